@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A JIT tracing engine with lazy tensors")
+
+option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+weft_add_layer(ir USES fmt::fmt)
+weft_add_layer(jit USES weft_ir)
+weft_add_layer(backends USES weft_jit)
+weft_add_layer(lazy USES weft_jit)
+target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_sleef TBB::tbb)
+
+# One shared library, so that none of its dependencies reaches the user's build.
+add_library(weft SHARED)
+add_library(weft::weft ALIAS weft)
+target_link_libraries(weft PRIVATE weft_ir weft_jit weft_backends weft_lazy)
+target_compile_features(weft PUBLIC cxx_std_20)
+target_include_directories(weft PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ir/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lazy/include>)
+
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,21 @@
+find_package(fmt REQUIRED)
+find_package(TBB REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19 /usr/lib/llvm-20 /usr/lib/llvm-21 /usr/lib/llvm-22)
+add_library(weft_llvm INTERFACE)
+target_include_directories(weft_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(weft_llvm INTERFACE LLVM)
+
+# Found by file, since oneDNN's own CMake package demands an OpenCL SDK that weft does not use.
+find_path(WEFT_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
+find_library(WEFT_ONEDNN_LIBRARY dnnl REQUIRED)
+add_library(weft_onednn INTERFACE)
+target_include_directories(weft_onednn SYSTEM INTERFACE ${WEFT_ONEDNN_INCLUDE_DIR})
+target_link_libraries(weft_onednn INTERFACE ${WEFT_ONEDNN_LIBRARY} ${OpenMP_CXX_LIBRARIES})
+
+find_path(WEFT_SLEEF_INCLUDE_DIR sleef.h REQUIRED)
+find_library(WEFT_SLEEF_LIBRARY sleef REQUIRED)
+add_library(weft_sleef INTERFACE)
+target_include_directories(weft_sleef SYSTEM INTERFACE ${WEFT_SLEEF_INCLUDE_DIR})
+target_link_libraries(weft_sleef INTERFACE ${WEFT_SLEEF_LIBRARY} ${CMAKE_DL_LIBS})

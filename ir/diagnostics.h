@@ -1,0 +1,49 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <weft/error.h>
+
+#include <string>
+#include <string_view>
+
+namespace weft::ir {
+
+/// Names the user's call that this thread is serving. Only the outermost one counts, so an op that is
+/// written with other ops is blamed as a whole. Never keep one alive while running the user's code.
+class CallSite {
+ public:
+  /// `op` must outlive the object.
+  CallSite(std::string_view op, SourceLine line) noexcept;
+  ~CallSite();
+  CallSite(const CallSite&) = delete;
+  CallSite& operator=(const CallSite&) = delete;
+
+  /// The line of the call being served, if any.
+  static SourceLine line() noexcept;
+  /// "file:line: op: cause" for the call being served.
+  static std::string describe(std::string_view cause);
+
+ private:
+  bool outermost_;
+};
+
+/// "file:line", without the file's folders; empty where the place is unknown.
+std::string to_string(SourceLine line);
+/// "file:line: op: cause", less the parts that are unknown.
+std::string describe(SourceLine line, std::string_view op, std::string_view cause);
+
+/// Throws the user's error `E`, blaming the current CallSite.
+template <class E, class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> cause, Args&&... args) {
+  throw E(CallSite::describe(fmt::format(cause, std::forward<Args>(args)...)));
+}
+
+/// Throws for a fault in weft itself, as opposed to a user's mistake.
+[[noreturn]] void internal_error(std::string_view what, SourceLine where = SourceLine::current());
+
+/// Checks one of weft's own invariants, in every build.
+inline void ensure(bool invariant, std::string_view what, SourceLine where = SourceLine::current()) {
+  if (!invariant) internal_error(what, where);
+}
+
+}  // namespace weft::ir

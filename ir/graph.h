@@ -1,0 +1,106 @@
+#pragma once
+
+#include <weft/error.h>
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/op.h"
+
+namespace weft::ir {
+
+struct Graph;
+
+/// A tensor in one graph, defined once: by a parameter or as a result of a node.
+struct Value {
+  int id = -1;
+  friend auto operator<=>(Value, Value) = default;
+};
+/// A list of values.
+using Values = std::vector<Value>;
+
+/// Where an operation came from. It is no part of a cache key.
+struct Origin {
+  SourceLine line{};
+  /// The position of the recorded op among those of its evaluation. A cached plan reports this, and the
+  /// call that ran the plan finds its own line by it.
+  int position = -1;
+};
+
+/// An op with its attributes, which ops.def lists.
+struct Operation {
+  Op op = Op::copy;
+  DType dtype = f32;
+  std::vector<std::int64_t> ints{};  ///< Attributes that are part of the structure, such as axes.
+  std::vector<Size> sizes{};         ///< Attributes that may change from call to call.
+  std::vector<std::shared_ptr<const Graph>> regions{};
+  Origin origin{};
+
+  /// ints[0], for the ops that act along one axis.
+  [[nodiscard]] int axis() const { return static_cast<int>(ints.front()); }
+};
+
+/// The Op::full that gives `shape` filled with `value`.
+Operation make_full(Literal value, const Shape& shape = {});
+/// The element of an Op::full, unless it is another op or its number is passed at run time.
+std::optional<Literal> literal_of(const Operation& operation);
+
+/// The `ints` of an Op::scan, by name.
+struct ScanLayout {
+  int carries = 0;
+  int sequences = 0;
+  bool reverse = false;
+
+  /// Reads them from a scan.
+  static ScanLayout of(const Operation& scan);
+  /// The scan of `body` over `steps` with this layout.
+  [[nodiscard]] Operation operation(const Size& steps, Graph body) const;
+};
+
+/// An operation applied to values.
+struct Node {
+  Operation operation;
+  Values operands;
+  Values results;
+
+  [[nodiscard]] Op op() const { return operation.op; }                   ///< The op.
+  [[nodiscard]] OpKind kind() const { return info(operation.op).kind; }  ///< The op's kind.
+  [[nodiscard]] Value result() const { return results.front(); }         ///< The first or only result.
+};
+
+/// A function on tensors in SSA form. As a region it is closed: what it captures, it takes as
+/// parameters. Only the symbols of enclosing graphs are visible inside.
+struct Graph {
+  /// What is known about one value.
+  struct Definition {
+    Type type;
+    int node = -1;  ///< The producer's position in `nodes`, or -1 for a parameter.
+  };
+
+  std::vector<Symbol> symbols;  ///< Those that the op holding this region gives values to.
+  Values parameters;
+  std::vector<Node> nodes;  ///< Each after the producers of its operands.
+  Values results;
+  std::vector<Definition> definitions;  ///< Indexed by Value::id.
+  /// Non-zero for the function of an Op::call, and then unique: keys hold it in place of the contents.
+  std::uint64_t identity = 0;
+
+  /// The type of `value`.
+  [[nodiscard]] const Type& type(Value value) const { return definitions[value.id].type; }
+  /// The types of `values`.
+  [[nodiscard]] std::vector<Type> types(std::span<const Value> values) const;
+  /// The node that defines `value`, or null for a parameter.
+  [[nodiscard]] const Node* producer(Value value) const;
+  /// For each value, how often it is an operand or a result of the graph.
+  [[nodiscard]] std::vector<int> use_counts() const;
+
+  /// Appends a parameter. Values are numbered from 0 in the order in which they are added.
+  Value add_parameter(Type type);
+  /// Appends a node whose types are already known, and returns its results. Builder infers them.
+  Values add_node(Operation operation, Values operands, std::vector<Type> result_types);
+};
+
+}  // namespace weft::ir

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+
+namespace weft {
+
+/// The type of a tensor's elements. f16 and bf16 are stored in 16 bits and computed in f32.
+enum class DType : std::uint8_t { bool_, u8, i8, i16, i32, u32, i64, u64, f16, bf16, f32, f64 };
+using enum DType;
+
+/// Prints the name that dumps use: "bool", "u8", "f32" and so on.
+std::ostream& operator<<(std::ostream& out, DType dtype);
+
+}  // namespace weft

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "ir/type.h"
+
+namespace weft::ir {
+
+/// One element of any type, on the host.
+struct Literal {
+  DType dtype = f32;
+  /// An integer's or a bool's value, extended to 64 bits by its own signedness; or the bits of a
+  /// float's value as an f64.
+  std::int64_t bits = 0;
+
+  /// `value` converted to `dtype`, as cast() does.
+  static Literal from_double(double value, DType dtype = f64);
+  /// `value` converted to `dtype`, as cast() does.
+  static Literal from_int(std::int64_t value, DType dtype = i64);
+  /// Reads an element from memory of any alignment.
+  static Literal load(const std::byte* address, DType dtype);
+
+  /// Writes the element to memory of any alignment.
+  void store(std::byte* address) const;
+  /// The nearest f64.
+  [[nodiscard]] double to_double() const;
+  /// The meaning of Op::cast. To bool: whether it is non-zero. Integer to integer wraps. Float to
+  /// integer truncates and saturates, with NaN as 0. To float rounds to nearest even; to f16 and bf16
+  /// it goes by way of f32.
+  [[nodiscard]] Literal cast(DType to) const;
+
+  friend bool operator==(const Literal&, const Literal&) = default;
+};
+
+/// The least value of `dtype`: minus infinity for floats.
+Literal lowest(DType dtype);
+/// The greatest value of `dtype`: infinity for floats.
+Literal highest(DType dtype);
+/// The shortest text that reads back as the same value, in any locale.
+std::string to_string(Literal literal);
+
+}  // namespace weft::ir

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/graph.h"
+#include "jit/buffer.h"
+
+namespace weft::jit {
+
+/// An op that met data it cannot work on. Backends throw it; jit::evaluate makes it the user's error.
+struct Fault : std::exception {
+  ir::Op op;
+  ir::Origin origin;
+  /// For dynamic_slice and update_slice: the start, the slice's length and the size of the axis.
+  std::int64_t start, length, extent;
+
+  /// Takes the members in order.
+  Fault(ir::Op failed, ir::Origin from, std::int64_t slice_start = 0, std::int64_t slice_length = 0,
+        std::int64_t axis_extent = 0)
+      : op(failed), origin(from), start(slice_start), length(slice_length), extent(axis_extent) {}
+};
+
+/// The views of a compiled graph that a backend can print.
+enum class Listing : std::uint8_t { optimized, plan, kernels, code, assembly };
+
+/// A graph made ready to run on one device. Any number of threads may run it at once.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  /// Takes a buffer for each parameter and returns a new one for each result. `slots` holds the values
+  /// of the graph's symbols. Throws Fault or LimitError.
+  [[nodiscard]] virtual std::vector<Buffer> run(std::span<const Buffer> inputs,
+                                                std::span<const std::int64_t> slots) const = 0;
+};
+
+/// A graph as a backend receives it: verified, and with no Op::call left.
+struct Program {
+  ir::Graph graph;
+  int slot_count = 0;  ///< Every free symbol of the graph has a slot below this.
+};
+
+/// One device. Backends live for the whole process, and any thread may call them.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// What WEFT_DEVICE and errors call the device.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// False for an interpreter, which is then given each graph afresh with constant sizes, so that it
+  /// owes nothing to the cache that it is there to check.
+  [[nodiscard]] virtual bool compiles() const = 0;
+
+  /// Makes `program` runnable for all values of its symbols that satisfy the guards it was typed under.
+  [[nodiscard]] virtual std::unique_ptr<Executable> prepare(Program program) = 0;
+  /// What prepare() would make of `program`, as text.
+  [[nodiscard]] virtual std::string list(Program program, Listing listing) = 0;
+
+  /// Host data as a buffer of this device. A device that works in host memory copies nothing.
+  [[nodiscard]] virtual Buffer upload(const Buffer& host) { return host; }
+  /// A buffer of this device as host data, once all that writes it has finished.
+  [[nodiscard]] virtual Buffer download(const Buffer& buffer) { return buffer; }
+};
+
+/// The backend called `name`: "cpu" or "reference". Throws DeviceError, listing those that exist.
+/// backends/registry.cpp defines it, as the one file that names them.
+Backend& find_backend(std::string_view name);
+
+}  // namespace weft::jit
