@@ -1,0 +1,85 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ir/literal.h"
+#include "jit/buffer.h"
+
+namespace weft::reference {
+
+/// The actual sizes of a tensor's axes.
+using Extents = std::vector<std::int64_t>;
+
+/// The values of `sizes`, which are all constants.
+Extents extents_of(std::span<const ir::Size> sizes);
+/// The number of elements in a tensor of `shape`.
+std::int64_t element_count(std::span<const std::int64_t> shape);
+
+/// A strided view of host memory. Like a span, it is const when the view is, not when the elements are.
+class Array {
+ public:
+  /// Holds nothing.
+  Array() = default;
+  /// A new, uninitialised array.
+  Array(DType dtype, const Extents& shape);
+  /// The dense, row-major array that `buffer` holds.
+  Array(DType dtype, Extents shape, jit::Buffer buffer);
+
+  [[nodiscard]] DType dtype() const { return dtype_; }                       ///< The element type.
+  [[nodiscard]] const Extents& shape() const { return shape_; }              ///< The size of each axis.
+  [[nodiscard]] std::int64_t size() const { return element_count(shape_); }  ///< The number of elements.
+  [[nodiscard]] const jit::Buffer& buffer() const { return buffer_; }        ///< The memory it views.
+
+  /// The view that is stretched to `shape` by NumPy's rules.
+  [[nodiscard]] Array broadcast_to(const Extents& shape) const;
+  /// The view whose axis `i` is this one's axis `order[i]`.
+  [[nodiscard]] Array transpose(std::span<const std::int64_t> order) const;
+  /// The view that has `axes`, which ascend, behind all the others.
+  [[nodiscard]] Array move_last(std::span<const std::int64_t> axes) const;
+  /// The view of `length` positions along `axis`, `step` apart. The step may be negative.
+  [[nodiscard]] Array slice(int axis, std::int64_t start, std::int64_t length, std::int64_t step = 1) const;
+  /// The view of one position along axis 0, without that axis.
+  [[nodiscard]] Array operator[](std::int64_t index) const;
+
+  /// The same elements, dense and row-major in new memory.
+  [[nodiscard]] Array copy() const;
+  /// Overwrites the elements with those of `source`, which has as many and the same dtype.
+  void assign(const Array& source) const;
+
+ private:
+  friend class Cursor;
+
+  DType dtype_ = f32;
+  Extents shape_;
+  Extents strides_;          ///< In bytes.
+  std::int64_t offset_ = 0;  ///< Of the first element, in bytes.
+  jit::Buffer buffer_;
+};
+/// A list of arrays.
+using Arrays = std::vector<Array>;
+
+/// Passes over the elements of an array in row-major order.
+class Cursor {
+ public:
+  /// Starts at the first element.
+  explicit Cursor(Array array);
+
+  /// The address of the current element. Moves on to the next one.
+  std::byte* next();
+  /// Reads the current element and moves on.
+  ir::Literal read() { return ir::Literal::load(next(), array_.dtype_); }
+  /// Writes the current element, cast to the array's dtype, and moves on.
+  void write(ir::Literal value) { value.cast(array_.dtype_).store(next()); }
+  /// Reads the current element as an f64 and moves on.
+  double read_real() { return read().to_double(); }
+  /// Writes the current element, rounded to the array's dtype, and moves on.
+  void write_real(double value) { ir::Literal::from_double(value, array_.dtype_).store(next()); }
+
+ private:
+  Array array_;
+  Extents index_;
+  std::int64_t offset_;
+};
+
+}  // namespace weft::reference

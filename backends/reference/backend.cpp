@@ -1,0 +1,53 @@
+#include "backends/reference/backend.h"
+
+#include <utility>
+
+#include "backends/reference/interpreter.h"
+#include "ir/print.h"
+
+namespace weft::reference {
+namespace {
+
+class Interpreted final : public jit::Executable {
+ public:
+  explicit Interpreted(ir::Graph graph) : graph_(std::move(graph)) {}
+
+  [[nodiscard]] std::vector<jit::Buffer> run(std::span<const jit::Buffer> inputs,
+                                             std::span<const std::int64_t> /*slots*/) const override {
+    Arrays arguments;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const ir::Type& type = graph_.type(graph_.parameters[i]);
+      arguments.emplace_back(type.dtype, extents_of(type.shape), inputs[i]);
+    }
+    // A result may be a view, an argument or another result, so each gets memory of its own.
+    std::vector<jit::Buffer> outputs;
+    for (const Array& result : interpret(graph_, std::move(arguments))) {
+      outputs.push_back(result.copy().buffer());
+    }
+    return outputs;
+  }
+
+ private:
+  ir::Graph graph_;
+};
+
+class ReferenceBackend final : public jit::Backend {
+ public:
+  [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] bool compiles() const override { return false; }
+
+  [[nodiscard]] std::unique_ptr<jit::Executable> prepare(jit::Program program) override {
+    return std::make_unique<Interpreted>(std::move(program.graph));
+  }
+
+  [[nodiscard]] std::string list(jit::Program program, jit::Listing listing) override {
+    if (listing == jit::Listing::optimized) return ir::to_string(program.graph);
+    return "// The reference interpreter runs the graph itself: it has no plan, kernels or code.\n";
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<jit::Backend> make_backend() { return std::make_unique<ReferenceBackend>(); }
+
+}  // namespace weft::reference

@@ -1,0 +1,153 @@
+#include "backends/reference/composites.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <numeric>
+
+#include "backends/reference/elementwise.h"
+#include "ir/diagnostics.h"
+
+namespace weft::reference {
+namespace {
+
+using ir::Literal;
+using ir::Op;
+using Row = std::vector<double>;
+
+Row read_row(Cursor& cursor, std::int64_t length) {
+  Row row(length);
+  for (double& element : row) element = cursor.read_real();
+  return row;
+}
+
+// Passes over NaN, which reaches the result through the sum that follows.
+double largest(std::span<const double> row) {
+  double peak = -std::numeric_limits<double>::infinity();
+  for (const double element : row) peak = std::fmax(peak, element);
+  return peak;
+}
+
+double sum_of_exponentials(std::span<const double> row, double shift) {
+  double total = 0;
+  for (const double element : row) total += std::exp(element - shift);
+  return total;
+}
+
+double log_sum_exp(std::span<const double> row) {
+  const double peak = largest(row);
+  // An infinite peak is the answer, but subtracting it would give NaN.
+  const double shift = std::isinf(peak) ? 0 : peak;
+  return shift + std::log(sum_of_exponentials(row, shift));
+}
+
+void softmax(const ir::Operation& operation, const Array& x, const Array& result) {
+  const std::int64_t length = x.shape()[operation.axis()];
+  Cursor in(x.move_last(operation.ints));
+  Cursor out(result.move_last(operation.ints));
+  for (std::int64_t left = result.size(); left > 0; left -= length) {
+    const Row row = read_row(in, length);
+    const double peak = largest(row);
+    const double total = sum_of_exponentials(row, peak);
+    for (const double element : row) {
+      out.write_real(operation.op == Op::softmax ? std::exp(element - peak) / total
+                                                 : element - peak - std::log(total));
+    }
+  }
+}
+
+void logsumexp(const ir::Operation& operation, const Array& x, const Array& result) {
+  Cursor in(x.move_last(operation.ints));
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    out.write_real(log_sum_exp(read_row(in, x.size() / result.size())));
+  }
+}
+
+void logaddexp(const Array& a, const Array& b, const Array& result) {
+  Cursor first(a.broadcast_to(result.shape()));
+  Cursor second(b.broadcast_to(result.shape()));
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    out.write_real(log_sum_exp(std::array{first.read_real(), second.read_real()}));
+  }
+}
+
+void gelu(const Array& x, const Array& result) {
+  Cursor in(x);
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    const double element = in.read_real();
+    out.write_real(0.5 * element * std::erfc(-element / std::numbers::sqrt2));
+  }
+}
+
+void layer_norm(std::span<const Array> operands, const Array& result) {
+  const std::int64_t length = operands[1].size();
+  const auto count = static_cast<double>(length);
+  Cursor in(operands[0]);
+  Cursor gain(operands[1].broadcast_to(result.shape()));
+  Cursor bias(operands[2].broadcast_to(result.shape()));
+  const double epsilon = Cursor(operands[3]).read_real();
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; left -= length) {
+    const Row row = read_row(in, length);
+    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / count;
+    double squares = 0;
+    for (const double element : row) squares += (element - mean) * (element - mean);
+    const double deviation = std::sqrt((squares / count) + epsilon);
+    for (const double element : row) {
+      out.write_real(((element - mean) / deviation * gain.read_real()) + bias.read_real());
+    }
+  }
+}
+
+void position_of_extreme(const ir::Operation& operation, const Array& x, const Array& result) {
+  const ir::Operation less{.op = Op::less};
+  const auto beats = [&](Literal rival, Literal best) {
+    if (std::isnan(best.to_double())) return false;
+    if (std::isnan(rival.to_double())) return true;
+    const auto pair = operation.op == Op::argmin ? std::array{rival, best} : std::array{best, rival};
+    return apply_elementwise(less, pair).bits != 0;
+  };
+  Cursor in(x.move_last(operation.ints));
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    Literal best = in.read();
+    std::int64_t position = 0;
+    for (std::int64_t i = 1; i < x.shape()[operation.axis()]; ++i) {
+      if (const Literal rival = in.read(); beats(rival, best)) {
+        best = rival;
+        position = i;
+      }
+    }
+    out.write(Literal::from_int(position));
+  }
+}
+
+}  // namespace
+
+void apply_composite(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
+  switch (operation.op) {
+    case Op::softmax:
+    case Op::log_softmax:
+      return softmax(operation, operands[0], result);
+    case Op::logsumexp:
+      return logsumexp(operation, operands[0], result);
+    case Op::logaddexp:
+      return logaddexp(operands[0], operands[1], result);
+    case Op::gelu:
+      return gelu(operands[0], result);
+    case Op::layer_norm:
+      return layer_norm(operands, result);
+    case Op::argmin:
+    case Op::argmax:
+      return position_of_extreme(operation, operands[0], result);
+    default:
+      ir::internal_error("the interpreter has no such composite");
+  }
+}
+
+}  // namespace weft::reference

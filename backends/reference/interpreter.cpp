@@ -1,0 +1,176 @@
+#include "backends/reference/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/reference/composites.h"
+#include "backends/reference/elementwise.h"
+#include "backends/reference/reductions.h"
+#include "ir/diagnostics.h"
+#include "jit/backend.h"
+
+namespace weft::reference {
+namespace {
+
+using ir::Literal;
+using ir::Op;
+using ir::Operation;
+
+Array allocate(const ir::Type& type) { return {type.dtype, extents_of(type.shape)}; }
+
+Array source(const Operation& operation, const ir::Type& type) {
+  if (operation.op == Op::full) {
+    const Literal number{ir::is_float(type.dtype) ? f64 : i64, extents_of(operation.sizes).front()};
+    const Array element(type.dtype, {});
+    Cursor(element).write(number);
+    return element.broadcast_to(extents_of(type.shape));
+  }
+  Array result = allocate(type);
+  Cursor out(result);
+  for (std::int64_t i = 0; i < result.shape().front(); ++i) out.write(Literal::from_int(i));
+  return result;
+}
+
+void elementwise(const Operation& operation, const Arrays& operands, const Array& result) {
+  std::vector<Cursor> in;
+  for (const Array& operand : operands) in.emplace_back(operand.broadcast_to(result.shape()));
+  Cursor out(result);
+  std::vector<Literal> elements(in.size());
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    std::ranges::transform(in, elements.begin(), &Cursor::read);
+    out.write(apply_elementwise(operation, elements));
+  }
+}
+
+Array view(const Operation& operation, const Array& x) {
+  const Extents sizes = extents_of(operation.sizes);
+  switch (operation.op) {
+    case Op::reshape:
+      return {x.dtype(), sizes, x.copy().buffer()};
+    case Op::broadcast_to:
+      return x.broadcast_to(sizes);
+    case Op::transpose:
+      return x.transpose(operation.ints);
+    case Op::flip: {
+      const std::int64_t extent = x.shape()[operation.axis()];
+      return x.slice(operation.axis(), extent - 1, extent, -1);
+    }
+    case Op::slice:
+      return x.slice(operation.axis(), sizes[0], sizes[1], operation.ints[1]);
+    default:
+      ir::internal_error("the interpreter has no such view");
+  }
+}
+
+// The part of `x` that a dynamic_slice reads or an update_slice writes.
+Array window(const Operation& operation, const Array& x, const Array& start, std::int64_t length) {
+  const std::int64_t first = Cursor(start).read().bits;
+  const std::int64_t extent = x.shape()[operation.axis()];
+  if (first < 0 || first > extent - length) {
+    throw jit::Fault(operation.op, operation.origin, first, length, extent);
+  }
+  return x.slice(operation.axis(), first, length);
+}
+
+void move_elements(const Operation& operation, const Arrays& operands, const Array& result) {
+  const int axis = operation.axis();
+  switch (operation.op) {
+    case Op::dynamic_slice:
+      return result.assign(window(operation, operands[0], operands[1], result.shape()[axis]));
+    case Op::update_slice:
+      result.assign(operands[0]);
+      return window(operation, result, operands[1], operands[2].shape()[axis]).assign(operands[2]);
+    case Op::concatenate: {
+      std::int64_t start = 0;
+      for (const Array& part : operands) {
+        result.slice(axis, start, part.shape()[axis]).assign(part);
+        start += part.shape()[axis];
+      }
+      return;
+    }
+    default:
+      ir::internal_error("the interpreter has no such move");
+  }
+}
+
+// Any op that has one result.
+Array apply(const Operation& operation, const Arrays& operands, const ir::Type& type) {
+  const ir::OpKind kind = ir::info(operation.op).kind;
+  if (kind == ir::OpKind::source) return source(operation, type);
+  if (kind == ir::OpKind::view) return view(operation, operands[0]);
+  Array result = allocate(type);
+  switch (kind) {
+    case ir::OpKind::elementwise:
+      elementwise(operation, operands, result);
+      break;
+    case ir::OpKind::move:
+      move_elements(operation, operands, result);
+      break;
+    case ir::OpKind::reduction:
+      reduce(operation, operands[0], result);
+      break;
+    case ir::OpKind::contraction:
+      matmul(operands[0], operands[1], result);
+      break;
+    case ir::OpKind::composite:
+      apply_composite(operation, operands, result);
+      break;
+    default:
+      ir::internal_error("calls are inlined before the interpreter runs");
+  }
+  return result;
+}
+
+Arrays scan(const Operation& operation, const Arrays& operands, const std::vector<ir::Type>& types) {
+  const ir::ScanLayout layout = ir::ScanLayout::of(operation);
+  const std::int64_t steps = extents_of(operation.sizes).front();
+  const std::size_t carries = layout.carries;
+  const std::size_t first_capture = carries + layout.sequences;
+
+  Arrays results(operands.begin(), operands.begin() + layout.carries);
+  for (std::size_t i = carries; i < types.size(); ++i) results.push_back(allocate(types[i]));
+
+  for (std::int64_t step = 0; step < steps; ++step) {
+    const std::int64_t t = layout.reverse ? steps - 1 - step : step;
+    Arrays arguments = operands;
+    for (std::size_t i = 0; i < carries; ++i) arguments[i] = results[i];
+    for (std::size_t i = carries; i < first_capture; ++i) arguments[i] = operands[i][t];
+
+    const Arrays yielded = interpret(*operation.regions.front(), std::move(arguments));
+    for (std::size_t i = 0; i < carries; ++i) results[i] = yielded[i];
+    for (std::size_t i = carries; i < results.size(); ++i) results[i][t].assign(yielded[i]);
+  }
+  return results;
+}
+
+}  // namespace
+
+Arrays interpret(const ir::Graph& graph, Arrays arguments) {
+  Arrays values(graph.definitions.size());
+  std::vector<int> uses_left = graph.use_counts();
+  const auto define = [&](const ir::Values& names, Arrays arrays) {
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (uses_left[names[i].id] > 0) values[names[i].id] = std::move(arrays[i]);
+    }
+  };
+  // A value's memory goes with its last use, so a long chain needs no more than a short one.
+  const auto use = [&](const ir::Values& names) {
+    Arrays arrays;
+    for (const ir::Value name : names) {
+      arrays.push_back(values[name.id]);
+      if (--uses_left[name.id] == 0) values[name.id] = {};
+    }
+    return arrays;
+  };
+
+  define(graph.parameters, std::move(arguments));
+  for (const ir::Node& node : graph.nodes) {
+    const Arrays operands = use(node.operands);
+    define(node.results, node.op() == Op::scan
+                             ? scan(node.operation, operands, graph.types(node.results))
+                             : Arrays{apply(node.operation, operands, graph.type(node.result()))});
+  }
+  return use(graph.results);
+}
+
+}  // namespace weft::reference
