@@ -4,6 +4,9 @@ project(weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A JIT tracing engine wit
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/BuildSpeed.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 include(cmake/Layers.cmake)
 
@@ -16,11 +19,14 @@ target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_sleef TBB
 # One shared library, so that none of its dependencies reaches the user's build.
 add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)
-target_link_libraries(weft PRIVATE weft_ir weft_jit weft_backends weft_lazy)
+target_link_libraries(weft PRIVATE "$<BUILD_INTERFACE:weft_ir;weft_jit;weft_backends;weft_lazy>")
+# Calls inside the library are direct, and skip the procedure linkage table.
+target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ir/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lazy/include>)
+include(cmake/Package.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -3,6 +3,12 @@ find_package(TBB REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-19 /usr/lib/llvm-20 /usr/lib/llvm-21 /usr/lib/llvm-22)
+# LLVM's package accepts only an exact version, so the lower bound is checked here.
+if(LLVM_VERSION_MAJOR LESS 19)
+  set(found "${LLVM_PACKAGE_VERSION} in ${LLVM_DIR}")
+  unset(LLVM_DIR CACHE)
+  message(FATAL_ERROR "weft needs LLVM 19 or later, but found ${found}. Install llvm-19-dev, or set LLVM_DIR.")
+endif()
 add_library(weft_llvm INTERFACE)
 target_include_directories(weft_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(weft_llvm INTERFACE LLVM)

@@ -1,22 +1,53 @@
 find_package(doctest REQUIRED)
 
+# What all test code is compiled with. Tests may look into any layer.
+add_library(weft_test_options INTERFACE)
+# Test code is large and does little work itself, so it is built for compile time.
+target_compile_options(weft_test_options INTERFACE -O0)
+target_include_directories(weft_test_options INTERFACE ${PROJECT_SOURCE_DIR} support)
+target_link_libraries(weft_test_options INTERFACE weft doctest::doctest fmt::fmt)
+
 add_library(weft_test_main OBJECT main.cpp)
 target_link_libraries(weft_test_main PUBLIC doctest::doctest)
+target_compile_options(weft_test_main PRIVATE -O0)
+weft_set_options(weft_test_main)
 
-# Makes the program <folder>_tests from all that is under tests/<folder>. Tests may look into any layer.
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
+if(support_sources)
+  add_library(weft_test_support STATIC ${support_sources})
+  weft_set_options(weft_test_support)
+  target_link_libraries(weft_test_support PRIVATE weft_test_options)
+  target_compile_definitions(weft_test_support PUBLIC WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+endif()
+
+# Makes the program <folder>_tests from all that is under tests/<folder>, linked with what it USES.
+# It runs once, or once with each of DEVICES as the default device.
 function(weft_add_tests folder)
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "USES;DEVICES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
   add_executable(${folder}_tests ${sources})
   weft_set_options(${folder}_tests)
-  # Test code is large and does little work itself, so it is built for compile time.
-  target_compile_options(${folder}_tests PRIVATE -O0)
-  target_include_directories(${folder}_tests PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${folder}_tests PRIVATE weft weft_test_main fmt::fmt)
-  add_test(NAME ${folder} COMMAND ${folder}_tests)
+  target_link_libraries(${folder}_tests PRIVATE ${tests_USES} weft_test_options)
+  if(NOT tests_DEVICES)
+    add_test(NAME ${folder} COMMAND ${folder}_tests)
+  endif()
+  foreach(device IN LISTS tests_DEVICES)
+    add_test(NAME ${folder}.${device} COMMAND ${folder}_tests)
+    set_tests_properties(${folder}.${device} PROPERTIES ENVIRONMENT WEFT_DEVICE=${device})
+  endforeach()
 endfunction()
 
-foreach(folder ir jit backends lazy)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
-    weft_add_tests(${folder})
-  endif()
-endforeach()
+set(support $<TARGET_NAME_IF_EXISTS:weft_test_support>)
+weft_add_tests(ir USES weft_test_main)
+weft_add_tests(jit USES weft_test_main)
+weft_add_tests(backends USES weft_test_main ${support})
+weft_add_tests(lazy USES weft_test_main ${support} DEVICES cpu reference)
+weft_add_tests(tour DEVICES cpu reference)
+target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE)
+
+add_test(NAME package COMMAND ${CMAKE_COMMAND}
+  -D BUILD=${PROJECT_BINARY_DIR} -D CONFIG=$<CONFIG> -D GENERATOR=${CMAKE_GENERATOR}
+  -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
