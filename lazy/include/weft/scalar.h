@@ -1,0 +1,61 @@
+#pragma once
+
+#include <weft/detail/element.h>
+#include <weft/dim.h>
+
+#include <bit>
+#include <memory>
+
+namespace weft {
+
+namespace lazy {
+struct Access;
+struct Node;
+}  // namespace lazy
+
+/// A number that jit passes at run time. It mixes with tensors as a C++ number does.
+///
+/// Its arithmetic gives the type that C++ would, except that integers are exact (overflowing 64 bits is a
+/// LimitError) and that / is true division, which gives two integers an f64.
+class Scalar {
+ public:
+  /// The integer 0.
+  Scalar() = default;
+  /// A constant.
+  template <detail::Arithmetic T>
+  Scalar(T value) noexcept : dtype_(detail::dtype_of<T>()), bits_(bits_of(value)) {}
+  /// A size, as an i64.
+  Scalar(const Dim& size) noexcept : dtype_(i64), bits_(size.expression()) {}
+
+  /// The type that it keeps where no tensor gives it one.
+  [[nodiscard]] DType dtype() const noexcept { return dtype_; }
+
+  Scalar& operator+=(const Scalar& other) &;  ///< Adds.
+  Scalar& operator-=(const Scalar& other) &;  ///< Subtracts.
+  Scalar& operator*=(const Scalar& other) &;  ///< Multiplies.
+  Scalar& operator/=(const Scalar& other) &;  ///< Divides.
+
+  friend Scalar operator-(const Scalar& a) { return a * -1; }            ///< The negation.
+  friend Scalar operator+(Scalar a, const Scalar& b) { return a += b; }  ///< The sum.
+  friend Scalar operator-(Scalar a, const Scalar& b) { return a -= b; }  ///< The difference.
+  friend Scalar operator*(Scalar a, const Scalar& b) { return a *= b; }  ///< The product.
+  friend Scalar operator/(Scalar a, const Scalar& b) { return a /= b; }  ///< The true quotient.
+
+ private:
+  friend struct lazy::Access;
+
+  template <class T>
+  static std::int64_t bits_of(T value) noexcept {
+    if constexpr (std::floating_point<T>) {
+      return std::bit_cast<std::int64_t>(static_cast<double>(value));
+    } else {
+      return static_cast<std::int64_t>(value);
+    }
+  }
+
+  DType dtype_ = i32;
+  ir::Size bits_;                         // An integer's value, or a float's bits as an f64.
+  std::shared_ptr<lazy::Node> computed_;  // In place of bits_: a rank-0 tensor, after arithmetic under jit.
+};
+
+}  // namespace weft

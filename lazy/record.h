@@ -1,0 +1,49 @@
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <initializer_list>
+#include <span>
+
+#include "ir/diagnostics.h"
+#include "ir/graph.h"
+#include "ir/guards.h"
+#include "jit/buffer.h"
+
+// All that an op needs in order to record itself. Errors blame the current ir::CallSite, which every public
+// function opens first.
+namespace weft::lazy {
+
+/// Applies an operation with one result. Checks the operands (empty, escaped from a body, on different
+/// devices), infers the type under guards() and notes the user's line. Takes no lock.
+Tensor record(ir::Operation operation, std::span<const Tensor> operands);
+/// The same, for operands in braces.
+Tensor record(ir::Operation operation, std::initializer_list<Tensor> operands = {});
+
+/// The type of `tensor`, which lives as long as it does. An empty tensor is a ValueError.
+const ir::Type& type_of(const Tensor& tensor);
+/// Answers questions about sizes: the guards of the jit trace open on this thread, else ones that keep
+/// nothing.
+ir::Guards& guards();
+
+/// `shape` as the graph holds it.
+ir::Shape to_ir(const Shape& shape);
+/// `shape` as the user sees it.
+Shape to_public(std::span<const ir::Size> shape);
+/// `axis` counted from 0. Outside [-rank, rank) it is a ShapeError.
+int normalize_axis(Axis axis, int rank);
+
+/// A tensor's dtype, or the one that a number keeps where no tensor gives it another.
+DType dtype_of(const Operand& operand);
+/// The value of a number, in its own dtype; nothing for a tensor, or if it is symbolic.
+std::optional<ir::Literal> literal_of(const Operand& operand);
+/// `operand` as a tensor of `dtype`: a tensor cast if need be, and a number as a rank-0 Op::full.
+/// An integer that does not fit an integer dtype is a ValueError.
+Tensor materialize(const Operand& operand, DType dtype);
+
+/// An evaluated tensor on the default device, from host memory that holds a dense `type`.
+Tensor from_host(const jit::Buffer& host, ir::Type type);
+/// Evaluates `tensor` and gives its elements, dense and row-major, in host memory.
+jit::Buffer host_buffer(const Tensor& tensor);
+
+}  // namespace weft::lazy
