@@ -2,10 +2,17 @@
 
 // All of weft's API.
 
+#include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dim.h>
 #include <weft/dtype.h>
+#include <weft/elementwise.h>
 #include <weft/error.h>
+#include <weft/files.h>
 #include <weft/from_host.h>
+#include <weft/linalg.h>
+#include <weft/move.h>
+#include <weft/nn.h>
+#include <weft/reduce.h>
 #include <weft/scalar.h>
 #include <weft/tensor.h>
