@@ -42,6 +42,8 @@ class Guards {
   [[nodiscard]] Size resolve(const Size& size) const;
   /// All that was assumed, in order.
   [[nodiscard]] const std::vector<Condition>& conditions() const { return conditions_; }
+  /// Those of the conditions that resolved sizes do not meet by their form alone.
+  [[nodiscard]] std::vector<Condition> open_conditions() const;
 
  private:
   void assume(Condition condition);
