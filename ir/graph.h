@@ -2,6 +2,7 @@
 
 #include <weft/error.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -102,5 +103,10 @@ struct Graph {
   /// Appends a node whose types are already known, and returns its results. Builder infers them.
   Values add_node(Operation operation, Values operands, std::vector<Type> result_types);
 };
+
+/// Visits each operation and then those of its regions, but does not enter the function of an Op::call.
+void for_each_operation(const Graph& graph, const std::function<void(const Operation&)>& visit);
+/// A copy with `change` applied to each operation, in that same order. Types are left as they were.
+Graph change_operations(Graph graph, const std::function<void(Operation&)>& change);
 
 }  // namespace weft::ir

@@ -22,4 +22,7 @@ bool same_shape(std::span<const Size> a, std::span<const Size> b, Guards& guards
 /// The types that the body of `scan` receives.
 std::vector<Type> body_parameters(const Operation& scan, OperandTypes operands);
 
+/// Replaces the symbols of a called function by the sizes that `call`, which must outlive it, passes.
+Substitution bind_symbols(const Operation& call);
+
 }  // namespace weft::ir

@@ -1,0 +1,84 @@
+#include "ir/graph.h"
+
+namespace weft::ir {
+
+Operation make_full(Literal value, const Shape& shape) {
+  Operation full{.op = Op::full, .dtype = value.dtype, .sizes = {value.bits}};
+  full.sizes.insert(full.sizes.end(), shape.begin(), shape.end());
+  return full;
+}
+
+std::optional<Literal> literal_of(const Operation& operation) {
+  if (operation.op != Op::full || !operation.sizes.front().is_constant()) return std::nullopt;
+  return Literal{is_float(operation.dtype) ? f64 : i64, operation.sizes.front().constant()}.cast(
+      operation.dtype);
+}
+
+ScanLayout ScanLayout::of(const Operation& scan) {
+  return {static_cast<int>(scan.ints[0]), static_cast<int>(scan.ints[1]), scan.ints[2] != 0};
+}
+
+Operation ScanLayout::operation(const Size& steps, Graph body) const {
+  return {.op = Op::scan,
+          .ints = {carries, sequences, reverse ? 1 : 0},
+          .sizes = {steps},
+          .regions = {std::make_shared<const Graph>(std::move(body))}};
+}
+
+std::vector<Type> Graph::types(std::span<const Value> values) const {
+  std::vector<Type> found;
+  found.reserve(values.size());
+  for (const Value value : values) found.push_back(type(value));
+  return found;
+}
+
+const Node* Graph::producer(Value value) const {
+  const int node = definitions[value.id].node;
+  return node < 0 ? nullptr : &nodes[node];
+}
+
+std::vector<int> Graph::use_counts() const {
+  std::vector<int> uses(definitions.size());
+  for (const Node& node : nodes) {
+    for (const Value operand : node.operands) ++uses[operand.id];
+  }
+  for (const Value result : results) ++uses[result.id];
+  return uses;
+}
+
+Value Graph::add_parameter(Type type) {
+  const Value value{static_cast<int>(definitions.size())};
+  definitions.push_back({std::move(type), -1});
+  parameters.push_back(value);
+  return value;
+}
+
+Values Graph::add_node(Operation operation, Values operands, std::vector<Type> result_types) {
+  Values defined;
+  for (Type& type : result_types) {
+    defined.push_back({static_cast<int>(definitions.size())});
+    definitions.push_back({std::move(type), static_cast<int>(nodes.size())});
+  }
+  nodes.push_back({std::move(operation), std::move(operands), defined});
+  return defined;
+}
+
+void for_each_operation(const Graph& graph, const std::function<void(const Operation&)>& visit) {
+  for (const Node& node : graph.nodes) {
+    visit(node.operation);
+    if (node.op() == Op::call) continue;
+    for (const auto& region : node.operation.regions) for_each_operation(*region, visit);
+  }
+}
+
+Graph change_operations(Graph graph, const std::function<void(Operation&)>& change) {
+  for (Node& node : graph.nodes) {
+    change(node.operation);
+    if (node.op() == Op::call) continue;
+    for (auto& region : node.operation.regions)
+      region = std::make_shared<const Graph>(change_operations(*region, change));
+  }
+  return graph;
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,356 @@
+#include "ir/infer.h"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+#include "ir/diagnostics.h"
+
+namespace weft::ir {
+namespace {
+
+// "f32[2,3] and f32[4]".
+std::string describe_all(OperandTypes operands) {
+  std::string text;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    text += (i == 0 ? "" : i + 1 == operands.size() ? " and " : ", ") + describe(*operands[i]);
+  }
+  return text;
+}
+
+std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards) {
+  if (guards.resolve(a) == 1) return b;
+  if (guards.resolve(b) == 1) return a;
+  // Only the question that the answer rests on is asked, since each one asked becomes a guard.
+  if (a.value() == b.value()) return guards.equal(a, b) && b.is_constant() ? b : a;
+  if (a.value() == 1 && guards.equal(a, 1)) return b;
+  if (b.value() == 1 && guards.equal(b, 1)) return a;
+  guards.equal(a, b);  // A program that catches the error depends on the mismatch.
+  guards.equal(a, 1);
+  guards.equal(b, 1);
+  return std::nullopt;
+}
+
+// Broadcasts `shape` with `other` in place; false if they do not fit.
+bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
+  if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
+  const std::size_t lead = shape.size() - other.size();
+  for (std::size_t axis = 0; axis < other.size(); ++axis) {
+    auto size = broadcast_sizes(shape[lead + axis], other[axis], guards);
+    if (!size) return false;
+    shape[lead + axis] = std::move(*size);
+  }
+  return true;
+}
+
+// The rules for one application of an op.
+class Inference {
+ public:
+  Inference(const Operation& operation, OperandTypes operands, Guards& guards)
+      : operation_(operation), operands_(operands), guards_(guards) {}
+
+  [[nodiscard]] Type single_result() const {
+    switch (operation_.op) {
+      case Op::full:
+        return {operation_.dtype, extents(std::span(operation_.sizes).subspan(1))};
+      case Op::iota:
+        return {operation_.dtype, extents(operation_.sizes)};
+      case Op::cast:
+        return {operation_.dtype, first().shape};
+      case Op::where:
+        return where();
+      case Op::reshape:
+        return reshape();
+      case Op::broadcast_to:
+        return broadcast_to();
+      case Op::transpose:
+        return transpose();
+      case Op::flip:
+      case Op::softmax:
+      case Op::log_softmax:
+        return along_axis(first().shape[axis()]);
+      case Op::slice:
+        return slice();
+      case Op::dynamic_slice:
+        return dynamic_slice();
+      case Op::update_slice:
+        return update_slice();
+      case Op::concatenate:
+        return concatenate();
+      case Op::reduce_sum:
+      case Op::reduce_prod:
+      case Op::reduce_min:
+      case Op::reduce_max:
+      case Op::logsumexp:
+        return reduce(common_dtype(operands_));
+      case Op::argmin:
+      case Op::argmax:
+        return reduce(i64);
+      case Op::matmul:
+        return matmul();
+      case Op::layer_norm:
+        return layer_norm();
+      default: {
+        const DType dtype = common_dtype(operands_);
+        return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_shapes(operands_, guards_)};
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<Type> scan() const {
+    const Graph& body = *operation_.regions.front();
+    const int carries = ScanLayout::of(operation_).carries;
+    const Size& steps = operation_.sizes.front();
+    for (const Type* sequence : operands_.subspan(carries, ScanLayout::of(operation_).sequences)) {
+      if (sequence->rank() == 0 || !guards_.equal(sequence->shape.front(), steps)) {
+        fail<ShapeError>("the sequence {} does not have {} steps", describe(*sequence), steps.value());
+      }
+    }
+    const std::vector<Type> parameters = body_parameters(operation_, operands_);
+    ensure(parameters.size() == body.parameters.size(), "a scan and its body differ in their operands");
+    for (std::size_t i = 0; i < parameters.size(); ++i)
+      expect_type(parameters[i], body.type(body.parameters[i]));
+
+    std::vector<Type> results = body.types(body.results);
+    for (int i = 0; i < std::ssize(results); ++i) {
+      if (i < carries) {
+        expect_type(results[i], *operands_[i]);
+        results[i] = *operands_[i];
+      } else {
+        results[i].shape.insert(results[i].shape.begin(), steps);
+      }
+    }
+    return results;
+  }
+
+  [[nodiscard]] std::vector<Type> call() const {
+    const Graph& function = *operation_.regions.front();
+    ensure(
+        operands_.size() == function.parameters.size() && operation_.sizes.size() == function.symbols.size(),
+        "a call and its function differ in their operands");
+    std::vector<Type> results = function.types(function.results);
+    if (function.symbols.empty()) return results;
+    const Substitution bind = bind_symbols(operation_);
+    for (Type& type : results) {
+      for (Size& size : type.shape) size = substitute(size, bind);
+    }
+    return results;
+  }
+
+ private:
+  [[nodiscard]] const Type& first() const { return *operands_.front(); }
+
+  [[nodiscard]] int checked_axis(std::int64_t axis) const {
+    if (axis < 0 || axis >= first().rank()) fail<ShapeError>("{} has no axis {}", describe(first()), axis);
+    return static_cast<int>(axis);
+  }
+
+  [[nodiscard]] int axis() const { return checked_axis(operation_.ints.front()); }
+
+  [[nodiscard]] Type along_axis(const Size& extent) const {
+    Type type{common_dtype(operands_.first(1)), first().shape};
+    type.shape[axis()] = extent;
+    return type;
+  }
+
+  [[nodiscard]] Shape extents(std::span<const Size> sizes) const {
+    for (const Size& size : sizes) {
+      if (!guards_.at_most(0, size)) fail<ShapeError>("a size cannot be negative, as {} is", size.value());
+    }
+    return {sizes.begin(), sizes.end()};
+  }
+
+  [[nodiscard]] DType common_dtype(OperandTypes types) const {
+    const DType dtype = types.front()->dtype;
+    if (!std::ranges::all_of(types, [&](const Type* type) { return type->dtype == dtype; })) {
+      fail<TypeError>("{} must have one element type", describe_all(types));
+    }
+    if (!contains(info(operation_.op).domain, dtype))
+      fail<TypeError>("is not defined for {}", describe(*types.front()));
+    return dtype;
+  }
+
+  void expect_type(const Type& actual, const Type& expected) const {
+    if (actual.dtype != expected.dtype)
+      fail<TypeError>("expected {}, not {}", describe(expected), describe(actual));
+    if (!same_shape(actual.shape, expected.shape, guards_)) {
+      fail<ShapeError>("expected {}, not {}", describe(expected), describe(actual));
+    }
+  }
+
+  // Checks that `other` matches the first operand off the axis, and returns its extent on it.
+  [[nodiscard]] const Size& extent_of_piece(const Type& other) const {
+    const std::array pair{&first(), &other};
+    if (other.dtype != first().dtype) fail<TypeError>("{} must have one element type", describe_all(pair));
+    if (other.rank() != first().rank() ||
+        !same_shape(along_axis(other.shape[axis()]).shape, other.shape, guards_)) {
+      fail<ShapeError>("{} may differ only along axis {}", describe_all(pair), axis());
+    }
+    return other.shape[axis()];
+  }
+
+  [[nodiscard]] Type where() const {
+    if (first().dtype != bool_) fail<TypeError>("the condition must be bool, not {}", describe(first()));
+    return {common_dtype(operands_.subspan(1)), broadcast_shapes(operands_, guards_)};
+  }
+
+  [[nodiscard]] Type reshape() const {
+    Type type{first().dtype, extents(operation_.sizes)};
+    if (!guards_.equal(type.elements(), first().elements())) {
+      fail<ShapeError>("cannot reshape {} into {}", describe(first()), describe(type));
+    }
+    return type;
+  }
+
+  [[nodiscard]] Type broadcast_to() const {
+    Type type{first().dtype, extents(operation_.sizes)};
+    Shape stretched = type.shape;
+    if (!broadcast_into(stretched, first().shape, guards_) || !same_shape(stretched, type.shape, guards_)) {
+      fail<ShapeError>("cannot broadcast {} to {}", describe(first()), describe(type));
+    }
+    return type;
+  }
+
+  [[nodiscard]] Type transpose() const {
+    Type type{first().dtype};
+    std::vector<bool> seen(first().shape.size());
+    for (const std::int64_t from : operation_.ints) {
+      type.shape.push_back(first().shape[checked_axis(from)]);
+      seen[from] = true;
+    }
+    if (type.rank() != first().rank() || std::ranges::count(seen, false) > 0) {
+      fail<ShapeError>("the order must name each axis of {} once", describe(first()));
+    }
+    return type;
+  }
+
+  [[nodiscard]] Type slice() const {
+    const std::int64_t step = operation_.ints[1];
+    const Size& start = operation_.sizes[0];
+    const Size length = extents(std::span(operation_.sizes).last(1)).front();
+    const bool inside =
+        guards_.at_most(0, start) && guards_.at_most(start + (length - 1) * step + 1, first().shape[axis()]);
+    if (step <= 0 || (!inside && !guards_.equal(length, 0))) {
+      fail<ShapeError>("{} elements from {} in steps of {} do not lie inside axis {} of {}", length.value(),
+                       start.value(), step, axis(), describe(first()));
+    }
+    return along_axis(length);
+  }
+
+  [[nodiscard]] Type dynamic_slice() const {
+    expect_type(*operands_[1], {i64});
+    return along_axis(extents(operation_.sizes).front());
+  }
+
+  [[nodiscard]] Type update_slice() const {
+    expect_type(*operands_[1], {i64});
+    std::ignore = extent_of_piece(*operands_[2]);
+    return first();
+  }
+
+  [[nodiscard]] Type concatenate() const {
+    if (operands_.empty()) fail<ValueError>("needs at least one tensor");
+    Size total = 0;
+    for (const Type* piece : operands_) total = total + extent_of_piece(*piece);
+    return along_axis(total);
+  }
+
+  [[nodiscard]] Type reduce(DType dtype) const {
+    const auto& axes = operation_.ints;
+    ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(),
+           "reduced axes must ascend");
+    Type type{dtype, first().shape};
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
+      type.shape.erase(type.shape.begin() + checked_axis(*axis));
+    if (!operation_.sizes.empty())
+      type.shape.insert(type.shape.begin(), ceil_div(first().shape[axis()], operation_.sizes[0]));
+    return type;
+  }
+
+  [[nodiscard]] Type matmul() const {
+    const DType dtype = common_dtype(operands_);
+    const std::span<const Size> left = first().shape;
+    const std::span<const Size> right = operands_[1]->shape;
+    if (left.size() < 2 || right.size() < 2)
+      fail<ShapeError>("{} must both be matrices", describe_all(operands_));
+    if (!guards_.equal(left.back(), right[right.size() - 2])) {
+      fail<ShapeError>("cannot multiply {}: the inner sizes are {} and {}", describe_all(operands_),
+                       left.back().value(), right[right.size() - 2].value());
+    }
+    Shape shape(left.begin(), left.end() - 2);
+    if (!broadcast_into(shape, right.first(right.size() - 2), guards_)) {
+      fail<ShapeError>("cannot broadcast the batch axes of {}", describe_all(operands_));
+    }
+    shape.insert(shape.end(), {left[left.size() - 2], right.back()});
+    return {dtype, std::move(shape)};
+  }
+
+  [[nodiscard]] Type layer_norm() const {
+    const DType dtype = common_dtype(operands_.first(3));
+    const Shape& gain = operands_[1]->shape;
+    if (gain.size() > first().shape.size() ||
+        !same_shape(std::span(first().shape).last(gain.size()), gain, guards_) ||
+        !same_shape(operands_[2]->shape, gain, guards_)) {
+      fail<ShapeError>("gain and bias must both have the last axes of {}, but are {}", describe(first()),
+                       describe_all(operands_.subspan(1, 2)));
+    }
+    expect_type(*operands_[3], {f64});
+    return {dtype, first().shape};
+  }
+
+  const Operation& operation_;
+  OperandTypes operands_;
+  Guards& guards_;
+};
+
+}  // namespace
+
+std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards) {
+  const int expected = info(operation.op).operands;
+  ensure(expected < 0 || expected == std::ssize(operands), "an op has the wrong number of operands");
+  const Inference rules(operation, operands, guards);
+  std::vector<Type> results;
+  if (operation.op == Op::scan) {
+    results = rules.scan();
+  } else if (operation.op == Op::call) {
+    results = rules.call();
+  } else {
+    results.push_back(rules.single_result());
+  }
+  for (Type& type : results) {
+    for (Size& size : type.shape) size = guards.resolve(size);
+  }
+  return results;
+}
+
+Shape broadcast_shapes(OperandTypes operands, Guards& guards) {
+  Shape shape = operands.front()->shape;
+  for (const Type* operand : operands.subspan(1)) {
+    if (!broadcast_into(shape, operand->shape, guards))
+      fail<ShapeError>("cannot broadcast {}", describe_all(operands));
+  }
+  return shape;
+}
+
+bool same_shape(std::span<const Size> a, std::span<const Size> b, Guards& guards) {
+  return std::ranges::equal(a, b, [&](const Size& x, const Size& y) { return guards.equal(x, y); });
+}
+
+std::vector<Type> body_parameters(const Operation& scan, OperandTypes operands) {
+  const ScanLayout layout = ScanLayout::of(scan);
+  std::vector<Type> types;
+  for (const Type* operand : operands) types.push_back(*operand);
+  for (Type& sequence : std::span(types).subspan(layout.carries, layout.sequences))
+    sequence.shape.erase(sequence.shape.begin());
+  return types;
+}
+
+Substitution bind_symbols(const Operation& call) {
+  return [&call](const Symbol& symbol) -> std::optional<Size> {
+    const std::vector<Symbol>& symbols = call.regions.front()->symbols;
+    const auto found = std::ranges::find(symbols, symbol);
+    return found == symbols.end() ? std::nullopt : std::optional(call.sizes[found - symbols.begin()]);
+  };
+}
+
+}  // namespace weft::ir
