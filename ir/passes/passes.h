@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/guards.h"
+
+// Graph-to-graph passes. Each keeps the parameters, the results and their meaning, and enters loop bodies.
+namespace weft::ir {
+
+/// Infers every type afresh from the parameters' types, with each Op::call replaced by its function.
+/// Afterwards every size is resolved, so an axis that broadcasts is the constant 1.
+Graph inline_calls(const Graph& graph, Guards& guards);
+
+/// Replaces each composite by primitives.
+Graph expand_composites(const Graph& graph, Guards& guards);
+
+/// Applies rewrites that change no bit of any result, and merges equal nodes.
+Graph simplify(const Graph& graph, Guards& guards);
+
+/// Drops what no result depends on, down to single carries, outputs and operands of a scan.
+Graph remove_dead_code(const Graph& graph);
+
+/// Leaves f16 and bf16 only in ops that move or convert elements; the others compute in f32 and round.
+Graph widen_halves(const Graph& graph, Guards& guards);
+
+/// Makes an Op::fma of each sum with a product that has no other use, so no value rounds in two ways.
+Graph fuse_multiply_adds(const Graph& graph, Guards& guards);
+
+}  // namespace weft::ir

@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "ir/passes/passes.h"
+
+namespace weft::ir {
+namespace {
+
+using Mask = std::vector<bool>;
+
+template <class T>
+std::vector<T> select(const std::vector<T>& items, const Mask& keep) {
+  std::vector<T> kept;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (keep[i]) kept.push_back(items[i]);
+  }
+  return kept;
+}
+
+Mask mask_of(const Values& values, const Mask& live) {
+  Mask mask;
+  for (const Value value : values) mask.push_back(live[value.id]);
+  return mask;
+}
+
+bool any(const Mask& mask) { return std::ranges::find(mask, true) != mask.end(); }
+
+// Which of a node's operands and results must stay.
+struct Needs {
+  Mask operands;
+  Mask results;
+};
+
+Mask live_values(const Graph& graph, const Mask& wanted_results);
+
+Needs needs_of(const Node& node, const Mask& live) {
+  Mask results = mask_of(node.results, live);
+  if (node.op() != Op::scan || !any(results)) {
+    const bool needed = any(results);
+    return {Mask(node.operands.size(), needed), Mask(results.size(), needed)};
+  }
+  // A carry that a live result reads must be computed for the next step, and may read further ones.
+  const Graph& body = *node.operation.regions.front();
+  while (true) {
+    Mask operands = mask_of(body.parameters, live_values(body, results));
+    const Mask before = results;
+    for (int i = 0; i < ScanLayout::of(node.operation).carries; ++i) {
+      const bool needed = operands[i] || results[i];
+      operands[i] = needed;
+      results[i] = needed;
+    }
+    if (results == before) return {std::move(operands), std::move(results)};
+  }
+}
+
+Mask live_values(const Graph& graph, const Mask& wanted_results) {
+  Mask live(graph.definitions.size());
+  for (const Value result : select(graph.results, wanted_results)) live[result.id] = true;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const Value operand : select(node->operands, needs_of(*node, live).operands))
+      live[operand.id] = true;
+  }
+  return live;
+}
+
+// `graph` with only the parameters and results that `needs` keeps.
+Graph prune(const Graph& graph, const Needs& needs) {
+  const Mask live = live_values(graph, needs.results);
+  Graph pruned;
+  pruned.symbols = graph.symbols;
+  Values renamed(graph.definitions.size());
+  const auto rename = [&](Values values) {
+    for (Value& value : values) value = renamed[value.id];
+    return values;
+  };
+
+  for (const Value parameter : select(graph.parameters, needs.operands)) {
+    renamed[parameter.id] = pruned.add_parameter(graph.type(parameter));
+  }
+  for (const Node& node : graph.nodes) {
+    const Needs kept = needs_of(node, live);
+    if (!any(kept.results)) continue;
+    Operation operation = node.operation;
+    if (node.op() == Op::scan) {
+      ScanLayout layout = ScanLayout::of(operation);
+      const auto sequences = kept.operands.begin() + layout.carries;
+      layout.carries = static_cast<int>(std::count(kept.operands.begin(), sequences, true));
+      layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
+      operation = layout.operation(operation.sizes.front(), prune(*operation.regions.front(), kept));
+      operation.origin = node.operation.origin;
+    }
+    const Values results = select(node.results, kept.results);
+    const Values added = pruned.add_node(std::move(operation), rename(select(node.operands, kept.operands)),
+                                         graph.types(results));
+    for (std::size_t i = 0; i < results.size(); ++i) renamed[results[i].id] = added[i];
+  }
+  pruned.results = rename(select(graph.results, needs.results));
+  return pruned;
+}
+
+}  // namespace
+
+Graph remove_dead_code(const Graph& graph) {
+  return prune(graph, {Mask(graph.parameters.size(), true), Mask(graph.results.size(), true)});
+}
+
+}  // namespace weft::ir

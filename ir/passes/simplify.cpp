@@ -1,0 +1,136 @@
+// Floats get no algebra beyond what IEEE allows: x * 0, x + 0 and a pair of casts all stay.
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "ir/builder.h"
+#include "ir/passes/passes.h"
+
+namespace weft::ir {
+namespace {
+
+// Orders nodes by all that decides their value.
+struct NodeOrder {
+  bool operator()(const Node& a, const Node& b) const {
+    const auto fixed = [](const Node& node) {
+      return std::tie(node.operation.op, node.operands, node.operation.dtype, node.operation.ints);
+    };
+    return fixed(a) != fixed(b) ? fixed(a) < fixed(b) : SizeOrder()(a.operation.sizes, b.operation.sizes);
+  }
+};
+
+class Simplifier {
+ public:
+  explicit Simplifier(const Graph& old_graph) : old_graph_(&old_graph) {}
+
+  Values operator()(const Site& site) {
+    if (!site.operation.regions.empty()) return site.keep();
+    builder_ = &site.builder;
+    return {simplified({site.operation, site.operands, {}}, old_graph_->type(site.old_node.result()))};
+  }
+
+ private:
+  [[nodiscard]] const Graph& graph() const { return builder_->graph(); }
+
+  [[nodiscard]] const Node* made_by(Value value, Op op) const {
+    const Node* producer = graph().producer(value);
+    return producer != nullptr && producer->op() == op ? producer : nullptr;
+  }
+
+  [[nodiscard]] bool is_filled_with(Value value, double number) const {
+    const Node* full = made_by(value, Op::full);
+    return full != nullptr &&
+           literal_of(full->operation) == Literal::from_double(number, graph().type(value).dtype);
+  }
+
+  Value simplified(Node node, const Type& type) {
+    if (type.elements() == 0)
+      return unique({make_full(Literal::from_int(0, type.dtype), type.shape), {}, {}});
+    absorb_producer(node, type);
+    if (const auto same = unchanged_operand(node); same && graph().type(*same) == type) return *same;
+    return unique(std::move(node));
+  }
+
+  // Merges the node with the one that made its operand.
+  void absorb_producer(Node& node, const Type& type) const {
+    if (node.op() == Op::concatenate) {
+      std::erase_if(node.operands, [&](Value piece) { return graph().type(piece).elements() == 0; });
+    }
+    const Node* producer = node.operands.size() == 1 ? graph().producer(node.operands.front()) : nullptr;
+    if (producer == nullptr) return;
+    if (producer->op() == Op::full && node.kind() == OpKind::view) {
+      node = {producer->operation, {}, {}};
+      node.operation.sizes.resize(1);
+      node.operation.sizes.insert(node.operation.sizes.end(), type.shape.begin(), type.shape.end());
+    } else if (const auto literal = literal_of(producer->operation); literal && node.op() == Op::cast) {
+      node = {make_full(literal->cast(type.dtype), type.shape), {}, {}};
+    } else if (producer->op() == node.op() && (node.op() == Op::reshape || node.op() == Op::broadcast_to)) {
+      node.operands = producer->operands;
+    } else if (producer->op() == node.op() && node.op() == Op::transpose) {
+      for (std::int64_t& axis : node.operation.ints) axis = producer->operation.ints[axis];
+      node.operands = producer->operands;
+    }
+  }
+
+  // A value that the node leaves as it is, provided that their types agree.
+  [[nodiscard]] std::optional<Value> unchanged_operand(const Node& node) const {
+    if (node.operands.empty()) return std::nullopt;
+    const Value a = node.operands.front();
+    const Value b = node.operands.back();
+    const auto when = [](bool condition, Value value) {
+      return condition ? std::optional(value) : std::nullopt;
+    };
+    const auto either = [&](double identity) {
+      return is_filled_with(b, identity) ? a : when(is_filled_with(a, identity), b);
+    };
+    switch (node.op()) {
+      case Op::copy:
+      case Op::cast:
+      case Op::reshape:
+      case Op::broadcast_to:
+        return a;
+      case Op::concatenate:
+        return when(node.operands.size() == 1, a);
+      case Op::transpose:
+        return when(std::ranges::is_sorted(node.operation.ints), a);
+      case Op::slice:
+        return when(node.operation.sizes.front() == 0 && node.operation.ints[1] == 1, a);
+      case Op::add:
+        return either(-0.0);
+      case Op::mul:
+        return either(1);
+      case Op::sub:
+        return when(is_filled_with(b, 0), a);
+      case Op::div:
+        return when(is_filled_with(b, 1), a);
+      case Op::neg:
+      case Op::bit_not:
+      case Op::flip: {
+        const Node* inner = made_by(a, node.op());
+        return inner != nullptr ? when(inner->operation.ints == node.operation.ints, inner->operands.front())
+                                : std::nullopt;
+      }
+      default:
+        return std::nullopt;
+    }
+  }
+
+  Value unique(Node node) {
+    if (const auto found = seen_.find(node); found != seen_.end()) return found->second;
+    const Value value = builder_->apply(node.operation, node.operands);
+    seen_.emplace(std::move(node), value);
+    return value;
+  }
+
+  const Graph* old_graph_;
+  Builder* builder_ = nullptr;
+  std::map<Node, Value, NodeOrder> seen_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph, Guards& guards) {
+  return rewrite(graph, guards, RuleFactory([](const Graph& old_graph) { return Simplifier(old_graph); }));
+}
+
+}  // namespace weft::ir
