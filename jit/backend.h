@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/guards.h"
 #include "jit/buffer.h"
 
 namespace weft::jit {
@@ -40,7 +41,8 @@ class Executable {
 /// A graph as a backend receives it: verified, and with no Op::call left.
 struct Program {
   ir::Graph graph;
-  int slot_count = 0;  ///< Every free symbol of the graph has a slot below this.
+  int slot_count = 0;   ///< Every free symbol of the graph has a slot below this.
+  ir::Guards guards{};  ///< What the graph was typed under. It runs only where they hold.
 };
 
 /// One device. Backends live for the whole process, and any thread may call them.
@@ -54,7 +56,7 @@ class Backend {
   /// owes nothing to the cache that it is there to check.
   [[nodiscard]] virtual bool compiles() const = 0;
 
-  /// Makes `program` runnable for all values of its symbols that satisfy the guards it was typed under.
+  /// Makes `program` runnable for all values of its symbols that satisfy its guards.
   [[nodiscard]] virtual std::unique_ptr<Executable> prepare(Program program) = 0;
   /// What prepare() would make of `program`, as text.
   [[nodiscard]] virtual std::string list(Program program, Listing listing) = 0;

@@ -1,0 +1,73 @@
+#include "jit/specialize.h"
+
+#include "ir/passes/passes.h"
+#include "ir/verify.h"
+
+namespace weft::jit {
+namespace {
+
+// A function that was traced for any size is compiled for any size, so its arguments count as marked.
+void mark_arguments(const ir::Graph& graph, const ir::Node& call, std::span<const std::size_t> first_slot,
+                    std::vector<Slot>& slots) {
+  const ir::Graph& function = *call.operation.regions.front();
+  for (std::size_t i = 0; i < call.operands.size(); ++i) {
+    if (graph.producer(call.operands[i]) != nullptr) continue;
+    const ir::Shape& shape = function.type(function.parameters[i]).shape;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (!shape[axis].is_constant()) slots[first_slot[call.operands[i].id] + axis].marked = true;
+    }
+  }
+}
+
+Slot slot_of(const ir::Operation& operation, std::size_t index) {
+  const bool is_call = operation.op == ir::Op::call;
+  const bool is_number = is_call ? !operation.regions.front()->symbols[index]->nonnegative
+                                 : operation.op == ir::Op::full && index == 0;
+  return {operation.sizes[index], is_number ? Slot::Role::number : Slot::Role::attribute, is_call};
+}
+
+}  // namespace
+
+std::vector<Slot> slots_of(const ir::Graph& recorded) {
+  std::vector<Slot> slots;
+  std::vector<std::size_t> first_slot(recorded.definitions.size());
+  for (const ir::Value parameter : recorded.parameters) {
+    first_slot[parameter.id] = slots.size();
+    for (const ir::Size& size : recorded.type(parameter).shape) slots.push_back({size, Slot::Role::extent});
+  }
+  for (const ir::Node& node : recorded.nodes) {
+    if (node.op() == ir::Op::call) mark_arguments(recorded, node, first_slot, slots);
+  }
+  ir::for_each_operation(recorded, [&](const ir::Operation& operation) {
+    for (std::size_t i = 0; i < operation.sizes.size(); ++i) slots.push_back(slot_of(operation, i));
+  });
+  return slots;
+}
+
+Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes) {
+  auto next = sizes.begin();
+  ir::Graph graph = recorded;
+  for (const ir::Value parameter : graph.parameters) {
+    for (ir::Size& size : graph.definitions[parameter.id].type.shape) size = *next++;
+  }
+  int position = 0;
+  graph = ir::change_operations(std::move(graph), [&](ir::Operation& operation) {
+    operation.origin.position = position++;
+    for (ir::Size& size : operation.sizes) size = *next++;
+  });
+
+  Program program{.graph = {}, .slot_count = static_cast<int>(sizes.size())};
+  program.graph = ir::inline_calls(graph, program.guards);
+  ir::verify(program.graph);
+  return program;
+}
+
+SourceLine line_at(const ir::Graph& recorded, int position) {
+  SourceLine line;
+  ir::for_each_operation(recorded, [&](const ir::Operation& operation) {
+    if (position-- == 0) line = operation.origin.line;
+  });
+  return line;
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "jit/backend.h"
+#include "jit/variants.h"
+
+namespace weft::jit {
+
+/// The slots of a recorded graph, in the order that GraphKey gathers them.
+std::vector<Slot> slots_of(const ir::Graph& recorded);
+
+/// `recorded` with `sizes` in its slots, typed afresh. Each of its operations knows its position.
+Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes);
+
+/// The line of the operation at `position` in `recorded`.
+SourceLine line_at(const ir::Graph& recorded, int position);
+
+}  // namespace weft::jit
