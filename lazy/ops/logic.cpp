@@ -1,0 +1,127 @@
+#include <weft/elementwise.h>
+#include <weft/reduce.h>
+
+#include <limits>
+
+#include "lazy/ops/promote.h"
+
+namespace weft {
+namespace {
+
+using ir::Op;
+using lazy::binary;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Tensor truth(const Operand& x) { return lazy::materialize(x, lazy::dtype_of(x)).to(bool_); }
+
+double greatest_finite(DType dtype) {
+  switch (dtype) {
+    case f16:
+      return 0x1.ffcp15;
+    case bf16:
+      return 0x1.fep127;
+    case f32:
+      return std::numeric_limits<float>::max();
+    default:
+      return std::numeric_limits<double>::max();
+  }
+}
+
+}  // namespace
+
+Tensor operator==(const Operand& a, const Operand& b) { return binary("equal", Op::equal, a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) { return binary("not_equal", Op::not_equal, a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return binary("less", Op::less, a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return binary("less_equal", Op::less_equal, a, b); }
+Tensor operator>(const Operand& a, const Operand& b) { return binary("greater", Op::less, b, a); }
+Tensor operator>=(const Operand& a, const Operand& b) {
+  return binary("greater_equal", Op::less_equal, b, a);
+}
+
+// Only NaN differs from itself, so for integers `x != x` is false and `x == x` true, in the shape of x.
+
+Tensor isnan(TensorRef x) { return binary("isnan", Op::not_equal, x, x); }
+
+Tensor isinf(TensorRef x) {
+  const ir::CallSite site("isinf", x.line);
+  return ir::is_float(x->dtype()) ? abs(x) == infinity : isnan(x);
+}
+
+Tensor isfinite(TensorRef x) {
+  const ir::CallSite site("isfinite", x.line);
+  return ir::is_float(x->dtype()) ? abs(x) < infinity : ~isnan(x);
+}
+
+Tensor isclose(const Operand& a, const Operand& b, double rtol, double atol, bool equal_nan) {
+  const ir::CallSite site("isclose", a.line);
+  if (!(rtol >= 0 && atol >= 0)) {
+    ir::fail<ValueError>("tolerances must be 0 or more, but rtol is {} and atol is {}", rtol, atol);
+  }
+  const DType dtype = lazy::common_type({a, b});
+  const DType working = ir::is_float(dtype) ? lazy::working_type(dtype) : f64;
+  const Tensor x = lazy::materialize(a, dtype).to(working);
+  const Tensor y = lazy::materialize(b, dtype).to(working);
+  const Tensor distance = abs(x - y);
+  const Tensor close = (x == y) | ((distance < infinity) & (distance <= atol + rtol * abs(y)));
+  return equal_nan ? close | (isnan(x) & isnan(y)) : close;
+}
+
+Tensor allclose(const Operand& a, const Operand& b, double rtol, double atol, bool equal_nan) {
+  const ir::CallSite site("allclose", a.line);
+  return all(isclose(a, b, rtol, atol, equal_nan));
+}
+
+Tensor operator&(const Operand& a, const Operand& b) { return binary("bitwise_and", Op::bit_and, a, b); }
+Tensor operator|(const Operand& a, const Operand& b) { return binary("bitwise_or", Op::bit_or, a, b); }
+Tensor operator^(const Operand& a, const Operand& b) { return binary("bitwise_xor", Op::bit_xor, a, b); }
+
+Tensor operator~(TensorRef x) {
+  const ir::CallSite site("bitwise_not", x.line);
+  return lazy::record({.op = Op::bit_not}, {x});
+}
+
+Tensor& operator&=(Tensor& a, const Operand& b) { return a = Operand(a, b.line) & b; }
+Tensor& operator|=(Tensor& a, const Operand& b) { return a = Operand(a, b.line) | b; }
+Tensor& operator^=(Tensor& a, const Operand& b) { return a = Operand(a, b.line) ^ b; }
+
+Tensor left_shift(const Operand& x, const Operand& count) {
+  return binary("left_shift", Op::shift_left, x, count);
+}
+
+Tensor right_shift(const Operand& x, const Operand& count) {
+  return binary("right_shift", Op::shift_right, x, count);
+}
+
+Tensor logical_and(const Operand& a, const Operand& b) {
+  const ir::CallSite site("logical_and", a.line);
+  return truth(a) & truth(b);
+}
+
+Tensor logical_or(const Operand& a, const Operand& b) {
+  const ir::CallSite site("logical_or", a.line);
+  return truth(a) | truth(b);
+}
+
+Tensor logical_not(TensorRef x) {
+  const ir::CallSite site("logical_not", x.line);
+  return ~truth(x);
+}
+
+Tensor where(const Operand& condition, const Operand& yes, const Operand& no) {
+  const ir::CallSite site("where", condition.line);
+  const DType dtype = lazy::common_type({yes, no});
+  return lazy::record({.op = Op::where},
+                      {truth(condition), lazy::materialize(yes, dtype), lazy::materialize(no, dtype)});
+}
+
+Tensor nan_to_num(TensorRef x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
+  const ir::CallSite site("nan_to_num", x.line);
+  if (!ir::is_float(x->dtype())) return x;
+  const double greatest = greatest_finite(x->dtype());
+  Tensor result = where(isnan(x), nan, x);
+  result = where(x == infinity, posinf.value_or(greatest), result);
+  return where(x == -infinity, neginf.value_or(-greatest), result);
+}
+
+}  // namespace weft

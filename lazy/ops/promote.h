@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "lazy/record.h"
+
+// The primitives convert nothing, so every op first brings its operands to one type by these rules.
+namespace weft::lazy {
+
+/// Some of an op's arguments.
+using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
+
+/// The type in which two tensors meet: PyTorch's, but NumPy's where one is u32 or u64.
+/// u64 with a signed integer is a TypeError.
+DType promote(DType a, DType b);
+/// The type in which `operands` meet. A number counts only where its kind (bool, integer, float) is above
+/// that of every tensor.
+DType common_type(Operands operands);
+
+/// The result of a function on the reals: `dtype` if it is floating, and otherwise f32.
+constexpr DType float_type(DType dtype) { return ir::is_float(dtype) ? dtype : f32; }
+/// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
+constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
+
+/// Records `op` on two operands that are brought to `dtype`.
+Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype);
+/// Serves the user's call `name` with `op` on two operands in their common type.
+Tensor binary(std::string_view name, ir::Op op, const Operand& a, const Operand& b);
+/// Serves the user's call `name` with one op on the reals.
+Tensor float_function(std::string_view name, TensorRef x, ir::Op op);
+/// Serves the user's call `name` with several, which `formula` records in the working type.
+Tensor float_function(std::string_view name, TensorRef x, Tensor (*formula)(const Tensor&));
+
+}  // namespace weft::lazy

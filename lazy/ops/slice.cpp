@@ -1,0 +1,176 @@
+#include <weft/elementwise.h>
+#include <weft/move.h>
+
+#include "lazy/ops/promote.h"
+#include "lazy/ops/views.h"
+
+namespace weft {
+namespace {
+
+using ir::Op;
+using ir::Size;
+using lazy::guards;
+
+// Programs write INT64_MAX for "the end". No axis in memory is as long as this limit, and sums of a few
+// such numbers do not overflow.
+Size within_reach(const Dim& index) {
+  constexpr std::int64_t limit = std::int64_t{1} << 60;
+  const Size& size = index.expression();
+  return size.is_constant() ? std::clamp(size.constant(), -limit, limit) : size;
+}
+
+// A slice's bound as a position in [0, extent]. The sign is the one thing that needs a guard.
+Size clamp_bound(const Size& bound, const Size& extent) {
+  return guards().at_most(0, bound) ? ir::min(bound, extent) : ir::max(bound + extent, 0);
+}
+
+// The start of a dynamic slice, as the primitives take it.
+Tensor start_position(const Operand& start) {
+  const Tensor position = lazy::materialize(start, lazy::dtype_of(start));
+  if (!ir::is_integer(position.dtype())) {
+    ir::fail<TypeError>("a position must be an integer, but got {}", lazy::describe(position));
+  }
+  if (position.rank() != 0) {
+    ir::fail<ShapeError>("a position must have rank 0, but got {}", lazy::describe(position));
+  }
+  return position.to(i64);
+}
+
+Tensor select_by_data(const Tensor& x, int axis, const Tensor& index) {
+  Tensor position = start_position(index);
+  if (ir::is_signed_integer(index.dtype())) {
+    // One that lies before the beginning stays as it is, so that the error shows the user's own value.
+    const Dim extent = x.shape(axis);
+    position = where((position < 0) & (position >= -extent), position + extent, position);
+  }
+  return squeeze(dynamic_slice(x, axis, position, 1), axis);
+}
+
+}  // namespace
+
+Tensor select(TensorRef x, Axis axis, const Dim& index) {
+  const ir::CallSite site("select", x.line);
+  const int along = lazy::normalize_axis(axis, x->rank());
+  const Size& extent = lazy::type_of(x).shape[along];
+  const Size given = within_reach(index);
+  const Size position = guards().at_most(0, given) ? given : given + extent;
+  if (!guards().at_most(0, position) || !guards().at_most(position + 1, extent)) {
+    ir::fail<IndexError>("index {} is outside axis {} of {}, which has size {}", index.expression().value(),
+                         along, lazy::describe(x), extent.value());
+  }
+  return squeeze(lazy::narrow(x, along, position, 1), along);
+}
+
+Tensor slice(TensorRef x, Axis axis, const std::optional<Dim>& start, const std::optional<Dim>& stop,
+             int step) {
+  const ir::CallSite site("slice", x.line);
+  const int along = lazy::normalize_axis(axis, x->rank());
+  if (step == 0) ir::fail<ValueError>("the step must not be 0");
+  if (!start && !stop && step == 1) return x;
+
+  // Going backward is going forward over the flipped axis, on which position p has become -1 - p.
+  const bool backward = step < 0;
+  const Size& extent = lazy::type_of(x).shape[along];
+  const auto resolve = [&](const Dim& bound) {
+    return clamp_bound(backward ? -1 - within_reach(bound) : within_reach(bound), extent);
+  };
+  const Size begin = start ? resolve(*start) : 0;
+  const Size end = stop ? resolve(*stop) : extent;
+  const std::int64_t stride = std::abs(std::int64_t{step});
+  const Size length = ir::ceil_div(ir::max(end - begin, 0), stride);
+  return lazy::narrow(backward ? flip(x, along) : x.tensor, along, begin, length, stride);
+}
+
+Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& length) {
+  const ir::CallSite site("dynamic_slice", x.line);
+  const int along = lazy::normalize_axis(axis, x->rank());
+  const Size count = lazy::checked_count(length, "the length");
+  return lazy::record({.op = Op::dynamic_slice, .ints = {along}, .sizes = {count}},
+                      {x, start_position(start)});
+}
+
+Tensor update_slice(TensorRef x, Axis axis, const Operand& start, const Tensor& value) {
+  const ir::CallSite site("update_slice", x.line);
+  const int along = lazy::normalize_axis(axis, x->rank());
+  const DType dtype = lazy::promote(x->dtype(), value.dtype());
+  return lazy::record({.op = Op::update_slice, .ints = {along}},
+                      {x->to(dtype), start_position(start), value.to(dtype)});
+}
+
+Tensor diagonal(TensorRef x, const Dim& offset, Axis first, Axis second) {
+  const ir::CallSite site("diagonal", x.line);
+  lazy::require_rank(x, 2);
+  const Tensor matrices = lazy::move_to_end(x, lazy::normalize_axes({first, second}, x->rank()));
+  ir::Shape shape = lazy::type_of(matrices).shape;
+  const int rows = x->rank() - 2;
+  const int columns = rows + 1;
+
+  const Size top = ir::min(ir::max(-within_reach(offset), 0), shape[rows]);
+  const Size left = ir::min(ir::max(within_reach(offset), 0), shape[columns]);
+  const Size side = ir::min(shape[rows] - top, shape[columns] - left);
+  const Tensor block = lazy::narrow(lazy::narrow(matrices, rows, top, side), columns, left, side);
+
+  // A slice's step cannot be symbolic. But laid out in rows that are one longer, each element of the
+  // diagonal starts a row.
+  shape[rows] = side;
+  shape[columns] = side + 1;
+  const Tensor skewed = lazy::reshape_to(pad(flatten(block, rows), rows, 0, Dim(side)), std::move(shape));
+  return squeeze(lazy::narrow(skewed, columns, 0, 1), columns);
+}
+
+std::vector<Tensor> split(TensorRef x, int parts, Axis axis) {
+  const ir::CallSite site("split", x.line);
+  const int along = lazy::normalize_axis(axis, x->rank());
+  if (parts < 1) ir::fail<ValueError>("needs 1 part or more, but got {}", parts);
+  const Dim length = x->shape(along) / parts;
+  if (length * parts != x->shape(along)) {
+    ir::fail<ShapeError>("axis {} of {} does not divide into {} equal parts", along, lazy::describe(x),
+                         parts);
+  }
+  return split_sizes(x, std::vector<Dim>(parts, length), along);
+}
+
+std::vector<Tensor> split_sizes(TensorRef x, const std::vector<Dim>& sizes, Axis axis) {
+  const ir::CallSite site("split_sizes", x.line);
+  const int along = lazy::normalize_axis(axis, x->rank());
+  const ir::Shape lengths = lazy::checked_shape(sizes);
+  Size total = 0;
+  for (const Size& length : lengths) total = total + length;
+  if (!guards().equal(total, lazy::type_of(x).shape[along])) {
+    ir::fail<ShapeError>("the sizes {} do not add up to axis {} of {}", lazy::describe(lengths), along,
+                         lazy::describe(x));
+  }
+
+  std::vector<Tensor> parts;
+  parts.reserve(lengths.size());
+  Size start = 0;
+  for (const Size& length : lengths) {
+    parts.push_back(lazy::narrow(x, along, start, length));
+    start = start + length;
+  }
+  return parts;
+}
+
+Tensor Tensor::operator[](const Index& index) const { return (*this)[{index}]; }
+
+Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
+  const ir::CallSite site("index", std::empty(indices) ? SourceLine{} : indices.begin()->line);
+  if (std::ssize(indices) > rank()) {
+    ir::fail<IndexError>("too many indices for {}: got {}", lazy::describe(*this), indices.size());
+  }
+  // The last index goes first, so that removing its axis renumbers none that is still to come.
+  Tensor part = *this;
+  for (int axis = static_cast<int>(indices.size()) - 1; axis >= 0; --axis) {
+    const auto& index = std::data(indices)[axis].value;
+    if (const auto* range = std::get_if<Range>(&index)) {
+      part = slice(part, axis, range->start, range->stop, range->step);
+    } else if (const auto* position = std::get_if<Dim>(&index)) {
+      part = select(part, axis, *position);
+    } else {
+      part = select_by_data(part, axis, std::get<Tensor>(index));
+    }
+  }
+  return part;
+}
+
+}  // namespace weft
