@@ -96,9 +96,6 @@ class Tensor {
   std::shared_ptr<lazy::Node> node_;
 };
 
-/// Evaluates the tensor and prints it as NumPy does.
-std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
-
 /// What goes between a tensor's brackets, with the caller's line.
 struct Tensor::Index {
   std::variant<Dim, Range, Tensor> value;  ///< A position, a slice or positions that are data.
@@ -127,6 +124,9 @@ struct TensorRef {
   operator const Tensor&() const noexcept { return tensor; }     ///< The argument.
   const Tensor* operator->() const noexcept { return &tensor; }  ///< The argument's members.
 };
+
+/// Evaluates the tensor and prints it as NumPy does.
+std::ostream& operator<<(std::ostream& out, TensorRef tensor);
 
 /// A tensor, a number or a size, with the caller's line. The last two take their type from the tensors
 /// that they meet.

@@ -1,0 +1,96 @@
+#include "lazy/io/file.h"
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "ir/diagnostics.h"
+
+namespace weft::lazy {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+std::string_view why_not_regular(fs::file_status status) {
+  return fs::is_directory(status) ? "it is a directory" : "it is not a regular file";
+}
+
+}  // namespace
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path_, error);
+  if (error) fail(error.message());
+  if (!fs::is_regular_file(status)) fail(why_not_regular(status));
+  left_ = static_cast<std::int64_t>(fs::file_size(path_, error));
+  if (error) fail(error.message());
+  stream_.reset(std::fopen(path_.c_str(), "rb"));
+  if (!stream_) fail(last_error());
+}
+
+void InputFile::require(std::int64_t bytes, std::string_view what) const {
+  if (bytes > left_)
+    fail(fmt::format("it is truncated: {} takes {} bytes, but {} are left", what, bytes, left_));
+}
+
+void InputFile::read(void* destination, std::int64_t bytes, std::string_view what) {
+  require(bytes, what);
+  if (std::cmp_not_equal(std::fread(destination, 1, bytes, stream_.get()), bytes)) {
+    fail(std::ferror(stream_.get()) != 0 ? last_error() : "it was truncated while it was being read");
+  }
+  left_ -= bytes;
+}
+
+std::string InputFile::read(std::int64_t bytes, std::string_view what) {
+  require(bytes, what);
+  std::string text(bytes, '\0');
+  read(text.data(), bytes, what);
+  return text;
+}
+
+void InputFile::fail(std::string_view cause) const {
+  ir::fail<FormatError>("cannot read '{}': {}", path_.string(), cause);
+}
+
+OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  target_ = fs::weakly_canonical(path_, error);
+  if (error) fail(error.message());
+  const fs::file_status old = fs::status(target_, error);
+  if (fs::exists(old) && !fs::is_regular_file(old)) fail(why_not_regular(old));
+
+  // Beside the target, since a rename cannot cross file systems.
+  std::random_device random;
+  draft_ = target_.parent_path() / fmt::format(".weft-{:08x}{:08x}.tmp", random(), random());
+  stream_.reset(std::fopen(draft_.c_str(), "wbx"));
+  if (!stream_) fail(last_error());
+  // A file system without permissions refuses this, and then there are none to keep.
+  if (fs::exists(old)) fs::permissions(draft_, old.permissions(), error);
+}
+
+OutputFile::~OutputFile() {
+  std::error_code ignored;
+  if (!draft_.empty()) fs::remove(draft_, ignored);
+}
+
+void OutputFile::write(const void* source, std::int64_t bytes) {
+  if (bytes > 0 && std::fwrite(source, bytes, 1, stream_.get()) != 1) fail(last_error());
+}
+
+void OutputFile::commit() {
+  // A full disk may show only when the last bytes are flushed.
+  if (std::fclose(stream_.release()) != 0) fail(last_error());
+  std::error_code error;
+  fs::rename(draft_, target_, error);
+  if (error) fail(error.message());
+  draft_.clear();
+}
+
+void OutputFile::fail(std::string_view cause) const {
+  ir::fail<FormatError>("cannot write '{}': {}", path_.string(), cause);
+}
+
+}  // namespace weft::lazy

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+// Binary files whose every failure is a FormatError that names the file and blames the current CallSite.
+namespace weft::lazy {
+
+/// Closes a stream.
+struct CloseStream {
+  void operator()(std::FILE* stream) const noexcept { std::fclose(stream); }
+};
+/// An open stream.
+using Stream = std::unique_ptr<std::FILE, CloseStream>;
+
+/// A regular file, read from start to end.
+class InputFile {
+ public:
+  /// Opens it.
+  explicit InputFile(std::filesystem::path path);
+
+  /// The path, as given.
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// Throws unless `bytes` more are left for `what`. Call it before allocating on the file's word.
+  void require(std::int64_t bytes, std::string_view what) const;
+  /// Reads the next `bytes`, which messages call `what`.
+  void read(void* destination, std::int64_t bytes, std::string_view what);
+  /// The same, as a string.
+  std::string read(std::int64_t bytes, std::string_view what);
+  /// Throws a FormatError about this file.
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ private:
+  std::filesystem::path path_;
+  Stream stream_;
+  std::int64_t left_ = 0;
+};
+
+/// A file that appears whole or not at all: it is written under another name and renamed by commit().
+class OutputFile {
+ public:
+  /// Starts an empty one. What `path` names must be a regular file, a link to one, or nothing.
+  explicit OutputFile(std::filesystem::path path);
+  /// Discards what was not committed.
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  /// Appends bytes.
+  void write(const void* source, std::int64_t bytes);
+  /// Puts the file in place.
+  void commit();
+
+ private:
+  [[noreturn]] void fail(std::string_view cause) const;
+
+  std::filesystem::path path_;    // As the user gave it.
+  std::filesystem::path target_;  // With links followed, so that a link is written through and stays one.
+  std::filesystem::path draft_;   // Empty once committed.
+  Stream stream_;
+};
+
+}  // namespace weft::lazy
