@@ -1,0 +1,162 @@
+#include "backends/cpu/math/functions.h"
+
+#include <bit>
+#include <limits>
+#include <numbers>
+
+#include "backends/cpu/math/coefficients.h"
+#include "backends/cpu/math/library.h"
+
+namespace weft::cpu::math {
+namespace {
+
+using std::numbers::inv_pi, std::numbers::ln2, std::numbers::log2e, std::numbers::pi;
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+constexpr int fraction_bits = 23;
+constexpr int exponent_bias = 127;
+// Adding this to a small f32 rounds it to an integer, which the low bits of the sum then hold.
+constexpr float rounder = 0x1.8p23F;
+
+constexpr std::int32_t bits_of(float value) { return std::bit_cast<std::int32_t>(value); }
+
+/// By Horner's rule, which takes the fewest instructions. Other elements hide its latency.
+Expr polynomial(Expr x, std::span<const float> coefficients) {
+  Expr sum = x.like(coefficients.back());
+  for (const float c : llvm::reverse(coefficients.first(coefficients.size() - 1))) sum = fma(sum, x, c);
+  return sum;
+}
+
+/// r + r^3 P(r^2).
+Expr odd_polynomial(Expr r, std::span<const float> coefficients) {
+  const Expr square = r * r;
+  return fma(r * square, polynomial(square, coefficients), r);
+}
+
+/// Whether AVX-512's vscalefps is there and worth a whole register.
+bool can_scale_natively([[maybe_unused]] Expr x) {
+#if defined(__x86_64__)
+  return x.context->vector_bytes == 64 && x.lanes() > 8;
+#else
+  return false;
+#endif
+}
+
+/// p * 2^n by vscalefps.
+Expr scale_natively(Expr p, Expr n) {
+  llvm::IRBuilder<>& builder = p.builder();
+  llvm::Value* all_lanes = builder.getInt16(0xffff);
+  llvm::Value* current_rounding = builder.getInt32(4);
+  return call_by_register("llvm.x86.avx512.mask.scalef.ps.512", {p, n, p}, {all_lanes, current_rounding});
+}
+
+/// exp(x) = 2^n exp(r), where x = n log(2) + r.
+Expr exp(Expr x) {
+  const Expr clamped = at_least(at_most(x, 104.5), -104.5);  // So |n| <= 151.
+  constexpr float offset = rounder + 2 * exponent_bias;
+  const Expr biased = fma(clamped, log2e, offset);
+  const Expr n = biased - offset;
+  constexpr auto ln2_head = static_cast<float>(ln2);
+  const Expr r = fma(n, ln2_head - ln2, fma(n, -ln2_head, clamped));
+  const Expr p = fma(r, polynomial(r, exp_p), 1);
+  if (can_scale_natively(x)) return scale_natively(p, n);
+
+  // 2^n may be out of range, so it is split into two factors. Only the second product rounds.
+  // At n = -151 the second factor is exactly 0, which spares exp(-inf) a slow underflow.
+  const Expr first = where(clamped.reinterpret(i32) < 0, x.like(0x1p-24F), 0x1p24F);
+  const Expr second = (biased.reinterpret(i32) << fraction_bits) - first.reinterpret(i32);
+  return p * first * second.reinterpret(f32);
+}
+
+/// log(x) = n log(2) + log(1 + r), where x = 2^n (1 + r).
+Expr log(Expr x) {
+  // Measured from sqrt(1/2), the exponent field is n. Subnormals are first scaled to normal numbers.
+  constexpr std::int32_t origin = bits_of(std::numbers::sqrt2_v<float> / 2);
+  const Expr scaled = (x * 0x1p23F).reinterpret(i32) - (23 << fraction_bits);
+  const Expr distance = where(x < std::numeric_limits<float>::min(), scaled, x.reinterpret(i32)) - origin;
+  const Expr n = (distance >> fraction_bits).convert(f32);
+  const Expr r = ((distance & ((1 << fraction_bits) - 1)) + origin).reinterpret(f32) - 1;
+  const Expr y = fma(n, ln2, fma(r * r, polynomial(r, log_p), r));
+
+  const Expr outside = where(x == 0, x.like(-infinity), std::numeric_limits<float>::quiet_NaN());
+  return where(x > 0, where(x == infinity, x, y), outside);
+}
+
+/// The addition theorem on |x| = h + r, where h = n log(2) / 2 and so tanh(h) = (2^n - 1) / (2^n + 1).
+Expr tanh(Expr x) {
+  const Expr magnitude = at_most(fabs(x), 10);
+  constexpr float offset = rounder + exponent_bias;
+  const Expr biased = fma(magnitude, 2 * log2e, offset);
+  // One f32 is enough for log(2): its error grows with n, while tanh flattens as 2^-n.
+  const Expr t = odd_polynomial(fma(biased - offset, -ln2 / 2, magnitude), tanh_p);
+  const Expr power = (biased.reinterpret(i32) << fraction_bits).reinterpret(f32);
+  const Expr below = power - 1;
+  const Expr above = power + 1;
+  return copysign(fma(above, t, below) / fma(below, t, above), x);
+}
+
+/// One rational function, written n / (n + d) so that the rounding of n and d fades as erf nears 1.
+Expr erf(Expr x) {
+  const Expr magnitude = at_most(fabs(x), 3.92F);  // Here the result is exactly 1.
+  const Expr n = fma(magnitude, polynomial(magnitude, erf_p), magnitude);
+  const Expr d = fma(magnitude, polynomial(magnitude, erf_q), 1);
+  return copysign(n / (n + d), x);
+}
+
+/// sin(magnitude - n pi), negated where the top bit of `sign` is set.
+Expr reduced_sine(Expr magnitude, Expr n, Expr sign) {
+  // Three parts of pi, so that r keeps its precision next to a zero of the function.
+  constexpr auto head = static_cast<float>(pi);
+  constexpr auto middle = static_cast<float>(pi - head);
+  constexpr double beyond_f64 = 0x1.1a62633145c07p-53;
+  constexpr double tail = pi - head - middle + beyond_f64;
+  const Expr r = fma(n, -tail, fma(n, -middle, fma(n, -head, magnitude)));
+  return (odd_polynomial(r, sin_p).reinterpret(i32) ^ sign).reinterpret(f32);
+}
+
+/// `y` where three parts of pi are enough for `x`, and SLEEF's function `name` elsewhere.
+Expr unless_huge(std::string_view name, Expr x, Expr y) {
+  return rarely(fabs(x) > 0x1p18F, [&] { return call_sleef(name, x); }, y);
+}
+
+/// sin(|x|) = (-1)^n sin(|x| - n pi).
+Expr sin(Expr x) {
+  const Expr magnitude = fabs(x);
+  const Expr biased = fma(magnitude, inv_pi, rounder);
+  const Expr sign = (biased.reinterpret(i32) << 31) ^ (x.reinterpret(i32) & bits_of(-0.0F));
+  return unless_huge("sin", x, reduced_sine(magnitude, biased - rounder, sign));
+}
+
+/// cos(x) = (-1)^n sin(|x| - (n - 1/2) pi).
+Expr cos(Expr x) {
+  const Expr magnitude = fabs(x);
+  const Expr biased = fma(magnitude, inv_pi, 0.5) + rounder;
+  return unless_huge("cos", x,
+                     reduced_sine(magnitude, biased - rounder - 0.5, biased.reinterpret(i32) << 31));
+}
+
+}  // namespace
+
+Expr elementary_function(ir::Op op, llvm::ArrayRef<Expr> operands) {
+  if (const Expr x = operands.front(); x.dtype == f32) {
+    switch (op) {
+      case ir::Op::exp:
+        return exp(x);
+      case ir::Op::log:
+        return log(x);
+      case ir::Op::tanh:
+        return tanh(x);
+      case ir::Op::erf:
+        return erf(x);
+      case ir::Op::sin:
+        return sin(x);
+      case ir::Op::cos:
+        return cos(x);
+      default:
+        break;
+    }
+  }
+  return call_sleef(ir::info(op).name, operands);
+}
+
+}  // namespace weft::cpu::math

@@ -1,0 +1,188 @@
+#include "backends/cpu/math/library.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <llvm/IR/Module.h>
+#include <sleef.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+namespace weft::cpu::math {
+namespace {
+
+// Under their own names LLVM would rewrite these calls into others that nobody resolves.
+constexpr std::string_view libm_prefix = "libm.";
+
+struct LibmFunction {
+  std::string_view name;
+  double (*address)(double, double);  ///< A function of one operand gets it twice.
+};
+
+// fmod, and the functions that SLEEF lets overflow a little too early.
+constexpr auto libm_functions = std::to_array<LibmFunction>({
+    {"fmod", [](double x, double y) { return std::fmod(x, y); }},
+    {"pow", [](double x, double y) { return std::pow(x, y); }},
+    {"exp", [](double x, double) { return std::exp(x); }},
+    {"expm1", [](double x, double) { return std::expm1(x); }},
+    {"log1p", [](double x, double) { return std::log1p(x); }},
+    {"sinh", [](double x, double) { return std::sinh(x); }},
+    {"cosh", [](double x, double) { return std::cosh(x); }},
+    {"lgamma",
+     [](double x, double) {
+       int sign = 0;  // std::lgamma would write it to a global.
+       return ::lgamma_r(x, &sign);
+     }},
+});
+
+const LibmFunction* find_in_libm(std::string_view name) {
+  const auto* found = std::ranges::find(libm_functions, name, &LibmFunction::name);
+  return found != libm_functions.end() ? found : nullptr;
+}
+
+void* find_in_sleef(const char* symbol) {
+  // Naming one of its functions keeps SLEEF linked under --as-needed. Its own handle finds the rest,
+  // where the global scope would not if weft was opened with RTLD_LOCAL.
+  static void* const library = []() -> void* {
+    Dl_info info{};
+    if (dladdr(reinterpret_cast<void*>(&Sleef_sin_u10), &info) == 0) return nullptr;
+    return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  }();
+  return library != nullptr ? dlsym(library, symbol) : nullptr;
+}
+
+/// One of SLEEF's builds. "finz" and "cinz" are its deterministic families, with fused multiply-adds
+/// and without. Its plain sin, cos and tan choose a method by looking at all lanes.
+struct SleefBuild {
+  std::string_view family;
+  std::string_view instructions;
+};
+
+SleefBuild sleef_build([[maybe_unused]] int vector_bytes) {
+#if defined(__x86_64__)
+  if (vector_bytes == 64) return {"finz", "avx512f"};
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return {"finz", vector_bytes == 32 ? "avx2" : "avx2128"};
+  }
+  return {"cinz", vector_bytes == 32 ? "avx" : "sse2"};
+#elif defined(__aarch64__)
+  return {"finz", "advsimd"};
+#else
+#error "The cpu backend needs x86-64 or AArch64."
+#endif
+}
+
+int register_lanes(Expr x) { return x.context->vector_bytes * 8 / x.bits(); }
+
+/// Calls a function that LLVM may merge, hoist or drop. The result is of the first argument's type.
+llvm::Value* call_pure(llvm::IRBuilder<>& builder, std::string_view symbol,
+                       llvm::ArrayRef<llvm::Value*> arguments) {
+  llvm::Module& module = *builder.GetInsertBlock()->getModule();
+  llvm::Function* function = module.getFunction(symbol);
+  if (function == nullptr) {
+    llvm::SmallVector<llvm::Type*> types;
+    for (const llvm::Value* argument : arguments) types.push_back(argument->getType());
+    function = llvm::Function::Create(llvm::FunctionType::get(types.front(), types, false),
+                                      llvm::Function::ExternalLinkage, symbol, module);
+    function->setDoesNotAccessMemory();
+    function->setDoesNotThrow();
+    function->setWillReturn();
+    function->setSpeculatable();
+  }
+  return builder.CreateCall(function, arguments);
+}
+
+/// A register's worth of `x` from lane `first` on. Repeating the last lane pads it with nothing slower.
+llvm::Value* extract_register(Expr x, int first) {
+  if (!x.is_vector()) return x.builder().CreateVectorSplat(register_lanes(x), x.value);
+  llvm::SmallVector<int> mask(register_lanes(x));
+  for (int lane = 0; lane < register_lanes(x); ++lane) mask[lane] = std::min(first + lane, x.lanes() - 1);
+  return x.builder().CreateShuffleVector(x.value, mask);
+}
+
+/// `x` with the lanes of the register `part` from lane `first` on, as far as they fit.
+llvm::Value* insert_register(Expr x, int first, llvm::Value* part) {
+  llvm::IRBuilder<>& builder = x.builder();
+  if (!x.is_vector()) return builder.CreateExtractElement(part, builder.getInt32(0));
+  llvm::SmallVector<int> place;
+  llvm::SmallVector<int> blend;
+  for (int lane = 0; lane < x.lanes(); ++lane) {
+    const bool inside = lane >= first && lane < first + register_lanes(x);
+    place.push_back(inside ? lane - first : llvm::PoisonMaskElem);
+    blend.push_back(inside ? x.lanes() + lane : lane);
+  }
+  return builder.CreateShuffleVector(x.value, builder.CreateShuffleVector(part, place), blend);
+}
+
+Expr poison_like(Expr x) { return x.with(llvm::PoisonValue::get(x.value->getType())); }
+
+}  // namespace
+
+Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
+                      llvm::ArrayRef<llvm::Value*> trailing) {
+  Expr result = poison_like(operands.front());
+  for (int first = 0; first < result.lanes(); first += register_lanes(result)) {
+    llvm::SmallVector<llvm::Value*> arguments;
+    for (const Expr& operand : operands) arguments.push_back(extract_register(operand, first));
+    llvm::append_range(arguments, trailing);
+    result.value = insert_register(result, first, call_pure(result.builder(), symbol, arguments));
+  }
+  return result;
+}
+
+Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands) {
+  const Expr x = operands.front();
+  const SleefBuild build = sleef_build(x.context->vector_bytes);
+  const std::string symbol = fmt::format("Sleef_{}_{}{}{}_u10{}", build.family, name,
+                                         x.dtype == f32 ? 'f' : 'd', register_lanes(x), build.instructions);
+  const Expr result = call_by_register(symbol, operands);
+  if (find_in_libm(name) == nullptr) return result;
+
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Expr overflowed = (fabs(result) == infinity) & (fabs(x) < infinity);
+  return rarely(overflowed, [&] { return call_libm(name, operands); }, result);
+}
+
+Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands) {
+  const Expr x = operands.front().convert(f64);
+  const Expr y = operands.back().convert(f64);
+  const DType dtype = operands.front().dtype;
+  llvm::IRBuilder<>& builder = x.builder();
+  const std::string symbol = fmt::format("{}{}", libm_prefix, name);
+  if (!x.is_vector()) return x.with(call_pure(builder, symbol, {x.value, y.value})).convert(dtype);
+
+  // A loop, since a call for each of 64 lanes would be slow to compile.
+  llvm::BasicBlock* start = builder.GetInsertBlock();
+  llvm::BasicBlock* loop = new_block(builder, "lane");
+  llvm::BasicBlock* end = new_block(builder, "lane.end");
+  builder.CreateBr(loop);
+
+  builder.SetInsertPoint(loop);
+  llvm::PHINode* lane = builder.CreatePHI(builder.getInt32Ty(), 2);
+  llvm::PHINode* before = builder.CreatePHI(x.value->getType(), 2);
+  llvm::Value* element =
+      call_pure(builder, symbol,
+                {builder.CreateExtractElement(x.value, lane), builder.CreateExtractElement(y.value, lane)});
+  llvm::Value* after = builder.CreateInsertElement(before, element, lane);
+  llvm::Value* next = builder.CreateAdd(lane, builder.getInt32(1));
+  builder.CreateCondBr(builder.CreateICmpULT(next, builder.getInt32(x.lanes())), loop, end);
+  lane->addIncoming(builder.getInt32(0), start);
+  lane->addIncoming(next, loop);
+  before->addIncoming(poison_like(x).value, start);
+  before->addIncoming(after, loop);
+
+  builder.SetInsertPoint(end);
+  return x.with(after).convert(dtype);
+}
+
+}  // namespace weft::cpu::math
+
+void* weft::cpu::find_math_function(const char* name) {
+  const std::string_view symbol = name;
+  if (symbol.starts_with("Sleef_")) return math::find_in_sleef(name);
+  if (!symbol.starts_with(math::libm_prefix)) return nullptr;
+  const math::LibmFunction* function = math::find_in_libm(symbol.substr(math::libm_prefix.size()));
+  return function != nullptr ? reinterpret_cast<void*>(function->address) : nullptr;
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "backends/cpu/math/expr.h"
+
+// Calls out of generated code. Operands and result are all f32 or all f64, and of one length.
+namespace weft::cpu::math {
+
+/// Calls the pure function `symbol`, which takes and returns whole vector registers, once for each
+/// register's worth of lanes. `trailing` are further arguments, the same for every call.
+Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
+                      llvm::ArrayRef<llvm::Value*> trailing = {});
+
+/// The function that C calls `name`, over its whole range, by SLEEF.
+Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands);
+
+/// The C library's f64 function `name`, one lane at a time. It is slow, and meant for rare operands.
+Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands);
+
+}  // namespace weft::cpu::math
