@@ -13,12 +13,10 @@ target_compile_options(weft_test_main PRIVATE -O0)
 weft_set_options(weft_test_main)
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
-if(support_sources)
-  add_library(weft_test_support STATIC ${support_sources})
-  weft_set_options(weft_test_support)
-  target_link_libraries(weft_test_support PRIVATE weft_test_options)
-  target_compile_definitions(weft_test_support PUBLIC WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-endif()
+add_library(weft_test_support STATIC ${support_sources})
+weft_set_options(weft_test_support)
+target_link_libraries(weft_test_support PRIVATE weft_test_options)
+target_compile_definitions(weft_test_support PUBLIC WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # Makes the program <folder>_tests from all that is under tests/<folder>, linked with what it USES.
 # It runs once, or once with each of DEVICES as the default device.
@@ -40,11 +38,10 @@ function(weft_add_tests folder)
   endforeach()
 endfunction()
 
-set(support $<TARGET_NAME_IF_EXISTS:weft_test_support>)
 weft_add_tests(ir USES weft_test_main)
 weft_add_tests(jit USES weft_test_main)
-weft_add_tests(backends USES weft_test_main ${support})
-weft_add_tests(lazy USES weft_test_main ${support} DEVICES cpu reference)
+weft_add_tests(backends USES weft_test_main weft_test_support)
+weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 weft_add_tests(tour DEVICES cpu reference)
 target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE)
 

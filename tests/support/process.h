@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace weft::testing {
+
+/// What a program did.
+struct Outcome {
+  int status = 0;      ///< Its exit status, or -1 if a signal ended it.
+  std::string output;  ///< Its standard output and standard error together.
+};
+
+/// Runs a program, given as its path and then its arguments, to its end.
+Outcome run_program(const std::vector<std::string>& command);
+
+/// A new, empty folder, which is removed with all that it holds.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  /// The path of `name` inside it.
+  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace weft::testing
