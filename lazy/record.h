@@ -8,7 +8,7 @@
 #include "ir/diagnostics.h"
 #include "ir/graph.h"
 #include "ir/guards.h"
-#include "jit/buffer.h"
+#include "jit/backend.h"
 
 // All that an op needs in order to record itself. Errors blame the current ir::CallSite, which every public
 // function opens first.
@@ -19,6 +19,11 @@ namespace weft::lazy {
 Tensor record(ir::Operation operation, std::span<const Tensor> operands);
 /// The same, for operands in braces.
 Tensor record(ir::Operation operation, std::initializer_list<Tensor> operands = {});
+/// The same, for an operation with any number of results.
+std::vector<Tensor> record_all(ir::Operation operation, std::span<const Tensor> operands);
+/// `tensor` as the input of a later graph, in which it has `type` and lies on `backend`; null for wherever
+/// it was computed. `type` differs from the tensor's in the form of its sizes at most.
+Tensor record_boundary(const Tensor& tensor, ir::Type type, jit::Backend* backend);
 
 /// The type of `tensor`, which lives as long as it does. An empty tensor is a ValueError.
 const ir::Type& type_of(const Tensor& tensor);

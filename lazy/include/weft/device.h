@@ -7,8 +7,8 @@
 
 namespace weft {
 
-namespace jit {
-class Backend;
+namespace lazy {
+struct Access;
 }
 
 /// Where tensors are stored and computed. Asking for one that this build lacks is a DeviceError.
@@ -22,19 +22,19 @@ class Device {
   static Device cuda(int index = 0, SourceLine line = SourceLine::current());
   /// An OpenCL device.
   static Device opencl(int index = 0, SourceLine line = SourceLine::current());
-  /// For weft's own use: the device that `backend` drives.
-  explicit Device(jit::Backend& backend) noexcept : backend_(&backend) {}
 
   /// What WEFT_DEVICE and errors call the device.
   [[nodiscard]] std::string name() const;
-  /// For weft's own use: the backend.
-  [[nodiscard]] jit::Backend& backend() const noexcept { return *backend_; }
 
   /// Whether the two are one device.
   friend bool operator==(Device, Device) = default;
 
  private:
-  jit::Backend* backend_;
+  friend struct lazy::Access;
+
+  explicit Device(void* backend) noexcept : backend_(backend) {}
+
+  void* backend_;  // Untyped, because naming the namespace weft::jit here would hide the function.
 };
 
 /// Prints the device's name.

@@ -15,8 +15,8 @@ struct Node;
 
 /// A number that jit passes at run time. It mixes with tensors as a C++ number does.
 ///
-/// Its arithmetic gives the type that C++ would, except that integers are exact (overflowing 64 bits is a
-/// LimitError) and that / is true division, which gives two integers an f64.
+/// Arithmetic with a float gives the type that C++ would. On integers it is exact, and leaving the range of
+/// i64 is a LimitError. / is true division, which gives two integers an f64.
 class Scalar {
  public:
   /// The integer 0.

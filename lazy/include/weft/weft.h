@@ -10,9 +10,13 @@
 #include <weft/error.h>
 #include <weft/files.h>
 #include <weft/from_host.h>
+#include <weft/inspect.h>
+#include <weft/jit.h>
 #include <weft/linalg.h>
 #include <weft/move.h>
 #include <weft/nn.h>
 #include <weft/reduce.h>
 #include <weft/scalar.h>
+#include <weft/scan.h>
 #include <weft/tensor.h>
+#include <weft/tree.h>

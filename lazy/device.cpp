@@ -1,0 +1,63 @@
+#include <weft/device.h>
+
+#include <cstdlib>
+#include <ostream>
+
+#include "ir/diagnostics.h"
+#include "jit/threads.h"
+#include "lazy/pending/node.h"
+
+namespace weft {
+namespace {
+
+using lazy::Access;
+
+constinit std::atomic<jit::Backend*> chosen_backend = nullptr;
+
+Device find_device(std::string_view name) { return Access::device(jit::find_backend(name)); }
+
+Device find_numbered_device(std::string_view family, int index, SourceLine line) {
+  const ir::CallSite site("Device", line);
+  return find_device(fmt::format("{}:{}", family, index));
+}
+
+// A bad name throws each time, since a static whose initialiser throws is tried again.
+Device device_from_environment() {
+  static const Device device = [] {
+    const ir::CallSite site("WEFT_DEVICE", {});
+    const char* name = std::getenv("WEFT_DEVICE");
+    return name == nullptr || *name == '\0' ? Device::cpu() : find_device(name);
+  }();
+  return device;
+}
+
+}  // namespace
+
+Device Device::cpu() { return find_device("cpu"); }
+
+Device Device::reference() { return find_device("reference"); }
+
+Device Device::cuda(int index, SourceLine line) { return find_numbered_device("cuda", index, line); }
+
+Device Device::opencl(int index, SourceLine line) { return find_numbered_device("opencl", index, line); }
+
+std::string Device::name() const { return Access::backend(*this).name(); }
+
+std::ostream& operator<<(std::ostream& out, Device device) { return out << device.name(); }
+
+Device default_device() {
+  jit::Backend* chosen = chosen_backend.load(std::memory_order_acquire);
+  return chosen != nullptr ? Access::device(*chosen) : device_from_environment();
+}
+
+void set_default_device(Device device) {
+  chosen_backend.store(&Access::backend(device), std::memory_order_release);
+}
+
+void set_threads(int limit, SourceLine line) {
+  const ir::CallSite site("set_threads", line);
+  if (limit < 1) ir::fail<ValueError>("the limit must be at least 1, not {}", limit);
+  jit::set_thread_limit(limit);
+}
+
+}  // namespace weft

@@ -1,0 +1,60 @@
+#include <weft/inspect.h>
+
+#include "ir/diagnostics.h"
+#include "jit/stats.h"
+#include "lazy/pending/evaluate.h"
+#include "lazy/pending/snapshot.h"
+#include "lazy/tracing/trace.h"
+#include "lazy/tree.h"
+
+namespace weft {
+namespace {
+
+std::optional<jit::Listing> listing_of(Stage stage) {
+  switch (stage) {
+    case Stage::traced:
+      return std::nullopt;
+    case Stage::optimized:
+      return jit::Listing::optimized;
+    case Stage::plan:
+      return jit::Listing::plan;
+    case Stage::kernels:
+      return jit::Listing::kernels;
+    case Stage::code:
+      return jit::Listing::code;
+    case Stage::assembly:
+      return jit::Listing::assembly;
+  }
+  ir::fail<ValueError>("there is no stage {}", static_cast<int>(stage));
+}
+
+}  // namespace
+
+std::string dump(const detail::LocatedTree& tree, Stage stage) {
+  const ir::CallSite site("dump", tree.line);
+  std::vector<lazy::NodePtr> nodes;
+  lazy::for_each_tensor(tree.tree.leaves, [&](const Tensor& tensor, std::size_t) {
+    nodes.push_back(lazy::usable_node(tensor));
+  });
+  std::string text;
+  for (const lazy::Batch& batch : lazy::batch_by_device(nodes, lazy::default_backend())) {
+    const lazy::Snapshot snapshot(
+        batch.roots, [&](const lazy::Node& node) { return lazy::is_input_on(*batch.backend, node); });
+    text += jit::dump(*batch.backend, snapshot.graph(), listing_of(stage));
+  }
+  return text;
+}
+
+Stats stats() {
+  const jit::Counters& counters = jit::counters();
+  return {.compiles = counters.compiles,
+          .kernels_built = counters.kernels_built,
+          .cache_hits = counters.cache_hits,
+          .launches = counters.launches,
+          .library_calls = counters.library_calls,
+          .peak_bytes = counters.peak_bytes()};
+}
+
+void reset_stats() { jit::counters().reset(); }
+
+}  // namespace weft

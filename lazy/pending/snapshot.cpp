@@ -1,0 +1,148 @@
+#include "lazy/pending/snapshot.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace weft::lazy {
+namespace {
+
+constinit std::uint64_t walks = 0;  // Under the lock.
+
+// Counts one reference to `node`, and says whether it is the walk's first. The snapshot's own is the other.
+bool reach(Node& node, std::uint64_t id) {
+  const bool first = node.visit.walk != id;
+  if (first) node.visit = {.walk = id, .uses = 1};
+  ++node.visit.uses;
+  return first;
+}
+
+}  // namespace
+
+Snapshot::Snapshot(std::span<const NodePtr> roots, const IsInput& is_input, Keep keep,
+                   std::span<const NodePtr> first_inputs)
+    : inputs_(first_inputs.begin(), first_inputs.end()) {
+  const std::lock_guard lock(graph_mutex());
+  const std::uint64_t id = ++walks;
+  for (const NodePtr& input : inputs_) reach(*input, id);
+  for (const NodePtr& root : roots) walk(root, is_input, id);
+  number_values();
+  for (const NodePtr& root : roots) add_result(root, root->visit.value);
+  if (keep == Keep::useful) {
+    find_held();
+    keep_useful(id);
+  }
+}
+
+void Snapshot::walk(const NodePtr& root, const IsInput& is_input, std::uint64_t id) {
+  struct Frame {
+    const NodePtr* node;
+    std::size_t next_operand;
+  };
+  std::vector<Frame> path;
+  const auto enter = [&](const NodePtr& node) {
+    if (!reach(*node, id)) return;
+    if (is_input(*node)) {
+      inputs_.push_back(node);
+    } else {
+      path.push_back({&node, 0});
+    }
+  };
+  enter(root);
+  while (!path.empty()) {
+    const NodePtr& node = *path.back().node;
+    if (const std::size_t next = path.back().next_operand++; next < node->operands.size()) {
+      enter(node->operands[next]);
+    } else {
+      steps_.push_back(node);
+      path.pop_back();
+    }
+  }
+}
+
+void Snapshot::number_values() {
+  int next = 0;
+  for (const NodePtr& input : inputs_) input->visit.value = {next++};
+  for (const NodePtr& step : steps_) {
+    if (step->kind == Node::Kind::projection) {
+      step->visit.value = {step->operands.front()->visit.value.id + step->position};
+      continue;
+    }
+    step->visit.value = {next};
+    next += step->kind == Node::Kind::tuple ? static_cast<int>(step->outputs.size()) : 1;
+    for (const NodePtr& operand : step->operands) operands_.push_back(operand->visit.value);
+    operand_counts_.push_back(step->operands.size());
+  }
+}
+
+// A view costs nothing to redo and may be far larger than what it shows, so it passes its hold on.
+void Snapshot::find_held() {
+  for (const NodePtr& step : steps_ | std::views::reverse) {
+    Node::Visit& visit = step->visit;
+    visit.held = !visit.kept && (visit.held || step.use_count() > visit.uses);
+    if (visit.held && step->is(ir::OpKind::view)) step->operands.front()->visit.held = true;
+  }
+}
+
+// A named temporary lives to the end of its scope, so a handle alone is no reason to store a value. It takes
+// proof that work is being repeated; but a loop or a call is dear enough never to wait for that.
+void Snapshot::keep_useful(std::uint64_t id) {
+  for (const NodePtr& step : steps_) {
+    Node::Visit& visit = step->visit;
+    const bool is_free = step->is(ir::OpKind::source) || step->is(ir::OpKind::view);
+    const bool repeats =
+        (step->computed && !is_free) ||
+        std::ranges::any_of(step->operands, [](const NodePtr& node) { return node->visit.stale; });
+    const bool worth_keeping =
+        step->kind == Node::Kind::projection || (step->kind == Node::Kind::op && repeats && !is_free);
+    if (visit.held && worth_keeping) add_result(step, visit.value);
+    visit.stale = repeats && !visit.kept;
+
+    for (const Node::Output& output : step->outputs) {
+      const NodePtr& sibling = siblings_.emplace_back(output.projection.lock());
+      if (sibling && sibling->visit.walk != id && sibling->storage() == nullptr) {
+        add_result(sibling, {visit.value.id + sibling->position});
+      }
+    }
+  }
+}
+
+void Snapshot::add_result(const NodePtr& node, ir::Value value) {
+  node->visit.kept = true;
+  results_.push_back(node);
+  result_values_.push_back(value);
+}
+
+template <class Visit>
+void Snapshot::for_each_operation(const Visit& visit) const {
+  std::span<const ir::Value> rest = operands_;
+  auto count = operand_counts_.begin();
+  for (const NodePtr& step : steps_) {
+    if (step->kind == Node::Kind::projection) continue;
+    visit(*step, rest.first(*count));
+    rest = rest.subspan(*count++);
+  }
+}
+
+jit::GraphKey Snapshot::key() const {
+  jit::GraphKey key;
+  for (const NodePtr& input : inputs_) key.add_parameter(input->type);
+  for_each_operation(
+      [&](const Node& node, std::span<const ir::Value> operands) { key.add_node(node.operation, operands); });
+  for (const ir::Value result : result_values_) key.add_result(result);
+  return key;
+}
+
+ir::Graph Snapshot::graph() const {
+  ir::Graph graph;
+  for (const NodePtr& input : inputs_) graph.add_parameter(input->type);
+  for_each_operation([&](const Node& node, std::span<const ir::Value> operands) {
+    std::vector<ir::Type> types;
+    if (node.kind == Node::Kind::op) types.push_back(node.type);
+    for (const Node::Output& output : node.outputs) types.push_back(output.type);
+    graph.add_node(node.operation, {operands.begin(), operands.end()}, std::move(types));
+  });
+  graph.results = result_values_;
+  return graph;
+}
+
+}  // namespace weft::lazy

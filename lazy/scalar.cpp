@@ -1,0 +1,108 @@
+// Numbers that take their type from the tensors that they meet.
+#include <weft/scalar.h>
+
+#include "lazy/pending/node.h"
+#include "lazy/record.h"
+
+namespace weft {
+namespace lazy {
+namespace {
+
+std::optional<ir::Literal> value_of(const Scalar& number) {
+  const ir::Size& bits = Access::bits(number);
+  if (Access::computed(number) || !bits.is_constant()) return std::nullopt;
+  return ir::Literal{number.dtype(), bits.constant()};
+}
+
+// The widest type of the number's kind, which holds its bits as they are.
+DType widest(DType dtype) {
+  if (ir::is_float(dtype)) return f64;
+  return dtype == u64 ? u64 : i64;
+}
+
+bool fits(const Scalar& integer, DType dtype) {
+  const ir::Size& value = Access::bits(integer);
+  if (dtype == widest(integer.dtype())) return true;
+  // A u64 with its top bit set looks negative, and fits nothing else.
+  const std::int64_t least = integer.dtype() == u64 ? 0 : ir::lowest(dtype).bits;
+  return guards().at_most(least, value) &&
+         (ir::byte_width(dtype) == 8 || guards().at_most(value, ir::highest(dtype).bits));
+}
+
+std::string describe_integer(const Scalar& integer) {
+  return ir::to_string(ir::Literal{widest(integer.dtype()), Access::bits(integer).value()});
+}
+
+Tensor cast(const Tensor& tensor, DType dtype) {
+  return type_of(tensor).dtype == dtype ? tensor : record({.op = ir::Op::cast, .dtype = dtype}, {tensor});
+}
+
+Tensor to_tensor(const Scalar& number, DType dtype) {
+  if (const NodePtr& computed = Access::computed(number)) return cast(Access::tensor(computed), dtype);
+  const bool is_float = ir::is_float(number.dtype());
+  if (!is_float && ir::is_integer(dtype) && !fits(number, dtype)) {
+    ir::fail<ValueError>("the integer {} does not fit {}", describe_integer(number), ir::name(dtype));
+  }
+  if (const auto value = value_of(number)) return record(ir::make_full(value->cast(dtype)));
+  // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
+  const DType direct = is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
+  return cast(record({.op = ir::Op::full, .dtype = direct, .sizes = {Access::bits(number)}}), dtype);
+}
+
+Scalar combine_integers(ir::Op op, const Scalar& a, const Scalar& b) {
+  const auto is_narrow = [](DType dtype) { return dtype == i32 || ir::byte_width(dtype) < 4; };
+  for (const Scalar* integer : {&a, &b}) {
+    if (!fits(*integer, i64))
+      ir::fail<LimitError>("the integer {} does not fit i64", describe_integer(*integer));
+  }
+  const ir::Size& x = Access::bits(a);
+  const ir::Size& y = Access::bits(b);
+  const DType dtype = is_narrow(a.dtype()) && is_narrow(b.dtype()) ? i32 : i64;
+  if (op == ir::Op::mul) return Access::scalar(dtype, x * y);
+  return Access::scalar(dtype, op == ir::Op::add ? x + y : x - y);
+}
+
+double apply(ir::Op op, double x, double y) {
+  if (op == ir::Op::add) return x + y;
+  if (op == ir::Op::sub) return x - y;
+  return op == ir::Op::mul ? x * y : x / y;
+}
+
+Scalar combine(ir::Op op, const Scalar& a, const Scalar& b) {
+  const ir::CallSite site("Scalar", {});
+  const bool integers = !ir::is_float(a.dtype()) && !ir::is_float(b.dtype());
+  if (integers && op != ir::Op::div) return combine_integers(op, a, b);
+
+  const DType dtype = integers || a.dtype() == f64 || b.dtype() == f64 ? f64 : f32;
+  const auto x = value_of(a);
+  const auto y = value_of(b);
+  if (!x || !y)
+    return Access::scalar(dtype, 0,
+                          Access::node(record({.op = op}, {to_tensor(a, dtype), to_tensor(b, dtype)})));
+  // For these four ops, rounding to f64 and then to f32 gives what f32 arithmetic does.
+  const double result = apply(op, x->cast(dtype).to_double(), y->cast(dtype).to_double());
+  return Access::scalar(dtype, ir::Literal::from_double(result, dtype).bits);
+}
+
+}  // namespace
+
+DType dtype_of(const Operand& operand) {
+  return operand.tensor() != nullptr ? type_of(*operand.tensor()).dtype : operand.number()->dtype();
+}
+
+std::optional<ir::Literal> literal_of(const Operand& operand) {
+  return operand.tensor() != nullptr ? std::nullopt : value_of(*operand.number());
+}
+
+Tensor materialize(const Operand& operand, DType dtype) {
+  return operand.tensor() != nullptr ? cast(*operand.tensor(), dtype) : to_tensor(*operand.number(), dtype);
+}
+
+}  // namespace lazy
+
+Scalar& Scalar::operator+=(const Scalar& other) & { return *this = lazy::combine(ir::Op::add, *this, other); }
+Scalar& Scalar::operator-=(const Scalar& other) & { return *this = lazy::combine(ir::Op::sub, *this, other); }
+Scalar& Scalar::operator*=(const Scalar& other) & { return *this = lazy::combine(ir::Op::mul, *this, other); }
+Scalar& Scalar::operator/=(const Scalar& other) & { return *this = lazy::combine(ir::Op::div, *this, other); }
+
+}  // namespace weft

@@ -1,0 +1,168 @@
+#include "lazy/tracing/function.h"
+
+#include <algorithm>
+
+#include "lazy/pending/evaluate.h"
+#include "lazy/record.h"
+#include "lazy/tracing/trace.h"
+
+namespace weft::lazy {
+namespace {
+
+using detail::Leaf;
+using detail::Leaves;
+
+constinit std::atomic<std::uint64_t> identities = 0;
+
+// A leaf is either a tensor, as a computed Scalar is too, or one Size. These four take it apart and
+// put it together again.
+const NodePtr* node_of(const Leaf& leaf) {
+  if (const Tensor* tensor = std::get_if<Tensor>(&leaf)) return &Access::node(*tensor);
+  const Scalar* number = std::get_if<Scalar>(&leaf);
+  return number != nullptr && Access::computed(*number) ? &Access::computed(*number) : nullptr;
+}
+
+const ir::Size& size_of(const Leaf& leaf) {
+  const Dim* size = std::get_if<Dim>(&leaf);
+  return size != nullptr ? size->expression() : Access::bits(std::get<Scalar>(leaf));
+}
+
+void set_tensor(Leaf& leaf, const Tensor& tensor) {
+  const Scalar* number = std::get_if<Scalar>(&leaf);
+  leaf = number != nullptr ? Leaf(Access::scalar(number->dtype(), 0, Access::node(tensor))) : Leaf(tensor);
+}
+
+void set_size(Leaf& leaf, ir::Size size) {
+  const Scalar* number = std::get_if<Scalar>(&leaf);
+  leaf =
+      number != nullptr ? Leaf(Access::scalar(number->dtype(), std::move(size))) : Leaf(Dim(std::move(size)));
+}
+
+std::vector<ir::Symbol> symbols_of(const jit::Pattern& pattern) {
+  std::vector<ir::Symbol> symbols;
+  for (int slot = 0; slot < std::ssize(pattern.sizes); ++slot) {
+    ir::Symbol symbol = pattern.sizes[slot].as_symbol();
+    if (symbol && symbol->slot == slot) symbols.push_back(std::move(symbol));
+  }
+  return symbols;
+}
+
+Leaves make_placeholders(Trace& trace, Leaves leaves, std::span<const ir::Size> sizes) {
+  auto next = sizes.begin();
+  for (Leaf& leaf : leaves) {
+    if (const NodePtr* node = node_of(leaf)) {
+      ir::Type type = (*node)->type;
+      for (ir::Size& size : type.shape) size = *next++;
+      set_tensor(leaf, trace.add_placeholder(std::move(type), (*node)->backend));
+    } else {
+      set_size(leaf, *next++);
+    }
+  }
+  return leaves;
+}
+
+void substitute_all(ir::Graph& graph, const ir::Substitution& replacement) {
+  const auto replace = [&](std::vector<ir::Size>& sizes) {
+    for (ir::Size& size : sizes) size = ir::substitute(size, replacement);
+  };
+  for (ir::Graph::Definition& definition : graph.definitions) replace(definition.type.shape);
+  for (ir::Node& node : graph.nodes) {
+    replace(node.operation.sizes);
+    if (node.op() == ir::Op::call) continue;
+    for (auto& region : node.operation.regions) {
+      ir::Graph body = *region;
+      substitute_all(body, replacement);
+      region = std::make_shared<const ir::Graph>(std::move(body));
+    }
+  }
+}
+
+}  // namespace
+
+CallArguments::CallArguments(const Leaves& leaves) {
+  const auto describe = [&](DType dtype, int rank, const jit::Backend* backend) {
+    signature.insert(signature.end(),
+                     {static_cast<std::intptr_t>(dtype), rank, reinterpret_cast<std::intptr_t>(backend)});
+  };
+  constexpr int no_rank = -1;
+  describe({}, no_rank, &default_backend());  // Where the function's own host data goes.
+  for (const Leaf& leaf : leaves) {
+    if (const NodePtr* node = node_of(leaf)) {
+      tensors.push_back(Access::tensor(*node));
+      const ir::Type& type = usable_node(tensors.back())->type;
+      describe(type.dtype, type.rank(), (*node)->backend);
+      for (const ir::Size& size : type.shape) slots.push_back({size, jit::Slot::Role::extent});
+    } else if (const Scalar* number = std::get_if<Scalar>(&leaf)) {
+      describe(number->dtype(), no_rank, nullptr);
+      slots.push_back({size_of(leaf), jit::Slot::Role::number, true});
+    } else {
+      slots.push_back({size_of(leaf), jit::Slot::Role::attribute, true});
+    }
+  }
+  values.reserve(slots.size());
+  for (const jit::Slot& slot : slots) values.push_back(slot.size.value());
+}
+
+TracedFunction::TracedFunction(const detail::TraceCache::Function& function, const Leaves& arguments,
+                               jit::Pattern& pattern, SourceLine line) {
+  const std::vector<ir::Symbol> symbols = symbols_of(pattern);
+  ir::Guards guards;
+  Trace trace("jit", line, guards, symbols);
+  result_ = function(make_placeholders(trace, arguments, pattern.sizes));
+
+  // What the function captured never changes, so a symbol that came in with it is as good as its value.
+  const ir::Substitution fix_foreign = [&](const ir::Symbol& symbol) -> std::optional<ir::Size> {
+    if (std::ranges::find(symbols, symbol) != symbols.end()) return std::nullopt;
+    return symbol->value;
+  };
+
+  const ir::CallSite site("jit", line);
+  std::vector<Tensor> results;
+  const Tensor marker = Access::tensor(std::make_shared<Node>(Node::Kind::placeholder));
+  for (Leaf& leaf : result_.leaves) {
+    if (const NodePtr* node = node_of(leaf)) {
+      results.push_back(Access::tensor(*node));
+      set_tensor(leaf, marker);
+    } else {
+      set_size(leaf, ir::substitute(guards.resolve(size_of(leaf)), fix_foreign));
+    }
+  }
+
+  auto [graph, captures] = trace.close(results);
+  substitute_all(graph, fix_foreign);
+  graph.symbols = symbols;
+  graph.identity = ++identities;
+  pattern.complete(graph, guards);
+  for (ir::Condition& guard : pattern.guards) guard.size = ir::substitute(guard.size, fix_foreign);
+  std::erase_if(pattern.guards, [](const ir::Condition& guard) { return guard.size.is_constant(); });
+  graph_ = std::make_shared<const ir::Graph>(std::move(graph));
+
+  std::vector<NodePtr> captured;
+  for (const Tensor& capture : captures) captured.push_back(readable_node(capture));
+  evaluate(captured);
+  captures_ = std::move(captures);
+}
+
+detail::TraceCache::Result TracedFunction::call(CallArguments arguments) const {
+  const ir::Substitution bind = [&](const ir::Symbol& symbol) {
+    return std::optional(arguments.slots[symbol->slot].size);
+  };
+  ir::Operation operation{.op = ir::Op::call, .regions = {graph_}};
+  for (const ir::Symbol& symbol : graph_->symbols)
+    operation.sizes.push_back(arguments.slots[symbol->slot].size);
+  arguments.tensors.insert(arguments.tensors.end(), captures_.begin(), captures_.end());
+  const std::vector<Tensor> outputs = record_all(std::move(operation), arguments.tensors);
+
+  detail::TraceCache::Result result = result_;
+  auto next = outputs.begin();
+  for (Leaf& leaf : result.leaves) {
+    if (node_of(leaf) != nullptr) {
+      set_tensor(leaf, *next++);
+    } else {
+      set_size(leaf, ir::substitute(size_of(leaf), bind));
+    }
+  }
+  return result;
+}
+
+}  // namespace weft::lazy

@@ -1,0 +1,184 @@
+// Turns a body over trees, along any axis, into one Op::scan over tensors along axis 0.
+#include <weft/scan.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/infer.h"
+#include "lazy/record.h"
+#include "lazy/tracing/trace.h"
+#include "lazy/tree.h"
+
+namespace weft::lazy {
+namespace {
+
+using detail::FlatTree;
+using detail::Leaf;
+using detail::Leaves;
+using detail::ScanResult;
+
+Tensor move_axis(const Tensor& tensor, int from, int to) {
+  if (from == to) return tensor;
+  std::vector<std::int64_t> order(type_of(tensor).rank());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return record({.op = ir::Op::transpose, .ints = std::move(order)}, {tensor});
+}
+
+bool has_axis(int rank, int axis) { return axis >= -rank && axis < rank; }
+
+// The tensors of `xs`, with `axis` first.
+std::vector<Tensor> sequences_of(const FlatTree& xs, int axis) {
+  std::vector<Tensor> sequences;
+  std::size_t first = 0;
+  for_each_tensor(xs.leaves, [&](const Tensor& x, std::size_t position) {
+    const ir::Type& type = usable_node(x)->type;
+    if (!has_axis(type.rank(), axis)) {
+      ir::fail<ShapeError>("{} is {}, which has no axis {} to go along", leaf_path(xs, position, "xs"),
+                           ir::describe(type), axis);
+    }
+    if (sequences.empty()) first = position;
+    sequences.push_back(move_axis(x, normalize_axis(axis, type.rank()), 0));
+    const ir::Size& expected = type_of(sequences.front()).shape.front();
+    const ir::Size& steps = type_of(sequences.back()).shape.front();
+    if (!guards().equal(steps, expected)) {
+      ir::fail<ShapeError>("{} has {} steps but {}, which is {}, has {}", leaf_path(xs, first, "xs"),
+                           expected.value(), leaf_path(xs, position, "xs"), ir::describe(type),
+                           steps.value());
+    }
+  });
+  if (sequences.empty())
+    ir::fail<ValueError>("xs holds no tensor to count the steps by; arange(n) makes n steps");
+  return sequences;
+}
+
+bool same_number(const Leaf& a, const Leaf& b) {
+  if (const Dim* size = std::get_if<Dim>(&a)) return *size == std::get<Dim>(b);
+  const auto& x = std::get<Scalar>(a);
+  const auto& y = std::get<Scalar>(b);
+  return x.dtype() == y.dtype() && Access::computed(x) == Access::computed(y) &&
+         Access::bits(x) == Access::bits(y);
+}
+
+void check_carry(const FlatTree& before, const FlatTree& after) {
+  if (const auto difference = find_difference(before, after, "carry")) {
+    ir::fail<TypeError>("{} enters as {} but leaves as {}; a carry must keep its structure", difference->path,
+                        difference->first, difference->second);
+  }
+  reject_empty_tensors(after, "carry");
+  constexpr std::string_view not_a_tensor = "{} changes in the body, which only a Tensor may";
+  for (std::size_t i = 0; i < before.plains.size(); ++i) {
+    if (before.plains[i].is_comparable() && before.plains[i] != after.plains[i]) {
+      ir::fail<TypeError>(not_a_tensor, plain_path(before, i, "carry"));
+    }
+  }
+  for (std::size_t i = 0; i < before.leaves.size(); ++i) {
+    if (!std::holds_alternative<Tensor>(before.leaves[i])) {
+      if (same_number(before.leaves[i], after.leaves[i])) continue;
+      ir::fail<TypeError>(not_a_tensor, leaf_path(before, i, "carry"));
+    }
+    const ir::Type& enters = type_of(std::get<Tensor>(before.leaves[i]));
+    const ir::Type& leaves = type_of(std::get<Tensor>(after.leaves[i]));
+    const auto change = [&] {
+      return fmt::format("{} enters as {} but leaves as {}", leaf_path(before, i, "carry"),
+                         ir::describe(enters), ir::describe(leaves));
+    };
+    if (enters.dtype != leaves.dtype) ir::fail<TypeError>("{}; a carry must keep its type", change());
+    if (!ir::same_shape(enters.shape, leaves.shape, guards()))
+      ir::fail<ShapeError>("{}; a carry must keep its shape", change());
+  }
+}
+
+void check_outputs(const FlatTree& outputs, int axis) {
+  reject_empty_tensors(outputs, "y");
+  for_each_tensor(outputs.leaves, [&](const Tensor& y, std::size_t position) {
+    if (has_axis(type_of(y).rank() + 1, axis)) return;
+    ir::fail<ShapeError>("{} is {}, which cannot be stacked along axis {}", leaf_path(outputs, position, "y"),
+                         ir::describe(type_of(y)), axis);
+  });
+}
+
+void append_tensors(std::vector<Tensor>& tensors, const Leaves& leaves) {
+  for_each_tensor(leaves, [&](const Tensor& tensor, std::size_t) { tensors.push_back(tensor); });
+}
+
+// One call of scan or fold. The user's body runs between the phases, so each opens a CallSite of its own.
+class Loop {
+ public:
+  Loop(std::string_view op, const FlatTree& init, const FlatTree& xs, ScanOptions options, SourceLine line)
+      : op_(op), line_(line), options_(options), init_(init), xs_(xs) {
+    const ir::CallSite site(op_, line_);
+    reject_empty_tensors(init, "carry");
+    reject_empty_tensors(xs, "xs");
+    append_tensors(carries_, init.leaves);
+    sequences_ = sequences_of(xs, options.axis);
+  }
+
+  [[nodiscard]] ScanResult run(const detail::ScanBody& body) const {
+    auto [step, closure] = trace(body);
+    const ir::CallSite site(op_, line_);
+    std::vector<Tensor> operands = carries_;
+    operands.insert(operands.end(), sequences_.begin(), sequences_.end());
+    operands.insert(operands.end(), closure.captures.begin(), closure.captures.end());
+    const ir::ScanLayout layout{static_cast<int>(carries_.size()), static_cast<int>(sequences_.size()),
+                                options_.reverse};
+    const ir::Size& steps = type_of(sequences_.front()).shape.front();
+    const std::vector<Tensor> results =
+        record_all(layout.operation(steps, std::move(closure.graph)), operands);
+
+    auto next = results.begin();
+    for_each_tensor(step.carry.leaves, [&](Tensor& carry, std::size_t) { carry = *next++; });
+    for_each_tensor(step.outputs.leaves, [&](Tensor& y, std::size_t) {
+      const Tensor& stacked = *next++;
+      y = move_axis(stacked, 0, normalize_axis(options_.axis, type_of(stacked).rank()));
+    });
+    return std::move(step);
+  }
+
+ private:
+  [[nodiscard]] std::pair<ScanResult, Trace::Closure> trace(const detail::ScanBody& body) const {
+    Trace trace(op_, line_);
+    Leaves carry = init_.leaves;
+    for_each_tensor(carry, [&](Tensor& leaf, std::size_t) {
+      leaf = trace.add_placeholder(type_of(leaf), Access::node(leaf)->backend);
+    });
+    Leaves element = xs_.leaves;
+    auto sequence = sequences_.begin();
+    for_each_tensor(element, [&](Tensor& leaf, std::size_t) {
+      const Node& whole = *Access::node(*sequence++);
+      leaf = trace.add_placeholder({whole.type.dtype, {whole.type.shape.begin() + 1, whole.type.shape.end()}},
+                                   whole.backend);
+    });
+
+    ScanResult step = body(carry, element);
+
+    const ir::CallSite site(op_, line_);
+    check_carry(init_, step.carry);
+    check_outputs(step.outputs, options_.axis);
+    std::vector<Tensor> results;
+    append_tensors(results, step.carry.leaves);
+    append_tensors(results, step.outputs.leaves);
+    return {std::move(step), trace.close(results)};
+  }
+
+  std::string_view op_;
+  SourceLine line_;
+  ScanOptions options_;
+  const FlatTree& init_;
+  const FlatTree& xs_;
+  std::vector<Tensor> carries_;
+  std::vector<Tensor> sequences_;
+};
+
+}  // namespace
+}  // namespace weft::lazy
+
+namespace weft::detail {
+
+ScanResult record_scan(std::string_view op, const ScanBody& body, const FlatTree& init, const FlatTree& xs,
+                       ScanOptions options, SourceLine line) {
+  return lazy::Loop(op, init, xs, options, line).run(body);
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,114 @@
+#include "lazy/tracing/trace.h"
+
+#include <algorithm>
+
+#include "ir/diagnostics.h"
+#include "lazy/pending/snapshot.h"
+
+namespace weft::lazy {
+namespace {
+
+constinit thread_local const Trace* innermost = nullptr;
+constinit std::atomic<std::uint64_t> serials = 0;
+
+std::string describe(const Body& body) {
+  const std::string place = ir::to_string(body.line);
+  return fmt::format("the body of {}{}{}", body.op, place.empty() ? "" : " at ", place);
+}
+
+}  // namespace
+
+Trace::Trace(std::string_view op, SourceLine line)
+    : outer_(innermost),
+      body_(std::make_shared<const Body>(Body{++serials, op, line})),
+      guards_(outer_ != nullptr ? outer_->guards_ : &ir::Guards::unrecorded()),
+      symbols_(outer_ != nullptr ? outer_->symbols_ : std::span<const ir::Symbol>()) {
+  innermost = this;
+}
+
+Trace::Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span<const ir::Symbol> symbols)
+    : Trace(op, line) {
+  ir::ensure(outer_ == nullptr, "a trace with symbols of its own is inside another");
+  guards_ = &guards;
+  symbols_ = symbols;
+}
+
+Trace::~Trace() { innermost = outer_; }
+
+const Trace* Trace::current() noexcept { return innermost; }
+
+bool Trace::varies(const ir::Size& size) const {
+  return !size.is_constant() && std::ranges::any_of(symbols_, [&](const ir::Symbol& symbol) {
+    return ir::depends_on(size, symbol);
+  });
+}
+
+std::shared_ptr<const Body> Trace::body_needed_by(const ir::Operation& operation) const {
+  if (symbols_.empty()) return nullptr;
+  bool found = false;
+  const auto look = [&](const ir::Operation& candidate) {
+    found = found || std::ranges::any_of(candidate.sizes, [&](const ir::Size& size) { return varies(size); });
+  };
+  look(operation);
+  for (const auto& region : operation.regions) ir::for_each_operation(*region, look);
+  if (!found) return nullptr;
+  const Trace* outermost = this;
+  while (outermost->outer_ != nullptr) outermost = outermost->outer_;
+  return outermost->body_;
+}
+
+bool Trace::is_inside(const Body& body) const {
+  for (const Trace* trace = this; trace != nullptr; trace = trace->outer_) {
+    if (trace->body_.get() == &body) return true;
+  }
+  return false;
+}
+
+Tensor Trace::add_placeholder(ir::Type type, jit::Backend* backend) {
+  auto node = std::make_shared<Node>(Node::Kind::placeholder);
+  node->type = std::move(type);
+  node->backend = backend;
+  node->needs = body_;
+  placeholders_.push_back(node);
+  return Access::tensor(std::move(node));
+}
+
+Trace::Closure Trace::close(std::span<const Tensor> results) const {
+  std::vector<NodePtr> roots;
+  for (const Tensor& result : results) roots.push_back(usable_node(result));
+  // A source is copied in from anywhere: inside, it folds into its users and takes no memory.
+  const auto is_captured = [&](const Node& node) {
+    return !node.is(ir::OpKind::source) &&
+           (node.recorded_in < serial() || node.kind == Node::Kind::boundary || node.storage() != nullptr);
+  };
+  const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, placeholders_);
+  Closure closure{snapshot.graph(), {}};
+  for (const NodePtr& input : std::span(snapshot.inputs()).subspan(placeholders_.size())) {
+    closure.captures.push_back(Access::tensor(input));
+  }
+  return closure;
+}
+
+const NodePtr& usable_node(const Tensor& tensor) {
+  const NodePtr& node = Access::node(tensor);
+  if (node->needs && (innermost == nullptr || !innermost->is_inside(*node->needs))) {
+    ir::fail<TraceError>(
+        "this {} depends on the arguments of {}, and is used outside it or on another thread; return it from "
+        "the body",
+        ir::describe(node->type), describe(*node->needs));
+  }
+  return node;
+}
+
+const NodePtr& readable_node(const Tensor& tensor) {
+  const NodePtr& node = usable_node(tensor);
+  if (node->needs) {
+    ir::fail<TraceError>(
+        "this {} depends on the arguments of {}, so it has no value yet; return it from the body and read it "
+        "outside",
+        ir::describe(node->type), describe(*node->needs));
+  }
+  return node;
+}
+
+}  // namespace weft::lazy

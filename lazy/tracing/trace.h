@@ -1,0 +1,67 @@
+#pragma once
+
+#include <span>
+
+#include "ir/guards.h"
+#include "lazy/pending/node.h"
+
+namespace weft::lazy {
+
+/// One call of a user's function with placeholders. Values that depend on them remember it.
+struct Body {
+  std::uint64_t serial;  ///< Counts from 1, so a body's is greater than those of the bodies around it.
+  std::string_view op;   ///< "jit", "scan" and so on.
+  SourceLine line;
+};
+
+/// Keeps a body open on this thread: ops recorded meanwhile belong to it. Traces nest as scopes do.
+class Trace {
+ public:
+  /// A body as a closed graph.
+  struct Closure {
+    ir::Graph graph;               ///< Its parameters are the placeholders, and then the captures.
+    std::vector<Tensor> captures;  ///< The values from outside that it uses.
+  };
+
+  /// Opens a body under the guards of the enclosing one. `op` has static lifetime.
+  Trace(std::string_view op, SourceLine line);
+  /// Opens an outermost body that will be replayed with other values for `symbols`, under `guards`.
+  /// Both outlive it.
+  Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span<const ir::Symbol> symbols);
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+  /// The innermost trace that is open on this thread, or null.
+  static const Trace* current() noexcept;
+
+  /// What answers questions about sizes in this body.
+  [[nodiscard]] ir::Guards& guards() const { return *guards_; }
+  /// The body's serial.
+  [[nodiscard]] std::uint64_t serial() const { return body_->serial; }
+  /// Whether `size` may differ when the body is replayed.
+  [[nodiscard]] bool varies(const ir::Size& size) const;
+  /// The body on whose symbols `operation` depends, or null.
+  [[nodiscard]] std::shared_ptr<const Body> body_needed_by(const ir::Operation& operation) const;
+  /// Whether `body` is this one or encloses it.
+  [[nodiscard]] bool is_inside(const Body& body) const;
+
+  /// Adds a parameter that stands for a value on `backend`.
+  Tensor add_placeholder(ir::Type type, jit::Backend* backend);
+  /// The graph from the placeholders to `results`.
+  [[nodiscard]] Closure close(std::span<const Tensor> results) const;
+
+ private:
+  const Trace* outer_;
+  std::shared_ptr<const Body> body_;
+  ir::Guards* guards_;
+  std::span<const ir::Symbol> symbols_;  // Those of the outermost trace.
+  std::vector<NodePtr> placeholders_;
+};
+
+/// The node of `tensor`, for use as an operand. One that escaped from its body is a TraceError.
+const NodePtr& usable_node(const Tensor& tensor);
+/// The node of `tensor`, for evaluation. One that depends on the arguments of any body is a TraceError.
+const NodePtr& readable_node(const Tensor& tensor);
+
+}  // namespace weft::lazy

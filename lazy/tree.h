@@ -1,0 +1,36 @@
+#pragma once
+
+#include <weft/detail/flat_tree.h>
+
+#include <string>
+
+// Questions about flat trees, mostly for errors. `root` is what the user calls the whole tree.
+namespace weft::lazy {
+
+/// The path to the leaf at `position`, such as carry.1["p"][2].
+std::string leaf_path(const detail::FlatTree& tree, std::size_t position, std::string_view root);
+/// The path to the plain value at `position`.
+std::string plain_path(const detail::FlatTree& tree, std::size_t position, std::string_view root);
+
+/// The first place where two trees differ in structure.
+struct Difference {
+  std::string path;
+  std::string first;   ///< What the first tree has there, such as "a list of 3".
+  std::string second;  ///< What the second has.
+};
+/// Where the structures of `first` and `second` differ, if they do.
+std::optional<Difference> find_difference(const detail::FlatTree& first, const detail::FlatTree& second,
+                                          std::string_view root);
+
+/// Calls `visit(tensor, position)` for each of `leaves` that is a tensor.
+template <class Leaves, class Visit>
+void for_each_tensor(Leaves& leaves, const Visit& visit) {
+  for (std::size_t i = 0; i < leaves.size(); ++i) {
+    if (auto* tensor = std::get_if<Tensor>(&leaves[i])) visit(*tensor, i);
+  }
+}
+
+/// Throws a ValueError with the leaf's path if a tensor in `tree` is empty.
+void reject_empty_tensors(const detail::FlatTree& tree, std::string_view root);
+
+}  // namespace weft::lazy
