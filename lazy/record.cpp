@@ -57,6 +57,10 @@ std::vector<NodePtr> usable_nodes(std::span<const Tensor> tensors) {
   return nodes;
 }
 
+void check_rank(const ir::Type& type) {
+  if (type.rank() > max_rank) ir::fail<LimitError>("rank {} is above the limit of {}", type.rank(), max_rank);
+}
+
 std::vector<ir::Type> infer_results(const Node& node) {
   std::array<const ir::Type*, 4> few{};  // Spares nearly every op an allocation.
   std::vector<const ir::Type*> many(node.operands.size() > few.size() ? node.operands.size() : 0);
@@ -66,6 +70,7 @@ std::vector<ir::Type> infer_results(const Node& node) {
                          [](const NodePtr& operand) { return &operand->type; });
 
   std::vector<ir::Type> results = ir::infer(node.operation, operands, guards());
+  std::ranges::for_each(results, check_rank);
   if (Trace::current() != nullptr) return results;
   for (ir::Type& type : results) {
     for (ir::Size& size : type.shape) {
@@ -139,6 +144,7 @@ int normalize_axis(Axis axis, int rank) {
 }
 
 Tensor from_host(const jit::Buffer& host, ir::Type type) {
+  check_rank(type);
   // The data stays as it is when a trace is replayed, and so must its shape.
   if (const Trace* trace = Trace::current()) {
     for (ir::Size& size : type.shape) {

@@ -14,6 +14,9 @@
 // function opens first.
 namespace weft::lazy {
 
+/// The most axes that a tensor may have. More are a LimitError.
+inline constexpr int max_rank = 32;
+
 /// Applies an operation with one result. Checks the operands (empty, escaped from a body, on different
 /// devices), infers the type under guards() and notes the user's line. Takes no lock.
 Tensor record(ir::Operation operation, std::span<const Tensor> operands);
@@ -45,6 +48,8 @@ std::optional<ir::Literal> literal_of(const Operand& operand);
 /// `operand` as a tensor of `dtype`: a tensor cast if need be, and a number as a rank-0 Op::full.
 /// An integer that does not fit an integer dtype is a ValueError.
 Tensor materialize(const Operand& operand, DType dtype);
+/// `operand`, converted likewise, in every element of `shape`. A number needs no broadcast for that.
+Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape);
 
 /// An evaluated tensor on the default device, from host memory that holds a dense `type`.
 Tensor from_host(const jit::Buffer& host, ir::Type type);

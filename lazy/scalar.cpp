@@ -37,16 +37,22 @@ Tensor cast(const Tensor& tensor, DType dtype) {
   return type_of(tensor).dtype == dtype ? tensor : record({.op = ir::Op::cast, .dtype = dtype}, {tensor});
 }
 
-Tensor to_tensor(const Scalar& number, DType dtype) {
-  if (const NodePtr& computed = Access::computed(number)) return cast(Access::tensor(computed), dtype);
+// A number that is held as bits, in every element of `shape`.
+Tensor record_full(const Scalar& number, DType dtype, ir::Shape shape = {}) {
   const bool is_float = ir::is_float(number.dtype());
   if (!is_float && ir::is_integer(dtype) && !fits(number, dtype)) {
     ir::fail<ValueError>("the integer {} does not fit {}", describe_integer(number), ir::name(dtype));
   }
-  if (const auto value = value_of(number)) return record(ir::make_full(value->cast(dtype)));
+  if (const auto value = value_of(number)) return record(ir::make_full(value->cast(dtype), shape));
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
   const DType direct = is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
-  return cast(record({.op = ir::Op::full, .dtype = direct, .sizes = {Access::bits(number)}}), dtype);
+  shape.insert(shape.begin(), Access::bits(number));
+  return cast(record({.op = ir::Op::full, .dtype = direct, .sizes = std::move(shape)}), dtype);
+}
+
+Tensor to_tensor(const Scalar& number, DType dtype) {
+  const NodePtr& computed = Access::computed(number);
+  return computed ? cast(Access::tensor(computed), dtype) : record_full(number, dtype);
 }
 
 Scalar combine_integers(ir::Op op, const Scalar& a, const Scalar& b) {
@@ -96,6 +102,12 @@ std::optional<ir::Literal> literal_of(const Operand& operand) {
 
 Tensor materialize(const Operand& operand, DType dtype) {
   return operand.tensor() != nullptr ? cast(*operand.tensor(), dtype) : to_tensor(*operand.number(), dtype);
+}
+
+Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape) {
+  const Scalar* number = operand.number();
+  if (number != nullptr && !Access::computed(*number)) return record_full(*number, dtype, shape);
+  return record({.op = ir::Op::broadcast_to, .sizes = shape}, {materialize(operand, dtype)});
 }
 
 }  // namespace lazy

@@ -7,7 +7,7 @@
 #include <limits>
 #include <optional>
 
-#include "lazy/ops/arguments.h"
+#include "lazy/record.h"
 
 namespace weft::lazy {
 namespace {

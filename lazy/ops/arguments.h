@@ -10,9 +10,6 @@
 // would fail traces again and does.
 namespace weft::lazy {
 
-/// The most axes that a tensor may have.
-inline constexpr int max_rank = 32;
-
 /// Axes counted from 0, as an Operation holds them.
 using AxisList = std::vector<std::int64_t>;
 

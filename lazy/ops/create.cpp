@@ -43,11 +43,7 @@ Tensor ones(const Shape& shape, DType dtype, SourceLine line) {
 
 Tensor full(const Shape& shape, const Operand& value, DType dtype) {
   const ir::CallSite site("full", value.line);
-  const ir::Shape sizes = lazy::checked_shape(shape);
-  const Tensor element = lazy::materialize(value, dtype);
-  const std::optional<ir::Literal> literal = lazy::literal_of(value);
-  return literal ? lazy::record(ir::make_full(literal->cast(dtype), sizes))
-                 : lazy::stretch_to(element, sizes);
+  return lazy::fill(value, dtype, lazy::checked_shape(shape));
 }
 
 Tensor zeros_like(TensorRef x, std::optional<DType> dtype) { return like("zeros_like", x, 0, dtype); }
