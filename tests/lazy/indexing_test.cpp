@@ -1,0 +1,92 @@
+#include "check.h"
+#include "tests/lazy/blame.h"
+
+using namespace weft;
+
+namespace {
+
+constexpr std::int64_t least = std::numeric_limits<std::int64_t>::min();
+constexpr std::int64_t greatest = std::numeric_limits<std::int64_t>::max();
+
+using Bound = std::optional<std::int64_t>;
+
+// The positions of Python's range(size)[start:stop:step], by the rule in its language reference.
+std::vector<double> python_slice(std::int64_t size, Bound start, Bound stop, int step) {
+  const std::int64_t low = step > 0 ? 0 : -1;
+  const std::int64_t high = low + size;
+  const auto adjust = [&](std::int64_t bound) {
+    return std::clamp(bound < 0 ? bound + size : bound, low, high);
+  };
+  const std::int64_t first = start ? adjust(*start) : (step > 0 ? low : high);
+  const std::int64_t end = stop ? adjust(*stop) : (step > 0 ? high : low);
+  std::vector<double> positions;
+  for (std::int64_t i = first; step > 0 ? i < end : i > end; i += step)
+    positions.push_back(static_cast<double>(i));
+  return positions;
+}
+
+Tensor cube() { return reshape(arange(24), {2, 3, 4}); }
+
+}  // namespace
+
+TEST_SUITE("indexing") {
+  TEST_CASE("slices are Python's, at any bound and step") {
+    const std::vector<Bound> bounds{std::nullopt, least, -7, -5, -2, -1, 0, 1, 4, 5, greatest};
+    for (const int size : {0, 1, 5}) {
+      const Tensor x = arange(size);
+      for (const int step : {1, 2, -1, -3, std::numeric_limits<int>::min()}) {
+        for (const Bound start : bounds) {
+          for (const Bound stop : bounds) {
+            INFO("range(", size, ")[", start.value_or(99), ":", stop.value_or(99), ":", step,
+                 "], where 99 is none");
+            const std::vector<double> want = python_slice(size, start, stop, step);
+            expect(slice(x, 0, start, stop, step), want);
+            CHECK(slice(dynamic(x, 0, "n"), 0, start, stop, step).size() == want.size());
+          }
+        }
+      }
+    }
+  }
+
+  TEST_CASE("positions and ranges index the leading axes") {
+    expect(cube()[1][-1], {20, 21, 22, 23});
+    expect(cube()[{-1, 0, 2}], {14});
+    expect(cube()[{Range{}, 1, Range{1, 3}}], {5, 6, 17, 18});
+    expect(cube()[{0, Range{.step = -1}, -1}], {11, 7, 3});
+    expect(select(cube(), -1, cube().shape(-1) - 1), {3, 7, 11, 15, 19, 23});
+    CHECK(cube()[{Range{1}, 1}].shape() == Shape{1, 4});
+  }
+
+  TEST_CASE("a position may be data") {
+    expect(cube()[{tensor(1), tensor(-1, i8)}], {20, 21, 22, 23});
+    expect(cube()[{Range{}, tensor(-3), tensor(2, u8)}], {2, 14});
+    const Tensor table = tensor({1.f, 10.f, 100.f});
+    expect(fold([&](Tensor total, Tensor t) { return total + table[t]; }, zeros({}), arange(-1, 2)), {111});
+  }
+
+  TEST_CASE("a bad position is refused at once") {
+    const Tensor x = cube();
+    expect_blame<IndexError>([&] { x[2]; }, "index", "index 2 is outside axis 0 of i64[2,3,4]");
+    expect_blame<IndexError>([&] { x[{0, -4}]; }, "index", "index -4 is outside axis 1");
+    expect_blame<IndexError>([&] { select(x, 0, least); }, "select", std::to_string(least));
+    expect_blame<IndexError>([&] { select(x, 0, greatest); }, "select", std::to_string(greatest));
+    expect_blame<IndexError>([] { arange(0)[0]; }, "index", "size 0");
+    expect_blame<IndexError>([&] { x[{0, 0, 0, 0}]; }, "index", "too many");
+    expect_blame<ValueError>([&] { x[Range{.step = 0}]; }, "index", "step");
+    expect_blame<TypeError>([&] { x[tensor(0.f)]; }, "index", "f32[]");
+    expect_blame<TypeError>([&] { x[tensor(true)]; }, "index", "bool[]");
+    expect_blame<ShapeError>([&] { x[tensor({0, 1})]; }, "index", "rank 0");
+    expect_blame<TypeError>([&] { dynamic_slice(x, 0, 0.5, 1); }, "dynamic_slice", "integer");
+    expect_blame<ValueError>([&] { dynamic_slice(x, 0, 0, -1); }, "dynamic_slice", "-1");
+    expect_blame<ShapeError>([&] { update_slice(x, 0, 0, x[0]); }, "update_slice", "i64[3,4]");
+  }
+
+  TEST_CASE("a bad position that is data is refused on evaluation, with the value as given") {
+    const Tensor x = arange(3);
+    expect_blame<IndexError>([&] { eval(x[tensor(3)]); }, "dynamic_slice", "3");
+    expect_blame<IndexError>([&] { eval(x[tensor(-5)]); }, "dynamic_slice", "-5");
+    expect_blame<IndexError>([&] { eval(x[tensor(~std::uint64_t{0})]); }, "dynamic_slice", "");
+    expect_blame<IndexError>([&] { eval(dynamic_slice(x, 0, -1, 1)); }, "dynamic_slice", "-1");
+    expect_blame<IndexError>([&] { eval(update_slice(x, 0, tensor(2), arange(2))); }, "update_slice", "2");
+  }
+}
