@@ -19,13 +19,20 @@ Size within_reach(const Dim& index) {
   return size.is_constant() ? std::clamp(size.constant(), -limit, limit) : size;
 }
 
-// A slice's bound as a position in [0, extent]. The sign is the one thing that needs a guard.
-Size clamp_bound(const Size& bound, const Size& extent) {
-  return guards().at_most(0, bound) ? ir::min(bound, extent) : ir::max(bound + extent, 0);
+// The two bounds of a slice as positions. The sign is the one thing that needs a guard. Each is clamped on
+// one side only, since past the other the slice is empty anyway: x[1:-1] then has max(n - 2, 0) elements,
+// and that expression does not grow when slices are nested.
+
+Size start_of_slice(const Size& bound, const Size& extent) {
+  return guards().at_most(0, bound) ? bound : ir::max(bound + extent, 0);
+}
+
+Size end_of_slice(const Size& bound, const Size& extent) {
+  return guards().at_most(0, bound) ? ir::min(bound, extent) : bound + extent;
 }
 
 // The start of a dynamic slice, as the primitives take it.
-Tensor start_position(const Operand& start) {
+Tensor checked_position(const Operand& start) {
   const Tensor position = lazy::materialize(start, lazy::dtype_of(start));
   if (!ir::is_integer(position.dtype())) {
     ir::fail<TypeError>("a position must be an integer, but got {}", lazy::describe(position));
@@ -37,7 +44,7 @@ Tensor start_position(const Operand& start) {
 }
 
 Tensor select_by_data(const Tensor& x, int axis, const Tensor& index) {
-  Tensor position = start_position(index);
+  Tensor position = checked_position(index);
   if (ir::is_signed_integer(index.dtype())) {
     // One that lies before the beginning stays as it is, so that the error shows the user's own value.
     const Dim extent = x.shape(axis);
@@ -71,14 +78,14 @@ Tensor slice(TensorRef x, Axis axis, const std::optional<Dim>& start, const std:
   // Going backward is going forward over the flipped axis, on which position p has become -1 - p.
   const bool backward = step < 0;
   const Size& extent = lazy::type_of(x).shape[along];
-  const auto resolve = [&](const Dim& bound) {
-    return clamp_bound(backward ? -1 - within_reach(bound) : within_reach(bound), extent);
+  const auto forward = [&](const Dim& bound) {
+    return backward ? -1 - within_reach(bound) : within_reach(bound);
   };
-  const Size begin = start ? resolve(*start) : 0;
-  const Size end = stop ? resolve(*stop) : extent;
+  const Size begin = start ? start_of_slice(forward(*start), extent) : 0;
+  const Size end = stop ? end_of_slice(forward(*stop), extent) : extent;
   const std::int64_t stride = std::abs(std::int64_t{step});
   const Size length = ir::ceil_div(ir::max(end - begin, 0), stride);
-  return lazy::narrow(backward ? flip(x, along) : x.tensor, along, begin, length, stride);
+  return lazy::narrow(backward ? flip(x, along) : x.tensor, along, ir::min(begin, extent), length, stride);
 }
 
 Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& length) {
@@ -86,7 +93,7 @@ Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& le
   const int along = lazy::normalize_axis(axis, x->rank());
   const Size count = lazy::checked_count(length, "the length");
   return lazy::record({.op = Op::dynamic_slice, .ints = {along}, .sizes = {count}},
-                      {x, start_position(start)});
+                      {x, checked_position(start)});
 }
 
 Tensor update_slice(TensorRef x, Axis axis, const Operand& start, const Tensor& value) {
@@ -94,7 +101,7 @@ Tensor update_slice(TensorRef x, Axis axis, const Operand& start, const Tensor& 
   const int along = lazy::normalize_axis(axis, x->rank());
   const DType dtype = lazy::promote(x->dtype(), value.dtype());
   return lazy::record({.op = Op::update_slice, .ints = {along}},
-                      {x->to(dtype), start_position(start), value.to(dtype)});
+                      {x->to(dtype), checked_position(start), value.to(dtype)});
 }
 
 Tensor diagonal(TensorRef x, const Dim& offset, Axis first, Axis second) {

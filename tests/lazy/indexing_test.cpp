@@ -48,6 +48,12 @@ TEST_SUITE("indexing") {
     }
   }
 
+  TEST_CASE("nested slices keep their size simple") {
+    Tensor x = dynamic(arange(100), 0, "n");
+    for (int i = 0; i < 40; ++i) x = x[Range{1, -1}];
+    CHECK(dump(x).find("i64[max(n-80,0)]") != std::string::npos);
+  }
+
   TEST_CASE("positions and ranges index the leading axes") {
     expect(cube()[1][-1], {20, 21, 22, 23});
     expect(cube()[{-1, 0, 2}], {14});
