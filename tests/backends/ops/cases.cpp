@@ -1,0 +1,290 @@
+#include "tests/backends/ops/cases.h"
+
+#include <weft/weft.h>
+
+#include <utility>
+
+namespace weft::testing {
+namespace {
+
+using enum Accuracy;
+using std::pair;
+
+// The first dtype of each list gets the fullest sweep.
+const std::vector every{f32, bool_, u8, i8, i16, i32, u32, i64, u64, f16, bf16, f64};
+const std::vector numbers{f32, u8, i8, i16, i32, u32, i64, u64, f16, bf16, f64};
+const std::vector floats{f32, f16, bf16, f64};
+const std::vector integers{i32, u8, i8, i16, u32, i64, u64};
+const std::vector bitwise{i32, bool_, u8, i8, i16, u32, i64, u64};
+const std::vector widths{f32, bool_, bf16, i64};  // For ops that only move elements.
+const std::vector promoted{f32, f16, bf16, f64, i32};
+const std::vector wide{f32, f64};
+const std::vector plain{f32, i32};
+
+constexpr bool refuses_empty = true;
+
+// ---- Loops. Their steps are exact on the inputs that the table gives them. ----
+
+Tensors both(const pair<Tensor, Tensor>& results) { return {results.first, results.second}; }
+
+Tensors running_total(const Tensor& init, const Tensor& xs, ScanOptions options = {}) {
+  return both(scan([](Tensor total, Tensor x) { return pair{total + x, total}; }, init, xs, options));
+}
+
+Tensors moving_average(const Tensor& init, const Tensor& xs, const Tensor& rate) {
+  const auto step = [&](Tensor level, Tensor x) {
+    level += abs(rate) / 4 * (x - level);
+    return pair{level, level};
+  };
+  return both(scan(step, init, xs));
+}
+
+Tensors swap_carries(const Tensor& u, const Tensor& v, const Tensor& xs) {
+  return both(
+      fold([](pair<Tensor, Tensor> c, Tensor x) { return pair{c.second, c.first - x}; }, pair{u, v}, xs));
+}
+
+Tensors recurrence(const Tensor& init, const Tensor& xs, const Tensor& weights) {
+  const auto step = [&](Tensor state, Tensor x) {
+    state = clip(floor(matmul(state, weights)) + x, -4, 4);
+    return pair{state, sum(state, -1)};
+  };
+  return both(scan(step, init, xs));
+}
+
+Tensors nested_loops(const Tensor& init, const Tensor& rows) {
+  const auto step = [](Tensor outer, Tensor row) {
+    return scan([&](Tensor inner, Tensor x) { return pair{x - inner, inner + outer}; }, outer, row);
+  };
+  return both(scan(step, init, rows));
+}
+
+Tensor fill_rows(const Tensor& xs) {
+  const auto step = [&](Tensor table, Tensor t) {
+    return update_slice(table, 0, xs.shape(0) - 1 - t, dynamic_slice(xs, 0, t, 1) * 2);
+  };
+  return fold(step, zeros_like(xs), arange(xs.shape(0)));
+}
+
+Tensor centred_under_jit(const Tensor& x) {
+  static const auto centre = jit([](Tensor rows) { return rows * rows.shape(1) - sum(rows, 1, keepdims); });
+  return centre(x);
+}
+
+#define OP(...)                                                                                        \
+  [](const Tensor& x, [[maybe_unused]] const Tensor& y, [[maybe_unused]] const Tensor& z) -> Tensors { \
+    return {__VA_ARGS__};                                                                              \
+  }
+
+// clang-format off
+const std::vector<OpCase> table{
+  // ---- Create ----
+  {"zeros",      "mild[n]",   widths,  bits,     OP(zeros({2, x.shape(0)}, x.dtype()), zeros_like(x))},
+  {"ones",       "mild[n]",   widths,  bits,     OP(ones({x.shape(0), 2}, x.dtype()), ones_like(x))},
+  {"full",       "mild[n]",   numbers, bits,     OP(full(x.shape(), 7, x.dtype()), full_like(x, x.shape(0)))},
+  {"arange",     "mild[n]",   numbers, bits,     OP(arange(x.shape(0), x.dtype()))},
+  {"arange_by",  "mild[n]",   plain,   value,    OP(arange(2, x.shape(0), 3, x.dtype()), arange(x.shape(0), -1, -2))},
+  {"linspace",   "mild[n]",   floats,  relative, OP(linspace(-1, 2.5, x.shape(0), x.dtype()))},
+  {"eye",        "mild[m,n]", widths,  bits,     OP(eye(x.shape(1), x.dtype()), eye(x.shape(0), x.shape(1)))},
+  {"tril",       "wild[m,n]", widths,  bits,     OP(tril(x, 1))},
+  {"triu",       "wild[2,m,n]", widths, bits,    OP(triu(x))},
+  {"one_hot",    "mild[m] mild[n]", {i32, u8}, bits, OP(one_hot(x, y.shape(0)))},
+
+  // ---- Casts ----
+  {"to_bool", "wild[n]", every, bits, OP(x.to(bool_))},
+  {"to_u8",   "wild[n]", every, bits, OP(x.to(u8))},
+  {"to_i8",   "wild[n]", every, bits, OP(x.to(i8))},
+  {"to_i16",  "wild[n]", every, bits, OP(x.to(i16))},
+  {"to_i32",  "wild[n]", every, bits, OP(x.to(i32))},
+  {"to_u32",  "wild[n]", every, bits, OP(x.to(u32))},
+  {"to_i64",  "wild[n]", every, bits, OP(x.to(i64))},
+  {"to_u64",  "wild[n]", every, bits, OP(x.to(u64))},
+  {"to_f16",  "wild[n]", every, bits, OP(x.to(f16))},
+  {"to_bf16", "wild[n]", every, bits, OP(x.to(bf16))},
+  {"to_f32",  "wild[n]", every, bits, OP(x.to(f32))},
+  {"to_f64",  "wild[n]", every, bits, OP(x.to(f64))},
+  {"there_and_back", "wild[n]", wide, bits, OP(x.to(f16).to(x.dtype()), x.to(i8).to(x.dtype()))},
+
+  // ---- Arithmetic ----
+  {"add",          "wild[n] wild[n]",         every,    bits,       OP(x + y)},
+  {"subtract",     "wild[n] wild[n]",         numbers,  bits,       OP(x - y)},
+  {"multiply",     "wild[n] wild[n]",         every,    bits,       OP(x * y)},
+  {"divide",       "wild[n] wild[n]",         every,    bits,       OP(x / y)},
+  {"negative",     "wild[n]",                 numbers,  bits,       OP(-x)},
+  {"pow",          "wild[n] wild[n]",         floats,   elementary, OP(pow(x, y))},
+  {"pow_integers", "wild[n] count[n]",        integers, bits,       OP(pow(x, y))},
+  {"pow_numbers",  "wild[n]",                 wide,     elementary, OP(pow(x, 2), pow(x, 3), pow(x, -1), pow(2, x))},
+  {"floor_divide", "wild[n] divisor[n]",      numbers,  bits,       OP(floor_divide(x, y))},
+  {"remainder",    "wild[n] divisor[n]",      numbers,  bits,       OP(remainder(x, y))},
+  {"by_constants", "wild[n]",                 integers, bits,       OP(floor_divide(x, 7), remainder(x, 8))},
+  {"minimum",      "wild[n] wild[n]",         every,    value,      OP(minimum(x, y))},
+  {"maximum",      "wild[n] wild[n]",         every,    value,      OP(maximum(x, y))},
+  {"clip",         "wild[n]",                 numbers,  bits,       OP(clip(x, 1, 3))},
+  {"abs",          "wild[n]",                 numbers,  bits,       OP(abs(x))},
+  {"sign",         "wild[n]",                 numbers,  value,      OP(sign(x))},
+  {"floor",        "wild[n]",                 promoted, bits,       OP(floor(x))},
+  {"ceil",         "wild[n]",                 promoted, bits,       OP(ceil(x))},
+  {"round",        "wild[n]",                 promoted, bits,       OP(round(x))},
+  {"trunc",        "wild[n]",                 promoted, bits,       OP(trunc(x))},
+  {"square",       "wild[n]",                 numbers,  bits,       OP(square(x))},
+  {"sqrt",         "wild[n]",                 promoted, bits,       OP(sqrt(x))},
+  {"rsqrt",        "wild[n]",                 promoted, elementary, OP(rsqrt(x))},
+  {"reciprocal",   "wild[n]",                 promoted, bits,       OP(reciprocal(x))},
+  {"multiply_add", "mild[n] mild[n] mild[n]", promoted, value,      OP(x * y + z, z - x * x)},
+  {"identities",   "wild[n]",                 floats,   bits,       OP(x + 0, x * 0, x * 1, 0 - x, x - x, x / 3)},
+  {"with_size",    "mild[n]",                 plain,    bits,       OP(x * x.shape(0), x / (x.shape(0) + 1))},
+
+  // ---- Broadcasting ----
+  {"by_scalar",     "wild[m,n] wild[]",                  numbers, bits, OP(x - y)},
+  {"by_row",        "wild[m,n] wild[n]",                 widths,  bits, OP(x + y)},
+  {"by_column",     "wild[m,n] wild[m,1]",               widths,  bits, OP(x * y)},
+  {"outer",         "wild[m,1] wild[1,n]",               widths,  bits, OP(x + y)},
+  {"rank_3",        "wild[m,1,n] wild[1,k,n]",           plain,   bits, OP(x - y)},
+  {"rank_4",        "wild[2,1,m,1] wild[k,1,n] flag[m,n]", plain, bits, OP(where(z, x, y))},
+  {"short_rows",    "wild[n,3] wild[3]",                 widths,  bits, OP(x * y)},
+
+  // ---- Functions ----
+  {"exp",       "wild[n]",         promoted, elementary, OP(exp(x))},
+  {"expm1",     "wild[n]",         floats,   elementary, OP(expm1(x))},
+  {"log",       "wild[n]",         promoted, elementary, OP(log(x))},
+  {"log1p",     "wild[n]",         floats,   elementary, OP(log1p(x))},
+  {"log2",      "wild[n]",         floats,   elementary, OP(log2(x))},
+  {"sin",       "wild[n]",         floats,   elementary, OP(sin(x))},
+  {"cos",       "wild[n]",         floats,   elementary, OP(cos(x))},
+  {"tan",       "wild[n]",         floats,   elementary, OP(tan(x))},
+  {"asin",      "wild[n]",         floats,   elementary, OP(asin(x))},
+  {"acos",      "wild[n]",         floats,   elementary, OP(acos(x))},
+  {"atan",      "wild[n]",         floats,   elementary, OP(atan(x))},
+  {"atan2",     "wild[n] wild[n]", floats,   elementary, OP(atan2(x, y))},
+  {"sinh",      "wild[n]",         floats,   elementary, OP(sinh(x))},
+  {"cosh",      "wild[n]",         floats,   elementary, OP(cosh(x))},
+  {"tanh",      "wild[n]",         floats,   elementary, OP(tanh(x))},
+  {"erf",       "wild[n]",         floats,   elementary, OP(erf(x))},
+  {"lgamma",    "wild[n]",         floats,   relative,   OP(lgamma(x))},
+  {"logaddexp", "wild[n] wild[n]", floats,   relative,   OP(logaddexp(x, y))},
+
+  // ---- Logic ----
+  {"equal",         "wild[n] wild[n]",         every,    bits, OP(x == y)},
+  {"not_equal",     "wild[n] wild[n]",         every,    bits, OP(x != y)},
+  {"less",          "wild[n] wild[n]",         every,    bits, OP(x < y)},
+  {"less_equal",    "wild[n] wild[n]",         every,    bits, OP(x <= y)},
+  {"greater",       "wild[n] wild[n]",         every,    bits, OP(x > y)},
+  {"greater_equal", "wild[n] wild[n]",         every,    bits, OP(x >= y)},
+  {"bit_and",       "wild[n] wild[n]",         bitwise,  bits, OP(x & y)},
+  {"bit_or",        "wild[n] wild[n]",         bitwise,  bits, OP(x | y)},
+  {"bit_xor",       "wild[n] wild[n]",         bitwise,  bits, OP(x ^ y)},
+  {"bit_not",       "wild[n]",                 bitwise,  bits, OP(~x)},
+  {"left_shift",    "wild[n] count[n]",        integers, bits, OP(left_shift(x, y))},
+  {"right_shift",   "wild[n] count[n]",        integers, bits, OP(right_shift(x, y))},
+  {"logical_and",   "wild[n] wild[n]",         widths,   bits, OP(logical_and(x, y))},
+  {"logical_or",    "wild[n] wild[n]",         widths,   bits, OP(logical_or(x, y))},
+  {"logical_not",   "wild[n]",                 widths,   bits, OP(logical_not(x))},
+  {"where",         "wild[n] wild[n] flag[n]", every,    bits, OP(where(z, x, y))},
+  {"isnan",         "wild[n]",                 promoted, bits, OP(isnan(x))},
+  {"isinf",         "wild[n]",                 promoted, bits, OP(isinf(x))},
+  {"isfinite",      "wild[n]",                 promoted, bits, OP(isfinite(x))},
+  {"nan_to_num",    "wild[n]",                 promoted, bits, OP(nan_to_num(x), nan_to_num(x, 1, 2, 3))},
+  {"isclose",       "wild[n] wild[n]",         wide,     bits, OP(isclose(x, y, 0.5, 1))},
+  {"allclose",      "term[n] mild[n]",         wide,     bits, OP(allclose(x, y), allclose(x, y, 0, 8))},
+
+  // ---- Reductions: along rows, and across them ----
+  {"sum",       "term[m,n]",   every,    value,    OP(sum(x, -1), sum(x, 0, keepdims))},
+  {"prod",      "factor[m,n]", every,    value,    OP(prod(x, -1), prod(x, 0, keepdims))},
+  {"mean",      "mild[m,n]",   every,    relative, OP(mean(x, -1), mean(x, 0, keepdims))},
+  {"var",       "mild[m,n]",   every,    relative, OP(var(x, -1))},
+  {"stddev",    "mild[m,n]",   every,    relative, OP(stddev(x, 0, keepdims, Ddof{1}))},
+  {"max",       "term[m,n]",   every,    value,    OP(max(x, -1), max(x, 0, keepdims)),       refuses_empty},
+  {"min",       "term[m,n]",   every,    value,    OP(min(x, -1), min(x, 0, keepdims)),       refuses_empty},
+  {"argmax",    "term[m,n]",   every,    bits,     OP(argmax(x, -1), argmax(x, 0, keepdims)), refuses_empty},
+  {"argmin",    "term[m,n]",   every,    bits,     OP(argmin(x, -1), argmin(x, 0, keepdims)), refuses_empty},
+  {"any",       "sparse[m,n]", every,    bits,     OP(any(x, -1), any(x, 0, keepdims))},
+  {"all",       "dense[m,n]",  every,    bits,     OP(all(x, -1), all(x, 0, keepdims))},
+  {"logsumexp", "mild[m,n]",   every,    relative, OP(logsumexp(x, -1))},
+
+  // ---- Reductions over several axes, and their accuracy ----
+  {"sum_axes",       "mild[m,k,n]", plain, value,    OP(sum(x), sum(x, {0, 2}), sum(x, 1))},
+  {"extremes_axes",  "term[m,k,n]", plain, value,    OP(max(x), min(x, {0, 2}), argmax(x)), refuses_empty},
+  {"moments_axes",   "mild[m,2,n]", wide,  relative, OP(mean(x), var(x, {0, 2}))},
+  {"logsumexp_axes", "term[m,2,n]", wide,  relative, OP(logsumexp(x, {0, 2}), logsumexp(x, 0, keepdims))},
+  {"long_sum",       "positive[n]", wide,  relative, OP(sum(tile(x, {4099})), sum(tile(x, {4099, 1}), 0))},
+  {"var_far",        "far[m,n]",    wide,  relative, OP(var(x, -1))},
+
+  // ---- Move ----
+  {"reshape",          "wild[n,6]",       widths, bits, OP(reshape(x, {3, x.shape(0) * 2}), reshape(x, {-1, 2}))},
+  {"flatten",          "wild[m,k,n]",     plain,  bits, OP(flatten(transpose(x)), flatten(x, 1))},
+  {"transpose",        "wild[m,n]",       widths, bits, OP(transpose(x))},
+  {"transpose_order",  "wild[m,k,n]",     plain,  bits, OP(transpose(x, {1, 2, 0}))},
+  {"matrix_transpose", "wild[2,m,n]",     plain,  bits, OP(matrix_transpose(x))},
+  {"swapaxes",         "wild[m,2,n]",     plain,  bits, OP(swapaxes(x, 0, 1))},
+  {"moveaxis",         "wild[m,2,n]",     plain,  bits, OP(moveaxis(x, -1, 0))},
+  {"squeeze",          "wild[n,1]",       plain,  bits, OP(squeeze(x, 1))},
+  {"squeeze_all",      "wild[1,n]",       plain,  bits, OP(squeeze(x)), false, "the rank is lower at size 1"},
+  {"unsqueeze",        "wild[m,n]",       plain,  bits, OP(unsqueeze(x, 1))},
+  {"broadcast_to",     "wild[m,1] mild[n]", widths, bits, OP(broadcast_to(x, {2, x.shape(0), y.shape(0)}))},
+  {"flip",             "wild[m,n]",       widths, bits, OP(flip(x, 1), flip(x))},
+  {"roll",             "wild[m,n]",       widths, bits, OP(roll(x, 2, 1), roll(x, -1))},
+  {"select",           "wild[m+1,n+2]",   widths, bits, OP(select(x, 0, -1), select(x, 1, 1))},
+  {"slice",            "wild[m,n]",       widths, bits, OP(slice(x, 1, 1, -1), slice(x, 0, -2, 100))},
+  {"slice_by",         "wild[m,n]",       widths, bits, OP(slice(x, 1, 1, {}, 2), slice(x, 1, -2, {}, -3))},
+  {"index",            "wild[m+1,n]",     plain,  bits, OP(x[{-1, Range{1, 8}}])},
+  {"dynamic_slice",    "wild[m+2,n+2] start[]", widths, bits,
+   OP(dynamic_slice(x, 1, y, x.shape(1) - 2), dynamic_slice(x, 0, y, x.shape(0) - 2))},
+  {"update_slice",     "wild[m,n+3] start[] wild[m,n]", widths, bits, OP(update_slice(x, 1, y, z))},
+  {"update_rows",      "wild[m+3,n] start[] wild[1,n]", plain,  bits, OP(update_slice(x, 0, y, z))},
+  {"concatenate",      "wild[m,n] wild[m,k]", widths, bits, OP(concatenate({x, y, x}, 1))},
+  {"concatenate_rows", "wild[m,n] wild[k,n]", plain,  bits, OP(concatenate({x, y}))},
+  {"stack",            "wild[n] wild[n]", widths, bits, OP(stack({x, y}), stack({x, y}, -1))},
+  {"split",            "wild[m,3n]",      plain,  bits, OP(split(x, 3, 1))},
+  {"split_sizes",      "wild[m,n+2]",     plain,  bits, OP(split_sizes(x, {2, x.shape(1) - 2}, 1))},
+  {"pad",              "wild[m,n]",       widths, bits, OP(pad(x, 1, 2, 1, 1), pad(x, 0, 0, 2))},
+  {"tile",             "wild[m,n]",       plain,  bits, OP(tile(x, {2, 3}))},
+  {"repeat",           "wild[m,n]",       plain,  bits, OP(repeat(x, 3, 1), repeat(x, 2))},
+  {"diag",             "wild[n]",         widths, bits, OP(diag(x, 1))},
+  {"diagonal",         "wild[m,n]",       widths, bits, OP(diagonal(x), diagonal(x, 1), diag(x, -1))},
+
+  // ---- Matrix products ----
+  {"matmul",         "term[m,k] term[k,n]",           numbers, value, OP(matmul(x, y))},
+  {"matmul_vectors", "mild[m,n] mild[n]",             plain,   value, OP(matmul(x, y), matmul(y, transpose(x)), matmul(y, y))},
+  {"matmul_batched", "mild[n,1,m,k] mild[2,k,3]",     plain,   value, OP(matmul(x, y))},
+  {"matmul_large",   "term[m,k+32] mild[k+32,n+32]",  wide,    value, OP(matmul(x, y))},
+  {"matmul_turned",  "mild[2,m+16,k] mild[n+256,k]",  wide,    value, OP(matmul(x, transpose(y)))},
+  {"matmul_chain",   "mild[m,k] mild[k,n] mild[n,2]", plain,   value, OP(matmul(x, y, z))},
+
+  // ---- Networks ----
+  {"relu",           "wild[n]",                     promoted, value,    OP(relu(x))},
+  {"sigmoid",        "wild[n]",                     promoted, relative, OP(sigmoid(x))},
+  {"silu",           "wild[n]",                     floats,   relative, OP(silu(x))},
+  {"softplus",       "wild[n]",                     floats,   relative, OP(softplus(x))},
+  {"gelu",           "wild[n]",                     floats,   relative, OP(gelu(x))},
+  {"gelu_tanh",      "wild[n]",                     floats,   relative, OP(gelu_tanh(x))},
+  {"softmax",        "term[m,n]",                   floats,   relative, OP(softmax(x), softmax(x, 0))},
+  {"log_softmax",    "term[m,n]",                   floats,   relative, OP(log_softmax(x), log_softmax(x, 0))},
+  {"softmax_far",    "far[m,n]",                    wide,     relative, OP(softmax(x), log_softmax(x))},
+  {"layer_norm",     "term[m,n] factor[n] mild[n]", floats,   relative, OP(layer_norm(x, y, z))},
+  {"layer_norm_2d",  "mild[2,m,n] factor[m,n] mild[m,n]", wide, relative, OP(layer_norm(x, y, z, 0.25))},
+  {"layer_norm_far", "far[m,n] factor[n] mild[n]",  wide,     relative, OP(layer_norm(x, y, z))},
+
+  // ---- Control ----
+  {"scan",         "mild[n] term[m,n]",             every,  value,    OP(running_total(x, y))},
+  {"scan_reverse", "mild[m] mild[m,n]",             plain,  value,    OP(running_total(x, y, {.axis = 1, .reverse = true}))},
+  {"scan_capture", "positive[n] positive[m,n] factor[n]", wide, relative, OP(moving_average(x, y, z))},
+  {"scan_matmul",  "mild[k,n] mild[m,k,n] mild[n,n]", wide, value,    OP(recurrence(x, y, z))},
+  {"scan_nested",  "mild[k] mild[m,n,k]",           plain,  value,    OP(nested_loops(x, y))},
+  {"fold",         "mild[n] mild[n] mild[m,n]",     plain,  value,    OP(swap_carries(x, y, z))},
+  {"fold_rows",    "mild[m,n]",                     plain,  bits,     OP(fill_rows(x))},
+  {"jit",          "mild[m,n]",                     {f32},  value,    OP(centred_under_jit(x))},
+};
+// clang-format on
+
+#undef OP
+
+}  // namespace
+
+Tensors OpCase::operator()(Tensors arguments) const {
+  arguments.resize(3);
+  return record(arguments[0], arguments[1], arguments[2]);
+}
+
+std::span<const OpCase> op_cases() { return table; }
+
+}  // namespace weft::testing

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "tests/support/harness.h"
+
+// The one table of op cases. The reference is checked against stored values for each, and cpu against
+// the reference. A new case also needs a row in tools/make_op_values.py.
+namespace weft::testing {
+
+/// How close floats must come. Integers and bools are always exact, and NaN matches NaN.
+enum class Accuracy : std::uint8_t {
+  bits,        ///< The same, down to the sign of zero.
+  value,       ///< The same, but a zero may have either sign.
+  elementary,  ///< 4 units in the last place; 1 for the half types, which compute in f32.
+  relative,    ///< working_accuracy() of max(1, |result|), and a half type's last rounding.
+};
+/// The comparison for `accuracy`.
+Tolerance tolerance_for(Accuracy accuracy);
+
+/// One op, or a few forms of one.
+struct OpCase {
+  std::string name;
+  /// The inputs of the size sweeps, such as "term[m,n+2] mild[3n]". inputs.cpp says what data each word
+  /// stands for. Each letter is swept in turn, and is a small constant otherwise.
+  std::string inputs;
+  std::vector<DType> dtypes;
+  Accuracy accuracy;
+  /// Takes the inputs, with empty handles for those that it lacks.
+  Tensors (*record)(const Tensor& x, const Tensor& y, const Tensor& z);
+  bool refuses_empty = false;  ///< Size 0 is a ShapeError.
+  std::string_view guard{};    ///< Why a symbolic sweep needs a second compile, if it does.
+
+  /// Records the case.
+  [[nodiscard]] Tensors operator()(Tensors arguments) const;
+};
+
+/// All cases.
+std::span<const OpCase> op_cases();
+
+/// The letters in a case's inputs, with `n` first.
+std::string letters_of(const OpCase& op);
+/// A case's inputs on the default device, with `letter` at `size`. If `marked`, the axes that it sizes
+/// are dynamic. The same arguments give the same data.
+Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t size, bool marked);
+
+}  // namespace weft::testing

@@ -1,0 +1,452 @@
+#!/usr/bin/env python3
+"""Writes tests/data/op_values.txt: what NumPy and PyTorch give for the cases of tests/backends/ops.
+
+Needs NumPy 2.1 or later and PyTorch. The file is checked in, so the tests need neither. Its lines:
+
+    input f32[2,3] 1 2 3 4 5 6     a tensor; they are numbered from 0
+    case add f32 0 1               a case, its dtype and the numbers of its inputs
+    = f32[2,3] 2 4 6 8 10 12       an output of the case above
+"""
+
+import pathlib
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+# What each dtype computes in.
+NUMPY = {
+    "bool": np.bool_, "u8": np.uint8, "i8": np.int8, "i16": np.int16, "i32": np.int32, "u32": np.uint32,
+    "i64": np.int64, "u64": np.uint64, "f32": np.float32, "f64": np.float64, "f16": np.float32,
+    "bf16": np.float32,
+}
+HALVES = {"f16": torch.float16, "bf16": torch.bfloat16}
+
+EVERY = list(NUMPY)
+NUMBERS = EVERY[1:]
+FLOATS = ["f32", "f16", "bf16", "f64"]
+INTEGERS = [dtype for dtype in NUMBERS if dtype not in FLOATS]
+BITWISE = ["bool", *INTEGERS]
+WIDTHS = ["f32", "bool", "bf16", "i64"]
+PROMOTED = [*FLOATS, "i32"]
+WIDE = ["f32", "f64"]
+PLAIN = ["f32", "i32"]
+
+inf, nan = np.inf, np.nan
+
+
+class Typed(NamedTuple):
+    """An array with weft's dtype, which for the half types NumPy's does not tell."""
+
+    dtype: str
+    array: np.ndarray
+
+
+def cast(values, dtype):
+    """NumPy's astype, except that floats saturate to integers, where NumPy's result is undefined."""
+    values = np.asarray(values)
+    if dtype in INTEGERS and values.dtype.kind == "f":
+        low, high = np.iinfo(NUMPY[dtype]).min, np.iinfo(NUMPY[dtype]).max
+        whole = [int(min(max(value, low), high)) for value in np.nan_to_num(values).ravel().tolist()]
+        return Typed(dtype, np.array(whole, NUMPY[dtype]).reshape(values.shape))
+    array = values.astype(NUMPY[dtype])
+    if dtype in HALVES:
+        array = torch.tensor(array).to(HALVES[dtype]).float().numpy()
+    return Typed(dtype, array)
+
+
+def limits(dtype):
+    return torch.finfo(HALVES[dtype]) if dtype in HALVES else np.finfo(NUMPY[dtype])
+
+
+# ---- Inputs. Each is a function from the case's dtype to a tensor. ----
+
+
+def special(dtype):
+    """Few enough that binary ops can take every pair."""
+    if dtype == "bool":
+        return cast([0, 1], dtype)
+    if dtype in FLOATS:
+        subnormal = float(limits(dtype).tiny) / 4
+        return cast([nan, inf, -inf, 0.0, -0.0, 3, -1, 0.1, subnormal, float(limits(dtype).max)], dtype)
+    info = np.iinfo(NUMPY[dtype])
+    others = [info.min, -7, -1] if info.min < 0 else [7, info.max // 2 + 1]
+    return Typed(dtype, np.array([0, 1, 2, info.max, *others], NUMPY[dtype]))
+
+
+def wild(dtype):
+    more = [0.5, -0.5, 1.5, 2.5, -2.5, -0.75, 1, 1e-3, 20, -20, 90, -100, 300.7, 65519, 3e9, -3e9, 1e19]
+    if dtype not in FLOATS:
+        more = [3, 200, -129, 2049, 2**24 + 1, 2**53 + 1]
+    return Typed(dtype, np.concatenate([special(dtype).array, cast(more, dtype).array]))
+
+
+def column(dtype):
+    return Typed(dtype, special(dtype).array[:, None])
+
+
+def divisors(dtype):
+    array = special(dtype).array
+    return Typed(dtype, array if dtype in FLOATS else array[array != 0])
+
+
+def counts(dtype):
+    width = 8 * np.dtype(NUMPY[dtype]).itemsize
+    return cast([0, 1, 3, width - 1, width, 65, -1, -2], dtype)
+
+
+def mild(*shape, dtype=None, offset=0):
+    """Small numbers in a scrambled order. Sums and products of them are exact."""
+
+    def make(case_dtype):
+        own = dtype or case_dtype
+        steps = (np.arange(np.prod(shape, dtype=int)) * 7 + sum(shape) + 3).reshape(shape) % 23
+        if own in FLOATS:
+            return cast((steps - 11) / 4 + offset, own)
+        return cast(steps % 2 if own == "bool" else steps if own[0] == "u" else steps - 11, own)
+
+    return make
+
+
+def rows(dtype):
+    """Rows to reduce: ordinary ones, ties, and what is special in the dtype."""
+    if dtype in FLOATS:
+        odd = [[1, nan, 3, nan], [-inf, 0, 0, -1], [-inf] * 4, [inf, 1, -inf, 2], [1, inf, 2, inf], [0] * 4]
+        return cast([[0.5, -2, 3, 3], *odd], dtype)
+    values = special(dtype).array
+    return Typed(dtype, np.resize(np.concatenate([values, values[::-1], [values[0]] * 4]), (5, 4)))
+
+
+def fixed(values, dtype=None):
+    return lambda case_dtype: cast(values, dtype or case_dtype)
+
+
+# ---- Expected outputs. Each is a function from the case's dtype and its inputs to its outputs. ----
+
+
+def same(function):
+    """Computes in the inputs' own dtype, or f32 for the half types, and keeps NumPy's result type."""
+
+    def typed(dtype, output):
+        if isinstance(output, Typed):
+            return output
+        array = np.asarray(output)
+        if array.dtype == NUMPY[dtype]:
+            return cast(array, dtype)
+        return Typed(next(name for name in NUMPY if NUMPY[name] == array.dtype), array)
+
+    return lambda dtype, *inputs: [typed(dtype, output) for output in as_list(function(*inputs))]
+
+
+def real(function):
+    """Computes in f64 and rounds once. As in PyTorch, integers and bools become f32 first."""
+
+    def compute(dtype, *inputs):
+        result = dtype if dtype in FLOATS else "f32"
+        wide = [cast(array, result).array.astype(np.float64) for array in inputs]
+        return [cast(output, result) for output in as_list(function(*wide))]
+
+    return compute
+
+
+def by_torch(function):
+    return real(lambda *inputs: [out.numpy() for out in as_list(function(*map(torch.tensor, inputs)))])
+
+
+def as_list(outputs):
+    return outputs if isinstance(outputs, list) else [outputs]
+
+
+def both_ways(reduction):
+    return lambda x: [reduction(x, axis=-1), reduction(x, axis=0, keepdims=True)]
+
+
+def totalled(reduction):
+    """Integers of either sign total as i64."""
+    return lambda x, **options: reduction(x, dtype=None if x.dtype.kind == "f" else np.int64, **options)
+
+
+total = totalled(np.sum)
+
+
+def integer_power(base, exponent):
+    """NumPy refuses negative exponents, so those are PyTorch's."""
+    if base.dtype.kind == "u":
+        return np.power(base, exponent)
+    return torch.pow(torch.tensor(base), torch.tensor(exponent)).numpy()
+
+
+def nan_to_num(dtype, x):
+    most = float(limits(dtype).max) if dtype in FLOATS else None
+    outputs = [np.nan_to_num(x, posinf=most, neginf=most and -most), np.nan_to_num(x, nan=1, posinf=2, neginf=3)]
+    return [cast(output, dtype) for output in outputs]
+
+
+def updated(x, index, value):
+    x = x.copy()
+    x[index] = value
+    return x
+
+
+def scan(step, carry, xs):
+    ys = []
+    for x in xs:
+        carry, y = step(carry, x)
+        ys.append(y)
+    return [carry, np.stack(ys)]
+
+
+def running_total(dtype, init, xs):
+    return [cast(out, dtype) for out in scan(lambda c, x: (cast(c + x, dtype).array, c), init, xs)]
+
+
+def running_total_backwards(init, xs):
+    last, ys = scan(lambda c, x: (c + x, c), init, xs.T[::-1])
+    return [last, ys[::-1].T]
+
+
+def moving_average(init, xs, rate):
+    return scan(lambda level, x: (level + abs(rate) / 4 * (x - level),) * 2, init, xs)
+
+
+def recurrence(init, xs, weights):
+    def step(state, x):
+        state = np.clip(np.floor(state @ weights) + x, -4, 4)
+        return state, state.sum(-1)
+
+    return scan(step, init, xs)
+
+
+def nested_loops(init, xs):
+    return scan(lambda outer, row: scan(lambda inner, x: (x - inner, inner + outer), outer, row), init, xs)
+
+
+def swap_carries(u, v, xs):
+    for x in xs:
+        u, v = v, u - x
+    return [u, v]
+
+
+ONE = [wild]
+PAIRS = [column, special]
+VECTOR = [mild(5)]
+MATRIX = [mild(3, 5)]
+CUBE = [mild(2, 3, 4)]
+EMPTY = [mild(2, 0)]
+START = fixed(1, "i64")
+FAR = mild(2, 5, offset=4096.1)
+
+CASES = [
+    # Create
+    ("zeros", WIDTHS, VECTOR, same(lambda x: [np.zeros((2, 5), x.dtype), np.zeros_like(x)])),
+    ("ones", WIDTHS, VECTOR, same(lambda x: [np.ones((5, 2), x.dtype), np.ones_like(x)])),
+    ("full", NUMBERS, VECTOR, same(lambda x: [np.full(5, 7, x.dtype), np.full_like(x, 5)])),
+    ("arange", NUMBERS, VECTOR, same(lambda x: np.arange(5, dtype=x.dtype))),
+    ("arange_by", PLAIN, [mild(9)], same(lambda x: [np.arange(2, 9, 3, x.dtype), np.arange(9, -1, -2)])),
+    *[("linspace", FLOATS, [mild(n)], real(lambda x: np.linspace(-1, 2.5, len(x)))) for n in (0, 1, 7)],
+    ("eye", WIDTHS, MATRIX, same(lambda x: [np.eye(5, dtype=x.dtype), cast(np.eye(3, 5), "f32")])),
+    ("tril", WIDTHS, [rows], same(lambda x: np.tril(x, 1))),
+    ("triu", WIDTHS, CUBE, same(np.triu)),
+    ("one_hot", ["i32", "u8"], [fixed([2, 0, 4]), mild(5)],
+     same(lambda x, y: cast(F.one_hot(torch.tensor(x).long(), len(y)), "f32"))),
+    # Casts
+    *[(f"to_{to}", EVERY, ONE, same(lambda x, to=to: cast(x, to))) for to in EVERY],
+    ("there_and_back", WIDE, ONE, real(lambda x: [cast(x, "f16").array, cast(x, "i8").array])),
+    # Arithmetic
+    ("add", EVERY, PAIRS, same(np.add)),
+    ("subtract", NUMBERS, PAIRS, same(np.subtract)),
+    ("multiply", EVERY, PAIRS, same(np.multiply)),
+    ("divide", EVERY, PAIRS, real(np.divide)),
+    ("negative", NUMBERS, ONE, same(np.negative)),
+    ("pow", FLOATS, PAIRS, real(np.power)),
+    ("pow_integers", INTEGERS, [column, counts], same(integer_power)),
+    ("pow_numbers", WIDE, ONE, real(lambda x: [x**2, x**3, x**-1, 2**x])),
+    ("floor_divide", NUMBERS, [column, divisors], same(np.floor_divide)),
+    ("remainder", NUMBERS, [column, divisors], same(np.remainder)),
+    ("by_constants", INTEGERS, ONE, same(lambda x: [x // 7, x % 8])),
+    ("minimum", EVERY, PAIRS, same(np.minimum)),
+    ("maximum", EVERY, PAIRS, same(np.maximum)),
+    ("clip", NUMBERS, ONE, same(lambda x: np.clip(x, 1, 3))),
+    ("abs", NUMBERS, ONE, same(np.abs)),
+    ("sign", INTEGERS, ONE, same(np.sign)),
+    ("sign", FLOATS, ONE, by_torch(torch.sign)),
+    ("floor", PROMOTED, ONE, same(np.floor)),
+    ("ceil", PROMOTED, ONE, same(np.ceil)),
+    ("round", PROMOTED, ONE, same(np.round)),
+    ("trunc", PROMOTED, ONE, same(np.trunc)),
+    ("square", NUMBERS, ONE, same(np.square)),
+    ("sqrt", PROMOTED, ONE, real(np.sqrt)),
+    ("rsqrt", PROMOTED, ONE, by_torch(torch.rsqrt)),
+    ("reciprocal", PROMOTED, ONE, real(np.reciprocal)),
+    ("multiply_add", PROMOTED, [mild(5), mild(2, 1), mild(2, 5)], same(lambda x, y, z: [x * y + z, z - x * x])),
+    ("identities", FLOATS, [special], same(lambda x: [x + 0, x * 0, x * 1, 0 - x, x - x, x / 3])),
+    ("with_size", PLAIN, VECTOR, same(lambda x: [x * 5, x.astype(np.float32) / 6])),
+    # Broadcasting
+    ("by_scalar", NUMBERS, [mild(3, 5), mild()], same(np.subtract)),
+    ("by_row", WIDTHS, [mild(3, 5), mild(5)], same(np.add)),
+    ("by_column", WIDTHS, [mild(3, 5), mild(3, 1)], same(np.multiply)),
+    ("outer", WIDTHS, [mild(3, 1), mild(1, 5)], same(np.add)),
+    ("outer", PLAIN, [mild(3, 1), mild(1, 0)], same(np.add)),
+    ("rank_3", PLAIN, [mild(2, 1, 4), mild(1, 3, 4)], same(np.subtract)),
+    ("rank_4", PLAIN, [mild(2, 1, 3, 1), mild(2, 1, 5), mild(3, 5, dtype="bool")],
+     same(lambda x, y, z: np.where(z, x, y))),
+    ("short_rows", WIDTHS, [mild(5, 3), mild(3)], same(np.multiply)),
+    # Functions
+    *[(name, PROMOTED, ONE, real(getattr(np, name))) for name in ["exp", "log"]],
+    *[(name, FLOATS, ONE, real(getattr(np, name)))
+      for name in "expm1 log1p log2 sin cos tan asin acos atan sinh cosh tanh".split()],
+    ("atan2", FLOATS, PAIRS, real(np.atan2)),
+    ("erf", FLOATS, ONE, by_torch(torch.erf)),
+    ("lgamma", FLOATS, ONE, by_torch(torch.lgamma)),
+    ("logaddexp", FLOATS, PAIRS, real(np.logaddexp)),
+    # Logic
+    *[(name, EVERY, PAIRS, same(getattr(np, name)))
+      for name in "equal not_equal less less_equal greater greater_equal".split()],
+    *[(f"bit_{name}", BITWISE, PAIRS, same(getattr(np, f"bitwise_{name}"))) for name in ["and", "or", "xor"]],
+    ("bit_not", BITWISE, ONE, same(np.invert)),
+    ("left_shift", INTEGERS, [column, counts], same(np.left_shift)),
+    ("right_shift", INTEGERS, [column, counts], same(np.right_shift)),
+    ("logical_and", WIDTHS, PAIRS, same(np.logical_and)),
+    ("logical_or", WIDTHS, PAIRS, same(np.logical_or)),
+    ("logical_not", WIDTHS, ONE, same(np.logical_not)),
+    ("where", EVERY, [special, mild(), fixed([[1], [0]], "bool")], same(lambda x, y, z: np.where(z, x, y))),
+    *[(name, PROMOTED, ONE, same(getattr(np, name))) for name in ["isnan", "isinf", "isfinite"]],
+    ("nan_to_num", PROMOTED, [special], nan_to_num),
+    ("isclose", WIDE, PAIRS, same(lambda x, y: np.isclose(x, y, 0.5, 1))),
+    *[("allclose", WIDE, [fixed([1, 2, inf]), fixed(other)],
+       same(lambda x, y: [np.allclose(x, y), np.allclose(x, y, 0, 8)]))
+      for other in ([1, 2.00001, inf], [1, 3, inf], [1, nan, inf])],
+    # Reductions
+    *[case for data in ([rows], MATRIX) for case in [
+        ("sum", EVERY, data, same(both_ways(total))),
+        ("max", EVERY, data, same(both_ways(np.max))),
+        ("min", EVERY, data, same(both_ways(np.min))),
+        ("argmax", EVERY, data, same(both_ways(np.argmax))),
+        ("argmin", EVERY, data, same(both_ways(np.argmin))),
+    ]],
+    *[case for data, dtypes in ((MATRIX, EVERY), ([rows], WIDE), (EMPTY, PLAIN)) for case in [
+        ("prod", dtypes, data, same(both_ways(totalled(np.prod)))),
+        ("mean", dtypes, data, real(both_ways(np.mean))),
+        ("var", dtypes, data, real(lambda x: np.var(x, -1))),
+        ("stddev", dtypes, data, real(lambda x: np.std(x, 0, keepdims=True, ddof=1))),
+        ("logsumexp", dtypes, data, by_torch(lambda x: torch.logsumexp(x, -1))),
+    ]],
+    ("sum", PLAIN, EMPTY, same(both_ways(total))),
+    ("prod", INTEGERS, [rows], same(both_ways(totalled(np.prod)))),
+    *[(name, dtypes, data, same(both_ways(getattr(np, name))))
+      for name in ["any", "all"] for data, dtypes in (([rows], EVERY), (EMPTY, PLAIN))],
+    ("sum_axes", PLAIN, CUBE, same(lambda x: [total(x), total(x, axis=(0, 2)), total(x, axis=1)])),
+    ("extremes_axes", PLAIN, CUBE, same(lambda x: [x.max(), x.min((0, 2)), x.argmax()])),
+    ("moments_axes", WIDE, CUBE, real(lambda x: [x.mean(), x.var((0, 2))])),
+    ("logsumexp_axes", WIDE, CUBE, by_torch(lambda x: [x.logsumexp((0, 2)), x.logsumexp(0, keepdim=True)])),
+    ("long_sum", WIDE, [fixed([0.1, 0.7, 1 / 3])],
+     real(lambda x: [np.tile(x, 4099).sum(), np.tile(x, (4099, 1)).sum(0)])),
+    ("var_far", WIDE, [FAR], real(lambda x: np.var(x, -1))),
+    # Move
+    ("reshape", WIDTHS, [mild(2, 6)], same(lambda x: [x.reshape(3, 4), x.reshape(-1, 2)])),
+    ("flatten", PLAIN, CUBE, same(lambda x: [x.T.flatten(), torch.tensor(x).flatten(1).numpy()])),
+    ("transpose", WIDTHS, [rows], same(np.transpose)),
+    ("transpose_order", PLAIN, CUBE, same(lambda x: x.transpose(1, 2, 0))),
+    ("matrix_transpose", PLAIN, CUBE, same(np.matrix_transpose)),
+    ("swapaxes", PLAIN, CUBE, same(lambda x: x.swapaxes(0, 1))),
+    ("moveaxis", PLAIN, CUBE, same(lambda x: np.moveaxis(x, -1, 0))),
+    ("squeeze", PLAIN, [mild(1, 1)], same(lambda x: x.squeeze(1))),
+    ("squeeze_all", PLAIN, [mild(1, 5, 1)], same(np.squeeze)),
+    ("unsqueeze", PLAIN, MATRIX, same(lambda x: np.expand_dims(x, 1))),
+    ("broadcast_to", WIDTHS, [mild(3, 1), mild(5)], same(lambda x, y: np.broadcast_to(x, (2, 3, 5)))),
+    ("flip", WIDTHS, MATRIX, same(lambda x: [np.flip(x, 1), np.flip(x)])),
+    *[case for data, dtypes in ((MATRIX, WIDTHS), ([mild(1, 1)], PLAIN), (EMPTY, PLAIN)) for case in [
+        ("roll", dtypes, data, same(lambda x: [np.roll(x, 2, 1), np.roll(x, -1)])),
+        ("slice", dtypes, data, same(lambda x: [x[:, 1:-1], x[-2:100]])),
+        ("slice_by", dtypes, data, same(lambda x: [x[:, 1::2], x[:, -2::-3]])),
+        ("pad", dtypes, data,
+         same(lambda x: [np.pad(x, [(0, 0), (2, 1)], constant_values=1), np.pad(x, [(0, 2), (0, 0)])])),
+        ("diagonal", dtypes, data, same(lambda x: [x.diagonal(), x.diagonal(1), np.diag(x, -1)])),
+    ]],
+    ("select", WIDTHS, MATRIX, same(lambda x: [x[-1], x[:, 1]])),
+    ("index", PLAIN, MATRIX, same(lambda x: x[-1, 1:8])),
+    ("dynamic_slice", WIDTHS, [mild(3, 5), START], same(lambda x, y: [x[:, y:y + 3], x[y:y + 1]])),
+    ("update_slice", WIDTHS, [mild(3, 5), START, mild(3, 2)],
+     same(lambda x, y, z: updated(x, np.s_[:, y:y + 2], z))),
+    ("update_rows", PLAIN, [mild(3, 5), START, mild(1, 5)], same(lambda x, y, z: updated(x, np.s_[y:y + 1], z))),
+    ("concatenate", WIDTHS, [mild(3, 2), mild(3, 1)], same(lambda x, y: np.concatenate([x, y, x], 1))),
+    ("concatenate_rows", PLAIN, [mild(3, 5), mild(1, 5)], same(lambda x, y: np.concatenate([x, y]))),
+    ("stack", WIDTHS, [mild(3), fixed([1, 0, 0])], same(lambda x, y: [np.stack([x, y]), np.stack([x, y], -1)])),
+    ("split", PLAIN, [mild(2, 6)], same(lambda x: np.split(x, 3, 1))),
+    ("split_sizes", PLAIN, MATRIX, same(lambda x: np.split(x, [2], 1))),
+    ("tile", PLAIN, [mild(3, 2)], same(lambda x: np.tile(x, (2, 3)))),
+    ("repeat", PLAIN, [mild(3, 2)], same(lambda x: [x.repeat(3, 1), x.repeat(2)])),
+    ("diag", WIDTHS, [fixed([2, 0, -3])], same(lambda x: np.diag(x, 1))),
+    # Matrix products
+    ("matmul", NUMBERS, [rows, mild(4, 3)], same(np.matmul)),
+    ("matmul", PLAIN, [mild(2, 0), mild(0, 3)], same(np.matmul)),
+    ("matmul_vectors", PLAIN, [mild(3, 5), mild(5)], same(lambda x, y: [x @ y, y @ x.T, y @ y])),
+    ("matmul_batched", PLAIN, [mild(2, 1, 3, 4), mild(2, 4, 3)], same(np.matmul)),
+    ("matmul_large", WIDE, [mild(2, 33), mild(33, 3)], same(np.matmul)),
+    ("matmul_turned", WIDE, [mild(2, 3, 4), mild(5, 4)], same(lambda x, y: x @ y.T)),
+    ("matmul_chain", PLAIN, [mild(3, 5), mild(5, 3), mild(3, 2)], same(lambda x, y, z: x @ y @ z)),
+    # Networks
+    ("relu", PROMOTED, ONE, same(lambda x: F.relu(torch.tensor(x)).numpy())),
+    ("sigmoid", PROMOTED, ONE, by_torch(torch.sigmoid)),
+    ("silu", FLOATS, ONE, by_torch(F.silu)),
+    ("softplus", FLOATS, ONE, by_torch(lambda x: F.softplus(x, threshold=40))),
+    ("gelu", FLOATS, ONE, by_torch(F.gelu)),
+    ("gelu_tanh", FLOATS, ONE, by_torch(lambda x: F.gelu(x, approximate="tanh"))),
+    *[case for data, dtypes in (([rows], FLOATS), (MATRIX, ["f32"]), (EMPTY, ["f32"])) for case in [
+        ("softmax", dtypes, data, by_torch(lambda x: [x.softmax(-1), x.softmax(0)])),
+        ("log_softmax", dtypes, data, by_torch(lambda x: [x.log_softmax(-1), x.log_softmax(0)])),
+    ]],
+    ("softmax_far", WIDE, [FAR], by_torch(lambda x: [x.softmax(-1), x.log_softmax(-1)])),
+    ("layer_norm", FLOATS, [rows, mild(4), fixed([1, 0, -2, 3])],
+     by_torch(lambda x, y, z: F.layer_norm(x, y.shape, y, z))),
+    ("layer_norm_2d", WIDE, [mild(2, 3, 4), mild(3, 4), mild(3, 4, offset=1)],
+     by_torch(lambda x, y, z: F.layer_norm(x, y.shape, y, z, 0.25))),
+    ("layer_norm_far", WIDE, [FAR, mild(5), mild(5, offset=1)],
+     by_torch(lambda x, y, z: F.layer_norm(x, y.shape, y, z))),
+    # Control
+    ("scan", EVERY, [mild(5), mild(3, 5)], running_total),
+    ("scan_reverse", PLAIN, [mild(3), mild(3, 5)], same(running_total_backwards)),
+    ("scan_capture", WIDE, [mild(5), mild(3, 5), mild(5)], real(moving_average)),
+    ("scan_matmul", WIDE, [mild(3, 4), mild(2, 3, 4), mild(4, 4)], same(recurrence)),
+    ("scan_nested", PLAIN, [mild(4), mild(2, 3, 4)], same(nested_loops)),
+    ("fold", PLAIN, [mild(3), fixed([1, 0, 0]), mild(5, 3)], same(swap_carries)),
+    ("fold_rows", PLAIN, MATRIX, same(lambda x: x[::-1] * 2)),
+    ("jit", ["f32"], MATRIX, same(lambda x: x * 5 - x.sum(1, keepdims=True))),
+]
+
+
+def show(tensor):
+    """A tensor as text, with as few digits as give the same values back."""
+    dtype, array = tensor
+
+    def element(value):
+        if dtype not in FLOATS:
+            return str(int(value))
+        text = {"bf16": f"{value:.4g}", "f16": f"{value:.5g}"}.get(dtype, str(value))
+        return text.removesuffix(".0")
+
+    return " ".join([f"{dtype}[{','.join(map(str, array.shape))}]", *map(element, array.ravel())])
+
+
+def main():
+    lines = [f"# Written by tools/make_op_values.py with NumPy {np.__version__} and PyTorch {torch.__version__}."]
+    numbers = {}
+    for name, dtypes, makers, compute in CASES:
+        for dtype in dtypes:
+            inputs = [make(dtype) for make in makers]
+            for text in map(show, inputs):
+                if text not in numbers:
+                    numbers[text] = len(numbers)
+                    lines.append(f"input {text}")
+            lines.append(" ".join(["case", name, dtype, *(str(numbers[show(tensor)]) for tensor in inputs)]))
+            lines += [f"= {show(output)}" for output in compute(dtype, *(tensor.array for tensor in inputs))]
+    path = pathlib.Path(__file__).resolve().parent.parent / "tests/data/op_values.txt"
+    path.write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    # Overflow, invalid operations and empty means are among the things being asked about.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        main()
