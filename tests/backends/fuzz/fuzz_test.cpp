@@ -1,0 +1,155 @@
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+#include <weft/weft.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <set>
+#include <stdexcept>
+
+#include "tests/backends/fuzz/generators.h"
+
+// WEFT_FUZZ_SEED sets the first seed and WEFT_FUZZ_COUNT the number of programs.
+namespace weft::testing::fuzz {
+namespace {
+
+constexpr std::uint64_t default_count = 150;
+
+std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
+  const char* const text = std::getenv(variable);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+// An input's data and marks depend on its own id, so they stay the same when the program is cut short.
+Random random_for(const Program& program, const Value& input, int purpose) {
+  return Random((program.seed << 24) + (static_cast<std::uint64_t>(input.id) << 4) + purpose);
+}
+
+HostTensor make_input(const Program& program, const Value& input, int trial) {
+  Random random = random_for(program, input, trial);
+  const bool small = input.bound.magnitude <= 4 || (!ir::is_signed_integer(input.dtype) && random.chance(70));
+  const int least = ir::is_float(input.dtype) || ir::is_signed_integer(input.dtype) ? -4 : 0;
+  const int most = input.dtype == bool_ ? 1 : 4;
+  return HostTensor::generate(input.dtype, sizes_in(input.shape, trial), [&] {
+    return ir::Literal::from_int(small ? random.between(least, most) : random.bits());
+  });
+}
+
+Tensor mark(const Program& program, const Value& input, Tensor tensor) {
+  Random random = random_for(program, input, trial_count);
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const bool changes = input.shape[axis] != constant(input.shape[axis][0]);
+    if (changes && random.chance(program.marked_percent)) tensor = dynamic(tensor, axis, "n");
+  }
+  return tensor;
+}
+
+// The tolerance rests on the bounds, so a generator that understates one must not go unnoticed.
+bool keeps(const HostTensor& output, Bound bound) {
+  return std::ranges::all_of(output.elements, [&](ir::Literal element) {
+    const double value = element.to_double();
+    return std::abs(value) <= bound.magnitude && (bound.error > 0 || value == std::floor(value));
+  });
+}
+
+// Compares the two devices in one trial. The interpreter gets neither marks nor jit, so it checks those too.
+std::string run_trial(const Program& program, const Function& compiled, const FreshCache& cache, int trial) {
+  const Block& main = program.main;
+  HostTensors inputs;
+  for (const Value& input : main.parameters) inputs.push_back(make_input(program, input, trial));
+  const auto upload = [&](bool with_marks) {
+    Tensors tensors;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor plain = inputs[i].upload();
+      tensors.push_back(with_marks ? mark(program, main.parameters[i], plain) : plain);
+    }
+    return tensors;
+  };
+
+  const OnDevice oracle(Device::reference());
+  const HostTensors want = cache.evaluate(main.record(upload(false)));
+  const OnDevice tested(Device::cpu());
+  std::string problem;
+  try {
+    const HostTensors got = cache.evaluate(compiled(upload(true)));
+    for (std::size_t i = 0; i < want.size() && problem.empty(); ++i) {
+      if (!keeps(want[i], main.results[i].bound)) throw std::logic_error("a generator's bound does not hold");
+      const double error = main.results[i].bound.error;
+      problem = difference(got[i], want[i], [&](ir::Literal a, ir::Literal b) {
+        return ir::is_float(a.dtype) && std::abs(a.to_double() - b.to_double()) <= error;
+      });
+      if (!problem.empty()) problem = fmt::format("output {}: {} within {}", i, problem, error);
+    }
+  } catch (const std::exception& error) {
+    problem = error.what();
+  }
+  if (problem.empty()) return {};
+
+  std::string history;
+  for (int earlier = 0; earlier <= trial; ++earlier) {
+    history += fmt::format("\ninputs of trial {}:", earlier);
+    for (const Value& input : main.parameters) {
+      history += " " + HostTensor{input.dtype, sizes_in(input.shape, earlier)}.type();
+    }
+  }
+  return fmt::format("{}{}{}\n{}", problem, program.jitted ? "\nunder jit" : "", history,
+                     dump(main.record(upload(true))));
+}
+
+// Runs all trials through one cache, and describes the first that goes wrong.
+std::string find_failure(const Program& program) {
+  const auto record = [&](const Tensors& inputs) { return program.main.record(inputs); };
+  const Function compiled = program.jitted ? Function(jit(record)) : Function(record);
+  const FreshCache cache;
+  for (int trial = 0; trial < trial_count; ++trial) {
+    if (std::string failure = run_trial(program, compiled, cache, trial); !failure.empty()) return failure;
+  }
+  return {};
+}
+
+// The failure of the first value that goes wrong as the only output, or else the whole program's.
+std::string shrink(const Program& program, const std::string& whole_failure) {
+  std::vector<Step> steps;
+  for (const Step& step : program.main.steps) {
+    steps.push_back(step);
+    for (const Value& result : step.results) {
+      Program shorter = program;
+      shorter.main = Block::enclose({}, steps, {result});
+      if (std::string failure = find_failure(shorter); !failure.empty()) return failure;
+    }
+  }
+  return whole_failure;
+}
+
+}  // namespace
+
+TEST_SUITE("random programs") {
+  TEST_CASE("random programs give the same on cpu as on reference") {
+    const std::uint64_t first = setting("WEFT_FUZZ_SEED", 1);
+    const std::uint64_t count = setting("WEFT_FUZZ_COUNT", default_count);
+    for (std::uint64_t seed = first; seed < first + count; ++seed) {
+      // A subcase's name is printed even after a crash.
+      SUBCASE(fmt::format("WEFT_FUZZ_SEED={} WEFT_FUZZ_COUNT=1", seed).c_str()) {
+        const Program program = generate_program(seed);
+        const std::string failure = find_failure(program);
+        CHECK_MESSAGE(failure.empty(), shrink(program, failure));
+      }
+    }
+  }
+
+  TEST_CASE("the default programs use every generator and every dtype") {
+    std::set<std::string_view> used;
+    std::set<DType> dtypes;
+    for (std::uint64_t seed = 1; seed <= default_count; ++seed) {
+      const Program program = generate_program(seed);
+      used.insert(program.generators.begin(), program.generators.end());
+      for (const Value& output : program.main.results) dtypes.insert(output.dtype);
+    }
+    for (const Generator& generator : generators())
+      CHECK_MESSAGE(used.contains(generator.name), generator.name);
+    CHECK(dtypes.size() == all_dtypes.size());
+  }
+}
+
+}  // namespace weft::testing::fuzz

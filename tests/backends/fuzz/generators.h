@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+
+#include "tests/backends/fuzz/builder.h"
+
+// A generator picks its operands, says how to record its op, and bounds the result. Every primitive has
+// a row in one of the tables.
+namespace weft::testing::fuzz {
+
+/// A way to add steps to a program.
+struct Generator {
+  std::string_view name;
+  int weight;  ///< How often it is tried, against the others.
+  void (*add_steps)(Builder&);
+};
+using Generators = std::vector<Generator>;
+
+Generators elementwise_generators();  ///< Arithmetic, functions, logic and casts.
+Generators shape_generators();        ///< Sources, views and moves.
+Generators reduction_generators();    ///< Reductions, functions of rows and matrix products.
+Generators loop_generators();         ///< scan and fold.
+/// All four tables.
+const Generators& generators();
+
+/// The operands of a step, as it is recorded.
+using X = const Tensors&;
+
+// Filters for Builder::pick.
+inline bool is_real(const Value& value) { return ir::is_float(value.dtype); }
+inline bool is_number(const Value& value) { return value.dtype != bool_; }
+inline bool is_exact(const Value& value) { return value.exact(); }
+inline bool is_exact_number(const Value& value) { return value.exact() && is_number(value); }
+inline bool has_axes(const Value& value) { return value.rank() > 0; }
+inline bool has_real_axes(const Value& value) { return has_axes(value) && is_real(value); }
+
+/// The bound of a value whose elements come from two others.
+inline Bound either(Bound a, Bound b) {
+  return {std::max(a.magnitude, b.magnitude), std::max(a.error, b.error)};
+}
+/// The bound of a sum, before rounding.
+inline Bound plus(Bound a, Bound b) { return {a.magnitude + b.magnitude, a.error + b.error}; }
+/// The bound of a product, before rounding.
+inline Bound times(Bound a, Bound b) {
+  return {a.magnitude * b.magnitude, (a.magnitude * b.error) + (a.error * b.magnitude)};
+}
+
+/// Brings an exact value within `limit`, so that later steps stay exact too.
+Value confine(Builder& b, const Value& x, int limit);
+
+}  // namespace weft::testing::fuzz

@@ -1,0 +1,127 @@
+#include <weft/weft.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tests/backends/fuzz/generators.h"
+
+namespace weft::testing::fuzz {
+namespace {
+
+// The bound of a sum of `count` terms, which the half types take in f32.
+Bound summed(Bound term, double count, DType dtype, double relative_error) {
+  Bound total = times(term, {count});
+  if (ir::is_float(dtype) && rounded(total, dtype == f64 ? f64 : f32).error > 0) {
+    total.error += relative_error * total.magnitude;
+  }
+  return rounded(total, dtype);
+}
+
+void reduce(Builder& b) {
+  const Value x = b.pick(has_axes);
+  std::vector<int> axes;
+  double count = 1;
+  const int surely = b.random().below(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != surely && !b.random().chance(25)) continue;
+    axes.push_back(axis);
+    count *= std::max(1.0, longest(x.shape[axis]));
+  }
+  const bool keep = b.random().chance(50);
+  const auto add = [&](auto reduction, Bound bound) {
+    b.add({x}, [=](X t) { return keep ? reduction(t[0], axes, keepdims) : reduction(t[0], axes); }, bound);
+  };
+  const auto require_elements = [&] {
+    for (const int axis : axes) require(std::ranges::min(x.shape[axis]) > 0);
+  };
+  switch (b.random().below(12)) {
+    case 0:
+    case 1:
+      return add([](auto... a) { return max(a...); }, x.bound);
+    case 2:
+      return add([](auto... a) { return min(a...); }, x.bound);
+    case 3:
+      return add([](auto... a) { return any(a...); }, {1, x.bound.error});
+    case 4:
+      return add([](auto... a) { return all(a...); }, {1, x.bound.error});
+    case 5:
+      // Integers wrap, and floats are cut down to their signs, so that the order does not matter.
+      require(x.exact());
+      if (!is_real(x)) return add([](auto... a) { return prod(a...); }, {greatest(u64)});
+      return add([](const Tensor& t, auto... a) { return prod(where(t < 0, -1, ones_like(t)), a...); }, {1});
+    case 6:
+      require(is_real(x));
+      require_elements();
+      if (b.random().chance(50))
+        return add([](auto... a) { return mean(a...); }, approximated(x.bound, x.dtype));
+      return add([](auto... a) { return logsumexp(a...); },
+                 approximated(plus(x.bound, {std::log(count)}), x.dtype));
+    default:
+      return add([](auto... a) { return sum(a...); },
+                 summed(x.bound, count, x.dtype, working_accuracy(x.dtype)));
+  }
+}
+
+void locate_extreme(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return has_axes(v) && v.exact(); });
+  const int axis = b.random().below(x.rank());
+  const bool largest = b.random().chance(50);
+  b.add({x}, [=](X t) { return largest ? argmax(t[0], axis) : argmin(t[0], axis); },
+        {longest(x.shape[axis])});
+}
+
+void soften(Builder& b) {
+  const Value x = b.pick(has_real_axes);
+  const int axis = b.random().chance(50) ? x.rank() - 1 : b.random().below(x.rank());
+  if (b.random().chance(70)) {
+    b.add({x}, [=](X t) { return softmax(t[0], axis); }, approximated({1, x.bound.error}, x.dtype));
+  } else {
+    const Bound bound = plus(times(x.bound, {2}), {std::log1p(longest(x.shape[axis]))});
+    b.add({x}, [=](X t) { return log_softmax(t[0], axis); }, approximated(bound, x.dtype));
+  }
+}
+
+void normalise(Builder& b) {
+  // A row that barely varies magnifies any error in it, and the rounding of its own mean.
+  const Value x =
+      b.pick([](const Value& v) { return has_real_axes(v) && v.exact() && v.bound.magnitude <= 16; });
+  const Extents row{x.shape.back()};
+  const auto fits = [&](const Value& other) { return other.shape == row; };
+  const Value gain = b.partner(x.dtype, fits, row);
+  const Value bias = b.partner(x.dtype, fits, row);
+  const Bound bound = plus(times({std::sqrt(longest(row[0]))}, gain.bound), bias.bound);
+  b.add({x, gain, bias}, [](X t) { return layer_norm(t[0], t[1], t[2]); }, approximated(bound, x.dtype));
+}
+
+void multiply_matrices(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return has_axes(v) && is_number(v); });
+  const Extent inner = x.shape.back();
+  Extents shape{inner};
+  if (b.random().chance(85)) shape.push_back(b.random_extent());
+  if (shape.size() == 2 && x.rank() > 2 && b.random().chance(50)) {
+    const Extents batch = b.narrowed({x.shape.begin(), x.shape.end() - 2});
+    shape.insert(shape.begin(), batch.begin(), batch.end());
+  }
+  // The right side is often stored the other way round, as a layer's weights are.
+  const bool turned = shape.size() > 1 && b.random().chance(40);
+  if (turned) std::swap(shape.rbegin()[0], shape.rbegin()[1]);
+  const auto fits = [&](const Value& v) { return v.rank() > 1 && v.shape.rbegin()[turned ? 0 : 1] == inner; };
+  const Value y = b.partner(x.dtype, fits, shape);
+
+  // Each addition may round, in whatever order they come.
+  const double count = longest(inner);
+  const Bound bound =
+      summed(times(x.bound, y.bound), count, x.dtype, count * epsilon(x.dtype == f64 ? f64 : f32));
+  b.add({x, y}, [=](X t) { return matmul(t[0], turned ? matrix_transpose(t[1]) : t[1]); }, bound);
+}
+
+}  // namespace
+
+Generators reduction_generators() {
+  return {
+      {"reduce", 12, reduce},      {"locate_extreme", 2, locate_extreme},       {"soften", 4, soften},
+      {"normalise", 2, normalise}, {"multiply_matrices", 8, multiply_matrices},
+  };
+}
+
+}  // namespace weft::testing::fuzz
