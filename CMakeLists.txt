@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A JIT tracing engine with lazy tensors")
 
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_BUILD_PROGRAMS "Build the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -27,6 +28,12 @@ target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ir/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lazy/include>)
 include(cmake/Package.cmake)
+
+if(WEFT_BUILD_PROGRAMS)
+  find_package(CLI11 REQUIRED)
+  add_subdirectory(samples)
+  add_subdirectory(bench)
+endif()
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

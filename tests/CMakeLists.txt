@@ -43,7 +43,18 @@ weft_add_tests(jit USES weft_test_main)
 weft_add_tests(backends USES weft_test_main weft_test_support)
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 weft_add_tests(tour DEVICES cpu reference)
-target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE)
+target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES)
+
+# These run the finished programs, as a user would.
+if(WEFT_BUILD_PROGRAMS)
+  weft_add_tests(samples USES weft_test_main weft_test_support DEVICES cpu)
+  target_compile_definitions(samples_tests PRIVATE NILE_KALMAN="$<TARGET_FILE:nile_kalman>")
+  add_dependencies(samples_tests nile_kalman)
+
+  weft_add_tests(bench USES weft_test_main weft_test_support)
+  target_compile_definitions(bench_tests PRIVATE WEFT_BENCH="$<TARGET_FILE:weft_bench>")
+  add_dependencies(bench_tests weft_bench)
+endif()
 
 add_test(NAME package COMMAND ${CMAKE_COMMAND}
   -D BUILD=${PROJECT_BINARY_DIR} -D CONFIG=$<CONFIG> -D GENERATOR=${CMAKE_GENERATOR}

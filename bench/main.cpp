@@ -1,0 +1,139 @@
+// weft's entry in the race. README.md gives the protocol, which peer.py follows too.
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <stdexcept>
+#include <utility>
+
+#include "cases.h"
+
+namespace weft::bench {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+constexpr int no_such_case = 3;
+
+// `inputs`, with the arrays in `folder` added or in place of their namesakes.
+Inputs read(const fs::path& folder, Inputs inputs = {}) {
+  for (const fs::path& file : fs::directory_iterator(folder)) {
+    if (file.extension() == ".npy") inputs.insert_or_assign(file.stem().string(), load(file));
+  }
+  return inputs;
+}
+
+void write(const fs::path& folder, const Outputs& outputs) {
+  fs::create_directories(folder);
+  for (std::size_t i = 0; i < outputs.size(); ++i) save(folder / fmt::format("{}.npy", i), outputs[i]);
+}
+
+// x[:, :length], cut on the host so that the compiler is still cold for the first timed call.
+Tensor prefix(const Tensor& x, std::int64_t length) {
+  const std::span<const float> all = x.data<float>();
+  const std::int64_t batch = x.shape(0).value(), longest = x.shape(1).value(), width = x.shape(2).value();
+  std::vector<float> kept;
+  for (std::int64_t i = 0; i < batch; ++i) {
+    const auto rows = all.subspan(i * longest * width, length * width);
+    kept.insert(kept.end(), rows.begin(), rows.end());
+  }
+  return tensor(kept, {batch, length, width});
+}
+
+// The arguments of each evaluation in one timed call.
+std::vector<Inputs> prepare(const Case& entry, const Inputs& inputs) {
+  if (!entry.sweeps) return {inputs};
+  const Tensor& x = inputs.at("x");
+  std::vector<Inputs> sweep;
+  for (std::int64_t length = 1; length <= x.shape(1).value(); ++length) {
+    sweep.emplace_back(inputs).at("x") = prefix(x, length);
+  }
+  return sweep;
+}
+
+double time_ms(const auto& work) {
+  const auto start = Clock::now();
+  work();
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+// The median over a second. Short calls are timed in batches of a millisecond, to hide the clock's cost.
+double warm_ms(const auto& work) {
+  const int batch = std::max(1, static_cast<int>(1 / time_ms(work)));
+  const auto work_a_batch = [&] {
+    for (int i = 0; i < batch; ++i) work();
+  };
+  std::vector<double> samples;
+  for (const auto end = Clock::now() + std::chrono::seconds(1); samples.size() < 5 || Clock::now() < end;) {
+    samples.push_back(time_ms(work_a_batch) / batch);
+  }
+  std::ranges::sort(samples);
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+void race(const Case& entry, const fs::path& input_folder, const fs::path& output_folder) {
+  const auto function = jit(entry.function);
+  const auto call = [&](const std::vector<Inputs>& evaluations) {
+    Outputs all;
+    for (const Inputs& arguments : evaluations) {
+      const Outputs outputs = function(arguments);
+      eval(outputs);
+      all.insert(all.end(), outputs.begin(), outputs.end());
+    }
+    return all;
+  };
+
+  const Inputs inputs = read(input_folder);
+  const std::vector<Inputs> evaluations = prepare(entry, inputs);
+  Outputs outputs;
+  const double first = time_ms([&] { outputs = call(evaluations); });
+  write(output_folder, outputs);
+  const double warm = warm_ms([&] { call(evaluations); });
+  write(output_folder / "again", call(prepare(entry, read(input_folder / "again", inputs))));
+  fmt::print("{{\"first_ms\": {}, \"warm_ms\": {}}}\n", first, warm);
+}
+
+void list_cases() {
+  for (const Case& entry : cases()) fmt::print("{}\n", entry.name);
+}
+
+}  // namespace
+}  // namespace weft::bench
+
+int main(int argc, char** argv) {
+  using namespace weft::bench;
+
+  std::string name, input_folder, output_folder;
+  CLI::App app{"Runs and times one case of the race."};
+  app.add_option("case", name, "The case's name")->required();
+  app.add_option("inputs", input_folder, "The folder that holds its arrays")->required();
+  app.add_option("outputs", output_folder, "The folder for its results")->required();
+  app.add_flag_callback(
+      "--list",
+      [] {
+        list_cases();
+        throw CLI::Success();
+      },
+      "Print the names of the cases and exit");
+  CLI11_PARSE(app, argc, argv);
+
+  const auto entry = std::ranges::find(cases(), name, &Case::name);
+  if (entry == cases().end()) {
+    fmt::print(stderr, "weft_bench: there is no case {}; --list names them all\n", name);
+    return no_such_case;
+  }
+  try {
+    race(*entry, input_folder, output_folder);
+  } catch (const std::out_of_range&) {
+    fmt::print(stderr, "weft_bench: {} lacks an array that cases.py makes for {}\n", input_folder, name);
+    return EXIT_FAILURE;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "weft_bench: {}\n", error.what());
+    return EXIT_FAILURE;
+  }
+}
