@@ -84,22 +84,27 @@ void gelu(const Array& x, const Array& result) {
   }
 }
 
+void subtract_mean(Row& row) {
+  const double mean = std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(row.size());
+  for (double& element : row) element -= mean;
+}
+
 void layer_norm(std::span<const Array> operands, const Array& result) {
   const std::int64_t length = operands[1].size();
-  const auto count = static_cast<double>(length);
   Cursor in(operands[0]);
   Cursor gain(operands[1].broadcast_to(result.shape()));
   Cursor bias(operands[2].broadcast_to(result.shape()));
   const double epsilon = Cursor(operands[3]).read_real();
   Cursor out(result);
   for (std::int64_t left = result.size(); left > 0; left -= length) {
-    const Row row = read_row(in, length);
-    const double mean = std::accumulate(row.begin(), row.end(), 0.0) / count;
-    double squares = 0;
-    for (const double element : row) squares += (element - mean) * (element - mean);
-    const double deviation = std::sqrt((squares / count) + epsilon);
+    Row row = read_row(in, length);
+    // Twice, because a large mean is itself rounded by more than a small spread can bear.
+    subtract_mean(row);
+    subtract_mean(row);
+    const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+    const double deviation = std::sqrt((squares / static_cast<double>(length)) + epsilon);
     for (const double element : row) {
-      out.write_real(((element - mean) / deviation * gain.read_real()) + bias.read_real());
+      out.write_real((element / deviation * gain.read_real()) + bias.read_real());
     }
   }
 }
