@@ -67,8 +67,10 @@ Tensor fill_rows(const Tensor& xs) {
 }
 
 Tensor centred_under_jit(const Tensor& x) {
-  static const auto centre = jit([](Tensor rows) { return rows * rows.shape(1) - sum(rows, 1, keepdims); });
-  return centre(x);
+  static const auto centre =
+      jit([](Tensor rows, bool, bool) { return rows * rows.shape(1) - sum(rows, 1, keepdims); });
+  // Plain values are part of the key, so that one sweep never replays the traces of another.
+  return centre(x, x.shape(0).is_static(), x.shape(1).is_static());
 }
 
 #define OP(...)                                                                                        \

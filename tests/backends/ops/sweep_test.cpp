@@ -77,7 +77,7 @@ TEST_SUITE("ops") {
           const FreshCache cache;
           reset_stats();
           for (const std::int64_t size : sizes) compare(op, dtypes, letter, size, true, cache);
-          CHECK_MESSAGE(stats().compiles == (op.guard.empty() ? 1 : 2), "sweeping ", letter);
+          CHECK_MESSAGE(stats().compiles == (op.guard.empty() ? 1 : 2), "sweeping ", std::string{letter});
         }
       }
     }
