@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+#include "jit/kernel/kernel.h"
+
+namespace weft::jit::kernel {
+
+/// The op that a Fail statement stands for. It is kept apart from the kernel, which many ops may share.
+struct FailSite {
+  ir::Op op;
+  ir::Origin origin;
+};
+
+/// Appends statements to a kernel.
+class Builder {
+ public:
+  /// Adds an argument, and returns its number.
+  int argument(Memory::Kind kind, DType dtype);
+  /// Declares a local array here, and returns its number.
+  int local(DType dtype, const ir::Size& elements);
+  /// Adds an axis to the grid.
+  void grid(ir::Symbol index, const ir::Size& extent);
+
+  /// A register that the caller will define.
+  Reg fresh(DType dtype);
+  /// The type of `reg`.
+  [[nodiscard]] DType dtype(Reg reg) const { return kernel_.dtype(reg); }
+
+  /// Appends any statement.
+  void add(Statement statement) { current_.push_back(std::move(statement)); }
+  /// Appends a Number.
+  Reg number(const ir::Size& bits, DType dtype = i64);
+  /// Appends a Compute for any op but cast.
+  Reg compute(ir::Op op, std::vector<Reg> operands);
+  /// `value` as `dtype`; appends nothing if it is that already.
+  Reg cast(Reg value, DType dtype);
+  /// Appends a Load.
+  Reg load(int memory, const ir::Size& index);
+  /// Appends a Fail that blames `operation`.
+  void fail_if(Reg failed, const ir::Operation& operation, std::vector<Reg> details = {});
+  /// Collects what `fill` appends into a block of its own.
+  Block block(const std::function<void()>& fill);
+
+  /// By Fail::site.
+  [[nodiscard]] const std::vector<FailSite>& fail_sites() const { return fail_sites_; }
+  /// The finished and verified kernel.
+  Kernel finish() &&;
+
+ private:
+  Kernel kernel_;
+  Block current_;
+  std::vector<FailSite> fail_sites_;
+};
+
+}  // namespace weft::jit::kernel

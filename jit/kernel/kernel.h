@@ -1,0 +1,151 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/op.h"
+
+// A kernel is a structured loop program on scalars, in SSA form and indexed by the size algebra. It has no
+// tensors and no vector types: a backend decides what running a loop "in lanes" means.
+namespace weft::jit::kernel {
+
+/// A scalar, defined once and visible to the end of its block.
+struct Reg {
+  int id = -1;
+};
+
+/// A flat array that the kernel is given, or owns.
+struct Memory {
+  /// Arguments never overlap, unless both are inputs.
+  enum class Kind : std::uint8_t { input, output, local };
+  Kind kind = Kind::input;
+  DType dtype = f32;
+  ir::Size elements{};  ///< Of a local array.
+};
+
+struct Statement;
+/// Statements, run in order.
+using Block = std::vector<Statement>;
+
+/// A number, with `bits` read as Op::full reads them. As an i64, that is the value of any size or index.
+struct Number {
+  Reg result;
+  ir::Size bits;
+};
+
+/// An elementwise op.
+struct Compute {
+  Reg result;
+  ir::Op op;
+  std::vector<Reg> operands;
+};
+
+/// Reads an element.
+struct Load {
+  Reg result;
+  int memory;
+  ir::Size index;
+};
+
+/// Writes an element.
+struct Store {
+  int memory;
+  ir::Size index;
+  Reg value;
+};
+
+/// Copies a run of elements to where it does not overlap. Never inside lanes.
+struct Copy {
+  int to;
+  ir::Size to_index;
+  int from;
+  ir::Size from_index;
+  ir::Size elements;
+};
+
+/// Brings a local array into being, uninitialised. Inside lanes, each lane has its own.
+struct Declare {
+  int memory;
+};
+
+/// Lets indices use the value of an i64 register, which is the same in all lanes.
+struct Bind {
+  ir::Symbol symbol;
+  Reg value;
+};
+
+/// Ends the kernel with a Failure if `failed` is true.
+struct Fail {
+  Reg failed;
+  int site;                  ///< The launch knows which op this stands for.
+  std::vector<Reg> details;  ///< Up to three i64s, the same in all lanes.
+};
+
+/// Runs one of two blocks, and takes the value that it computed.
+struct If {
+  Reg result;
+  Reg condition;
+  Block yes;
+  Reg yes_value;
+  Block no;
+  Reg no_value;
+};
+
+/// A value that a loop folds with `combine`. Lanes fold apart, and are combined across after the loop.
+struct Accumulator {
+  ir::Op combine;
+  Reg initial;
+  Reg current;  ///< Inside the body, the value so far.
+  Reg next;     ///< Computed by the body.
+  Reg result;   ///< After the loop.
+};
+
+/// Runs `body` for each `index` in [begin, begin + extent). Its bounds are the same in all lanes.
+struct Loop {
+  ir::Symbol index;
+  ir::Size begin;
+  ir::Size extent;
+  /// 1 for a serial loop. Otherwise the iterations are independent, this many fill a register, and no
+  /// loop inside has lanes of its own.
+  int lanes = 1;
+  int interleave = 1;  ///< How many registers of lanes run together, to hide latency.
+  std::vector<Accumulator> accumulators{};
+  Block body{};
+};
+
+/// Any one statement.
+struct Statement {
+  std::variant<Number, Compute, Load, Store, Copy, Declare, Bind, Fail, If, Loop> form;
+};
+
+/// One axis of the tiles of a kernel.
+struct GridAxis {
+  ir::Symbol index;
+  ir::Size extent;
+};
+
+/// A whole kernel. Its body runs once for each point of the grid, in any order and on any thread.
+struct Kernel {
+  std::vector<Memory> memories;   ///< Those that are not local are the arguments, in this order.
+  std::vector<ir::Symbol> sizes;  ///< The free symbols, whose values are passed in this order.
+  std::vector<DType> registers;   ///< By Reg::id.
+  std::vector<GridAxis> grid;     ///< Outermost first.
+  Block body;
+
+  /// The type of `reg`.
+  [[nodiscard]] DType dtype(Reg reg) const { return registers[reg.id]; }
+  /// The number of points in the grid.
+  [[nodiscard]] ir::Size tiles() const;
+};
+
+/// The kernel as text.
+std::string to_string(const Kernel& kernel, std::string_view name);
+/// Text that two kernels share only if one's machine code can stand for the other's.
+std::string canonical_form(const Kernel& kernel);
+
+/// Checks scopes, types and the nesting of lanes, and returns the symbols that nothing in the kernel
+/// binds, in order of appearance.
+std::vector<ir::Symbol> verify(const Kernel& kernel);
+
+}  // namespace weft::jit::kernel

@@ -1,0 +1,140 @@
+#include "ir/print.h"
+
+#include <fmt/format.h>
+
+#include "jit/kernel/kernel.h"
+
+namespace weft::jit::kernel {
+namespace {
+
+class Printer {
+ public:
+  Printer(const Kernel& kernel, ir::SymbolNamer namer) : kernel_(kernel), namer_(std::move(namer)) {}
+
+  std::string print(std::string_view name) {
+    std::vector<std::string> parameters;
+    for (int i = 0; i < std::ssize(kernel_.memories); ++i) {
+      const Memory& memory = kernel_.memories[i];
+      if (memory.kind != Memory::Kind::local)
+        parameters.push_back(fmt::format("{}: {}[]", array(i), ir::name(memory.dtype)));
+    }
+    for (const ir::Symbol& symbol : kernel_.sizes) {
+      parameters.push_back(fmt::format("{}: {}", namer_(symbol), symbol->nonnegative ? "size" : "number"));
+    }
+    line("kernel {}({}) {{", name, fmt::join(parameters, ", "));
+    ++depth_;
+    for (const GridAxis& axis : kernel_.grid) line("grid {} < {}", namer_(axis.index), size(axis.extent));
+    --depth_;
+    block(kernel_.body);
+    line("}}");
+    return std::move(text_);
+  }
+
+  void operator()(const Number& number) {
+    const DType dtype = kernel_.dtype(number.result);
+    const ir::Literal literal{ir::is_float(dtype) ? f64 : i64, number.bits.constant()};
+    define(number.result, number.bits.is_constant() ? to_string(literal.cast(dtype)) : size(number.bits));
+  }
+  void operator()(const Compute& compute) {
+    define(compute.result, fmt::format("{} {}", ir::info(compute.op).name, list(compute.operands)));
+  }
+  void operator()(const Load& load) { define(load.result, element(load.memory, load.index)); }
+  void operator()(const Store& store) {
+    line("{} = %{}", element(store.memory, store.index), store.value.id);
+  }
+  void operator()(const Copy& copy) {
+    const std::string count = size(copy.elements);
+    const std::string from = element(copy.from, copy.from_index);
+    line("copy {} from {} to {}", count, from, element(copy.to, copy.to_index));
+  }
+  void operator()(const Declare& declare) {
+    const Memory& memory = kernel_.memories[declare.memory];
+    line("{}: {}[{}]", array(declare.memory), ir::name(memory.dtype), size(memory.elements));
+  }
+  void operator()(const Bind& bind) { line("let {} = %{}", namer_(bind.symbol), bind.value.id); }
+  void operator()(const Fail& fail) {
+    line("if %{} fail {}({})", fail.failed.id, fail.site, list(fail.details));
+  }
+
+  void operator()(const If& branch) {
+    line("%{} = if %{} {{", branch.result.id, branch.condition.id);
+    block(branch.yes, {branch.yes_value});
+    line("}} else {{");
+    block(branch.no, {branch.no_value});
+    line("}}");
+  }
+
+  void operator()(const Loop& loop) {
+    std::string head =
+        loop.lanes == 1 ? "serial " : fmt::format("lanes({}x{}) ", loop.interleave, loop.lanes);
+    head += namer_(loop.index);
+    head += " < " + size(loop.extent);
+    if (loop.begin != 0) head += " from " + size(loop.begin);
+    std::vector<Reg> results;
+    std::vector<Reg> yields;
+    for (const Accumulator& sum : loop.accumulators) {
+      head += fmt::format(" {}(%{} = %{})", ir::info(sum.combine).name, sum.current.id, sum.initial.id);
+      results.push_back(sum.result);
+      yields.push_back(sum.next);
+    }
+    line("{}{}{} {{", list(results), results.empty() ? "" : " = ", head);
+    block(loop.body, yields);
+    line("}}");
+  }
+
+ private:
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_.append(2 * depth_, ' ').append(fmt::format(format, std::forward<Args>(args)...)).push_back('\n');
+  }
+
+  void block(const Block& statements, const std::vector<Reg>& yields = {}) {
+    ++depth_;
+    for (const Statement& statement : statements) std::visit(*this, statement.form);
+    if (!yields.empty()) line("yield {}", list(yields));
+    --depth_;
+  }
+
+  void define(Reg result, const std::string& value) {
+    line("%{} = {} : {}", result.id, value, ir::name(kernel_.dtype(result)));
+  }
+  std::string size(const ir::Size& size) { return to_string(size, namer_); }
+  std::string element(int memory, const ir::Size& index) {
+    return fmt::format("{}[{}]", array(memory), size(index));
+  }
+
+  [[nodiscard]] std::string array(int memory) const {
+    const Memory::Kind kind = kernel_.memories[memory].kind;
+    return fmt::format("{}{}",
+                       kind == Memory::Kind::input    ? "in"
+                       : kind == Memory::Kind::output ? "out"
+                                                      : "local",
+                       memory);
+  }
+
+  static std::string list(const std::vector<Reg>& registers) {
+    std::string text;
+    for (const Reg reg : registers) text += fmt::format("{}%{}", text.empty() ? "" : ", ", reg.id);
+    return text;
+  }
+
+  const Kernel& kernel_;
+  ir::SymbolNamer namer_;
+  std::string text_;
+  std::size_t depth_ = 0;
+};
+
+}  // namespace
+
+std::string to_string(const Kernel& kernel, std::string_view name) {
+  return Printer(kernel, ir::SymbolNames()).print(name);
+}
+
+std::string canonical_form(const Kernel& kernel) {
+  auto by_appearance = [seen = std::map<ir::Symbol, std::size_t>()](const ir::Symbol& symbol) mutable {
+    return fmt::format("s{}", seen.try_emplace(symbol, seen.size()).first->second);
+  };
+  return Printer(kernel, std::move(by_appearance)).print("");
+}
+
+}  // namespace weft::jit::kernel
