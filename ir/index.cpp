@@ -1,0 +1,131 @@
+#include "ir/index.h"
+
+#include <algorithm>
+
+#include "ir/diagnostics.h"
+
+namespace weft::ir {
+namespace {
+
+constexpr double nominal_symbol = 1024;
+
+std::vector<int> long_axes(const Shape& shape) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+Index reshaped_index(const Index& index, const Shape& shape, const Shape& operand) {
+  const std::vector<int> all_from = long_axes(shape);
+  const std::vector<int> all_to = long_axes(operand);
+  std::span<const int> from = all_from;
+  std::span<const int> to = all_to;
+  Index mapped(operand.size());
+  // Axes that both ends share map straight across, with no division for the algebra to undo.
+  while (!from.empty() && !to.empty() && shape[from.front()] == operand[to.front()]) {
+    mapped[to.front()] = index[from.front()];
+    from = from.subspan(1);
+    to = to.subspan(1);
+  }
+  while (!from.empty() && !to.empty() && shape[from.back()] == operand[to.back()]) {
+    mapped[to.back()] = index[from.back()];
+    from = from.first(from.size() - 1);
+    to = to.first(to.size() - 1);
+  }
+  Size offset = 0;
+  for (const int axis : from) offset = offset * shape[axis] + index[axis];
+  for (; to.size() > 1; to = to.first(to.size() - 1)) {
+    const Size& extent = operand[to.back()];
+    const Size outer = floor_div(offset, extent);
+    mapped[to.back()] = offset - outer * extent;
+    offset = outer;
+  }
+  if (!to.empty()) mapped[to.front()] = offset;
+  return mapped;
+}
+
+}  // namespace
+
+Index make_full_index(const Shape& shape) {
+  Index index;
+  for (const Size& extent : shape) index.push_back(extent == 1 ? Size(0) : Size(make_index("i", extent)));
+  return index;
+}
+
+Size flat_offset(std::span<const Size> index, std::span<const Size> shape) {
+  Size offset = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + index[axis];
+  return offset;
+}
+
+Index broadcast_index(const Index& index, const Shape& operand) {
+  Index mapped(index.end() - std::ssize(operand), index.end());
+  for (std::size_t axis = 0; axis < operand.size(); ++axis) {
+    if (operand[axis] == 1) mapped[axis] = 0;
+  }
+  return mapped;
+}
+
+Index viewed_index(const Graph& graph, const Node& view, const Index& index) {
+  const Operation& operation = view.operation;
+  const Shape& operand = graph.type(view.operands.front()).shape;
+  Index mapped = index;
+  switch (view.op()) {
+    case Op::reshape:
+      return reshaped_index(index, graph.type(view.result()).shape, operand);
+    case Op::broadcast_to:
+      break;
+    case Op::transpose:
+      for (std::size_t axis = 0; axis < index.size(); ++axis) mapped[operation.ints[axis]] = index[axis];
+      break;
+    case Op::flip:
+      mapped[operation.axis()] = operand[operation.axis()] - 1 - index[operation.axis()];
+      break;
+    case Op::slice:
+      mapped[operation.axis()] = operation.sizes.front() + index[operation.axis()] * operation.ints[1];
+      break;
+    default:
+      internal_error("not a view");
+  }
+  return broadcast_index(mapped, operand);
+}
+
+Index shifted_index(Index index, int axis, const Size& shift, const Shape& shape) {
+  index[axis] = index[axis] + shift;
+  return broadcast_index(index, shape);
+}
+
+Value through_reshapes(const Graph& graph, Value value) {
+  for (const Node* node = graph.producer(value); node != nullptr && node->op() == Op::reshape;
+       node = graph.producer(value)) {
+    value = node->operands.front();
+  }
+  return value;
+}
+
+double nominal(const Size& size) {
+  const auto guess = [](const Size& expression, const auto& self) -> double {
+    auto sum = static_cast<double>(expression.constant());
+    for (const Term& term : expression.terms()) {
+      auto value = static_cast<double>(term.coefficient);
+      for (const Atom& atom : term.factors) {
+        if (atom.kind == Atom::Kind::symbol) {
+          value *= atom.symbol->bound ? 0 : nominal_symbol;
+        } else if (atom.kind == Atom::Kind::floor_div) {
+          value *= self(atom.argument, self) / std::max(self(atom.divisor, self), 1.0);
+        } else {
+          value *= std::max(self(atom.argument, self), 0.0);
+        }
+      }
+      sum += value;
+    }
+    return sum;
+  };
+  const double value = guess(size, guess);
+  // A difference of symbols, such as n - m, says nothing about its own size.
+  return size.is_constant() || value > 1 ? value : nominal_symbol;
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ir/graph.h"
+
+// The axis map of each op: which element of an operand a given element of the result comes from.
+namespace weft::ir {
+
+/// A position in a tensor, one expression for each axis. On an axis of size 1 it is the constant 0.
+using Index = std::vector<Size>;
+
+/// An index of new symbols that ranges over all of `shape`.
+Index make_full_index(const Shape& shape);
+
+/// How many elements lie before `index` in a dense, row-major `shape`.
+Size flat_offset(std::span<const Size> index, std::span<const Size> shape);
+
+/// The element of an operand of shape `operand` that broadcasting pairs with `index`.
+Index broadcast_index(const Index& index, const Shape& operand);
+
+/// The element of its operand that a view shows at `index`.
+Index viewed_index(const Graph& graph, const Node& view, const Index& index);
+
+/// The element at `index` moved by `shift` along `axis`, in a tensor of `shape`.
+Index shifted_index(Index index, int axis, const Size& shift, const Shape& shape);
+
+/// The value whose bytes `value` shares: itself, less any reshapes.
+Value through_reshapes(const Graph& graph, Value value);
+
+/// A guess at `size` for cost models, which takes every symbol as large. It reads no current value, so
+/// the code for a symbolic size does not depend on which call came first.
+double nominal(const Size& size);
+
+}  // namespace weft::ir

@@ -1,0 +1,290 @@
+// One walk from the results back to the parameters. By the time it reaches a value it knows every index
+// at which every stage wants it, which is all that the choice between inlining and storing needs.
+#include "jit/fusion/fusion.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/diagnostics.h"
+#include "jit/fusion/grouping.h"
+#include "jit/fusion/strided_view.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Index;
+using ir::Op;
+using ir::OpKind;
+using ir::Value;
+
+// In the op table's units: the repeated work that costs as much as a store and a load.
+constexpr int store_cost = 8;
+// A value that a broadcast repeats is recomputed only if it costs no more than this.
+constexpr int broadcast_cost = 4;
+// A single element is the same in every iteration, so the backend can hoist this much of it.
+constexpr int hoisted_cost = 64;
+constexpr int highest_cost = 1000;
+// Bounds on one expression, which keep recursion shallow and compile time linear.
+constexpr int deepest = 100;
+constexpr std::size_t most_elements = 400;
+constexpr std::int64_t heaviest_index = 48;
+
+bool is_inlinable(const ir::Node* node) {
+  return node != nullptr && node->kind() != OpKind::reduction && node->kind() != OpKind::contraction &&
+         node->kind() != OpKind::control;
+}
+
+// For each value, the cost of one element with all that could be inlined into it. A read costs 1.
+std::vector<int> inline_costs(const ir::Graph& graph) {
+  std::vector<int> costs(graph.definitions.size(), 1);
+  for (const ir::Node& node : graph.nodes) {
+    if (!is_inlinable(&node)) continue;
+    int cost = ir::info(node.op()).cost;
+    for (const Value operand : node.operands) {
+      // A broadcast operand will be either cheap or stored.
+      const bool broadcast =
+          node.kind() == OpKind::elementwise && graph.type(operand).shape != graph.type(node.result()).shape;
+      cost = std::min(cost + (broadcast ? std::min(costs[operand.id], 1) : costs[operand.id]), highest_cost);
+    }
+    costs[node.result().id] = cost;
+  }
+  return costs;
+}
+
+std::vector<StageAxis> axes_of(const Index& index) {
+  std::vector<StageAxis> axes;
+  for (const ir::Size& position : index) {
+    if (const ir::Symbol symbol = position.as_symbol())
+      axes.push_back({symbol, 0, symbol->bound.value_or(0)});
+  }
+  return axes;
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const ir::Graph& graph)
+      : graph_(graph),
+        costs_(inline_costs(graph)),
+        uses_(graph.use_counts()),
+        wants_(graph.definitions.size()) {}
+
+  std::vector<Unit> run() {
+    for (const Value result : graph_.results)
+      wants_[ir::through_reshapes(graph_, result).id].in_memory = true;
+    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) visit(*node);
+    std::ranges::reverse(units_);
+    for (Unit& unit : units_) {
+      if (auto* group = std::get_if<Group>(&unit)) std::ranges::reverse(group->stages);
+    }
+    return std::move(units_);
+  }
+
+ private:
+  // An element of some stage's expression. Units and stages are numbered from the last to run.
+  struct Demand {
+    int unit;
+    int stage;
+    int element;
+    int depth;
+  };
+
+  struct Wants {
+    std::vector<Demand> demands;
+    bool in_memory = false;
+    int first_reader = -1;  // The unit that needs the value soonest.
+  };
+
+  Stage& stage_of(const Demand& demand) { return std::get<Group>(units_[demand.unit]).stages[demand.stage]; }
+  Element& element_of(const Demand& demand) { return stage_of(demand).elements[demand.element]; }
+
+  void visit(const ir::Node& node) {
+    if (node.op() == Op::scan) {
+      units_.emplace_back(ScanLoop{&node});
+      for (const Value operand : node.operands) want_in_memory(ir::through_reshapes(graph_, operand));
+    } else if (node.op() == Op::matmul) {
+      const LibraryProduct product{&node, matrix_view(graph_, node.operands[0]),
+                                   matrix_view(graph_, node.operands[1])};
+      units_.emplace_back(product);
+      want_in_memory(product.left.stored);
+      want_in_memory(product.right.stored);
+    } else if (is_stored(node)) {
+      add_stage(node);
+    } else {
+      for (const Demand& demand : wants_[node.result().id].demands) compute_in_place(node, demand);
+    }
+  }
+
+  void want_in_memory(Value value) {
+    wants_[value.id].in_memory = true;
+    wants_[value.id].first_reader = static_cast<int>(units_.size()) - 1;
+  }
+
+  bool is_stored(const ir::Node& node) {
+    const Wants& wants = wants_[node.result().id];
+    if (wants.in_memory || !is_inlinable(&node)) return true;
+    if (node.kind() == OpKind::source) return false;
+    const auto any_demand = [&](const auto& test) { return std::ranges::any_of(wants.demands, test); };
+    if (any_demand([&](const Demand& demand) { return is_too_complex(demand); })) return true;
+    if (node.kind() == OpKind::view) return false;  // It passes its demands on, and its operand decides.
+
+    const int cost = costs_[node.result().id];
+    if ((std::ssize(wants.demands) - 1) * cost > store_cost) return true;
+    const int affordable = graph_.type(node.result()).elements() == 1 ? hoisted_cost : broadcast_cost;
+    if (cost > affordable && any_demand([&](const Demand& demand) { return is_repeated(demand); }))
+      return true;
+    return node.kind() == OpKind::elementwise &&
+           any_demand([&](const Demand& demand) { return stage_of(demand).elements.size() > most_elements; });
+  }
+
+  bool is_too_complex(const Demand& demand) {
+    std::int64_t weight = 0;
+    for (const ir::Size& position : element_of(demand).index) weight += position.weight();
+    return demand.depth > deepest || weight > heaviest_index;
+  }
+
+  // Whether some loop of the stage comes back to the same element.
+  bool is_repeated(const Demand& demand) {
+    const Stage& stage = stage_of(demand);
+    const Index& index = element_of(demand).index;
+    const auto unused = [&](const StageAxis& axis) {
+      return std::ranges::none_of(
+          index, [&](const ir::Size& position) { return ir::depends_on(position, axis.symbol); });
+    };
+    const std::size_t blocks = stage.is_blocked() ? 1 : 0;
+    return std::ranges::any_of(std::span(stage.kept).subspan(blocks), unused) ||
+           std::ranges::any_of(stage.reduced, unused);
+  }
+
+  // The element of `parent`'s stage that is `value` at `index`. It is a read unless it is inlined later.
+  int demand(const Demand& parent, Value value, Index index) {
+    Wants& wants = wants_[value.id];
+    for (Demand& known : wants.demands) {
+      if (known.unit != parent.unit || known.stage != parent.stage || element_of(known).index != index)
+        continue;
+      known.depth = std::max(known.depth, parent.depth + 1);
+      return known.element;
+    }
+    std::vector<Element>& elements = stage_of(parent).elements;
+    const int element = static_cast<int>(elements.size());
+    elements.push_back({value, std::move(index), true});
+    wants.demands.push_back({parent.unit, parent.stage, element, parent.depth + 1});
+    wants.first_reader = std::max(wants.first_reader, parent.unit);
+    return element;
+  }
+
+  void compute_in_place(const ir::Node& node, const Demand& site) {
+    const Index index = element_of(site).index;
+    const auto shape = [&](std::size_t operand) -> const ir::Shape& {
+      return graph_.type(node.operands[operand]).shape;
+    };
+    std::vector<int> operands;
+    const auto want = [&](Index at) {
+      operands.push_back(demand(site, node.operands[operands.size()], std::move(at)));
+    };
+    ir::Symbol start;
+
+    if (node.kind() == OpKind::view) {
+      want(ir::viewed_index(graph_, node, index));
+    } else if (node.op() == Op::concatenate) {
+      ir::Size offset = 0;
+      for (std::size_t piece = 0; piece < node.operands.size(); ++piece) {
+        want(ir::shifted_index(index, node.operation.axis(), -offset, shape(piece)));
+        offset = offset + shape(piece)[node.operation.axis()];
+      }
+    } else if (node.kind() == OpKind::move) {
+      start = ir::make_symbol({.name = "start"});
+      const bool updates = node.op() == Op::update_slice;
+      want(updates ? index : ir::shifted_index(index, node.operation.axis(), start, shape(0)));
+      want({});
+      if (updates) want(ir::shifted_index(index, node.operation.axis(), -ir::Size(start), shape(2)));
+    } else {
+      for (std::size_t operand = 0; operand < node.operands.size(); ++operand)
+        want(ir::broadcast_index(index, shape(operand)));
+    }
+    element_of(site) = {node.result(), index, false, std::move(operands), std::move(start)};
+    stage_of(site).cost += ir::info(node.op()).cost;
+  }
+
+  void add_stage(const ir::Node& node) {
+    const Wants& wants = wants_[node.result().id];
+    Stage stage;
+    stage.node = &node;
+    stage.index = ir::make_full_index(graph_.type(node.result()).shape);
+    if (stage.is_blocked())
+      stage.index.front() = ir::make_index("block", graph_.type(node.result()).shape.front());
+    stage.kept = axes_of(stage.index);
+    const bool reduces = node.kind() == OpKind::reduction;
+    Index folded = reduces ? add_reduced_axes(stage) : Index();
+
+    // Joining its first reader leaves it ready for all the others.
+    int unit = wants.first_reader;
+    Group* group = unit < 0 ? nullptr : std::get_if<Group>(&units_[unit]);
+    const bool joined = group != nullptr && try_join(*group, stage);
+    if (!joined) {
+      stage.rows.resize(stage.kept.size());
+      std::iota(stage.rows.begin(), stage.rows.end(), 0);
+      unit = static_cast<int>(units_.size());
+      group = &std::get<Group>(units_.emplace_back(Group{{std::move(stage)}}));
+    }
+    const Demand root{unit, static_cast<int>(group->stages.size()) - 1, 0, 0};
+    Stage& added = group->stages.back();
+    added.in_memory = wants.in_memory || std::ranges::any_of(wants.demands, [&](const Demand& read) {
+                        return read.unit != unit;
+                      });
+
+    if (reduces) {
+      added.cost = ir::info(node.op()).cost;
+      demand(root, node.operands.front(), std::move(folded));
+    } else {
+      added.elements.push_back({node.result(), added.index});
+      compute_in_place(node, root);
+    }
+  }
+
+  // Returns the index of the element that the reduction folds.
+  Index add_reduced_axes(Stage& stage) const {
+    const ir::Operation& operation = stage.node->operation;
+    const Value operand = stage.node->operands.front();
+    const ir::Type& type = graph_.type(operand);
+    Index index(stage.index.begin() + (stage.is_blocked() ? 1 : 0), stage.index.end());
+    for (const std::int64_t axis : operation.ints) {
+      const Index position = ir::make_full_index({type.shape[axis]});
+      index.insert(index.begin() + axis, position.front());
+      for (const StageAxis& added : axes_of(position)) stage.reduced.push_back(added);
+    }
+    if (stage.is_blocked()) {
+      StageAxis& cut = stage.reduced.front();
+      cut.begin = stage.index.front() * operation.sizes.front();
+      cut.extent = ir::min(operation.sizes.front(), cut.extent - cut.begin);
+    }
+    const ir::Node* producer = graph_.producer(operand);
+    stage.sums_products = operation.op == Op::reduce_sum && ir::is_float(type.dtype) && producer != nullptr &&
+                          producer->op() == Op::mul && uses_[operand.id] == 1;
+    return index;
+  }
+
+  const ir::Graph& graph_;
+  std::vector<int> costs_;
+  std::vector<int> uses_;
+  std::vector<Wants> wants_;
+  std::vector<Unit> units_;
+};
+
+}  // namespace
+
+std::vector<StageAxis> Stage::within_row() const {
+  std::vector<StageAxis> axes;
+  for (int axis = 0; axis < std::ssize(kept); ++axis) {
+    if (std::ranges::count(rows, axis) == 0) axes.push_back(kept[axis]);
+  }
+  return axes;
+}
+
+const Stage* Group::find(Value value) const {
+  const auto found = std::ranges::find(stages, value, &Stage::value);
+  return found == stages.end() ? nullptr : &*found;
+}
+
+std::vector<Unit> fuse(const ir::Graph& graph) { return Fuser(graph).run(); }
+
+}  // namespace weft::jit

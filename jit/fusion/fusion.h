@@ -1,0 +1,89 @@
+#pragma once
+
+#include <variant>
+
+#include "ir/index.h"
+
+// Fusion makes two decisions.
+//
+// Each value is either inlined, and recomputed wherever it is read, or stored. A stored value is a stage:
+// one loop nest over an expression that ends in reads of other stored values.
+//
+// Stages that treat some axes independently form a group, which becomes one kernel. Those axes are the
+// group's rows, and what one stage passes to another lives in a register or in scratch the size of a row.
+namespace weft::jit {
+
+/// An axis that a stage loops over.
+struct StageAxis {
+  ir::Symbol symbol;
+  ir::Size begin;
+  ir::Size extent;
+};
+
+/// One value at one index, within the expression of a stage.
+struct Element {
+  ir::Value value;
+  ir::Index index;
+  bool is_read = false;         ///< The value is stored, and not computed here.
+  std::vector<int> operands{};  ///< For each operand of the value's node, its place in Stage::elements.
+  ir::Symbol start{};           ///< Stands for the start of a dynamic_slice or update_slice.
+};
+
+/// The computation of one stored value.
+struct Stage {
+  const ir::Node* node = nullptr;
+  ir::Index index;                 ///< The element that it stores, in the symbols of `kept`.
+  std::vector<StageAxis> kept;     ///< The axes of the value, less those of size 1.
+  std::vector<StageAxis> reduced;  ///< The axes that a reduction removes, likewise.
+  /// The expression. The first is the value itself or, for a reduction, what it folds.
+  std::vector<Element> elements;
+  std::vector<int> rows;       ///< For each row axis of the group, its place in `kept`.
+  int cost = 0;                ///< Of the ops in `elements`, by the op table.
+  bool in_memory = false;      ///< Something outside the group reads it.
+  bool sums_products = false;  ///< It sums float products that have no other use, so it may fuse the two.
+
+  /// The value that it stores.
+  [[nodiscard]] ir::Value value() const { return node->result(); }
+  /// Whether it is a reduction in blocks. Its first kept axis then sets the range of its first reduced one.
+  [[nodiscard]] bool is_blocked() const {
+    return node->kind() == ir::OpKind::reduction && !node->operation.sizes.empty();
+  }
+  /// The kept axes that are not rows.
+  [[nodiscard]] std::vector<StageAxis> within_row() const;
+};
+
+/// The stages of one kernel, each after those that it reads.
+struct Group {
+  std::vector<Stage> stages;
+
+  /// The stage that stores `value`, or null.
+  [[nodiscard]] const Stage* find(ir::Value value) const;
+};
+
+/// A stored value seen through views, as a library reads it.
+struct StridedView {
+  ir::Value stored;
+  ir::Size offset;
+  std::vector<ir::Size> strides;  ///< In elements; 0 on an axis of size 1.
+};
+
+/// A matmul that the backend has claimed.
+struct LibraryProduct {
+  const ir::Node* node;
+  StridedView left;
+  StridedView right;
+};
+
+/// A scan. Its operands, less any reshapes, are stored.
+struct ScanLoop {
+  const ir::Node* node;
+};
+
+/// Work that runs as a whole, and reads and writes only stored values.
+using Unit = std::variant<Group, LibraryProduct, ScanLoop>;
+
+/// Divides a graph that prepare_graph has made, which must outlive the result, into units in running
+/// order. It does not enter loop bodies.
+std::vector<Unit> fuse(const ir::Graph& graph);
+
+}  // namespace weft::jit

@@ -1,0 +1,42 @@
+#include "jit/fusion/strided_view.h"
+
+#include <algorithm>
+
+namespace weft::jit {
+namespace {
+
+// `address` as an offset and a stride for each symbol of `index`, if it is affine in them.
+std::optional<StridedView> affine_view(ir::Value stored, ir::Size address, const ir::Index& index) {
+  StridedView view{stored, 0, {}};
+  for (const ir::Size& position : index) {
+    const auto stride = position == 0 ? ir::Size(0) : ir::linear_coefficient(address, position.as_symbol());
+    if (!stride) return std::nullopt;
+    view.strides.push_back(*stride);
+    address = address - *stride * position;
+  }
+  view.offset = address;
+  const auto contiguous = [](const ir::Size& stride) { return stride == 0 || stride == 1; };
+  return std::ranges::any_of(std::span(view.strides).last(2), contiguous) ? std::optional(view)
+                                                                          : std::nullopt;
+}
+
+}  // namespace
+
+StridedView matrix_view(const ir::Graph& graph, ir::Value value) {
+  const ir::Index own = ir::make_full_index(graph.type(value).shape);
+  StridedView best;
+  for (ir::Index index = own;;) {
+    const auto view = affine_view(value, ir::flat_offset(index, graph.type(value).shape), own);
+    if (view) best = *view;
+    // A flip or a broadcast would make a stride negative or let rows overlap, and a BLAS takes neither.
+    const ir::Node* node = graph.producer(value);
+    if (!view || node == nullptr || node->kind() != ir::OpKind::view || node->op() == ir::Op::flip ||
+        node->op() == ir::Op::broadcast_to) {
+      return best;
+    }
+    index = ir::viewed_index(graph, *node, index);
+    value = node->operands.front();
+  }
+}
+
+}  // namespace weft::jit

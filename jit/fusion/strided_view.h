@@ -1,0 +1,11 @@
+#pragma once
+
+#include "jit/fusion/fusion.h"
+
+namespace weft::jit {
+
+/// How a BLAS can read the matrices of `value` in place: through as many of its views as leave rows or
+/// columns contiguous, and at worst as `value` itself.
+StridedView matrix_view(const ir::Graph& graph, ir::Value value);
+
+}  // namespace weft::jit
