@@ -1,0 +1,110 @@
+#include "jit/lower/expression.h"
+
+namespace weft::jit {
+
+using ir::Op;
+using ir::Size;
+using kernel::Reg;
+
+Size IndexBindings::apply(const Size& size) const {
+  return ir::substitute(size, [this](const ir::Symbol& symbol) {
+    const auto found = values_.find(symbol);
+    return found == values_.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
+Reg ExpressionLowering::value(int element) {
+  if (known_[element].id < 0) {
+    const Element& wanted = stage_.elements[element];
+    known_[element] = wanted.is_read ? read_(wanted) : compute(wanted, *graph_.producer(wanted.value));
+    order_.push_back(element);
+  }
+  return known_[element];
+}
+
+Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
+  const ir::Operation& operation = node.operation;
+  if (node.kind() == ir::OpKind::view) return value(element.operands.front());
+  if (node.kind() == ir::OpKind::elementwise) return elementwise(element, operation);
+  if (node.op() == Op::full) return builder_.number(operation.sizes.front(), operation.dtype);
+  if (node.op() == Op::iota)
+    return builder_.cast(builder_.number(bindings_.apply(element.index.front())), operation.dtype);
+
+  const Size position = bindings_.apply(element.index[operation.axis()]);
+  const auto extent = [&](ir::Value value) { return graph_.type(value).shape[operation.axis()]; };
+  if (node.op() == Op::concatenate) {
+    std::vector<Size> starts{0};
+    for (const ir::Value piece : std::span(node.operands).first(node.operands.size() - 1))
+      starts.push_back(starts.back() + extent(piece));
+    return piece(element, position, starts, 0);
+  }
+  if (node.op() == Op::dynamic_slice) {
+    bind_start(element, node, extent(node.result()));
+    return value(element.operands[0]);
+  }
+  const Size length = extent(node.operands[2]);
+  bind_start(element, node, length);
+  // As unsigned, a position before the start is far beyond the end.
+  const Reg within = builder_.cast(builder_.number(position - element.start), u64);
+  const Reg updated = builder_.compute(Op::less, {within, builder_.number(length, u64)});
+  return branch(
+      updated, [&] { return value(element.operands[2]); }, [&] { return value(element.operands[0]); });
+}
+
+Reg ExpressionLowering::elementwise(const Element& element, const ir::Operation& operation) {
+  std::vector<Reg> operands;
+  operands.reserve(element.operands.size());
+  for (const int operand : element.operands) operands.push_back(value(operand));
+  if (operation.op == Op::copy) return operands.front();
+  if (operation.op == Op::cast) return builder_.cast(operands.front(), operation.dtype);
+  const DType dtype = builder_.dtype(operands.back());
+  if ((operation.op == Op::floor_divide || operation.op == Op::remainder) && ir::is_integer(dtype)) {
+    builder_.fail_if(builder_.compute(Op::equal, {operands.back(), builder_.number(0, dtype)}), operation);
+  }
+  return builder_.compute(operation.op, std::move(operands));
+}
+
+// A binary search among the pieces that begin at `starts`, the first of which is operand `first`.
+Reg ExpressionLowering::piece(const Element& element, const Size& position, std::span<const Size> starts,
+                              std::size_t first) {
+  if (starts.size() == 1) return value(element.operands[first]);
+  const std::size_t half = starts.size() / 2;
+  return if_less(
+      position, starts[half], [&] { return piece(element, position, starts.first(half), first); },
+      [&] { return piece(element, position, starts.subspan(half), first + half); });
+}
+
+// Checks the start of a dynamic slice before any index is made from it.
+void ExpressionLowering::bind_start(const Element& element, const ir::Node& node, const Size& length) {
+  const Size& extent = graph_.type(node.operands[0]).shape[node.operation.axis()];
+  const Reg start = value(element.operands[1]);
+  const Reg before = builder_.compute(Op::less, {start, builder_.number(0)});
+  const Reg beyond = builder_.compute(Op::less, {builder_.number(extent - length), start});
+  const Reg outside = builder_.compute(Op::bit_or, {before, beyond});
+  builder_.fail_if(outside, node.operation, {start, builder_.number(length), builder_.number(extent)});
+  builder_.add({kernel::Bind{element.start, start}});
+}
+
+Reg ExpressionLowering::if_less(const Size& a, const Size& b, const Arm& yes, const Arm& no) {
+  if (ir::provably_at_most(a + 1, b)) return yes();
+  if (ir::provably_at_most(b, a)) return no();
+  return branch(builder_.compute(Op::less, {builder_.number(a), builder_.number(b)}), yes, no);
+}
+
+Reg ExpressionLowering::branch(Reg condition, const Arm& yes, const Arm& no) {
+  const auto lower = [&](const Arm& arm, Reg& result) {
+    const std::size_t outside = order_.size();
+    kernel::Block block = builder_.block([&] { result = arm(); });
+    for (; order_.size() > outside; order_.pop_back()) known_[order_.back()] = {};
+    return block;
+  };
+  kernel::If choice;
+  choice.condition = condition;
+  choice.yes = lower(yes, choice.yes_value);
+  choice.no = lower(no, choice.no_value);
+  const Reg result = choice.result = builder_.fresh(builder_.dtype(choice.yes_value));
+  builder_.add({std::move(choice)});
+  return result;
+}
+
+}  // namespace weft::jit

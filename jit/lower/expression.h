@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "jit/fusion/fusion.h"
+#include "jit/kernel/builder.h"
+
+namespace weft::jit {
+
+/// What the symbols of stages stand for at one point of a kernel: a loop's index, or a constant if unrolled.
+class IndexBindings {
+ public:
+  /// Binds `symbol`, replacing any earlier binding.
+  void bind(const ir::Symbol& symbol, ir::Size value) { values_.insert_or_assign(symbol, std::move(value)); }
+  /// `size` in the kernel's own symbols.
+  [[nodiscard]] ir::Size apply(const ir::Size& size) const;
+
+ private:
+  std::map<ir::Symbol, ir::Size> values_;
+};
+
+/// Lowers the expression of a stage, for one iteration of its loops. Each element is computed once.
+class ExpressionLowering {
+ public:
+  /// Emits the read of a stored value.
+  using Reader = std::function<kernel::Reg(const Element&)>;
+
+  /// All arguments must outlive the object.
+  ExpressionLowering(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage,
+                     const IndexBindings& bindings, const Reader& read)
+      : builder_(builder),
+        graph_(graph),
+        stage_(stage),
+        bindings_(bindings),
+        read_(read),
+        known_(stage.elements.size()) {}
+
+  /// The register that holds `stage.elements[element]`.
+  kernel::Reg value(int element);
+
+ private:
+  using Arm = std::function<kernel::Reg()>;
+
+  kernel::Reg compute(const Element& element, const ir::Node& node);
+  kernel::Reg elementwise(const Element& element, const ir::Operation& operation);
+  kernel::Reg piece(const Element& element, const ir::Size& position, std::span<const ir::Size> starts,
+                    std::size_t first);
+  void bind_start(const Element& element, const ir::Node& node, const ir::Size& length);
+  kernel::Reg if_less(const ir::Size& a, const ir::Size& b, const Arm& yes, const Arm& no);
+  kernel::Reg branch(kernel::Reg condition, const Arm& yes, const Arm& no);
+
+  kernel::Builder& builder_;
+  const ir::Graph& graph_;
+  const Stage& stage_;
+  const IndexBindings& bindings_;
+  const Reader& read_;
+  std::vector<kernel::Reg> known_;  // By element.
+  std::vector<int> order_;          // The known elements, so that leaving a branch forgets its own.
+};
+
+}  // namespace weft::jit

@@ -1,0 +1,211 @@
+#include "jit/lower/group.h"
+
+#include <algorithm>
+
+#include "jit/lower/expression.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Op;
+using ir::Size;
+using kernel::Reg;
+using Kind = Level::Kind;
+
+// An f32 sum that adds at most this many terms in a row stays within 1e-6 of the sum of magnitudes.
+// A longer one is carried in f64.
+constexpr std::int64_t longest_f32_chain = 32;
+
+// A reduction under way.
+struct Fold {
+  Op combine;
+  Reg total;
+};
+using Folds = std::vector<Fold>;
+// Emits one iteration, and advances the folds by it.
+using Body = std::function<void(Folds&)>;
+
+bool is_reduction(const Stage& stage) { return stage.node->kind() == ir::OpKind::reduction; }
+
+bool has_short_chains(std::span<const Level> levels) {
+  Size chain = 1;
+  for (const Level& level : levels)
+    chain = chain * ir::ceil_div(level.extent(), std::int64_t{level.lanes} * level.interleave);
+  return chain.is_constant() && chain.constant() <= longest_f32_chain;
+}
+
+class GroupLowering {
+ public:
+  GroupLowering(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
+                const Schedule& schedule, const PlaceOf& place_of)
+      : builder_(builder), graph_(graph), group_(group), schedule_(schedule), place_of_(place_of) {}
+
+  void run() {
+    Folds none;
+    nest(schedule_.rows, none, [&](Folds&) {
+      for (const Sweep& sweep : schedule_.sweeps) lower_sweep(sweep);
+    });
+  }
+
+ private:
+  void nest(std::span<const Level> levels, Folds& folds, const Body& body) {
+    if (levels.empty()) return body(folds);
+    const Level& level = levels.front();
+    const auto iterate = [&](const Size& index, Folds& inner) {
+      bind(level, index);
+      nest(levels.subspan(1), inner, body);
+    };
+    // Only the outermost of merged axes can begin elsewhere than at 0, or end before its symbol's bound.
+    const SharedAxis& outermost = level.axes.front();
+    Size inner = 1;
+    for (const SharedAxis& axis : std::span(level.axes).subspan(1)) inner = inner * axis.extent;
+    Size begin = bindings_.apply(outermost.begin * inner);
+    Size extent = bindings_.apply(level.extent());
+
+    if (level.kind == Kind::unrolled) {
+      for (std::int64_t i = 0; i < extent.constant(); ++i) iterate(begin + i, folds);
+      return;
+    }
+    const ir::Symbol index = ir::make_index("i", outermost.symbols.front()->bound.value_or(0) * inner);
+    if (level.kind == Kind::grid) {
+      builder_.grid(index, extent);
+      return iterate(index, folds);
+    }
+    if (level.tile > 0) {
+      const ir::Symbol tile = ir::make_index("tile", ir::ceil_div(extent, level.tile));
+      builder_.grid(tile, ir::ceil_div(extent, level.tile));
+      begin = Size(tile) * level.tile;
+      extent = ir::min(level.tile, extent - begin);
+    }
+    loop({index, begin, extent, level.lanes, level.interleave}, folds,
+         [&](Folds& carried) { iterate(index, carried); });
+  }
+
+  void loop(kernel::Loop loop, Folds& folds, const Body& body) {
+    for (Fold& fold : folds) {
+      const DType dtype = builder_.dtype(fold.total);
+      loop.accumulators.push_back(
+          {fold.combine, fold.total, builder_.fresh(dtype), {}, builder_.fresh(dtype)});
+      fold.total = loop.accumulators.back().current;
+    }
+    loop.body = builder_.block([&] { body(folds); });
+    for (std::size_t i = 0; i < folds.size(); ++i) {
+      loop.accumulators[i].next = std::exchange(folds[i].total, loop.accumulators[i].result);
+    }
+    builder_.add({std::move(loop)});
+  }
+
+  // The divisions that take a merged index apart cancel in every address, or the axes had not merged.
+  void bind(const Level& level, Size index) {
+    for (auto axis = level.axes.rbegin(); axis != level.axes.rend(); ++axis) {
+      const Size outer = axis + 1 == level.axes.rend() ? 0 : ir::floor_div(index, axis->extent);
+      for (const ir::Symbol& symbol : axis->symbols) bindings_.bind(symbol, index - outer * axis->extent);
+      index = outer;
+    }
+  }
+
+  void lower_sweep(const Sweep& sweep) {
+    sweep_ = &sweep;
+    for (const Stage* stage : sweep.stages) declare_row(*stage);
+    Folds none;
+    nest(sweep.kept, none, [&](Folds&) {
+      Folds folds;
+      for (const Stage* stage : sweep.stages) {
+        if (is_reduction(*stage)) folds.push_back(start_fold(*stage));
+      }
+      nest(sweep.reduced, folds, [&](Folds& carried) {
+        auto fold = carried.begin();
+        for (const Stage* stage : sweep.stages)
+          lower_iteration(*stage, is_reduction(*stage) ? &*fold++ : nullptr);
+      });
+      auto fold = folds.begin();
+      for (const Stage* stage : sweep.stages) {
+        if (is_reduction(*stage))
+          write(*stage, builder_.cast((fold++)->total, graph_.type(stage->value()).dtype));
+      }
+    });
+  }
+
+  Fold start_fold(const Stage& stage) {
+    const Op combine = ir::combiner(stage.node->op());
+    DType dtype = graph_.type(stage.value()).dtype;
+    if (combine == Op::add && dtype == f32 && !has_short_chains(sweep_->reduced)) dtype = f64;
+    return {combine, builder_.number(ir::identity(combine, dtype).bits, dtype)};
+  }
+
+  void lower_iteration(const Stage& stage, Fold* fold) {
+    const ExpressionLowering::Reader reader = [this](const Element& element) { return read(element); };
+    ExpressionLowering expression(builder_, graph_, stage, bindings_, reader);
+    if (fold == nullptr) return write(stage, expression.value(0));
+
+    const Element& term = stage.elements.front();
+    const DType dtype = builder_.dtype(fold->total);
+    if (stage.sums_products && !term.is_read && dtype == graph_.type(term.value).dtype) {
+      fold->total = builder_.compute(
+          Op::fma, {expression.value(term.operands[0]), expression.value(term.operands[1]), fold->total});
+    } else {
+      fold->total = builder_.compute(fold->combine, {builder_.cast(expression.value(0), dtype), fold->total});
+    }
+  }
+
+  // A stage's value for one row needs an array if it is several elements, and a later sweep reads it.
+  void declare_row(const Stage& stage) {
+    const std::vector<StageAxis> axes = stage.within_row();
+    const auto reads_it = [&](const Stage& other) {
+      return std::ranges::count(sweep_->stages, &other) == 0 &&
+             std::ranges::count(other.elements, stage.value(), &Element::value) > 0;
+    };
+    if (stage.in_memory || axes.empty() || std::ranges::none_of(group_.stages, reads_it)) return;
+    Size elements = 1;
+    for (const StageAxis& axis : axes) elements = elements * axis.extent;
+    rows_.insert_or_assign(stage.value(), builder_.local(graph_.type(stage.value()).dtype, elements));
+  }
+
+  // Where the element of `value` at `index` lies.
+  [[nodiscard]] Place locate(ir::Value value, const ir::Index& index) const {
+    ir::Shape shape = graph_.type(value).shape;
+    const auto row = rows_.find(value);
+    if (row == rows_.end()) {
+      const Place place = place_of_(value);
+      return {place.memory, place.offset + bindings_.apply(ir::flat_offset(index, shape))};
+    }
+    const Stage& stage = *group_.find(value);
+    for (const int axis : stage.rows)
+      shape[std::ranges::find(stage.index, Size(stage.kept[axis].symbol)) - stage.index.begin()] = 1;
+    return {row->second, bindings_.apply(ir::flat_offset(ir::broadcast_index(index, shape), shape))};
+  }
+
+  Reg read(const Element& element) {
+    const Stage* stage = group_.find(element.value);
+    if (stage != nullptr && (stage->within_row().empty() || std::ranges::count(sweep_->stages, stage) > 0))
+      return latest_.at(element.value);
+    const Place place = locate(element.value, element.index);
+    return builder_.load(place.memory, place.offset);
+  }
+
+  void write(const Stage& stage, Reg value) {
+    latest_.insert_or_assign(stage.value(), value);
+    if (!stage.in_memory && !rows_.contains(stage.value())) return;
+    const Place place = locate(stage.value(), stage.index);
+    builder_.add({kernel::Store{place.memory, place.offset, value}});
+  }
+
+  kernel::Builder& builder_;
+  const ir::Graph& graph_;
+  const Group& group_;
+  const Schedule& schedule_;
+  const PlaceOf& place_of_;
+  const Sweep* sweep_ = nullptr;
+  IndexBindings bindings_;
+  std::map<ir::Value, int> rows_;    // The local array that holds a stage's value for the current row.
+  std::map<ir::Value, Reg> latest_;  // The element that a stage computed last.
+};
+
+}  // namespace
+
+void lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
+                 const Schedule& schedule, const PlaceOf& place_of) {
+  GroupLowering(builder, graph, group, schedule, place_of).run();
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,90 @@
+// Sizes are unknown until a run, so temporaries get cells of the arena here, and cells get offsets then.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "ir/index.h"
+#include "jit/overloaded.h"
+#include "jit/plan/plan.h"
+
+namespace weft::jit {
+namespace {
+
+// The first and last steps that need a buffer, counting the steps of a loop's body once.
+struct Lifetime {
+  int first = std::numeric_limits<int>::max();
+  int last = -1;
+};
+
+void trace_lifetimes(const std::vector<Step>& steps, int& now, std::vector<Lifetime>& lifetimes,
+                     std::vector<Lifetime>& loops) {
+  const auto touch = [&](const std::vector<Place>& places) {
+    for (const Place& place : places)
+      lifetimes[place.memory] = {std::min(lifetimes[place.memory].first, now), now};
+    ++now;
+  };
+  const Overloaded visit{
+      [&](const Launch& launch) { touch(launch.arguments); },
+      [&](const Multiply& product) { touch({product.left, product.right, product.result}); },
+      [&](const CopyTensor& copy) { touch({copy.to, copy.from}); },
+      [&](const Repeat& repeat) {
+        const int first = now;
+        trace_lifetimes(repeat.body, now, lifetimes, loops);
+        loops.push_back({first, now - 1});
+      }};
+  for (const Step& step : steps) std::visit(visit, step.action);
+}
+
+std::vector<Lifetime> lifetimes_of(const Plan& plan) {
+  std::vector<Lifetime> lifetimes(plan.buffers.size());
+  std::vector<Lifetime> loops;
+  int now = 0;
+  trace_lifetimes(plan.steps, now, lifetimes, loops);
+  // What enters or leaves a loop is live in all its steps. Inner loops come first in the list.
+  for (const Lifetime& loop : loops) {
+    for (Lifetime& buffer : lifetimes) {
+      const bool overlaps = buffer.first <= loop.last && loop.first <= buffer.last;
+      if (overlaps && (buffer.first < loop.first || buffer.last > loop.last)) {
+        buffer = {std::min(buffer.first, loop.first), std::max(buffer.last, loop.last)};
+      }
+    }
+  }
+  return lifetimes;
+}
+
+}  // namespace
+
+void plan_memory(Plan& plan) {
+  const std::vector<Lifetime> lifetimes = lifetimes_of(plan);
+  std::vector<int> temporaries;
+  for (int buffer = 0; buffer < std::ssize(plan.buffers); ++buffer) {
+    if (plan.buffers[buffer].role == PlanBuffer::Role::temporary) temporaries.push_back(buffer);
+  }
+  std::ranges::stable_sort(temporaries, {}, [&](int buffer) { return lifetimes[buffer].first; });
+
+  struct Cell {
+    int busy_until;
+    double bytes;
+  };
+  std::vector<Cell> cells;
+  for (const int buffer : temporaries) {
+    const ir::Size bytes = plan.buffers[buffer].type.bytes();
+    const double wanted = ir::nominal(bytes);
+    // Of the free cells, the nearest in size wastes least.
+    const auto misfit = [&](const Cell& cell) {
+      return cell.busy_until < lifetimes[buffer].first ? std::abs(cell.bytes - wanted)
+                                                       : std::numeric_limits<double>::infinity();
+    };
+    auto cell = std::ranges::min_element(cells, {}, misfit);
+    if (cell == cells.end() || std::isinf(misfit(*cell))) {
+      cell = cells.insert(cells.end(), {-1, 0});
+      plan.cells.emplace_back();
+    }
+    *cell = {lifetimes[buffer].last, std::max(cell->bytes, wanted)};
+    plan.buffers[buffer].cell = static_cast<int>(cell - cells.begin());
+    std::vector<ir::Size>& sizes = plan.cells[plan.buffers[buffer].cell];
+    if (std::ranges::count(sizes, bytes) == 0) sizes.push_back(bytes);
+  }
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <variant>
+
+#include "jit/kernel/builder.h"
+#include "jit/lower/place.h"
+#include "jit/target.h"
+
+// A plan is a list of steps over buffers. Every size in it is an expression, evaluated on each run.
+namespace weft::jit {
+
+/// A buffer that steps refer to by Place::memory.
+struct PlanBuffer {
+  /// Inputs come first in a plan, then outputs, each in order.
+  enum class Role : std::uint8_t { input, output, temporary };
+  Role role;
+  ir::Type type;
+  int cell = -1;  ///< The part of the arena that a temporary occupies.
+};
+
+/// Runs a generated kernel.
+struct Launch {
+  int kernel = 0;  ///< Equal kernels of one plan have one number.
+  std::vector<Place> arguments;
+  std::vector<bool> written;      ///< For each argument, whether it is an output.
+  std::vector<ir::Symbol> sizes;  ///< For Kernel::sizes.
+  ir::Size tiles;
+  ir::Size tile_cost;
+  std::vector<kernel::FailSite> fail_sites;
+  std::string contents;  ///< For dumps: the ops that fused.
+};
+
+/// Has the backend's library multiply matrices. See ProductCall.
+struct Multiply {
+  ir::Shape batch;
+  ir::Size m, k, n;
+  Place left, right, result;
+  std::vector<ir::Size> left_strides, right_strides;
+};
+
+/// Copies a tensor.
+struct CopyTensor {
+  Place to, from;
+  ir::Size elements;
+};
+
+struct Step;
+
+/// Runs `body` with the slot of `counter` at each value below `steps`.
+struct Repeat {
+  ir::Symbol counter;
+  ir::Size steps;
+  std::vector<Step> body;
+};
+
+/// Any one step.
+struct Step {
+  std::variant<Launch, Multiply, CopyTensor, Repeat> action;
+};
+
+/// All that running a graph takes, but its machine code.
+struct Plan {
+  std::vector<PlanBuffer> buffers;
+  /// Temporaries that are never live together share a cell, which is as large as the largest of these bytes.
+  std::vector<std::vector<ir::Size>> cells;
+  std::vector<Step> steps;
+  int slot_count = 0;
+};
+
+/// A plan with the kernels that it launches.
+struct PlannedProgram {
+  Plan plan;
+  std::vector<kernel::Kernel> kernels;
+};
+
+/// Fuses, schedules and lowers a program that prepare_graph has made.
+PlannedProgram make_plan(const Program& program, const Limits& limits);
+
+/// Fills Plan::cells and PlanBuffer::cell from the lifetimes of the temporaries.
+void plan_memory(Plan& plan);
+
+/// What runs `plan` on `target`, with `code` for its kernels.
+std::unique_ptr<Executable> make_executable(Plan plan,
+                                            std::vector<std::shared_ptr<const CompiledKernel>> code,
+                                            Target& target);
+
+/// The plan as text. `library` names what runs a Multiply.
+std::string to_string(const Plan& plan, std::string_view library);
+
+}  // namespace weft::jit

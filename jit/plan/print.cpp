@@ -1,0 +1,82 @@
+#include "ir/print.h"
+
+#include <fmt/format.h>
+
+#include "jit/plan/plan.h"
+
+namespace weft::jit {
+namespace {
+
+class Printer {
+ public:
+  Printer(const Plan& plan, std::string_view library) : plan_(plan), library_(library) {}
+
+  std::string print() {
+    text_ = "plan {\n";
+    for (std::size_t i = 0; i < plan_.buffers.size(); ++i) {
+      const PlanBuffer& buffer = plan_.buffers[i];
+      const std::string role = buffer.role == PlanBuffer::Role::input ? "input"
+                               : buffer.role == PlanBuffer::Role::output
+                                   ? "output"
+                                   : fmt::format("temporary in cell {}", buffer.cell);
+      line(fmt::format("b{}: {} {}", i, to_string(buffer.type, namer_), role));
+    }
+    for (const Step& step : plan_.steps) std::visit(*this, step.action);
+    return text_ + "}\n";
+  }
+
+  void operator()(const Launch& launch) {
+    std::vector<std::string> reads;
+    std::vector<std::string> writes;
+    for (std::size_t i = 0; i < launch.arguments.size(); ++i)
+      (launch.written[i] ? writes : reads).push_back(place(launch.arguments[i]));
+    line(fmt::format("{} = launch kernel{}({}) tiles={}  // {}", fmt::join(writes, ", "), launch.kernel,
+                     fmt::join(reads, ", "), size(launch.tiles), launch.contents));
+  }
+
+  void operator()(const Multiply& product) {
+    line(fmt::format("{} = {} matmul({} strides={}, {} strides={}) batch={} m={} k={} n={}",
+                     place(product.result), library_, place(product.left), sizes(product.left_strides),
+                     place(product.right), sizes(product.right_strides), sizes(product.batch),
+                     size(product.m), size(product.k), size(product.n)));
+  }
+
+  void operator()(const CopyTensor& copy) {
+    line(fmt::format("{} = copy({}) elements={}", place(copy.to), place(copy.from), size(copy.elements)));
+  }
+
+  void operator()(const Repeat& repeat) {
+    line(fmt::format("repeat {} < {} {{", namer_(repeat.counter), size(repeat.steps)));
+    ++depth_;
+    for (const Step& step : repeat.body) std::visit(*this, step.action);
+    --depth_;
+    line("}");
+  }
+
+ private:
+  void line(const std::string& text) { text_.append(2 * depth_, ' ').append(text).push_back('\n'); }
+  std::string size(const ir::Size& size) { return to_string(size, namer_); }
+
+  std::string sizes(const std::vector<ir::Size>& list) {
+    std::string text;
+    for (const ir::Size& item : list) text += (text.empty() ? "" : ",") + size(item);
+    return "[" + text + "]";
+  }
+
+  std::string place(const Place& place) {
+    return place.offset == 0 ? fmt::format("b{}", place.memory)
+                             : fmt::format("b{}[{}:]", place.memory, size(place.offset));
+  }
+
+  const Plan& plan_;
+  std::string_view library_;
+  ir::SymbolNamer namer_ = ir::SymbolNames();
+  std::string text_;
+  std::size_t depth_ = 1;
+};
+
+}  // namespace
+
+std::string to_string(const Plan& plan, std::string_view library) { return Printer(plan, library).print(); }
+
+}  // namespace weft::jit

@@ -1,0 +1,59 @@
+#include "jit/target.h"
+
+#include "ir/diagnostics.h"
+#include "ir/print.h"
+#include "jit/lower/prepare.h"
+#include "jit/plan/plan.h"
+#include "jit/stats.h"
+
+namespace weft::jit {
+
+std::unique_ptr<Executable> Target::prepare(Program program) {
+  prepare_graph(program, *this);
+  PlannedProgram planned = make_plan(program, limits());
+  return make_executable(std::move(planned.plan), find_or_compile(planned.kernels), *this);
+}
+
+std::string Target::list(Program program, Listing listing) {
+  const std::vector<ir::Condition> conditions = program.guards.open_conditions();
+  prepare_graph(program, *this);
+  if (listing == Listing::optimized) return ir::to_string(program.graph, conditions);
+  const PlannedProgram planned = make_plan(program, limits());
+  if (listing == Listing::plan) return to_string(planned.plan, matmul_library());
+  std::string text;
+  for (std::size_t i = 0; i < planned.kernels.size(); ++i) {
+    const std::string name = fmt::format("kernel{}", i);
+    text += i == 0 ? "" : "\n";
+    text += listing == Listing::kernels ? to_string(planned.kernels[i], name)
+                                        : list_kernel(planned.kernels[i], name, listing);
+  }
+  return text;
+}
+
+std::vector<std::shared_ptr<const CompiledKernel>> Target::find_or_compile(
+    std::span<const kernel::Kernel> kernels) {
+  std::vector<std::string> forms;
+  for (const kernel::Kernel& kernel : kernels) forms.push_back(canonical_form(kernel));
+
+  std::vector<std::shared_ptr<const CompiledKernel>> code(kernels.size());
+  std::vector<const kernel::Kernel*> missing;
+  {
+    const std::lock_guard lock(mutex_);
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      if (const auto found = kernels_.find(forms[i]); found != kernels_.end()) code[i] = found->second.lock();
+      if (!code[i]) missing.push_back(&kernels[i]);
+    }
+  }
+  const auto compiled = compile(missing);
+  counters().kernels_built += std::ssize(missing);
+
+  const std::lock_guard lock(mutex_);
+  for (std::size_t i = 0; i < missing.size(); ++i) {
+    const auto position = missing[i] - kernels.data();
+    code[position] = compiled[i];
+    kernels_.insert_or_assign(std::move(forms[position]), compiled[i]);
+  }
+  return code;
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "jit/backend.h"
+#include "jit/kernel/kernel.h"
+
+namespace weft::jit {
+
+/// A byte in a buffer of some device.
+struct Address {
+  std::byte* buffer = nullptr;  ///< Buffer::memory.
+  std::int64_t offset = 0;
+};
+
+/// What a kernel's Fail statement reports.
+struct Failure {
+  std::int64_t site = 0;
+  std::array<std::int64_t, 3> details{};
+};
+
+/// One run of a kernel over its whole grid.
+struct KernelCall {
+  std::span<const Address> arguments;
+  std::span<const std::int64_t> sizes;  ///< For Kernel::sizes.
+  std::int64_t tiles = 0;
+  double tile_cost = 0;  ///< Roughly the instructions in one tile.
+};
+
+/// A kernel as machine code, which any number of threads may run at once.
+class CompiledKernel {
+ public:
+  virtual ~CompiledKernel() = default;
+  /// Runs all tiles. If any fails, returns the failure of the first such.
+  [[nodiscard]] virtual std::optional<Failure> run(const KernelCall& call) const = 0;
+};
+
+/// A stack of f32 matrices. Their rows or their columns are contiguous.
+struct Matrices {
+  Address first;
+  std::span<const std::int64_t> strides;  ///< In elements, for each batch axis, the rows and the columns.
+};
+
+/// A batched product of [..., m, k] by [..., k, n] into a dense result. Any size may be 0.
+struct ProductCall {
+  std::span<const std::int64_t> batch;
+  std::int64_t m = 0;
+  std::int64_t k = 0;
+  std::int64_t n = 0;
+  Matrices left;
+  Matrices right;
+  Address result;
+};
+
+/// What the planner needs to know of a device.
+struct Limits {
+  int vector_bytes = 16;
+};
+
+/// A backend that generates code. It supplies the pieces below; fusion, scheduling, the memory plan and the
+/// kernel cache are the same for all such backends.
+class Target : public Backend {
+ public:
+  [[nodiscard]] bool compiles() const final { return true; }
+  [[nodiscard]] std::unique_ptr<Executable> prepare(Program program) final;
+  [[nodiscard]] std::string list(Program program, Listing listing) final;
+
+  /// The device's limits.
+  [[nodiscard]] virtual Limits limits() const = 0;
+  /// Whether multiply() takes this Op::matmul. One that it does not take becomes generated code.
+  [[nodiscard]] virtual bool claims_matmul(const ir::Type& left, const ir::Type& right) const = 0;
+  /// What plans call the library behind multiply().
+  [[nodiscard]] virtual std::string matmul_library() const = 0;
+
+  /// Machine code for each of `kernels`.
+  [[nodiscard]] virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(
+      std::span<const kernel::Kernel* const> kernels) = 0;
+  /// The kernel at Listing::code or Listing::assembly.
+  [[nodiscard]] virtual std::string list_kernel(const kernel::Kernel& kernel, std::string_view name,
+                                                Listing listing) = 0;
+
+  /// Uninitialised device memory. Throws LimitError.
+  [[nodiscard]] virtual Buffer allocate(std::int64_t bytes) = 0;
+  /// Copies between ranges that do not overlap.
+  virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
+  /// Runs a claimed matmul.
+  virtual void multiply(const ProductCall& call) = 0;
+
+ private:
+  std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);
+
+  std::mutex mutex_;
+  // By canonical form. Plans own their kernels, so code is freed with the last plan that uses it.
+  std::map<std::string, std::weak_ptr<const CompiledKernel>> kernels_;
+};
+
+}  // namespace weft::jit
