@@ -1,0 +1,101 @@
+#include "backends/cpu/backend.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "backends/cpu/compiler.h"
+#include "backends/cpu/thread_pool.h"
+#include "backends/onednn/matmul.h"
+#include "ir/diagnostics.h"
+
+namespace weft::cpu {
+namespace {
+
+class CpuKernel final : public jit::CompiledKernel {
+ public:
+  explicit CpuKernel(MachineCode code) : code_(std::move(code)) {}
+
+  [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
+    FirstFailure first;
+    const auto work = [&](std::int64_t begin, std::int64_t end) {
+      const jit::Buffer scratch = code_.scratch_bytes == 0
+                                      ? jit::Buffer()
+                                      : jit::allocate_host(code_.scratch_bytes.evaluate(call.sizes));
+      jit::Failure failure;
+      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.memory.get(),
+                         &failure))
+        return;
+      const std::lock_guard lock(first.mutex);
+      if (!first.failure || begin < first.tile)
+        std::tie(first.tile, first.failure) = std::pair(begin, failure);
+    };
+    parallel_for(call.tiles, static_cast<double>(call.tiles) * call.tile_cost, std::ref(work));
+    return first.failure;
+  }
+
+ private:
+  // The earliest tile's, so that the error does not depend on which thread got there first.
+  struct FirstFailure {
+    std::mutex mutex;
+    std::int64_t tile = 0;
+    std::optional<jit::Failure> failure;
+  };
+
+  MachineCode code_;
+};
+
+int chosen_vector_bytes() {
+  const char* variable = std::getenv("WEFT_VECTOR_BITS");
+  const std::string_view bits = variable != nullptr ? variable : "";
+  if (bits.empty()) return host_vector_bytes();
+  for (int bytes = 16; bytes <= host_vector_bytes(); bytes *= 2) {
+    if (bits == std::to_string(8 * bytes)) return bytes;
+  }
+  ir::fail<ValueError>("WEFT_VECTOR_BITS must be a power of two from 128 to this CPU's {}, not \"{}\"",
+                       8 * host_vector_bytes(), bits);
+}
+
+class CpuBackend final : public jit::Target {
+ public:
+  [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] jit::Limits limits() const override { return {vector_bytes_}; }
+  [[nodiscard]] std::string matmul_library() const override { return "onednn"; }
+
+  [[nodiscard]] bool claims_matmul(const ir::Type& left, const ir::Type& right) const override {
+    return onednn::claims_matmul(left, right);
+  }
+
+  [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
+      std::span<const jit::kernel::Kernel* const> kernels) override {
+    std::vector<std::shared_ptr<const jit::CompiledKernel>> compiled(kernels.size());
+    parallel_for(std::ssize(kernels), std::numeric_limits<double>::infinity(),
+                 [&](std::int64_t begin, std::int64_t end) {
+                   for (std::int64_t i = begin; i < end; ++i)
+                     compiled[i] = std::make_shared<CpuKernel>(compile_kernel(*kernels[i], vector_bytes_));
+                 });
+    return compiled;
+  }
+
+  [[nodiscard]] std::string list_kernel(const jit::kernel::Kernel& kernel, std::string_view name,
+                                        jit::Listing listing) override {
+    return cpu::list_kernel(kernel, std::string(name), vector_bytes_, listing);
+  }
+
+  [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return jit::allocate_host(bytes); }
+
+  void copy(jit::Address to, jit::Address from, std::int64_t bytes) override {
+    std::copy_n(from.buffer + from.offset, bytes, to.buffer + to.offset);
+  }
+
+  void multiply(const jit::ProductCall& call) override { onednn::multiply(call); }
+
+ private:
+  int vector_bytes_ = chosen_vector_bytes();
+};
+
+}  // namespace
+
+std::unique_ptr<jit::Backend> make_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace weft::cpu

@@ -1,0 +1,441 @@
+// Kernel IR to LLVM IR. A loop in lanes is widened here, so nothing is left to LLVM's vectoriser.
+#include "backends/cpu/emit.h"
+
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+
+#include "backends/cpu/lanes.h"
+#include "ir/diagnostics.h"
+
+namespace weft::cpu {
+namespace {
+
+namespace kernel = jit::kernel;
+using ir::Size;
+using llvm::BasicBlock;
+using llvm::Value;
+using Values = std::vector<Value*>;
+
+constexpr std::int64_t cache_line = 64;
+// Local arrays of constant size go on the stack, where they can become registers, up to this many bytes in
+// all.
+constexpr std::int64_t stack_bytes = 64 << 10;
+// A constant extent of up to this many registers is one vector of exactly that length: no loop, no mask.
+constexpr std::int64_t longest_single_vector = 4;
+
+// The parameters of the tile function that come before the kernel's arguments.
+enum Parameter : std::uint8_t {
+  sizes_parameter,
+  begin_parameter,
+  end_parameter,
+  scratch_parameter,
+  failure_parameter,
+  first_argument
+};
+
+class Emitter {
+ public:
+  Emitter(const kernel::Kernel& kernel, llvm::Function& function, int vector_bytes)
+      : kernel_(kernel),
+        function_(function),
+        builder_(BasicBlock::Create(function.getContext(), "entry", &function)),
+        ops_{builder_, vector_bytes},
+        registers_(kernel.registers.size()) {}
+
+  // Returns the bytes of scratch, in the kernel's symbols.
+  Size run() {
+    unsigned next_argument = first_argument;
+    for (const kernel::Memory& memory : kernel_.memories) {
+      arrays_.push_back(
+          {memory.kind == kernel::Memory::Kind::local ? nullptr : function_.getArg(next_argument++),
+           memory.dtype});
+    }
+    for (std::size_t i = 0; i < kernel_.sizes.size(); ++i) {
+      Value* address =
+          builder_.CreateConstGEP1_64(builder_.getInt64Ty(), function_.getArg(sizes_parameter), i);
+      lanes_.bind(kernel_.sizes[i], builder_.CreateLoad(builder_.getInt64Ty(), address));
+    }
+    grid();
+    builder_.CreateRet(builder_.getTrue());
+    return scratch_bytes_;
+  }
+
+  void operator()(const kernel::Number& number) {
+    const DType dtype = kernel_.dtype(number.result);
+    reg(number.result) = from_bits(lanes_.value(number.bits), dtype);
+  }
+
+  void operator()(const kernel::Compute& compute) {
+    Values operands;
+    for (const kernel::Reg operand : compute.operands) operands.push_back(reg(operand));
+    if (std::ranges::any_of(operands, is_vector)) {
+      for (Value*& operand : operands) operand = lanes_.widen(operand);
+    }
+    const DType dtype = kernel_.dtype(compute.operands.back());
+    reg(compute.result) = compute.op == ir::Op::cast
+                              ? emit_cast(ops_, operands.front(), dtype, kernel_.dtype(compute.result))
+                              : emit_elementwise(ops_, compute.op, dtype, operands);
+  }
+
+  void operator()(const kernel::Load& load) {
+    reg(load.result) = lanes_.load(arrays_[load.memory], load.index);
+  }
+
+  void operator()(const kernel::Store& store) {
+    lanes_.store(arrays_[store.memory], store.index, reg(store.value));
+  }
+
+  void operator()(const kernel::Copy& copy) {
+    Value* to = lanes_.address(arrays_[copy.to], copy.to_index);
+    Value* from = lanes_.address(arrays_[copy.from], copy.from_index);
+    builder_.CreateMemCpy(to, {}, from, {},
+                          lanes_.value(copy.elements * ir::byte_width(arrays_[copy.to].dtype)));
+  }
+
+  void operator()(const kernel::Declare& declare) {
+    Array& array = arrays_[declare.memory];
+    array.per_lane = lanes_.state().index != nullptr;
+    const Size bytes =
+        kernel_.memories[declare.memory].elements * (ir::byte_width(array.dtype) * lanes_.state().width);
+    if (bytes.is_constant() && stack_used_ + bytes.constant() <= stack_bytes) {
+      llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
+      llvm::AllocaInst* slot = entry.CreateAlloca(llvm::ArrayType::get(entry.getInt8Ty(), bytes.constant()));
+      slot->setAlignment(
+          llvm::Align(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(bytes.constant()), cache_line)));
+      stack_used_ += bytes.constant();
+      array.start = slot;
+    } else {
+      array.start = builder_.CreateGEP(builder_.getInt8Ty(), function_.getArg(scratch_parameter),
+                                       lanes_.value(scratch_bytes_));
+      scratch_bytes_ = scratch_bytes_ + ir::ceil_div(bytes, cache_line) * cache_line;
+    }
+  }
+
+  void operator()(const kernel::Bind& bind) {
+    ir::ensure(!is_vector(reg(bind.value)), "a bound symbol differs between lanes");
+    lanes_.bind(bind.symbol, reg(bind.value));
+  }
+
+  void operator()(const kernel::Fail& fail) {
+    BasicBlock* failed = new_block("failed");
+    BasicBlock* passed = new_block("passed");
+    builder_.CreateCondBr(lanes_.any(reg(fail.failed)), failed, passed);
+    builder_.SetInsertPoint(failed);
+    const auto report = [&](std::size_t offset, Value* value) {
+      builder_.CreateStore(value, builder_.CreateConstGEP1_64(builder_.getInt8Ty(),
+                                                              function_.getArg(failure_parameter), offset));
+    };
+    report(offsetof(jit::Failure, site), builder_.getInt64(fail.site));
+    for (std::size_t i = 0; i < fail.details.size(); ++i)
+      report(offsetof(jit::Failure, details) + i * sizeof(std::int64_t), reg(fail.details[i]));
+    builder_.CreateRet(builder_.getFalse());
+    builder_.SetInsertPoint(passed);
+  }
+
+  void operator()(const kernel::If& branch) {
+    Value* condition = reg(branch.condition);
+    const auto arm = [&](bool yes) {
+      block(yes ? branch.yes : branch.no);
+      return reg(yes ? branch.yes_value : branch.no_value);
+    };
+    if (!is_vector(condition)) {
+      reg(branch.result) = choose(condition, arm);
+      return;
+    }
+    // Each arm runs under the mask of its own lanes, and only if it has any.
+    const auto masked = [&](bool yes) {
+      Lanes::State state = lanes_.state();
+      state.mask = lanes_.active_where(yes ? condition : builder_.CreateNot(condition));
+      return lanes_.widen(choose(builder_.CreateOrReduce(state.mask), [&](bool runs) {
+        Value* result =
+            llvm::Constant::getNullValue(register_type(builder_.getContext(), kernel_.dtype(branch.result)));
+        if (runs) lanes_.with(state, [&] { result = arm(yes); });
+        return result;
+      }));
+    };
+    Value* yes = masked(true);
+    Value* no = masked(false);
+    reg(branch.result) = builder_.CreateSelect(condition, yes, no);
+  }
+
+  void operator()(const kernel::Loop& loop) {
+    Values totals;
+    for (const kernel::Accumulator& sum : loop.accumulators) totals.push_back(lanes_.widen(reg(sum.initial)));
+    if (loop.lanes > 1) {
+      totals = run_in_lanes(loop, std::move(totals));
+    } else {
+      Value* begin = lanes_.value(loop.begin);
+      totals = repeat(begin, builder_.CreateAdd(begin, lanes_.value(loop.extent)), 1, totals,
+                      [&](Value* index, const Values& current) { return iterate(loop, index, current); });
+    }
+    for (std::size_t i = 0; i < totals.size(); ++i) reg(loop.accumulators[i].result) = totals[i];
+  }
+
+ private:
+  using Iteration = std::function<Values(Value* index, const Values& current)>;
+
+  static bool is_vector(const Value* value) { return value->getType()->isVectorTy(); }
+  static unsigned width_of(const Value* vector) {
+    return llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+  }
+
+  Value*& reg(kernel::Reg reg) { return registers_[reg.id]; }
+  BasicBlock* new_block(const char* name) {
+    return BasicBlock::Create(function_.getContext(), name, &function_);
+  }
+
+  void block(const kernel::Block& statements) {
+    for (const kernel::Statement& statement : statements) std::visit(*this, statement.form);
+  }
+
+  Value* from_bits(Value* bits, DType dtype) {
+    if (!ir::is_float(dtype)) return emit_cast(ops_, bits, i64, dtype);
+    return emit_cast(ops_, builder_.CreateBitCast(bits, builder_.getDoubleTy()), f64, dtype);
+  }
+
+  // Counts through the tiles as an odometer does, so that only the first takes a division.
+  void grid() {
+    if (kernel_.grid.empty()) return block(kernel_.body);
+    const std::size_t rank = kernel_.grid.size();
+    Values extents;
+    for (const kernel::GridAxis& axis : kernel_.grid) extents.push_back(lanes_.value(axis.extent));
+    Values first(rank, function_.getArg(begin_parameter));
+    for (std::size_t axis = rank - 1; axis > 0; --axis) {
+      first[axis - 1] = builder_.CreateUDiv(first[axis], extents[axis]);
+      first[axis] = builder_.CreateURem(first[axis], extents[axis]);
+    }
+    repeat(function_.getArg(begin_parameter), function_.getArg(end_parameter), 1, first,
+           [&](Value*, Values point) {
+             for (std::size_t axis = 0; axis < rank; ++axis)
+               lanes_.bind(kernel_.grid[axis].index, point[axis]);
+             block(kernel_.body);
+             Value* carry = builder_.getTrue();
+             for (std::size_t axis = rank; axis-- > 0;) {
+               point[axis] =
+                   builder_.CreateAdd(point[axis], builder_.CreateZExt(carry, builder_.getInt64Ty()));
+               if (axis == 0) break;
+               carry = builder_.CreateICmpEQ(point[axis], extents[axis]);
+               point[axis] = builder_.CreateSelect(carry, builder_.getInt64(0), point[axis]);
+             }
+             return point;
+           });
+  }
+
+  // A real branch, of which `arm(true)` and `arm(false)` emit the two sides.
+  Value* choose(Value* condition, const std::function<Value*(bool)>& arm) {
+    std::array blocks{new_block("no"), new_block("yes")};
+    builder_.CreateCondBr(condition, blocks[1], blocks[0]);
+    std::array<Value*, 2> values{};
+    for (const int side : {1, 0}) {
+      builder_.SetInsertPoint(blocks[side]);
+      values[side] = arm(side == 1);
+      blocks[side] = builder_.GetInsertBlock();
+    }
+    const bool varying = std::ranges::any_of(values, is_vector);
+    BasicBlock* join = new_block("join");
+    for (const int side : {1, 0}) {
+      builder_.SetInsertPoint(blocks[side]);
+      if (varying) values[side] = lanes_.widen(values[side]);
+      builder_.CreateBr(join);
+    }
+    builder_.SetInsertPoint(join);
+    return merge(values[1], blocks[1], values[0], blocks[0]);
+  }
+
+  Value* merge(Value* a, BasicBlock* from_a, Value* b, BasicBlock* from_b) {
+    llvm::PHINode* phi = builder_.CreatePHI(a->getType(), 2);
+    phi->addIncoming(a, from_a);
+    phi->addIncoming(b, from_b);
+    return phi;
+  }
+
+  // A loop with its test at the bottom, the form from which LLVM hoists loads.
+  Values repeat(Value* begin, Value* end, std::int64_t step, const Values& initial,
+                const Iteration& iteration) {
+    BasicBlock* before = builder_.GetInsertBlock();
+    BasicBlock* head = new_block("loop");
+    BasicBlock* after = BasicBlock::Create(function_.getContext(), "done");
+    builder_.CreateCondBr(builder_.CreateICmpSLT(begin, end), head, after);
+
+    builder_.SetInsertPoint(head);
+    const auto carry = [&](Value* first) {
+      llvm::PHINode* phi = builder_.CreatePHI(first->getType(), 2);
+      phi->addIncoming(first, before);
+      return phi;
+    };
+    llvm::PHINode* index = carry(begin);
+    Values current(initial.size());
+    std::ranges::transform(initial, current.begin(), carry);
+    Values next = iteration(index, current);
+    Value* following = builder_.CreateNSWAdd(index, builder_.getInt64(step));
+    BasicBlock* foot = builder_.GetInsertBlock();
+    builder_.CreateCondBr(builder_.CreateICmpSLT(following, end), head, after);
+    index->addIncoming(following, foot);
+
+    after->insertInto(&function_);
+    builder_.SetInsertPoint(after);
+    for (std::size_t i = 0; i < next.size(); ++i) {
+      llvm::cast<llvm::PHINode>(current[i])->addIncoming(next[i], foot);
+      next[i] = merge(initial[i], before, next[i], foot);
+    }
+    return next;
+  }
+
+  Values iterate(const kernel::Loop& loop, Value* index, const Values& current) {
+    lanes_.bind(loop.index, index);
+    for (std::size_t i = 0; i < current.size(); ++i) reg(loop.accumulators[i].current) = current[i];
+    block(loop.body);
+    Values next;
+    for (const kernel::Accumulator& sum : loop.accumulators) next.push_back(lanes_.widen(reg(sum.next)));
+    return next;
+  }
+
+  // One iteration of `width` lanes from `index`. With an `end`, the lanes from there on are masked off.
+  Values iterate_lanes(const kernel::Loop& loop, Value* index, unsigned width, Value* end,
+                       const Values& current) {
+    Lanes::State state{loop.index, width};
+    if (end != nullptr) {
+      lanes_.with(state, [&] {
+        Value* remaining = builder_.CreateTrunc(builder_.CreateSub(end, index), builder_.getInt32Ty());
+        state.mask =
+            builder_.CreateICmpSLT(lanes_.lane_numbers(builder_.getInt32Ty()), lanes_.widen(remaining));
+      });
+    }
+    Values next;
+    lanes_.with(state, [&] { next = iterate(loop, index, current); });
+    for (std::size_t i = 0; end != nullptr && i < next.size(); ++i)
+      next[i] = builder_.CreateSelect(state.mask, next[i], current[i]);
+    return next;
+  }
+
+  // Whole iterations of interleaved registers, and then single registers under a mask.
+  Values run_in_lanes(const kernel::Loop& loop, Values totals) {
+    if (loop.extent == 0) return totals;
+    const auto lanes = static_cast<unsigned>(loop.lanes);
+    const bool single = loop.extent.is_constant() && loop.extent.constant() <= longest_single_vector * lanes;
+    const auto wide =
+        static_cast<unsigned>(single ? loop.extent.constant() : std::int64_t{loop.lanes} * loop.interleave);
+    const auto for_each_total = [&](const auto& change) {
+      for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = change(loop.accumulators[i], totals[i]);
+    };
+    for_each_total([&](const kernel::Accumulator& sum, Value* total) {
+      return builder_.CreateInsertElement(identities(sum, wide), total, std::uint64_t{0});
+    });
+
+    Value* begin = lanes_.value(loop.begin);
+    if (single) {
+      totals = iterate_lanes(loop, begin, wide, nullptr, totals);
+    } else {
+      Value* extent = lanes_.value(loop.extent);
+      Value* end = builder_.CreateAdd(begin, extent);
+      Value* whole_end = builder_.CreateAdd(begin, builder_.CreateAnd(extent, -std::uint64_t{wide}));
+      totals = repeat(begin, whole_end, wide, totals, [&](Value* index, const Values& current) {
+        return iterate_lanes(loop, index, wide, nullptr, current);
+      });
+      if (!ir::exact_div(loop.extent, wide)) {
+        for_each_total(
+            [&](const kernel::Accumulator& sum, Value* total) { return fold_to(lanes, sum, total); });
+        Value* limit = ir::exact_div(loop.extent, lanes) ? nullptr : end;
+        totals = repeat(whole_end, end, lanes, totals, [&](Value* index, const Values& current) {
+          return iterate_lanes(loop, index, lanes, limit, current);
+        });
+      }
+    }
+    for_each_total([&](const kernel::Accumulator& sum, Value* total) {
+      return builder_.CreateExtractElement(fold_to(1, sum, total), std::uint64_t{0});
+    });
+    return totals;
+  }
+
+  Value* identities(const kernel::Accumulator& sum, unsigned width) {
+    const DType dtype = kernel_.dtype(sum.result);
+    return builder_.CreateVectorSplat(
+        width, from_bits(builder_.getInt64(ir::identity(sum.combine, dtype).bits), dtype));
+  }
+
+  // Combines the two halves of `total` until it has `width` lanes. Identities fill up an odd length.
+  Value* fold_to(unsigned width, const kernel::Accumulator& sum, Value* total) {
+    while (width_of(total) > width) {
+      const unsigned length = width_of(total);
+      const unsigned half = std::bit_ceil(length) / 2;
+      const auto part = [&](unsigned first) {
+        std::vector<int> picks(half);
+        for (unsigned lane = 0; lane < half; ++lane)
+          picks[lane] = static_cast<int>(std::min(first + lane, length));
+        return builder_.CreateShuffleVector(total, identities(sum, length), picks);
+      };
+      total = emit_elementwise(ops_, sum.combine, kernel_.dtype(sum.result), std::array{part(0), part(half)});
+    }
+    return total;
+  }
+
+  const kernel::Kernel& kernel_;
+  llvm::Function& function_;
+  llvm::IRBuilder<> builder_;
+  OpContext ops_;
+  Lanes lanes_{builder_};
+  Values registers_;
+  std::vector<Array> arrays_;
+  std::int64_t stack_used_ = 0;
+  Size scratch_bytes_;
+};
+
+// The function with the kernel's code. It takes each array as a parameter of its own, since only
+// parameters can promise not to alias.
+llvm::Function* declare_tiles(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name) {
+  llvm::IRBuilder<> types(module.getContext());
+  const auto arguments = std::ranges::count_if(kernel.memories, [](const kernel::Memory& memory) {
+    return memory.kind != kernel::Memory::Kind::local;
+  });
+  std::vector<llvm::Type*> parameters(first_argument + arguments, types.getPtrTy());
+  parameters[begin_parameter] = parameters[end_parameter] = types.getInt64Ty();
+  auto* function = llvm::Function::Create(llvm::FunctionType::get(types.getInt1Ty(), parameters, false),
+                                          llvm::Function::InternalLinkage, name + "_tiles", module);
+  for (llvm::Argument& parameter : function->args()) {
+    if (parameter.getType()->isPointerTy()) parameter.addAttr(llvm::Attribute::NoAlias);
+  }
+  return function;
+}
+
+// The KernelFunction, which unpacks the argument block.
+void define_entry(llvm::Function& tiles, const std::string& name) {
+  llvm::IRBuilder<> builder(tiles.getContext());
+  std::vector<llvm::Type*> parameters{builder.getPtrTy()};
+  for (unsigned i = 0; i < first_argument; ++i) parameters.push_back(tiles.getArg(i)->getType());
+  auto* entry = llvm::Function::Create(llvm::FunctionType::get(builder.getInt1Ty(), parameters, false),
+                                       llvm::Function::ExternalLinkage, name, tiles.getParent());
+  entry->addRetAttr(llvm::Attribute::ZExt);
+  builder.SetInsertPoint(BasicBlock::Create(tiles.getContext(), "entry", entry));
+
+  Values arguments;
+  for (unsigned i = 0; i < first_argument; ++i) arguments.push_back(entry->getArg(i + 1));
+  for (std::size_t i = 0; i + first_argument < tiles.arg_size(); ++i) {
+    const auto field = [&](llvm::Type* type, std::size_t offset) {
+      return builder.CreateLoad(type, builder.CreateConstGEP1_64(builder.getInt8Ty(), entry->getArg(0),
+                                                                 i * sizeof(jit::Address) + offset));
+    };
+    Value* buffer = field(builder.getPtrTy(), offsetof(jit::Address, buffer));
+    arguments.push_back(builder.CreateGEP(builder.getInt8Ty(), buffer,
+                                          field(builder.getInt64Ty(), offsetof(jit::Address, offset))));
+  }
+  builder.CreateRet(builder.CreateCall(&tiles, arguments));
+}
+
+}  // namespace
+
+Size emit_kernel(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name,
+                 int vector_bytes) {
+  llvm::Function* tiles = declare_tiles(module, kernel, name);
+  const Size scratch_bytes = Emitter(kernel, *tiles, vector_bytes).run();
+  define_entry(*tiles, name);
+  return ir::substitute(scratch_bytes, [&](const ir::Symbol& symbol) {
+    const auto position = std::ranges::find(kernel.sizes, symbol) - kernel.sizes.begin();
+    return std::optional<Size>(
+        ir::make_symbol({.nonnegative = symbol->nonnegative, .slot = static_cast<int>(position)}));
+  });
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,184 @@
+#include "backends/cpu/lanes.h"
+
+#include <utility>
+
+#include "ir/diagnostics.h"
+
+namespace weft::cpu {
+
+using llvm::Instruction;
+using llvm::Value;
+
+void Lanes::with(State state, const std::function<void()>& emit) {
+  State outer = std::exchange(state_, std::move(state));
+  emit();
+  state_ = std::move(outer);
+}
+
+Value* Lanes::widen(Value* value) {
+  return !state_.index || value->getType()->isVectorTy() ? value
+                                                         : builder_.CreateVectorSplat(state_.width, value);
+}
+
+llvm::Constant* Lanes::lane_numbers(llvm::IntegerType* type) {
+  std::vector<llvm::Constant*> numbers(state_.width);
+  for (unsigned lane = 0; lane < state_.width; ++lane) numbers[lane] = llvm::ConstantInt::get(type, lane);
+  return llvm::ConstantVector::get(numbers);
+}
+
+Value* Lanes::active_where(Value* condition) {
+  return state_.mask == nullptr ? condition : builder_.CreateAnd(condition, state_.mask);
+}
+
+Value* Lanes::any(Value* condition) {
+  return condition->getType()->isVectorTy() ? builder_.CreateOrReduce(active_where(condition)) : condition;
+}
+
+// No overflow flags: the indices of inactive lanes may be anything.
+Value* Lanes::binary(Instruction::BinaryOps op, Value* a, Value* b) {
+  return a->getType() == b->getType() ? builder_.CreateBinOp(op, a, b)
+                                      : builder_.CreateBinOp(op, widen(a), widen(b));
+}
+
+Value* Lanes::value(const ir::Size& size) {
+  Value* sum = nullptr;
+  for (const ir::Term& term : size.terms()) {
+    Value* product = term.coefficient == 1 ? nullptr : builder_.getInt64(term.coefficient);
+    for (const ir::Atom& factor : term.factors)
+      product = product == nullptr ? atom(factor) : binary(Instruction::Mul, product, atom(factor));
+    sum = sum == nullptr ? product : binary(Instruction::Add, sum, product);
+  }
+  Value* constant = builder_.getInt64(size.constant());
+  if (sum == nullptr) return constant;
+  return size.constant() == 0 ? sum : binary(Instruction::Add, sum, constant);
+}
+
+Value* Lanes::atom(const ir::Atom& atom) {
+  if (atom.kind == ir::Atom::Kind::floor_div) return floor_div(atom.argument, atom.divisor);
+  if (atom.kind == ir::Atom::Kind::positive_part) {
+    Value* argument = value(atom.argument);
+    Value* zero = llvm::Constant::getNullValue(argument->getType());
+    return builder_.CreateSelect(builder_.CreateICmpSGT(argument, zero), argument, zero);
+  }
+  Value* first = symbols_.at(atom.symbol);
+  return atom.symbol == state_.index ? binary(Instruction::Add, first, lane_numbers(builder_.getInt64Ty()))
+                                     : first;
+}
+
+Value* Lanes::floor_div(const ir::Size& dividend, const ir::Size& divisor) {
+  Value* a = value(dividend);
+  Value* b = value(divisor);
+  if (a->getType() != b->getType()) std::tie(a, b) = std::pair(widen(a), widen(b));
+  Value* zero = llvm::Constant::getNullValue(a->getType());
+  // A divisor is 0 only where there are no elements to index, but it must not trap there.
+  b = builder_.CreateSelect(builder_.CreateICmpEQ(b, zero), llvm::ConstantInt::get(b->getType(), 1), b);
+  if (!ir::provably_nonnegative(divisor)) {
+    Value* negative = builder_.CreateICmpSLT(b, zero);
+    a = builder_.CreateSelect(negative, builder_.CreateNeg(a), a);
+    b = builder_.CreateSelect(negative, builder_.CreateNeg(b), b);
+  } else if (ir::provably_nonnegative(dividend)) {
+    return builder_.CreateUDiv(a, b);
+  }
+  // For a negative a, floor(a / b) is ~(~a / b).
+  Value* sign = builder_.CreateAShr(a, 63);
+  return builder_.CreateXor(builder_.CreateUDiv(builder_.CreateXor(a, sign), b), sign);
+}
+
+Value* Lanes::first_lane(const ir::Size& size) {
+  Value* first = nullptr;
+  with({}, [&] { first = value(size); });
+  return first;
+}
+
+llvm::Type* Lanes::element_type(const Array& array) {
+  return array.dtype == bool_ ? builder_.getInt8Ty() : register_type(builder_.getContext(), array.dtype);
+}
+
+Value* Lanes::address(const Array& array, const ir::Size& index) {
+  return builder_.CreateGEP(element_type(array), array.start, first_lane(index));
+}
+
+Lanes::Footprint Lanes::footprint(const Array& array, const ir::Size& index) {
+  using Kind = Footprint::Kind;
+  const auto scattered = [&](Value* offsets) {
+    return Footprint{Kind::scattered, builder_.CreateGEP(element_type(array), array.start, offsets),
+                     state_.mask};
+  };
+  if (array.per_lane) {
+    const ir::Size vector_start = index * state_.width;
+    if (!varies(index)) return {Kind::forward, address(array, vector_start)};
+    return scattered(builder_.CreateAdd(value(vector_start), lane_numbers(builder_.getInt64Ty())));
+  }
+  if (!varies(index)) return {Kind::single, address(array, index)};
+
+  const std::optional<ir::Size> stride = ir::linear_coefficient(index, state_.index);
+  if (stride == ir::Size(1)) return {Kind::forward, address(array, index), state_.mask};
+  if (stride == ir::Size(-1)) {
+    return {Kind::backward, address(array, index + 1 - state_.width),
+            state_.mask == nullptr ? nullptr : builder_.CreateVectorReverse(state_.mask)};
+  }
+  // One load for each lane is faster than a gather instruction, but cannot skip lanes.
+  if (stride && state_.mask == nullptr)
+    return {Kind::strided, address(array, index), nullptr, value(*stride)};
+  return scattered(value(index));
+}
+
+Value* Lanes::lane_address(llvm::Type* element, const Footprint& strided, unsigned lane) {
+  return builder_.CreateGEP(element, strided.address,
+                            builder_.CreateMul(strided.stride, builder_.getInt64(lane)));
+}
+
+Value* Lanes::load_raw(llvm::Type* element, const Footprint& from) {
+  using Kind = Footprint::Kind;
+  const llvm::Align unaligned(1);  // Borrowed memory promises no more.
+  if (from.kind == Kind::single) return builder_.CreateAlignedLoad(element, from.address, unaligned);
+
+  llvm::Type* type = llvm::FixedVectorType::get(element, state_.width);
+  Value* vector = llvm::Constant::getNullValue(type);  // Also what inactive lanes hold.
+  if (from.kind == Kind::scattered)
+    return builder_.CreateMaskedGather(type, from.address, unaligned, from.mask, vector);
+  if (from.kind == Kind::strided) {
+    for (unsigned lane = 0; lane < state_.width; ++lane) {
+      vector = builder_.CreateInsertElement(
+          vector, builder_.CreateAlignedLoad(element, lane_address(element, from, lane), unaligned), lane);
+    }
+    return vector;
+  }
+  if (from.mask == nullptr) {
+    vector = builder_.CreateAlignedLoad(type, from.address, unaligned);
+  } else {
+    vector = builder_.CreateMaskedLoad(type, from.address, unaligned, from.mask, vector);
+  }
+  return from.kind == Kind::backward ? builder_.CreateVectorReverse(vector) : vector;
+}
+
+Value* Lanes::load(const Array& array, const ir::Size& index) {
+  Value* raw = load_raw(element_type(array), footprint(array, index));
+  return array.dtype == bool_ ? builder_.CreateIsNotNull(raw) : raw;
+}
+
+void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
+  using Kind = Footprint::Kind;
+  llvm::Type* element = element_type(array);
+  const llvm::Align aligned(ir::byte_width(array.dtype));
+  const Footprint to = footprint(array, index);
+  ir::ensure(to.kind != Kind::single || !value->getType()->isVectorTy(), "lanes store to one element");
+  if (to.kind != Kind::single) value = widen(value);
+  if (array.dtype == bool_) value = builder_.CreateZExt(value, value->getType()->getWithNewType(element));
+  if (to.kind == Kind::backward) value = builder_.CreateVectorReverse(value);
+
+  if (to.kind == Kind::scattered) {
+    builder_.CreateMaskedScatter(value, to.address, aligned, to.mask);
+  } else if (to.kind == Kind::strided) {
+    for (unsigned lane = 0; lane < state_.width; ++lane) {
+      builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane), lane_address(element, to, lane),
+                                  aligned);
+    }
+  } else if (to.mask != nullptr) {
+    builder_.CreateMaskedStore(value, to.address, aligned, to.mask);
+  } else {
+    builder_.CreateAlignedStore(value, to.address, aligned);
+  }
+}
+
+}  // namespace weft::cpu

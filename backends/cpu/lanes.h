@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "backends/cpu/scalar_ops.h"
+#include "ir/size.h"
+
+namespace weft::cpu {
+
+/// An array as generated code sees it.
+struct Array {
+  llvm::Value* start = nullptr;
+  DType dtype = f32;
+  bool per_lane = false;  ///< Each element is a vector, of which every lane has its own part.
+};
+
+/// The lanes that run at one point of a kernel, and all that depends on them: indices, loads and stores.
+/// A value that is the same in all lanes stays a scalar, which makes a broadcast a stride of 0.
+class Lanes {
+ public:
+  /// Which lanes run. Lane `l` has the value of `index` plus `l`.
+  struct State {
+    ir::Symbol index{};
+    unsigned width = 1;
+    llvm::Value* mask = nullptr;  ///< Null when all lanes are active. At least one always is.
+  };
+
+  /// `builder` must outlive the object.
+  explicit Lanes(llvm::IRBuilder<>& builder) : builder_(builder) {}
+
+  /// The lanes that run now.
+  [[nodiscard]] const State& state() const { return state_; }
+  /// Runs `emit` with other lanes.
+  void with(State state, const std::function<void()>& emit);
+
+  /// Gives `symbol` a scalar i64 value.
+  void bind(const ir::Symbol& symbol, llvm::Value* value) { symbols_[symbol] = value; }
+  /// `size` as an i64, or as a vector of them if it differs between lanes.
+  llvm::Value* value(const ir::Size& size);
+  /// `value` as a vector of the current width, if there are lanes.
+  llvm::Value* widen(llvm::Value* value);
+  /// 0, 1, 2, ... for the current width.
+  llvm::Constant* lane_numbers(llvm::IntegerType* type);
+  /// Whether `condition` holds in any active lane.
+  llvm::Value* any(llvm::Value* condition);
+  /// The active lanes in which the vector `condition` holds.
+  llvm::Value* active_where(llvm::Value* condition);
+
+  /// The address of an element that is the same in all lanes.
+  llvm::Value* address(const Array& array, const ir::Size& index);
+  /// Reads an element for each active lane, and touches no other memory.
+  llvm::Value* load(const Array& array, const ir::Size& index);
+  /// Writes an element for each active lane, likewise.
+  void store(const Array& array, const ir::Size& index, llvm::Value* value);
+
+ private:
+  // How the lanes' elements lie in memory.
+  struct Footprint {
+    enum class Kind : std::uint8_t { single, forward, backward, strided, scattered };
+    Kind kind;
+    llvm::Value* address;  // The lowest for a run, the first lane's if strided, a vector if scattered.
+    llvm::Value* mask = nullptr;
+    llvm::Value* stride = nullptr;
+  };
+
+  Footprint footprint(const Array& array, const ir::Size& index);
+  llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
+  llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
+  llvm::Type* element_type(const Array& array);
+  [[nodiscard]] bool varies(const ir::Size& size) const {
+    return state_.index && ir::depends_on(size, state_.index);
+  }
+  llvm::Value* first_lane(const ir::Size& size);
+  llvm::Value* atom(const ir::Atom& atom);
+  llvm::Value* binary(llvm::Instruction::BinaryOps op, llvm::Value* a, llvm::Value* b);
+  llvm::Value* floor_div(const ir::Size& dividend, const ir::Size& divisor);
+
+  llvm::IRBuilder<>& builder_;
+  State state_;
+  std::map<ir::Symbol, llvm::Value*> symbols_;
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+// The one thread pool, which generated kernels and oneDNN share.
+namespace weft::cpu {
+
+/// How many threads, the caller's included, share work of roughly `cost` instructions. Work too small to pay
+/// for waking a thread gets one.
+int threads_for(double cost);
+
+/// Calls `work(begin, end)` on ranges that together cover [0, count) once, and returns when all are done.
+/// `cost` is that of all of it. An exception from `work` is rethrown.
+void parallel_for(std::int64_t count, double cost,
+                  const std::function<void(std::int64_t, std::int64_t)>& work);
+
+}  // namespace weft::cpu
