@@ -56,7 +56,6 @@ void set_default_device(Device device) {
 
 void set_threads(int limit, SourceLine line) {
   const ir::CallSite site("set_threads", line);
-  if (limit < 1) ir::fail<ValueError>("the limit must be at least 1, not {}", limit);
   jit::set_thread_limit(limit);
 }
 

@@ -1,7 +1,6 @@
 #include "lazy/pending/evaluate.h"
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_set>
 
 #include "lazy/pending/snapshot.h"
@@ -33,14 +32,7 @@ NodePtr source_of(const Node& boundary) {
 // Gives a boundary the elements of its evaluated source.
 void cross(Node& boundary, const Storage& source) {
   jit::Backend& target = boundary.backend != nullptr ? *boundary.backend : *source.backend;
-  if (&target == source.backend) return publish(boundary, source);
-  jit::Buffer host = source.backend->download(source.buffer);
-  if (host.borrowed) {  // Two devices may share host memory, but no result may alias the user's.
-    jit::Buffer copy = jit::allocate_host(host.bytes);
-    std::memcpy(copy.memory.get(), host.memory.get(), host.bytes);
-    host = std::move(copy);
-  }
-  publish(boundary, {&target, target.upload(host)});
+  publish(boundary, &target == source.backend ? source : source.owned_on(target));
 }
 
 void add_root(std::vector<Batch>& batches, const NodePtr& node, jit::Backend& fallback) {

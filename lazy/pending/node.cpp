@@ -13,6 +13,13 @@ constinit thread_local std::vector<NodePtr>* dying = nullptr;
 
 }  // namespace
 
+Storage Storage::owned_on(jit::Backend& target) const {
+  if (!buffer.borrowed) return {&target, on(target)};
+  const jit::Buffer copy = jit::allocate_host(buffer.bytes);
+  std::copy_n(backend->download(buffer).memory.get(), buffer.bytes, copy.memory.get());
+  return {&target, target.upload(copy)};
+}
+
 std::mutex& graph_mutex() {
   static std::mutex& mutex =
       *new std::mutex;  // Never freed, so that tensors work while statics are destroyed.

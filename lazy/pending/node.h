@@ -25,6 +25,8 @@ struct Storage {
   [[nodiscard]] jit::Buffer on(jit::Backend& target) const {
     return &target == backend ? buffer : target.upload(backend->download(buffer));
   }
+  /// The elements on `target`, in memory that is not the user's.
+  [[nodiscard]] Storage owned_on(jit::Backend& target) const;
 };
 
 /// The one lock over all nodes. It covers walking and publishing, never compiling or running. No node may

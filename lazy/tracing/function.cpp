@@ -77,6 +77,19 @@ void substitute_all(ir::Graph& graph, const ir::Substitution& replacement) {
   }
 }
 
+// The values as they are now: evaluated, and no longer in borrowed memory, which may change.
+std::vector<Tensor> freeze(std::span<const Tensor> captures) {
+  std::vector<NodePtr> nodes;
+  for (const Tensor& capture : captures) nodes.push_back(readable_node(capture));
+  evaluate(nodes);
+  std::vector<Tensor> frozen;
+  for (const NodePtr& node : nodes) {
+    const Storage& storage = *node->storage();
+    frozen.push_back(Access::tensor(storage.buffer.borrowed ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
+  }
+  return frozen;
+}
+
 }  // namespace
 
 CallArguments::CallArguments(const Leaves& leaves) {
@@ -136,11 +149,7 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
   for (ir::Condition& guard : pattern.guards) guard.size = ir::substitute(guard.size, fix_foreign);
   std::erase_if(pattern.guards, [](const ir::Condition& guard) { return guard.size.is_constant(); });
   graph_ = std::make_shared<const ir::Graph>(std::move(graph));
-
-  std::vector<NodePtr> captured;
-  for (const Tensor& capture : captures) captured.push_back(readable_node(capture));
-  evaluate(captured);
-  captures_ = std::move(captures);
+  captures_ = freeze(captures);
 }
 
 detail::TraceCache::Result TracedFunction::call(CallArguments arguments) const {

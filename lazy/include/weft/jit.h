@@ -81,7 +81,7 @@ namespace transforms {
 /// Leaves (Tensor, Dim, Scalar) may change from call to call. A size that changes becomes a symbol at the
 /// cost of one more trace, or of none if dynamic() marks it. Structure, dtypes, ranks, devices and plain
 /// values are the key: each new one is traced anew. What the function captures is read only when it is
-/// traced.
+/// traced; borrowed memory is copied then.
 template <class F>
 Jitted<F> jit(F function, SourceLine line = SourceLine::current()) {
   return Jitted<F>(std::move(function), line);
