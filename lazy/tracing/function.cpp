@@ -85,7 +85,8 @@ std::vector<Tensor> freeze(std::span<const Tensor> captures) {
   std::vector<Tensor> frozen;
   for (const NodePtr& node : nodes) {
     const Storage& storage = *node->storage();
-    frozen.push_back(Access::tensor(storage.buffer.borrowed ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
+    frozen.push_back(Access::tensor(
+        storage.buffer.borrowed ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
   }
   return frozen;
 }
