@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "ir/diagnostics.h"
+#include "ir/passes/passes.h"
 #include "ir/print.h"
 #include "jit/specialize.h"
 #include "jit/stats.h"
@@ -41,7 +42,10 @@ std::shared_ptr<const Executable> find_or_compile(Backend& backend, const GraphK
                                                   const std::function<ir::Graph()>& recorded) {
   if (!backend.compiles()) {
     const std::vector<ir::Size> constants(key.slots().begin(), key.slots().end());
-    return backend.prepare(specialize(recorded(), constants));
+    Program program = specialize(recorded(), constants);
+    // The outputs of a call or a loop that nobody asked for must not fail those that somebody did.
+    program.graph = ir::remove_dead_code(program.graph);
+    return backend.prepare(std::move(program));
   }
   Variants<Executable>& variants = variants_of(backend, key.structure());
   if (auto cached = variants.find(key.slots())) {
