@@ -1,9 +1,9 @@
 #include <weft/from_host.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "lazy/convert.h"
 #include "lazy/record.h"
@@ -48,9 +48,9 @@ struct Stride {
 
 bool is_dense(std::span<const Stride> axes) {
   std::int64_t expected = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    if (axis->extent > 1 && axis->step != expected) return false;
-    expected *= axis->extent;
+  for (const Stride& axis : axes | std::views::reverse) {
+    if (axis.extent > 1 && axis.step != expected) return false;
+    expected *= axis.extent;
   }
   return true;
 }
@@ -61,9 +61,9 @@ Tensor gather(const Borrowed& memory, const ir::Type& type, std::span<const Stri
   for (std::int64_t i = 0; i < buffer.bytes / width; ++i) {
     std::int64_t rest = i;
     std::int64_t offset = 0;
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-      offset += rest % axis->extent * axis->step;
-      rest /= axis->extent;
+    for (const Stride& axis : axes | std::views::reverse) {
+      offset += rest % axis.extent * axis.step;
+      rest /= axis.extent;
     }
     std::memcpy(buffer.memory.get() + i * width, memory.first + offset * width, width);
   }
@@ -89,8 +89,8 @@ Tensor cut_rows(Tensor x, std::int64_t count, const ir::Size& distance, const ir
 Tensor borrow_strided(const Borrowed& memory, const ir::Type& type, std::span<const Stride> axes) {
   std::vector<std::int64_t> coarse_to_fine(axes.size());
   std::iota(coarse_to_fine.begin(), coarse_to_fine.end(), 0);
-  std::ranges::stable_sort(coarse_to_fine, std::greater(),
-                           [&](std::int64_t i) { return axes[i].distance().constant(); });
+  std::ranges::sort(coarse_to_fine, std::greater(),
+                    [&](std::int64_t i) { return axes[i].distance().constant(); });
 
   std::vector<ir::Size> covered(axes.size() + 1, 1);  // The elements that the axes from each one on span.
   ir::Size lowest = 0;
@@ -146,8 +146,8 @@ Tensor borrow_from(const void* elements, DType dtype, const Shape& shape,
 
   const Borrowed memory{static_cast<const std::byte*>(elements), std::move(owner)};
   if (strides == nullptr) return memory.dense(type);
-  std::vector<Stride> axes;
-  for (int i = 0; i < type.rank(); ++i) axes.push_back({lazy::guards().pin(type.shape[i]), (*strides)[i]});
+  std::vector<Stride> axes(shape.size());
+  for (int i = 0; i < type.rank(); ++i) axes[i] = {lazy::guards().pin(type.shape[i]), (*strides)[i]};
   return is_dense(axes) ? memory.dense(type) : borrow_strided(memory, type, axes);
 }
 

@@ -5,6 +5,7 @@
 
 #include "ir/infer.h"
 #include "lazy/pending/evaluate.h"
+#include "lazy/pending/growth.h"
 #include "lazy/tracing/trace.h"
 
 namespace weft::lazy {
@@ -37,14 +38,12 @@ NodePtr make_node(Node::Kind kind, std::vector<NodePtr> operands, ir::Operation 
     node->recorded_in = trace->serial();
     node->needs = trace->body_needed_by(operation);
   }
-  int depth = 0;
   for (const NodePtr& operand : operands) {
-    depth = std::max(depth, operand->depth.load(std::memory_order_relaxed));
     if (operand->needs && (!node->needs || operand->needs->serial > node->needs->serial))
       node->needs = operand->needs;
   }
-  node->depth.store(depth + 1, std::memory_order_relaxed);
   node->operands = std::move(operands);
+  measure_growth(*node);
   node->operation = std::move(operation);
   node->operation.origin.line = ir::CallSite::line();
   return node;
@@ -82,7 +81,7 @@ std::vector<ir::Type> infer_results(const Node& node) {
 }
 
 Tensor finish(NodePtr node) {
-  if (Trace::current() == nullptr) limit_depth(node);
+  if (Trace::current() == nullptr) limit_growth(node);
   return Access::tensor(std::move(node));
 }
 

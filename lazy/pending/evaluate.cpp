@@ -8,9 +8,6 @@
 namespace weft::lazy {
 namespace {
 
-// Long enough that a deep network stays one graph, and short enough to compile in well under a second.
-constexpr int max_depth = 1000;
-
 jit::Buffer to_buffer(ir::Literal element) {
   jit::Buffer buffer = jit::allocate_host(ir::byte_width(element.dtype));
   element.store(buffer.memory.get());
@@ -82,11 +79,7 @@ void run(const Snapshot& snapshot, jit::Backend& backend) {
     snapshot.results()[i]->publish({&backend, results[i]}, released);
   for (const NodePtr& step : snapshot.steps()) {
     step->computed = true;
-    if (step->storage() != nullptr) continue;
-    int depth = 0;
-    for (const NodePtr& operand : step->operands)
-      depth = std::max(depth, operand->depth.load(std::memory_order_relaxed));
-    step->depth.store(depth + 1, std::memory_order_relaxed);
+    if (step->storage() == nullptr) step->update_depth();
   }
 }
 
@@ -143,20 +136,6 @@ void evaluate(std::span<const NodePtr> nodes) {
     if (earlier.empty()) waiting.pop_back();
     std::ranges::move(earlier, std::back_inserter(waiting));
   }
-}
-
-void limit_depth(const NodePtr& node) {
-  if (node->depth.load(std::memory_order_relaxed) <= max_depth) return;
-  try {
-    evaluate({&node, 1});
-  } catch (const LimitError&) {
-    // What did not fit in memory may fit later, or may never have to be stored.
-  } catch (const Error&) {
-    // Later links of the chain then fail at this node, and do not walk and compile all of it again.
-    const std::lock_guard lock(graph_mutex());
-    node->failure = std::current_exception();
-  }
-  node->depth.store(0, std::memory_order_relaxed);
 }
 
 std::optional<ir::Literal> known_element(const Node& node) {

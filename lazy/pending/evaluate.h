@@ -20,9 +20,6 @@ bool is_input_on(const jit::Backend& backend, const Node& node);
 /// Brings `nodes`, none of which needs a body, into memory. If it throws, whatever was pending still is, or
 /// has its right value.
 void evaluate(std::span<const NodePtr> nodes);
-/// Evaluates `node` if the chain that ends in it has grown long, so that a loop that never reads neither
-/// piles up nodes nor ends in one huge compile. Errors wait until somebody reads.
-void limit_depth(const NodePtr& node);
 
 /// The element of a constant of rank 0, which takes no evaluation to know.
 std::optional<ir::Literal> known_element(const Node& node);

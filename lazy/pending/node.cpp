@@ -50,6 +50,13 @@ void Node::publish(const Storage& result, std::vector<NodePtr>& released) {
   evaluated_.store(true, std::memory_order_release);
 }
 
+void Node::update_depth() {
+  int deepest = 0;
+  for (const NodePtr& operand : operands)
+    deepest = std::max(deepest, operand->depth.load(std::memory_order_relaxed));
+  depth.store(deepest + 1, std::memory_order_relaxed);
+}
+
 NodePtr make_data(ir::Type type, const Storage& storage) {
   auto node = std::make_shared<Node>(Node::Kind::data);
   node->type = std::move(type);

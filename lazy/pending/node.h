@@ -77,6 +77,8 @@ struct Node {
   /// Under the lock: takes `result` unless another thread was first. Moves the operands to `released`, for
   /// the caller to drop after unlocking.
   void publish(const Storage& result, std::vector<NodePtr>& released);
+  /// Under the lock, or before the node is shared: sets `depth` from the operands.
+  void update_depth();
 
   // Fixed once the node is shared.
   Kind kind;
@@ -90,6 +92,8 @@ struct Node {
 
   /// The length of the longest pending chain that ends here, or more.
   std::atomic<int> depth = 0;
+  /// A guess at the bytes that only pending nodes keep alive. It passes on to the first user of the node.
+  std::atomic<std::int64_t> pinned = 0;
 
   // Under the lock.
   std::vector<NodePtr> operands;

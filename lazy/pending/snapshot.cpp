@@ -26,6 +26,10 @@ Snapshot::Snapshot(std::span<const NodePtr> roots, const IsInput& is_input, Keep
   for (const NodePtr& input : inputs_) reach(*input, id);
   for (const NodePtr& root : roots) walk(root, is_input, id);
   number_values();
+  for (const NodePtr& input : inputs_) {
+    const Storage* storage = input->storage();
+    if (storage != nullptr && input.use_count() <= input->visit.uses) pinned_bytes_ += storage->buffer.bytes;
+  }
   for (const NodePtr& root : roots) add_result(root, root->visit.value);
   if (keep == Keep::useful) {
     find_held();

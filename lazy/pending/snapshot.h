@@ -30,6 +30,8 @@ class Snapshot {
   [[nodiscard]] const std::vector<NodePtr>& steps() const { return steps_; }
   /// The node behind each result.
   [[nodiscard]] const std::vector<NodePtr>& results() const { return results_; }
+  /// The bytes of the inputs that nothing outside the walk refers to.
+  [[nodiscard]] std::int64_t pinned_bytes() const { return pinned_bytes_; }
 
   /// The key of graph(), at much less than its cost.
   [[nodiscard]] jit::GraphKey key() const;
@@ -52,6 +54,7 @@ class Snapshot {
   ir::Values operands_;            // Of all operations, end to end.
   std::vector<std::size_t> operand_counts_;
   ir::Values result_values_;
+  std::int64_t pinned_bytes_ = 0;
 };
 
 }  // namespace weft::lazy

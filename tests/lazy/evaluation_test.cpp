@@ -4,6 +4,7 @@
 #include "check.h"
 #include "jit/backend.h"
 #include "lazy/pending/node.h"
+#include "lazy/record.h"
 #include "tests/lazy/blame.h"
 
 using namespace weft;
@@ -91,6 +92,29 @@ TEST_SUITE("evaluation") {
     CHECK_COUNT(stats().compiles <= 4);
   }
 
+  TEST_CASE("a chain that alone keeps much memory alive evaluates by itself") {
+    // No element but the first is read, so the pages cost nothing.
+    constexpr std::int64_t bytes = 100 << 20;
+    const auto block = [](std::vector<std::weak_ptr<std::byte>>& watched) {
+      const jit::Buffer buffer = jit::allocate_host(bytes);
+      *buffer.memory = std::byte{1};
+      watched.push_back(buffer.memory);
+      return lazy::from_host(buffer, {u8, {bytes}});
+    };
+    std::vector<std::weak_ptr<std::byte>> watched;
+    Tensor total = tensor(0);
+    const Tensor reused = block(watched);
+    for (int i = 0; i < 8; ++i) {
+      total += slice(reused, 0, 0, 1);
+      CHECK_FALSE(total.is_evaluated());
+    }
+    for (int i = 0; i < 12; ++i) {
+      total += slice(block(watched), 0, 0, 1);
+      CHECK(std::ranges::count_if(watched, [](const auto& memory) { return !memory.expired(); }) <= 5);
+    }
+    expect(total, {20});
+  }
+
   TEST_CASE("a chain of a million ops is walked and dropped without recursion") {
     // Inside a body nothing evaluates by itself, so the chain really is that long.
     const Tensor data = tensor({1}).to(Device::reference());
@@ -103,7 +127,7 @@ TEST_SUITE("evaluation") {
     CHECK_FALSE(chain.is_evaluated());
   }
 
-  TEST_CASE("so is a chain of graphs") {
+  TEST_CASE("a chain of graphs is evaluated without recursion") {
     Tensor x = tensor({0}).to(Device::reference()) + 1;
     for (int i = 0; i < 1500; ++i) x = dynamic(x + 1, 0, "n");
     expect(x, {1501});

@@ -40,11 +40,11 @@ TEST_SUITE("scan") {
       Tensor u, v;
     };
     const State init{tensor({1}), tensor({2})};
-    const State last = fold([](State s, Tensor) { return State{s.v, s.u}; }, init, arange(3));
+    const State last = fold([](const State& s, Tensor) { return State{s.v, s.u}; }, init, arange(3));
     expect(stack({last.u, last.v, init.u, init.v}), {2, 1, 1, 2});
     const Tensor same = tensor({5});
     const auto both =
-        fold([](auto c, Tensor) { return pair{c.first + 1, c.second}; }, pair{same, same}, arange(2));
+        fold([](const auto& c, Tensor) { return pair{c.first + 1, c.second}; }, pair{same, same}, arange(2));
     expect(stack({both.first, both.second}), {7, 5});
   }
 
@@ -62,7 +62,7 @@ TEST_SUITE("scan") {
   }
 
   TEST_CASE("members that are no tensors pass through") {
-    const auto body = [](pair<Tensor, Dim> c, pair<Tensor, int> x) {
+    const auto body = [](const pair<Tensor, Dim>& c, const pair<Tensor, int>& x) {
       return pair{pair{c.first + x.first * x.second + c.second, c.second}, c.second * 2};
     };
     const auto [last, y] = scan(body, pair{tensor(0), Dim(100)}, pair{tensor({1, 2}), 3});
