@@ -58,10 +58,11 @@ Array Array::transpose(std::span<const std::int64_t> order) const {
 }
 
 Array Array::move_last(std::span<const std::int64_t> axes) const {
-  std::vector<std::int64_t> order(shape_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order,
-                                [&](std::int64_t axis) { return std::ranges::count(axes, axis) == 0; });
+  std::vector<std::int64_t> order;
+  for (std::int64_t axis = 0; axis < std::ssize(shape_); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) order.push_back(axis);
+  }
+  order.insert(order.end(), axes.begin(), axes.end());
   return transpose(order);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <weft/weft.h>
 
+#include <algorithm>
 #include <limits>
 
 namespace weft::testing {
@@ -39,12 +40,12 @@ HostTensor HostTensor::generate(DType dtype, const Sizes& shape, const std::func
 
 Tensor HostTensor::upload() const {
   if (ir::is_float(dtype)) {
-    std::vector<double> values;
-    for (const Literal element : elements) values.push_back(element.to_double());
+    std::vector<double> values(elements.size());
+    std::ranges::transform(elements, values.begin(), &Literal::to_double);
     return tensor(values, Shape(shape), dtype);
   }
-  std::vector<std::int64_t> values;
-  for (const Literal element : elements) values.push_back(element.bits);
+  std::vector<std::int64_t> values(elements.size());
+  std::ranges::transform(elements, values.begin(), &Literal::bits);
   return tensor(values, Shape(shape), dtype);
 }
 

@@ -13,7 +13,7 @@ constexpr int carry_limit = 16;
 // Makes the value that a body passes on in place of `carry`.
 Value next_carry(Builder& b, const Value& carry, const Values& carries) {
   // This is the carry itself, passed through, or another one, swapped in.
-  const Value other = b.random().among(carries);
+  Value other = b.random().among(carries);
   if (other.dtype == carry.dtype && other.shape == carry.shape &&
       b.random().chance(other.id == carry.id ? 15 : 60)) {
     return other;
@@ -100,6 +100,7 @@ void loop(Builder& b) {
   operands.insert(operands.end(), sequences.begin(), sequences.end());
   operands.insert(operands.end(), body.parameters.begin() + std::ssize(parameters), body.parameters.end());
   std::vector<Bound> bounds;
+  bounds.reserve(body.results.size());
   for (std::size_t i = 0; i < body.results.size(); ++i) {
     bounds.push_back(i < carries.size() ? carries[i].bound : body.results[i].bound);
   }

@@ -37,27 +37,28 @@ void reduce(Builder& b) {
   switch (b.random().below(12)) {
     case 0:
     case 1:
-      return add([](auto... a) { return max(a...); }, x.bound);
+      return add([](const auto&... a) { return max(a...); }, x.bound);
     case 2:
-      return add([](auto... a) { return min(a...); }, x.bound);
+      return add([](const auto&... a) { return min(a...); }, x.bound);
     case 3:
-      return add([](auto... a) { return any(a...); }, {1, x.bound.error});
+      return add([](const auto&... a) { return any(a...); }, {1, x.bound.error});
     case 4:
-      return add([](auto... a) { return all(a...); }, {1, x.bound.error});
+      return add([](const auto&... a) { return all(a...); }, {1, x.bound.error});
     case 5:
       // Integers wrap, and floats are cut down to their signs, so that the order does not matter.
       require(x.exact());
-      if (!is_real(x)) return add([](auto... a) { return prod(a...); }, {greatest(u64)});
-      return add([](const Tensor& t, auto... a) { return prod(where(t < 0, -1, ones_like(t)), a...); }, {1});
+      if (!is_real(x)) return add([](const auto&... a) { return prod(a...); }, {greatest(u64)});
+      return add([](const Tensor& t, const auto&... a) { return prod(where(t < 0, -1, ones_like(t)), a...); },
+                 {1});
     case 6:
       require(is_real(x));
       require_elements();
       if (b.random().chance(50))
-        return add([](auto... a) { return mean(a...); }, approximated(x.bound, x.dtype));
-      return add([](auto... a) { return logsumexp(a...); },
+        return add([](const auto&... a) { return mean(a...); }, approximated(x.bound, x.dtype));
+      return add([](const auto&... a) { return logsumexp(a...); },
                  approximated(plus(x.bound, {std::log(count)}), x.dtype));
     default:
-      return add([](auto... a) { return sum(a...); },
+      return add([](const auto&... a) { return sum(a...); },
                  summed(x.bound, count, x.dtype, working_accuracy(x.dtype)));
   }
 }

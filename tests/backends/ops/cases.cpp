@@ -40,8 +40,8 @@ Tensors moving_average(const Tensor& init, const Tensor& xs, const Tensor& rate)
 }
 
 Tensors swap_carries(const Tensor& u, const Tensor& v, const Tensor& xs) {
-  return both(
-      fold([](pair<Tensor, Tensor> c, Tensor x) { return pair{c.second, c.first - x}; }, pair{u, v}, xs));
+  return both(fold([](const pair<Tensor, Tensor>& c, Tensor x) { return pair{c.second, c.first - x}; },
+                   pair{u, v}, xs));
 }
 
 Tensors recurrence(const Tensor& init, const Tensor& xs, const Tensor& weights) {
