@@ -33,16 +33,17 @@ struct Scratch {
   fs::path file = scratch / "x.npy";
   fs::path folder = file.parent_path();
 
-  const fs::path& with_bytes(const std::string& bytes) {
+  [[nodiscard]] const fs::path& with_bytes(const std::string& bytes) const {
     std::ofstream(file, std::ios::binary) << bytes;
     return file;
   }
 
-  const fs::path& with_header(const std::string& dictionary, const std::string& data = "") {
+  [[nodiscard]] const fs::path& with_header(const std::string& dictionary,
+                                            const std::string& data = "") const {
     return with_bytes("\x93NUMPY\1\0"s + static_cast<char>(dictionary.size()) + '\0' + dictionary + data);
   }
 
-  const fs::path& with_shape(const std::string& shape) {
+  [[nodiscard]] const fs::path& with_shape(const std::string& shape) const {
     return with_header("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}");
   }
 
