@@ -111,7 +111,7 @@ struct Loop {
   int lanes = 1;
   int interleave = 1;  ///< How many registers of lanes run together, to hide latency.
   std::vector<Accumulator> accumulators{};
-  Block body{};
+  Block body;
 };
 
 /// Any one statement.

@@ -77,7 +77,7 @@ class GroupLowering {
       begin = Size(tile) * level.tile;
       extent = ir::min(level.tile, extent - begin);
     }
-    loop({index, begin, extent, level.lanes, level.interleave}, folds,
+    loop({index, begin, extent, level.lanes, level.interleave, {}, {}}, folds,
          [&](Folds& carried) { iterate(index, carried); });
   }
 
