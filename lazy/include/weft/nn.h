@@ -20,5 +20,38 @@ Tensor log_softmax(TensorRef x, Axis axis = -1);
 /// (x - mean) / sqrt(var + epsilon) * gain + bias, over as many last axes as `gain` has. Those axes,
 /// `gain` and `bias` have one shape.
 Tensor layer_norm(TensorRef x, const Tensor& gain, const Tensor& bias, double epsilon = 1e-5);
+/// x / sqrt(mean(x * x) + epsilon) * gain, over as many last axes as `gain` has.
+Tensor rms_norm(TensorRef x, const Tensor& gain, double epsilon = 1e-6);
+
+/// x times the transpose of `weight`, plus `bias`: [..., in], [out, in] and [out] give [..., out]. Types
+/// promote as in matmul.
+Tensor linear(TensorRef x, const Tensor& weight, const std::optional<Tensor>& bias = {});
+
+/// Which keys each query attends to, and how sharply.
+struct AttentionOptions {
+  /// Broadcasts to [..., heads, queries, keys]. A true entry attends, and a float entry is added to the
+  /// score.
+  std::optional<Tensor> mask{};
+  /// Hides later keys. The last query lines up with the last key, as a key-value cache needs.
+  bool causal = false;
+  /// Multiplies the scores. By default 1 / sqrt(width).
+  std::optional<double> scale{};
+};
+/// softmax(query * transposed key * scale) * value, on [..., heads, length, width]. The leading axes
+/// broadcast, and `value` may have a width of its own. A query that attends to no key gives 0.
+Tensor attention(TensorRef query, const Tensor& key, const Tensor& value,
+                 const AttentionOptions& options = {});
+
+/// How a pixel is made from those around its position: from 1, 2 x 2 or 4 x 4 of them.
+enum class Interpolation : std::uint8_t { nearest, bilinear, bicubic };
+/// How `resize` samples.
+struct ResizeOptions {
+  Interpolation mode = Interpolation::nearest;  ///< The filter.
+  /// Lines up the centres of the corner pixels, and not their outer edges. Not for `nearest`.
+  bool align_corners = false;
+};
+/// Resamples [..., height, width] to a new height and width, as PyTorch's interpolate without antialiasing.
+/// `nearest` keeps the type of `x`.
+Tensor resize(TensorRef x, const Dim& height, const Dim& width, ResizeOptions options = {});
 
 }  // namespace weft
