@@ -2,6 +2,7 @@
 
 // All of weft's API.
 
+#include <weft/conv.h>
 #include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dim.h>
