@@ -1,5 +1,8 @@
 #include "lazy/io/file.h"
 
+#include <sys/mman.h>
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -25,10 +28,12 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   const fs::file_status status = fs::status(path_, error);
   if (error) fail(error.message());
   if (!fs::is_regular_file(status)) fail(why_not_regular(status));
-  left_ = static_cast<std::int64_t>(fs::file_size(path_, error));
-  if (error) fail(error.message());
   stream_.reset(std::fopen(path_.c_str(), "rb"));
   if (!stream_) fail(last_error());
+  // Asked of the stream, since a save elsewhere may give the name to another file at any time.
+  struct stat opened{};
+  if (fstat(fileno(stream_.get()), &opened) != 0) fail(last_error());
+  size_ = left_ = opened.st_size;
 }
 
 void InputFile::require(std::int64_t bytes, std::string_view what) const {
@@ -49,6 +54,14 @@ std::string InputFile::read(std::int64_t bytes, std::string_view what) {
   std::string text(bytes, '\0');
   read(text.data(), bytes, what);
   return text;
+}
+
+std::shared_ptr<std::byte> InputFile::map_rest() const {
+  // From the start of the file, since a mapping begins on a page.
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(stream_.get()), 0);
+  if (start == MAP_FAILED) fail(fmt::format("it cannot be mapped: {}", last_error()));
+  const auto unmap = [start, size = size_](std::byte*) { munmap(start, size); };
+  return {static_cast<std::byte*>(start) + (size_ - left_), unmap};
 }
 
 void InputFile::fail(std::string_view cause) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -25,18 +26,24 @@ class InputFile {
 
   /// The path, as given.
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// The bytes that have not been read.
+  [[nodiscard]] std::int64_t left() const { return left_; }
   /// Throws unless `bytes` more are left for `what`. Call it before allocating on the file's word.
   void require(std::int64_t bytes, std::string_view what) const;
   /// Reads the next `bytes`, which messages call `what`.
   void read(void* destination, std::int64_t bytes, std::string_view what);
   /// The same, as a string.
   std::string read(std::int64_t bytes, std::string_view what);
+  /// Maps the bytes that have not been read, for reading only. The mapping outlives this object, and the
+  /// file's name too.
+  [[nodiscard]] std::shared_ptr<std::byte> map_rest() const;
   /// Throws a FormatError about this file.
   [[noreturn]] void fail(std::string_view cause) const;
 
  private:
   std::filesystem::path path_;
   Stream stream_;
+  std::int64_t size_ = 0;
   std::int64_t left_ = 0;
 };
 

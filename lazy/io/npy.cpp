@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "lazy/io/npy_header.h"
+#include "lazy/io/stored.h"
 #include "lazy/record.h"
 
 namespace weft {
@@ -12,7 +13,7 @@ namespace {
 // Brings elements from the file's form into the one that kernels rely on.
 void to_host_form(std::span<std::byte> bytes, const lazy::NpyHeader& header) {
   if (header.type.dtype == bool_) {
-    for (std::byte& byte : bytes) byte = std::min(byte, std::byte{1});
+    lazy::normalize_bools(bytes);
   } else if (header.swapped) {
     const std::int64_t width = ir::byte_width(header.type.dtype);
     for (auto element = bytes.begin(); element != bytes.end(); element += width) {

@@ -4,10 +4,10 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <limits>
 #include <optional>
 
-#include "lazy/record.h"
+#include "ir/diagnostics.h"
+#include "lazy/io/stored.h"
 
 namespace weft::lazy {
 namespace {
@@ -32,13 +32,6 @@ constexpr std::array<TypeCode, 11> type_codes{{{bool_, "b1"},
                                                {f16, "f2"},
                                                {f32, "f4"},
                                                {f64, "f8"}}};
-
-// A file's own words, made safe to put in a message.
-std::string excerpt(std::string_view text) {
-  std::string shown(text.substr(0, 24));
-  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return shown;
-}
 
 // Parses the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class DictionaryParser {
@@ -146,20 +139,6 @@ class DictionaryParser {
   const InputFile& file_;
 };
 
-// Sizes of 0 are left out, so that no stride overflows either.
-bool is_countable(const ir::Type& type) {
-  std::int64_t room = std::numeric_limits<std::int64_t>::max() / ir::byte_width(type.dtype);
-  for (const ir::Size& size : type.shape) room /= std::max<std::int64_t>(size.constant(), 1);
-  return room > 0;
-}
-
-std::int64_t from_little_endian(std::string_view bytes) {
-  std::int64_t value = 0;
-  for (std::size_t i = 0; i < bytes.size(); ++i)
-    value |= std::int64_t{static_cast<unsigned char>(bytes[i])} << (8 * i);
-  return value;
-}
-
 }  // namespace
 
 NpyHeader read_npy_header(InputFile& file) {
@@ -171,19 +150,14 @@ NpyHeader read_npy_header(InputFile& file) {
     file.fail(
         fmt::format("it has version {}.{} of the format, but weft reads 1.0, 2.0 and 3.0", major, minor));
   }
-  const std::int64_t length = from_little_endian(file.read(major == 1 ? 2 : 4, "the header's length"));
+  const auto length =
+      static_cast<std::int64_t>(from_little_endian(file.read(major == 1 ? 2 : 4, "the header's length")));
   if (length > longest_header) {
     file.fail(fmt::format("its header claims {} bytes, but the limit is {}", length, longest_header));
   }
 
   NpyHeader header = DictionaryParser(file.read(length, "the header"), file).parse();
-  if (header.type.rank() > max_rank) {
-    ir::fail<LimitError>("'{}' has rank {}, but the limit is {}", file.path().string(), header.type.rank(),
-                         max_rank);
-  }
-  if (!is_countable(header.type)) {
-    file.fail(fmt::format("its header claims {}, which no file can hold", ir::to_string(header.type)));
-  }
+  check_claimed_type(header.type, "the array", file);
   return header;
 }
 
@@ -205,10 +179,7 @@ std::string format_npy_header(const ir::Type& type) {
   dictionary += '\n';
 
   // Version 1.0 and a 16-bit length, which the limit on ranks makes enough.
-  std::string header(magic);
-  header.append(
-      {1, 0, static_cast<char>(dictionary.size() % 256), static_cast<char>(dictionary.size() / 256)});
-  return header + dictionary;
+  return std::string(magic) + std::string{1, 0} + to_little_endian(dictionary.size(), 2) + dictionary;
 }
 
 }  // namespace weft::lazy

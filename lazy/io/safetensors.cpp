@@ -1,0 +1,70 @@
+#include <weft/files.h>
+#include <weft/tree.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "lazy/io/safetensors_header.h"
+#include "lazy/io/stored.h"
+#include "lazy/record.h"
+
+namespace weft {
+namespace {
+
+static_assert(std::endian::native == std::endian::little,
+              "the elements of a .safetensors are used as stored");
+
+bool is_usable_in_place(std::span<const std::byte> stored, DType dtype) {
+  if (stored.empty()) return false;  // It would keep the mapping for nothing.
+  if (dtype == bool_) return std::ranges::max(stored) <= std::byte{1};
+  return reinterpret_cast<std::intptr_t>(stored.data()) % ir::byte_width(dtype) == 0;
+}
+
+// A share in the mapped `data` where kernels can read the entry there; otherwise a copy that they can.
+jit::Buffer elements_of(const lazy::SafetensorsEntry& entry, const std::shared_ptr<std::byte>& data) {
+  const std::span stored(data.get() + entry.offset, entry.type.bytes().constant());
+  if (is_usable_in_place(stored, entry.type.dtype)) return {{data, stored.data()}, std::ssize(stored)};
+
+  jit::Buffer copy = jit::allocate_host(std::ssize(stored));
+  std::ranges::copy(stored, copy.memory.get());
+  if (entry.type.dtype == bool_) lazy::normalize_bools({copy.memory.get(), stored.size()});
+  return copy;
+}
+
+}  // namespace
+
+std::map<std::string, Tensor> load_all(const std::filesystem::path& path, SourceLine line) {
+  const ir::CallSite site("load_all", line);
+  lazy::InputFile file(path);
+  const std::vector<lazy::SafetensorsEntry> entries = lazy::read_safetensors_header(file);
+  const std::shared_ptr<std::byte> data = file.map_rest();
+
+  std::map<std::string, Tensor> tensors;
+  for (const lazy::SafetensorsEntry& entry : entries) {
+    tensors.emplace(entry.name, lazy::from_host(elements_of(entry, data), entry.type));
+  }
+  return tensors;
+}
+
+void save(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors, SourceLine line) {
+  const ir::CallSite site("save", line);
+  if (path.extension() == ".npy" || path.extension() == ".npz") {
+    ir::fail<ValueError>("named tensors are saved as .safetensors, but the name '{}' promises NumPy's format",
+                         path.string());
+  }
+  std::vector<lazy::SafetensorsEntry> entries;
+  entries.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) entries.push_back({name, lazy::type_of(tensor)});
+  lazy::lay_out(entries);
+  const std::string header = lazy::format_safetensors_header(entries);
+  eval(tensors);  // Together, so that what they share is computed once.
+
+  lazy::OutputFile file(path);
+  file.write(header.data(), std::ssize(header));
+  for (const lazy::SafetensorsEntry& entry : entries) {
+    file.write(lazy::host_buffer(tensors.at(entry.name)).memory.get(), entry.type.bytes().value());
+  }
+  file.commit();
+}
+
+}  // namespace weft

@@ -1,0 +1,258 @@
+#include "lazy/io/safetensors_header.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+#include "ir/diagnostics.h"
+#include "lazy/io/stored.h"
+
+namespace weft::lazy {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int length_bytes = 8;
+constexpr std::size_t alignment = 8;
+constexpr std::uint64_t longest_header = 100'000'000;  // The format's own limit.
+constexpr int deepest_nesting = 16;                    // The format needs 3. The rest is for unknown fields.
+constexpr std::string_view metadata_key = "__metadata__";
+
+struct TypeCode {
+  DType dtype;
+  std::string_view code;
+};
+// In the order of a file's data: widest first, and otherwise as the safetensors library has it.
+constexpr std::array<TypeCode, 12> type_codes{{{u64, "U64"},
+                                               {i64, "I64"},
+                                               {f64, "F64"},
+                                               {f32, "F32"},
+                                               {u32, "U32"},
+                                               {i32, "I32"},
+                                               {bf16, "BF16"},
+                                               {f16, "F16"},
+                                               {i16, "I16"},
+                                               {i8, "I8"},
+                                               {u8, "U8"},
+                                               {bool_, "BOOL"}}};
+
+const TypeCode* find_code(DType dtype) { return std::ranges::find(type_codes, dtype, &TypeCode::dtype); }
+
+// For a message: in quotes and valid UTF-8, with control characters escaped.
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 200;
+  const std::string start = fmt::format("{}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+  return Json(start).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// The format has no signature, so another kind of file shows as an absurd length.
+[[noreturn]] void refuse_length(std::string_view start, const InputFile& file) {
+  if (start.starts_with("\x93NUMPY")) file.fail("it is a .npy file, which load reads");
+  if (start.starts_with("PK\3\4")) file.fail("it is a zip archive, not a .safetensors file");
+  if (start == "version ") file.fail("it looks like a Git LFS pointer, not the .safetensors file itself");
+  file.fail(fmt::format("it is not a .safetensors file: its header would take {} bytes, but the limit is {}",
+                        from_little_endian(start), longest_header));
+}
+
+// Refuses bad syntax, and what a parsed document would hide or pay dearly for: repeated keys and deep
+// nesting. A parser callback could do this in the same pass, but takes quadratic time.
+class JsonChecker final : public nlohmann::json_sax<Json> {
+ public:
+  explicit JsonChecker(const InputFile& file) : file_(file) {}
+
+  bool null() override { return true; }
+  bool boolean(bool) override { return true; }
+  bool number_integer(number_integer_t) override { return true; }
+  bool number_unsigned(number_unsigned_t) override { return true; }
+  bool number_float(number_float_t, const string_t&) override { return true; }
+  bool string(string_t&) override { return true; }
+  bool binary(binary_t&) override { return true; }
+  bool start_object(std::size_t) override { return enter(); }
+  bool end_object() override { return leave(); }
+  bool start_array(std::size_t) override { return enter(); }
+  bool end_array() override { return leave(); }
+
+  bool key(string_t& name) override {
+    if (!keys_.back().insert(name).second) {
+      file_.fail(fmt::format("its header repeats the key {}", in_quotes(name)));
+    }
+    return true;
+  }
+
+  // The library's own message quotes the file's raw bytes, without limit.
+  bool parse_error(std::size_t position, const std::string& token, const Json::exception&) override {
+    file_.fail(fmt::format("its header is not JSON in UTF-8: see byte {} of it, near \"{}\"", position,
+                           excerpt(token)));
+  }
+
+ private:
+  bool enter() {
+    if (std::ssize(keys_) == deepest_nesting) {
+      file_.fail(fmt::format("its header nests more than {} deep", deepest_nesting));
+    }
+    keys_.emplace_back();
+    return true;
+  }
+
+  bool leave() {
+    keys_.pop_back();
+    return true;
+  }
+
+  const InputFile& file_;
+  std::vector<std::set<std::string>> keys_;  // Those seen so far, for each open bracket.
+};
+
+Json parse_object(const std::string& text, const InputFile& file) {
+  // The parser would take one for the end of the text.
+  if (text.find('\0') != std::string::npos) file.fail("its header is not JSON: it holds a zero byte");
+  JsonChecker checker(file);
+  Json::sax_parse(text, &checker);
+  Json document = Json::parse(text);
+  if (!document.is_object()) file.fail("its header is not a JSON object");
+  return document;
+}
+
+void check_metadata(const Json& metadata, const InputFile& file) {
+  if (metadata.is_null() || (metadata.is_object() && std::ranges::all_of(metadata, &Json::is_string))) return;
+  file.fail(fmt::format("its {} is not a map of strings", metadata_key));
+}
+
+// Parses {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}.
+class EntryParser {
+ public:
+  EntryParser(const std::string& name, const Json& fields, const InputFile& file)
+      : name_(name), fields_(fields), file_(file) {}
+
+  [[nodiscard]] SafetensorsEntry parse() const {
+    const DType dtype = parse_dtype();
+    const std::vector<std::int64_t> sizes = parse_counts("shape");
+    const ir::Type type{dtype, ir::Shape(sizes.begin(), sizes.end())};
+    check_claimed_type(type, in_quotes(name_), file_);
+
+    const std::vector<std::int64_t> range = parse_counts("data_offsets");
+    if (range.size() != 2) fail(fmt::format("has {} data_offsets, not 2", range.size()));
+    if (range[1] - range[0] != type.bytes().constant()) {
+      fail(fmt::format("is {}, which takes {} bytes, but its data_offsets are {} and {}", ir::to_string(type),
+                       type.bytes().constant(), range[0], range[1]));
+    }
+    return {name_, type, range[0]};
+  }
+
+ private:
+  [[nodiscard]] const Json& field(const char* key) const {
+    if (!fields_.contains(key)) fail(fmt::format("has no {}", key));
+    return fields_.at(key);
+  }
+
+  [[nodiscard]] DType parse_dtype() const {
+    const auto* code = field("dtype").get_ptr<const std::string*>();
+    if (code == nullptr) fail("has a dtype that is not a string");
+    const auto* found = std::ranges::find(type_codes, *code, &TypeCode::code);
+    if (found == type_codes.end()) fail(fmt::format("has the dtype {}, which weft lacks", in_quotes(*code)));
+    return found->dtype;
+  }
+
+  [[nodiscard]] std::vector<std::int64_t> parse_counts(const char* key) const {
+    const auto is_count = [](const Json& item) {
+      return item.is_number_unsigned() && std::in_range<std::int64_t>(item.get<std::uint64_t>());
+    };
+    const Json& list = field(key);
+    if (!list.is_array() || !std::ranges::all_of(list, is_count)) {
+      fail(fmt::format("needs a list of integers from 0 to 2^63 - 1 as its {}", key));
+    }
+    return list.get<std::vector<std::int64_t>>();
+  }
+
+  [[noreturn]] void fail(std::string_view cause) const {
+    file_.fail(fmt::format("{} {}", in_quotes(name_), cause));
+  }
+
+  const std::string& name_;
+  const Json& fields_;
+  const InputFile& file_;
+};
+
+// The format allows no gap and no overlap, so that a file cannot be two things at once.
+void check_tiling(const std::vector<SafetensorsEntry>& entries, const InputFile& file) {
+  std::int64_t end = 0;
+  for (const SafetensorsEntry& entry : entries) {
+    if (entry.offset != end) {
+      file.fail(fmt::format("its tensors {}: {} starts at offset {}, not {}",
+                            entry.offset < end ? "overlap" : "leave a gap", in_quotes(entry.name),
+                            entry.offset, end));
+    }
+    end += entry.type.bytes().constant();
+  }
+  file.require(end, "the data");
+  if (file.left() > end) file.fail(fmt::format("it has {} bytes after its last tensor", file.left() - end));
+}
+
+std::string format_name(const std::string& name) {
+  if (name == metadata_key) ir::fail<ValueError>(".safetensors reserves the name {}", in_quotes(name));
+  try {
+    return Json(name).dump();
+  } catch (const Json::type_error&) {
+    ir::fail<ValueError>("the name {} is not valid UTF-8, which .safetensors requires", in_quotes(name));
+  }
+}
+
+std::string format_entry(const SafetensorsEntry& entry) {
+  std::vector<std::int64_t> sizes(entry.type.shape.size());
+  std::ranges::transform(entry.type.shape, sizes.begin(), &ir::Size::value);
+  return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", format_name(entry.name),
+                     find_code(entry.type.dtype)->code, fmt::join(sizes, ","), entry.offset,
+                     entry.offset + entry.type.bytes().value());
+}
+
+}  // namespace
+
+std::vector<SafetensorsEntry> read_safetensors_header(InputFile& file) {
+  const std::string start = file.read(length_bytes, "the header's length");
+  const std::uint64_t length = from_little_endian(start);
+  if (length > longest_header) refuse_length(start, file);
+  const Json header = parse_object(file.read(static_cast<std::int64_t>(length), "the header"), file);
+
+  std::vector<SafetensorsEntry> entries;
+  for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
+    if (name == metadata_key) {
+      check_metadata(fields, file);
+    } else {
+      entries.push_back(EntryParser(name, fields, file).parse());
+    }
+  }
+  // An empty tensor goes before another that starts at the same place.
+  std::ranges::stable_sort(entries, {}, [](const SafetensorsEntry& entry) {
+    return std::pair{entry.offset, entry.type.bytes().constant()};
+  });
+  check_tiling(entries, file);
+  return entries;
+}
+
+void lay_out(std::vector<SafetensorsEntry>& entries) {
+  std::ranges::stable_sort(entries, {},
+                           [](const SafetensorsEntry& entry) { return find_code(entry.type.dtype); });
+  ir::Size end = 0;  // A Size checks for overflow, and pending tensors may be of any size.
+  for (SafetensorsEntry& entry : entries) {
+    entry.offset = end.constant();
+    end = end + entry.type.bytes().value();
+  }
+}
+
+std::string format_safetensors_header(const std::vector<SafetensorsEntry>& entries) {
+  std::vector<std::string> members(entries.size());
+  std::ranges::transform(entries, members.begin(), format_entry);
+  std::string text = fmt::format("{{{}}}", fmt::join(members, ","));
+  text.append((alignment - text.size() % alignment) % alignment, ' ');
+  if (text.size() > longest_header) {
+    ir::fail<LimitError>("the header would take {} bytes, but the limit is {}", text.size(), longest_header);
+  }
+  return to_little_endian(text.size(), length_bytes) + text;
+}
+
+}  // namespace weft::lazy

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ir/type.h"
+#include "lazy/io/file.h"
+
+// What the file formats have in common.
+namespace weft::lazy {
+
+/// The start of a file's own words, made safe to put in a message.
+std::string excerpt(std::string_view text);
+
+/// The number that up to eight bytes hold, lowest first.
+std::uint64_t from_little_endian(std::string_view bytes);
+/// The lowest `count` bytes of `number`, lowest first.
+std::string to_little_endian(std::uint64_t number, int count);
+
+/// Throws unless a tensor can have the `type` that `file` claims for `what`: its rank is within the limit,
+/// and an i64 can count its bytes and its strides.
+void check_claimed_type(const ir::Type& type, std::string_view what, const InputFile& file);
+
+/// Makes each byte 0 or 1, as kernels expect of a bool.
+void normalize_bools(std::span<std::byte> bytes);
+
+}  // namespace weft::lazy
