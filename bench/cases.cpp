@@ -122,19 +122,36 @@ Tensor encoder_layer(const Inputs& v, int layer, Tensor x) {
   return x + dense("down", gelu(dense("up", norm("norm2", x))));
 }
 
-Outputs encoder(const Inputs& v) {
-  Tensor x = v.at("x");
+Tensor encoder(const Inputs& v, Tensor x) {
   for (int layer = 0; v.contains("qkv_w" + std::to_string(layer)); ++layer) x = encoder_layer(v, layer, x);
-  return {x};
+  return x;
 }
 
+Outputs vit(const Inputs& v) {
+  Tensor x = conv2d(v.at("image"), v.at("patch_w"), {.stride = 16}) + reshape(v.at("patch_b"), {-1, 1, 1});
+  const Dim batch = x.shape(0), width = x.shape(1);
+  x = swapaxes(reshape(x, {batch, width, -1}), 1, 2);
+  x = concatenate({broadcast_to(v.at("cls"), {batch, 1, width}), x}, 1) + v.at("pos");
+  x = layer_norm(encoder(v, x), v.at("norm_w"), v.at("norm_b"));
+  return {matmul(x[{Range{}, 0}], v.at("head_w")) + v.at("head_b")};
+}
+
+Outputs length_sweep(const Inputs& v) { return {encoder(v, v.at("x"))}; }
+
 constexpr Case table[] = {
-    {"tiny_call", tiny_call},     {"bias_gelu", bias_gelu},
-    {"softmax", row_softmax},     {"layer_norm", residual_layer_norm},
-    {"joiner", joiner},           {"scan_ema", scan_ema},
-    {"scan_kalman", scan_kalman}, {"scan_pendulums", scan_pendulums},
-    {"scan_hmm", scan_hmm},       {"scan_lstm", scan_lstm},
-    {"scan_mamba", scan_mamba},   {.name = "length_sweep", .function = encoder, .sweeps = true},
+    {"tiny_call", tiny_call},
+    {"bias_gelu", bias_gelu},
+    {"softmax", row_softmax},
+    {"layer_norm", residual_layer_norm},
+    {"joiner", joiner},
+    {"scan_ema", scan_ema},
+    {"scan_kalman", scan_kalman},
+    {"scan_pendulums", scan_pendulums},
+    {"scan_hmm", scan_hmm},
+    {"scan_lstm", scan_lstm},
+    {"scan_mamba", scan_mamba},
+    {"vit", vit},
+    {.name = "length_sweep", .function = length_sweep, .sweeps = true},
 };
 
 }  // namespace
