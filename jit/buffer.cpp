@@ -102,27 +102,69 @@ Pool& pool() {
   return shared;
 }
 
+// Owns one block, and counts it as in use.
+class Allocation {
+ public:
+  explicit Allocation(std::int64_t bytes) : bytes_(bytes) {
+    // Small blocks are aligned by hand, which is several times faster than aligned_alloc.
+    if (bytes < least_pooled) {
+      block_.start = static_cast<std::byte*>(std::malloc(bytes + cache_line));
+    } else if (bytes <= machine_bytes()) {
+      block_ = pool().take(bytes);
+    }
+    if (block_.start == nullptr) {
+      ir::fail<LimitError>("cannot allocate {} bytes; the machine has {} in all", bytes, machine_bytes());
+    }
+    counters().add_bytes(bytes);
+  }
+
+  ~Allocation() {
+    counters().add_bytes(-bytes_);
+    bytes_ < least_pooled ? std::free(block_.start) : pool().give_back(block_);
+  }
+
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+
+  [[nodiscard]] std::byte* get() const {
+    const auto address = reinterpret_cast<std::intptr_t>(block_.start);
+    return block_.start + (round_up(address, cache_line) - address);
+  }
+
+ private:
+  Block block_;
+  std::int64_t bytes_;
+};
+
+// One control block holds the memory's owner and its packed forms.
+template <class Owner, class Source>
+Buffer make_buffer(Source source, std::int64_t bytes) {
+  struct Shared {
+    Shared(Source from, std::int64_t size) : owner(std::move(from)), packed(size) {}
+    Owner owner;
+    PackedForms packed;
+  };
+  const auto shared = std::make_shared<Shared>(std::move(source), bytes);
+  return {.memory = {shared, shared->owner.get()}, .bytes = bytes, .packed = &shared->packed};
+}
+
 }  // namespace
 
-Buffer allocate_host(std::int64_t bytes) {
-  // Small blocks are aligned by hand, which is several times faster than aligned_alloc.
-  const bool pooled = bytes >= least_pooled;
-  Block block;
-  if (!pooled) {
-    block.start = static_cast<std::byte*>(std::malloc(bytes + cache_line));
-  } else if (bytes <= machine_bytes()) {
-    block = pool().take(bytes);
+Buffer PackedForms::find_or_make(std::string_view key, const std::function<Buffer()>& make) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = forms_.find(key); found != forms_.end()) return found->second;
   }
-  if (block.start == nullptr) {
-    ir::fail<LimitError>("cannot allocate {} bytes; the machine has {} in all", bytes, machine_bytes());
-  }
-  counters().add_bytes(bytes);
-  const auto release = [block, bytes, pooled](std::byte*) {
-    counters().add_bytes(-bytes);
-    pooled ? pool().give_back(block) : std::free(block.start);
-  };
-  const auto address = reinterpret_cast<std::intptr_t>(block.start);
-  return {{block.start + (round_up(address, cache_line) - address), release}, bytes};
+  Buffer made = make();  // Without the lock, since it may run a parallel loop.
+  const std::lock_guard lock(mutex_);
+  if (made.bytes <= room_ && forms_.emplace(key, made).second) room_ -= made.bytes;
+  return made;
+}
+
+Buffer allocate_host(std::int64_t bytes) { return make_buffer<Allocation>(bytes, bytes); }
+
+Buffer adopt_host(std::shared_ptr<std::byte> memory, std::int64_t bytes) {
+  return make_buffer<std::shared_ptr<std::byte>>(std::move(memory), bytes);
 }
 
 }  // namespace weft::jit

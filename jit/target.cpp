@@ -10,7 +10,7 @@ namespace weft::jit {
 
 std::unique_ptr<Executable> Target::prepare(Program program) {
   prepare_graph(program, *this);
-  PlannedProgram planned = make_plan(program, limits());
+  PlannedProgram planned = make_plan(program, *this);
   return make_executable(std::move(planned.plan), find_or_compile(planned.kernels), *this);
 }
 
@@ -18,8 +18,8 @@ std::string Target::list(Program program, Listing listing) {
   const std::vector<ir::Condition> conditions = program.guards.open_conditions();
   prepare_graph(program, *this);
   if (listing == Listing::optimized) return ir::to_string(program.graph, conditions);
-  const PlannedProgram planned = make_plan(program, limits());
-  if (listing == Listing::plan) return to_string(planned.plan, matmul_library());
+  const PlannedProgram planned = make_plan(program, *this);
+  if (listing == Listing::plan) return to_string(planned.plan);
   std::string text;
   for (std::size_t i = 0; i < planned.kernels.size(); ++i) {
     const std::string name = fmt::format("kernel{}", i);

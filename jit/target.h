@@ -37,21 +37,25 @@ class CompiledKernel {
   [[nodiscard]] virtual std::optional<Failure> run(const KernelCall& call) const = 0;
 };
 
-/// A stack of f32 matrices. Their rows or their columns are contiguous.
-struct Matrices {
+/// A tensor as a library call sees it. Any extent may be 0.
+struct LibraryTensor {
   Address first;
-  std::span<const std::int64_t> strides;  ///< In elements, for each batch axis, the rows and the columns.
+  std::span<const std::int64_t> shape;
+  /// In elements, and arbitrary on an axis of size 1. The operands of a matmul have contiguous rows or
+  /// columns; all else is dense and row-major.
+  std::span<const std::int64_t> strides;
+  /// Where a packed copy may be kept, under a key that includes the offset; null unless this is a constant.
+  PackedForms* packed = nullptr;
 };
 
-/// A batched product of [..., m, k] by [..., k, n] into a dense result. Any size may be 0.
-struct ProductCall {
-  std::span<const std::int64_t> batch;
-  std::int64_t m = 0;
-  std::int64_t k = 0;
-  std::int64_t n = 0;
-  Matrices left;
-  Matrices right;
-  Address result;
+/// One op of a plan as a library runs it, for any sizes and on any number of threads at once.
+class LibraryOp {
+ public:
+  virtual ~LibraryOp() = default;
+  /// What the plan's dump calls it.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Fills `result`.
+  virtual void run(std::span<const LibraryTensor> operands, const LibraryTensor& result) const = 0;
 };
 
 /// What the planner needs to know of a device.
@@ -69,10 +73,10 @@ class Target : public Backend {
 
   /// The device's limits.
   [[nodiscard]] virtual Limits limits() const = 0;
-  /// Whether multiply() takes this Op::matmul. One that it does not take becomes generated code.
-  [[nodiscard]] virtual bool claims_matmul(const ir::Type& left, const ir::Type& right) const = 0;
-  /// What plans call the library behind multiply().
-  [[nodiscard]] virtual std::string matmul_library() const = 0;
+  /// The library's form of a contraction, or null if it does not claim it, which leaves it to generated
+  /// code. It must be cheap, and decide on the types alone.
+  [[nodiscard]] virtual std::shared_ptr<const LibraryOp> claim(const ir::Operation& operation,
+                                                               std::span<const ir::Type> operands) const = 0;
 
   /// Machine code for each of `kernels`.
   [[nodiscard]] virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(
@@ -85,8 +89,6 @@ class Target : public Backend {
   [[nodiscard]] virtual Buffer allocate(std::int64_t bytes) = 0;
   /// Copies between ranges that do not overlap.
   virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
-  /// Runs a claimed matmul.
-  virtual void multiply(const ProductCall& call) = 0;
 
  private:
   std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);

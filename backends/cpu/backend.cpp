@@ -60,10 +60,10 @@ class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] jit::Limits limits() const override { return {vector_bytes_}; }
-  [[nodiscard]] std::string matmul_library() const override { return "onednn"; }
 
-  [[nodiscard]] bool claims_matmul(const ir::Type& left, const ir::Type& right) const override {
-    return onednn::claims_matmul(left, right);
+  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
+      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
+    return operation.op == ir::Op::matmul ? onednn::claim_matmul(operands[0], operands[1]) : nullptr;
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
@@ -87,8 +87,6 @@ class CpuBackend final : public jit::Target {
   void copy(jit::Address to, jit::Address from, std::int64_t bytes) override {
     std::copy_n(from.buffer + from.offset, bytes, to.buffer + to.offset);
   }
-
-  void multiply(const jit::ProductCall& call) override { onednn::multiply(call); }
 
  private:
   int vector_bytes_ = chosen_vector_bytes();

@@ -1,129 +1,154 @@
 // Through oneDNN's GEMM, which unlike its matmul primitive costs nothing to set up for a new shape.
 #include "backends/onednn/matmul.h"
 
-#include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 
 #include <algorithm>
 
 #include "backends/cpu/thread_pool.h"
+#include "backends/onednn/single_threaded.h"
 #include "ir/diagnostics.h"
-#include "ir/index.h"
+#include "jit/lower/contractions.h"
 
 namespace weft::onednn {
 namespace {
 
-constexpr double least_side = 8;
-constexpr double least_multiplies = 32 * 32 * 32;
 // Parts of a product begin on multiples of this, which keeps oneDNN's register tiles whole.
 constexpr std::int64_t part_alignment = 16;
 constexpr double multiplies_per_instruction = 8;
-
-// oneDNN's OpenMP threads would spin against TBB's, so each call runs inline. The setting is per thread.
-class SingleThreaded {
- public:
-  SingleThreaded() { omp_set_num_threads(1); }
-  ~SingleThreaded() { omp_set_num_threads(before_); }
-  SingleThreaded(const SingleThreaded&) = delete;
-  SingleThreaded& operator=(const SingleThreaded&) = delete;
-
- private:
-  int before_ = omp_get_max_threads();
-};
 
 float* floats_at(jit::Address address) { return reinterpret_cast<float*>(address.buffer + address.offset); }
 
 // One operand, in GEMM's terms.
 struct Operand {
-  Operand(const jit::Matrices& matrices, std::int64_t rows, std::int64_t columns)
-      : first(floats_at(matrices.first)),
-        strides(matrices.strides),
+  explicit Operand(const jit::LibraryTensor& tensor)
+      : first(floats_at(tensor.first)),
+        shape(tensor.shape),
+        strides(tensor.strides),
+        rows(shape[shape.size() - 2]),
+        columns(shape.back()),
         row_stride(strides[strides.size() - 2]),
-        column_stride(strides.back()) {
-    // The stride of an axis of size 1 is arbitrary, yet GEMM checks it.
-    const bool transposed = columns > 1 && column_stride != 1;
-    transpose = transposed ? 'T' : 'N';
-    leading = transposed ? std::max(column_stride, rows) : std::max(row_stride, columns);
+        column_stride(strides.back()) {}
+
+  // The stride of an axis of size 1 is arbitrary, yet GEMM checks it.
+  [[nodiscard]] bool transposed() const { return columns > 1 && column_stride != 1; }
+  [[nodiscard]] std::int64_t leading() const {
+    return transposed() ? std::max(column_stride, rows) : std::max(row_stride, columns);
   }
 
-  [[nodiscard]] const float* matrix(std::int64_t number, std::span<const std::int64_t> batch) const {
-    const float* start = first;
-    for (std::size_t axis = batch.size(); axis-- > 0; number /= batch[axis])
-      start += number % batch[axis] * strides[axis];
-    return start;
+  // Along the batch axis that is `depth` out from the matrices: 0 where the operand is broadcast.
+  [[nodiscard]] std::int64_t batch_stride(std::size_t depth) const {
+    return depth + 2 < shape.size() && shape[shape.size() - 3 - depth] > 1 ? strides[shape.size() - 3 - depth]
+                                                                           : 0;
   }
 
   const float* first;
+  std::span<const std::int64_t> shape;
   std::span<const std::int64_t> strides;
+  std::int64_t rows;
+  std::int64_t columns;
   std::int64_t row_stride;
   std::int64_t column_stride;
-  char transpose;
-  std::int64_t leading;
+};
+
+// One call's products.
+class Products {
+ public:
+  Products(const jit::LibraryTensor& left, const jit::LibraryTensor& right, const jit::LibraryTensor& result)
+      : left_(left),
+        right_(right),
+        result_(floats_at(result.first)),
+        batch_(result.shape.first(result.shape.size() - 2)) {
+    for (const std::int64_t extent : batch_) count_ *= extent;
+  }
+
+  void run() {
+    const std::int64_t elements = count_ * left_.rows * right_.columns;
+    if (elements == 0 || left_.columns == 0) {
+      std::fill_n(result_, elements, 0.F);  // With nothing to sum, oneDNN would leave them unwritten.
+      return;
+    }
+    stack_rows();
+    // Each part packs all of the operand that is not cut, so the longer side is the one to cut.
+    const double cost =
+        static_cast<double>(elements) * static_cast<double>(left_.columns) / multiplies_per_instruction;
+    const std::int64_t threads = cpu::threads_for(cost);
+    const bool cuts_rows = left_.rows >= right_.columns;
+    const std::int64_t side = cuts_rows ? left_.rows : right_.columns;
+    const std::int64_t wanted = count_ % threads == 0 || count_ >= 4 * threads ? 1 : threads;
+    const std::int64_t length = ceil_div(ceil_div(side, wanted), part_alignment) * part_alignment;
+    const std::int64_t parts = ceil_div(side, length);
+
+    cpu::parallel_for(count_ * parts, cost, [&](std::int64_t begin, std::int64_t end) {
+      const SingleThreaded inline_only;
+      for (std::int64_t task = begin; task < end; ++task) {
+        const std::int64_t start = task % parts * length;
+        const Range part{start, std::min(length, side - start)};
+        multiply(task / parts, cuts_rows ? part : Range{0, left_.rows},
+                 cuts_rows ? Range{0, right_.columns} : part);
+      }
+    });
+  }
+
+ private:
+  struct Range {
+    std::int64_t start;
+    std::int64_t length;
+  };
+
+  static std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+  [[nodiscard]] std::int64_t extent(std::size_t depth) const { return batch_[batch_.size() - 1 - depth]; }
+
+  // Matrices that follow on from each other, and share their right operand, are one tall matrix.
+  void stack_rows() {
+    for (; stacked_ < batch_.size(); ++stacked_) {
+      if (extent(stacked_) == 1) continue;
+      const std::int64_t stride = left_.batch_stride(stacked_);
+      if (left_.transposed() || right_.batch_stride(stacked_) != 0 || stride < left_.columns) return;
+      if (left_.rows == 1) left_.row_stride = stride;
+      if (stride != left_.rows * left_.row_stride) return;
+      left_.rows *= extent(stacked_);
+      count_ /= extent(stacked_);
+    }
+  }
+
+  [[nodiscard]] const float* matrix(const Operand& operand, std::int64_t number) const {
+    const float* start = operand.first;
+    for (std::size_t depth = stacked_; depth < batch_.size(); number /= extent(depth++))
+      start += number % extent(depth) * operand.batch_stride(depth);
+    return start;
+  }
+
+  void multiply(std::int64_t number, Range rows, Range columns) const {
+    const dnnl_status_t status = dnnl_sgemm(
+        left_.transposed() ? 'T' : 'N', right_.transposed() ? 'T' : 'N', rows.length, columns.length,
+        left_.columns, 1, matrix(left_, number) + rows.start * left_.row_stride, left_.leading(),
+        matrix(right_, number) + columns.start * right_.column_stride, right_.leading(), 0,
+        result_ + (number * left_.rows + rows.start) * right_.columns + columns.start, right_.columns);
+    if (status == dnnl_out_of_memory) ir::fail<LimitError>("oneDNN ran out of memory in a matmul");
+    ir::ensure(status == dnnl_success, "oneDNN refused a matmul");
+  }
+
+  Operand left_;
+  Operand right_;
+  float* result_;
+  std::span<const std::int64_t> batch_;
+  std::int64_t count_ = 1;
+  std::size_t stacked_ = 0;  // The innermost batch axes that have joined the rows.
+};
+
+class Matmul final : public jit::LibraryOp {
+ public:
+  [[nodiscard]] std::string name() const override { return "onednn.matmul"; }
+  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
+    Products(operands[0], operands[1], result).run();
+  }
 };
 
 }  // namespace
 
-bool claims_matmul(const ir::Type& left, const ir::Type& right) {
-  const double m = ir::nominal(left.shape[left.rank() - 2]);
-  const double k = ir::nominal(left.shape.back());
-  const double n = ir::nominal(right.shape.back());
-  // With one matrix on the right, the left's batch joins its rows.
-  const double rows = right.rank() == 2 && k > 0 ? ir::nominal(left.elements()) / k : m;
-  return left.dtype == f32 && k >= least_side && n >= least_side && rows * k * n >= least_multiplies;
-}
-
-void multiply(const jit::ProductCall& call) {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : call.batch) count *= extent;
-  float* result = floats_at(call.result);
-  if (count == 0 || call.m == 0 || call.n == 0 || call.k == 0) {
-    std::fill_n(result, count * call.m * call.n, 0.F);  // With k = 0, oneDNN would leave it unwritten.
-    return;
-  }
-  Operand left(call.left, call.m, call.k);
-  const Operand right(call.right, call.k, call.n);
-
-  // Matrices that follow on from each other, and share their right operand, are one tall matrix.
-  std::int64_t m = call.m;
-  std::span<const std::int64_t> batch = call.batch;
-  for (; !batch.empty(); batch = batch.first(batch.size() - 1)) {
-    if (batch.back() == 1) continue;
-    const std::int64_t stride = left.strides[batch.size() - 1];
-    if (left.transpose != 'N' || right.strides[batch.size() - 1] != 0 || stride < call.k) break;
-    if (m == 1) left.row_stride = left.leading = stride;
-    if (stride != m * left.row_stride) break;
-    m *= batch.back();
-    count /= batch.back();
-  }
-
-  // Each part packs all of the operand that is not cut, so the longer side is the one to cut.
-  const double cost =
-      static_cast<double>(count * m) * static_cast<double>(call.k * call.n) / multiplies_per_instruction;
-  const std::int64_t threads = cpu::threads_for(cost);
-  const bool cuts_rows = m >= call.n;
-  const std::int64_t side = cuts_rows ? m : call.n;
-  const std::int64_t wanted = count % threads == 0 || count >= 4 * threads ? 1 : threads;
-  const std::int64_t length =
-      ((side + wanted - 1) / wanted + part_alignment - 1) / part_alignment * part_alignment;
-  const std::int64_t parts = (side + length - 1) / length;
-
-  cpu::parallel_for(count * parts, cost, [&](std::int64_t begin, std::int64_t end) {
-    const SingleThreaded inline_only;
-    for (std::int64_t task = begin; task < end; ++task) {
-      const std::int64_t number = task / parts;
-      const std::int64_t start = task % parts * length;
-      const std::int64_t extent = std::min(length, side - start);
-      const std::int64_t row = cuts_rows ? start : 0;
-      const std::int64_t column = cuts_rows ? 0 : start;
-      const dnnl_status_t status =
-          dnnl_sgemm(left.transpose, right.transpose, cuts_rows ? extent : m, cuts_rows ? call.n : extent,
-                     call.k, 1, left.matrix(number, batch) + row * left.row_stride, left.leading,
-                     right.matrix(number, batch) + column * right.column_stride, right.leading, 0,
-                     result + (number * m + row) * call.n + column, call.n);
-      if (status == dnnl_out_of_memory) ir::fail<LimitError>("oneDNN ran out of memory in a matmul");
-      ir::ensure(status == dnnl_success, "oneDNN refused a matmul");
-    }
-  });
+std::shared_ptr<const jit::LibraryOp> claim_matmul(const ir::Type& left, const ir::Type& right) {
+  return left.dtype == f32 && jit::is_large_matmul(left, right) ? std::make_shared<Matmul>() : nullptr;
 }
 
 }  // namespace weft::onednn

@@ -4,11 +4,8 @@
 
 namespace weft::onednn {
 
-/// Whether oneDNN should take this matmul: it is in f32, and each product is large enough to repay the call
-/// and the packing. A symbolic size counts as large.
-bool claims_matmul(const ir::Type& left, const ir::Type& right);
-
-/// Runs a claimed matmul in host memory, on weft's own threads.
-void multiply(const jit::ProductCall& call);
+/// The matmul through oneDNN, on weft's own threads; or null unless it is in f32 and large enough to repay
+/// the call and the packing.
+std::shared_ptr<const jit::LibraryOp> claim_matmul(const ir::Type& left, const ir::Type& right);
 
 }  // namespace weft::onednn

@@ -101,12 +101,13 @@ class Fuser {
     if (node.op() == Op::scan) {
       units_.emplace_back(ScanLoop{&node});
       for (const Value operand : node.operands) want_in_memory(ir::through_reshapes(graph_, operand));
-    } else if (node.op() == Op::matmul) {
-      const LibraryProduct product{&node, matrix_view(graph_, node.operands[0]),
-                                   matrix_view(graph_, node.operands[1])};
-      units_.emplace_back(product);
-      want_in_memory(product.left.stored);
-      want_in_memory(product.right.stored);
+    } else if (node.kind() == OpKind::contraction) {
+      ClaimedOp& claimed = std::get<ClaimedOp>(units_.emplace_back(ClaimedOp{&node, {}}));
+      for (const Value operand : node.operands) {
+        claimed.operands.push_back(node.op() == Op::matmul ? matrix_view(graph_, operand)
+                                                           : dense_view(graph_, operand));
+        want_in_memory(claimed.operands.back().stored);
+      }
     } else if (is_stored(node)) {
       add_stage(node);
     } else {

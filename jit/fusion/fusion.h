@@ -67,11 +67,10 @@ struct StridedView {
   std::vector<ir::Size> strides;  ///< In elements; 0 on an axis of size 1.
 };
 
-/// A matmul that the backend has claimed.
-struct LibraryProduct {
+/// A contraction that the backend has claimed.
+struct ClaimedOp {
   const ir::Node* node;
-  StridedView left;
-  StridedView right;
+  std::vector<StridedView> operands;
 };
 
 /// A scan. Its operands, less any reshapes, are stored.
@@ -80,7 +79,7 @@ struct ScanLoop {
 };
 
 /// Work that runs as a whole, and reads and writes only stored values.
-using Unit = std::variant<Group, LibraryProduct, ScanLoop>;
+using Unit = std::variant<Group, ClaimedOp, ScanLoop>;
 
 /// Divides a graph that prepare_graph has made, which must outlive the result, into units in running
 /// order. It does not enter loop bodies.

@@ -22,6 +22,14 @@ std::optional<StridedView> affine_view(ir::Value stored, ir::Size address, const
 
 }  // namespace
 
+StridedView dense_view(const ir::Graph& graph, ir::Value value) {
+  const std::span<const ir::Size> shape = graph.type(value).shape;
+  StridedView view{ir::through_reshapes(graph, value), 0, {}};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    view.strides.push_back(ir::product(shape.subspan(axis + 1)));
+  return view;
+}
+
 StridedView matrix_view(const ir::Graph& graph, ir::Value value) {
   const ir::Index own = ir::make_full_index(graph.type(value).shape);
   StridedView best;

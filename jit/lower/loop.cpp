@@ -39,8 +39,7 @@ class KernelSequencer final : public Sequencer {
     lower_group(builder_, graph, group, make_schedule(graph, group, Placement::loop_body, limits_), place_of);
   }
 
-  void emit(const ir::Graph& /*graph*/, const LibraryProduct& /*product*/,
-            const PlaceOf& /*place_of*/) override {
+  void emit(const ir::Graph& /*graph*/, const ClaimedOp& /*claimed*/, const PlaceOf& /*place_of*/) override {
     ir::internal_error("a kernel cannot call a library");
   }
 
@@ -58,7 +57,8 @@ bool runs_as_one_kernel(const ir::Node& scan) {
   const ir::Graph& body = *scan.operation.regions.front();
   double cost = 0;
   for (const ir::Node& node : body.nodes) {
-    if (node.op() == ir::Op::matmul || (node.op() == ir::Op::scan && !runs_as_one_kernel(node))) return false;
+    if (node.kind() == ir::OpKind::contraction || (node.op() == ir::Op::scan && !runs_as_one_kernel(node)))
+      return false;
     const ir::Size elements = body.type(node.result()).elements();
     if (elements.is_constant()) cost += ir::nominal(elements) * ir::info(node.op()).cost;
   }

@@ -7,6 +7,7 @@
 #include "ir/index.h"
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
+#include "jit/lower/contractions.h"
 
 namespace weft::jit {
 namespace {
@@ -22,19 +23,6 @@ using ir::Values;
 constexpr std::int64_t reduction_block = 32 << 10;
 // With more results than this, a reduction over its leading axis has columns enough for the threads.
 constexpr std::int64_t most_blocked_columns = 1024;
-
-// A matmul is a sum over a broadcast product, and fusion stores neither.
-Values expand_matmul(const Site& site, const Target& target) {
-  if (site.operation.op != Op::matmul) return site.keep();
-  ir::Builder& builder = site.builder;
-  const ir::Type left = builder.type(site.operands[0]);
-  const ir::Type right = builder.type(site.operands[1]);
-  if (target.claims_matmul(left, right)) return site.keep();
-  const Value rows = builder.unsqueeze(site.operands[0], std::vector<std::int64_t>{left.rank()});
-  const Value columns = builder.unsqueeze(site.operands[1], std::vector<std::int64_t>{right.rank() - 2});
-  const Value products = builder.apply(Op::mul, {rows, columns});
-  return {builder.reduce(Op::reduce_sum, products, {builder.type(products).rank() - 2})};
-}
 
 // Rebuilds in `body` the views and the source that make `value`, so that a counter or a transposed
 // sequence is never stored. Whatever they start from joins `operands`.
@@ -141,7 +129,7 @@ void prepare_graph(Program& program, const Target& target) {
 
   graph = ir::widen_halves(ir::expand_composites(graph, guards), guards);
   clean();
-  apply([&](const Site& site) { return expand_matmul(site, target); });
+  graph = lower_contractions(graph, guards, target);
   apply([&](const Site& site) { return count_steps(site, program.slot_count); });
   // A loop body that compiles into one kernel has no threads to share blocks among.
   graph = ir::rewrite(graph, guards, ir::RuleFactory([&](const Graph& region) -> ir::Rule {

@@ -30,7 +30,7 @@ class Sequencer {
   /// Emits a group of stages.
   virtual void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) = 0;
   /// Emits a library call.
-  virtual void emit(const ir::Graph& graph, const LibraryProduct& product, const PlaceOf& place_of) = 0;
+  virtual void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) = 0;
   /// Emits a scan.
   virtual void emit(const ir::Graph& graph, const ScanLoop& scan, const PlaceOf& place_of) = 0;
 };

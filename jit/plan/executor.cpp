@@ -12,12 +12,13 @@ constexpr std::int64_t cell_alignment = 64;
 // One run of a plan. All its memory is allocated first, so a step allocates nothing.
 class Run {
  public:
-  Run(const Plan& plan, const Code& code, Target& target, std::span<const std::int64_t> slots)
-      : plan_(plan), code_(code), target_(target), slots_(slots.begin(), slots.end()) {
+  Run(const Plan& plan, const Code& code, Target& target, std::span<const Buffer> inputs,
+      std::span<const std::int64_t> slots)
+      : plan_(plan), code_(code), target_(target), inputs_(inputs), slots_(slots.begin(), slots.end()) {
     slots_.resize(plan.slot_count);
   }
 
-  std::vector<Buffer> run(std::span<const Buffer> inputs) {
+  std::vector<Buffer> run() {
     std::vector<std::int64_t> cell_offsets;
     ir::Size arena_bytes = 0;  // A Size, since its sum checks for overflow.
     for (const std::vector<ir::Size>& cell : plan_.cells) {
@@ -33,7 +34,7 @@ class Run {
     for (const PlanBuffer& buffer : plan_.buffers) {
       switch (buffer.role) {
         case PlanBuffer::Role::input:
-          buffers_.push_back({inputs[buffers_.size()].memory.get()});
+          buffers_.push_back({inputs_[buffers_.size()].memory.get()});
           break;
         case PlanBuffer::Role::output:
           buffers_.push_back({outputs.emplace_back(target_.allocate(bytes_of(buffer.type))).memory.get()});
@@ -62,21 +63,22 @@ class Run {
     }
   }
 
-  void operator()(const Multiply& product) {
+  void operator()(const LibraryCall& call) {
     numbers_.clear();
-    for (const auto* sizes : {&product.left_strides, &product.right_strides, &product.batch}) {
-      for (const ir::Size& size : *sizes) numbers_.push_back(value(size));
+    for (const LibraryCall::Tensor& tensor : call.tensors) {
+      for (const ir::Size& extent : tensor.shape) numbers_.push_back(value(extent));
+      for (const ir::Size& stride : tensor.strides) numbers_.push_back(value(stride));
     }
-    const std::span<const std::int64_t> numbers = numbers_;
-    const std::size_t rank = product.left_strides.size();
+    tensors_.clear();
+    std::span<const std::int64_t> numbers = numbers_;
+    for (const LibraryCall::Tensor& tensor : call.tensors) {
+      const std::size_t rank = tensor.shape.size();
+      tensors_.push_back({address(tensor.first), numbers.first(rank), numbers.subspan(rank, rank),
+                          packed_forms(tensor.first)});
+      numbers = numbers.subspan(2 * rank);
+    }
     counters().library_calls.fetch_add(1, std::memory_order_relaxed);
-    target_.multiply({.batch = numbers.subspan(2 * rank),
-                      .m = value(product.m),
-                      .k = value(product.k),
-                      .n = value(product.n),
-                      .left = {address(product.left), numbers.first(rank)},
-                      .right = {address(product.right), numbers.subspan(rank, rank)},
-                      .result = address(product.result)});
+    call.op->run(std::span(tensors_).first(tensors_.size() - 1), tensors_.back());
   }
 
   void operator()(const CopyTensor& copy) {
@@ -108,6 +110,10 @@ class Run {
     return ir::byte_width(plan_.buffers[place.memory].type.dtype);
   }
 
+  [[nodiscard]] PackedForms* packed_forms(const Place& place) const {
+    return place.memory < std::ssize(inputs_) ? inputs_[place.memory].packed : nullptr;
+  }
+
   [[nodiscard]] Address address(const Place& place) const {
     const Address& start = buffers_[place.memory];
     return {start.buffer, start.offset + value(place.offset) * element_bytes(place)};
@@ -116,10 +122,12 @@ class Run {
   const Plan& plan_;
   const Code& code_;
   Target& target_;
+  std::span<const Buffer> inputs_;
   std::vector<std::int64_t> slots_;
   std::vector<Address> buffers_;
-  std::vector<Address> arguments_;     // Reused from step to step.
-  std::vector<std::int64_t> numbers_;  // Likewise.
+  std::vector<Address> arguments_;      // Reused from step to step.
+  std::vector<std::int64_t> numbers_;   // Likewise.
+  std::vector<LibraryTensor> tensors_;  // Likewise.
 };
 
 class PlanExecutable final : public Executable {
@@ -129,7 +137,7 @@ class PlanExecutable final : public Executable {
 
   [[nodiscard]] std::vector<Buffer> run(std::span<const Buffer> inputs,
                                         std::span<const std::int64_t> slots) const override {
-    return Run(plan_, code_, target_, slots).run(inputs);
+    return Run(plan_, code_, target_, inputs, slots).run();
   }
 
  private:

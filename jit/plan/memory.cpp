@@ -23,15 +23,18 @@ void trace_lifetimes(const std::vector<Step>& steps, int& now, std::vector<Lifet
       lifetimes[place.memory] = {std::min(lifetimes[place.memory].first, now), now};
     ++now;
   };
-  const Overloaded visit{
-      [&](const Launch& launch) { touch(launch.arguments); },
-      [&](const Multiply& product) { touch({product.left, product.right, product.result}); },
-      [&](const CopyTensor& copy) { touch({copy.to, copy.from}); },
-      [&](const Repeat& repeat) {
-        const int first = now;
-        trace_lifetimes(repeat.body, now, lifetimes, loops);
-        loops.push_back({first, now - 1});
-      }};
+  const Overloaded visit{[&](const Launch& launch) { touch(launch.arguments); },
+                         [&](const LibraryCall& call) {
+                           std::vector<Place> places(call.tensors.size());
+                           std::ranges::transform(call.tensors, places.begin(), &LibraryCall::Tensor::first);
+                           touch(places);
+                         },
+                         [&](const CopyTensor& copy) { touch({copy.to, copy.from}); },
+                         [&](const Repeat& repeat) {
+                           const int first = now;
+                           trace_lifetimes(repeat.body, now, lifetimes, loops);
+                           loops.push_back({first, now - 1});
+                         }};
   for (const Step& step : steps) std::visit(visit, step.action);
 }
 

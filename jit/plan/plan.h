@@ -30,12 +30,16 @@ struct Launch {
   std::string contents;  ///< For dumps: the ops that fused.
 };
 
-/// Has the backend's library multiply matrices. See ProductCall.
-struct Multiply {
-  ir::Shape batch;
-  ir::Size m, k, n;
-  Place left, right, result;
-  std::vector<ir::Size> left_strides, right_strides;
+/// Has a library run one op.
+struct LibraryCall {
+  /// See LibraryTensor.
+  struct Tensor {
+    Place first;
+    ir::Shape shape;
+    std::vector<ir::Size> strides;
+  };
+  std::shared_ptr<const LibraryOp> op;
+  std::vector<Tensor> tensors;  ///< The operands, and then the result.
 };
 
 /// Copies a tensor.
@@ -55,7 +59,7 @@ struct Repeat {
 
 /// Any one step.
 struct Step {
-  std::variant<Launch, Multiply, CopyTensor, Repeat> action;
+  std::variant<Launch, LibraryCall, CopyTensor, Repeat> action;
 };
 
 /// All that running a graph takes, but its machine code.
@@ -74,7 +78,7 @@ struct PlannedProgram {
 };
 
 /// Fuses, schedules and lowers a program that prepare_graph has made.
-PlannedProgram make_plan(const Program& program, const Limits& limits);
+PlannedProgram make_plan(const Program& program, const Target& target);
 
 /// Fills Plan::cells and PlanBuffer::cell from the lifetimes of the temporaries.
 void plan_memory(Plan& plan);
@@ -84,7 +88,7 @@ std::unique_ptr<Executable> make_executable(Plan plan,
                                             std::vector<std::shared_ptr<const CompiledKernel>> code,
                                             Target& target);
 
-/// The plan as text. `library` names what runs a Multiply.
-std::string to_string(const Plan& plan, std::string_view library);
+/// The plan as text.
+std::string to_string(const Plan& plan);
 
 }  // namespace weft::jit

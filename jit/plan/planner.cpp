@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/diagnostics.h"
+#include "jit/fusion/strided_view.h"
 #include "jit/lower/group.h"
 #include "jit/lower/loop.h"
 #include "jit/lower/sequencer.h"
@@ -54,7 +56,7 @@ class PendingLaunch {
 
 class Planner final : public Sequencer {
  public:
-  explicit Planner(const Limits& limits) : limits_(limits) {}
+  explicit Planner(const Target& target) : target_(target) {}
 
   PlannedProgram run(const Program& program) && {
     const ir::Graph& graph = program.graph;
@@ -102,7 +104,7 @@ class Planner final : public Sequencer {
       }
       if (stage.in_memory) pending.pass(stage.value(), Kind::output);
     }
-    const Schedule schedule = make_schedule(graph, group, Placement::own_kernel, limits_);
+    const Schedule schedule = make_schedule(graph, group, Placement::own_kernel, target_.limits());
     lower_group(pending.builder, graph, group, schedule, pending.kernel_places());
     pending.launch.tile_cost = schedule.tile_cost;
     pending.launch.contents = contents_of(graph, group);
@@ -114,32 +116,23 @@ class Planner final : public Sequencer {
     PendingLaunch pending(graph, place_of);
     for (const Value operand : scan.node->operands) pending.pass(operand, Kind::input);
     for (const Value result : scan.node->results) pending.pass(result, Kind::output);
-    lower_scan(pending.builder, graph, *scan.node, pending.kernel_places(), limits_);
+    lower_scan(pending.builder, graph, *scan.node, pending.kernel_places(), target_.limits());
     pending.launch.contents = "scan, with its loop";
     add_launch(pending);
   }
 
-  void emit(const ir::Graph& graph, const LibraryProduct& product, const PlaceOf& place_of) override {
-    const ir::Shape& shape = graph.type(product.node->result()).shape;
-    const auto start = [&](const StridedView& view) {
+  void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) override {
+    const ir::Node& node = *claimed.node;
+    LibraryCall call{target_.claim(node.operation, graph.types(node.operands)), {}};
+    ir::ensure(call.op != nullptr, "a contraction is neither claimed nor expanded");
+    const auto pass = [&](Value value, const StridedView& view) {
       const Place place = place_of(view.stored);
-      return Place{place.memory, place.offset + view.offset};
+      call.tensors.push_back(
+          {{place.memory, place.offset + view.offset}, graph.type(value).shape, view.strides});
     };
-    // The batch axes that an operand lacks are broadcast.
-    const auto strides = [&](const StridedView& view) {
-      std::vector<ir::Size> all(shape.size() - view.strides.size(), 0);
-      all.insert(all.end(), view.strides.begin(), view.strides.end());
-      return all;
-    };
-    plan_.steps.push_back({Multiply{.batch = {shape.begin(), shape.end() - 2},
-                                    .m = shape[shape.size() - 2],
-                                    .k = graph.type(product.node->operands.front()).shape.back(),
-                                    .n = shape.back(),
-                                    .left = start(product.left),
-                                    .right = start(product.right),
-                                    .result = place_of(product.node->result()),
-                                    .left_strides = strides(product.left),
-                                    .right_strides = strides(product.right)}});
+    for (std::size_t i = 0; i < node.operands.size(); ++i) pass(node.operands[i], claimed.operands[i]);
+    pass(node.result(), dense_view(graph, node.result()));
+    plan_.steps.push_back({std::move(call)});
   }
 
   void add_launch(PendingLaunch& pending) {
@@ -155,7 +148,7 @@ class Planner final : public Sequencer {
     plan_.steps.push_back({std::move(launch)});
   }
 
-  Limits limits_;
+  const Target& target_;
   Plan plan_;
   std::vector<kernel::Kernel> kernels_;
   std::map<std::string, int> numbers_;  // Of the kernels, by canonical form.
@@ -163,8 +156,8 @@ class Planner final : public Sequencer {
 
 }  // namespace
 
-PlannedProgram make_plan(const Program& program, const Limits& limits) {
-  return Planner(limits).run(program);
+PlannedProgram make_plan(const Program& program, const Target& target) {
+  return Planner(target).run(program);
 }
 
 }  // namespace weft::jit

@@ -9,7 +9,7 @@ namespace {
 
 class Printer {
  public:
-  Printer(const Plan& plan, std::string_view library) : plan_(plan), library_(library) {}
+  explicit Printer(const Plan& plan) : plan_(plan) {}
 
   std::string print() {
     text_ = "plan {\n";
@@ -34,11 +34,14 @@ class Printer {
                      fmt::join(reads, ", "), size(launch.tiles), launch.contents));
   }
 
-  void operator()(const Multiply& product) {
-    line(fmt::format("{} = {} matmul({} strides={}, {} strides={}) batch={} m={} k={} n={}",
-                     place(product.result), library_, place(product.left), sizes(product.left_strides),
-                     place(product.right), sizes(product.right_strides), sizes(product.batch),
-                     size(product.m), size(product.k), size(product.n)));
+  void operator()(const LibraryCall& call) {
+    std::vector<std::string> operands;
+    for (const LibraryCall::Tensor& operand : std::span(call.tensors).first(call.tensors.size() - 1)) {
+      operands.push_back(fmt::format("{} shape={} strides={}", place(operand.first), sizes(operand.shape),
+                                     sizes(operand.strides)));
+    }
+    line(fmt::format("{} = {}({})", place(call.tensors.back().first), call.op->name(),
+                     fmt::join(operands, ", ")));
   }
 
   void operator()(const CopyTensor& copy) {
@@ -69,7 +72,6 @@ class Printer {
   }
 
   const Plan& plan_;
-  std::string_view library_;
   ir::SymbolNamer namer_ = ir::SymbolNames();
   std::string text_;
   std::size_t depth_ = 1;
@@ -77,6 +79,6 @@ class Printer {
 
 }  // namespace
 
-std::string to_string(const Plan& plan, std::string_view library) { return Printer(plan, library).print(); }
+std::string to_string(const Plan& plan) { return Printer(plan).print(); }
 
 }  // namespace weft::jit
