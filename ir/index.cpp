@@ -86,6 +86,12 @@ Index viewed_index(const Graph& graph, const Node& view, const Index& index) {
     case Op::slice:
       mapped[operation.axis()] = operation.sizes.front() + index[operation.axis()] * operation.ints[1];
       break;
+    case Op::window: {
+      const int axis = operation.axis();
+      mapped[axis] = index[axis] * operation.ints[1] + index[axis + 1] * operation.ints[2];
+      mapped.erase(mapped.begin() + axis + 1);
+      break;
+    }
     default:
       internal_error("not a view");
   }

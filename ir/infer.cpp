@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "ir/conv.h"
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
@@ -71,6 +72,8 @@ class Inference {
         return along_axis(first().shape[axis()]);
       case Op::slice:
         return slice();
+      case Op::window:
+        return window();
       case Op::dynamic_slice:
         return dynamic_slice();
       case Op::update_slice:
@@ -88,6 +91,8 @@ class Inference {
         return reduce(i64);
       case Op::matmul:
         return matmul();
+      case Op::conv:
+        return conv();
       case Op::layer_norm:
         return layer_norm();
       default: {
@@ -237,6 +242,22 @@ class Inference {
     return along_axis(length);
   }
 
+  [[nodiscard]] Size window_count(int along, const Size& window, const Slide& slide) const {
+    const Size& extent = first().shape[along];
+    if (!guards_.at_most(1, window) || !guards_.at_most(slide.span(window), extent + 2 * slide.padding)) {
+      fail<ShapeError>("no window of {} fits axis {} of {}", window.value(), along, describe(first()));
+    }
+    return slide.count(extent, window);
+  }
+
+  [[nodiscard]] Type window() const {
+    const Size& length = operation_.sizes.front();
+    Type type = along_axis(
+        window_count(axis(), length, {.stride = operation_.ints[1], .dilation = operation_.ints[2]}));
+    type.shape.insert(type.shape.begin() + axis() + 1, length);
+    return type;
+  }
+
   [[nodiscard]] Type dynamic_slice() const {
     expect_type(*operands_[1], {i64});
     return along_axis(extents(operation_.sizes).front());
@@ -283,6 +304,20 @@ class Inference {
     }
     shape.insert(shape.end(), {left[left.size() - 2], right.back()});
     return {dtype, std::move(shape)};
+  }
+
+  [[nodiscard]] Type conv() const {
+    const DType dtype = common_dtype(operands_);
+    const auto [slides, groups] = ConvLayout::of(operation_);
+    const Shape& images = first().shape;
+    const Shape& filters = operands_[1]->shape;
+    if (images.size() != 4 || filters.size() != 4 || !guards_.equal(images[1], filters[1] * groups) ||
+        !guards_.equal(floor_mod(filters[0], groups), 0)) {
+      fail<ShapeError>("cannot convolve {} with groups = {}", describe_all(operands_), groups);
+    }
+    return {dtype,
+            {images[0], filters[0], window_count(2, filters[2], slides[0]),
+             window_count(3, filters[3], slides[1])}};
   }
 
   [[nodiscard]] Type layer_norm() const {

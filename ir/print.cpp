@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ir/conv.h"
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
@@ -80,6 +81,15 @@ class Printer {
       case Op::slice:
         return fmt::format(" axis={} start={}{}", ints[0], size(sizes[0]),
                            ints[1] == 1 ? "" : fmt::format(" step={}", ints[1]));
+      case Op::window:
+        return fmt::format(" axis={} stride={} dilation={}", ints[0], ints[1], ints[2]);
+      case Op::conv: {
+        const auto [slides, groups] = ConvLayout::of(operation);
+        const auto& [down, across] = slides;
+        return fmt::format(" stride=[{},{}] padding=[{},{}] dilation=[{},{}] groups={}", down.stride,
+                           across.stride, down.padding, across.padding, down.dilation, across.dilation,
+                           groups);
+      }
       case Op::transpose:
         return fmt::format(" order=[{}]", fmt::join(ints, ","));
       default:

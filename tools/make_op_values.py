@@ -119,6 +119,10 @@ def rows(dtype):
     return Typed(dtype, np.resize(np.concatenate([values, values[::-1], [values[0]] * 4]), (5, 4)))
 
 
+def plane(dtype):
+    return Typed(dtype, rows(dtype).array[None])
+
+
 def fixed(values, dtype=None):
     return lambda case_dtype: cast(values, dtype or case_dtype)
 
@@ -153,6 +157,16 @@ def real(function):
 
 def by_torch(function):
     return real(lambda *inputs: [out.numpy() for out in as_list(function(*map(torch.tensor, inputs)))])
+
+
+def by_torch_exactly(function):
+    """For small numbers, on which f64 is exact. The result has the inputs' dtype, so integers wrap."""
+
+    def compute(dtype, *inputs):
+        output = function(*(torch.tensor(array.astype(np.float64)) for array in inputs)).numpy()
+        return [cast(output if dtype in FLOATS else output.astype(np.int64), dtype)]
+
+    return compute
 
 
 def as_list(outputs):
@@ -387,6 +401,28 @@ CASES = [
     ("matmul_large", WIDE, [mild(2, 33), mild(33, 3)], same(np.matmul)),
     ("matmul_turned", WIDE, [mild(2, 3, 4), mild(5, 4)], same(lambda x, y: x @ y.T)),
     ("matmul_chain", PLAIN, [mild(3, 5), mild(5, 3), mild(3, 2)], same(lambda x, y, z: x @ y @ z)),
+    # Convolution and pooling
+    ("conv1d", PLAIN, [mild(2, 4, 8), mild(4, 2, 3)],
+     by_torch_exactly(lambda x, y: F.conv1d(x, y, stride=2, padding=1, dilation=2, groups=2))),
+    ("conv2d", NUMBERS, [mild(2, 2, 3, 4), mild(3, 2, 2, 3)], by_torch_exactly(F.conv2d)),
+    ("conv2d", PLAIN, [mild(0, 2, 3, 4), mild(3, 2, 2, 3)], by_torch_exactly(F.conv2d)),
+    ("conv2d_options", WIDE, [mild(1, 4, 4, 3), mild(6, 2, 3, 2)],
+     by_torch_exactly(lambda x, y: F.conv2d(x, y, stride=(2, 1), padding=(1, 2), dilation=(1, 3), groups=2))),
+    ("conv2d_window", WIDE, [mild(2, 4, 6), mild(3, 2, 2, 3)],
+     by_torch_exactly(lambda x, y: F.conv2d(x, y, stride=(1, 2)))),
+    ("conv2d_depthwise", WIDE, [mild(1, 8, 2, 3), mild(8, 1, 3, 3)],
+     by_torch_exactly(lambda x, y: F.conv2d(x, y, padding=1, groups=8))),
+    ("max_pool2d", EVERY, [mild(2, 1, 4, 5)], by_torch_exactly(lambda x: F.max_pool2d(x, 2))),
+    ("max_pool2d", FLOATS, [plane], by_torch_exactly(lambda x: F.max_pool2d(x, 2))),
+    ("avg_pool2d", PROMOTED, [mild(2, 1, 4, 7)], by_torch(lambda x: F.avg_pool2d(x, (2, 3)))),
+    # Between them, these sizes have a last window that fits, one that overhangs and one that is dropped.
+    *[case for data in ([mild(1, 2, 1)], [mild(2, 3, 4)], [mild(1, 6, 5)]) for case in [
+        ("max_pool2d_edges", PLAIN, data,
+         by_torch_exactly(lambda x: F.max_pool2d(x, (2, 3), 2, 1, (2, 1), ceil_mode=True))),
+        ("avg_pool2d_edges", WIDE, data, by_torch(lambda x: [
+            F.avg_pool2d(x, 3, 2, 1, ceil_mode=True),
+            F.avg_pool2d(x, (2, 3), (2, 1), 1, ceil_mode=True, count_include_pad=False)])),
+    ]],
     # Networks
     ("relu", PROMOTED, ONE, same(lambda x: F.relu(torch.tensor(x)).numpy())),
     ("sigmoid", PROMOTED, ONE, by_torch(torch.sigmoid)),

@@ -74,6 +74,14 @@ Array Array::slice(int axis, std::int64_t start, std::int64_t length, std::int64
   return view;
 }
 
+Array Array::windows(int axis, std::int64_t count, std::int64_t stride, std::int64_t length,
+                     std::int64_t dilation) const {
+  Array view = slice(axis, 0, count, stride);
+  view.shape_.insert(view.shape_.begin() + axis + 1, length);
+  view.strides_.insert(view.strides_.begin() + axis + 1, length > 1 ? strides_[axis] * dilation : 0);
+  return view;
+}
+
 Array Array::operator[](std::int64_t index) const {
   Array view = slice(0, index, 1);
   view.shape_.erase(view.shape_.begin());

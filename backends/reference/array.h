@@ -39,6 +39,9 @@ class Array {
   [[nodiscard]] Array move_last(std::span<const std::int64_t> axes) const;
   /// The view of `length` positions along `axis`, `step` apart. The step may be negative.
   [[nodiscard]] Array slice(int axis, std::int64_t start, std::int64_t length, std::int64_t step = 1) const;
+  /// The view in which `axis` has become `count` windows, `stride` apart, of `length` elements each.
+  [[nodiscard]] Array windows(int axis, std::int64_t count, std::int64_t stride, std::int64_t length,
+                              std::int64_t dilation) const;
   /// The view of one position along axis 0, without that axis.
   [[nodiscard]] Array operator[](std::int64_t index) const;
 

@@ -42,7 +42,7 @@ void elementwise(const Operation& operation, const Arrays& operands, const Array
   }
 }
 
-Array view(const Operation& operation, const Array& x) {
+Array view(const Operation& operation, const Array& x, const ir::Type& type) {
   const Extents sizes = extents_of(operation.sizes);
   switch (operation.op) {
     case Op::reshape:
@@ -57,6 +57,9 @@ Array view(const Operation& operation, const Array& x) {
     }
     case Op::slice:
       return x.slice(operation.axis(), sizes[0], sizes[1], operation.ints[1]);
+    case Op::window:
+      return x.windows(operation.axis(), extents_of(type.shape)[operation.axis()], operation.ints[1],
+                       sizes[0], operation.ints[2]);
     default:
       ir::internal_error("the interpreter has no such view");
   }
@@ -97,7 +100,7 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
 Array apply(const Operation& operation, const Arrays& operands, const ir::Type& type) {
   const ir::OpKind kind = ir::info(operation.op).kind;
   if (kind == ir::OpKind::source) return source(operation, type);
-  if (kind == ir::OpKind::view) return view(operation, operands[0]);
+  if (kind == ir::OpKind::view) return view(operation, operands[0], type);
   Array result = allocate(type);
   switch (kind) {
     case ir::OpKind::elementwise:
@@ -110,7 +113,7 @@ Array apply(const Operation& operation, const Arrays& operands, const ir::Type& 
       reduce(operation, operands[0], result);
       break;
     case ir::OpKind::contraction:
-      matmul(operands[0], operands[1], result);
+      contract(operation, operands[0], operands[1], result);
       break;
     case ir::OpKind::composite:
       apply_composite(operation, operands, result);

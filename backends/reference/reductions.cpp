@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "backends/reference/elementwise.h"
+#include "ir/conv.h"
 
 namespace weft::reference {
 namespace {
@@ -62,6 +63,52 @@ void matmul_as(const Array& left, const Array& right, const Array& result) {
   }
 }
 
+template <class Total>
+void conv_as(const ir::ConvLayout& layout, const Array& images, const Array& filters, const Array& result) {
+  if (result.size() == 0) return;
+  Cursor from_images(images);
+  Cursor from_filters(filters);
+  const std::vector<Total> pixels = read_many<Total>(from_images, images.size());
+  const std::vector<Total> weights = read_many<Total>(from_filters, filters.size());
+  const Extents& in = images.shape();
+  const Extents& filter = filters.shape();
+  const Extents& out = result.shape();
+
+  const auto pixel = [&](std::int64_t plane, std::int64_t y, std::int64_t x) {
+    const bool inside = y >= 0 && y < in[2] && x >= 0 && x < in[3];
+    return inside ? pixels[(plane * in[2] + y) * in[3] + x] : Total{0};
+  };
+  const auto position = [&](int axis, std::int64_t window, std::int64_t element) {
+    const ir::Slide& slide = layout.slides[axis];
+    return window * slide.stride + element * slide.dilation - slide.padding;
+  };
+  const auto total_at = [&](std::int64_t image, std::int64_t channel, std::int64_t y, std::int64_t x) {
+    const std::int64_t first_plane = image * in[1] + channel / (out[1] / layout.groups) * filter[1];
+    std::int64_t weight = channel * filter[1] * filter[2] * filter[3];
+    Total total = 0;
+    for (std::int64_t plane = first_plane; plane < first_plane + filter[1]; ++plane) {
+      for (std::int64_t i = 0; i < filter[2]; ++i) {
+        for (std::int64_t j = 0; j < filter[3]; ++j)
+          total += weights[weight++] * pixel(plane, position(0, y, i), position(1, x, j));
+      }
+    }
+    return total;
+  };
+  Cursor to(result);
+  for (std::int64_t plane = 0; plane < out[0] * out[1]; ++plane) {
+    for (std::int64_t y = 0; y < out[2]; ++y) {
+      for (std::int64_t x = 0; x < out[3]; ++x)
+        to.write(to_literal(total_at(plane / out[1], plane % out[1], y, x)));
+    }
+  }
+}
+
+template <class Total>
+void contract_as(const ir::Operation& operation, const Array& left, const Array& right, const Array& result) {
+  if (operation.op == Op::conv) return conv_as<Total>(ir::ConvLayout::of(operation), left, right, result);
+  matmul_as<Total>(left, right, result);
+}
+
 }  // namespace
 
 void reduce(const ir::Operation& operation, const Array& x, const Array& result) {
@@ -80,11 +127,11 @@ void reduce(const ir::Operation& operation, const Array& x, const Array& result)
   }
 }
 
-void matmul(const Array& left, const Array& right, const Array& result) {
+void contract(const ir::Operation& operation, const Array& left, const Array& right, const Array& result) {
   if (ir::is_float(result.dtype())) {
-    matmul_as<double>(left, right, result);
+    contract_as<double>(operation, left, right, result);
   } else {
-    matmul_as<std::uint64_t>(left, right, result);
+    contract_as<std::uint64_t>(operation, left, right, result);
   }
 }
 

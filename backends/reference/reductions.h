@@ -8,7 +8,7 @@ namespace weft::reference {
 
 /// The four reductions.
 void reduce(const ir::Operation& operation, const Array& x, const Array& result);
-/// Op::matmul.
-void matmul(const Array& left, const Array& right, const Array& result);
+/// Op::matmul and Op::conv.
+void contract(const ir::Operation& operation, const Array& left, const Array& right, const Array& result);
 
 }  // namespace weft::reference

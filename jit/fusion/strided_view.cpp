@@ -36,10 +36,10 @@ StridedView matrix_view(const ir::Graph& graph, ir::Value value) {
   for (ir::Index index = own;;) {
     const auto view = affine_view(value, ir::flat_offset(index, graph.type(value).shape), own);
     if (view) best = *view;
-    // A flip or a broadcast would make a stride negative or let rows overlap, and a BLAS takes neither.
+    // A flip makes a stride negative, a broadcast or a window lets rows overlap, and a BLAS takes neither.
     const ir::Node* node = graph.producer(value);
     if (!view || node == nullptr || node->kind() != ir::OpKind::view || node->op() == ir::Op::flip ||
-        node->op() == ir::Op::broadcast_to) {
+        node->op() == ir::Op::broadcast_to || node->op() == ir::Op::window) {
       return best;
     }
     index = ir::viewed_index(graph, *node, index);

@@ -2,6 +2,7 @@
 
 #include "ir/builder.h"
 #include "ir/index.h"
+#include "jit/lower/convolution.h"
 
 namespace weft::jit {
 namespace {
@@ -31,6 +32,9 @@ Value expand_matmul(ir::Builder& builder, Value left, Value right) {
 Values lower(const Site& site, const Target& target) {
   if (ir::info(site.operation.op).kind != ir::OpKind::contraction) return site.keep();
   if (target.claim(site.operation, site.builder.graph().types(site.operands))) return site.keep();
+  if (site.operation.op == Op::conv)
+    return {
+        expand_conv(site.builder, ir::ConvLayout::of(site.operation), site.operands[0], site.operands[1])};
   return {expand_matmul(site.builder, site.operands[0], site.operands[1])};
 }
 

@@ -18,7 +18,7 @@ using Generators = std::vector<Generator>;
 
 Generators elementwise_generators();  ///< Arithmetic, functions, logic and casts.
 Generators shape_generators();        ///< Sources, views and moves.
-Generators reduction_generators();    ///< Reductions, functions of rows and matrix products.
+Generators reduction_generators();    ///< Reductions, functions of rows, products and windows.
 Generators loop_generators();         ///< scan and fold.
 /// All four tables.
 const Generators& generators();

@@ -116,12 +116,55 @@ void multiply_matrices(Builder& b) {
   b.add({x, y}, [=](X t) { return matmul(t[0], turned ? matrix_transpose(t[1]) : t[1]); }, bound);
 }
 
+bool is_image(const Value& value) { return value.rank() == 3 || value.rank() == 4; }
+
+Pair random_pair(Builder& b, int low, int high) {
+  return {b.random().between(low, high), b.random().between(low, high)};
+}
+
+void slide_filters(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return is_image(v) && is_number(v); });
+  const Pair window = random_pair(b, 1, 3);
+  const Conv2dOptions options{random_pair(b, 1, 2), random_pair(b, 0, 2), random_pair(b, 1, 2),
+                              b.random().among({1, 1, 1, 2})};
+  Extents shape{b.random_extent(), x.shape.rbegin()[2], constant(window.height), constant(window.width)};
+  for (std::int64_t& channels : shape[1]) channels /= options.groups;
+  const Value filters = b.partner(x.dtype, [&](const Value& v) { return v.shape == shape; }, shape);
+
+  const double count = longest(shape[1]) * window.height * window.width;
+  const Bound bound =
+      summed(times(x.bound, filters.bound), count, x.dtype, count * epsilon(x.dtype == f64 ? f64 : f32));
+  b.add({x, filters}, [=](X t) { return conv2d(t[0], t[1], options); }, bound);
+}
+
+void pool_windows(Builder& b) {
+  const Value x = b.pick(is_image);
+  const Pair window = random_pair(b, 1, 3);
+  const Pair stride = random_pair(b, 1, 3);
+  const Pair padding{b.random().between(0, window.height / 2), b.random().between(0, window.width / 2)};
+  const bool ceil_mode = b.random().chance(50);
+  if (is_real(x) && b.random().chance(50)) {
+    const AvgPool2dOptions options{stride, padding, ceil_mode, b.random().chance(50)};
+    b.add({x}, [=](X t) { return avg_pool2d(t[0], window, options); }, approximated(x.bound, x.dtype));
+  } else {
+    // With dilation too, a window could miss the input, and the bound would not hold.
+    const Pair dilation = padding.height + padding.width == 0 ? random_pair(b, 1, 2) : 1;
+    const MaxPool2dOptions options{stride, padding, dilation, ceil_mode};
+    b.add({x}, [=](X t) { return max_pool2d(t[0], window, options); }, x.bound);
+  }
+}
+
 }  // namespace
 
 Generators reduction_generators() {
   return {
-      {"reduce", 12, reduce},      {"locate_extreme", 2, locate_extreme},       {"soften", 4, soften},
-      {"normalise", 2, normalise}, {"multiply_matrices", 8, multiply_matrices},
+      {"reduce", 12, reduce},
+      {"locate_extreme", 2, locate_extreme},
+      {"soften", 4, soften},
+      {"normalise", 2, normalise},
+      {"multiply_matrices", 8, multiply_matrices},
+      {"slide_filters", 8, slide_filters},
+      {"pool_windows", 6, pool_windows},
   };
 }
 

@@ -252,6 +252,22 @@ const std::vector<OpCase> table{
   {"matmul_turned",  "mild[2,m+16,k] mild[n+256,k]",  wide,    value, OP(matmul(x, transpose(y)))},
   {"matmul_chain",   "mild[m,k] mild[k,n] mild[n,2]", plain,   value, OP(matmul(x, y, z))},
 
+  // ---- Convolution and pooling ----
+  {"conv1d",           "mild[m,2k,n+3] mild[4,k,3]",       plain,    value,
+   OP(conv1d(x, y, {.stride = 2, .padding = 1, .dilation = 2, .groups = 2}))},
+  {"conv2d",           "term[m,k,3,n+3] mild[3,k,2,3]",    numbers,  value, OP(conv2d(x, y))},
+  {"conv2d_options",   "term[2,4,n+1,m+1] mild[2k,2,3,2]", wide,     value,
+   OP(conv2d(x, y, {.stride = {2, 1}, .padding = {1, 2}, .dilation = {1, 3}, .groups = 2}))},
+  {"conv2d_window",    "mild[2,m+3,n+2] mild[3,2,m+1,n+1]", wide,    value, OP(conv2d(x, y, {.stride = {1, 2}}))},
+  {"conv2d_depthwise", "term[m,8,n+1,k+1] mild[8,1,3,3]",  wide,     value, OP(conv2d(x, y, {.padding = 1, .groups = 8}))},
+  {"max_pool2d",       "term[m,k,4,n+2]",                  every,    value, OP(max_pool2d(x, 2))},
+  {"max_pool2d_edges", "term[2,m+2,n+1]",                  plain,    value,
+   OP(max_pool2d(x, {2, 3}, {.stride = 2, .padding = 1, .dilation = {2, 1}, .ceil_mode = true}))},
+  {"avg_pool2d",       "mild[m,k,4,n+3]",                  promoted, relative, OP(avg_pool2d(x, {2, 3}))},
+  {"avg_pool2d_edges", "mild[2,m+1,n+1]",                  wide,     relative,
+   OP(avg_pool2d(x, 3, {.stride = 2, .padding = 1, .ceil_mode = true}),
+      avg_pool2d(x, {2, 3}, {.stride = Pair{2, 1}, .padding = 1, .ceil_mode = true, .count_include_pad = false}))},
+
   // ---- Networks ----
   {"relu",           "wild[n]",                     promoted, value,    OP(relu(x))},
   {"sigmoid",        "wild[n]",                     promoted, relative, OP(sigmoid(x))},
