@@ -77,12 +77,12 @@ Values replay(Builder& builder, const Graph& graph, const Values& arguments, con
   for (const Node& node : graph.nodes) {
     Site site{builder, node, node.operation, rename(node.operands)};
     for (Size& size : site.operation.sizes) size = builder.guards().resolve(size);
-    if (node.op() == Op::scan) {
-      auto& body = site.operation.regions.front();
+    for (auto& region : site.operation.regions) {
+      if (node.op() == Op::call) continue;
       std::vector<Type> parameters =
           body_parameters(site.operation, operand_types(builder.graph(), site.operands));
-      body = std::make_shared<const Graph>(
-          rewrite_on(*body, std::move(parameters), builder.guards(), make_rule));
+      region = std::make_shared<const Graph>(
+          rewrite_on(*region, std::move(parameters), builder.guards(), make_rule));
     }
     builder.set_origin(node.operation.origin);
     define(node.results, rule(site));

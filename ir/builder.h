@@ -55,7 +55,7 @@ class Builder {
 struct Site {
   Builder& builder;
   const Node& old_node;
-  Operation operation;  ///< With its sizes resolved, and its loop body already rewritten.
+  Operation operation;  ///< With its sizes resolved, and its regions already rewritten.
   Values operands;      ///< In the new graph.
 
   /// Adds the node as it is.

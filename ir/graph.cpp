@@ -14,15 +14,38 @@ std::optional<Literal> literal_of(const Operation& operation) {
       operation.dtype);
 }
 
-ScanLayout ScanLayout::of(const Operation& scan) {
-  return {static_cast<int>(scan.ints[0]), static_cast<int>(scan.ints[1]), scan.ints[2] != 0};
+LoopLayout LoopLayout::of(const Operation& loop) {
+  return {static_cast<int>(loop.ints[0]), static_cast<int>(loop.ints[1]), loop.ints[2] != 0};
 }
 
-Operation ScanLayout::operation(const Size& steps, Graph body) const {
-  return {.op = Op::scan,
-          .ints = {carries, sequences, reverse ? 1 : 0},
-          .sizes = {steps},
-          .regions = {std::make_shared<const Graph>(std::move(body))}};
+Operation LoopLayout::operation(const Size& steps, Graph body) const {
+  return replace({.op = Op::scan, .sizes = {steps}}, std::move(body));
+}
+
+Operation LoopLayout::replace(Operation loop, Graph body) const {
+  loop.ints = {carries, sequences, reverse ? 1 : 0};
+  loop.regions = {std::make_shared<const Graph>(std::move(body))};
+  return loop;
+}
+
+MapLayout MapLayout::of(const Operation& map) {
+  MapLayout layout{{}, static_cast<int>(map.ints[0]), static_cast<int>(map.ints[1])};
+  const auto results = std::ssize(map.regions.front()->results);
+  auto next = map.ints.begin() + 2;
+  for (std::size_t i = 0; i < map.sizes.size(); i += 2, next += results)
+    layout.axes.push_back({map.sizes[i], map.sizes[i + 1], {next, next + results}});
+  return layout;
+}
+
+Operation MapLayout::operation(Graph body) const {
+  Operation map{.op = Op::map,
+                .ints = {lanes, interleave},
+                .regions = {std::make_shared<const Graph>(std::move(body))}};
+  for (const Axis& axis : axes) {
+    map.sizes.insert(map.sizes.end(), {axis.extent, axis.block});
+    map.ints.insert(map.ints.end(), axis.in_results.begin(), axis.in_results.end());
+  }
+  return map;
 }
 
 std::vector<Type> Graph::types(std::span<const Value> values) const {

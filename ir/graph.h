@@ -49,16 +49,36 @@ Operation make_full(Literal value, const Shape& shape = {});
 /// The element of an Op::full, unless it is another op or its number is passed at run time.
 std::optional<Literal> literal_of(const Operation& operation);
 
-/// The `ints` of an Op::scan, by name.
-struct ScanLayout {
+/// The `ints` of an Op::scan or an Op::while_loop, by name.
+struct LoopLayout {
   int carries = 0;
   int sequences = 0;
   bool reverse = false;
 
-  /// Reads them from a scan.
-  static ScanLayout of(const Operation& scan);
+  /// Reads them from a loop.
+  static LoopLayout of(const Operation& loop);
   /// The scan of `body` over `steps` with this layout.
   [[nodiscard]] Operation operation(const Size& steps, Graph body) const;
+  /// `loop` with this layout and another body.
+  [[nodiscard]] Operation replace(Operation loop, Graph body) const;
+};
+
+/// The attributes of an Op::map, by name.
+struct MapLayout {
+  /// An axis that is cut into blocks. The body binds a symbol for each, which numbers the block.
+  struct Axis {
+    Size extent;
+    Size block;                   ///< The length of every block but the last.
+    std::vector<int> in_results;  ///< For each result, which of its axes this is.
+  };
+  std::vector<Axis> axes;
+  int lanes = 1;       ///< If not 1, the blocks of the last axis are single elements, which run in lanes.
+  int interleave = 1;  ///< How many registers of lanes run together.
+
+  /// Reads them from a map.
+  static MapLayout of(const Operation& map);
+  /// The map of `body` with this layout.
+  [[nodiscard]] Operation operation(Graph body) const;
 };
 
 /// An operation applied to values.

@@ -93,6 +93,8 @@ class Inference {
         return matmul();
       case Op::conv:
         return conv();
+      case Op::tiled_matmul:
+        return tiled_matmul();
       case Op::layer_norm:
         return layer_norm();
       default: {
@@ -102,28 +104,41 @@ class Inference {
     }
   }
 
-  [[nodiscard]] std::vector<Type> scan() const {
-    const Graph& body = *operation_.regions.front();
-    const int carries = ScanLayout::of(operation_).carries;
-    const Size& steps = operation_.sizes.front();
-    for (const Type* sequence : operands_.subspan(carries, ScanLayout::of(operation_).sequences)) {
-      if (sequence->rank() == 0 || !guards_.equal(sequence->shape.front(), steps)) {
-        fail<ShapeError>("the sequence {} does not have {} steps", describe(*sequence), steps.value());
+  [[nodiscard]] std::vector<Type> loop() const {
+    const LoopLayout layout = LoopLayout::of(operation_);
+    if (operation_.op == Op::while_loop) expect_type(first(), {bool_});
+    for (const Type* sequence : operands_.subspan(layout.carries, layout.sequences)) {
+      if (sequence->rank() == 0 || !guards_.equal(sequence->shape.front(), operation_.sizes.front())) {
+        fail<ShapeError>("the sequence {} does not have {} steps", describe(*sequence),
+                         operation_.sizes.front().value());
       }
     }
-    const std::vector<Type> parameters = body_parameters(operation_, operands_);
-    ensure(parameters.size() == body.parameters.size(), "a scan and its body differ in their operands");
-    for (std::size_t i = 0; i < parameters.size(); ++i)
-      expect_type(parameters[i], body.type(body.parameters[i]));
-
-    std::vector<Type> results = body.types(body.results);
+    std::vector<Type> results = region_results(0);
+    ensure(operation_.op == Op::scan || std::ssize(results) == layout.carries, "a while_loop has outputs");
     for (int i = 0; i < std::ssize(results); ++i) {
-      if (i < carries) {
+      if (i < layout.carries) {
         expect_type(results[i], *operands_[i]);
         results[i] = *operands_[i];
       } else {
-        results[i].shape.insert(results[i].shape.begin(), steps);
+        results[i].shape.insert(results[i].shape.begin(), operation_.sizes.front());
       }
+    }
+    return results;
+  }
+
+  [[nodiscard]] std::vector<Type> cond() const {
+    expect_type(first(), {bool_});
+    std::vector<Type> yes = region_results(0);
+    const std::vector<Type> no = region_results(1);
+    ensure(yes.size() == no.size(), "the branches of a cond differ in their results");
+    for (std::size_t i = 0; i < yes.size(); ++i) expect_type(no[i], yes[i]);
+    return yes;
+  }
+
+  [[nodiscard]] std::vector<Type> map() const {
+    std::vector<Type> results = region_results(0);
+    for (const MapLayout::Axis& axis : MapLayout::of(operation_).axes) {
+      for (std::size_t i = 0; i < results.size(); ++i) results[i].shape[axis.in_results[i]] = axis.extent;
     }
     return results;
   }
@@ -144,6 +159,16 @@ class Inference {
 
  private:
   [[nodiscard]] const Type& first() const { return *operands_.front(); }
+
+  // Checks that the region takes what the op gives it.
+  [[nodiscard]] std::vector<Type> region_results(int number) const {
+    const Graph& region = *operation_.regions[number];
+    const std::vector<Type> parameters = body_parameters(operation_, operands_);
+    ensure(parameters.size() == region.parameters.size(), "an op and its region differ in their operands");
+    for (std::size_t i = 0; i < parameters.size(); ++i)
+      expect_type(parameters[i], region.type(region.parameters[i]));
+    return region.types(region.results);
+  }
 
   [[nodiscard]] int checked_axis(std::int64_t axis) const {
     if (axis < 0 || axis >= first().rank()) fail<ShapeError>("{} has no axis {}", describe(first()), axis);
@@ -320,6 +345,13 @@ class Inference {
              window_count(3, filters[3], slides[1])}};
   }
 
+  [[nodiscard]] Type tiled_matmul() const {
+    Type right = *operands_[1];
+    right.shape.erase(right.shape.end() - 3);
+    right.shape.back() = operation_.sizes.front();
+    return Inference(operation_, std::array<const Type*, 2>{&first(), &right}, guards_).matmul();
+  }
+
   [[nodiscard]] Type layer_norm() const {
     const DType dtype = common_dtype(operands_.first(3));
     const Shape& gain = operands_[1]->shape;
@@ -345,8 +377,12 @@ std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guard
   ensure(expected < 0 || expected == std::ssize(operands), "an op has the wrong number of operands");
   const Inference rules(operation, operands, guards);
   std::vector<Type> results;
-  if (operation.op == Op::scan) {
-    results = rules.scan();
+  if (is_loop(operation.op)) {
+    results = rules.loop();
+  } else if (operation.op == Op::cond) {
+    results = rules.cond();
+  } else if (operation.op == Op::map) {
+    results = rules.map();
   } else if (operation.op == Op::call) {
     results = rules.call();
   } else {
@@ -371,8 +407,8 @@ bool same_shape(std::span<const Size> a, std::span<const Size> b, Guards& guards
   return std::ranges::equal(a, b, [&](const Size& x, const Size& y) { return guards.equal(x, y); });
 }
 
-std::vector<Type> body_parameters(const Operation& scan, OperandTypes operands) {
-  const ScanLayout layout = ScanLayout::of(scan);
+std::vector<Type> body_parameters(const Operation& operation, OperandTypes operands) {
+  const LoopLayout layout = is_loop(operation.op) ? LoopLayout::of(operation) : LoopLayout();
   std::vector<Type> types;
   for (const Type* operand : operands) types.push_back(*operand);
   for (Type& sequence : std::span(types).subspan(layout.carries, layout.sequences))

@@ -19,8 +19,8 @@ Shape broadcast_shapes(OperandTypes operands, Guards& guards);
 /// Whether the two shapes have one rank and equal sizes.
 bool same_shape(std::span<const Size> a, std::span<const Size> b, Guards& guards);
 
-/// The types that the body of `scan` receives.
-std::vector<Type> body_parameters(const Operation& scan, OperandTypes operands);
+/// The types that each region of a loop, a cond or a map receives.
+std::vector<Type> body_parameters(const Operation& operation, OperandTypes operands);
 
 /// Replaces the symbols of a called function by the sizes that `call`, which must outlive it, passes.
 Substitution bind_symbols(const Operation& call);

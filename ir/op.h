@@ -22,7 +22,8 @@ enum class OpKind : std::uint8_t {
   reduction,
   contraction,
   control,
-  composite
+  composite,
+  placement  ///< Says where a value lives, and leaves it as it is.
 };
 
 /// A set of element types: `number` is all but bool, and `bits` is the integers and bool.
@@ -43,6 +44,10 @@ const OpInfo& info(Op op);
 bool contains(Domain domain, DType dtype);
 /// Whether `op` is one of the four comparisons.
 bool is_comparison(Op op);
+/// Whether `op` is a scan or a while_loop.
+constexpr bool is_loop(Op op) { return op == Op::scan || op == Op::while_loop; }
+/// Whether `op` appears only in graphs that are being planned.
+constexpr bool is_planner_only(Op op) { return op >= Op::pack; }
 /// The elementwise op that a reduction folds with.
 Op combiner(Op reduction);
 /// The value that leaves the other operand of add, mul, minimum or maximum as it is.

@@ -60,10 +60,14 @@ class Printer {
              node.operation.origin.line);
         continue;
       }
-      const Graph& region = *node.operation.regions.front();
-      Names inner(region.definitions.size());
-      line(depth, head + bindings(node, names, inner) + " {", node.operation.origin.line);
-      body(region, inner, depth + 1, node.op() == Op::call ? "return" : "yield");
+      for (const auto& region : node.operation.regions) {
+        Names inner(region->definitions.size());
+        const std::string bound = bindings(node, *region, names, inner);
+        const bool is_first = &region == node.operation.regions.data();
+        line(depth, is_first ? head + bound + " {" : "} else {",
+             is_first ? node.operation.origin.line : SourceLine{});
+        body(*region, inner, depth + 1, node.op() == Op::call ? "return" : "yield");
+      }
       line(depth, "}" + tail);
     }
     line(depth, fmt::format("{} {}", terminator, list(names, graph.results)));
@@ -90,6 +94,12 @@ class Printer {
                            across.stride, down.padding, across.padding, down.dilation, across.dilation,
                            groups);
       }
+      case Op::pack:
+        return ints[0] != 0 ? " once" : "";
+      case Op::donate:
+        return fmt::format(" result={}", ints[0]);
+      case Op::tiled_matmul:
+        return fmt::format(" rows={}", ints[0]);
       case Op::transpose:
         return fmt::format(" order=[{}]", fmt::join(ints, ","));
       default:
@@ -102,9 +112,8 @@ class Printer {
   }
 
   // Names the region's parameters. A captured value keeps the name that it has outside.
-  std::string bindings(const Node& node, const Names& outer, Names& inner) {
+  std::string bindings(const Node& node, const Graph& region, const Names& outer, Names& inner) {
     const Operation& operation = node.operation;
-    const Graph& region = *operation.regions.front();
     for (std::size_t i = 0; i < node.operands.size(); ++i)
       inner[region.parameters[i].id] = outer[node.operands[i].id];
     const auto group = [&](std::string_view label, int first, int count) {
@@ -122,14 +131,27 @@ class Printer {
       }
       return text + group("with", 0, static_cast<int>(node.operands.size()));
     }
-    const ScanLayout layout = ScanLayout::of(operation);
+    if (operation.op == Op::cond) return " " + outer[node.operands.front().id];
+    if (operation.op == Op::map) return blocks(operation);
+    const LoopLayout layout = LoopLayout::of(operation);
     if (layout.reverse) text += " reverse";
-    if (layout.sequences == 0) {
+    if (operation.op == Op::scan && layout.sequences == 0) {
       const std::string counter = region.symbols.empty() ? "" : namer_(region.symbols.front()) + " < ";
       text += fmt::format(" steps({}{})", counter, size(operation.sizes.front()));
     }
     text += group("carry", 0, layout.carries);
     return text + group("over", layout.carries, layout.sequences);
+  }
+
+  std::string blocks(const Operation& map) {
+    const MapLayout layout = MapLayout::of(map);
+    std::string text;
+    for (std::size_t i = 0; i < layout.axes.size(); ++i) {
+      const MapLayout::Axis& axis = layout.axes[i];
+      text += fmt::format(" blocks({}: {} of {}, axes=[{}])", namer_(map.regions.front()->symbols[i]),
+                          size(axis.block), size(axis.extent), fmt::join(axis.in_results, ","));
+    }
+    return layout.lanes == 1 ? text : fmt::format("{} lanes={}x{}", text, layout.interleave, layout.lanes);
   }
 
   std::string text_;

@@ -61,6 +61,14 @@ class LibraryOp {
 /// What the planner needs to know of a device.
 struct Limits {
   int vector_bytes = 16;
+  int vector_registers = 16;
+  int cores = 1;  ///< Of the machine. A limit on threads does not change it, and so changes no plan.
+
+  /// How many elements of `bytes` each fill a register. Narrow types mostly widen to compute, so they get
+  /// no more lanes than f32 does.
+  [[nodiscard]] int lanes(std::int64_t bytes) const {
+    return vector_bytes / static_cast<int>(bytes < 4 ? 4 : bytes);
+  }
 };
 
 /// A backend that generates code. It supplies the pieces below; fusion, scheduling, the memory plan and the

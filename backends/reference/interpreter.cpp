@@ -125,7 +125,7 @@ Array apply(const Operation& operation, const Arrays& operands, const ir::Type& 
 }
 
 Arrays scan(const Operation& operation, const Arrays& operands, const std::vector<ir::Type>& types) {
-  const ir::ScanLayout layout = ir::ScanLayout::of(operation);
+  const ir::LoopLayout layout = ir::LoopLayout::of(operation);
   const std::int64_t steps = extents_of(operation.sizes).front();
   const std::size_t carries = layout.carries;
   const std::size_t first_capture = carries + layout.sequences;

@@ -3,7 +3,7 @@
 #include "ir/graph.h"
 #include "ir/guards.h"
 
-// Graph-to-graph passes. Each keeps the parameters, the results and their meaning, and enters loop bodies.
+// Graph-to-graph passes. Each keeps the parameters, the results and their meaning, and enters regions.
 namespace weft::ir {
 
 /// Infers every type afresh from the parameters' types, with each Op::call replaced by its function.
@@ -16,7 +16,7 @@ Graph expand_composites(const Graph& graph, Guards& guards);
 /// Applies rewrites that change no bit of any result, and merges equal nodes.
 Graph simplify(const Graph& graph, Guards& guards);
 
-/// Drops what no result depends on, down to single carries, outputs and operands of a scan.
+/// Drops what no result depends on, down to single carries, outputs and operands of a loop or a cond.
 Graph remove_dead_code(const Graph& graph);
 
 /// Leaves f16 and bf16 only in ops that move or convert elements; the others compute in f32 and round.

@@ -32,18 +32,31 @@ struct Needs {
 
 Mask live_values(const Graph& graph, const Mask& wanted_results);
 
+// The parameters that any region of `node` needs for these results.
+Mask live_parameters(const Node& node, const Mask& results) {
+  Mask needed(node.operands.size());
+  for (const auto& region : node.operation.regions) {
+    const Mask live = live_values(*region, results);
+    for (std::size_t i = 0; i < needed.size(); ++i) needed[i] = needed[i] || live[region->parameters[i].id];
+  }
+  if (node.op() != Op::scan) needed.front() = true;  // The predicate.
+  return needed;
+}
+
+bool can_shrink(const Node& node) { return is_loop(node.op()) || node.op() == Op::cond; }
+
 Needs needs_of(const Node& node, const Mask& live) {
   Mask results = mask_of(node.results, live);
-  if (node.op() != Op::scan || !any(results)) {
+  if (!can_shrink(node) || !any(results)) {
     const bool needed = any(results);
     return {Mask(node.operands.size(), needed), Mask(results.size(), needed)};
   }
   // A carry that a live result reads must be computed for the next step, and may read further ones.
-  const Graph& body = *node.operation.regions.front();
+  const int carries = is_loop(node.op()) ? LoopLayout::of(node.operation).carries : 0;
   while (true) {
-    Mask operands = mask_of(body.parameters, live_values(body, results));
+    Mask operands = live_parameters(node, results);
     const Mask before = results;
-    for (int i = 0; i < ScanLayout::of(node.operation).carries; ++i) {
+    for (int i = 0; i < carries; ++i) {
       const bool needed = operands[i] || results[i];
       operands[i] = needed;
       results[i] = needed;
@@ -80,13 +93,14 @@ Graph prune(const Graph& graph, const Needs& needs) {
     const Needs kept = needs_of(node, live);
     if (!any(kept.results)) continue;
     Operation operation = node.operation;
-    if (node.op() == Op::scan) {
-      ScanLayout layout = ScanLayout::of(operation);
+    if (is_loop(node.op())) {
+      LoopLayout layout = LoopLayout::of(operation);
       const auto sequences = kept.operands.begin() + layout.carries;
       layout.carries = static_cast<int>(std::count(kept.operands.begin(), sequences, true));
       layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
-      operation = layout.operation(operation.sizes.front(), prune(*operation.regions.front(), kept));
-      operation.origin = node.operation.origin;
+      operation = layout.replace(operation, prune(*operation.regions.front(), kept));
+    } else if (node.op() == Op::cond) {
+      for (auto& branch : operation.regions) branch = std::make_shared<const Graph>(prune(*branch, kept));
     }
     const Values results = select(node.results, kept.results);
     const Values added = pruned.add_node(std::move(operation), rename(select(node.operands, kept.operands)),

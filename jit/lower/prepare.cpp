@@ -49,7 +49,7 @@ Values count_steps(const Site& site, int& slot_count) {
   if (site.operation.op != Op::scan) return site.keep();
   const Graph& outer = site.builder.graph();
   const Graph& old_body = *site.operation.regions.front();
-  ir::ScanLayout layout = ir::ScanLayout::of(site.operation);
+  ir::LoopLayout layout = ir::LoopLayout::of(site.operation);
   const Size& steps = site.operation.sizes.front();
   const ir::Symbol counter = ir::make_symbol({.name = "t", .bound = steps, .slot = slot_count++});
   const Size position = layout.reverse ? steps - 1 - counter : Size(counter);

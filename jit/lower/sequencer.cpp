@@ -36,7 +36,7 @@ void Sequencer::sequence(const ir::Graph& graph, std::span<const Place> paramete
 
 void Sequencer::sequence_loop(const ir::Graph& graph, const ir::Node& scan, const PlaceOf& place_of) {
   const ir::Graph& body = *scan.operation.regions.front();
-  const ir::ScanLayout layout = ir::ScanLayout::of(scan.operation);
+  const ir::LoopLayout layout = ir::LoopLayout::of(scan.operation);
   const ir::Symbol& counter = body.symbols.front();
   const Size& steps = scan.operation.sizes.front();
   const auto carry_type = [&](int carry) -> const ir::Type& { return graph.type(scan.results[carry]); };

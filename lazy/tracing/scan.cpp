@@ -121,7 +121,7 @@ class Loop {
     std::vector<Tensor> operands = carries_;
     operands.insert(operands.end(), sequences_.begin(), sequences_.end());
     operands.insert(operands.end(), closure.captures.begin(), closure.captures.end());
-    const ir::ScanLayout layout{static_cast<int>(carries_.size()), static_cast<int>(sequences_.size()),
+    const ir::LoopLayout layout{static_cast<int>(carries_.size()), static_cast<int>(sequences_.size()),
                                 options_.reverse};
     const ir::Size& steps = type_of(sequences_.front()).shape.front();
     const std::vector<Tensor> results =

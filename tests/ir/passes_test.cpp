@@ -76,7 +76,7 @@ TEST_CASE_FIXTURE(Sketch, "a scan loses the carries and outputs that nothing rea
                    body.apply(Op::sin, {in[2]}), body.apply(Op::exp, {in[0]})};
   const Value zeros = b.apply(make_full(Literal::from_int(0, f32), {4}), {});
   const Values results =
-      b.add(ScanLayout{3, 1}.operation(n, std::move(body).finish(out)), {zeros, zeros, zeros, x});
+      b.add(LoopLayout{3, 1}.operation(n, std::move(body).finish(out)), {zeros, zeros, zeros, x});
   const Graph pruned = remove_dead_code(finish({results[0]}));
   verify(pruned);
   CHECK(to_string(pruned) == R"(program(%0: f32[n,4]) -> (f32[4]) {
