@@ -6,6 +6,7 @@
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/onednn/conv.h"
 #include "backends/onednn/matmul.h"
 #include "ir/diagnostics.h"
 
@@ -63,6 +64,8 @@ class CpuBackend final : public jit::Target {
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
+    if (operation.op == ir::Op::conv)
+      return onednn::claim_conv(ir::ConvLayout::of(operation), operands[0], operands[1]);
     return operation.op == ir::Op::matmul ? onednn::claim_matmul(operands[0], operands[1]) : nullptr;
   }
 
