@@ -1,8 +1,10 @@
 #include <weft/elementwise.h>
 #include <weft/reduce.h>
 
+#include <array>
 #include <limits>
 
+#include "ir/infer.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {
@@ -14,6 +16,16 @@ using lazy::binary;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Tensor truth(const Operand& x) { return lazy::materialize(x, lazy::dtype_of(x)).to(bool_); }
+
+// Records `op` on b and a. They are checked first, so that errors list them as the user wrote them.
+Tensor mirrored(std::string_view name, Op op, const Operand& a, const Operand& b) {
+  const ir::CallSite site(name, a.line);
+  const DType dtype = lazy::common_type({a, b});
+  const Tensor left = lazy::materialize(a, dtype);
+  const Tensor right = lazy::materialize(b, dtype);
+  ir::broadcast_shapes(std::array{&lazy::type_of(left), &lazy::type_of(right)}, lazy::guards());
+  return lazy::record({.op = op}, {right, left});
+}
 
 double greatest_finite(DType dtype) {
   switch (dtype) {
@@ -34,9 +46,9 @@ Tensor operator==(const Operand& a, const Operand& b) { return binary("equal", O
 Tensor operator!=(const Operand& a, const Operand& b) { return binary("not_equal", Op::not_equal, a, b); }
 Tensor operator<(const Operand& a, const Operand& b) { return binary("less", Op::less, a, b); }
 Tensor operator<=(const Operand& a, const Operand& b) { return binary("less_equal", Op::less_equal, a, b); }
-Tensor operator>(const Operand& a, const Operand& b) { return binary("greater", Op::less, b, a); }
+Tensor operator>(const Operand& a, const Operand& b) { return mirrored("greater", Op::less, a, b); }
 Tensor operator>=(const Operand& a, const Operand& b) {
-  return binary("greater_equal", Op::less_equal, b, a);
+  return mirrored("greater_equal", Op::less_equal, a, b);
 }
 
 // Only NaN differs from itself, so for integers `x != x` is false and `x == x` true, in the shape of x.
