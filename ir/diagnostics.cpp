@@ -23,6 +23,8 @@ CallSite::~CallSite() {
 
 SourceLine CallSite::line() noexcept { return current_call.line; }
 
+std::string_view CallSite::name() noexcept { return current_call.op; }
+
 std::string CallSite::describe(std::string_view cause) {
   return ir::describe(current_call.line, current_call.op, cause);
 }

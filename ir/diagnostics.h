@@ -12,7 +12,7 @@ namespace weft::ir {
 /// written with other ops is blamed as a whole. Never keep one alive while running the user's code.
 class CallSite {
  public:
-  /// `op` must outlive the object.
+  /// `op` must be a literal, since the operations that are recorded meanwhile keep it.
   CallSite(std::string_view op, SourceLine line) noexcept;
   ~CallSite();
   CallSite(const CallSite&) = delete;
@@ -20,6 +20,8 @@ class CallSite {
 
   /// The line of the call being served, if any.
   static SourceLine line() noexcept;
+  /// The name of the call being served, if any.
+  static std::string_view name() noexcept;
   /// "file:line: op: cause" for the call being served.
   static std::string describe(std::string_view cause);
 

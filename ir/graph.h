@@ -26,6 +26,7 @@ using Values = std::vector<Value>;
 /// Where an operation came from. It is no part of a cache key.
 struct Origin {
   SourceLine line{};
+  std::string_view call{};  ///< The public function that recorded it.
   /// The position of the recorded op among those of its evaluation. A cached plan reports this, and the
   /// call that ran the plan finds its own line by it.
   int position = -1;

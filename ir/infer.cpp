@@ -44,6 +44,11 @@ bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
   return true;
 }
 
+bool broadcasts_to(const Shape& shape, const Shape& target, Guards& guards) {
+  Shape stretched = target;
+  return broadcast_into(stretched, shape, guards) && same_shape(stretched, target, guards);
+}
+
 // The rules for one application of an op.
 class Inference {
  public:
@@ -80,6 +85,8 @@ class Inference {
         return update_slice();
       case Op::concatenate:
         return concatenate();
+      case Op::gather:
+        return gather();
       case Op::reduce_sum:
       case Op::reduce_prod:
       case Op::reduce_min:
@@ -96,7 +103,10 @@ class Inference {
       case Op::tiled_matmul:
         return tiled_matmul();
       case Op::layer_norm:
-        return layer_norm();
+      case Op::rms_norm:
+        return norm();
+      case Op::attention:
+        return attention();
       default: {
         const DType dtype = common_dtype(operands_);
         return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_shapes(operands_, guards_)};
@@ -234,8 +244,7 @@ class Inference {
 
   [[nodiscard]] Type broadcast_to() const {
     Type type{first().dtype, extents(operation_.sizes)};
-    Shape stretched = type.shape;
-    if (!broadcast_into(stretched, first().shape, guards_) || !same_shape(stretched, type.shape, guards_)) {
+    if (!broadcasts_to(first().shape, type.shape, guards_)) {
       fail<ShapeError>("cannot broadcast {} to {}", describe(first()), describe(type));
     }
     return type;
@@ -301,6 +310,16 @@ class Inference {
     return along_axis(total);
   }
 
+  [[nodiscard]] Type gather() const {
+    const Type& index = *operands_[1];
+    if (index.dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(index));
+    if (index.rank() != first().rank()) fail<ShapeError>("{} must have one rank", describe_all(operands_));
+    Type type = along_axis(index.shape[axis()]);
+    if (!broadcast_into(type.shape, index.shape, guards_))
+      fail<ShapeError>("cannot broadcast {} off axis {}", describe_all(operands_), axis());
+    return type;
+  }
+
   [[nodiscard]] Type reduce(DType dtype) const {
     const auto& axes = operation_.ints;
     ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(),
@@ -352,17 +371,52 @@ class Inference {
     return Inference(operation_, std::array<const Type*, 2>{&first(), &right}, guards_).matmul();
   }
 
-  [[nodiscard]] Type layer_norm() const {
-    const DType dtype = common_dtype(operands_.first(3));
-    const Shape& gain = operands_[1]->shape;
+  [[nodiscard]] Type norm() const {
+    const DType dtype = common_dtype(operands_.first(operands_.size() - 1));
+    const OperandTypes weights = operands_.subspan(1, operands_.size() - 2);
+    const Shape& gain = weights.front()->shape;
     if (gain.size() > first().shape.size() ||
         !same_shape(std::span(first().shape).last(gain.size()), gain, guards_) ||
-        !same_shape(operands_[2]->shape, gain, guards_)) {
-      fail<ShapeError>("gain and bias must both have the last axes of {}, but are {}", describe(first()),
-                       describe_all(operands_.subspan(1, 2)));
+        !same_shape(weights.back()->shape, gain, guards_)) {
+      const bool biased = weights.size() > 1;
+      fail<ShapeError>("{} have the last axes of {}, but {} {}",
+                       biased ? "gain and bias must both" : "gain must", describe(first()),
+                       biased ? "are" : "is", describe_all(weights));
     }
-    expect_type(*operands_[3], {f64});
+    expect_type(*operands_.back(), {f64});
     return {dtype, first().shape};
+  }
+
+  [[nodiscard]] Type attention() const {
+    ensure(operands_.size() == 4 || operands_.size() == 5, "an op has the wrong number of operands");
+    const OperandTypes inputs = operands_.first(3);
+    const DType dtype = common_dtype(inputs);
+    expect_type(*operands_[3], {f64});
+    Shape shape;
+    for (const Type* input : inputs) {
+      if (input->rank() < 2) fail<ShapeError>("{} must each have a length and a width", describe_all(inputs));
+      if (!broadcast_into(shape, std::span(input->shape).first(input->rank() - 2), guards_))
+        fail<ShapeError>("cannot broadcast the leading axes of {}", describe_all(inputs));
+    }
+    const auto length = [&](int input) { return inputs[input]->shape[inputs[input]->rank() - 2]; };
+    const auto width = [&](int input) { return inputs[input]->shape.back(); };
+    if (!guards_.equal(width(0), width(1)))
+      fail<ShapeError>("query and key must have one width, but are {}", describe_all(inputs.first(2)));
+    if (!guards_.equal(length(1), length(2)))
+      fail<ShapeError>("key and value must have one length, but are {}", describe_all(inputs.last(2)));
+
+    shape.insert(shape.end(), {length(0), length(1)});
+    if (operands_.size() == 5) {
+      const Type& mask = *operands_.back();
+      if (is_integer(mask.dtype))
+        fail<TypeError>("the mask must be bool or floating, not {}", describe(mask));
+      if (!broadcasts_to(mask.shape, shape, guards_)) {
+        fail<ShapeError>("cannot broadcast the mask {} to the scores {}", describe(mask),
+                         describe(Type{dtype, shape}));
+      }
+    }
+    shape.back() = width(2);
+    return {dtype, std::move(shape)};
   }
 
   const Operation& operation_;

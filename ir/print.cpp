@@ -102,6 +102,10 @@ class Printer {
         return fmt::format(" rows={}", ints[0]);
       case Op::transpose:
         return fmt::format(" order=[{}]", fmt::join(ints, ","));
+      case Op::gather:
+        return fmt::format(" axis={}{}", ints[0], ints[1] != 0 ? " from_end" : "");
+      case Op::attention:
+        return ints[0] != 0 ? " causal" : "";
       default:
         if (info(operation.op).kind != OpKind::reduction && operation.op != Op::logsumexp) {
           return ints.empty() ? "" : fmt::format(" axis={}", ints[0]);

@@ -16,7 +16,7 @@ namespace weft::jit {
 struct Fault : std::exception {
   ir::Op op;
   ir::Origin origin;
-  /// For dynamic_slice and update_slice: the start, the slice's length and the size of the axis.
+  /// For a move: the index as it was given, how many elements it stands for, and the size of the axis.
   std::int64_t start, length, extent;
 
   /// Takes the members in order.

@@ -65,15 +65,15 @@ std::shared_ptr<const Executable> find_or_compile(Backend& backend, const GraphK
 
 [[noreturn]] void report(const Fault& fault, const ir::Graph& recorded) {
   // Only the ops of a called function have no position, and those are the same ops on every call.
-  const SourceLine line =
-      fault.origin.position < 0 ? fault.origin.line : line_at(recorded, fault.origin.position);
-  const std::string_view op = ir::info(fault.op).name;
-  if (ir::info(fault.op).kind == ir::OpKind::elementwise)
-    throw ValueError(ir::describe(line, op, "integer division by zero"));
+  const ir::Origin origin =
+      fault.origin.position < 0 ? fault.origin : origin_at(recorded, fault.origin.position);
+  const auto blame = [&](std::string_view cause) { return ir::describe(origin.line, origin.call, cause); };
+  if (ir::info(fault.op).kind == ir::OpKind::elementwise) throw ValueError(blame("integer division by zero"));
+  if (fault.op == ir::Op::gather)
+    throw IndexError(blame(fmt::format("index {} is outside an axis of size {}", fault.start, fault.extent)));
   throw IndexError(
-      ir::describe(line, op,
-                   fmt::format("a slice of length {} at index {} does not lie inside an axis of size {}",
-                               fault.length, fault.start, fault.extent)));
+      blame(fmt::format("a slice of length {} at index {} does not lie inside an axis of size {}",
+                        fault.length, fault.start, fault.extent)));
 }
 
 }  // namespace

@@ -62,12 +62,12 @@ Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes) {
   return program;
 }
 
-SourceLine line_at(const ir::Graph& recorded, int position) {
-  SourceLine line;
+ir::Origin origin_at(const ir::Graph& recorded, int position) {
+  ir::Origin origin;
   ir::for_each_operation(recorded, [&](const ir::Operation& operation) {
-    if (position-- == 0) line = operation.origin.line;
+    if (position-- == 0) origin = operation.origin;
   });
-  return line;
+  return origin;
 }
 
 }  // namespace weft::jit

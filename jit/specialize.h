@@ -11,7 +11,7 @@ std::vector<Slot> slots_of(const ir::Graph& recorded);
 /// `recorded` with `sizes` in its slots, typed afresh. Each of its operations knows its position.
 Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes);
 
-/// The line of the operation at `position` in `recorded`.
-SourceLine line_at(const ir::Graph& recorded, int position);
+/// The origin of the operation at `position` in `recorded`.
+ir::Origin origin_at(const ir::Graph& recorded, int position);
 
 }  // namespace weft::jit

@@ -45,7 +45,7 @@ NodePtr make_node(Node::Kind kind, std::vector<NodePtr> operands, ir::Operation 
   node->operands = std::move(operands);
   measure_growth(*node);
   node->operation = std::move(operation);
-  node->operation.origin.line = ir::CallSite::line();
+  node->operation.origin = {.line = ir::CallSite::line(), .call = ir::CallSite::name()};
   return node;
 }
 

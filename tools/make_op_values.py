@@ -110,6 +110,14 @@ def mild(*shape, dtype=None, offset=0):
     return make
 
 
+def places(*shape):
+    return mild(*shape, dtype="i64")
+
+
+def flags(*shape):
+    return mild(*shape, dtype="bool")
+
+
 def rows(dtype):
     """Rows to reduce: ordinary ones, ties, and what is special in the dtype."""
     if dtype in FLOATS:
@@ -202,6 +210,40 @@ def updated(x, index, value):
     x = x.copy()
     x[index] = value
     return x
+
+
+def gather(x, axis, numbers):
+    return torch.gather(torch.tensor(x), axis, torch.tensor(numbers % x.shape[axis])).numpy()
+
+
+def either_end(x, axis, numbers):
+    return numbers % (2 * x.shape[axis]) - x.shape[axis]
+
+
+def causal_mask(query, key):
+    """PyTorch's is_causal lines up the first query with the first key, and weft the last with the last."""
+    queries, keys = query.shape[-2], key.shape[-2]
+    return torch.ones(queries, keys, dtype=torch.bool).tril(keys - queries)
+
+
+def masked_attention(query, key, value):
+    lead = query[..., :1] - key[..., :1].mT
+    bias = torch.where((lead > 0) & causal_mask(query, key), lead, -inf)
+    return [F.scaled_dot_product_attention(query, key, value, mask) for mask in (lead > 0, bias)]
+
+
+def interpolate(x, like, **options):
+    planes = x.reshape(1, -1, *x.shape[-2:])
+    return F.interpolate(planes, like.shape, **options).reshape(*x.shape[:-2], *like.shape)
+
+
+def resized(mode):
+    return by_torch(lambda x, y: [interpolate(x, y, mode=mode, align_corners=align) for align in (False, True)])
+
+
+def nearest(x, like):
+    picks = interpolate(torch.arange(x.size, dtype=torch.float32).reshape(x.shape), like, mode="nearest")
+    return x.ravel()[picks.long().numpy()]
 
 
 def scan(step, carry, xs):
@@ -393,6 +435,18 @@ CASES = [
     ("tile", PLAIN, [mild(3, 2)], same(lambda x: np.tile(x, (2, 3)))),
     ("repeat", PLAIN, [mild(3, 2)], same(lambda x: [x.repeat(3, 1), x.repeat(2)])),
     ("diag", WIDTHS, [fixed([2, 0, -3])], same(lambda x: np.diag(x, 1))),
+    # Index
+    ("take", WIDTHS, [mild(3, 5), places(5)], same(lambda x, y: np.take(x, either_end(x, 1, y), 1))),
+    ("take_rows", WIDTHS, [rows, places(2, 3)], same(lambda x, y: np.take(x, either_end(x, 0, y), 0))),
+    ("take_middle", PLAIN, [mild(2, 3, 4), places(2, 3)], same(lambda x, y: np.take(x, y % 3, -2))),
+    ("take_one", PLAIN, [mild(3, 5), places()],
+     same(lambda x, y: [x[either_end(x, 0, y)], x[:, either_end(x, 1, y)]])),
+    ("take_fused", PLAIN, [mild(3, 5), places(4)],
+     same(lambda x, y: [total((x * 2)[y % 3], axis=0), total(x, axis=1)[y % 3]])),
+    ("gather", WIDTHS, [mild(3, 5), places(3, 5)], same(lambda x, y: [gather(x, 1, y), gather(x, 0, y)])),
+    ("gather_shorter", PLAIN, [mild(3, 3, 4), places(2, 5, 3)], same(lambda x, y: gather(x, 1, y))),
+    ("gather_labels", WIDE, [mild(3, 5), places(3, 1)],
+     by_torch(lambda x, y: x.log_softmax(-1).gather(1, y.long() % 5))),
     # Matrix products
     ("matmul", NUMBERS, [rows, mild(4, 3)], same(np.matmul)),
     ("matmul", PLAIN, [mild(2, 0), mild(0, 3)], same(np.matmul)),
@@ -441,6 +495,22 @@ CASES = [
      by_torch(lambda x, y, z: F.layer_norm(x, y.shape, y, z, 0.25))),
     ("layer_norm_far", WIDE, [FAR, mild(5), mild(5, offset=1)],
      by_torch(lambda x, y, z: F.layer_norm(x, y.shape, y, z))),
+    ("rms_norm", FLOATS, [rows, mild(4)], by_torch(lambda x, y: F.rms_norm(x, y.shape, y, 1e-6))),
+    ("rms_norm_2d", WIDE, [mild(2, 3, 4), mild(3, 4)], by_torch(lambda x, y: F.rms_norm(x, y.shape, y, 0.25))),
+    ("linear", PROMOTED, [mild(2, 3, 4), mild(5, 4), mild(5)], same(lambda x, y, z: [x @ y.T, x @ y.T + z])),
+    ("attention", FLOATS, [mild(2, 3, 4), mild(2, 5, 4), mild(2, 5, 2)], by_torch(F.scaled_dot_product_attention)),
+    *[("attention_causal", WIDE, [mild(2, 2, queries, 4), mild(2, 1, 3, 4), mild(3, 2)],
+       by_torch(lambda x, y, z: F.scaled_dot_product_attention(x, y, z, causal_mask(x, y), scale=2)))
+      for queries in (1, 3, 5)],
+    ("attention_masked", FLOATS, [mild(2, 5, 4), mild(2, 3, 4), mild(2, 3, 2)], by_torch(masked_attention)),
+    ("resize", WIDTHS, [mild(2, 3, 5), flags(7, 2)], same(nearest)),
+    # At these sizes, exact arithmetic would pick another pixel than PyTorch's does.
+    ("resize", ["f32"], [mild(1, 1, 26), flags(1, 22)], same(nearest)),
+    ("resize_both", WIDE, [mild(2, 3), flags(4, 9)], resized("bicubic")),
+    *[case for data, few in (([mild(3, 5), flags(7, 2)], False), ([mild(1, 4), flags(2, 1)], True)) for case in [
+        ("resize_bilinear", WIDE if few else FLOATS, data, resized("bilinear")),
+        ("resize_bicubic", WIDE if few else PROMOTED, data, resized("bicubic")),
+    ]],
     # Control
     ("scan", EVERY, [mild(5), mild(3, 5)], running_total),
     ("scan_reverse", PLAIN, [mild(3), mild(3, 5)], same(running_total_backwards)),

@@ -114,10 +114,7 @@ class Emitter {
     }
   }
 
-  void operator()(const kernel::Bind& bind) {
-    ir::ensure(!is_vector(reg(bind.value)), "a bound symbol differs between lanes");
-    lanes_.bind(bind.symbol, reg(bind.value));
-  }
+  void operator()(const kernel::Bind& bind) { lanes_.bind(bind.symbol, reg(bind.value)); }
 
   void operator()(const kernel::Fail& fail) {
     BasicBlock* failed = new_block("failed");
@@ -129,8 +126,10 @@ class Emitter {
                                                               function_.getArg(failure_parameter), offset));
     };
     report(offsetof(jit::Failure, site), builder_.getInt64(fail.site));
-    for (std::size_t i = 0; i < fail.details.size(); ++i)
-      report(offsetof(jit::Failure, details) + i * sizeof(std::int64_t), reg(fail.details[i]));
+    for (std::size_t i = 0; i < fail.details.size(); ++i) {
+      report(offsetof(jit::Failure, details) + i * sizeof(std::int64_t),
+             lanes_.first_where(reg(fail.failed), reg(fail.details[i])));
+    }
     builder_.CreateRet(builder_.getFalse());
     builder_.SetInsertPoint(passed);
   }

@@ -34,6 +34,21 @@ Value* Lanes::any(Value* condition) {
   return condition->getType()->isVectorTy() ? builder_.CreateOrReduce(active_where(condition)) : condition;
 }
 
+Value* Lanes::first_where(Value* condition, Value* value) {
+  if (!value->getType()->isVectorTy()) return value;
+  Value* bits = builder_.CreateBitCast(active_where(widen(condition)), builder_.getIntNTy(state_.width));
+  Value* lane = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, builder_.getTrue());
+  return builder_.CreateExtractElement(value, lane);
+}
+
+// Whether `size` has a symbol that is bound to a vector.
+bool Lanes::uses_lane_data(const ir::Size& size) const {
+  bool found = false;
+  ir::for_each_symbol(
+      size, [&](const ir::Symbol& symbol) { found = found || symbols_.at(symbol)->getType()->isVectorTy(); });
+  return found;
+}
+
 // No overflow flags: the indices of inactive lanes may be anything.
 Value* Lanes::binary(Instruction::BinaryOps op, Value* a, Value* b) {
   return a->getType() == b->getType() ? builder_.CreateBinOp(op, a, b)
@@ -110,6 +125,7 @@ Lanes::Footprint Lanes::footprint(const Array& array, const ir::Size& index) {
     return scattered(builder_.CreateAdd(value(vector_start), lane_numbers(builder_.getInt64Ty())));
   }
   if (!varies(index)) return {Kind::single, address(array, index)};
+  if (uses_lane_data(index)) return scattered(value(index));
 
   const std::optional<ir::Size> stride = ir::linear_coefficient(index, state_.index);
   if (stride == ir::Size(1)) return {Kind::forward, address(array, index), state_.mask};

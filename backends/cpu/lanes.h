@@ -34,7 +34,7 @@ class Lanes {
   /// Runs `emit` with other lanes.
   void with(State state, const std::function<void()>& emit);
 
-  /// Gives `symbol` a scalar i64 value.
+  /// Gives `symbol` an i64 value, or a vector with one for each lane.
   void bind(const ir::Symbol& symbol, llvm::Value* value) { symbols_[symbol] = value; }
   /// `size` as an i64, or as a vector of them if it differs between lanes.
   llvm::Value* value(const ir::Size& size);
@@ -46,6 +46,8 @@ class Lanes {
   llvm::Value* any(llvm::Value* condition);
   /// The active lanes in which the vector `condition` holds.
   llvm::Value* active_where(llvm::Value* condition);
+  /// `value` in the first active lane in which `condition` holds. There must be one.
+  llvm::Value* first_where(llvm::Value* condition, llvm::Value* value);
 
   /// The address of an element that is the same in all lanes.
   llvm::Value* address(const Array& array, const ir::Size& index);
@@ -68,8 +70,9 @@ class Lanes {
   llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
   llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
   llvm::Type* element_type(const Array& array);
+  [[nodiscard]] bool uses_lane_data(const ir::Size& size) const;
   [[nodiscard]] bool varies(const ir::Size& size) const {
-    return state_.index && ir::depends_on(size, state_.index);
+    return state_.index && (ir::depends_on(size, state_.index) || uses_lane_data(size));
   }
   llvm::Value* first_lane(const ir::Size& size);
   llvm::Value* atom(const ir::Atom& atom);

@@ -30,6 +30,8 @@ class Array {
   [[nodiscard]] const Extents& shape() const { return shape_; }              ///< The size of each axis.
   [[nodiscard]] std::int64_t size() const { return element_count(shape_); }  ///< The number of elements.
   [[nodiscard]] const jit::Buffer& buffer() const { return buffer_; }        ///< The memory it views.
+  /// The bytes from one position along `axis` to the next.
+  [[nodiscard]] std::int64_t stride(int axis) const { return strides_[axis]; }
 
   /// The view that is stretched to `shape` by NumPy's rules.
   [[nodiscard]] Array broadcast_to(const Extents& shape) const;

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <optional>
 
 #include "backends/reference/elementwise.h"
 #include "ir/diagnostics.h"
@@ -17,6 +18,10 @@ using ir::Literal;
 using ir::Op;
 using Row = std::vector<double>;
 
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+double dot(const Row& a, const Row& b) { return std::inner_product(a.begin(), a.end(), b.begin(), 0.0); }
+
 Row read_row(Cursor& cursor, std::int64_t length) {
   Row row(length);
   for (double& element : row) element = cursor.read_real();
@@ -25,7 +30,7 @@ Row read_row(Cursor& cursor, std::int64_t length) {
 
 // Passes over NaN, which reaches the result through the sum that follows.
 double largest(std::span<const double> row) {
-  double peak = -std::numeric_limits<double>::infinity();
+  double peak = -infinity;
   for (const double element : row) peak = std::fmax(peak, element);
   return peak;
 }
@@ -101,10 +106,78 @@ void layer_norm(std::span<const Array> operands, const Array& result) {
     // Twice, because a large mean is itself rounded by more than a small spread can bear.
     subtract_mean(row);
     subtract_mean(row);
-    const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
-    const double deviation = std::sqrt((squares / static_cast<double>(length)) + epsilon);
+    const double deviation = std::sqrt((dot(row, row) / static_cast<double>(length)) + epsilon);
     for (const double element : row) {
       out.write_real((element / deviation * gain.read_real()) + bias.read_real());
+    }
+  }
+}
+
+void rms_norm(std::span<const Array> operands, const Array& result) {
+  const std::int64_t length = operands[1].size();
+  Cursor in(operands[0]);
+  Cursor gain(operands[1].broadcast_to(result.shape()));
+  const double epsilon = Cursor(operands[2]).read_real();
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; left -= length) {
+    const Row row = read_row(in, length);
+    const double root = std::sqrt((dot(row, row) / static_cast<double>(length)) + epsilon);
+    for (const double element : row) out.write_real(element / root * gain.read_real());
+  }
+}
+
+// The weighted mean of `values`, each of them `width` long, by the softmax of `scores`.
+Row attend(const Row& scores, const std::vector<Row>& values, std::int64_t width) {
+  const bool blind = std::ranges::all_of(scores, [](double score) { return score == -infinity; });
+  const double peak = largest(scores);
+  const double total = sum_of_exponentials(scores, peak);
+  Row mean(width);
+  for (std::size_t key = 0; key < scores.size(); ++key) {
+    const double weight = blind ? 0 : std::exp(scores[key] - peak) / total;
+    for (std::int64_t i = 0; i < width; ++i) mean[i] += weight * values[key][i];
+  }
+  return mean;
+}
+
+void attention(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
+  const auto rows = [](const Array& x) { return x.shape()[x.shape().size() - 2]; };
+  const auto for_each_head = [&](const Array& x, std::int64_t height, std::int64_t width) {
+    Extents shape(result.shape().begin(), result.shape().end() - 2);
+    shape.insert(shape.end(), {height, width});
+    return Cursor(x.broadcast_to(shape));
+  };
+  const std::int64_t queries = rows(operands[0]);
+  const std::int64_t keys = rows(operands[1]);
+  const std::int64_t key_width = operands[1].shape().back();
+  const std::int64_t value_width = operands[2].shape().back();
+  Cursor query_in = for_each_head(operands[0], queries, key_width);
+  Cursor key_in = for_each_head(operands[1], keys, key_width);
+  Cursor value_in = for_each_head(operands[2], keys, value_width);
+  const double scale = Cursor(operands[3]).read_real();
+  std::optional<Cursor> mask;
+  if (operands.size() > 4) mask = for_each_head(operands[4], queries, keys);
+  const auto masked = [&](double score) {
+    if (!mask) return score;
+    const double entry = mask->read_real();
+    if (operands[4].dtype() != bool_) return score + entry;
+    return entry != 0 ? score : -infinity;
+  };
+  const bool causal = operation.ints.front() != 0;
+
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; left -= queries * value_width) {
+    std::vector<Row> key_rows(keys);
+    std::vector<Row> value_rows(keys);
+    for (Row& row : key_rows) row = read_row(key_in, key_width);
+    for (Row& row : value_rows) row = read_row(value_in, value_width);
+    for (std::int64_t i = 0; i < queries; ++i) {
+      const Row query = read_row(query_in, key_width);
+      Row scores(keys);
+      for (std::int64_t j = 0; j < keys; ++j) {
+        scores[j] = masked(dot(query, key_rows[j]) * scale);
+        if (causal && j - i > keys - queries) scores[j] = -infinity;
+      }
+      for (const double element : attend(scores, value_rows, value_width)) out.write_real(element);
     }
   }
 }
@@ -147,6 +220,10 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
       return gelu(operands[0], result);
     case Op::layer_norm:
       return layer_norm(operands, result);
+    case Op::rms_norm:
+      return rms_norm(operands, result);
+    case Op::attention:
+      return attention(operation, operands, result);
     case Op::argmin:
     case Op::argmax:
       return position_of_extreme(operation, operands[0], result);

@@ -75,6 +75,22 @@ Array window(const Operation& operation, const Array& x, const Array& start, std
   return x.slice(operation.axis(), first, length);
 }
 
+void gather(const Operation& operation, const Array& x, const Array& index, const Array& result) {
+  const int axis = operation.axis();
+  const bool from_end = operation.ints[1] != 0;
+  const std::int64_t extent = x.shape()[axis];
+  Cursor firsts(x.slice(axis, 0, 1).broadcast_to(result.shape()));
+  Cursor positions(index.broadcast_to(result.shape()));
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    const std::int64_t given = positions.read().bits;
+    if (given < (from_end ? -extent : 0) || given >= extent)
+      throw jit::Fault(operation.op, operation.origin, given, 1, extent);
+    const std::int64_t position = given < 0 ? given + extent : given;
+    std::copy_n(firsts.next() + position * x.stride(axis), ir::byte_width(x.dtype()), out.next());
+  }
+}
+
 void move_elements(const Operation& operation, const Arrays& operands, const Array& result) {
   const int axis = operation.axis();
   switch (operation.op) {
@@ -83,6 +99,8 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
     case Op::update_slice:
       result.assign(operands[0]);
       return window(operation, result, operands[1], operands[2].shape()[axis]).assign(operands[2]);
+    case Op::gather:
+      return gather(operation, operands[0], operands[1], result);
     case Op::concatenate: {
       std::int64_t start = 0;
       for (const Array& part : operands) {

@@ -31,6 +31,10 @@ class Expansion {
         return gelu();
       case Op::layer_norm:
         return layer_norm();
+      case Op::rms_norm:
+        return rms_norm();
+      case Op::attention:
+        return attention(operation.ints.front() != 0);
       case Op::argmin:
         return first_extreme(Op::reduce_min, operation.axis());
       case Op::argmax:
@@ -46,6 +50,12 @@ class Expansion {
     return builder_.apply(op, {operands...});
   }
   Value number(double value) { return builder_.constant(value, type_.dtype); }
+  Value integer(const Size& value) {
+    return builder_.apply({.op = Op::full, .dtype = i64, .sizes = {value}}, {});
+  }
+  Value iota(const Size& extent) {
+    return builder_.apply({.op = Op::iota, .dtype = i64, .sizes = {extent}}, {});
+  }
   Value reduce_keeping(Op op, Value value, const Axes& axes) {
     return builder_.unsqueeze(builder_.reduce(op, value, axes), axes);
   }
@@ -88,26 +98,70 @@ class Expansion {
     return op(Op::mul, half, op(Op::add, error, number(1)));
   }
 
-  Value layer_norm() {
+  // Over the axes that a norm's gain has, which stay with length 1.
+  Value mean(Value value) {
     const Type gain = builder_.type(operands_[1]);
     Axes axes(gain.shape.size());
     std::iota(axes.begin(), axes.end(), type_.rank() - gain.rank());
-    const Value count = builder_.cast(
-        builder_.apply({.op = Op::full, .dtype = i64, .sizes = {gain.elements()}}, {}), type_.dtype);
-    const auto mean = [&](Value value) {
-      return op(Op::div, reduce_keeping(Op::reduce_sum, value, axes), count);
-    };
+    const Value count = builder_.cast(integer(gain.elements()), type_.dtype);
+    return op(Op::div, reduce_keeping(Op::reduce_sum, value, axes), count);
+  }
 
+  // value / sqrt(mean_square + epsilon) * gain, with one division for each row.
+  Value normalise(Value value, Value mean_square) {
+    const Value root = op(Op::sqrt, op(Op::add, mean_square, builder_.cast(operands_.back(), type_.dtype)));
+    return op(Op::mul, op(Op::mul, value, op(Op::div, number(1), root)), operands_[1]);
+  }
+
+  Value layer_norm() {
     // A large mean is rounded coarsely. The second pass measures what that left, and takes it out.
     const Value centred = op(Op::sub, x_, mean(x_));
     const Value residue = mean(centred);
     const Value mean_square = mean(op(Op::mul, centred, centred));
     const Value variance = op(Op::sub, mean_square, op(Op::mul, residue, residue));
     const Value clamped = op(Op::maximum, variance, number(0));
-    const Value deviation = op(Op::sqrt, op(Op::add, clamped, builder_.cast(operands_[3], type_.dtype)));
-    const Value scale = op(Op::div, number(1), deviation);
-    const Value normalised = op(Op::mul, op(Op::sub, centred, residue), scale);
-    return op(Op::add, op(Op::mul, normalised, operands_[1]), operands_[2]);
+    return op(Op::add, normalise(op(Op::sub, centred, residue), clamped), operands_[2]);
+  }
+
+  Value rms_norm() { return normalise(x_, mean(op(Op::mul, x_, x_))); }
+
+  Value attention(bool causal) {
+    const Value scores = attention_scores(causal);
+    const Axes keys{builder_.type(scores).rank() - 1};
+    // A row of only minus infinity gets a finite shift, so that its powers are 0. Any other row has a power
+    // of 1. Both remedies cost one op for a row, and none for an element.
+    const Value least = number(type_.dtype == f32 ? std::numeric_limits<float>::lowest()
+                                                  : std::numeric_limits<double>::lowest());
+    const Value shift = op(Op::maximum, reduce_keeping(Op::reduce_max, scores, keys), least);
+    const Value powers = op(Op::exp, op(Op::sub, scores, shift));
+    const Value total = reduce_keeping(Op::reduce_sum, powers, keys);
+    const Value share = op(Op::div, number(1), op(Op::maximum, total, number(1)));
+    return op(Op::matmul, op(Op::mul, powers, share), operands_[2]);
+  }
+
+  Value attention_scores(bool causal) {
+    const Shape key = builder_.type(operands_[1]).shape;
+    Axes order(key.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[order.size() - 2], order.back());
+    const Value products =
+        op(Op::matmul, x_, builder_.apply({.op = Op::transpose, .ints = order}, {operands_[1]}));
+    Value scores = op(Op::mul, products, builder_.cast(operands_[3], type_.dtype));
+
+    const auto keep_where = [&](Value attends) {
+      return op(Op::where, attends, scores, number(-std::numeric_limits<double>::infinity()));
+    };
+    if (operands_.size() > 4) {
+      const Value mask = operands_.back();
+      scores = builder_.type(mask).dtype == bool_ ? keep_where(mask)
+                                                  : op(Op::add, scores, builder_.cast(mask, type_.dtype));
+    }
+    if (!causal) return scores;
+    const Size& queries = type_.shape[type_.rank() - 2];
+    const Size& keys = key[key.size() - 2];
+    const Value query = builder_.reshape(iota(queries), {queries, 1});
+    const Value last_key = op(Op::add, query, integer(keys - queries));
+    return keep_where(op(Op::less_equal, iota(keys), last_key));
   }
 
   // The least position that holds the extreme. If there is a NaN the extreme is NaN and equals nothing.
@@ -116,8 +170,7 @@ class Expansion {
     if (is_float(type_.dtype)) found = op(Op::bit_or, found, op(Op::not_equal, x_, x_));
     Shape column(type_.shape.size() - axis, 1);
     column.front() = type_.shape[axis];
-    const Value positions = builder_.reshape(
-        builder_.apply({.op = Op::iota, .dtype = i64, .sizes = {column.front()}}, {}), column);
+    const Value positions = builder_.reshape(iota(column.front()), column);
     const Value nowhere = builder_.apply(make_full(highest(i64)), {});
     return builder_.reduce(Op::reduce_min, op(Op::where, found, positions, nowhere), {axis});
   }

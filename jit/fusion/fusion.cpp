@@ -192,6 +192,12 @@ class Fuser {
         want(ir::shifted_index(index, node.operation.axis(), -offset, shape(piece)));
         offset = offset + shape(piece)[node.operation.axis()];
       }
+    } else if (node.op() == Op::gather) {
+      start = ir::make_index("position", shape(0)[node.operation.axis()]);
+      Index source = index;
+      source[node.operation.axis()] = start;
+      want(ir::broadcast_index(source, shape(0)));
+      want(ir::broadcast_index(index, shape(1)));
     } else if (node.kind() == OpKind::move) {
       start = ir::make_symbol({.name = "start"});
       const bool updates = node.op() == Op::update_slice;

@@ -26,7 +26,7 @@ struct Element {
   ir::Index index;
   bool is_read = false;         ///< The value is stored, and not computed here.
   std::vector<int> operands{};  ///< For each operand of the value's node, its place in Stage::elements.
-  ir::Symbol start{};           ///< Stands for the start of a dynamic_slice or update_slice.
+  ir::Symbol start{};           ///< Stands for the position that a move takes from its operand 1.
 };
 
 /// The computation of one stored value.

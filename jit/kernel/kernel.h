@@ -69,7 +69,7 @@ struct Declare {
   int memory;
 };
 
-/// Lets indices use the value of an i64 register, which is the same in all lanes.
+/// Lets indices use the value of an i64 register. Only loads may if it differs between lanes.
 struct Bind {
   ir::Symbol symbol;
   Reg value;
@@ -79,7 +79,7 @@ struct Bind {
 struct Fail {
   Reg failed;
   int site;                  ///< The launch knows which op this stands for.
-  std::vector<Reg> details;  ///< Up to three i64s, the same in all lanes.
+  std::vector<Reg> details;  ///< Up to three i64s, as the first lane that failed has them.
 };
 
 /// Runs one of two blocks, and takes the value that it computed.

@@ -42,6 +42,10 @@ Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
     bind_start(element, node, extent(node.result()));
     return value(element.operands[0]);
   }
+  if (node.op() == Op::gather) {
+    bind_position(element, node);
+    return value(element.operands[0]);
+  }
   const Size length = extent(node.operands[2]);
   bind_start(element, node, length);
   // As unsigned, a position before the start is far beyond the end.
@@ -83,6 +87,22 @@ void ExpressionLowering::bind_start(const Element& element, const ir::Node& node
   const Reg outside = builder_.compute(Op::bit_or, {before, beyond});
   builder_.fail_if(outside, node.operation, {start, builder_.number(length), builder_.number(extent)});
   builder_.add({kernel::Bind{element.start, start}});
+}
+
+// The same for the position that a gather reads at.
+void ExpressionLowering::bind_position(const Element& element, const ir::Node& gather) {
+  const Reg extent = builder_.number(graph_.type(gather.operands[0]).shape[gather.operation.axis()]);
+  const Reg given = value(element.operands[1]);
+  Reg position = given;
+  if (const bool from_end = gather.operation.ints[1] != 0; from_end) {
+    const Reg negative = builder_.compute(Op::less, {given, builder_.number(0)});
+    position = builder_.compute(Op::where, {negative, builder_.compute(Op::add, {given, extent}), given});
+  }
+  // As unsigned, a negative position is far beyond the end.
+  const Reg outside =
+      builder_.compute(Op::less_equal, {builder_.cast(extent, u64), builder_.cast(position, u64)});
+  builder_.fail_if(outside, gather.operation, {given, builder_.number(1), extent});
+  builder_.add({kernel::Bind{element.start, position}});
 }
 
 Reg ExpressionLowering::if_less(const Size& a, const Size& b, const Arm& yes, const Arm& no) {

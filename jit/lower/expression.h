@@ -46,6 +46,7 @@ class ExpressionLowering {
   kernel::Reg piece(const Element& element, const ir::Size& position, std::span<const ir::Size> starts,
                     std::size_t first);
   void bind_start(const Element& element, const ir::Node& node, const ir::Size& length);
+  void bind_position(const Element& element, const ir::Node& gather);
   kernel::Reg if_less(const ir::Size& a, const ir::Size& b, const Arm& yes, const Arm& no);
   kernel::Reg branch(kernel::Reg condition, const Arm& yes, const Arm& no);
 

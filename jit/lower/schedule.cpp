@@ -65,6 +65,11 @@ void add_work(Work& work, const ir::Graph& graph, const Group& group, const Stag
       work.accesses.push_back({element.index.front(), 0, false});
     } else if (node->op() == ir::Op::concatenate || node->op() == ir::Op::update_slice) {
       work.accesses.push_back({element.index[node->operation.axis()], 0, false});
+    } else if (node->op() == ir::Op::gather) {
+      // Along an axis where the position changes, the read jumps: its stride is neither 0 nor 1.
+      const Element& position = stage.elements[element.operands[1]];
+      const Size jumps = 2 * ir::flat_offset(position.index, graph.type(position.value).shape);
+      work.accesses.push_back({jumps, 2 * strided_load_cost, false});
     }
   }
 }

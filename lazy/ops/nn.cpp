@@ -1,9 +1,14 @@
 #include <weft/create.h>
 #include <weft/elementwise.h>
+#include <weft/linalg.h>
+#include <weft/move.h>
 #include <weft/nn.h>
 
+#include <cmath>
 #include <numbers>
+#include <vector>
 
+#include "lazy/ops/arguments.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {
@@ -20,6 +25,18 @@ Tensor normalize_along(std::string_view name, Op op, TensorRef x, Axis axis) {
 
 // value * sigmoid(gate). Where exp overflows, the quotient is the 0 that it should be.
 Tensor gated(const Operand& value, const Tensor& gate) { return value / (1 + exp(-gate)); }
+
+Tensor checked_epsilon(double epsilon) {
+  if (!(epsilon >= 0)) ir::fail<ValueError>("epsilon must be 0 or more, but is {}", epsilon);
+  return lazy::materialize(epsilon, f64);
+}
+
+// 1 / sqrt(width), but finite at a width of 0, where all scores are 0.
+Tensor default_attention_scale(const Dim& width) {
+  const ir::Size terms = ir::max(width.expression(), 1);
+  if (!terms.is_constant()) return rsqrt(lazy::materialize(Dim(terms), f64));
+  return lazy::materialize(1 / std::sqrt(static_cast<double>(terms.constant())), f64);
+}
 
 }  // namespace
 
@@ -59,10 +76,45 @@ Tensor log_softmax(TensorRef x, Axis axis) {
 
 Tensor layer_norm(TensorRef x, const Tensor& gain, const Tensor& bias, double epsilon) {
   const ir::CallSite site("layer_norm", x.line);
-  if (!(epsilon >= 0)) ir::fail<ValueError>("epsilon must be 0 or more, but is {}", epsilon);
   const DType dtype = lazy::float_type(lazy::promote(x->dtype(), lazy::promote(gain.dtype(), bias.dtype())));
   return lazy::record({.op = Op::layer_norm},
-                      {x->to(dtype), gain.to(dtype), bias.to(dtype), lazy::materialize(epsilon, f64)});
+                      {x->to(dtype), gain.to(dtype), bias.to(dtype), checked_epsilon(epsilon)});
+}
+
+Tensor rms_norm(TensorRef x, const Tensor& gain, double epsilon) {
+  const ir::CallSite site("rms_norm", x.line);
+  const DType dtype = lazy::float_type(lazy::promote(x->dtype(), gain.dtype()));
+  return lazy::record({.op = Op::rms_norm}, {x->to(dtype), gain.to(dtype), checked_epsilon(epsilon)});
+}
+
+Tensor linear(TensorRef x, const Tensor& weight, const std::optional<Tensor>& bias) {
+  const ir::CallSite site("linear", x.line);
+  lazy::require_rank(x, 1);
+  if (weight.rank() != 2 || weight.shape(1) != x->shape(-1)) {
+    ir::fail<ShapeError>("the weight for {} must be [out,{}], but is {}", lazy::describe(x),
+                         x->shape(-1).expression().value(), lazy::describe(weight));
+  }
+  if (!bias) return matmul(x, transpose(weight));
+  if (bias->rank() != 1 || bias->shape(0) != weight.shape(0)) {
+    ir::fail<ShapeError>("the bias for the weight {} must be [{}], but is {}", lazy::describe(weight),
+                         weight.shape(0).expression().value(), lazy::describe(*bias));
+  }
+  const DType dtype = lazy::promote(lazy::promote(x->dtype(), weight.dtype()), bias->dtype());
+  const auto widen = [&](const Tensor& operand) { return operand.to(dtype).to(lazy::working_type(dtype)); };
+  return (matmul(widen(x), transpose(widen(weight))) + widen(*bias)).to(dtype);
+}
+
+Tensor attention(TensorRef query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
+  const ir::CallSite site("attention", query.line);
+  lazy::require_rank(query, 2);
+  const DType dtype =
+      lazy::float_type(lazy::promote(query->dtype(), lazy::promote(key.dtype(), value.dtype())));
+  const Tensor scale =
+      options.scale ? lazy::materialize(*options.scale, f64) : default_attention_scale(query->shape(-1));
+  std::vector operands{query->to(dtype), key.to(dtype), value.to(dtype), scale};
+  if (const auto& mask = options.mask)
+    operands.push_back(ir::is_float(mask->dtype()) ? mask->to(lazy::working_type(dtype)) : *mask);
+  return lazy::record({.op = Op::attention, .ints = {options.causal ? 1 : 0}}, operands);
 }
 
 }  // namespace weft

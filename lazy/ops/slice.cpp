@@ -1,4 +1,4 @@
-#include <weft/elementwise.h>
+#include <weft/index.h>
 #include <weft/move.h>
 
 #include "lazy/ops/promote.h"
@@ -41,16 +41,6 @@ Tensor checked_position(const Operand& start) {
     ir::fail<ShapeError>("a position must have rank 0, but got {}", lazy::describe(position));
   }
   return position.to(i64);
-}
-
-Tensor select_by_data(const Tensor& x, int axis, const Tensor& index) {
-  Tensor position = checked_position(index);
-  if (ir::is_signed_integer(index.dtype())) {
-    // One that lies before the beginning stays as it is, so that the error shows the user's own value.
-    const Dim extent = x.shape(axis);
-    position = where((position < 0) & (position >= -extent), position + extent, position);
-  }
-  return squeeze(dynamic_slice(x, axis, position, 1), axis);
 }
 
 }  // namespace
@@ -161,20 +151,21 @@ std::vector<Tensor> split_sizes(TensorRef x, const std::vector<Dim>& sizes, Axis
 Tensor Tensor::operator[](const Index& index) const { return (*this)[{index}]; }
 
 Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
-  const ir::CallSite site("index", std::empty(indices) ? SourceLine{} : indices.begin()->line);
-  if (std::ssize(indices) > rank()) {
+  const SourceLine line = std::empty(indices) ? SourceLine{} : indices.begin()->line;
+  if (const ir::CallSite site("index", line); std::ssize(indices) > rank()) {
     ir::fail<IndexError>("too many indices for {}: got {}", lazy::describe(*this), indices.size());
   }
-  // The last index goes first, so that removing its axis renumbers none that is still to come.
+  // The last index goes first, so that what becomes of its axis renumbers none that is still to come.
   Tensor part = *this;
   for (int axis = static_cast<int>(indices.size()) - 1; axis >= 0; --axis) {
     const auto& index = std::data(indices)[axis].value;
+    const ir::CallSite site(std::holds_alternative<Tensor>(index) ? "take" : "index", line);
     if (const auto* range = std::get_if<Range>(&index)) {
       part = slice(part, axis, range->start, range->stop, range->step);
     } else if (const auto* position = std::get_if<Dim>(&index)) {
       part = select(part, axis, *position);
     } else {
-      part = select_by_data(part, axis, std::get<Tensor>(index));
+      part = take(part, std::get<Tensor>(index), axis);
     }
   }
   return part;

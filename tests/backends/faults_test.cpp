@@ -58,6 +58,56 @@ TEST_SUITE("faults") {
     });
   }
 
+  TEST_CASE("a bad position is found in any lane, and reported as given") {
+    on_each_device([] {
+      using Limits = std::numeric_limits<std::int64_t>;
+      const Tensor x = tensor({1, 2, 3, 4, 5});
+      for (const int size : {1, 7, 8, 9, 67}) {
+        for (const int at : {0, size / 2, size - 1}) {
+          for (const std::int64_t bad : {Limits::min(), std::int64_t{-6}, std::int64_t{5}, Limits::max()}) {
+            INFO(bad, " at ", at, " of ", size);
+            std::vector<std::int64_t> values(size, 4);
+            values[at] = bad;
+            const Tensor index = dynamic(tensor(values), 0, "n");
+            const std::string cause = "index " + std::to_string(bad) + " is outside an axis of size 5";
+            const doctest::Contains reported(cause.c_str());
+            CHECK_THROWS_WITH_AS(eval(take(x, index)), reported, IndexError);
+            CHECK_THROWS_WITH_AS(eval(sum(gather(x, 0, index))), reported, IndexError);
+            CHECK_THROWS_WITH_AS(eval(take(broadcast_to(unsqueeze(x, 1), {5, 40}), index)), reported,
+                                 IndexError);
+          }
+        }
+      }
+    });
+  }
+
+  TEST_CASE("lanes that are masked off raise nothing") {
+    on_each_device([] {
+      const Tensor x = tensor({1, 2, 3, 4, 5});
+      for (const int size : {1, 7, 9, 67}) {
+        // Such a lane reads 0, and so has the position -100.
+        const Tensor index = dynamic(tensor(std::vector(size, 102)), 0, "n") - 100;
+        expect(take(x, index), std::vector<double>(size, 3));
+        expect(sum(pad(take(x, index), 0, 3, 2)), {3.0 * size});
+      }
+    });
+  }
+
+  TEST_CASE("an empty axis has no position, and one of length 1 only its own") {
+    on_each_device([] {
+      for (const bool marked : {false, true}) {
+        const auto table = [&](int size) {
+          const Tensor x = tensor(std::vector(size, 7));
+          return marked ? dynamic(x, 0, "n") : x;
+        };
+        expect(take(table(1), tensor({0, -1})), {7, 7});
+        CHECK_THROWS_AS(eval(take(table(1), tensor({0, 1}))), IndexError);
+        CHECK_THROWS_AS(eval(take(table(0), tensor({0, 0}))), IndexError);
+        expect(take(table(0), arange(0)), {});
+      }
+    });
+  }
+
   TEST_CASE("a body raises only if its loop runs") {
     on_each_device([] {
       const Tensor zero = tensor({0});

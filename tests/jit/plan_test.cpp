@@ -37,6 +37,24 @@ TEST_CASE("elementwise ops, views, broadcasts and row reductions are one launch"
   CHECK(cost_of(softmax(dynamic(data({200, 96}), 1, "columns"))).launches == 1);
 }
 
+TEST_CASE("a lookup fuses, and gathers only where the position differs between lanes") {
+  const Tensor table = data({50, 96});
+  const Tensor tokens = dynamic(tensor(std::vector(200, 7)), 0, "tokens");
+  const Tensor embedded = rms_norm(table[tokens] * 2, data({96}));
+  CHECK(occurrences(dump(embedded, Stage::code), "masked.gather") == 0);
+  CHECK(cost_of(embedded).launches == 1);
+  const Tensor looked_up = exp(data({50})[tokens + 1]);
+  CHECK(occurrences(dump(looked_up, Stage::code), "masked.gather") > 0);
+  CHECK(cost_of(looked_up).launches == 1);
+}
+
+TEST_CASE("beside its library calls, attention is one launch and linear is none") {
+  const Tensor x = dynamic(data({2, 4, 100, 64}), 2, "length");
+  CHECK(cost_of(attention(x, x, x)).launches == 1);
+  CHECK(cost_of(attention(x, x, x, {.mask = data({1, 1}), .causal = true})).launches == 1);
+  CHECK(cost_of(linear(x, data({48, 64}))).launches == 0);
+}
+
 TEST_CASE("nothing of the size of a row reduction's input is stored") {
   const Tensor x = data({512, 1024});
   CHECK(cost_of(logsumexp(tanh(x) * x, 1)).peak_bytes < 64 << 10);

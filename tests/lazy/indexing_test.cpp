@@ -70,6 +70,15 @@ TEST_SUITE("indexing") {
     expect(fold([&](Tensor total, Tensor t) { return total + table[t]; }, zeros({}), arange(-1, 2)), {111});
   }
 
+  TEST_CASE("a tensor of positions takes the place of its axis") {
+    const Tensor x = reshape(arange(6), {3, 2});
+    const Tensor rows = x[tensor({{2, 0}, {-2, 2}})];
+    CHECK(rows.shape() == Shape{2, 2, 2});
+    expect(rows, {4, 5, 0, 1, 2, 3, 4, 5});
+    expect(x[{Range{1}, tensor({1, 1, 0})}], {3, 3, 2, 5, 5, 4});
+    expect(x[{tensor({2, 0}), tensor({1, 0})}], {5, 4, 1, 0});
+  }
+
   TEST_CASE("a bad position is refused at once") {
     const Tensor x = cube();
     expect_blame<IndexError>([&] { x[2]; }, "index", "index 2 is outside axis 0 of i64[2,3,4]");
@@ -79,9 +88,12 @@ TEST_SUITE("indexing") {
     expect_blame<IndexError>([] { arange(0)[0]; }, "index", "size 0");
     expect_blame<IndexError>([&] { x[{0, 0, 0, 0}]; }, "index", "too many");
     expect_blame<ValueError>([&] { x[Range{.step = 0}]; }, "index", "step");
-    expect_blame<TypeError>([&] { x[tensor(0.f)]; }, "index", "f32[]");
-    expect_blame<TypeError>([&] { x[tensor(true)]; }, "index", "bool[]");
-    expect_blame<ShapeError>([&] { x[tensor({0, 1})]; }, "index", "rank 0");
+    expect_blame<TypeError>([&] { x[tensor(0.f)]; }, "take", "f32[]");
+    expect_blame<TypeError>([&] { x[tensor(true)]; }, "take", "bool[]");
+    expect_blame<ShapeError>([&] { take(x, arange(2), 3); }, "take", "axis 3");
+    expect_blame<TypeError>([&] { gather(x, 0, x / 2); }, "gather", "f32[2,3,4]");
+    expect_blame<ShapeError>([&] { gather(x, 0, x[0]); }, "gather", "i64[2,3,4] and the index i64[3,4]");
+    expect_blame<ShapeError>([&] { gather(x, 0, swapaxes(x, 1, 2)); }, "gather", "along axis 1");
     expect_blame<TypeError>([&] { dynamic_slice(x, 0, 0.5, 1); }, "dynamic_slice", "integer");
     expect_blame<ValueError>([&] { dynamic_slice(x, 0, 0, -1); }, "dynamic_slice", "-1");
     expect_blame<ShapeError>([&] { update_slice(x, 0, 0, x[0]); }, "update_slice", "i64[3,4]");
@@ -89,9 +101,16 @@ TEST_SUITE("indexing") {
 
   TEST_CASE("a bad position that is data is refused on evaluation, with the value as given") {
     const Tensor x = arange(3);
-    expect_blame<IndexError>([&] { eval(x[tensor(3)]); }, "dynamic_slice", "3");
-    expect_blame<IndexError>([&] { eval(x[tensor(-5)]); }, "dynamic_slice", "-5");
-    expect_blame<IndexError>([&] { eval(x[tensor(~std::uint64_t{0})]); }, "dynamic_slice", "");
+    expect_blame<IndexError>([&] { eval(x[tensor(3)]); }, "take", "index 3 is outside an axis of size 3");
+    expect_blame<IndexError>([&] { eval(x[tensor(-5)]); }, "take", "index -5 ");
+    expect_blame<IndexError>([&] { eval(x[tensor(~std::uint64_t{0})]); }, "take", "size 3");
+    expect_blame<IndexError>([&] { eval(take(x, tensor({0, 7}))); }, "take", "index 7 ");
+    expect_blame<IndexError>([&] { eval(take(x, tensor({8, 0}))); }, "take", "index 8 ");
+    expect_blame<IndexError>([&] { eval(gather(x, 0, tensor({0, -1}))); }, "gather", "index -1 ");
+    const auto look_up = [&] {
+      eval(jit([](Tensor table, Tensor at) { return table[at]; })(x, tensor({9})));
+    };
+    CHECK_THROWS_WITH_AS(look_up(), doctest::Contains("take: index 9 "), IndexError);
     expect_blame<IndexError>([&] { eval(dynamic_slice(x, 0, -1, 1)); }, "dynamic_slice", "-1");
     expect_blame<IndexError>([&] { eval(update_slice(x, 0, tensor(2), arange(2))); }, "update_slice", "2");
   }

@@ -16,6 +16,25 @@ Tensor scale(const Tensor& x, Scalar factor) { return x * factor; }
 }  // namespace
 
 TEST_SUITE("jit") {
+  TEST_CASE("attention and resize keep every size symbolic in one trace") {
+    int traces = 0;
+    const auto model = jit([&](Tensor x, Tensor like) {
+      ++traces;
+      const Tensor grown = resize(x, like.shape(0), like.shape(1), {.mode = Interpolation::bicubic});
+      return attention(grown, grown, resize(x, like.shape(0), 2), {.causal = true});
+    });
+    const auto threes = [](int rows, int columns, const std::string& name) {
+      const Tensor x = tensor(std::vector<float>(std::size_t{1} * rows * columns, 3), {rows, columns});
+      return dynamic(dynamic(x, 0, name + "_rows"), 1, name + "_columns");
+    };
+    reset_stats();
+    for (const auto& [a, b, c, d] : {std::array{1, 1, 1, 1}, {4, 7, 9, 2}, {20, 3, 5, 33}})
+      expect(model(threes(a, b, "old"), threes(c, d, "new")), std::vector<double>(std::size_t{2} * c, 3),
+             1e-6);
+    CHECK(traces == 1);
+    CHECK_COUNT(stats().compiles == 1);
+  }
+
   TEST_CASE("sizes that change cost one more trace, and marked ones none") {
     int calls = 0;
     const auto body = [&](Tensor x) {

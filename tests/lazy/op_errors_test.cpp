@@ -27,6 +27,8 @@ TEST_SUITE("op errors") {
     Tensor x = ones({2, 3});
     expect_blame<ShapeError>([&] { x* ones({2}); }, "multiply", "f32[2,3] and f32[2]");
     expect_blame<ShapeError>([&] { x += ones({4}); }, "add", "f32[2,3] and f32[4]");
+    expect_blame<ShapeError>([&] { return x > ones({2}); }, "greater", "f32[2,3] and f32[2]");
+    expect_blame<ShapeError>([&] { return x >= ones({2}); }, "greater_equal", "f32[2,3] and f32[2]");
     expect_blame<ShapeError>([&] { where(x, ones({4}), 0); }, "where", "f32[4]");
     expect_blame<ShapeError>([&] { allclose(x, ones({4})); }, "allclose", "f32[4]");
     expect_blame<TypeError>([&] { x & 1; }, "bitwise_and", "f32[2,3]");
@@ -90,6 +92,26 @@ TEST_SUITE("op errors") {
     expect_blame<ShapeError>([&] { softmax(x, 2); }, "softmax", "2");
     expect_blame<ShapeError>([&] { layer_norm(x, ones({2}), ones({2})); }, "layer_norm", "f32[2]");
     expect_blame<ValueError>([&] { layer_norm(x, x, x, -1); }, "layer_norm", "-1");
+    expect_blame<ShapeError>([&] { rms_norm(x, ones({2})); }, "rms_norm", "f32[2,3], but is f32[2]");
+    expect_blame<ValueError>([&] { rms_norm(x, x, -1); }, "rms_norm", "-1");
+    expect_blame<ShapeError>([&] { linear(x, ones({3, 4})); }, "linear", "[out,3], but is f32[3,4]");
+    expect_blame<ShapeError>([&] { linear(x, ones({3})); }, "linear", "but is f32[3]");
+    expect_blame<ShapeError>([&] { linear(x, x, ones({1})); }, "linear", "[2], but is f32[1]");
+  }
+
+  TEST_CASE("attention and resize") {
+    const Tensor x = ones({2, 3});
+    const Tensor two = ones({2, 2, 3});
+    expect_blame<ShapeError>([&] { attention(x, x[0], x); }, "attention", "f32[3]");
+    expect_blame<ShapeError>([&] { attention(x, eye(2), x); }, "attention", "one width");
+    expect_blame<ShapeError>([&] { attention(x, x, eye(3)); }, "attention", "one length");
+    expect_blame<ShapeError>([&] { attention(two, ones({3, 2, 3}), x); }, "attention", "leading axes");
+    expect_blame<ShapeError>([&] { attention(x, x, x, {.mask = x}); }, "attention", "scores f32[2,2]");
+    expect_blame<TypeError>([&] { attention(x, x, x, {.mask = arange(2)}); }, "attention", "i64[2]");
+    expect_blame<ShapeError>([&] { resize(x[0], 2, 2); }, "resize", "f32[3]");
+    expect_blame<ShapeError>([&] { resize(x, 2, -1); }, "resize", "[2,-1]");
+    expect_blame<ShapeError>([] { resize(ones({0, 3}), 2, 2); }, "resize", "f32[0,3]");
+    expect_blame<ValueError>([&] { resize(x, 2, 2, {.align_corners = true}); }, "resize", "align_corners");
   }
 
   TEST_CASE("a tensor that holds nothing is refused, also by ops that would return it as it is") {

@@ -158,6 +158,28 @@ void write_window(Builder& b) {
   b.add({x, position(b), update}, op, either(x.bound, update.bound));
 }
 
+// Any integers, to be wrapped into positions inside an axis.
+Value positions(Builder& b, const Extents& shape) {
+  return b.partner(i64, [&](const Value& v) { return v.shape == shape && v.exact(); }, shape);
+}
+
+void look_up(Builder& b) {
+  const Value x = b.pick(has_axes);
+  const int axis = b.random().below(x.rank());
+  require(std::ranges::count(x.shape[axis], 0) == 0);
+  const bool whole_slices = b.random().chance(50);
+  Extents shape = whole_slices ? Extents(b.random().below(3)) : x.shape;
+  for (int i = 0; i < std::ssize(shape); ++i) {
+    if (whole_slices || i == axis) shape[i] = b.random_extent();
+  }
+  const auto op = [=](X t) {
+    const Dim extent = t[0].shape(axis);
+    return whole_slices ? take(t[0], remainder(t[1], 2 * extent) - extent, axis)
+                        : gather(t[0], axis, remainder(t[1], extent));
+  };
+  b.add({x, positions(b, shape)}, op, x.bound);
+}
+
 }  // namespace
 
 Generators shape_generators() {
@@ -165,6 +187,7 @@ Generators shape_generators() {
       {"create", 2, create},   {"regroup", 4, regroup},         {"permute", 4, permute},
       {"stretch", 2, stretch}, {"along_axis", 7, along_axis},   {"chain_of_views", 4, chain_of_views},
       {"join", 3, join},       {"read_window", 2, read_window}, {"write_window", 3, write_window},
+      {"look_up", 5, look_up},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include <weft/weft.h>
 
+#include <limits>
 #include <utility>
 
 namespace weft::testing {
@@ -22,6 +23,27 @@ const std::vector wide{f32, f64};
 const std::vector plain{f32, i32};
 
 constexpr bool refuses_empty = true;
+
+// Any integers, wrapped into positions along an axis of `x`.
+Tensor inside(const Tensor& x, int axis, const Tensor& numbers) { return remainder(numbers, x.shape(axis)); }
+
+// The same, with half of them counted from the end.
+Tensor either_end(const Tensor& x, int axis, const Tensor& numbers) {
+  return remainder(numbers, 2 * x.shape(axis)) - x.shape(axis);
+}
+
+// Masks that depend on the data, so that some queries attend to no key.
+Tensors masked_attention(const Tensor& query, const Tensor& key, const Tensor& value) {
+  const Tensor lead = slice(query, -1, 0, 1) - matrix_transpose(slice(key, -1, 0, 1));
+  const Tensor bias = where(lead > 0, lead, -std::numeric_limits<double>::infinity());
+  return {attention(query, key, value, {.mask = lead > 0}),
+          attention(query, key, value, {.mask = bias, .causal = true})};
+}
+
+Tensors resized(const Tensor& x, const Tensor& like, Interpolation mode) {
+  return {resize(x, like.shape(0), like.shape(1), {mode}),
+          resize(x, like.shape(0), like.shape(1), {mode, true})};
+}
 
 // ---- Loops. Their steps are exact on the inputs that the table gives them. ----
 
@@ -244,6 +266,16 @@ const std::vector<OpCase> table{
   {"diag",             "wild[n]",         widths, bits, OP(diag(x, 1))},
   {"diagonal",         "wild[m,n]",       widths, bits, OP(diagonal(x), diagonal(x, 1), diag(x, -1))},
 
+  // ---- Index ----
+  {"take",           "wild[m,n] place[n]",          widths, bits,  OP(take(x, either_end(x, 1, y), 1))},
+  {"take_rows",      "wild[k+1,n] place[b,m]",      widths, bits,  OP(take(x, either_end(x, 0, y)))},
+  {"take_middle",    "wild[m,k+1,n] place[2,3]",    plain,  bits,  OP(take(x, inside(x, 1, y).to(u8), -2))},
+  {"take_one",       "wild[m+1,n+1] place[]",       plain,  bits,  OP(x[either_end(x, 0, y)], x[{Range{}, either_end(x, 1, y)}])},
+  {"take_fused",     "mild[m+1,n] place[k]",        plain,  value, OP(sum(take(x * 2, inside(x, 0, y)), 0), sum(x, 1)[inside(x, 0, y)])},
+  {"gather",         "wild[m,n] place[m,n]",        widths, bits,  OP(gather(x, 1, inside(x, 1, y)), gather(x, 0, inside(x, 0, y)))},
+  {"gather_shorter", "wild[m+2,k+1,n+1] place[m,b,n]", plain, bits, OP(gather(x, 1, inside(x, 1, y)))},
+  {"gather_labels",  "mild[m,n+1] place[m,1]",      wide, relative, OP(gather(log_softmax(x), 1, inside(x, 1, y)))},
+
   // ---- Matrix products ----
   {"matmul",         "term[m,k] term[k,n]",           numbers, value, OP(matmul(x, y))},
   {"matmul_vectors", "mild[m,n] mild[n]",             plain,   value, OP(matmul(x, y), matmul(y, transpose(x)), matmul(y, y))},
@@ -281,6 +313,17 @@ const std::vector<OpCase> table{
   {"layer_norm",     "term[m,n] factor[n] mild[n]", floats,   relative, OP(layer_norm(x, y, z))},
   {"layer_norm_2d",  "mild[2,m,n] factor[m,n] mild[m,n]", wide, relative, OP(layer_norm(x, y, z, 0.25))},
   {"layer_norm_far", "far[m,n] factor[n] mild[n]",  wide,     relative, OP(layer_norm(x, y, z))},
+  {"rms_norm",       "term[m,n] factor[n]",         floats,   relative, OP(rms_norm(x, y))},
+  {"rms_norm_2d",    "mild[k,m,n] factor[m,n]",     wide,     relative, OP(rms_norm(x, y, 0.25))},
+  {"linear",         "mild[b,m,k] mild[n,k] mild[n]", promoted, value,  OP(linear(x, y), linear(x, y, z))},
+  {"attention",      "positive[b,m,k] positive[b,n,k] positive[b,n,c]", floats, relative, OP(attention(x, y, z))},
+  {"attention_causal", "positive[2,k,m,4] positive[2,1,n,4] positive[n,3]", wide, relative,
+   OP(attention(x, y, z, {.causal = true, .scale = 2}))},
+  {"attention_masked", "positive[k,m,4] positive[k,n,4] positive[k,n,3]", floats, relative, OP(masked_attention(x, y, z))},
+  {"resize",          "wild[b,m+1,k+1] flag[c,n]",   widths, bits,     OP(resize(x, y.shape(0), y.shape(1)))},
+  {"resize_both",     "positive[m,n] flag[2m,3n]",   wide,   relative, OP(resized(x, y, Interpolation::bicubic))},
+  {"resize_bilinear", "positive[m+1,k+1] flag[c,n]", floats, relative, OP(resized(x, y, Interpolation::bilinear))},
+  {"resize_bicubic",  "positive[b,m+1,k+1] flag[c,n]", promoted, relative, OP(resized(x, y, Interpolation::bicubic))},
 
   // ---- Control ----
   {"scan",         "mild[n] term[m,n]",             every,  value,    OP(running_total(x, y))},

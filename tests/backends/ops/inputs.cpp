@@ -81,6 +81,7 @@ const std::map<std::string, Kind, std::less<>> kinds{
     {"sparse", {[](Random& random, DType) { return Literal::from_int(random.chance(8) ? 2 : 0); }}},
     {"dense", {[](Random& random, DType) { return Literal::from_int(random.chance(8) ? 0 : 2); }}},
     {"flag", {mild, bool_}},
+    {"place", {wild, i64}},
     {"start", {[](Random& random, DType) { return Literal::from_int(random.between(0, 2)); }, i64}},
 };
 
@@ -88,7 +89,7 @@ const std::map<std::string, Kind, std::less<>> kinds{
 std::int64_t parse_size(const std::string& text, char swept, std::int64_t swept_size) {
   const std::size_t at = text.find_first_not_of("0123456789");
   if (at == std::string::npos) return std::stoll(text);
-  const std::map<char, std::int64_t> resting{{'n', 5}, {'m', 3}, {'k', 4}};
+  const std::map<char, std::int64_t> resting{{'n', 5}, {'m', 3}, {'k', 4}, {'b', 2}, {'c', 3}};
   const std::int64_t size = text[at] == swept ? swept_size : resting.at(text[at]);
   return ((at > 0 ? std::stoll(text) : 1) * size) +
          (at + 1 < text.size() ? std::stoll(text.substr(at + 1)) : 0);
@@ -119,7 +120,7 @@ std::string letters_of(const OpCase& op) {
   for (const Pattern& pattern : parse_patterns(op.inputs)) {
     for (const std::string& size : pattern.sizes) sizes += size;
   }
-  std::string letters = "nmk";
+  std::string letters = "nmkbc";
   std::erase_if(letters, [&](char letter) { return sizes.find(letter) == std::string::npos; });
   return letters;
 }
