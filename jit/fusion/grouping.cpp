@@ -7,7 +7,7 @@ namespace {
 
 // Bounds on one kernel, which keep compile time linear in the graph.
 constexpr std::size_t most_stages = 24;
-constexpr std::size_t most_elements = 1024;
+constexpr std::size_t most_group_elements = 1024;
 // In elements. What a stage holds for one row should stay in the L2 cache.
 constexpr double largest_row = 32 << 10;
 // A row is one thread's work, so dropping a row axis must not make it long.
@@ -68,7 +68,7 @@ RowLoad row_load(const Stage& stage, const std::vector<int>& rows) {
 bool has_room(const Group& group, const Stage& producer) {
   std::size_t elements = producer.elements.size();
   for (const Stage& stage : group.stages) elements += stage.elements.size();
-  return group.stages.size() < most_stages && elements <= most_elements;
+  return group.stages.size() < most_stages && elements <= most_group_elements;
 }
 
 }  // namespace

@@ -13,25 +13,25 @@ namespace weft::lazy {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::int64_t longest_header = 65'535;  // Only structured types, which weft lacks, need more.
-constexpr std::size_t alignment = 64;
+constexpr std::int64_t longest_npy_header = 65'535;  // Only structured types, which weft lacks, need more.
+constexpr std::size_t npy_alignment = 64;
 constexpr char host_order = std::endian::native == std::endian::little ? '<' : '>';
 
-struct TypeCode {
+struct NpyType {
   DType dtype;
   std::string_view code;
 };
-constexpr std::array<TypeCode, 11> type_codes{{{bool_, "b1"},
-                                               {u8, "u1"},
-                                               {i8, "i1"},
-                                               {i16, "i2"},
-                                               {i32, "i4"},
-                                               {u32, "u4"},
-                                               {i64, "i8"},
-                                               {u64, "u8"},
-                                               {f16, "f2"},
-                                               {f32, "f4"},
-                                               {f64, "f8"}}};
+constexpr std::array<NpyType, 11> npy_types{{{bool_, "b1"},
+                                             {u8, "u1"},
+                                             {i8, "i1"},
+                                             {i16, "i2"},
+                                             {i32, "i4"},
+                                             {u32, "u4"},
+                                             {i64, "i8"},
+                                             {u64, "u8"},
+                                             {f16, "f2"},
+                                             {f32, "f4"},
+                                             {f64, "f8"}}};
 
 // Parses the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class DictionaryParser {
@@ -75,8 +75,8 @@ class DictionaryParser {
       code.remove_prefix(1);
     }
     if (code.starts_with('O')) file_.fail("it holds pickled Python objects, which weft never loads");
-    const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
-    if (found == type_codes.end()) {
+    const auto* found = std::ranges::find(npy_types, code, &NpyType::code);
+    if (found == npy_types.end()) {
       file_.fail(fmt::format("weft has no element type for NumPy's '{}'", excerpt(descr)));
     }
     header.type.dtype = found->dtype;
@@ -152,8 +152,8 @@ NpyHeader read_npy_header(InputFile& file) {
   }
   const auto length =
       static_cast<std::int64_t>(from_little_endian(file.read(major == 1 ? 2 : 4, "the header's length")));
-  if (length > longest_header) {
-    file.fail(fmt::format("its header claims {} bytes, but the limit is {}", length, longest_header));
+  if (length > longest_npy_header) {
+    file.fail(fmt::format("its header claims {} bytes, but the limit is {}", length, longest_npy_header));
   }
 
   NpyHeader header = DictionaryParser(file.read(length, "the header"), file).parse();
@@ -162,8 +162,8 @@ NpyHeader read_npy_header(InputFile& file) {
 }
 
 std::string format_npy_header(const ir::Type& type) {
-  const auto* found = std::ranges::find(type_codes, type.dtype, &TypeCode::dtype);
-  if (found == type_codes.end()) {
+  const auto* found = std::ranges::find(npy_types, type.dtype, &NpyType::dtype);
+  if (found == npy_types.end()) {
     ir::fail<TypeError>(".npy has no type for {}; convert it with to(f32)", ir::describe(type));
   }
   std::string sizes;
@@ -175,7 +175,7 @@ std::string format_npy_header(const ir::Type& type) {
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                   ir::byte_width(type.dtype) == 1 ? '|' : host_order, found->code, sizes);
   const std::size_t unpadded = magic.size() + 4 + dictionary.size() + 1;
-  dictionary.append((alignment - unpadded % alignment) % alignment, ' ');
+  dictionary.append((npy_alignment - unpadded % npy_alignment) % npy_alignment, ' ');
   dictionary += '\n';
 
   // Version 1.0 and a 16-bit length, which the limit on ranks makes enough.

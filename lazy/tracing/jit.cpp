@@ -15,14 +15,6 @@ namespace {
 // Bounds the memory and the search for a function whose plain argument differs in every call.
 constexpr std::size_t max_keys = 256;
 
-// All that a trace takes as fixed, apart from sizes.
-struct Key {
-  std::type_index types;
-  std::vector<std::intptr_t> signature;
-  std::vector<FlatTree::Entry> outline;
-  std::vector<PlainValue> plains;
-};
-
 using Variants = jit::Variants<lazy::TracedFunction>;
 
 void check_arguments(const FlatTree& arguments) {
@@ -56,6 +48,14 @@ class TraceCache::Traces {
   }
 
  private:
+  // All that a trace takes as fixed, apart from sizes.
+  struct Key {
+    std::type_index types;
+    std::vector<std::intptr_t> signature;
+    std::vector<FlatTree::Entry> outline;
+    std::vector<PlainValue> plains;
+  };
+
   struct Entry {
     Key key;
     std::shared_ptr<Variants> variants;

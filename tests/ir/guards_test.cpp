@@ -9,7 +9,9 @@
 namespace weft::ir {
 namespace {
 
-Size symbol(const char* name, std::int64_t value) { return make_symbol({.name = name, .value = value}); }
+Size valued_symbol(const char* name, std::int64_t value) {
+  return make_symbol({.name = name, .value = value});
+}
 
 std::string assumed(const Guards& guards) {
   std::string text;
@@ -22,7 +24,7 @@ Shape broadcast(const Type& a, const Type& b, Guards& guards) {
 }
 
 TEST_CASE("what can be proved is not guarded") {
-  const Size n = symbol("n", 3);
+  const Size n = valued_symbol("n", 3);
   Guards guards;
   CHECK(guards.at_most(n, n * 2));
   CHECK_FALSE(guards.equal(n + 1, 0));
@@ -30,7 +32,7 @@ TEST_CASE("what can be proved is not guarded") {
 }
 
 TEST_CASE("a comparison is guarded the way it came out") {
-  const Size n = symbol("n", 3);
+  const Size n = valued_symbol("n", 3);
   Guards guards;
   CHECK(guards.at_most(n, 4));
   CHECK_FALSE(guards.at_most(n, 1));
@@ -39,8 +41,8 @@ TEST_CASE("a comparison is guarded the way it came out") {
 }
 
 TEST_CASE("an equality replaces the newer symbol") {
-  const Size batch = symbol("batch", 2);
-  const Size m = symbol("m", 394);
+  const Size batch = valued_symbol("batch", 2);
+  const Size m = valued_symbol("m", 394);
   Guards guards;
   CHECK(guards.equal(batch * 197, m));
   CHECK(guards.resolve(m + 1) == batch * 197 + 1);
@@ -50,8 +52,8 @@ TEST_CASE("an equality replaces the newer symbol") {
 }
 
 TEST_CASE("an equality that cannot be solved still gives both sides one form") {
-  const Size a = symbol("a", 2) * symbol("b", 6);
-  const Size c = symbol("c", 3) * symbol("d", 4);
+  const Size a = valued_symbol("a", 2) * valued_symbol("b", 6);
+  const Size c = valued_symbol("c", 3) * valued_symbol("d", 4);
   Guards guards;
   CHECK(guards.equal(a, c));
   CHECK(guards.resolve(a) == guards.resolve(c));
@@ -59,8 +61,8 @@ TEST_CASE("an equality that cannot be solved still gives both sides one form") {
 }
 
 TEST_CASE("broadcasting takes the guard that holds most widely") {
-  const Size n = symbol("n", 1);
-  const Size m = symbol("m", 1);
+  const Size n = valued_symbol("n", 1);
+  const Size m = valued_symbol("m", 1);
   Guards guards;
   CHECK(broadcast({f32, {n}}, {f32, {1}}, guards) == Shape{n});
   CHECK(assumed(guards).empty());

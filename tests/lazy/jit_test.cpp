@@ -9,7 +9,7 @@ using std::pair;
 
 namespace {
 
-Tensor marked(int size) { return dynamic(arange(size), 0, "n"); }
+Tensor marked_range(int size) { return dynamic(arange(size), 0, "n"); }
 
 Tensor scale(const Tensor& x, Scalar factor) { return x * factor; }
 
@@ -60,14 +60,14 @@ TEST_SUITE("jit") {
       ++calls;
       return tensor(x.shape(0) > 4 ? 1 : -1);
     });
-    for (const int n : {2, 9, 3, 50, 4, 5}) expect(f(marked(n)), {n > 4 ? 1.0 : -1.0});
+    for (const int n : {2, 9, 3, 50, 4, 5}) expect(f(marked_range(n)), {n > 4 ? 1.0 : -1.0});
     CHECK(calls == 2);
   }
 
   TEST_CASE("a size that is read is fixed") {
     const auto read = jit([](Tensor x) { return tensor(x.shape(0).value()); });
     const auto host = jit([](Tensor x) { return sum(tensor({1, 2, 3, 4}, x.shape()), 0); });
-    for (int n = 0; n < 20; ++n) expect(read(marked(n % 12)), {1.0 * (n % 12)});
+    for (int n = 0; n < 20; ++n) expect(read(marked_range(n % 12)), {1.0 * (n % 12)});
     const auto shaped = [](int rows) { return dynamic(dynamic(ones({rows, 4 / rows}), 0, "m"), 1, "n"); };
     expect(host(shaped(2)), {4, 6});
     expect(host(shaped(4)), {10});
@@ -75,19 +75,19 @@ TEST_SUITE("jit") {
 
   TEST_CASE("two symbols broadcast as their values would") {
     const auto add = jit([](Tensor a, Tensor b) { return a + b; });
-    expect(add(marked(1), marked(1)), {0});
-    expect(add(marked(3), marked(3)), {0, 2, 4});
-    expect(add(marked(1), marked(3)), {0, 1, 2});
-    expect(add(marked(2), marked(1)), {0, 1});
-    CHECK_THROWS_AS(add(marked(2), marked(3)), ShapeError);
-    expect(add(marked(2), marked(2)), {0, 2});
+    expect(add(marked_range(1), marked_range(1)), {0});
+    expect(add(marked_range(3), marked_range(3)), {0, 2, 4});
+    expect(add(marked_range(1), marked_range(3)), {0, 1, 2});
+    expect(add(marked_range(2), marked_range(1)), {0, 1});
+    CHECK_THROWS_AS(add(marked_range(2), marked_range(3)), ShapeError);
+    expect(add(marked_range(2), marked_range(2)), {0, 2});
   }
 
   TEST_CASE("arguments that coincide in one call need not in the next") {
     const auto f = jit([](Tensor a, Tensor b) { return sum(a) * 10 + b.shape(0); });
-    const Tensor x = marked(3);
+    const Tensor x = marked_range(3);
     expect(f(x, x), {33});
-    expect(f(x, marked(5)), {35});
+    expect(f(x, marked_range(5)), {35});
   }
 
   TEST_CASE("Dims and Scalars change without a trace or a compile") {
@@ -163,7 +163,7 @@ TEST_SUITE("jit") {
     const auto f =
         jit([](Tensor x, Scalar s) { return std::tuple{x.shape(0) * 2, s, s * 2, std::string("label"), x}; });
     for (const int n : {2, 5}) {
-      const auto [size, same, computed, label, x] = f(marked(n), n + 0.25);
+      const auto [size, same, computed, label, x] = f(marked_range(n), n + 0.25);
       CHECK(size == 2 * n);
       CHECK_FALSE(size.is_static());
       CHECK(label == "label");
@@ -207,7 +207,7 @@ TEST_SUITE("jit") {
       return pair{x.shape(0) == m ? sum(x * weights) : sum(x) + count, m + x.shape(0)};
     });
     for (const int n : {3, 2, 4, 3}) {
-      const auto [value, size] = f(marked(n));
+      const auto [value, size] = f(marked_range(n));
       expect(value, {n == 3 ? 8 : n * (n - 1) / 2.0 + 3 * n});
       CHECK(size == 3 + n);
     }
@@ -217,8 +217,8 @@ TEST_SUITE("jit") {
     const auto inner = jit([](Tensor x) { return x.shape(0) > 2 ? sum(x) : -sum(x); });
     const auto outer = jit(
         [&](Tensor x) { return fold([&](Tensor c, Tensor) { return c + inner(x); }, inner(x), arange(2)); });
-    expect(outer(marked(4)), {18});
-    expect(outer(marked(2)), {-3});
+    expect(outer(marked_range(4)), {18});
+    expect(outer(marked_range(2)), {-3});
     expect(fold([&](Tensor c, Tensor row) { return c + inner(row); }, ones({}), ones({2, 3})), {7});
   }
 
@@ -259,7 +259,8 @@ TEST_SUITE("jit") {
     {
       std::vector<std::jthread> threads;
       threads.reserve(totals.size());
-      for (int i = 0; i < 6; ++i) threads.emplace_back([&, i] { totals[i] = f(marked(i), i).item<int>(); });
+      for (int i = 0; i < 6; ++i)
+        threads.emplace_back([&, i] { totals[i] = f(marked_range(i), i).item<int>(); });
     }
     CHECK(totals == std::vector{0, 1, 3, 6, 10, 15});
     CHECK(calls == 1);

@@ -10,7 +10,7 @@ using namespace weft;
 namespace {
 
 template <class T>
-std::string printed(const T& value) {
+std::string streamed(const T& value) {
   std::ostringstream out;
   out << value;
   return out.str();
@@ -149,7 +149,7 @@ TEST_SUITE("sizes and scalars") {
     CHECK(minimum(n, 4) == 4);
     CHECK(maximum(n, 4) > 6);
     CHECK(std::is_lt(n <=> 8));
-    CHECK(printed(Shape{2 * n + 1, 128}) == "[2*n+1,128]");
+    CHECK(streamed(Shape{2 * n + 1, 128}) == "[2*n+1,128]");
     expect_blame<ValueError>([&] { n / (n - 7); }, "operator/", "7 by zero");
     expect_blame<ValueError>([&] { n % 0; }, "operator%", "by zero");
     CHECK_THROWS_AS(Dim(std::int64_t{1} << 62) * 4, LimitError);
@@ -172,7 +172,7 @@ TEST_SUITE("sizes and scalars") {
     for (const Tensor& x : {data, data * 1, full({2, 3}, 7, i32)}) {
       const bool was_evaluated = x.is_evaluated();
       const Tensor marked = dynamic(dynamic(x, -1, "width"), 0, "batch");
-      CHECK(printed(marked.shape()) == "[batch,width]");
+      CHECK(streamed(marked.shape()) == "[batch,width]");
       CHECK(dump(-marked).find("i32[batch,width]") != std::string::npos);
       CHECK(x.is_evaluated() == was_evaluated);
       CHECK(marked.to_vector<int>() == x.to_vector<int>());
@@ -185,7 +185,7 @@ TEST_SUITE("sizes and scalars") {
   TEST_CASE("a size that grows in a loop stays a short expression") {
     Tensor x = dynamic(arange(3), 0, "n");
     for (int i = 0; i < 40; ++i) x = concatenate({x, dynamic(arange(1), 0, "m")});
-    CHECK(printed(x.shape(0)).size() < 60);
+    CHECK(streamed(x.shape(0)).size() < 60);
     CHECK(x.shape(0) == 43);
     expect(sum(x), {3});
   }
