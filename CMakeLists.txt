@@ -9,6 +9,7 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/BuildSpeed.cmake)
 endif()
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 include(cmake/Layers.cmake)
 
 weft_add_layer(ir USES fmt::fmt)

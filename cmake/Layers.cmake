@@ -1,9 +1,10 @@
-# Gives `target` the project's language level and warnings.
+# Gives `target` the project's language level, warnings and compile units.
 function(weft_set_options target)
   set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF)
   # Clang's -Wconversion would otherwise include sign conversions, which GCC's leaves out.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-sign-conversion
     $<$<BOOL:${WEFT_WERROR}>:-Werror>)
+  weft_group_by_folder(${target})
 endfunction()
 
 # Makes the object library weft_<folder>. Its include path holds a link to its own folder, and those
