@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <tuple>
 
 #include "ir/conv.h"
@@ -325,8 +326,8 @@ class Inference {
     ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(),
            "reduced axes must ascend");
     Type type{dtype, first().shape};
-    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
-      type.shape.erase(type.shape.begin() + checked_axis(*axis));
+    for (const std::int64_t axis : axes | std::views::reverse)
+      type.shape.erase(type.shape.begin() + checked_axis(axis));
     if (!operation_.sizes.empty())
       type.shape.insert(type.shape.begin(), ceil_div(first().shape[axis()], operation_.sizes[0]));
     return type;

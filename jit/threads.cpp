@@ -16,8 +16,8 @@ int limit_from_environment() {
   const std::string_view text = variable != nullptr ? variable : "";
   if (text.empty()) return 0;
   int limit = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, limit).ptr != end || limit < 1) {
+  const char* end = variable + text.size();
+  if (std::from_chars(variable, end, limit).ptr != end || limit < 1) {
     ir::fail<ValueError>("WEFT_THREADS must be a whole number of at least 1, not \"{}\"", text);
   }
   return limit;

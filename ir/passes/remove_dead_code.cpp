@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "ir/passes/passes.h"
 
@@ -68,9 +69,8 @@ Needs needs_of(const Node& node, const Mask& live) {
 Mask live_values(const Graph& graph, const Mask& wanted_results) {
   Mask live(graph.definitions.size());
   for (const Value result : select(graph.results, wanted_results)) live[result.id] = true;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    for (const Value operand : select(node->operands, needs_of(*node, live).operands))
-      live[operand.id] = true;
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    for (const Value operand : select(node.operands, needs_of(node, live).operands)) live[operand.id] = true;
   }
   return live;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "ir/diagnostics.h"
 #include "jit/fusion/grouping.h"
@@ -71,7 +72,7 @@ class Fuser {
   std::vector<Unit> run() {
     for (const Value result : graph_.results)
       wants_[ir::through_reshapes(graph_, result).id].in_memory = true;
-    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) visit(*node);
+    for (const ir::Node& node : graph_.nodes | std::views::reverse) visit(node);
     std::ranges::reverse(units_);
     for (Unit& unit : units_) {
       if (auto* group = std::get_if<Group>(&unit)) std::ranges::reverse(group->stages);

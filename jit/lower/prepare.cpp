@@ -1,6 +1,7 @@
 #include "jit/lower/prepare.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "ir/builder.h"
@@ -40,8 +41,7 @@ Value import_sequence(const Graph& outer, Value value, ir::Builder& body, Values
     imported = body.parameter(outer.type(value));
     operands.push_back(value);
   }
-  for (auto view = chain.rbegin(); view != chain.rend(); ++view)
-    imported = body.apply((*view)->operation, {imported});
+  for (const auto* view : chain | std::views::reverse) imported = body.apply(view->operation, {imported});
   return imported;
 }
 
@@ -99,8 +99,8 @@ Values split_reduction(const Site& site) {
       site.builder.apply({.op = site.operation.op, .ints = axes, .sizes = {block}}, site.operands);
   const Value total = site.builder.reduce(site.operation.op, partial, {0});
   ir::Shape expected = shape;
-  for (auto axis = site.operation.ints.rbegin(); axis != site.operation.ints.rend(); ++axis)
-    expected.erase(expected.begin() + *axis);
+  for (const std::int64_t axis : site.operation.ints | std::views::reverse)
+    expected.erase(expected.begin() + axis);
   return {site.builder.reshape(total, std::move(expected))};
 }
 

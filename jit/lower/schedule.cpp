@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "jit/lower/sweeps.h"
 
@@ -232,12 +233,12 @@ class Scheduler {
   // Unrolls from the inside out while the code stays small, and returns the size that it then has.
   [[nodiscard]] double unroll(std::vector<Level>& levels, double code) const {
     const double most = placement_ == Placement::loop_body ? unrolled_in_loop : unrolled_in_kernel;
-    for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-      const Size extent = level->extent();
-      if (level->kind == Kind::lanes) continue;
+    for (Level& level : levels | std::views::reverse) {
+      const Size extent = level.extent();
+      if (level.kind == Kind::lanes) continue;
       if (!extent.is_constant() || extent.constant() > longest_unrolled || code * ir::nominal(extent) > most)
         break;
-      level->kind = Kind::unrolled;
+      level.kind = Kind::unrolled;
       code *= ir::nominal(extent);
     }
     return code;
