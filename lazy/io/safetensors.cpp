@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "lazy/io/safetensors_header.h"
 #include "lazy/io/stored.h"
@@ -23,7 +24,9 @@ bool is_usable_in_place(std::span<const std::byte> stored, DType dtype) {
 // A share in the mapped `data` where kernels can read the entry there; otherwise a copy that they can.
 jit::Buffer elements_of(const lazy::SafetensorsEntry& entry, const std::shared_ptr<std::byte>& data) {
   const std::span stored(data.get() + entry.offset, entry.type.bytes().constant());
-  if (is_usable_in_place(stored, entry.type.dtype)) return {{data, stored.data()}, std::ssize(stored)};
+  if (is_usable_in_place(stored, entry.type.dtype)) {
+    return jit::adopt_host({data, stored.data()}, std::ssize(stored));
+  }
 
   jit::Buffer copy = jit::allocate_host(std::ssize(stored));
   std::ranges::copy(stored, copy.memory.get());

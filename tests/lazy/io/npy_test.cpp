@@ -1,11 +1,7 @@
-#include <fstream>
-#include <numeric>
-#include <sstream>
-
 #include "check.h"
 #include "ir/type.h"
-#include "process.h"
 #include "tests/lazy/blame.h"
+#include "tests/lazy/io/scratch_file.h"
 
 using namespace weft;
 using namespace std::string_literals;
@@ -13,30 +9,10 @@ namespace fs = std::filesystem;
 
 namespace {
 
-fs::path stored(std::string_view name) { return WEFT_TEST_DATA "/numpy/" + std::string(name) + ".npy"; }
+fs::path stored_npy(std::string_view name) { return WEFT_TEST_DATA "/numpy/" + std::string(name) + ".npy"; }
 
-std::string contents(const fs::path& path) {
-  std::ostringstream bytes;
-  bytes << std::ifstream(path, std::ios::binary).rdbuf();
-  return bytes.str();
-}
-
-std::vector<double> ramp(int count) {
-  std::vector<double> values(count);
-  std::iota(values.begin(), values.end(), 0);
-  return values;
-}
-
-// Makes the files of one test.
-struct Scratch {
-  testing::ScratchFolder scratch;
-  fs::path file = scratch / "x.npy";
-  fs::path folder = file.parent_path();
-
-  [[nodiscard]] const fs::path& with_bytes(const std::string& bytes) const {
-    std::ofstream(file, std::ios::binary) << bytes;
-    return file;
-  }
+struct NpyScratch : ScratchFile {
+  NpyScratch() : ScratchFile("x.npy") {}
 
   [[nodiscard]] const fs::path& with_header(const std::string& dictionary,
                                             const std::string& data = "") const {
@@ -46,44 +22,42 @@ struct Scratch {
   [[nodiscard]] const fs::path& with_shape(const std::string& shape) const {
     return with_header("{'descr': '<f4', 'fortran_order': False, 'shape': " + shape + "}");
   }
-
-  [[nodiscard]] std::ptrdiff_t entries() const { return std::distance(fs::directory_iterator(folder), {}); }
 };
 
 }  // namespace
 
 TEST_SUITE("npy") {
-  TEST_CASE_FIXTURE(Scratch, "every type loads, and saves to the bytes that NumPy writes") {
+  TEST_CASE_FIXTURE(NpyScratch, "every type loads, and saves to the bytes that NumPy writes") {
     for (const DType dtype : {bool_, u8, i8, i16, i32, u32, i64, u64, f16, f32, f64}) {
       INFO(dtype);
-      const Tensor x = load(stored(ir::name(dtype)));
+      const Tensor x = load(stored_npy(ir::name(dtype)));
       CHECK(x.dtype() == dtype);
       CHECK(x.shape() == Shape{2, 3});
       expect(x, dtype == bool_ ? std::vector<double>{0, 1, 1, 1, 1, 1} : ramp(6));
       save(file, dynamic(reshape(arange(6, dtype), {2, 3}), 0, "n"));
-      CHECK(contents(file) == contents(stored(ir::name(dtype))));
+      CHECK(contents(file) == contents(stored_npy(ir::name(dtype))));
     }
   }
 
-  TEST_CASE_FIXTURE(Scratch, "scalars, vectors and empty tensors") {
+  TEST_CASE_FIXTURE(NpyScratch, "scalars, vectors and empty tensors") {
     const std::pair<const char*, Tensor> cases[]{
         {"scalar", tensor(2.5)}, {"vector", arange(1, 4, f32)}, {"empty", zeros({0, 3})}};
     for (const auto& [name, x] : cases) {
-      CHECK(load(stored(name)).shape() == x.shape());
-      expect(load(stored(name)), x.to_vector<double>());
+      CHECK(load(stored_npy(name)).shape() == x.shape());
+      expect(load(stored_npy(name)), x.to_vector<double>());
       save(file, x);
-      CHECK(contents(file) == contents(stored(name)));
+      CHECK(contents(file) == contents(stored_npy(name)));
     }
   }
 
   TEST_CASE("later versions, the other byte order and the other axis order") {
-    for (const char* name : {"version_2", "version_3", "big_endian"}) expect(load(stored(name)), ramp(6));
-    const Tensor x = load(stored("fortran_big_endian"));
+    for (const char* name : {"version_2", "version_3", "big_endian"}) expect(load(stored_npy(name)), ramp(6));
+    const Tensor x = load(stored_npy("fortran_big_endian"));
     CHECK(x.shape() == Shape{2, 3, 4});
     expect(x, ramp(24));
   }
 
-  TEST_CASE_FIXTURE(Scratch, "headers as other writers spell them") {
+  TEST_CASE_FIXTURE(NpyScratch, "headers as other writers spell them") {
     expect(load(with_header("{'shape':(1L,2L),'fortran_order':False,'descr':'u1'}", "\1\2")), {1, 2});
     expect(load(with_header(R"( { "descr" : "=i1" , "shape" : ( 1 , ) , "fortran_order" : True } )", "\xff")),
            {-1});
@@ -93,27 +67,27 @@ TEST_SUITE("npy") {
   }
 
   TEST_CASE("types that weft lacks are refused") {
-    expect_blame<FormatError>([] { load(stored("object")); }, "load", "Python objects");
-    expect_blame<FormatError>([] { load(stored("structured")); }, "load", "structured array");
-    expect_blame<FormatError>([] { load(stored("complex")); }, "load", "'<c8'");
+    expect_blame<FormatError>([] { load(stored_npy("object")); }, "load", "Python objects");
+    expect_blame<FormatError>([] { load(stored_npy("structured")); }, "load", "structured array");
+    expect_blame<FormatError>([] { load(stored_npy("complex")); }, "load", "'<c8'");
   }
 
-  TEST_CASE_FIXTURE(Scratch, "what is not a .npy file is refused") {
+  TEST_CASE_FIXTURE(NpyScratch, "what is not a .npy file is refused") {
     expect_blame<FormatError>([&] { load(file); }, "load", "x.npy': No such file");
     expect_blame<FormatError>([&] { load(folder); }, "load", "it is a directory");
     expect_blame<FormatError>([&] { load(with_bytes("1.0,2.0,3.0\n")); }, "load", "not a .npy file");
     expect_blame<FormatError>([&] { load(with_bytes("\x93NUMPY\4\0"s)); }, "load", "version 4.0");
   }
 
-  TEST_CASE_FIXTURE(Scratch, "a file that is cut off anywhere is refused") {
-    const std::string whole = contents(stored("f32"));
+  TEST_CASE_FIXTURE(NpyScratch, "a file that is cut off anywhere is refused") {
+    const std::string whole = contents(stored_npy("f32"));
     REQUIRE(whole.size() == 152);
     for (std::size_t length = 0; length < whole.size(); ++length) {
       expect_blame<FormatError>([&] { load(with_bytes(whole.substr(0, length))); }, "load", "truncated");
     }
   }
 
-  TEST_CASE_FIXTURE(Scratch, "a malformed header is refused") {
+  TEST_CASE_FIXTURE(NpyScratch, "a malformed header is refused") {
     for (const char* shape :
          {"(-1,)", "(2.5,)", "(2 3)", "(,)", "(2,", "3", "(99999999999999999999,)", "()} x"}) {
       expect_blame<FormatError>([&] { load(with_shape(shape)); }, "load", "malformed");
@@ -126,7 +100,7 @@ TEST_SUITE("npy") {
     expect_blame<FormatError>([&] { load(with_shape("(), 'extra': 1")); }, "load", "key 'extra'");
   }
 
-  TEST_CASE_FIXTURE(Scratch, "sizes are checked before anything is allocated for them") {
+  TEST_CASE_FIXTURE(NpyScratch, "sizes are checked before anything is allocated for them") {
     expect_blame<FormatError>([&] { load(with_shape("(1000000000000000,)")); }, "load", "truncated");
     expect_blame<FormatError>([&] { load(with_shape("(4294967296, 4294967296)")); }, "load", "no file can");
     expect_blame<FormatError>([&] { load(with_bytes("\x93NUMPY\2\0\xff\xff\xff\xff"s)); }, "load", "limit");
@@ -135,7 +109,7 @@ TEST_SUITE("npy") {
     expect_blame<LimitError>([&] { load(with_shape('(' + ones + ')')); }, "load", "rank 33");
   }
 
-  TEST_CASE_FIXTURE(Scratch, "a save that fails leaves the old file, and nothing else") {
+  TEST_CASE_FIXTURE(NpyScratch, "a save that fails leaves the old file, and nothing else") {
     save(file, arange(3));
     expect_blame<TypeError>([&] { save(file, ones({2}, bf16)); }, "save", "bf16[2]");
     CHECK_THROWS_AS(save(file, floor_divide(tensor({1}), tensor({0}))), ValueError);
@@ -146,7 +120,7 @@ TEST_SUITE("npy") {
     CHECK(entries() == 1);
   }
 
-  TEST_CASE_FIXTURE(Scratch, "saving writes through a link and keeps permissions") {
+  TEST_CASE_FIXTURE(NpyScratch, "saving writes through a link and keeps permissions") {
     save(file, arange(3));
     fs::permissions(file, fs::perms::owner_read | fs::perms::owner_write);
     fs::create_symlink(file, folder / "link.npy");
