@@ -95,12 +95,12 @@ Tensor centred_under_jit(const Tensor& x) {
   return centre(x, x.shape(0).is_static(), x.shape(1).is_static());
 }
 
-#define OP(...)                                                                                        \
-  [](const Tensor& x, [[maybe_unused]] const Tensor& y, [[maybe_unused]] const Tensor& z) -> Tensors { \
-    return {__VA_ARGS__};                                                                              \
-  }
-
 // clang-format off
+#define OP(...)                                                                                             \
+  {[](const Tensor& x, [[maybe_unused]] const Tensor& y, [[maybe_unused]] const Tensor& z) -> Tensors {     \
+     return {__VA_ARGS__};                                                                                  \
+   }, #__VA_ARGS__}
+
 const std::vector<OpCase> table{
   // ---- Create ----
   {"zeros",      "mild[n]",   widths,  bits,     OP(zeros({2, x.shape(0)}, x.dtype()), zeros_like(x))},
@@ -111,7 +111,7 @@ const std::vector<OpCase> table{
   {"linspace",   "mild[n]",   floats,  relative, OP(linspace(-1, 2.5, x.shape(0), x.dtype()))},
   {"eye",        "mild[m,n]", widths,  bits,     OP(eye(x.shape(1), x.dtype()), eye(x.shape(0), x.shape(1)))},
   {"tril",       "wild[m,n]", widths,  bits,     OP(tril(x, 1))},
-  {"triu",       "wild[2,m,n]", widths, bits,    OP(triu(x))},
+  {"triu",       "wild[k,m,n]", widths, bits,    OP(triu(x))},
   {"one_hot",    "mild[m] mild[n]", {i32, u8}, bits, OP(one_hot(x, y.shape(0)))},
 
   // ---- Casts ----
@@ -235,12 +235,13 @@ const std::vector<OpCase> table{
 
   // ---- Move ----
   {"reshape",          "wild[n,6]",       widths, bits, OP(reshape(x, {3, x.shape(0) * 2}), reshape(x, {-1, 2}))},
+  {"reshape_axes",     "wild[m,n]",       plain,  bits, OP(reshape(x, {x.shape(1), x.shape(0)}))},
   {"flatten",          "wild[m,k,n]",     plain,  bits, OP(flatten(transpose(x)), flatten(x, 1))},
   {"transpose",        "wild[m,n]",       widths, bits, OP(transpose(x))},
   {"transpose_order",  "wild[m,k,n]",     plain,  bits, OP(transpose(x, {1, 2, 0}))},
-  {"matrix_transpose", "wild[2,m,n]",     plain,  bits, OP(matrix_transpose(x))},
-  {"swapaxes",         "wild[m,2,n]",     plain,  bits, OP(swapaxes(x, 0, 1))},
-  {"moveaxis",         "wild[m,2,n]",     plain,  bits, OP(moveaxis(x, -1, 0))},
+  {"matrix_transpose", "wild[k,m,n]",     plain,  bits, OP(matrix_transpose(x))},
+  {"swapaxes",         "wild[m,k,n]",     plain,  bits, OP(swapaxes(x, 0, 1))},
+  {"moveaxis",         "wild[m,k,n]",     plain,  bits, OP(moveaxis(x, -1, 0))},
   {"squeeze",          "wild[n,1]",       plain,  bits, OP(squeeze(x, 1))},
   {"squeeze_all",      "wild[1,n]",       plain,  bits, OP(squeeze(x)), false, "the rank is lower at size 1"},
   {"unsqueeze",        "wild[m,n]",       plain,  bits, OP(unsqueeze(x, 1))},
@@ -248,6 +249,7 @@ const std::vector<OpCase> table{
   {"flip",             "wild[m,n]",       widths, bits, OP(flip(x, 1), flip(x))},
   {"roll",             "wild[m,n]",       widths, bits, OP(roll(x, 2, 1), roll(x, -1))},
   {"select",           "wild[m+1,n+2]",   widths, bits, OP(select(x, 0, -1), select(x, 1, 1))},
+  {"select_ends",      "wild[m+1,n+1]",   plain,  bits, OP(select(x, 0, 0), select(x, 1, -1))},
   {"slice",            "wild[m,n]",       widths, bits, OP(slice(x, 1, 1, -1), slice(x, 0, -2, 100))},
   {"slice_by",         "wild[m,n]",       widths, bits, OP(slice(x, 1, 1, {}, 2), slice(x, 1, -2, {}, -3))},
   {"index",            "wild[m+1,n]",     plain,  bits, OP(x[{-1, Range{1, 8}}])},
@@ -255,11 +257,14 @@ const std::vector<OpCase> table{
    OP(dynamic_slice(x, 1, y, x.shape(1) - 2), dynamic_slice(x, 0, y, x.shape(0) - 2))},
   {"update_slice",     "wild[m,n+3] start[] wild[m,n]", widths, bits, OP(update_slice(x, 1, y, z))},
   {"update_rows",      "wild[m+3,n] start[] wild[1,n]", plain,  bits, OP(update_slice(x, 0, y, z))},
+  {"whole_window",     "wild[m,n] start[]", plain, bits,
+   OP(dynamic_slice(x, 1, y * 0, x.shape(1)), update_slice(x, 0, y * 0, flip(x)))},
   {"concatenate",      "wild[m,n] wild[m,k]", widths, bits, OP(concatenate({x, y, x}, 1))},
   {"concatenate_rows", "wild[m,n] wild[k,n]", plain,  bits, OP(concatenate({x, y}))},
   {"stack",            "wild[n] wild[n]", widths, bits, OP(stack({x, y}), stack({x, y}, -1))},
   {"split",            "wild[m,3n]",      plain,  bits, OP(split(x, 3, 1))},
   {"split_sizes",      "wild[m,n+2]",     plain,  bits, OP(split_sizes(x, {2, x.shape(1) - 2}, 1))},
+  {"split_halves",     "wild[m,n]",       plain,  bits, OP(split_sizes(x, {x.shape(1) / 2, (x.shape(1) + 1) / 2}, 1))},
   {"pad",              "wild[m,n]",       widths, bits, OP(pad(x, 1, 2, 1, 1), pad(x, 0, 0, 2))},
   {"tile",             "wild[m,n]",       plain,  bits, OP(tile(x, {2, 3}))},
   {"repeat",           "wild[m,n]",       plain,  bits, OP(repeat(x, 3, 1), repeat(x, 2))},
@@ -292,6 +297,10 @@ const std::vector<OpCase> table{
    OP(conv2d(x, y, {.stride = {2, 1}, .padding = {1, 2}, .dilation = {1, 3}, .groups = 2}))},
   {"conv2d_window",    "mild[2,m+3,n+2] mild[3,2,m+1,n+1]", wide,    value, OP(conv2d(x, y, {.stride = {1, 2}}))},
   {"conv2d_depthwise", "term[m,8,n+1,k+1] mild[8,1,3,3]",  wide,     value, OP(conv2d(x, y, {.padding = 1, .groups = 8}))},
+  {"conv1d_axes",      "mild[b,k,n+1] mild[c,k,n+1]",      {f32},    value, OP(conv1d(x, y, {.padding = 1}))},
+  {"conv2d_axes",      "mild[b,k,m+1,n+1] mild[c,k,m+1,n+1]", {f32}, value, OP(conv2d(x, y, {.padding = 1}))},
+  {"pool_axes",        "mild[b,k,m+1,n+1]",                {f32},    relative,
+   OP(max_pool2d(x, 3, {.stride = 2, .padding = 1}), avg_pool2d(x, 3, {.stride = 2, .padding = 1}))},
   {"max_pool2d",       "term[m,k,4,n+2]",                  every,    value, OP(max_pool2d(x, 2))},
   {"max_pool2d_edges", "term[2,m+2,n+1]",                  plain,    value,
    OP(max_pool2d(x, {2, 3}, {.stride = 2, .padding = 1, .dilation = {2, 1}, .ceil_mode = true}))},
@@ -343,7 +352,7 @@ const std::vector<OpCase> table{
 
 Tensors OpCase::operator()(Tensors arguments) const {
   arguments.resize(3);
-  return record(arguments[0], arguments[1], arguments[2]);
+  return call.record(arguments[0], arguments[1], arguments[2]);
 }
 
 std::span<const OpCase> op_cases() { return table; }

@@ -19,6 +19,13 @@ enum class Accuracy : std::uint8_t {
 /// The comparison for `accuracy`.
 Tolerance tolerance_for(Accuracy accuracy);
 
+/// What a case records.
+struct Call {
+  /// Takes the inputs, with empty handles for those that it lacks.
+  Tensors (*record)(const Tensor& x, const Tensor& y, const Tensor& z);
+  std::string_view source;  ///< The expressions as they are written.
+};
+
 /// One op, or a few forms of one.
 struct OpCase {
   std::string name;
@@ -27,8 +34,7 @@ struct OpCase {
   std::string inputs;
   std::vector<DType> dtypes;
   Accuracy accuracy;
-  /// Takes the inputs, with empty handles for those that it lacks.
-  Tensors (*record)(const Tensor& x, const Tensor& y, const Tensor& z);
+  Call call;
   bool refuses_empty = false;  ///< Size 0 is a ShapeError.
   std::string_view guard{};    ///< Why a symbolic sweep needs a second compile, if it does.
 
@@ -41,6 +47,10 @@ std::span<const OpCase> op_cases();
 
 /// The letters in a case's inputs, with `n` first.
 std::string letters_of(const OpCase& op);
+/// Whether every axis that `letter` sizes adds to it, as in "n+1", so that none is ever empty.
+bool is_always_offset(const OpCase& op, char letter);
+/// Whether a letter sizes each axis of the inputs that is not 1, and no offset keeps one from being 1.
+bool sweeps_every_axis(const OpCase& op);
 /// A case's inputs on the default device, with `letter` at `size`. If `marked`, the axes that it sizes
 /// are dynamic. The same arguments give the same data.
 Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t size, bool marked);

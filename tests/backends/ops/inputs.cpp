@@ -1,5 +1,6 @@
 #include <weft/weft.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -113,16 +114,39 @@ std::vector<Pattern> parse_patterns(const std::string& text) {
   return patterns;
 }
 
+constexpr std::string_view all_letters = "nmkbc";
+
+// Those of all inputs, end to end.
+std::vector<std::string> axes_of(const OpCase& op) {
+  std::vector<std::string> axes;
+  for (const Pattern& pattern : parse_patterns(op.inputs))
+    axes.insert(axes.end(), pattern.sizes.begin(), pattern.sizes.end());
+  return axes;
+}
+
+bool mentions(const std::string& axis, char symbol) { return axis.find(symbol) != std::string::npos; }
+
 }  // namespace
 
 std::string letters_of(const OpCase& op) {
-  std::string sizes;
-  for (const Pattern& pattern : parse_patterns(op.inputs)) {
-    for (const std::string& size : pattern.sizes) sizes += size;
-  }
-  std::string letters = "nmkbc";
-  std::erase_if(letters, [&](char letter) { return sizes.find(letter) == std::string::npos; });
+  const std::vector<std::string> axes = axes_of(op);
+  std::string letters(all_letters);
+  std::erase_if(letters, [&](char letter) {
+    return std::ranges::none_of(axes, [&](const std::string& axis) { return mentions(axis, letter); });
+  });
   return letters;
+}
+
+bool is_always_offset(const OpCase& op, char letter) {
+  return std::ranges::all_of(
+      axes_of(op), [&](const std::string& axis) { return !mentions(axis, letter) || mentions(axis, '+'); });
+}
+
+bool sweeps_every_axis(const OpCase& op) {
+  return std::ranges::all_of(axes_of(op), [](const std::string& axis) {
+    if (axis.find_first_of(all_letters) == std::string::npos) return axis == "1";
+    return !mentions(axis, '+') || axis.ends_with("+1");
+  });
 }
 
 Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t size, bool marked) {
@@ -138,7 +162,7 @@ Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t siz
     for (const std::string& text : pattern.sizes) shape.push_back(parse_size(text, letter, size));
     Tensor input = HostTensor::generate(own, shape, [&] { return kind.draw(random, own); }).upload();
     for (std::size_t axis = 0; marked && axis < shape.size(); ++axis) {
-      if (pattern.sizes[axis].find(letter) != std::string::npos) input = dynamic(input, axis, {&letter, 1});
+      if (mentions(pattern.sizes[axis], letter)) input = dynamic(input, axis, {&letter, 1});
     }
     inputs.push_back(input);
   }

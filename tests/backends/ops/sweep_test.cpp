@@ -76,7 +76,9 @@ TEST_SUITE("ops") {
               letter == 'n' ? op.dtypes : share_of(op.dtypes, op.name.size(), op.dtypes.size());
           const FreshCache cache;
           reset_stats();
-          for (const std::int64_t size : sizes) compare(op, dtypes, letter, size, true, cache);
+          std::array order = sizes;
+          if (is_always_offset(op, letter)) std::swap(order[0], order[1]);  // So that n+1 is 1 first.
+          for (const std::int64_t size : order) compare(op, dtypes, letter, size, true, cache);
           CHECK_MESSAGE(stats().compiles == (op.guard.empty() ? 1 : 2), "sweeping ", std::string{letter});
         }
       }
