@@ -35,6 +35,11 @@ bool is_inlinable(const ir::Node* node) {
          node->kind() != OpKind::control;
 }
 
+bool has_overlapping_windows(const ir::Node& node) {
+  return node.op() == Op::window &&
+         !ir::provably_at_most(node.operation.sizes.front(), node.operation.ints[1]);
+}
+
 // For each value, the cost of one element with all that could be inlined into it. A read costs 1.
 std::vector<int> inline_costs(const ir::Graph& graph) {
   std::vector<int> costs(graph.definitions.size(), 1);
@@ -87,6 +92,7 @@ class Fuser {
     int stage;
     int element;
     int depth;
+    bool overlapped = false;  // It lies under windows that share their elements.
   };
 
   struct Wants {
@@ -146,6 +152,7 @@ class Fuser {
 
   // Whether some loop of the stage comes back to the same element.
   bool is_repeated(const Demand& demand) {
+    if (demand.overlapped) return true;
     const Stage& stage = stage_of(demand);
     const Index& index = element_of(demand).index;
     const auto unused = [&](const StageAxis& axis) {
@@ -164,17 +171,19 @@ class Fuser {
       if (known.unit != parent.unit || known.stage != parent.stage || element_of(known).index != index)
         continue;
       known.depth = std::max(known.depth, parent.depth + 1);
+      known.overlapped = known.overlapped || parent.overlapped;
       return known.element;
     }
     std::vector<Element>& elements = stage_of(parent).elements;
     const int element = static_cast<int>(elements.size());
     elements.push_back({value, std::move(index), true});
-    wants.demands.push_back({parent.unit, parent.stage, element, parent.depth + 1});
+    wants.demands.push_back({parent.unit, parent.stage, element, parent.depth + 1, parent.overlapped});
     wants.first_reader = std::max(wants.first_reader, parent.unit);
     return element;
   }
 
-  void compute_in_place(const ir::Node& node, const Demand& site) {
+  void compute_in_place(const ir::Node& node, Demand site) {
+    site.overlapped = site.overlapped || has_overlapping_windows(node);
     const Index index = element_of(site).index;
     const auto shape = [&](std::size_t operand) -> const ir::Shape& {
       return graph_.type(node.operands[operand]).shape;

@@ -69,6 +69,12 @@ TEST_CASE("a dear value is computed once, and a cheap one is not stored") {
   CHECK(occurrences(dump(cheap + transpose(cheap), Stage::plan), "launch") == 1);
 }
 
+TEST_CASE("a dear value is stored for windows that overlap, and only for those") {
+  const Tensor dear = exp(data({1, 512, 512}));
+  CHECK(occurrences(dump(max_pool2d(dear, 2, {.stride = 1}), Stage::plan), "launch") == 2);
+  CHECK(occurrences(dump(max_pool2d(dear, 2), Stage::plan), "launch") == 1);
+}
+
 TEST_CASE("a broadcast of any type stays in lanes and needs no gather") {
   for (const DType dtype : {bool_, u8, i8, i16, i32, u32, i64, u64, f16, bf16, f32, f64}) {
     const Tensor column = dynamic(data({5, 1, 1}), 0, "n").to(dtype);
