@@ -34,7 +34,7 @@ Tensor cubic_weight(const Tensor& d) {
 
 Tensor sample_filtered(const Tensor& x, int axis, const Dim& length, ResizeOptions options) {
   const bool cubic = options.mode == Interpolation::bicubic;
-  const int reach = cubic ? 2 : 1;
+  const std::int64_t reach = cubic ? 2 : 1;
   const Tensor centre = source_coordinates(x.shape(axis), length, options.align_corners);
   const Tensor taps = floor(centre) + lazy::reshape_to(arange(1 - reach, 1 + reach, f64), {2 * reach, 1});
   const Tensor distance = abs(taps - centre);

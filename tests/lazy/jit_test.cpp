@@ -24,7 +24,8 @@ TEST_SUITE("jit") {
       return attention(grown, grown, resize(x, like.shape(0), 2), {.causal = true});
     });
     const auto threes = [](int rows, int columns, const std::string& name) {
-      const Tensor x = tensor(std::vector<float>(std::size_t{1} * rows * columns, 3), {rows, columns});
+      const Tensor x =
+          tensor(std::vector<float>(static_cast<std::size_t>(rows) * columns, 3), {rows, columns});
       return dynamic(dynamic(x, 0, name + "_rows"), 1, name + "_columns");
     };
     reset_stats();
