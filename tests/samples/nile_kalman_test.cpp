@@ -16,12 +16,6 @@ Outcome filter(const Tensor& series) {
   return run_program({NILE_KALMAN, folder / "series.npy", "--noise", "2", "--drift", "0.5"});
 }
 
-void expect_outcome(const Outcome& outcome, int status, const std::string& text) {
-  INFO("wanted: ", text, "\nin: ", outcome.output);
-  CHECK(outcome.status == status);
-  CHECK(outcome.output.find(text) != std::string::npos);
-}
-
 }  // namespace
 
 TEST_CASE("the Nile is filtered at every length by one compile") {

@@ -1,5 +1,6 @@
 #include "tests/support/process.h"
 
+#include <doctest/doctest.h>
 #include <sys/wait.h>
 
 #include <cerrno>
@@ -28,6 +29,12 @@ Outcome run_program(const std::vector<std::string>& command) {
   for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
   const int status = pclose(pipe);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, output};
+}
+
+void expect_outcome(const Outcome& outcome, int status, const std::string& text) {
+  INFO("wanted: ", text, "\nin: ", outcome.output);
+  CHECK(outcome.status == status);
+  CHECK(outcome.output.find(text) != std::string::npos);
 }
 
 ScratchFolder::ScratchFolder() {

@@ -15,6 +15,9 @@ struct Outcome {
 /// Runs a program, given as its path and then its arguments, to its end.
 Outcome run_program(const std::vector<std::string>& command);
 
+/// Checks that a program ended with `status`, and that it printed `text`.
+void expect_outcome(const Outcome& outcome, int status, const std::string& text);
+
 /// A new, empty folder, which is removed with all that it holds.
 class ScratchFolder {
  public:
