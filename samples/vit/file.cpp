@@ -1,0 +1,20 @@
+#include "file.h"
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+namespace vit {
+
+std::string read_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  if (error) throw BadFile(path, error.message());
+  std::string bytes(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+    throw BadFile(path, std::generic_category().message(errno));
+  }
+  return bytes;
+}
+
+}  // namespace vit

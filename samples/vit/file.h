@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+namespace vit {
+
+/// A file that cannot be used. The message is its path and then the cause.
+struct BadFile : std::runtime_error {
+  BadFile(const std::filesystem::path& path, const std::string& cause)
+      : std::runtime_error(path.string() + ": " + cause) {}
+};
+
+/// All the bytes of a file, or else BadFile.
+std::string read_file(const std::filesystem::path& path);
+
+}  // namespace vit
