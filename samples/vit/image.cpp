@@ -14,6 +14,12 @@
 namespace vit {
 namespace {
 
+// Some faults in a JPEG give no reason, which leaves the one from when stb tried the file as a PNG.
+std::string decoder_complaint() {
+  const char* const reason = stbi_failure_reason();
+  return reason == nullptr || reason == std::string_view("bad png sig") ? "damaged data" : reason;
+}
+
 Image decode(std::string_view file) {
   if (!std::in_range<int>(file.size())) throw BadImage("files of 2 GiB and more cannot be decoded");
   int width = 0, height = 0, channels_in_file = 0;
@@ -21,11 +27,7 @@ Image decode(std::string_view file) {
       stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(file.data()), static_cast<int>(file.size()),
                             &width, &height, &channels_in_file, Image::channels),
       stbi_image_free);
-  if (!samples) {
-    const char* const reason = stbi_failure_reason();
-    throw BadImage(std::string("the pixels cannot be decoded: ") +
-                   (reason != nullptr ? reason : "damaged data"));
-  }
+  if (!samples) throw BadImage("the pixels cannot be decoded: " + decoder_complaint());
   Image image(height, width);
   std::copy_n(samples.get(), image.samples.size(), image.samples.begin());
   return image;

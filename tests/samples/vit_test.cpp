@@ -261,6 +261,9 @@ TEST_CASE("a bad image is named, with the cause") {
   }
   expect_refusal(std::string(png).replace(500, 4, "spot"), "this PNG is damaged: the chunk at byte 33");
   expect_refusal(jpeg.substr(0, 2) + jpeg.substr(jpeg.find("\xFF\xDA")), "the pixels cannot be decoded");
+  const std::size_t first_component = jpeg.find("\xFF\xDA") + 5;
+  expect_refusal(std::string(jpeg).replace(first_component, 1, "?"),
+                 "the pixels cannot be decoded: damaged data");
   expect_outcome(vit.run({vit / "absent.png"}), 1, "absent.png: No such file");
   expect_outcome(vit.run({vit_data}), 1, "vit: Is a directory");
 }
