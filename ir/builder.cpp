@@ -1,5 +1,8 @@
 #include "ir/builder.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "ir/infer.h"
 
 namespace weft::ir {
@@ -50,6 +53,13 @@ Value Builder::unsqueeze(Value value, std::span<const std::int64_t> axes) {
   Shape shape = graph_.type(value).shape;
   for (const std::int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
   return reshape(value, std::move(shape));
+}
+
+Value Builder::matrix_transpose(Value value) {
+  std::vector<std::int64_t> order(graph_.type(value).shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::iter_swap(order.end() - 2, order.end() - 1);
+  return apply({.op = Op::transpose, .ints = std::move(order)}, {value});
 }
 
 Value Builder::reduce(Op op, Value value, std::vector<std::int64_t> axes) {

@@ -39,6 +39,8 @@ class Builder {
   Value reshape(Value value, Shape shape);
   /// `value` with an axis of size 1 at each of the ascending positions `axes` of the result.
   Value unsqueeze(Value value, std::span<const std::int64_t> axes);
+  /// `value` with its last two axes swapped.
+  Value matrix_transpose(Value value);
   /// `value` reduced over the ascending `axes`.
   Value reduce(Op op, Value value, std::vector<std::int64_t> axes);
 

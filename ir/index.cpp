@@ -17,6 +17,8 @@ std::vector<int> long_axes(const Shape& shape) {
   return axes;
 }
 
+}  // namespace
+
 Index reshaped_index(const Index& index, const Shape& shape, const Shape& operand) {
   const std::vector<int> all_from = long_axes(shape);
   const std::vector<int> all_to = long_axes(operand);
@@ -45,8 +47,6 @@ Index reshaped_index(const Index& index, const Shape& shape, const Shape& operan
   if (!to.empty()) mapped[to.front()] = offset;
   return mapped;
 }
-
-}  // namespace
 
 Index make_full_index(const Shape& shape) {
   Index index;

@@ -17,6 +17,9 @@ Size flat_offset(std::span<const Size> index, std::span<const Size> shape);
 /// The element of an operand of shape `operand` that broadcasting pairs with `index`.
 Index broadcast_index(const Index& index, const Shape& operand);
 
+/// The element of a tensor of shape `operand` that lies at `index` once it is reshaped to `shape`.
+Index reshaped_index(const Index& index, const Shape& shape, const Shape& operand);
+
 /// The element of its operand that a view shows at `index`.
 Index viewed_index(const Graph& graph, const Node& view, const Index& index);
 

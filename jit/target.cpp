@@ -2,8 +2,8 @@
 
 #include "ir/diagnostics.h"
 #include "ir/print.h"
-#include "jit/lower/prepare.h"
 #include "jit/plan/plan.h"
+#include "jit/prepare/prepare.h"
 #include "jit/stats.h"
 
 namespace weft::jit {

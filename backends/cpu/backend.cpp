@@ -60,13 +60,15 @@ int chosen_vector_bytes() {
 class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
-  [[nodiscard]] jit::Limits limits() const override { return {vector_bytes_}; }
+  [[nodiscard]] jit::Limits limits() const override {
+    return {vector_bytes_, host_vector_registers(), core_count()};
+  }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
     if (operation.op == ir::Op::conv)
       return onednn::claim_conv(ir::ConvLayout::of(operation), operands[0], operands[1]);
-    return operation.op == ir::Op::matmul ? onednn::claim_matmul(operands[0], operands[1]) : nullptr;
+    return operation.op == ir::Op::matmul ? onednn::claim_matmul(operands[0].dtype) : nullptr;
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(

@@ -143,6 +143,8 @@ int host_vector_bytes() {
   return has("+avx2") && has("+fma") ? 32 : 16;
 }
 
+int host_vector_registers() { return host().getTargetTriple().isX86() && host_vector_bytes() < 64 ? 16 : 32; }
+
 MachineCode compile_kernel(const jit::kernel::Kernel& kernel, int vector_bytes) {
   static std::atomic<std::uint64_t> compiled{0};
   const std::string name = fmt::format("weft_kernel_{}", compiled++);

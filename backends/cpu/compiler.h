@@ -15,6 +15,8 @@ struct MachineCode {
 
 /// The bytes in the host's widest vector register that works on all element types.
 int host_vector_bytes();
+/// How many vector registers it has.
+int host_vector_registers();
 
 /// Compiles `kernel` for the host and loads it. Any number of threads may compile at once.
 MachineCode compile_kernel(const jit::kernel::Kernel& kernel, int vector_bytes);

@@ -32,11 +32,15 @@ std::shared_ptr<tbb::task_arena> arena_of(int threads) {
 
 }  // namespace
 
+int core_count() {
+  static const int cores = tbb::info::default_concurrency();
+  return cores;
+}
+
 int threads_for(double cost) {
   const int limit = jit::thread_limit();
   if (limit == 1 || cost < least_parallel_cost) return 1;
-  static const int cores = tbb::info::default_concurrency();
-  return limit == 0 ? cores : std::min(limit, cores);
+  return limit == 0 ? core_count() : std::min(limit, core_count());
 }
 
 void parallel_for(std::int64_t count, double cost,

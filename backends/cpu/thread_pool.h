@@ -6,6 +6,9 @@
 // The one thread pool, which generated kernels and oneDNN share.
 namespace weft::cpu {
 
+/// The cores that this process may use, whatever limit is set on threads.
+int core_count();
+
 /// How many threads, the caller's included, share work of roughly `cost` instructions. Work too small to pay
 /// for waking a thread gets one.
 int threads_for(double cost);

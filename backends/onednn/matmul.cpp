@@ -8,7 +8,6 @@
 #include "backends/cpu/thread_pool.h"
 #include "backends/onednn/single_threaded.h"
 #include "ir/diagnostics.h"
-#include "jit/lower/contractions.h"
 
 namespace weft::onednn {
 namespace {
@@ -147,8 +146,8 @@ class Matmul final : public jit::LibraryOp {
 
 }  // namespace
 
-std::shared_ptr<const jit::LibraryOp> claim_matmul(const ir::Type& left, const ir::Type& right) {
-  return left.dtype == f32 && jit::is_large_matmul(left, right) ? std::make_shared<Matmul>() : nullptr;
+std::shared_ptr<const jit::LibraryOp> claim_matmul(DType dtype) {
+  return dtype == f32 ? std::make_shared<Matmul>() : nullptr;
 }
 
 }  // namespace weft::onednn

@@ -4,8 +4,7 @@
 
 namespace weft::onednn {
 
-/// The matmul through oneDNN, on weft's own threads; or null unless it is in f32 and large enough to repay
-/// the call and the packing.
-std::shared_ptr<const jit::LibraryOp> claim_matmul(const ir::Type& left, const ir::Type& right);
+/// The matmul through oneDNN, on weft's own threads; or null for any type but f32.
+std::shared_ptr<const jit::LibraryOp> claim_matmul(DType dtype);
 
 }  // namespace weft::onednn

@@ -32,7 +32,7 @@ constexpr std::int64_t heaviest_index = 48;
 
 bool is_inlinable(const ir::Node* node) {
   return node != nullptr && node->kind() != OpKind::reduction && node->kind() != OpKind::contraction &&
-         node->kind() != OpKind::control;
+         node->kind() != OpKind::control && node->kind() != OpKind::placement;
 }
 
 bool has_overlapping_windows(const ir::Node& node) {
@@ -107,13 +107,14 @@ class Fuser {
   void visit(const ir::Node& node) {
     if (node.op() == Op::scan) {
       units_.emplace_back(ScanLoop{&node});
-      for (const Value operand : node.operands) want_in_memory(ir::through_reshapes(graph_, operand));
-    } else if (node.kind() == OpKind::contraction) {
+      for (const Value operand : node.operands)
+        want_in_memory(ir::through_reshapes(graph_, operand), latest_unit());
+    } else if (node.kind() == OpKind::contraction && node.op() != Op::tiled_matmul) {
       ClaimedOp& claimed = std::get<ClaimedOp>(units_.emplace_back(ClaimedOp{&node, {}}));
       for (const Value operand : node.operands) {
         claimed.operands.push_back(node.op() == Op::matmul ? matrix_view(graph_, operand)
                                                            : dense_view(graph_, operand));
-        want_in_memory(claimed.operands.back().stored);
+        want_in_memory(claimed.operands.back().stored, latest_unit());
       }
     } else if (is_stored(node)) {
       add_stage(node);
@@ -122,9 +123,11 @@ class Fuser {
     }
   }
 
-  void want_in_memory(Value value) {
+  [[nodiscard]] int latest_unit() const { return static_cast<int>(units_.size()) - 1; }
+
+  void want_in_memory(Value value, int reader) {
     wants_[value.id].in_memory = true;
-    wants_[value.id].first_reader = static_cast<int>(units_.size()) - 1;
+    wants_[value.id].first_reader = std::max(wants_[value.id].first_reader, reader);
   }
 
   bool is_stored(const ir::Node& node) {
@@ -252,10 +255,30 @@ class Fuser {
     if (reduces) {
       added.cost = ir::info(node.op()).cost;
       demand(root, node.operands.front(), std::move(folded));
+    } else if (added.is_product()) {
+      read_factors(added, unit);
     } else {
       added.elements.push_back({node.result(), added.index});
       compute_in_place(node, root);
     }
+  }
+
+  // The inner loop of a tile only loads and multiplies, so both factors are stored.
+  void read_factors(Stage& stage, int unit) {
+    const ir::Shape& left = graph_.type(stage.node->operands[0]).shape;
+    const ir::Shape& panels = graph_.type(stage.node->operands[1]).shape;
+    const ir::Symbol k = ir::make_index("k", left.back());
+    stage.reduced.push_back({k, 0, left.back()});
+
+    const ir::Size& column = stage.index.back();
+    Index left_index = stage.index;
+    left_index.back() = k;
+    Index panel_index(stage.index.begin(), stage.index.end() - 2);
+    panel_index.insert(panel_index.end(),
+                       {ir::floor_div(column, panels.back()), k, ir::floor_mod(column, panels.back())});
+    stage.elements = {read_along(graph_, stage.node->operands[0], ir::broadcast_index(left_index, left), k),
+                      {stage.node->operands[1], ir::broadcast_index(panel_index, panels), true}};
+    for (const Element& factor : stage.elements) want_in_memory(factor.value, unit);
   }
 
   // Returns the index of the element that the reduction folds.

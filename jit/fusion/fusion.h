@@ -35,7 +35,8 @@ struct Stage {
   ir::Index index;                 ///< The element that it stores, in the symbols of `kept`.
   std::vector<StageAxis> kept;     ///< The axes of the value, less those of size 1.
   std::vector<StageAxis> reduced;  ///< The axes that a reduction removes, likewise.
-  /// The expression. The first is the value itself or, for a reduction, what it folds.
+  /// The expression. The first is the value itself or, for a reduction, what it folds. A tiled_matmul has
+  /// the reads of its two factors instead.
   std::vector<Element> elements;
   std::vector<int> rows;       ///< For each row axis of the group, its place in `kept`.
   int cost = 0;                ///< Of the ops in `elements`, by the op table.
@@ -48,6 +49,8 @@ struct Stage {
   [[nodiscard]] bool is_blocked() const {
     return node->kind() == ir::OpKind::reduction && !node->operation.sizes.empty();
   }
+  /// Whether it is a tiled_matmul. The other stages of its group then finish each element that it gives.
+  [[nodiscard]] bool is_product() const { return node->op() == ir::Op::tiled_matmul; }
   /// The kept axes that are not rows.
   [[nodiscard]] std::vector<StageAxis> within_row() const;
 };

@@ -71,13 +71,24 @@ bool has_room(const Group& group, const Stage& producer) {
   return group.stages.size() < most_stages && elements <= most_group_elements;
 }
 
+bool stands_alone(const Stage& stage) { return stage.is_blocked() || stage.node->op() == ir::Op::pack; }
+
+bool is_pointwise(const Stage& stage) {
+  return stage.within_row().empty() && stage.node->kind() != ir::OpKind::reduction;
+}
+
 }  // namespace
 
 bool try_join(Group& group, Stage& producer) {
-  if (producer.is_blocked() || group.stages.front().is_blocked() || !has_room(group, producer)) return false;
+  if (stands_alone(producer) || stands_alone(group.stages.front()) || group.stages.back().is_product() ||
+      !has_room(group, producer))
+    return false;
   const std::vector<int> shared = shared_rows(group, producer);
   const std::vector<int> rows = keep_shared(shared, shared);
   const bool drops_rows = rows.size() < shared.size();
+  if (producer.is_product() &&
+      (drops_rows || rows.size() < producer.kept.size() || !std::ranges::all_of(group.stages, is_pointwise)))
+    return false;
   const bool drops_leading_rows = !std::equal(rows.begin(), rows.end(), shared.begin());
 
   const auto fits = [&](const RowLoad& load) {

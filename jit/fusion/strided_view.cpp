@@ -47,4 +47,16 @@ StridedView matrix_view(const ir::Graph& graph, ir::Value value) {
   }
 }
 
+Element read_along(const ir::Graph& graph, ir::Value value, ir::Index index, const ir::Symbol& axis) {
+  for (const ir::Node* view = graph.producer(value); view != nullptr && view->kind() == ir::OpKind::view;
+       view = graph.producer(value)) {
+    ir::Index viewed = ir::viewed_index(graph, *view, index);
+    if (!ir::linear_coefficient(ir::flat_offset(viewed, graph.type(view->operands.front()).shape), axis))
+      break;
+    value = view->operands.front();
+    index = std::move(viewed);
+  }
+  return {value, std::move(index), true};
+}
+
 }  // namespace weft::jit

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/lower/expression.h"
+#include "jit/lower/product.h"
 
 namespace weft::jit {
 namespace {
@@ -167,7 +168,7 @@ class GroupLowering {
     const auto row = rows_.find(value);
     if (row == rows_.end()) {
       const Place place = place_of_(value);
-      return {place.memory, place.offset + bindings_.apply(ir::flat_offset(index, shape))};
+      return {place.memory, bindings_.apply(place.at(index, shape))};
     }
     const Stage& stage = *group_.find(value);
     for (const int axis : stage.rows)
@@ -203,9 +204,13 @@ class GroupLowering {
 
 }  // namespace
 
-void lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
-                 const Schedule& schedule, const PlaceOf& place_of) {
+Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
+                 const Limits& limits, const PlaceOf& place_of) {
+  if (group.stages.front().is_product())
+    return lower_product(builder, graph, group, placement, limits, place_of);
+  const Schedule schedule = make_schedule(graph, group, placement, limits);
   GroupLowering(builder, graph, group, schedule, place_of).run();
+  return schedule.tile_cost;
 }
 
 }  // namespace weft::jit

@@ -6,9 +6,10 @@
 
 namespace weft::jit {
 
-/// Appends the loops of `group` to a kernel. `place_of` gives the kernel's memory for each value that the
-/// group reads from outside, and for each of its stages that is in memory.
-void lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
-                 const Schedule& schedule, const PlaceOf& place_of);
+/// Schedules `group` and appends its loops to a kernel. `place_of` gives the kernel's memory for each value
+/// that the group reads from outside, and for each of its stages that is in memory. Returns roughly the
+/// instructions in one point of the grid.
+ir::Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
+                     Placement placement, const Limits& limits, const PlaceOf& place_of);
 
 }  // namespace weft::jit

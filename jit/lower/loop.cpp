@@ -36,7 +36,7 @@ class KernelSequencer final : public Sequencer {
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
-    lower_group(builder_, graph, group, make_schedule(graph, group, Placement::loop_body, limits_), place_of);
+    lower_group(builder_, graph, group, Placement::loop_body, limits_, place_of);
   }
 
   void emit(const ir::Graph& /*graph*/, const ClaimedOp& /*claimed*/, const PlaceOf& /*place_of*/) override {
@@ -57,7 +57,7 @@ bool runs_as_one_kernel(const ir::Node& scan) {
   const ir::Graph& body = *scan.operation.regions.front();
   double cost = 0;
   for (const ir::Node& node : body.nodes) {
-    if (node.kind() == ir::OpKind::contraction || (node.op() == ir::Op::scan && !runs_as_one_kernel(node)))
+    if ((node.kind() == ir::OpKind::contraction) || (node.op() == ir::Op::scan && !runs_as_one_kernel(node)))
       return false;
     const ir::Size elements = body.type(node.result()).elements();
     if (elements.is_constant()) cost += ir::nominal(elements) * ir::info(node.op()).cost;

@@ -148,10 +148,7 @@ class Scheduler {
   };
 
   [[nodiscard]] int lanes_for(std::span<const Work> works) const {
-    // Narrower types mostly widen to compute, so they get no more lanes than f32 does.
-    std::int64_t widest = 4;
-    for (const Work& work : works) widest = std::max(widest, work.widest_element);
-    return limits_.vector_bytes / static_cast<int>(widest);
+    return limits_.lanes(std::ranges::max(works, {}, &Work::widest_element).widest_element);
   }
 
   static double strided_cost(const Work& work, const Level& level, bool over_rows) {

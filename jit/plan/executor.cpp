@@ -42,26 +42,16 @@ class Run {
         case PlanBuffer::Role::temporary:
           buffers_.push_back({arena.memory.get(), cell_offsets[buffer.cell]});
           break;
+        case PlanBuffer::Role::packed:
+          buffers_.emplace_back();
+          break;
       }
     }
     run(plan_.steps);
     return outputs;
   }
 
-  void operator()(const Launch& launch) {
-    const std::int64_t tiles = value(launch.tiles);
-    if (tiles == 0) return;
-    arguments_.clear();
-    for (const Place& place : launch.arguments) arguments_.push_back(address(place));
-    numbers_.clear();
-    for (const ir::Symbol& symbol : launch.sizes) numbers_.push_back(slots_[symbol->slot]);
-    counters().launches.fetch_add(1, std::memory_order_relaxed);
-    const KernelCall call{arguments_, numbers_, tiles, static_cast<double>(value(launch.tile_cost))};
-    if (const auto failure = code_[launch.kernel]->run(call)) {
-      const kernel::FailSite& site = launch.fail_sites[failure->site];
-      throw Fault(site.op, site.origin, failure->details[0], failure->details[1], failure->details[2]);
-    }
-  }
+  void operator()(const Launch& launch) { launch.packed_form.empty() ? run(launch) : find_or_pack(launch); }
 
   void operator()(const LibraryCall& call) {
     numbers_.clear();
@@ -98,6 +88,37 @@ class Run {
     for (const Step& step : steps) std::visit(*this, step.action);
   }
 
+  void run(const Launch& launch) {
+    const std::int64_t tiles = value(launch.tiles);
+    if (tiles == 0) return;
+    arguments_.clear();
+    for (const Place& place : launch.arguments) arguments_.push_back(address(place));
+    numbers_.clear();
+    for (const ir::Symbol& symbol : launch.sizes) numbers_.push_back(slots_[symbol->slot]);
+    counters().launches.fetch_add(1, std::memory_order_relaxed);
+    const KernelCall call{arguments_, numbers_, tiles, static_cast<double>(value(launch.tile_cost))};
+    if (const auto failure = code_[launch.kernel]->run(call)) {
+      const kernel::FailSite& site = launch.fail_sites[failure->site];
+      throw Fault(site.op, site.origin, failure->details[0], failure->details[1], failure->details[2]);
+    }
+  }
+
+  void find_or_pack(const Launch& launch) {
+    const int packed = launch.arguments.back().memory;
+    const auto pack = [&] {
+      Buffer made = target_.allocate(bytes_of(plan_.buffers[packed].type));
+      buffers_[packed] = {made.memory.get()};
+      run(launch);
+      return made;
+    };
+    std::string key = launch.packed_form;
+    for (const ir::Symbol& symbol : launch.sizes) key += fmt::format(" {}", slots_[symbol->slot]);
+    PackedForms* forms = packed_forms(launch.arguments.front());
+    const Buffer& held = packed_[packed] =
+        forms != nullptr ? forms->find_or_make(key, std::ref(pack)) : pack();
+    buffers_[packed] = {held.memory.get()};
+  }
+
   [[nodiscard]] std::int64_t value(const ir::Size& size) const { return size.evaluate(slots_); }
 
   [[nodiscard]] std::int64_t bytes_of(const ir::Type& type) const {
@@ -125,6 +146,7 @@ class Run {
   std::span<const Buffer> inputs_;
   std::vector<std::int64_t> slots_;
   std::vector<Address> buffers_;
+  std::map<int, Buffer> packed_;        // By buffer. An input may decline to keep one.
   std::vector<Address> arguments_;      // Reused from step to step.
   std::vector<std::int64_t> numbers_;   // Likewise.
   std::vector<LibraryTensor> tensors_;  // Likewise.

@@ -11,8 +11,8 @@ namespace weft::jit {
 
 /// A buffer that steps refer to by Place::memory.
 struct PlanBuffer {
-  /// Inputs come first in a plan, then outputs, each in order.
-  enum class Role : std::uint8_t { input, output, temporary };
+  /// Inputs come first in a plan, then outputs, each in order. A packed buffer belongs to an input.
+  enum class Role : std::uint8_t { input, output, temporary, packed };
   Role role;
   ir::Type type;
   int cell = -1;  ///< The part of the arena that a temporary occupies.
@@ -28,6 +28,9 @@ struct Launch {
   ir::Size tile_cost;
   std::vector<kernel::FailSite> fail_sites;
   std::string contents;  ///< For dumps: the ops that fused.
+  /// If not empty, the launch makes a packed buffer from an input, and runs only if the input has none
+  /// under this key and the same sizes.
+  std::string packed_form;
 };
 
 /// Has a library run one op.

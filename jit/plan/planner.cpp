@@ -104,11 +104,25 @@ class Planner final : public Sequencer {
       }
       if (stage.in_memory) pending.pass(stage.value(), Kind::output);
     }
-    const Schedule schedule = make_schedule(graph, group, Placement::own_kernel, target_.limits());
-    lower_group(pending.builder, graph, group, schedule, pending.kernel_places());
-    pending.launch.tile_cost = schedule.tile_cost;
+    pending.launch.tile_cost = lower_group(pending.builder, graph, group, Placement::own_kernel,
+                                           target_.limits(), pending.kernel_places());
     pending.launch.contents = contents_of(graph, group);
     add_launch(pending);
+    const ir::Operation& last = group.stages.back().node->operation;
+    if (last.op == ir::Op::pack && last.ints.front() != 0)
+      keep_with_input(std::get<Launch>(plan_.steps.back().action));
+  }
+
+  // A launch that reads nothing but one input gives the same bytes for as long as that input lives.
+  void keep_with_input(Launch& launch) {
+    const auto role = [&](int argument) -> PlanBuffer::Role& {
+      return plan_.buffers[launch.arguments[argument].memory].role;
+    };
+    if (launch.arguments.size() != 2 || role(0) != PlanBuffer::Role::input ||
+        role(1) != PlanBuffer::Role::temporary)
+      return;
+    role(1) = PlanBuffer::Role::packed;
+    launch.packed_form = canonical_form(kernels_[launch.kernel]);
   }
 
   void emit(const ir::Graph& graph, const ScanLoop& scan, const PlaceOf& place_of) override {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "jit/plan/plan.h"
 
 namespace weft::jit {
@@ -15,10 +17,9 @@ class Printer {
     text_ = "plan {\n";
     for (std::size_t i = 0; i < plan_.buffers.size(); ++i) {
       const PlanBuffer& buffer = plan_.buffers[i];
-      const std::string role = buffer.role == PlanBuffer::Role::input ? "input"
-                               : buffer.role == PlanBuffer::Role::output
-                                   ? "output"
-                                   : fmt::format("temporary in cell {}", buffer.cell);
+      constexpr std::array roles{"input", "output", "temporary in cell ", "packed once"};
+      const std::string role = roles.at(static_cast<std::size_t>(buffer.role)) +
+                               (buffer.cell < 0 ? "" : std::to_string(buffer.cell));
       line(fmt::format("b{}: {} {}", i, to_string(buffer.type, namer_), role));
     }
     for (const Step& step : plan_.steps) std::visit(*this, step.action);

@@ -1,4 +1,4 @@
-#include "jit/lower/prepare.h"
+#include "jit/prepare/prepare.h"
 
 #include <algorithm>
 #include <ranges>
@@ -8,7 +8,7 @@
 #include "ir/index.h"
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
-#include "jit/lower/contractions.h"
+#include "jit/prepare/contractions.h"
 
 namespace weft::jit {
 namespace {

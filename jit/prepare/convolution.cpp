@@ -1,4 +1,4 @@
-#include "jit/lower/convolution.h"
+#include "jit/prepare/convolution.h"
 
 namespace weft::jit {
 namespace {

@@ -1,0 +1,272 @@
+// The loops of a matmul, outermost first:
+//
+//   matrices, blocks of rows, blocks of columns        the grid
+//     runs of k                                        the rows' part of one stays in L2
+//       panels                                         a panel's part of one stays in L1
+//         tiles of rows
+//           lanes over the panel, and k within         a sum for each row, in registers
+//     rows, and lanes over the columns                 the rest of the group, on sums that are in cache
+//
+// Rows past the end repeat the last one and columns past it are padding, so a tile is never partial and
+// the inner loop exists once. An element is summed in the same order whatever the blocks and threads are.
+#include "jit/lower/product.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "jit/lower/expression.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Op;
+using ir::Size;
+using kernel::Reg;
+
+constexpr std::int64_t block_rows = 240;
+constexpr std::int64_t block_column_bytes = 256;
+constexpr std::int64_t run_bytes = 1024;
+
+// One of the parts into which an extent is cut.
+struct Part {
+  Size begin;
+  Size length;
+};
+
+// Axes of the product, by their place among the rows of the group, that one index runs over.
+using Axes = std::vector<int>;
+
+class ProductLowering {
+ public:
+  ProductLowering(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
+                  const Limits& limits, const PlaceOf& place_of)
+      : builder_(builder),
+        graph_(graph),
+        group_(group),
+        product_(group.stages.front()),
+        placement_(placement),
+        place_of_(place_of),
+        dtype_(graph.type(product_.value()).dtype),
+        lanes_(limits.lanes(ir::byte_width(dtype_))),
+        tile_rows_(product_.node->operation.ints.front()),
+        tile_columns_(graph.type(product_.node->operands[1]).shape.back().constant()) {
+    sort_axes();
+    const std::int64_t tiles = block_rows / tile_rows_;
+    const std::int64_t panels =
+        std::max<std::int64_t>(block_column_bytes / ir::byte_width(dtype_) / tile_columns_, 1);
+    height_ = tile_rows_ * at_most(ir::ceil_div(extent(rows_), tile_rows_), tiles);
+    width_ = tile_columns_ * at_most(ir::ceil_div(extent(columns_), tile_columns_), panels);
+  }
+
+  Size run() {
+    outer(extent(matrices_), [&](const Size& matrix) {
+      bind(matrices_, matrix);
+      blocks(extent(rows_), height_, [&](const Part& rows) {
+        blocks(extent(columns_), width_, [&](const Part& columns) {
+          sums_ = builder_.local(dtype_, height_ * width_);
+          multiply(rows, columns);
+          finish(rows, columns);
+        });
+      });
+    });
+    Size cost = depth();
+    for (const Stage& stage : group_.stages) cost = cost + stage.cost + 1;
+    return ir::floor_div(ir::min(ir::max(extent(rows_), tile_rows_), height_) * cost * width_, lanes_);
+  }
+
+ private:
+  using Body = std::function<void(const Size& index)>;
+
+  static std::int64_t at_most(const Size& count, std::int64_t limit) {
+    return count.is_constant() ? std::clamp<std::int64_t>(count.constant(), 1, limit) : limit;
+  }
+
+  [[nodiscard]] const Size& depth() const { return product_.reduced.front().extent; }
+  [[nodiscard]] const StageAxis& axis_of(const Stage& stage, int row) const {
+    return stage.kept[stage.rows[row]];
+  }
+
+  [[nodiscard]] Size extent(const Axes& axes) const {
+    Size count = 1;
+    for (const int row : axes) count = count * axis_of(product_, row).extent;
+    return count;
+  }
+
+  // Every axis along which the right factor stays the same counts as rows.
+  void sort_axes() {
+    const ir::Index& right = product_.elements[1].index;
+    for (const ir::Size& position : product_.index) {
+      const ir::Symbol symbol = position.as_symbol();
+      if (!symbol) continue;
+      const auto row =
+          std::ranges::find(product_.rows, symbol, [&](int axis) { return product_.kept[axis].symbol; });
+      Axes& axes = position == product_.index.back()         ? columns_
+                   : std::ranges::count(right, position) > 0 ? matrices_
+                                                             : rows_;
+      axes.push_back(static_cast<int>(row - product_.rows.begin()));
+    }
+  }
+
+  void bind(const Axes& axes, Size index) {
+    for (auto row = axes.rbegin(); row != axes.rend(); ++row) {
+      const Size& count = axis_of(product_, *row).extent;
+      const Size rest = row + 1 == axes.rend() ? 0 : ir::floor_div(index, count);
+      for (const Stage& stage : group_.stages)
+        bindings_.bind(axis_of(stage, *row).symbol, index - rest * count);
+      index = rest;
+    }
+  }
+
+  // A loop of `count` iterations, which is at most `bound`.
+  void loop(const char* name, const Size& count, const Size& bound, int lanes, const Body& body) {
+    if (count == 1) return body(0);
+    const ir::Symbol index = ir::make_index(name, bound);
+    const int interleave = count.is_constant() && lanes > 1
+                               ? static_cast<int>(std::bit_floor<std::uint64_t>(
+                                     std::max<std::int64_t>(count.constant() / lanes, 1)))
+                               : 1;
+    builder_.add(
+        {kernel::Loop{index, 0, count, lanes, interleave, {}, builder_.block([&] { body(index); })}});
+  }
+
+  void serial(const char* name, const Size& count, const Body& body) { loop(name, count, count, 1, body); }
+
+  void outer(const Size& count, const Body& body) {
+    if (placement_ != Placement::own_kernel || count == 1) return serial("block", count, body);
+    const ir::Symbol index = ir::make_index("block", count);
+    builder_.grid(index, count);
+    body(index);
+  }
+
+  static Part part(const Size& extent, std::int64_t length, const Size& number) {
+    return {number * length,
+            ir::exact_div(extent, length) ? length : ir::min(length, extent - number * length)};
+  }
+
+  void blocks(const Size& extent, std::int64_t length, const std::function<void(const Part&)>& body) {
+    outer(ir::ceil_div(extent, length), [&](const Size& number) { body(part(extent, length, number)); });
+  }
+
+  Reg read(const Element& element) {
+    const Place place = place_of_(element.value);
+    return builder_.load(place.memory,
+                         bindings_.apply(place.at(element.index, graph_.type(element.value).shape)));
+  }
+
+  void multiply(const Part& rows, const Part& columns) {
+    const Size tiles = ir::ceil_div(rows.length, tile_rows_);
+    const auto multiply_run = [&](const Part& run, bool adds) {
+      loop("panel", ir::ceil_div(columns.length, tile_columns_), width_ / tile_columns_, 1,
+           [&](const Size& panel) {
+             loop("tile", tiles, height_ / tile_rows_, 1, [&](const Size& tile) {
+               const std::vector<Size> tile_rows = clamped_rows(rows.begin + tile * tile_rows_);
+               loop("lane", tile_columns_, tile_columns_, lanes_, [&](const Size& lane) {
+                 const Size column = panel * tile_columns_ + lane;
+                 bind(columns_, columns.begin + column);
+                 store_tile(sum_tile(tile_rows, run), tile * tile_rows_ * width_ + column, adds);
+               });
+             });
+           });
+    };
+    const std::int64_t run_length = run_bytes / ir::byte_width(dtype_);
+    if (ir::provably_at_most(depth(), 2 * run_length)) return multiply_run({0, depth()}, false);
+    loop("i", tiles * tile_rows_ * width_, height_ * width_, lanes_,
+         [&](const Size& i) { builder_.add({kernel::Store{sums_, i, builder_.number(0, dtype_)}}); });
+    serial("run", ir::ceil_div(depth(), run_length),
+           [&](const Size& run) { multiply_run(part(depth(), run_length, run), true); });
+  }
+
+  std::vector<Size> clamped_rows(const Size& first) {
+    std::vector<Size> rows{first};
+    for (std::int64_t i = 1; i < tile_rows_; ++i)
+      rows.push_back(ir::exact_div(extent(rows_), tile_rows_) ? first + i
+                                                              : ir::min(first + i, extent(rows_) - 1));
+    return rows;
+  }
+
+  std::vector<Reg> sum_tile(const std::vector<Size>& rows, const Part& run) {
+    kernel::Loop loop{
+        .index = ir::make_index("k", depth()), .begin = run.begin, .extent = run.length, .body = {}};
+    bindings_.bind(product_.reduced.front().symbol, loop.index);
+    const Reg zero = builder_.number(0, dtype_);
+    std::vector<Reg> sums;
+    loop.body = builder_.block([&] {
+      const Reg right = read(product_.elements[1]);
+      for (const Size& row : rows) {
+        bind(rows_, row);
+        const Reg left = read(product_.elements[0]);
+        const Reg sum = builder_.fresh(dtype_);
+        const Reg next = ir::is_float(dtype_)
+                             ? builder_.compute(Op::fma, {left, right, sum})
+                             : builder_.compute(Op::add, {builder_.compute(Op::mul, {left, right}), sum});
+        loop.accumulators.push_back({Op::add, zero, sum, next, sums.emplace_back(builder_.fresh(dtype_))});
+      }
+    });
+    builder_.add({std::move(loop)});
+    return sums;
+  }
+
+  void store_tile(const std::vector<Reg>& tile, Size position, bool adds) {
+    for (const Reg sum : tile) {
+      builder_.add({kernel::Store{
+          sums_, position, adds ? builder_.compute(Op::add, {builder_.load(sums_, position), sum}) : sum}});
+      position = position + width_;
+    }
+  }
+
+  void finish(const Part& rows, const Part& columns) {
+    loop("row", rows.length, height_, 1, [&](const Size& row) {
+      bind(rows_, rows.begin + row);
+      const ir::Symbol column = ir::make_index("column", width_);
+      builder_.add({kernel::Loop{
+          .index = column, .begin = 0, .extent = columns.length, .lanes = lanes_, .body = builder_.block([&] {
+            bind(columns_, columns.begin + column);
+            finish_element(builder_.load(sums_, row * width_ + column));
+          })}});
+    });
+  }
+
+  void finish_element(Reg sum) {
+    std::map<ir::Value, Reg> computed;
+    const ExpressionLowering::Reader reader = [&](const Element& element) {
+      return computed.contains(element.value) ? computed.at(element.value) : read(element);
+    };
+    for (const Stage& stage : group_.stages) {
+      const Reg value =
+          stage.is_product() ? sum : ExpressionLowering(builder_, graph_, stage, bindings_, reader).value(0);
+      computed.emplace(stage.value(), value);
+      if (!stage.in_memory) continue;
+      const Place place = place_of_(stage.value());
+      builder_.add({kernel::Store{
+          place.memory, bindings_.apply(place.at(stage.index, graph_.type(stage.value()).shape)), value}});
+    }
+  }
+
+  kernel::Builder& builder_;
+  const ir::Graph& graph_;
+  const Group& group_;
+  const Stage& product_;
+  Placement placement_;
+  const PlaceOf& place_of_;
+  DType dtype_;
+  int lanes_;
+  std::int64_t tile_rows_;
+  std::int64_t tile_columns_;
+  std::int64_t height_ = 0;  // Of a block: a whole number of tiles.
+  std::int64_t width_ = 0;   // Likewise.
+  Axes matrices_;
+  Axes rows_;
+  Axes columns_;
+  int sums_ = -1;  // The local array that holds a block.
+  IndexBindings bindings_;
+};
+
+}  // namespace
+
+Size lower_product(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
+                   const Limits& limits, const PlaceOf& place_of) {
+  return ProductLowering(builder, graph, group, placement, limits, place_of).run();
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,137 @@
+#include "jit/prepare/contractions.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/builder.h"
+#include "ir/index.h"
+#include "jit/prepare/convolution.h"
+#include "jit/prepare/tiled_matmul.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// With a shorter side, a tile would be mostly padding or mostly overhead.
+constexpr double least_tiled_side = 8;
+// Fewer multiplies than this do not repay a launch to pack, nor fewer rows the packing itself.
+constexpr double least_tiled_multiplies = 16 * 16 * 16;
+constexpr double least_packing_rows = 4;
+// In a loop, what is packed beforehand pays as soon as the product is too large for registers.
+constexpr double least_looped_multiplies = 17 * 17;
+// In elements. A packed matrix up to this size is still in the L2 cache when it is read.
+constexpr double largest_repacked = 128 << 10;
+
+// For how long a value stays the same.
+enum class Steadiness : std::uint8_t {
+  none,
+  loop,   // Through all steps of the innermost loop.
+  input,  // As long as some input of the graph lives: it is that input, rearranged or converted.
+};
+
+// What the surroundings of a matmul say about it.
+struct Surroundings {
+  Steadiness left;
+  Steadiness right;
+  bool in_loop;
+};
+
+void survey(const ir::Graph& graph, const std::vector<Steadiness>& parameters, bool in_loop,
+            std::map<const ir::Node*, Surroundings>& found) {
+  std::vector<Steadiness> steady(graph.definitions.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i) steady[graph.parameters[i].id] = parameters[i];
+  for (const ir::Node& node : graph.nodes) {
+    std::vector<Steadiness> operands;
+    for (const Value operand : node.operands) operands.push_back(steady[operand.id]);
+    const bool rearranges = node.kind() == ir::OpKind::view || node.op() == Op::cast;
+    Steadiness own = rearranges ? Steadiness::input : in_loop ? Steadiness::loop : Steadiness::none;
+    for (const Steadiness operand : operands) own = std::min(own, operand);
+    for (const Value result : node.results) steady[result.id] = own;
+
+    if (node.op() == Op::matmul) found.emplace(&node, Surroundings{operands[0], operands[1], in_loop});
+    if (ir::is_loop(node.op())) {
+      const ir::LoopLayout layout = ir::LoopLayout::of(node.operation);
+      for (int i = 0; i < std::ssize(operands); ++i)
+        operands[i] = i < layout.carries + layout.sequences ? Steadiness::none
+                                                            : std::max(operands[i], Steadiness::loop);
+    }
+    for (const auto& region : node.operation.regions)
+      survey(*region, operands, in_loop || ir::is_loop(node.op()), found);
+  }
+}
+
+// The extents of a matmul, with every symbol taken as large.
+struct MatmulSizes {
+  MatmulSizes(const ir::Type& left, const ir::Type& right)
+      : rows(ir::nominal(rows_per_right_matrix(left, right))),
+        depth(ir::nominal(left.shape.back())),
+        columns(ir::nominal(right.shape.back())) {}
+
+  [[nodiscard]] bool repays_tiling(bool packed_before_loop) const {
+    return std::min(depth, columns) >= least_tiled_side &&
+           rows * depth * columns >= (packed_before_loop ? least_looped_multiplies : least_tiled_multiplies);
+  }
+
+  double rows;
+  double depth;
+  double columns;
+};
+
+// A matmul is a sum over a broadcast product, and fusion stores neither.
+Value sum_of_products(ir::Builder& builder, Value left, Value right) {
+  const Value rows = builder.unsqueeze(left, std::vector<std::int64_t>{builder.type(left).rank()});
+  const Value columns = builder.unsqueeze(right, std::vector<std::int64_t>{builder.type(right).rank() - 2});
+  const Value products = builder.apply(Op::mul, {rows, columns});
+  return builder.reduce(Op::reduce_sum, products, {builder.type(products).rank() - 2});
+}
+
+Value lower_matmul(const ir::Site& site, Surroundings around, const Target& target) {
+  ir::Builder& builder = site.builder;
+  const Value left = site.operands[0];
+  const Value right = site.operands[1];
+  const std::vector<ir::Type> types = builder.graph().types(site.operands);
+  const MatmulSizes sizes(types[0], types[1]);
+  // A batch of matrices is rarely weights, and often a cache of keys that the next call replaces.
+  const auto is_weights = [](Steadiness steadiness, const ir::Type& type) {
+    return steadiness == Steadiness::input && type.rank() == 2;
+  };
+
+  // A recurrence A * x is fastest as its transpose, which packs A and not x.
+  if (around.in_loop && around.left != Steadiness::none && sizes.columns < least_tiled_side) {
+    const Value x = builder.matrix_transpose(right);
+    const Value a = builder.matrix_transpose(left);
+    if (MatmulSizes(builder.type(x), builder.type(a)).repays_tiling(true))
+      return builder.matrix_transpose(
+          tile_matmul(builder, x, a, is_weights(around.left, types[0]), target.limits()));
+  }
+
+  const bool before_loop = around.in_loop && around.right != Steadiness::none;
+  if (!sizes.repays_tiling(before_loop)) return sum_of_products(builder, left, right);
+  const bool keep = is_weights(around.right, types[1]);
+  if (!keep && !before_loop) {
+    if (sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
+      return site.keep().front();
+    if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);
+  }
+  return tile_matmul(builder, left, right, keep, target.limits());
+}
+
+}  // namespace
+
+ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target) {
+  std::map<const ir::Node*, Surroundings> surroundings;
+  survey(graph, std::vector(graph.parameters.size(), Steadiness::input), false, surroundings);
+  return ir::rewrite(graph, guards, ir::Rule([&](const ir::Site& site) -> ir::Values {
+                       if (site.operation.op == Op::matmul)
+                         return {lower_matmul(site, surroundings.at(&site.old_node), target)};
+                       if (site.operation.op != Op::conv ||
+                           target.claim(site.operation, site.builder.graph().types(site.operands)))
+                         return site.keep();
+                       return {expand_conv(site.builder, ir::ConvLayout::of(site.operation), site.operands[0],
+                                           site.operands[1])};
+                     }));
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,68 @@
+#include "jit/prepare/tiled_matmul.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace weft::jit {
+namespace {
+
+// Six rows of sums fill three quarters of the registers, and leave the rest to the operands.
+constexpr std::int64_t tallest_tile = 6;
+// Eight sums keep two multiply-add pipes busy through a latency of four cycles.
+constexpr std::int64_t widest_tile = 8;
+
+// The shortest length that covers `extent` in as few parts as `longest` does.
+std::int64_t even_share(const ir::Size& extent, std::int64_t longest) {
+  if (!extent.is_constant() || extent == 0) return longest;
+  return ir::ceil_div(extent, ir::ceil_div(extent, longest)).constant();
+}
+
+// [..., k, n] as [..., panels, k, width], padded with zeros.
+ir::Value cut_into_panels(ir::Builder& builder, ir::Value matrix, std::int64_t width) {
+  ir::Type type = builder.type(matrix);
+  const int last = type.rank() - 1;
+  const ir::Size panels = ir::ceil_div(type.shape[last], width);
+  type.shape[last] = panels * width - type.shape[last];
+  const ir::Value padding =
+      builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {});
+  const ir::Value padded = builder.apply({.op = ir::Op::concatenate, .ints = {last}}, {matrix, padding});
+
+  type.shape[last] = panels;
+  type.shape.emplace_back(width);
+  std::vector<std::int64_t> order(type.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[last - 1], order[last]);
+  return builder.apply({.op = ir::Op::transpose, .ints = std::move(order)},
+                       {builder.reshape(padded, type.shape)});
+}
+
+}  // namespace
+
+ir::Size rows_per_right_matrix(const ir::Type& left, const ir::Type& right) {
+  ir::Size rows = left.shape[left.rank() - 2];
+  for (int from_end = 3; from_end <= left.rank(); ++from_end) {
+    if (from_end > right.rank() || right.shape[right.rank() - from_end] == 1)
+      rows = rows * left.shape[left.rank() - from_end];
+  }
+  return rows;
+}
+
+ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, bool keep,
+                      const Limits& limits) {
+  const ir::Type type = builder.type(right);
+  const ir::Size& columns = type.shape.back();
+  const std::int64_t lanes = limits.lanes(ir::byte_width(type.dtype));
+  const std::int64_t rows = even_share(rows_per_right_matrix(builder.type(left), type), tallest_tile);
+  // Each register of columns takes one for every row's sum and one for the operand.
+  const auto room =
+      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>((limits.vector_registers - 1) / (rows + 1)));
+  const std::int64_t registers =
+      even_share(ir::ceil_div(columns, lanes), rows == 1 ? widest_tile : std::min(room, widest_tile));
+
+  const ir::Value panels = builder.apply({.op = ir::Op::pack, .ints = {keep ? 1 : 0}},
+                                         {cut_into_panels(builder, right, registers * lanes)});
+  return builder.apply({.op = ir::Op::tiled_matmul, .ints = {rows}, .sizes = {columns}}, {left, panels});
+}
+
+}  // namespace weft::jit
