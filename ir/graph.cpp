@@ -15,7 +15,10 @@ std::optional<Literal> literal_of(const Operation& operation) {
 }
 
 LoopLayout LoopLayout::of(const Operation& loop) {
-  return {static_cast<int>(loop.ints[0]), static_cast<int>(loop.ints[1]), loop.ints[2] != 0};
+  return {static_cast<int>(loop.ints[0]),
+          static_cast<int>(loop.ints[1]),
+          loop.ints[2] != 0,
+          {loop.ints.begin() + 3, loop.ints.end()}};
 }
 
 Operation LoopLayout::operation(const Size& steps, Graph body) const {
@@ -24,6 +27,7 @@ Operation LoopLayout::operation(const Size& steps, Graph body) const {
 
 Operation LoopLayout::replace(Operation loop, Graph body) const {
   loop.ints = {carries, sequences, reverse ? 1 : 0};
+  loop.ints.insert(loop.ints.end(), output_axes.begin(), output_axes.end());
   loop.regions = {std::make_shared<const Graph>(std::move(body))};
   return loop;
 }

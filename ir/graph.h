@@ -55,7 +55,13 @@ struct LoopLayout {
   int carries = 0;
   int sequences = 0;
   bool reverse = false;
+  /// For each output, the axis that it is stacked along. If empty, that is 0. Only the planner sets it.
+  std::vector<int> output_axes{};
 
+  /// The axis that result number `result`, which is no carry, is stacked along.
+  [[nodiscard]] int stacked_along(int result) const {
+    return output_axes.empty() ? 0 : output_axes[result - carries];
+  }
   /// Reads them from a loop.
   static LoopLayout of(const Operation& loop);
   /// The scan of `body` over `steps` with this layout.

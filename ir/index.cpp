@@ -111,6 +111,16 @@ Value through_reshapes(const Graph& graph, Value value) {
   return value;
 }
 
+std::int64_t even_share(const Size& extent, std::int64_t longest) {
+  if (!extent.is_constant() || extent == 0) return longest;
+  return ceil_div(extent, ceil_div(extent, longest)).constant();
+}
+
+Size in_first_block(const Size& size) {
+  return substitute(
+      size, [](const Symbol& symbol) { return symbol->bound ? std::optional<Size>(0) : std::nullopt; });
+}
+
 double nominal(const Size& size) {
   const auto guess = [](const Size& expression, const auto& self) -> double {
     auto sum = static_cast<double>(expression.constant());

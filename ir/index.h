@@ -29,6 +29,12 @@ Index shifted_index(Index index, int axis, const Size& shift, const Shape& shape
 /// The value whose bytes `value` shares: itself, less any reshapes.
 Value through_reshapes(const Graph& graph, Value value);
 
+/// The shortest length that covers a constant `extent` in as few parts as `longest` does; or else `longest`.
+std::int64_t even_share(const Size& extent, std::int64_t longest);
+
+/// `size` with every loop index at 0. Of the blocks that an axis is cut into, the first is the largest.
+Size in_first_block(const Size& size);
+
 /// A guess at `size` for cost models, which takes every symbol as large. It reads no current value, so
 /// the code for a symbolic size does not depend on which call came first.
 double nominal(const Size& size);

@@ -131,7 +131,7 @@ class Inference {
         expect_type(results[i], *operands_[i]);
         results[i] = *operands_[i];
       } else {
-        results[i].shape.insert(results[i].shape.begin(), operation_.sizes.front());
+        results[i].shape.insert(results[i].shape.begin() + layout.stacked_along(i), operation_.sizes.front());
       }
     }
     return results;

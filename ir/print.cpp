@@ -143,6 +143,7 @@ class Printer {
       const std::string counter = region.symbols.empty() ? "" : namer_(region.symbols.front()) + " < ";
       text += fmt::format(" steps({}{})", counter, size(operation.sizes.front()));
     }
+    if (!layout.output_axes.empty()) text += fmt::format(" stack=[{}]", fmt::join(layout.output_axes, ","));
     text += group("carry", 0, layout.carries);
     return text + group("over", layout.carries, layout.sequences);
   }

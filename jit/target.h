@@ -62,8 +62,13 @@ class LibraryOp {
 struct Limits {
   int vector_bytes = 16;
   int vector_registers = 16;
+  std::int64_t least_parallel_cost = 0;  ///< In instructions: the least work that pays for a second thread.
   int cores = 1;  ///< Of the machine. A limit on threads does not change it, and so changes no plan.
 
+  /// least_parallel_cost in elements of f32 times the op table's costs.
+  [[nodiscard]] std::int64_t least_parallel_work() const {
+    return least_parallel_cost * lanes(sizeof(float));
+  }
   /// How many elements of `bytes` each fill a register. Narrow types mostly widen to compute, so they get
   /// no more lanes than f32 does.
   [[nodiscard]] int lanes(std::int64_t bytes) const {
@@ -97,6 +102,8 @@ class Target : public Backend {
   [[nodiscard]] virtual Buffer allocate(std::int64_t bytes) = 0;
   /// Copies between ranges that do not overlap.
   virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
+  /// Reads a bool, once all that writes it has finished.
+  [[nodiscard]] virtual bool is_true(Address flag) = 0;
 
  private:
   std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);

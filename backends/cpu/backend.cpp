@@ -61,7 +61,7 @@ class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] jit::Limits limits() const override {
-    return {vector_bytes_, host_vector_registers(), core_count()};
+    return {vector_bytes_, host_vector_registers(), least_parallel_cost, core_count()};
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
@@ -92,6 +92,8 @@ class CpuBackend final : public jit::Target {
   void copy(jit::Address to, jit::Address from, std::int64_t bytes) override {
     std::copy_n(from.buffer + from.offset, bytes, to.buffer + to.offset);
   }
+
+  [[nodiscard]] bool is_true(jit::Address flag) override { return flag.buffer[flag.offset] != std::byte{0}; }
 
  private:
   int vector_bytes_ = chosen_vector_bytes();

@@ -138,8 +138,12 @@ class Emitter {
     Value* condition = reg(branch.condition);
     const auto arm = [&](bool yes) {
       block(yes ? branch.yes : branch.no);
-      return reg(yes ? branch.yes_value : branch.no_value);
+      return branch.result.id < 0 ? condition : reg(yes ? branch.yes_value : branch.no_value);
     };
+    if (branch.result.id < 0) {
+      choose(lanes_.any(condition), arm);
+      return;
+    }
     if (!is_vector(condition)) {
       reg(branch.result) = choose(condition, arm);
       return;
@@ -171,6 +175,27 @@ class Emitter {
                       [&](Value* index, const Values& current) { return iterate(loop, index, current); });
     }
     for (std::size_t i = 0; i < totals.size(); ++i) reg(loop.accumulators[i].result) = totals[i];
+  }
+
+  void operator()(const kernel::While& loop) {
+    BasicBlock* before = builder_.GetInsertBlock();
+    BasicBlock* head = new_block("while");
+    builder_.CreateBr(head);
+    builder_.SetInsertPoint(head);
+    llvm::PHINode* index = builder_.CreatePHI(builder_.getInt64Ty(), 2);
+    index->addIncoming(builder_.getInt64(0), before);
+    lanes_.bind(loop.index, index);
+    block(loop.test);
+
+    BasicBlock* body = new_block("do");
+    BasicBlock* after = BasicBlock::Create(function_.getContext(), "done");
+    builder_.CreateCondBr(lanes_.any(reg(loop.go)), body, after);
+    builder_.SetInsertPoint(body);
+    block(loop.body);
+    index->addIncoming(builder_.CreateNSWAdd(index, builder_.getInt64(1)), builder_.GetInsertBlock());
+    builder_.CreateBr(head);
+    after->insertInto(&function_);
+    builder_.SetInsertPoint(after);
   }
 
  private:

@@ -14,9 +14,6 @@
 namespace weft::cpu {
 namespace {
 
-// About 20 microseconds, which is what it takes a sleeping worker to join in.
-constexpr double least_parallel_cost = 100'000;
-
 // Shared, since another thread may change the limit while this one is inside the arena.
 std::shared_ptr<tbb::task_arena> arena_of(int threads) {
   struct Current {

@@ -6,6 +6,9 @@
 // The one thread pool, which generated kernels and oneDNN share.
 namespace weft::cpu {
 
+/// In instructions. About 20 microseconds, which is what it takes a sleeping worker to join in.
+inline constexpr std::int64_t least_parallel_cost = 100'000;
+
 /// The cores that this process may use, whatever limit is set on threads.
 int core_count();
 

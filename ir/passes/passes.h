@@ -19,6 +19,10 @@ Graph simplify(const Graph& graph, Guards& guards);
 /// Drops what no result depends on, down to single carries, outputs and operands of a loop or a cond.
 Graph remove_dead_code(const Graph& graph);
 
+/// Moves out of each loop what no step changes, unless it can fail or is small enough for a code generator
+/// to hoist. A carry that passes through becomes a capture. Leaves dead code behind.
+Graph hoist_invariants(const Graph& graph, Guards& guards);
+
 /// Leaves f16 and bf16 only in ops that move or convert elements; the others compute in f32 and round.
 Graph widen_halves(const Graph& graph, Guards& guards);
 

@@ -95,12 +95,15 @@ Graph prune(const Graph& graph, const Needs& needs) {
     Operation operation = node.operation;
     if (is_loop(node.op())) {
       LoopLayout layout = LoopLayout::of(operation);
+      if (!layout.output_axes.empty())
+        layout.output_axes =
+            select(layout.output_axes, {kept.results.begin() + layout.carries, kept.results.end()});
       const auto sequences = kept.operands.begin() + layout.carries;
       layout.carries = static_cast<int>(std::count(kept.operands.begin(), sequences, true));
       layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
       operation = layout.replace(operation, prune(*operation.regions.front(), kept));
-    } else if (node.op() == Op::cond) {
-      for (auto& branch : operation.regions) branch = std::make_shared<const Graph>(prune(*branch, kept));
+    } else if (node.op() != Op::call) {
+      for (auto& region : operation.regions) region = std::make_shared<const Graph>(prune(*region, kept));
     }
     const Values results = select(node.results, kept.results);
     const Values added = pruned.add_node(std::move(operation), rename(select(node.operands, kept.operands)),

@@ -8,6 +8,7 @@
 
 #include "ir/diagnostics.h"
 #include "jit/fusion/grouping.h"
+#include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
 
 namespace weft::jit {
@@ -98,15 +99,21 @@ class Fuser {
   struct Wants {
     std::vector<Demand> demands;
     bool in_memory = false;
-    int first_reader = -1;  // The unit that needs the value soonest.
+    int first_reader = -1;      // The unit that needs the value soonest.
+    int overwritten_from = -1;  // If it is donated, the first unit that can no longer read it.
   };
 
   Stage& stage_of(const Demand& demand) { return std::get<Group>(units_[demand.unit]).stages[demand.stage]; }
   Element& element_of(const Demand& demand) { return stage_of(demand).elements[demand.element]; }
 
   void visit(const ir::Node& node) {
-    if (node.op() == Op::scan) {
-      units_.emplace_back(ScanLoop{&node});
+    if (node.op() == Op::donate) {
+      last_overwrite_ = wants_[node.operands.front().id].overwritten_from = latest_unit();
+      want_in_memory(node.operands.front(), latest_unit());
+    } else if (node.op() == Op::update_slice && donated_to(graph_, node.operands.front())) {
+      add_overwrite(node);
+    } else if (node.kind() == OpKind::control) {
+      units_.emplace_back(ControlOp{&node});
       for (const Value operand : node.operands)
         want_in_memory(ir::through_reshapes(graph_, operand), latest_unit());
     } else if (node.kind() == OpKind::contraction && node.op() != Op::tiled_matmul) {
@@ -138,6 +145,10 @@ class Fuser {
     if (any_demand([&](const Demand& demand) { return is_too_complex(demand); })) return true;
     if (node.kind() == OpKind::view) return false;  // It passes its demands on, and its operand decides.
 
+    for (const Value operand : node.operands) {
+      const int too_late = wants_[through_views(graph_, operand).id].overwritten_from;
+      if (any_demand([&](const Demand& demand) { return demand.unit <= too_late; })) return true;
+    }
     const int cost = costs_[node.result().id];
     if ((std::ssize(wants.demands) - 1) * cost > store_cost) return true;
     const int affordable = graph_.type(node.result()).elements() == 1 ? hoisted_cost : broadcast_cost;
@@ -238,7 +249,7 @@ class Fuser {
 
     // Joining its first reader leaves it ready for all the others.
     int unit = wants.first_reader;
-    Group* group = unit < 0 ? nullptr : std::get_if<Group>(&units_[unit]);
+    Group* group = unit <= last_overwrite_ ? nullptr : std::get_if<Group>(&units_[unit]);
     const bool joined = group != nullptr && try_join(*group, stage);
     if (!joined) {
       stage.rows.resize(stage.kept.size());
@@ -261,6 +272,25 @@ class Fuser {
       added.elements.push_back({node.result(), added.index});
       compute_in_place(node, root);
     }
+  }
+
+  void add_overwrite(const ir::Node& node) {
+    const int axis = node.operation.axis();
+    const Index within = ir::make_full_index(graph_.type(node.operands[2]).shape);
+    const ir::Symbol start = ir::make_symbol({.name = "start"});
+    Stage stage{.node = &node,
+                .index = ir::shifted_index(within, axis, start, graph_.type(node.result()).shape),
+                .kept = axes_of(within),
+                .in_memory = true,
+                .overwrites = true};
+    stage.rows.resize(stage.kept.size());
+    std::iota(stage.rows.begin(), stage.rows.end(), 0);
+    stage.elements.push_back({.value = node.result(), .index = stage.index, .start = start});
+    units_.emplace_back(Group{{std::move(stage)}});
+
+    const Demand root{latest_unit(), 0, 0, 0};
+    std::vector<int> operands{-1, demand(root, node.operands[1], {}), demand(root, node.operands[2], within)};
+    element_of(root).operands = std::move(operands);
   }
 
   // The inner loop of a tile only loads and multiplies, so both factors are stored.
@@ -308,6 +338,7 @@ class Fuser {
   std::vector<int> uses_;
   std::vector<Wants> wants_;
   std::vector<Unit> units_;
+  int last_overwrite_ = -1;  // No stage joins this unit or a later one, which would delay its reads.
 };
 
 }  // namespace

@@ -32,15 +32,16 @@ struct Element {
 /// The computation of one stored value.
 struct Stage {
   const ir::Node* node = nullptr;
-  ir::Index index;                 ///< The element that it stores, in the symbols of `kept`.
-  std::vector<StageAxis> kept;     ///< The axes of the value, less those of size 1.
-  std::vector<StageAxis> reduced;  ///< The axes that a reduction removes, likewise.
+  ir::Index index{};                 ///< The element that it stores, in the symbols of `kept`.
+  std::vector<StageAxis> kept{};     ///< The axes of the value, less those of size 1.
+  std::vector<StageAxis> reduced{};  ///< The axes that a reduction removes, likewise.
   /// The expression. The first is the value itself or, for a reduction, what it folds. A tiled_matmul has
   /// the reads of its two factors instead.
-  std::vector<Element> elements;
-  std::vector<int> rows;       ///< For each row axis of the group, its place in `kept`.
+  std::vector<Element> elements{};
+  std::vector<int> rows{};     ///< For each row axis of the group, its place in `kept`.
   int cost = 0;                ///< Of the ops in `elements`, by the op table.
   bool in_memory = false;      ///< Something outside the group reads it.
+  bool overwrites = false;     ///< It is an update_slice in place, and `kept` covers only the slice.
   bool sums_products = false;  ///< It sums float products that have no other use, so it may fuse the two.
 
   /// The value that it stores.
@@ -76,16 +77,16 @@ struct ClaimedOp {
   std::vector<StridedView> operands;
 };
 
-/// A scan. Its operands, less any reshapes, are stored.
-struct ScanLoop {
+/// A loop, a cond or a map. Its operands, less any reshapes, are stored.
+struct ControlOp {
   const ir::Node* node;
 };
 
 /// Work that runs as a whole, and reads and writes only stored values.
-using Unit = std::variant<Group, ClaimedOp, ScanLoop>;
+using Unit = std::variant<Group, ClaimedOp, ControlOp>;
 
 /// Divides a graph that prepare_graph has made, which must outlive the result, into units in running
-/// order. It does not enter loop bodies.
+/// order. It does not enter regions.
 std::vector<Unit> fuse(const ir::Graph& graph);
 
 }  // namespace weft::jit

@@ -71,7 +71,9 @@ bool has_room(const Group& group, const Stage& producer) {
   return group.stages.size() < most_stages && elements <= most_group_elements;
 }
 
-bool stands_alone(const Stage& stage) { return stage.is_blocked() || stage.node->op() == ir::Op::pack; }
+bool stands_alone(const Stage& stage) {
+  return stage.is_blocked() || stage.overwrites || stage.node->op() == ir::Op::pack;
+}
 
 bool is_pointwise(const Stage& stage) {
   return stage.within_row().empty() && stage.node->kind() != ir::OpKind::reduction;

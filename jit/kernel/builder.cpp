@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ir/index.h"
+
 namespace weft::jit::kernel {
 
 int Builder::argument(Memory::Kind kind, DType dtype) {
@@ -11,7 +13,7 @@ int Builder::argument(Memory::Kind kind, DType dtype) {
 
 int Builder::local(DType dtype, const ir::Size& elements) {
   const int memory = static_cast<int>(kernel_.memories.size());
-  kernel_.memories.push_back({Memory::Kind::local, dtype, elements});
+  kernel_.memories.push_back({Memory::Kind::local, dtype, ir::in_first_block(elements)});
   add({Declare{memory}});
   return memory;
 }

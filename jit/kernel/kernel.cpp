@@ -66,6 +66,10 @@ class Verifier {
   }
   void operator()(const If& branch) {
     use(branch.condition, bool_);
+    if (branch.result.id < 0) {
+      block(branch.yes, {});
+      return block(branch.no, {});
+    }
     block(branch.yes, {{branch.yes_value, kernel_.dtype(branch.result)}});
     block(branch.no, {{branch.no_value, kernel_.dtype(branch.result)}});
     define(branch.result);
@@ -87,6 +91,11 @@ class Verifier {
     in_lanes_ = was_in_lanes;
     forget_from(outside);
     for (const Accumulator& sum : loop.accumulators) define(sum.result);
+  }
+  void operator()(const While& loop) {
+    known_.insert(loop.index);
+    block(loop.test, {{loop.go, bool_}});
+    block(loop.body, {});
   }
 
  private:

@@ -82,7 +82,8 @@ struct Fail {
   std::vector<Reg> details;  ///< Up to three i64s, as the first lane that failed has them.
 };
 
-/// Runs one of two blocks, and takes the value that it computed.
+/// Runs one of two blocks, and takes the value that it computed. If there is no `result`, all lanes agree on
+/// the condition.
 struct If {
   Reg result;
   Reg condition;
@@ -114,9 +115,17 @@ struct Loop {
   Block body;
 };
 
+/// Runs `test` and then `body` until `go`, which `test` computes, is false. It is the same in all lanes.
+struct While {
+  ir::Symbol index;  ///< Counts the runs of `body`, and keeps its value after the loop.
+  Block test;
+  Reg go;
+  Block body;
+};
+
 /// Any one statement.
 struct Statement {
-  std::variant<Number, Compute, Load, Store, Copy, Declare, Bind, Fail, If, Loop> form;
+  std::variant<Number, Compute, Load, Store, Copy, Declare, Bind, Fail, If, Loop, While> form;
 };
 
 /// One axis of the tiles of a kernel.

@@ -57,10 +57,19 @@ class Printer {
   }
 
   void operator()(const If& branch) {
-    line("%{} = if %{} {{", branch.result.id, branch.condition.id);
-    block(branch.yes, {branch.yes_value});
+    const bool yields = branch.result.id >= 0;
+    line("{}if %{} {{", yields ? fmt::format("%{} = ", branch.result.id) : "", branch.condition.id);
+    block(branch.yes, std::vector(yields ? 1 : 0, branch.yes_value));
     line("}} else {{");
-    block(branch.no, {branch.no_value});
+    block(branch.no, std::vector(yields ? 1 : 0, branch.no_value));
+    line("}}");
+  }
+
+  void operator()(const While& loop) {
+    line("while {} {{", namer_(loop.index));
+    block(loop.test, {loop.go});
+    line("}} do {{");
+    block(loop.body);
     line("}}");
   }
 

@@ -48,6 +48,7 @@ Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
   }
   const Size length = extent(node.operands[2]);
   bind_start(element, node, length);
+  if (stage_.overwrites && element.value == stage_.value()) return value(element.operands[2]);
   // As unsigned, a position before the start is far beyond the end.
   const Reg within = builder_.cast(builder_.number(position - element.start), u64);
   const Reg updated = builder_.compute(Op::less, {within, builder_.number(length, u64)});

@@ -28,12 +28,14 @@ Place Place::block(const ir::Shape& shape, const ir::Index& corner, const ir::Sh
           }};
 }
 
-Place Place::row(const ir::Shape& shape, const ir::Size& position) const {
+Place Place::select(const ir::Shape& shape, int axis, const ir::Size& position) const {
   ir::Index corner(shape.size());
-  corner.front() = position;
-  ir::Shape one_row = shape;
-  one_row.front() = 1;
-  return block(shape, corner, one_row).reshaped(one_row, {shape.begin() + 1, shape.end()});
+  corner[axis] = position;
+  ir::Shape thin = shape;
+  thin[axis] = 1;
+  ir::Shape without = shape;
+  without.erase(without.begin() + axis);
+  return block(shape, corner, thin).reshaped(thin, without);
 }
 
 }  // namespace weft::jit

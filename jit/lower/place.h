@@ -10,8 +10,8 @@ namespace weft::jit {
 struct Place {
   int memory = -1;
   ir::Size offset{};  ///< In elements.
-  /// How far beyond `offset` each element lies. If it is empty, as it always is in a plan, the tensor is
-  /// dense. Otherwise it is a block of a larger one.
+  /// How far beyond `offset` each element lies. If it is empty, the tensor is dense.
+  /// Otherwise it is a block of a larger one.
   std::function<ir::Size(const ir::Index&)> layout{};
 
   /// The position in `memory` of the element at `index` of the tensor, which has `shape`.
@@ -21,8 +21,8 @@ struct Place {
   /// The place of the block of `block_shape` whose first element is at `corner`.
   [[nodiscard]] Place block(const ir::Shape& shape, const ir::Index& corner,
                             const ir::Shape& block_shape) const;
-  /// The place of the tensor that is at `position` along axis 0.
-  [[nodiscard]] Place row(const ir::Shape& shape, const ir::Size& position) const;
+  /// The place of the tensor that is at `position` along `axis`, without that axis.
+  [[nodiscard]] Place select(const ir::Shape& shape, int axis, const ir::Size& position) const;
 };
 
 /// Gives the place of a stored value.

@@ -52,6 +52,7 @@ class ProductLowering {
         tile_rows_(product_.node->operation.ints.front()),
         tile_columns_(graph.type(product_.node->operands[1]).shape.back().constant()) {
     sort_axes();
+    tile_rows_ = ir::even_share(extent(rows_), tile_rows_);  // A map may have cut the rows since.
     const std::int64_t tiles = block_rows / tile_rows_;
     const std::int64_t panels =
         std::max<std::int64_t>(block_column_bytes / ir::byte_width(dtype_) / tile_columns_, 1);

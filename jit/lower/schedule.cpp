@@ -134,7 +134,7 @@ class Scheduler {
       merge_contiguous(schedule_.sweeps[i].kept, std::span(works_).subspan(i, 1));
       merge_contiguous(schedule_.sweeps[i].reduced, std::span(works_).subspan(i, 1));
     }
-    place_lanes();
+    if (placement_ != Placement::in_lanes) place_lanes();
     unroll();
     if (placement_ == Placement::own_kernel) make_grid();
     return std::move(schedule_);
@@ -229,7 +229,7 @@ class Scheduler {
 
   // Unrolls from the inside out while the code stays small, and returns the size that it then has.
   [[nodiscard]] double unroll(std::vector<Level>& levels, double code) const {
-    const double most = placement_ == Placement::loop_body ? unrolled_in_loop : unrolled_in_kernel;
+    const double most = placement_ == Placement::own_kernel ? unrolled_in_kernel : unrolled_in_loop;
     for (Level& level : levels | std::views::reverse) {
       const Size extent = level.extent();
       if (level.kind == Kind::lanes) continue;
@@ -246,7 +246,7 @@ class Scheduler {
     for (std::size_t i = 0; i < works_.size(); ++i) {
       code += unroll(schedule_.sweeps[i].kept, unroll(schedule_.sweeps[i].reduced, works_[i].cost));
     }
-    if (placement_ == Placement::loop_body) std::ignore = unroll(schedule_.rows, code);
+    if (placement_ != Placement::own_kernel) std::ignore = unroll(schedule_.rows, code);
   }
 
   void make_grid() {
@@ -263,9 +263,7 @@ class Scheduler {
       }
       scalar_cost = scalar_cost + cost;
     }
-    // Every block but the last is as long as the first.
-    if (first_free_row_ > 0)
-      scalar_cost = ir::substitute(scalar_cost, schedule_.rows.front().axes.front().symbols.front(), 0);
+    scalar_cost = ir::in_first_block(scalar_cost);
 
     for (Level& level : schedule_.rows) {
       if (level.kind != Kind::lanes) {

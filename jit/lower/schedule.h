@@ -47,6 +47,7 @@ struct Schedule {
 enum class Placement : std::uint8_t {
   own_kernel,  ///< Its rows are the grid.
   loop_body,  ///< Inside a loop of a kernel, on one thread, and unrolled further to keep values in registers.
+  in_lanes,   ///< Likewise, where the lanes already run over a batch.
 };
 
 /// The schedule of `group`, which must outlive it.

@@ -76,12 +76,11 @@ class Run {
   }
 
   void operator()(const Repeat& repeat) {
-    const std::int64_t steps = value(repeat.steps);
-    for (std::int64_t step = 0; step < steps; ++step) {
-      slots_[repeat.counter->slot] = step;
-      run(repeat.body);
-    }
+    std::int64_t& done = slots_[repeat.counter->slot];
+    for (done = 0; holds(repeat.go); ++done) run(repeat.body);
   }
+
+  void operator()(const Branch& branch) { run(holds(branch.test) ? branch.yes : branch.no); }
 
  private:
   void run(const std::vector<Step>& steps) {
@@ -117,6 +116,11 @@ class Run {
     const Buffer& held = packed_[packed] =
         forms != nullptr ? forms->find_or_make(key, std::ref(pack)) : pack();
     buffers_[packed] = {held.memory.get()};
+  }
+
+  [[nodiscard]] bool holds(const Test& test) const {
+    const auto* flag = std::get_if<Place>(&test);
+    return flag != nullptr ? target_.is_true(address(*flag)) : value(std::get<ir::Size>(test)) > 0;
   }
 
   [[nodiscard]] std::int64_t value(const ir::Size& size) const { return size.evaluate(slots_); }

@@ -23,6 +23,9 @@ void trace_lifetimes(const std::vector<Step>& steps, int& now, std::vector<Lifet
       lifetimes[place.memory] = {std::min(lifetimes[place.memory].first, now), now};
     ++now;
   };
+  const auto read = [&](const Test& test) {
+    if (const auto* flag = std::get_if<Place>(&test)) touch({*flag});
+  };
   const Overloaded visit{[&](const Launch& launch) { touch(launch.arguments); },
                          [&](const LibraryCall& call) {
                            std::vector<Place> places(call.tensors.size());
@@ -30,8 +33,14 @@ void trace_lifetimes(const std::vector<Step>& steps, int& now, std::vector<Lifet
                            touch(places);
                          },
                          [&](const CopyTensor& copy) { touch({copy.to, copy.from}); },
+                         [&](const Branch& branch) {
+                           read(branch.test);
+                           trace_lifetimes(branch.yes, now, lifetimes, loops);
+                           trace_lifetimes(branch.no, now, lifetimes, loops);
+                         },
                          [&](const Repeat& repeat) {
                            const int first = now;
+                           read(repeat.go);
                            trace_lifetimes(repeat.body, now, lifetimes, loops);
                            loops.push_back({first, now - 1});
                          }};

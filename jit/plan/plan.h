@@ -53,16 +53,26 @@ struct CopyTensor {
 
 struct Step;
 
-/// Runs `body` with the slot of `counter` at each value below `steps`.
+/// What a step tests: that a size is positive, or that a bool in a buffer is true.
+using Test = std::variant<ir::Size, Place>;
+
+/// Runs `body` while `go` holds, with the steps done so far in the slot of `counter`.
 struct Repeat {
   ir::Symbol counter;
-  ir::Size steps;
+  Test go;
   std::vector<Step> body;
+};
+
+/// Runs one of two lists of steps.
+struct Branch {
+  Test test;
+  std::vector<Step> yes;
+  std::vector<Step> no;
 };
 
 /// Any one step.
 struct Step {
-  std::variant<Launch, LibraryCall, CopyTensor, Repeat> action;
+  std::variant<Launch, LibraryCall, CopyTensor, Repeat, Branch> action;
 };
 
 /// All that running a graph takes, but its machine code.

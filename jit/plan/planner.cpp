@@ -2,11 +2,13 @@
 #include <set>
 
 #include "ir/diagnostics.h"
+#include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
+#include "jit/lower/control.h"
 #include "jit/lower/group.h"
-#include "jit/lower/loop.h"
 #include "jit/lower/sequencer.h"
 #include "jit/plan/plan.h"
+#include "jit/work.h"
 
 namespace weft::jit {
 namespace {
@@ -29,6 +31,18 @@ std::string contents_of(const ir::Graph& graph, const Group& group) {
   return text;
 }
 
+// The strategy of a loop, a cond or a map that is one kernel.
+std::string strategy_of(const ir::Node& node) {
+  if (node.op() != ir::Op::map)
+    return fmt::format("{} in one kernel, on one thread", ir::info(node.op()).name);
+  const ir::MapLayout layout = ir::MapLayout::of(node.operation);
+  if (layout.lanes > 1)
+    return fmt::format("loop in one kernel, with the batch across threads and {} lanes",
+                       layout.lanes * layout.interleave);
+  return fmt::format("loop in one kernel, with the batch across threads in blocks of {}",
+                     to_string(layout.axes.back().block));
+}
+
 // A kernel being built, with the plan's places that become its arguments.
 class PendingLaunch {
  public:
@@ -36,8 +50,9 @@ class PendingLaunch {
 
   void pass(Value value, kernel::Memory::Kind kind) {
     if (places_.contains(value)) return;
-    places_[value] = {builder.argument(kind, graph_.type(value).dtype)};
-    launch.arguments.push_back(plan_place_(value));
+    const Place place = plan_place_(value);
+    places_[value] = {builder.argument(kind, graph_.type(value).dtype), 0, place.layout};
+    launch.arguments.push_back({place.memory, place.offset});
     launch.written.push_back(kind == kernel::Memory::Kind::output);
   }
 
@@ -88,12 +103,24 @@ class Planner final : public Sequencer {
     plan_.steps.push_back({CopyTensor{to, from, type.elements()}});
   }
 
-  void emit_repeat(const ir::Symbol& counter, const ir::Size& steps,
-                   const std::function<void()>& body) override {
+  std::vector<Step> collect(const Steps& emit_steps) {
     std::vector<Step> outer = std::exchange(plan_.steps, {});
-    body();
-    outer.push_back({Repeat{counter, steps, std::move(plan_.steps)}});
-    plan_.steps = std::move(outer);
+    emit_steps();
+    return std::exchange(plan_.steps, std::move(outer));
+  }
+
+  void add(Step step) { plan_.steps.push_back(std::move(step)); }
+
+  void emit_repeat(const ir::Symbol& counter, const ir::Size& steps, const Steps& body) override {
+    add({Repeat{counter, steps - counter, collect(body)}});
+  }
+
+  void emit_while(const ir::Symbol& counter, const Place& go, const Steps& body) override {
+    add({Repeat{counter, go, collect(body)}});
+  }
+
+  void emit_branch(const Place& predicate, const Steps& yes, const Steps& no) override {
+    add({Branch{predicate, collect(yes), collect(no)}});
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
@@ -125,14 +152,31 @@ class Planner final : public Sequencer {
     launch.packed_form = canonical_form(kernels_[launch.kernel]);
   }
 
-  void emit(const ir::Graph& graph, const ScanLoop& scan, const PlaceOf& place_of) override {
-    if (!runs_as_one_kernel(*scan.node)) return sequence_loop(graph, *scan.node, place_of);
+  // One kernel is fastest until a step is large enough for threads to share. Sizes decide that on each run.
+  void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
+    const ir::Node& node = *control.node;
+    const auto as_steps = [&] { sequence_control(graph, node, place_of); };
+    const auto as_kernel = [&] { launch_whole(graph, node, place_of); };
+    if (calls_library(node)) return as_steps();
+    const Limits limits = target_.limits();
+    if (node.op() == ir::Op::map || limits.cores == 1) return as_kernel();
+    const ir::Size excess = parallel_work(graph, node) - limits.least_parallel_work();
+    if (excess.is_constant()) return excess.constant() > 0 ? as_steps() : as_kernel();
+    add({Branch{excess, collect(as_steps), collect(as_kernel)}});
+  }
+
+  void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
     PendingLaunch pending(graph, place_of);
-    for (const Value operand : scan.node->operands) pending.pass(operand, Kind::input);
-    for (const Value result : scan.node->results) pending.pass(result, Kind::output);
-    lower_scan(pending.builder, graph, *scan.node, pending.kernel_places(), target_.limits());
-    pending.launch.contents = "scan, with its loop";
+    for (const Value operand : node.operands) {
+      if (!donated_to(graph, operand)) pending.pass(operand, Kind::input);
+    }
+    for (const Value result : node.results) pending.pass(result, Kind::output);
+    lower_control(pending.builder, graph, node, pending.kernel_places(), target_.limits());
+    pending.launch.contents = strategy_of(node);
     add_launch(pending);
+    Launch& launch = std::get<Launch>(plan_.steps.back().action);
+    launch.tile_cost =
+        ir::floor_div(total_work(graph, node), launch.tiles * target_.limits().lanes(sizeof(float)));
   }
 
   void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) override {

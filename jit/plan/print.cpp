@@ -50,14 +50,31 @@ class Printer {
   }
 
   void operator()(const Repeat& repeat) {
-    line(fmt::format("repeat {} < {} {{", namer_(repeat.counter), size(repeat.steps)));
-    ++depth_;
-    for (const Step& step : repeat.body) std::visit(*this, step.action);
-    --depth_;
+    line(fmt::format("repeat {} while {} {{", namer_(repeat.counter), test(repeat.go)));
+    block(repeat.body);
+    line("}");
+  }
+
+  void operator()(const Branch& branch) {
+    line(fmt::format("if {} {{", test(branch.test)));
+    block(branch.yes);
+    line("} else {");
+    block(branch.no);
     line("}");
   }
 
  private:
+  void block(const std::vector<Step>& steps) {
+    ++depth_;
+    for (const Step& step : steps) std::visit(*this, step.action);
+    --depth_;
+  }
+
+  std::string test(const Test& test) {
+    const auto* flag = std::get_if<Place>(&test);
+    return flag != nullptr ? place(*flag) : size(std::get<ir::Size>(test)) + " > 0";
+  }
+
   void line(const std::string& text) { text_.append(2 * depth_, ' ').append(text).push_back('\n'); }
   std::string size(const ir::Size& size) { return to_string(size, namer_); }
 

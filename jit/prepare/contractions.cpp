@@ -1,11 +1,10 @@
-#include "jit/prepare/contractions.h"
-
 #include <algorithm>
 #include <map>
 
 #include "ir/builder.h"
 #include "ir/index.h"
 #include "jit/prepare/convolution.h"
+#include "jit/prepare/passes.h"
 #include "jit/prepare/tiled_matmul.h"
 
 namespace weft::jit {

@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "ir/index.h"
+
 namespace weft::jit {
 namespace {
 
@@ -11,12 +13,6 @@ namespace {
 constexpr std::int64_t tallest_tile = 6;
 // Eight sums keep two multiply-add pipes busy through a latency of four cycles.
 constexpr std::int64_t widest_tile = 8;
-
-// The shortest length that covers `extent` in as few parts as `longest` does.
-std::int64_t even_share(const ir::Size& extent, std::int64_t longest) {
-  if (!extent.is_constant() || extent == 0) return longest;
-  return ir::ceil_div(extent, ir::ceil_div(extent, longest)).constant();
-}
 
 // [..., k, n] as [..., panels, k, width], padded with zeros.
 ir::Value cut_into_panels(ir::Builder& builder, ir::Value matrix, std::int64_t width) {
@@ -53,12 +49,12 @@ ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, boo
   const ir::Type type = builder.type(right);
   const ir::Size& columns = type.shape.back();
   const std::int64_t lanes = limits.lanes(ir::byte_width(type.dtype));
-  const std::int64_t rows = even_share(rows_per_right_matrix(builder.type(left), type), tallest_tile);
+  const std::int64_t rows = ir::even_share(rows_per_right_matrix(builder.type(left), type), tallest_tile);
   // Each register of columns takes one for every row's sum and one for the operand.
   const auto room =
       static_cast<std::int64_t>(std::bit_floor<std::uint64_t>((limits.vector_registers - 1) / (rows + 1)));
   const std::int64_t registers =
-      even_share(ir::ceil_div(columns, lanes), rows == 1 ? widest_tile : std::min(room, widest_tile));
+      ir::even_share(ir::ceil_div(columns, lanes), rows == 1 ? widest_tile : std::min(room, widest_tile));
 
   const ir::Value panels = builder.apply({.op = ir::Op::pack, .ints = {keep ? 1 : 0}},
                                          {cut_into_panels(builder, right, registers * lanes)});

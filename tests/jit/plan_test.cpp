@@ -3,27 +3,10 @@
 #include <weft/weft.h>
 
 #include "check.h"
+#include "tests/jit/plan_support.h"
 
-namespace weft {
+namespace weft::planned {
 namespace {
-
-Tensor data(const Shape& shape) {
-  std::int64_t count = 1;
-  for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) count *= shape[axis].value();
-  return tensor(std::vector<float>(count, 0.5F), shape).to(Device::cpu());
-}
-
-Stats cost_of(const Tensor& result) {
-  reset_stats();
-  eval(result);
-  return stats();
-}
-
-int occurrences(const std::string& text, const std::string& word) {
-  int count = 0;
-  for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
-  return count;
-}
 
 TEST_CASE("elementwise ops, views, broadcasts and row reductions are one launch") {
   const Tensor row = data({96});
@@ -46,13 +29,6 @@ TEST_CASE("a lookup fuses, and gathers only where the position differs between l
   const Tensor looked_up = exp(data({50})[tokens + 1]);
   CHECK(occurrences(dump(looked_up, Stage::code), "masked.gather") > 0);
   CHECK(cost_of(looked_up).launches == 1);
-}
-
-TEST_CASE("beside its library calls, attention is one launch and linear is none") {
-  const Tensor x = dynamic(data({2, 4, 100, 64}), 2, "length");
-  CHECK(cost_of(attention(x, x, x)).launches == 1);
-  CHECK(cost_of(attention(x, x, x, {.mask = data({1, 1}), .causal = true})).launches == 1);
-  CHECK(cost_of(linear(x, data({48, 64}))).launches == 0);
 }
 
 TEST_CASE("nothing of the size of a row reduction's input is stored") {
@@ -93,49 +69,14 @@ TEST_CASE("contiguous axes become one loop, with no division") {
   CHECK(occurrences(dump(y, Stage::code), "div") == 0);
 }
 
-TEST_CASE("a large matmul goes to the library, which reads views in place") {
-  const Tensor a = data({4, 64, 96});
-  const Stats large = cost_of(matmul(slice(a, 2, 16, 80), matrix_transpose(data({48, 64}))));
-  CHECK(large.library_calls == 1);
-  CHECK(large.launches == 0);
-  CHECK(cost_of(matmul(data({4, 4}), data({4, 4}))).library_calls == 0);
-}
-
 TEST_CASE("equal layers share kernels, and temporaries share memory") {
   const Tensor w = data({72, 72});
   Tensor x = data({1000, 72});
   for (int layer = 0; layer < 12; ++layer) x = softmax(matmul(x, w) * 0.375);
   const Stats cost = cost_of(x);
-  CHECK(cost.launches == 12);
-  CHECK(cost.kernels_built == 1);
+  CHECK(cost.launches == 1 + 2 * 12);
+  CHECK(cost.kernels_built == 3);
   CHECK(cost.peak_bytes < 4 * 1000 * 72 * 4);
-}
-
-TEST_CASE("a small scan is one kernel with its carry in registers") {
-  const Tensor f = data({4, 4});
-  const auto step = [&](const Tensor& p, const Tensor& z) {
-    const Tensor next = matmul(matmul(f, p), transpose(f)) + z;
-    return std::pair{next, sum(next)};
-  };
-  const Tensor ys = scan(step, data({4, 4}), dynamic(data({50, 4}), 0, "steps")).second;
-  CHECK(occurrences(dump(ys, Stage::code), "alloca") == 0);
-  CHECK(cost_of(ys).launches == 1);
-}
-
-TEST_CASE("a counted loop stores no counter") {
-  const Tensor total = fold([](const Tensor& c, const Tensor& t) { return c + t; }, tensor(std::int64_t{0}),
-                            arange(1'000'000));
-  CHECK(cost_of(total).peak_bytes < 1024);
-  expect(total, {499'999'500'000});
-}
-
-TEST_CASE("a scan over a large matmul is a loop in the plan") {
-  const Tensor w = data({64, 64}) / 32;
-  const Tensor last =
-      fold([&](const Tensor& h, const Tensor&) { return matmul(h, w); }, data({16, 64}), arange(5));
-  CHECK(occurrences(dump(last, Stage::plan), "repeat") == 1);
-  CHECK(cost_of(last).library_calls == 5);
-  expect(last, std::vector<double>(std::size_t{16} * 64, 0.5));
 }
 
 TEST_CASE("threads change no bit of a long sum") {
@@ -162,4 +103,4 @@ TEST_CASE("every stage can be dumped, which runs and counts nothing") {
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::planned

@@ -1,0 +1,224 @@
+// A batch runs in one of three ways, each with the whole loop inside:
+//  - in lanes, where each item is scalar code and its carries are registers;
+//  - item by item, where an item is wide enough to fill the lanes itself;
+//  - in blocks of rows, where items share a matrix that a register tile multiplies them by.
+#include "jit/prepare/batch.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <tuple>
+
+#include "ir/index.h"
+#include "jit/work.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Size;
+using ir::Value;
+using Axes = std::vector<Batch::Axis>;
+
+// In elements, of one item. Each takes a register or its room in the L1 cache.
+constexpr double largest_item_in_lanes = 256;
+// A short axis stays inside the item while that is this small, to give a step independent work.
+constexpr double largest_widened_item = 32;
+// Independent registers that keep two pipes busy through their latency.
+constexpr double wanted_chains = 4;
+// Less work in a step than this would leave an item that runs alone waiting on its own latency.
+constexpr double least_lone_item_work = 256;
+// How much of the lanes' speed is left within an item, after shuffles and reductions across lanes.
+constexpr double within_item_efficiency = 0.5;
+// With fewer rows than this, a tile waits for the matrix. Twelve is a whole number of any tile's rows.
+constexpr std::int64_t least_block_rows = 4;
+constexpr std::int64_t symbolic_block_rows = 12;
+// Work that all items share is repeated for each block, and may be this many times the block's own.
+constexpr double most_repeated_work = 2;
+constexpr double negligible_work = 256;
+
+// One step of one item.
+struct Item {
+  double state = 0;         // The elements of its carries.
+  double largest = 1;       // The elements of the largest value that it may store.
+  double longest_axis = 1;  // Of those values.
+  std::int64_t widest_element = 1;
+  double work = 0;
+  double shared_work = 0;  // That which is the same for all items.
+  bool has_constant_sizes = true;
+  bool has_tiles = false;
+};
+
+class BatchChooser {
+ public:
+  BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, const Limits& limits)
+      : graph_(graph),
+        loop_(graph.nodes.front()),
+        body_(*loop_.operation.regions.front()),
+        layout_(ir::LoopLayout::of(loop_.operation)),
+        classes_(classes),
+        limits_(limits) {}
+
+  [[nodiscard]] std::optional<Batch> choose() const {
+    const Axes axes = candidates();
+    if (axes.empty() || calls_library(loop_)) return std::nullopt;
+    const Item item = measure(axes);
+    if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
+    // Lanes already run across a small elementwise carry.
+    const double items = count(axes);
+    if (item.largest == 1 && items * item.state <= wanted_chains * lanes(item)) return std::nullopt;
+
+    const double cores = limits_.cores;
+    const double alone =
+        std::min(items, cores) * std::min(item.longest_axis / lanes(item), 1.0) * within_item_efficiency;
+    const Batch::Axis across = lane_axis(axes, item);
+    const double together =
+        std::min(items / lanes(item), cores * std::min(length(across) / lanes(item), 1.0));
+    if (item.has_constant_sizes && item.largest <= largest_item_in_lanes && together >= alone)
+      return in_lanes(axes, across);
+    const bool pays = item.work >= least_lone_item_work &&
+                      item.shared_work <= most_repeated_work * item.work &&
+                      keeps_threads_busy(axes, item.work);
+    return pays ? std::optional(Batch{axes}) : std::nullopt;
+  }
+
+ private:
+  static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
+  [[nodiscard]] double lanes(const Item& item) const { return limits_.lanes(item.widest_element); }
+
+  static double count(const Axes& axes) {
+    double items = 1;
+    for (const Batch::Axis& axis : axes) items *= length(axis);
+    return items;
+  }
+
+  [[nodiscard]] Axes candidates() const {
+    const Value largest = std::ranges::max(
+        graph_.results, {}, [&](Value result) { return ir::nominal(graph_.type(result).elements()); });
+    const ir::Shape& shape = graph_.type(largest).shape;
+    Axes axes;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (const auto found = classes_.independent(graph_, largest, axis))
+        axes.push_back({*found, shape[axis]});
+    }
+    return axes;
+  }
+
+  // The shape of `value` in one item.
+  [[nodiscard]] ir::Shape within_item(const Axes& axes, const ir::Graph& owner, Value value) const {
+    ir::Shape shape = owner.type(value).shape;
+    for (const Batch::Axis& cut : axes) {
+      if (const auto axis = classes_.axis_in(cut.axis_class, owner, value)) shape[*axis] = 1;
+    }
+    return shape;
+  }
+
+  void add_value(Item& item, const Axes& axes, const ir::Graph& owner, Value value) const {
+    const ir::Shape shape = within_item(axes, owner, value);
+    item.largest = std::max(item.largest, ir::nominal(ir::product(shape)));
+    for (const Size& extent : shape) item.longest_axis = std::max(item.longest_axis, ir::nominal(extent));
+    if (shape != owner.type(value).shape && ir::is_float(owner.type(value).dtype))
+      item.widest_element = std::max(item.widest_element, ir::byte_width(owner.type(value).dtype));
+  }
+
+  void add_region(Item& item, const Axes& axes, const ir::Graph& region) const {
+    for (const Value result : region.results) add_value(item, axes, region, result);
+    for (const ir::Node& node : region.nodes) {
+      for (const auto& inner : node.operation.regions) add_region(item, axes, *inner);
+      if (node.kind() == ir::OpKind::view || node.kind() == ir::OpKind::source) continue;
+      item.has_tiles = item.has_tiles || node.op() == ir::Op::tiled_matmul;
+      for (const Value result : node.results) {
+        item.has_constant_sizes =
+            item.has_constant_sizes && ir::product(within_item(axes, region, result)).is_constant();
+        if (node.kind() != ir::OpKind::elementwise) add_value(item, axes, region, result);
+      }
+      if (node.kind() == ir::OpKind::control) continue;
+      const ir::Shape shape = within_item(axes, region, node.result());
+      const ir::Shape& whole = region.type(node.result()).shape;
+      const double share = ir::nominal(ir::product(shape)) / std::max(ir::nominal(ir::product(whole)), 1.0);
+      (shape == whole ? item.shared_work : item.work) += share * ir::nominal(total_work(region, node));
+    }
+  }
+
+  [[nodiscard]] Item measure(const Axes& axes) const {
+    Item item;
+    add_region(item, axes, body_);
+    for (const Value carry : std::span(body_.parameters).first(layout_.carries))
+      item.state += ir::nominal(ir::product(within_item(axes, body_, carry)));
+    return item;
+  }
+
+  // The elements of the sequences and outputs that a step reaches with a stride, if lanes run along `cut`.
+  [[nodiscard]] double strided_elements(const Batch::Axis& cut) const {
+    double elements = 0;
+    const auto add = [&](Value value) {
+      const auto axis = classes_.axis_in(cut.axis_class, body_, value);
+      const ir::Type& type = body_.type(value);
+      if (axis && ir::product(std::span(type.shape).subspan(*axis + 1)) != 1)
+        elements += ir::nominal(type.elements());
+    };
+    std::ranges::for_each(std::span(body_.parameters).subspan(layout_.carries, layout_.sequences), add);
+    std::ranges::for_each(std::span(body_.results).subspan(layout_.carries), add);
+    return elements;
+  }
+
+  [[nodiscard]] Batch::Axis lane_axis(const Axes& axes, const Item& item) const {
+    return std::ranges::min(axes, {}, [&](const Batch::Axis& axis) {
+      return std::tuple(-std::min(length(axis), lanes(item)), strided_elements(axis), -length(axis));
+    });
+  }
+
+  [[nodiscard]] std::optional<Batch> in_lanes(Axes axes, const Batch::Axis& across) const {
+    std::erase_if(axes, [&](const Batch::Axis& axis) { return axis.axis_class == across.axis_class; });
+    axes.push_back(across);
+    for (auto axis = std::ssize(axes) - 2; axis >= 0; --axis) {
+      if (axes[axis].extent.is_constant() &&
+          measure(axes).largest * length(axes[axis]) <= largest_widened_item)
+        axes.erase(axes.begin() + axis);
+    }
+    const Item item = measure(axes);
+    const double registers = std::ceil(length(across) / lanes(item));
+    const double chains = std::clamp(std::min(wanted_chains / item.largest, registers), 1.0, wanted_chains);
+    const auto interleave = static_cast<int>(std::bit_floor(static_cast<unsigned>(chains)));
+    const bool repeats_little =
+        item.shared_work <= most_repeated_work * item.work * interleave + negligible_work;
+    if (!repeats_little && count(axes) > lanes(item) * interleave * limits_.cores) return std::nullopt;
+    return Batch{std::move(axes), static_cast<int>(lanes(item)), interleave};
+  }
+
+  [[nodiscard]] std::optional<Batch> in_blocks(Batch::Axis rows) const {
+    rows.block = rows.extent.is_constant()
+                     ? std::max(ir::ceil_div(rows.extent, limits_.cores).constant(), least_block_rows)
+                     : symbolic_block_rows;
+    const Item item = measure({rows});
+    const double work = item.work * static_cast<double>(rows.block);
+    const bool pays = length(rows) > static_cast<double>(rows.block) &&
+                      item.shared_work <= most_repeated_work * work &&
+                      keeps_threads_busy({{rows.axis_class, ir::ceil_div(rows.extent, rows.block)}}, work);
+    return pays ? std::optional(Batch{{rows}}) : std::nullopt;
+  }
+
+  // A block runs on one thread. That loses nothing if there is one for each core, or its step is too small
+  // for a second thread anyway.
+  [[nodiscard]] bool keeps_threads_busy(const Axes& blocks, double work) const {
+    const bool enough = std::ranges::any_of(blocks, [&](const Batch::Axis& axis) {
+      return axis.extent.is_constant() && length(axis) >= limits_.cores;
+    });
+    return enough || work <= static_cast<double>(limits_.least_parallel_work());
+  }
+
+  const ir::Graph& graph_;
+  const ir::Node& loop_;
+  const ir::Graph& body_;
+  ir::LoopLayout layout_;
+  const ir::AxisClasses& classes_;
+  const Limits& limits_;
+};
+
+}  // namespace
+
+std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes,
+                                  const Limits& limits) {
+  return BatchChooser(graph, classes, limits).choose();
+}
+
+}  // namespace weft::jit

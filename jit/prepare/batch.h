@@ -1,0 +1,26 @@
+#pragma once
+
+#include "ir/axis_classes.h"
+#include "jit/target.h"
+
+namespace weft::jit {
+
+/// How a loop is cut along its independent axes.
+struct Batch {
+  /// One of those axes.
+  struct Axis {
+    int axis_class;
+    ir::Size extent;
+    std::int64_t block = 1;
+  };
+  std::vector<Axis> axes;
+  int lanes = 1;       ///< See ir::MapLayout.
+  int interleave = 1;  ///< See ir::MapLayout.
+};
+
+/// The cut that suits `graph`, whose only node is a loop, or nothing if it runs as well whole. The axes are
+/// those of its largest result.
+std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes,
+                                  const Limits& limits);
+
+}  // namespace weft::jit

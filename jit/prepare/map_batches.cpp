@@ -1,0 +1,159 @@
+#include <algorithm>
+
+#include "ir/passes/passes.h"
+#include "jit/prepare/batch.h"
+#include "jit/prepare/import.h"
+#include "jit/prepare/passes.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Graph;
+using ir::Op;
+using ir::Size;
+using ir::Value;
+using ir::Values;
+
+// Rebuilds a graph whose only node is a loop as a map, whose body is that loop on one block.
+class Mapping {
+ public:
+  Mapping(const Graph& loop, const ir::AxisClasses& classes, const Batch& batch)
+      : loop_(loop), classes_(classes), batch_(batch) {
+    for (const Batch::Axis& axis : batch.axes) {
+      const Size number = numbers_.emplace_back(
+          ir::make_index(axis.block == 1 ? "item" : "block", ir::ceil_div(axis.extent, axis.block)));
+      const Size start = number * axis.block;
+      blocks_.push_back(
+          {axis.axis_class, start,
+           ir::exact_div(axis.extent, axis.block) ? axis.block : ir::min(axis.block, axis.extent - start)});
+    }
+  }
+
+  Values add_to(ir::Builder& outer, const Values& operands) const {
+    ir::Builder body(outer.guards());
+    body.set_origin(loop_.nodes.front().operation.origin);
+    Values captures;
+    Values arguments;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      Value argument = import_views(outer.graph(), operands[i], body, captures);
+      for (const Block& block : blocks_) {
+        if (const auto axis = classes_.axis_in(block.axis_class, loop_, loop_.parameters[i]))
+          argument = body.apply({.op = Op::slice, .ints = {*axis, 1}, .sizes = {block.start, block.length}},
+                                {argument});
+      }
+      arguments.push_back(argument);
+    }
+    Values results = ir::replay(body, loop_, arguments, [this](const Graph& owner) -> ir::Rule {
+      return [this, &owner](const ir::Site& site) { return narrow(owner, site); };
+    });
+
+    ir::MapLayout layout{{}, batch_.lanes, batch_.interleave};
+    for (const Batch::Axis& axis : batch_.axes) {
+      layout.axes.push_back({axis.extent, axis.block, {}});
+      for (const Value result : loop_.results)
+        layout.axes.back().in_results.push_back(classes_.axis_in(axis.axis_class, loop_, result).value());
+    }
+    return outer.add(layout.operation(std::move(body).finish(std::move(results), numbers_)),
+                     std::move(captures));
+  }
+
+ private:
+  struct Block {
+    int axis_class;
+    Size start;
+    Size length;
+  };
+
+  // Most ops take their shapes from their operands, and need no change.
+  [[nodiscard]] Values narrow(const Graph& owner, const ir::Site& site) const {
+    ir::Operation operation = site.operation;
+    const Op op = operation.op;
+    if (op != Op::full && op != Op::iota && op != Op::reshape && op != Op::broadcast_to) return site.keep();
+    for (const Block& block : blocks_) {
+      const auto axis = classes_.axis_in(block.axis_class, owner, site.old_node.result());
+      if (axis && op == Op::iota)
+        return site.builder.add({.op = Op::slice, .ints = {0, 1}, .sizes = {block.start, block.length}},
+                                site.keep());
+      if (axis) operation.sizes[*axis + (op == Op::full ? 1 : 0)] = block.length;
+    }
+    return site.builder.add(std::move(operation), site.operands);
+  }
+
+  const Graph& loop_;
+  const ir::AxisClasses& classes_;
+  const Batch& batch_;
+  std::vector<ir::Symbol> numbers_;
+  std::vector<Block> blocks_;
+};
+
+// The results of `loop`, a graph with one node, through a map; or nothing if that would not pay.
+std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
+                                 const Limits& limits);
+
+// Results that lack an axis of the batch depend on nothing that has it. They get a loop of their own, which
+// also runs when the batch is empty.
+Values split_loop(ir::Builder& builder, const Graph& loop, const Values& operands,
+                  const std::vector<bool>& batched, const Limits& limits) {
+  Values results(batched.size());
+  for (const bool wanted : {true, false}) {
+    Graph part = loop;
+    part.results.clear();
+    for (std::size_t i = 0; i < batched.size(); ++i) {
+      if (batched[i] == wanted) part.results.push_back(loop.results[i]);
+    }
+    part = ir::remove_dead_code(part);
+    const auto mapped = try_to_map(builder, part, operands, limits);
+    const Values found = mapped ? *mapped : ir::replay(builder, part, operands);
+    for (std::size_t i = 0, next = 0; i < batched.size(); ++i) {
+      if (batched[i] == wanted) results[i] = found[next++];
+    }
+  }
+  return results;
+}
+
+std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
+                                 const Limits& limits) {
+  const ir::AxisClasses classes(loop);
+  const std::optional<Batch> batch = choose_batch(loop, classes, limits);
+  if (!batch) return std::nullopt;
+  std::vector<bool> batched;
+  for (const Value result : loop.results) {
+    batched.push_back(std::ranges::all_of(batch->axes, [&](const Batch::Axis& axis) {
+      return classes.axis_in(axis.axis_class, loop, result).has_value();
+    }));
+  }
+  if (std::ranges::count(batched, false) > 0) return split_loop(builder, loop, operands, batched, limits);
+  builder.set_origin(loop.nodes.front().operation.origin);
+  return Mapping(loop, classes, *batch).add_to(builder, operands);
+}
+
+// The outermost loop that can be mapped wins, so this looks at the loop as it was before its body changed.
+Values map_loop(const ir::Site& site, const Graph& old_graph, const std::vector<int>& old_uses,
+                const Limits& limits) {
+  const ir::Node& node = site.old_node;
+  if (!ir::is_loop(node.op())) return site.keep();
+  Graph loop;
+  for (const Value operand : node.operands) loop.add_parameter(old_graph.type(operand));
+  Values results = loop.add_node(node.operation, loop.parameters, old_graph.types(node.results));
+  const auto is_used = [&](std::size_t result) { return old_uses[node.results[result].id] > 0; };
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (is_used(i)) loop.results.push_back(results[i]);
+  }
+  const auto mapped = try_to_map(site.builder, loop, site.operands, limits);
+  if (!mapped) return site.keep();
+  for (std::size_t i = 0, next = 0; i < results.size(); ++i)
+    results[i] = is_used(i) ? (*mapped)[next++] : Value{};
+  return results;
+}
+
+}  // namespace
+
+Graph map_batches(const Graph& graph, ir::Guards& guards, const Limits& limits) {
+  return ir::rewrite(graph, guards, ir::RuleFactory([&](const Graph& old_graph) {
+                       return [&, uses = old_graph.use_counts()](const ir::Site& site) {
+                         return map_loop(site, old_graph, uses, limits);
+                       };
+                     }));
+}
+
+}  // namespace weft::jit

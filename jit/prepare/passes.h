@@ -1,0 +1,40 @@
+#pragma once
+
+#include "jit/target.h"
+
+// The graph-to-graph passes that only the planner needs, in the order that prepare_graph runs them.
+namespace weft::jit {
+
+/// Moves into each scan the elementwise ops that make its sequences, so that their results are not stored.
+ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards);
+
+/// Moves out of each scan the matmuls of its sequences with captured matrices, as one for all steps.
+ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
+
+/// Chooses how each contraction runs. A small matmul becomes a sum of products, which fuses like any
+/// reduction. A larger one becomes an Op::tiled_matmul, unless its right operand is large and new on every
+/// run, and `target` claims it: a library then packs it piece by piece, with no copy of the whole.
+ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target);
+
+/// Has each scan stack an output along the axis that its only user, a transpose, moves the steps to.
+ir::Graph stack_in_place(const ir::Graph& graph, ir::Guards& guards);
+
+/// Puts each loop whose results have independent axes inside an Op::map over those, where that pays.
+ir::Graph map_batches(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+
+/// Gives each loop a counter of its steps, with a slot from `slot_count` on. A scan then has no sequences,
+/// but slices its captures.
+ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_count);
+
+/// Does in blocks each long reduction that has too few results to share among threads.
+ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards);
+
+/// Donates each large carry that a step only updates in part, through conds and inner loops too.
+ir::Graph update_in_place(ir::Graph graph);
+
+/// Gives each result of a graph or a region memory of its own, by a copy where it would share that of a
+/// parameter or of another result. A carry may still lie in a carry's memory, and any result in that which
+/// is donated to it.
+ir::Graph isolate_results(ir::Graph graph);
+
+}  // namespace weft::jit

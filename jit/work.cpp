@@ -1,0 +1,47 @@
+#include "jit/work.h"
+
+#include <algorithm>
+
+#include "ir/index.h"
+
+namespace weft::jit {
+namespace {
+
+constexpr std::int64_t guessed_while_steps = 100;
+
+ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
+  if (node.kind() != ir::OpKind::control) {
+    const ir::Type& type =
+        graph.type(node.kind() == ir::OpKind::reduction ? node.operands.front() : node.result());
+    const bool multiplies = node.op() == ir::Op::matmul || node.op() == ir::Op::tiled_matmul;
+    return ir::in_first_block(type.elements() * (multiplies ? graph.type(node.operands.front()).shape.back()
+                                                            : ir::info(node.op()).cost));
+  }
+  ir::Size work = 0;
+  for (const auto& region : node.operation.regions) {
+    for (const ir::Node& inner : region->nodes)
+      work = work + work_of(*region, inner, all_steps || node.op() == ir::Op::map);
+  }
+  if (node.op() == ir::Op::map) {
+    for (const ir::Symbol& block : node.operation.regions.front()->symbols)
+      work = work * block->bound.value_or(0);
+  } else if (all_steps && ir::is_loop(node.op())) {
+    work = work * (node.op() == ir::Op::scan ? node.operation.sizes.front() : guessed_while_steps);
+  }
+  return work;
+}
+
+}  // namespace
+
+ir::Size total_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, true); }
+
+ir::Size parallel_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, false); }
+
+bool calls_library(const ir::Node& node) {
+  return (node.kind() == ir::OpKind::contraction && node.op() != ir::Op::tiled_matmul) ||
+         std::ranges::any_of(node.operation.regions, [](const auto& region) {
+           return std::ranges::any_of(region->nodes, calls_library);
+         });
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/graph.h"
+
+// Estimates of work, in elements times the op table's costs.
+namespace weft::jit {
+
+/// All the work of `node`, with every step of a loop and every block of a map.
+ir::Size total_work(const ir::Graph& graph, const ir::Node& node);
+
+/// The work of `node` that threads could share between two waits for each other: for a loop, one step's.
+ir::Size parallel_work(const ir::Graph& graph, const ir::Node& node);
+
+/// Whether `node`, or any node in its regions, is a contraction that only a library can run.
+bool calls_library(const ir::Node& node);
+
+}  // namespace weft::jit

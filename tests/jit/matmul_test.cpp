@@ -1,0 +1,97 @@
+// Register tiles and the library: which runs a matmul, what is packed, and the values at every edge.
+#include "check.h"
+#include "tests/jit/plan_support.h"
+
+namespace weft::planned {
+namespace {
+
+TEST_CASE("tiles are exact around the edges of tiles, blocks and runs") {
+  for (const bool marked : {false, true}) {
+    for (const auto& sizes :
+         {std::array{1, 64, 130}, {5, 33, 31}, {13, 513, 17}, {241, 9, 65}, {8, 770, 16}, {0, 40, 40}}) {
+      CAPTURE(sizes[0]);
+      check_against_reference([&](Device device) {
+        Tensor left = whole_numbers({sizes[0], sizes[1]}, device);
+        Tensor right = whole_numbers({sizes[1], sizes[2]}, device);
+        if (marked) {
+          left = dynamic(dynamic(left, 0, "m"), 1, "k");
+          right = dynamic(right, 1, "n");
+        }
+        return std::vector{matmul(left, right) + right[0]};
+      });
+    }
+  }
+}
+
+TEST_CASE("tiles take every type, batch and view") {
+  for (const DType dtype : {f64, bf16, i8, i32, i64}) {
+    check_against_reference([&](Device device) {
+      return std::vector{
+          matmul(whole_numbers({19, 20}, device, dtype), whole_numbers({20, 21}, device, dtype))};
+    });
+  }
+  check_against_reference([](Device device) {
+    const Tensor x = dynamic(whole_numbers({3, 2, 20, 24}, device), 2, "length");
+    const Tensor w = whole_numbers({2, 24, 18}, device);
+    return std::vector{matmul(x, w), matmul(x, matrix_transpose(x)) * 2, matmul(flip(x, {2, 3}), w[0]),
+                       matmul(matrix_transpose(w), matrix_transpose(x)),
+                       linear(x, transpose(w[1])) + slice(x[0], 2, 0, 18)};
+  });
+}
+
+TEST_CASE("a sum over nothing is 0") {
+  const Tensor left = dynamic(whole_numbers({30, 0}), 1, "k");
+  expect(matmul(left, dynamic(whole_numbers({0, 30}), 0, "k")), std::vector<double>(900));
+}
+
+TEST_CASE("weights are packed once, and the ops after a product join its kernel") {
+  const Tensor w = data({96, 64});
+  const Tensor bias = data({96});
+  const auto layer = [&](std::int64_t rows) {
+    return gelu(linear(dynamic(data({2, rows, 64}), 1, "rows"), w, bias));
+  };
+  CHECK(cost_of(layer(10)).launches == 2);
+  const Stats again = cost_of(layer(33));
+  CHECK(again.launches == 1);
+  CHECK(again.compiles + again.library_calls == 0);
+}
+
+TEST_CASE("each slice of the weights has its own packed copy") {
+  const Tensor w = whole_numbers({64, 32});
+  const Tensor x = whole_numbers({16, 32});
+  for (const int start : {0, 32, 7, 9, 7}) {
+    check_against_reference([&](Device device) {
+      return std::vector{matmul(x.to(device), slice(w.to(device), 0, start, start + 32))};
+    });
+  }
+}
+
+TEST_CASE("borrowed weights are packed afresh") {
+  std::vector<float> weights(std::size_t{32} * 32, 1);
+  const Tensor w = borrow(weights.data(), {32, 32});
+  expect(matmul(data({16, 32}), w)[{3, 3}], {16});
+  std::ranges::fill(weights, 2.F);
+  expect(matmul(data({16, 32}), w)[{3, 3}], {32});
+}
+
+TEST_CASE("a large matmul by a computed operand goes to the library, which reads views in place") {
+  const auto product = [](Device device) {
+    return matmul(slice(whole_numbers({2, 5, 420}, device), 2, 16, 416),
+                  matrix_transpose(whole_numbers({2, 350, 400}, device)));
+  };
+  const Stats large = cost_of(product(Device::cpu()));
+  CHECK(large.library_calls == 1);
+  CHECK(large.launches == 0);
+  CHECK(cost_of(matmul(data({4, 4}), data({4, 4}))).library_calls == 0);
+  check_against_reference([&](Device device) { return std::vector{product(device)}; });
+}
+
+TEST_CASE("a mask adds no launch to attention") {
+  const Tensor x = dynamic(data({2, 4, 100, 64}), 2, "length");
+  const std::int64_t plain = cost_of(attention(x, x, x)).launches;
+  CHECK(plain == 5);  // Each product packs its right operand, and softmax lies between.
+  CHECK(cost_of(attention(x, x, x, {.mask = data({1, 1}), .causal = true})).launches == plain);
+}
+
+}  // namespace
+}  // namespace weft::planned
