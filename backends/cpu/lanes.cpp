@@ -20,7 +20,7 @@ Value* Lanes::widen(Value* value) {
                                                          : builder_.CreateVectorSplat(state_.width, value);
 }
 
-llvm::Constant* Lanes::lane_numbers(llvm::IntegerType* type) {
+llvm::Constant* Lanes::lane_numbers(llvm::IntegerType* type) const {
   std::vector<llvm::Constant*> numbers(state_.width);
   for (unsigned lane = 0; lane < state_.width; ++lane) numbers[lane] = llvm::ConstantInt::get(type, lane);
   return llvm::ConstantVector::get(numbers);

@@ -41,7 +41,7 @@ class Lanes {
   /// `value` as a vector of the current width, if there are lanes.
   llvm::Value* widen(llvm::Value* value);
   /// 0, 1, 2, ... for the current width.
-  llvm::Constant* lane_numbers(llvm::IntegerType* type);
+  llvm::Constant* lane_numbers(llvm::IntegerType* type) const;
   /// Whether `condition` holds in any active lane.
   llvm::Value* any(llvm::Value* condition);
   /// The active lanes in which the vector `condition` holds.
