@@ -1,4 +1,5 @@
 # Installs the library, its public headers and the files that find_package(weft) reads.
+# `cpack` puts the same files in a Debian package.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -18,3 +19,19 @@ install(FILES LICENSE TYPE DOC)
 install(EXPORT weft NAMESPACE weft:: FILE weft-targets.cmake DESTINATION ${package_dir})
 install(FILES cmake/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.cmake
   DESTINATION ${package_dir})
+
+# A project that embeds weft may have a package of its own.
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The weft authors")
+  set(CPACK_PACKAGE_DESCRIPTION "The shared library, its C++20 headers and its CMake package.")
+  set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  # Depends is read from the library itself, so it names the versions that this build was linked with.
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # Lets the packages of programs that use weft find their dependency on it in the same way.
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  include(CPack)
+endif()

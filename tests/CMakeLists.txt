@@ -59,6 +59,14 @@ if(WEFT_BUILD_PROGRAMS)
   add_dependencies(bench_tests weft_bench)
 endif()
 
-add_test(NAME package COMMAND ${CMAKE_COMMAND}
-  -D BUILD=${PROJECT_BINARY_DIR} -D CONFIG=$<CONFIG> -D GENERATOR=${CMAKE_GENERATOR}
-  -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+# Each builds a user's project, which gets weft in one way.
+set(ways installed fetched)
+if(EXISTS /etc/debian_version)
+  list(APPEND ways deb)
+endif()
+foreach(way IN LISTS ways)
+  add_test(NAME package.${way} COMMAND ${CMAKE_COMMAND}
+    -D SOURCE=${PROJECT_SOURCE_DIR} -D BUILD=${PROJECT_BINARY_DIR} -D CONFIG=$<CONFIG>
+    -D GENERATOR=${CMAKE_GENERATOR} -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS}
+    -D LLVM_DIR=${LLVM_DIR} -D CCACHE=${WEFT_CCACHE} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${way}.cmake)
+endforeach()

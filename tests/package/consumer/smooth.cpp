@@ -1,4 +1,4 @@
-// A user's program, built against the installed package alone.
+// A user's program, which knows weft only by its target.
 #include <weft/weft.h>
 
 #include <cstdlib>

@@ -1,12 +1,7 @@
-# Installs the build in BUILD, checks that no dependency shows in the package, and then builds and runs
-# the project in consumer/ against it.
+# Installs the build, checks that no dependency shows in the package, and uses it.
 
-set(scratch ${BUILD}/tests/package)
-file(REMOVE_RECURSE ${scratch})
-
-function(run)
-  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
-endfunction()
+cmake_minimum_required(VERSION 3.25)
+include(${CMAKE_CURRENT_LIST_DIR}/common.cmake)
 
 run(${CMAKE_COMMAND} --install ${BUILD} --config "${CONFIG}" --prefix ${scratch}/installed)
 # A package must not depend on the place where it was installed.
@@ -31,7 +26,5 @@ foreach(config IN LISTS configs)
   endif()
 endforeach()
 
-run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${scratch}/consumer -G ${GENERATOR}
-  -D CMAKE_PREFIX_PATH=${prefix} -D CMAKE_CXX_COMPILER=${COMPILER} -D CMAKE_CXX_FLAGS=${FLAGS})
-run(${CMAKE_COMMAND} --build ${scratch}/consumer)
-run(${scratch}/consumer/smooth)
+build_and_run_consumer_against(${prefix})
+file(REMOVE_RECURSE ${scratch})

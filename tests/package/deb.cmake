@@ -1,0 +1,37 @@
+# Makes the Debian package, checks what it depends on, and uses it unpacked, which needs no root.
+
+cmake_minimum_required(VERSION 3.25)
+include(${CMAKE_CURRENT_LIST_DIR}/common.cmake)
+
+run(${CMAKE_CPACK_COMMAND} --config ${BUILD}/CPackConfig.cmake -C "${CONFIG}" -B ${scratch})
+file(GLOB deb ${scratch}/weft_*.deb)
+run(dpkg-deb --extract ${deb} ${scratch}/root)
+capture(depends dpkg-deb --field ${deb} Depends)
+message(STATUS "Depends: ${depends}")
+string(REGEX REPLACE " \\([^)]*\\)" "" depends "${depends}")
+string(REPLACE ", " ";" depends "${depends}")
+
+# Every library that the loader will ask for must come with a package that is named.
+file(GLOB_RECURSE library ${scratch}/root/libweft.so)
+capture(headers objdump --private-headers ${library})
+string(REGEX MATCHALL "NEEDED +[^\n]+" needed "${headers}")
+list(TRANSFORM needed REPLACE "NEEDED +" "")
+if(NOT needed MATCHES "LLVM")
+  message(FATAL_ERROR "LLVM is not among what ${library} needs: ${needed}")
+endif()
+foreach(soname IN LISTS needed)
+  capture(owners dpkg-query --search "*/${soname}")
+  string(REGEX REPLACE ":[^\n]*\n?" ";" owners "${owners}")
+  set(declared FALSE)
+  foreach(owner IN LISTS owners)
+    if(owner IN_LIST depends)
+      set(declared TRUE)
+    endif()
+  endforeach()
+  if(NOT declared)
+    message(FATAL_ERROR "weft needs ${soname}, but depends on none of: ${owners}")
+  endif()
+endforeach()
+
+build_and_run_consumer_against(${scratch}/root/usr)
+file(REMOVE_RECURSE ${scratch})
