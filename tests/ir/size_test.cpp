@@ -39,7 +39,7 @@ class Sampler {
  public:
   Sample draw(int depth) {
     if (depth == 0) return leaf();
-    const Sample a = draw(depth - 1);
+    Sample a = draw(depth - 1);
     const Sample b = draw(pick(depth));
     const int op = pick(7);
     if ((op == 3 || op == 4) && std::count(b.values.begin(), b.values.end(), 0) > 0) return a;
