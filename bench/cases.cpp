@@ -2,14 +2,14 @@
 
 #include "cases.h"
 
+#include <algorithm>
 #include <cmath>
-#include <tuple>
-#include <utility>
+#include <iterator>
+
+#include "loop_cases.h"
 
 namespace weft::bench {
 namespace {
-
-using std::pair;
 
 Outputs tiny_call(const Inputs& v) { return {tanh(v.at("x") * v.at("y") + 1) * 0.5 - v.at("x")}; }
 
@@ -24,83 +24,6 @@ Outputs residual_layer_norm(const Inputs& v) {
 Outputs joiner(const Inputs& v) {
   const Tensor joint = tanh(unsqueeze(v.at("enc"), 2) + unsqueeze(v.at("pred"), 1));
   return {log_softmax(matmul(joint, v.at("w")) + v.at("bias"), -1)};
-}
-
-Outputs scan_ema(const Inputs& v) {
-  const auto step = [&](Tensor level, const Tensor& x) {
-    level = level + v.at("alpha") * (x - level);
-    return pair{level, level};
-  };
-  return {scan(step, zeros_like(v.at("alpha")), v.at("xs")).second};
-}
-
-Outputs scan_kalman(const Inputs& v) {
-  const Tensor &f = v.at("f"), &h = v.at("h"), &q = v.at("q"), &r = v.at("r");
-  const auto step = [&](const pair<Tensor, Tensor>& carry, const Tensor& z) {
-    auto [x, p] = carry;
-    x = matmul(f, x);
-    p = matmul(matmul(f, p), transpose(f)) + q;
-    const Tensor miss = z - matmul(h, x);
-    const Tensor s = matmul(matmul(h, p), transpose(h)) + r;
-    const Tensor det = s[{0, 0}] * s[{1, 1}] - s[{0, 1}] * s[{1, 0}];
-    const Tensor inverse = reshape(stack({s[{1, 1}], -s[{0, 1}], -s[{1, 0}], s[{0, 0}]}), {2, 2}) / det;
-    const Tensor gain = matmul(matmul(p, transpose(h)), inverse);
-    x = x + matmul(gain, miss);
-    p = p - matmul(matmul(gain, h), p);
-    return pair{pair{x, p}, pair{x, -0.5 * (matmul(miss, matmul(inverse, miss)) + log(det))}};
-  };
-  const auto [states, log_densities] = scan(step, pair{zeros({4}), eye(4)}, v.at("zs")).second;
-  return {states, log_densities};
-}
-
-Outputs scan_pendulums(const Inputs& v) {
-  constexpr double dt = 0.01;
-  const auto step = [&](const pair<Tensor, Tensor>& carry, const Tensor& torque) {
-    const auto pull = [&](const Tensor& angle, const Tensor& speed) {
-      return torque - sin(angle) - 0.1 * speed;
-    };
-    const auto& [a, s] = carry;
-    const Tensor k1 = pull(a, s);
-    const Tensor s2 = s + dt / 2 * k1;
-    const Tensor k2 = pull(a + dt / 2 * s, s2);
-    const Tensor s3 = s + dt / 2 * k2;
-    const Tensor k3 = pull(a + dt / 2 * s2, s3);
-    const Tensor s4 = s + dt * k3;
-    const Tensor k4 = pull(a + dt * s3, s4);
-    return pair{a + dt / 6 * (s + 2 * s2 + 2 * s3 + s4), s + dt / 6 * (k1 + 2 * k2 + 2 * k3 + k4)};
-  };
-  const auto [angle, speed] = fold(step, pair{v.at("angle"), v.at("speed")}, v.at("torque"));
-  return {angle, speed};
-}
-
-Outputs scan_hmm(const Inputs& v) {
-  const auto step = [&](Tensor belief, const Tensor& log_emit) {
-    belief = logsumexp(unsqueeze(belief, 1) + v.at("log_move"), 0) + log_emit;
-    belief = belief - max(belief);
-    return pair{belief, belief};
-  };
-  return {scan(step, zeros_like(v.at("log_emit")[0]), v.at("log_emit")).second};
-}
-
-Outputs scan_lstm(const Inputs& v) {
-  const auto step = [&](const pair<Tensor, Tensor>& carry, const Tensor& x) {
-    auto [h, c] = carry;
-    const auto [i, f, g, o] = split<4>(matmul(x, v.at("wx")) + matmul(h, v.at("wh")) + v.at("bias"), -1);
-    c = sigmoid(f) * c + sigmoid(i) * tanh(g);
-    h = sigmoid(o) * tanh(c);
-    return pair{pair{h, c}, h};
-  };
-  const Tensor zero = zeros_like(v.at("xs")[0]);
-  return {scan(step, pair{zero, zero}, v.at("xs")).second};
-}
-
-Outputs scan_mamba(const Inputs& v) {
-  const auto step = [&](Tensor h, const std::tuple<Tensor, Tensor, Tensor, Tensor>& xs) {
-    const auto& [u, dt, b, c] = xs;
-    h = exp(unsqueeze(dt, 1) * v.at("a")) * h + unsqueeze(dt * u, 1) * b;
-    return pair{h, sum(h * c, -1)};
-  };
-  return {scan(step, zeros_like(v.at("a")), std::tuple{v.at("u"), v.at("dt"), v.at("b"), v.at("c")}).second};
 }
 
 Tensor encoder_layer(const Inputs& v, int layer, Tensor x) {
@@ -138,24 +61,20 @@ Outputs vit(const Inputs& v) {
 
 Outputs length_sweep(const Inputs& v) { return {encoder(v, v.at("x"))}; }
 
-constexpr Case table[] = {
-    {"tiny_call", tiny_call},
-    {"bias_gelu", bias_gelu},
-    {"softmax", row_softmax},
-    {"layer_norm", residual_layer_norm},
-    {"joiner", joiner},
-    {"scan_ema", scan_ema},
-    {"scan_kalman", scan_kalman},
-    {"scan_pendulums", scan_pendulums},
-    {"scan_hmm", scan_hmm},
-    {"scan_lstm", scan_lstm},
-    {"scan_mamba", scan_mamba},
-    {"vit", vit},
-    {.name = "length_sweep", .function = length_sweep, .sweeps = true},
-};
-
 }  // namespace
 
-std::span<const Case> cases() { return table; }
+std::vector<Case> cases() {
+  std::vector<Case> all = {
+      {"tiny_call", jit(tiny_call)},
+      {"bias_gelu", jit(bias_gelu)},
+      {"softmax", jit(row_softmax)},
+      {"layer_norm", jit(residual_layer_norm)},
+      {"joiner", jit(joiner)},
+      {"vit", jit(vit)},
+      {.name = "length_sweep", .function = jit(length_sweep), .sweeps = true},
+  };
+  std::ranges::move(loop_cases(), std::back_inserter(all));
+  return all;
+}
 
 }  // namespace weft::bench

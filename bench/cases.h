@@ -2,8 +2,8 @@
 
 #include <weft/weft.h>
 
+#include <functional>
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,12 +18,13 @@ using Outputs = std::vector<Tensor>;
 /// One case of the race.
 struct Case {
   std::string_view name;
-  Outputs (*function)(const Inputs&);
+  /// Its results need last only until its next call.
+  std::function<Outputs(const Inputs&)> function;
   /// Whether one timed call runs the function on each of x[:, :1] to x[:, :longest] in turn.
   bool sweeps = false;
 };
 
-/// The cases that weft has.
-std::span<const Case> cases();
+/// The cases that this program has. Each program that is linked with main.cpp defines it.
+std::vector<Case> cases();
 
 }  // namespace weft::bench

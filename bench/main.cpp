@@ -1,4 +1,4 @@
-// weft's entry in the race. README.md gives the protocol, which peer.py follows too.
+// Runs and times a C++ contestant. README.md gives the protocol, which peer.py follows too.
 
 #include <fmt/core.h>
 
@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
@@ -77,11 +78,10 @@ double warm_ms(const auto& work) {
 }
 
 void race(const Case& entry, const fs::path& input_folder, const fs::path& output_folder) {
-  const auto function = jit(entry.function);
   const auto call = [&](const std::vector<Inputs>& evaluations) {
     Outputs all;
     for (const Inputs& arguments : evaluations) {
-      const Outputs outputs = function(arguments);
+      const Outputs outputs = entry.function(arguments);
       eval(outputs);
       all.insert(all.end(), outputs.begin(), outputs.end());
     }
@@ -122,18 +122,20 @@ int main(int argc, char** argv) {
       "Print the names of the cases and exit");
   CLI11_PARSE(app, argc, argv);
 
-  const auto entry = std::ranges::find(cases(), name, &Case::name);
-  if (entry == cases().end()) {
-    fmt::print(stderr, "weft_bench: there is no case {}; --list names them all\n", name);
+  const std::string program = fs::path(argv[0]).filename();
+  const std::vector<Case> all = cases();
+  const auto entry = std::ranges::find(all, name, &Case::name);
+  if (entry == all.end()) {
+    fmt::print(stderr, "{}: there is no case {}; --list names them all\n", program, name);
     return no_such_case;
   }
   try {
     race(*entry, input_folder, output_folder);
   } catch (const std::out_of_range&) {
-    fmt::print(stderr, "weft_bench: {} lacks an array that cases.py makes for {}\n", input_folder, name);
+    fmt::print(stderr, "{}: {} lacks an array that cases.py makes for {}\n", program, input_folder, name);
     return EXIT_FAILURE;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "weft_bench: {}\n", error.what());
+    fmt::print(stderr, "{}: {}\n", program, error.what());
     return EXIT_FAILURE;
   }
 }
