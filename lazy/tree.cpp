@@ -120,6 +120,13 @@ void reject_empty_tensors(const FlatTree& tree, std::string_view root) {
   });
 }
 
+void reject_unusable_tensors(const FlatTree& tree, std::string_view root) {
+  reject_empty_tensors(tree, root);
+  for_each_tensor(tree.leaves, [&](const Tensor& tensor, std::size_t position) {
+    if (has_escaped(tensor)) reject_escaped(tensor, leaf_path(tree, position, root));
+  });
+}
+
 }  // namespace lazy
 
 void detail::check_mapped_trees(std::span<const FlatTree> trees, SourceLine line) {

@@ -30,7 +30,14 @@ void for_each_tensor(Leaves& leaves, const Visit& visit) {
   }
 }
 
+/// Appends those of `leaves` that are tensors to `tensors`.
+inline void append_tensors(std::vector<Tensor>& tensors, const detail::Leaves& leaves) {
+  for_each_tensor(leaves, [&](const Tensor& tensor, std::size_t) { tensors.push_back(tensor); });
+}
+
 /// Throws a ValueError with the leaf's path if a tensor in `tree` is empty.
 void reject_empty_tensors(const detail::FlatTree& tree, std::string_view root);
+/// The same, and a TraceError with the leaf's path if one has escaped from its body.
+void reject_unusable_tensors(const detail::FlatTree& tree, std::string_view root);
 
 }  // namespace weft::lazy

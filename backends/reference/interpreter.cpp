@@ -164,6 +164,30 @@ Arrays scan(const Operation& operation, const Arrays& operands, const std::vecto
   return results;
 }
 
+bool is_true(const Array& predicate) { return Cursor(predicate).read().bits != 0; }
+
+Arrays while_loop(const Operation& operation, Arrays arguments) {
+  while (is_true(arguments.front())) {
+    const Arrays carries = interpret(*operation.regions.front(), arguments);
+    std::ranges::copy(carries, arguments.begin());
+  }
+  arguments.resize(ir::LoopLayout::of(operation).carries);
+  return arguments;
+}
+
+Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& operands) {
+  switch (node.op()) {
+    case Op::scan:
+      return scan(node.operation, operands, graph.types(node.results));
+    case Op::while_loop:
+      return while_loop(node.operation, operands);
+    case Op::cond:
+      return interpret(*node.operation.regions[is_true(operands.front()) ? 0 : 1], operands);
+    default:
+      return {apply(node.operation, operands, graph.type(node.result()))};
+  }
+}
+
 }  // namespace
 
 Arrays interpret(const ir::Graph& graph, Arrays arguments) {
@@ -185,12 +209,7 @@ Arrays interpret(const ir::Graph& graph, Arrays arguments) {
   };
 
   define(graph.parameters, std::move(arguments));
-  for (const ir::Node& node : graph.nodes) {
-    const Arrays operands = use(node.operands);
-    define(node.results, node.op() == Op::scan
-                             ? scan(node.operation, operands, graph.types(node.results))
-                             : Arrays{apply(node.operation, operands, graph.type(node.result()))});
-  }
+  for (const ir::Node& node : graph.nodes) define(node.results, run_node(graph, node, use(node.operands)));
   return use(graph.results);
 }
 

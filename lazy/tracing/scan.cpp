@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ir/infer.h"
 #include "lazy/record.h"
+#include "lazy/tracing/agreement.h"
 #include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
 
@@ -13,7 +13,6 @@ namespace weft::lazy {
 namespace {
 
 using detail::FlatTree;
-using detail::Leaf;
 using detail::Leaves;
 using detail::ScanResult;
 
@@ -53,54 +52,13 @@ std::vector<Tensor> sequences_of(const FlatTree& xs, int axis) {
   return sequences;
 }
 
-bool same_number(const Leaf& a, const Leaf& b) {
-  if (const Dim* size = std::get_if<Dim>(&a)) return *size == std::get<Dim>(b);
-  const auto& x = std::get<Scalar>(a);
-  const auto& y = std::get<Scalar>(b);
-  return x.dtype() == y.dtype() && Access::computed(x) == Access::computed(y) &&
-         Access::bits(x) == Access::bits(y);
-}
-
-void check_carry(const FlatTree& before, const FlatTree& after) {
-  if (const auto difference = find_difference(before, after, "carry")) {
-    ir::fail<TypeError>("{} enters as {} but leaves as {}; a carry must keep its structure", difference->path,
-                        difference->first, difference->second);
-  }
-  reject_empty_tensors(after, "carry");
-  constexpr std::string_view not_a_tensor = "{} changes in the body, which only a Tensor may";
-  for (std::size_t i = 0; i < before.plains.size(); ++i) {
-    if (before.plains[i].is_comparable() && before.plains[i] != after.plains[i]) {
-      ir::fail<TypeError>(not_a_tensor, plain_path(before, i, "carry"));
-    }
-  }
-  for (std::size_t i = 0; i < before.leaves.size(); ++i) {
-    if (!std::holds_alternative<Tensor>(before.leaves[i])) {
-      if (same_number(before.leaves[i], after.leaves[i])) continue;
-      ir::fail<TypeError>(not_a_tensor, leaf_path(before, i, "carry"));
-    }
-    const ir::Type& enters = type_of(std::get<Tensor>(before.leaves[i]));
-    const ir::Type& leaves = type_of(std::get<Tensor>(after.leaves[i]));
-    const auto change = [&] {
-      return fmt::format("{} enters as {} but leaves as {}", leaf_path(before, i, "carry"),
-                         ir::describe(enters), ir::describe(leaves));
-    };
-    if (enters.dtype != leaves.dtype) ir::fail<TypeError>("{}; a carry must keep its type", change());
-    if (!ir::same_shape(enters.shape, leaves.shape, guards()))
-      ir::fail<ShapeError>("{}; a carry must keep its shape", change());
-  }
-}
-
 void check_outputs(const FlatTree& outputs, int axis) {
-  reject_empty_tensors(outputs, "y");
+  reject_unusable_tensors(outputs, "y");
   for_each_tensor(outputs.leaves, [&](const Tensor& y, std::size_t position) {
     if (has_axis(type_of(y).rank() + 1, axis)) return;
     ir::fail<ShapeError>("{} is {}, which cannot be stacked along axis {}", leaf_path(outputs, position, "y"),
                          ir::describe(type_of(y)), axis);
   });
-}
-
-void append_tensors(std::vector<Tensor>& tensors, const Leaves& leaves) {
-  for_each_tensor(leaves, [&](const Tensor& tensor, std::size_t) { tensors.push_back(tensor); });
 }
 
 // One call of scan or fold. The user's body runs between the phases, so each opens a CallSite of its own.
@@ -109,8 +67,8 @@ class Loop {
   Loop(std::string_view op, const FlatTree& init, const FlatTree& xs, ScanOptions options, SourceLine line)
       : op_(op), line_(line), options_(options), init_(init), xs_(xs) {
     const ir::CallSite site(op_, line_);
-    reject_empty_tensors(init, "carry");
-    reject_empty_tensors(xs, "xs");
+    reject_unusable_tensors(init, "carry");
+    reject_unusable_tensors(xs, "xs");
     append_tensors(carries_, init.leaves);
     sequences_ = sequences_of(xs, options.axis);
   }
@@ -139,10 +97,7 @@ class Loop {
  private:
   [[nodiscard]] std::pair<ScanResult, Trace::Closure> trace(const detail::ScanBody& body) const {
     Trace trace(op_, line_);
-    Leaves carry = init_.leaves;
-    for_each_tensor(carry, [&](Tensor& leaf, std::size_t) {
-      leaf = trace.add_placeholder(type_of(leaf), Access::node(leaf)->backend);
-    });
+    const Leaves carry = trace.add_placeholders(init_.leaves);
     Leaves element = xs_.leaves;
     auto sequence = sequences_.begin();
     for_each_tensor(element, [&](Tensor& leaf, std::size_t) {

@@ -4,6 +4,7 @@
 
 #include "ir/diagnostics.h"
 #include "lazy/pending/snapshot.h"
+#include "lazy/tree.h"
 
 namespace weft::lazy {
 namespace {
@@ -73,7 +74,15 @@ Tensor Trace::add_placeholder(ir::Type type, jit::Backend* backend) {
   return Access::tensor(std::move(node));
 }
 
-Trace::Closure Trace::close(std::span<const Tensor> results) const {
+detail::Leaves Trace::add_placeholders(detail::Leaves leaves) {
+  for_each_tensor(leaves, [&](Tensor& leaf, std::size_t) {
+    const Node& node = *Access::node(leaf);
+    leaf = add_placeholder(node.type, node.backend);
+  });
+  return leaves;
+}
+
+Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Tensor> shared) const {
   std::vector<NodePtr> roots;
   for (const Tensor& result : results) roots.push_back(usable_node(result));
   // A source is copied in from anywhere: inside, it folds into its users and takes no memory.
@@ -81,7 +90,9 @@ Trace::Closure Trace::close(std::span<const Tensor> results) const {
     return !node.is(ir::OpKind::source) &&
            (node.recorded_in < serial() || node.kind == Node::Kind::boundary || node.storage() != nullptr);
   };
-  const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, placeholders_);
+  std::vector<NodePtr> first_inputs = placeholders_;
+  for (const Tensor& capture : shared) first_inputs.push_back(Access::node(capture));
+  const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, first_inputs);
   Closure closure{snapshot.graph(), {}};
   for (const NodePtr& input : std::span(snapshot.inputs()).subspan(placeholders_.size())) {
     closure.captures.push_back(Access::tensor(input));
@@ -89,14 +100,21 @@ Trace::Closure Trace::close(std::span<const Tensor> results) const {
   return closure;
 }
 
+bool has_escaped(const Tensor& tensor) {
+  const Node& node = *Access::node(tensor);
+  return node.needs && (innermost == nullptr || !innermost->is_inside(*node.needs));
+}
+
+void reject_escaped(const Tensor& tensor, std::string_view name) {
+  ir::fail<TraceError>(
+      "{} depends on the arguments of {}, and is used outside it or on another thread; return it from the "
+      "body",
+      name, describe(*Access::node(tensor)->needs));
+}
+
 const NodePtr& usable_node(const Tensor& tensor) {
   const NodePtr& node = Access::node(tensor);
-  if (node->needs && (innermost == nullptr || !innermost->is_inside(*node->needs))) {
-    ir::fail<TraceError>(
-        "this {} depends on the arguments of {}, and is used outside it or on another thread; return it from "
-        "the body",
-        ir::describe(node->type), describe(*node->needs));
-  }
+  if (has_escaped(tensor)) reject_escaped(tensor, "this " + ir::describe(node->type));
   return node;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/detail/flat_tree.h>
+
 #include <span>
 
 #include "ir/guards.h"
@@ -48,8 +50,11 @@ class Trace {
 
   /// Adds a parameter that stands for a value on `backend`.
   Tensor add_placeholder(ir::Type type, jit::Backend* backend);
-  /// The graph from the placeholders to `results`.
-  [[nodiscard]] Closure close(std::span<const Tensor> results) const;
+  /// `leaves` with a new placeholder for each tensor.
+  detail::Leaves add_placeholders(detail::Leaves leaves);
+  /// The graph from the placeholders to `results`. Its captures begin with `shared`, even if it uses none
+  /// of those.
+  [[nodiscard]] Closure close(std::span<const Tensor> results, std::span<const Tensor> shared = {}) const;
 
  private:
   const Trace* outer_;
@@ -59,6 +64,10 @@ class Trace {
   std::vector<NodePtr> placeholders_;
 };
 
+/// Whether `tensor` depends on the arguments of a body that is not open on this thread.
+bool has_escaped(const Tensor& tensor);
+/// Throws the TraceError for such a tensor, which it calls `name`.
+[[noreturn]] void reject_escaped(const Tensor& tensor, std::string_view name);
 /// The node of `tensor`, for use as an operand. One that escaped from its body is a TraceError.
 const NodePtr& usable_node(const Tensor& tensor);
 /// The node of `tensor`, for evaluation. One that depends on the arguments of any body is a TraceError.

@@ -16,6 +16,9 @@ namespace weft {
 struct ScanOptions {
   int axis = 0;          ///< The axis of each sequence that the steps go along, and of each stacked output.
   bool reverse = false;  ///< Goes from the last element to the first. ys[t] still belongs to xs[t].
+  /// Lets a gradient recompute steps instead of storing them. It affects only the gradient's memory, and
+  /// no value.
+  bool checkpoint = false;
 };
 
 namespace detail {
@@ -33,11 +36,11 @@ using ScanBody = std::function<ScanResult(const Leaves& carry, const Leaves& ele
 ScanResult record_scan(std::string_view op, const ScanBody& body, const FlatTree& init, const FlatTree& xs,
                        ScanOptions options, SourceLine line);
 
-/// Flattens the carry that a body returns: as a `Carry` if it converts to one, and otherwise as it is, so
-/// that the error can name the difference.
-template <class Carry, class Returned>
-FlatTree flatten_carry(const Returned& carry) {
-  return flatten<std::conditional_t<std::convertible_to<Returned, Carry>, Carry, Returned>>(carry);
+/// Flattens what a body returns: as a `Tree` if it converts to one, and otherwise as it is, so that the
+/// error can name the difference.
+template <class Tree, class Returned>
+FlatTree flatten_as(const Returned& returned) {
+  return flatten<std::conditional_t<std::convertible_to<Returned, Tree>, Tree, Returned>>(returned);
 }
 
 }  // namespace detail
@@ -55,7 +58,7 @@ auto scan(Body body, const Carry& init, const Xs& xs, ScanOptions options = {},
   const auto trace = [&](const detail::Leaves& carry, const detail::Leaves& element) {
     const Step step = body(detail::with_leaves(init, carry), detail::with_leaves(xs, element));
     y.emplace(std::get<1>(step));
-    return detail::ScanResult{detail::flatten_carry<Carry>(std::get<0>(step)), detail::flatten(*y)};
+    return detail::ScanResult{detail::flatten_as<Carry>(std::get<0>(step)), detail::flatten(*y)};
   };
   const detail::ScanResult result =
       detail::record_scan("scan", trace, detail::flatten(init), detail::flatten(xs), options, caller.line);
@@ -69,7 +72,7 @@ Carry fold(Body body, const Carry& init, const Xs& xs, ScanOptions options = {},
            detail::Caller caller = SourceLine::current()) {
   const auto trace = [&](const detail::Leaves& carry, const detail::Leaves& element) {
     const auto next = body(detail::with_leaves(init, carry), detail::with_leaves(xs, element));
-    return detail::ScanResult{detail::flatten_carry<Carry>(next), {}};
+    return detail::ScanResult{detail::flatten_as<Carry>(next), {}};
   };
   const detail::ScanResult result =
       detail::record_scan("fold", trace, detail::flatten(init), detail::flatten(xs), options, caller.line);

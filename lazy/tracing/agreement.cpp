@@ -1,0 +1,73 @@
+#include "lazy/tracing/agreement.h"
+
+#include "ir/infer.h"
+#include "lazy/pending/node.h"
+#include "lazy/record.h"
+#include "lazy/tree.h"
+
+namespace weft::lazy {
+namespace {
+
+// How errors speak of the two trees.
+struct Wording {
+  std::string_view root;
+  std::string_view first;   // Before what the first tree has.
+  std::string_view second;  // Before what the second has.
+  std::string_view rule;    // Before "structure", "type" or "shape".
+  std::string_view change;  // What a member that is no tensor must not do.
+};
+
+bool same_number(const detail::Leaf& a, const detail::Leaf& b) {
+  if (const Dim* size = std::get_if<Dim>(&a)) return *size == std::get<Dim>(b);
+  const auto& x = std::get<Scalar>(a);
+  const auto& y = std::get<Scalar>(b);
+  return x.dtype() == y.dtype() && Access::computed(x) == Access::computed(y) &&
+         Access::bits(x) == Access::bits(y);
+}
+
+template <class E>
+[[noreturn]] void reject_difference(const Difference& difference, std::string_view aspect,
+                                    const Wording& words) {
+  ir::fail<E>("{} {} {} but {} {}; {} {}", difference.path, words.first, difference.first, words.second,
+              difference.second, words.rule, aspect);
+}
+
+void check_agreement(const detail::FlatTree& first, const detail::FlatTree& second, const Wording& words) {
+  if (const auto difference = find_difference(first, second, words.root))
+    reject_difference<TypeError>(*difference, "structure", words);
+  reject_unusable_tensors(first, words.root);
+  reject_unusable_tensors(second, words.root);
+  constexpr std::string_view not_a_tensor = "{} {}, which only a Tensor may";
+  for (std::size_t i = 0; i < first.plains.size(); ++i) {
+    if (first.plains[i].is_comparable() && first.plains[i] != second.plains[i])
+      ir::fail<TypeError>(not_a_tensor, plain_path(first, i, words.root), words.change);
+  }
+  for (std::size_t i = 0; i < first.leaves.size(); ++i) {
+    if (!std::holds_alternative<Tensor>(first.leaves[i])) {
+      if (same_number(first.leaves[i], second.leaves[i])) continue;
+      ir::fail<TypeError>(not_a_tensor, leaf_path(first, i, words.root), words.change);
+    }
+    const ir::Type& a = type_of(std::get<Tensor>(first.leaves[i]));
+    const ir::Type& b = type_of(std::get<Tensor>(second.leaves[i]));
+    const auto types = [&] {
+      return Difference{leaf_path(first, i, words.root), ir::describe(a), ir::describe(b)};
+    };
+    if (a.dtype != b.dtype) reject_difference<TypeError>(types(), "type", words);
+    if (!ir::same_shape(a.shape, b.shape, guards())) reject_difference<ShapeError>(types(), "shape", words);
+  }
+}
+
+}  // namespace
+
+void check_carry(const detail::FlatTree& before, const detail::FlatTree& after) {
+  check_agreement(before, after,
+                  {"carry", "enters as", "leaves as", "a carry must keep its", "changes in the body"});
+}
+
+void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no) {
+  check_agreement(yes, no,
+                  {"result", "leaves the first branch as", "the second as", "both must give one",
+                   "differs between the branches"});
+}
+
+}  // namespace weft::lazy

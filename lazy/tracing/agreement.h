@@ -1,0 +1,14 @@
+#pragma once
+
+#include <weft/detail/flat_tree.h>
+
+// Where either of two trees may take one place at run time, they may differ only in the values of their
+// tensors. The errors name the first leaf that does otherwise.
+namespace weft::lazy {
+
+/// Checks the carry that leaves a body against the one that entered it.
+void check_carry(const detail::FlatTree& before, const detail::FlatTree& after);
+/// Checks the results of the two branches of a cond against each other.
+void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no);
+
+}  // namespace weft::lazy
