@@ -108,6 +108,15 @@ class Inference {
         return norm();
       case Op::attention:
         return attention();
+      case Op::solve:
+      case Op::solve_triangular:
+        return solve();
+      case Op::det:
+        return per_square_matrix({});
+      case Op::slogdet:
+        return per_square_matrix({2});
+      case Op::cholesky:
+        return per_square_matrix({side(), side()});
       default: {
         const DType dtype = common_dtype(operands_);
         return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_shapes(operands_, guards_)};
@@ -418,6 +427,27 @@ class Inference {
     }
     shape.back() = width(2);
     return {dtype, std::move(shape)};
+  }
+
+  [[nodiscard]] const Size& side() const {
+    const Shape& shape = first().shape;
+    if (shape.size() < 2 || !guards_.equal(shape.back(), shape[shape.size() - 2]))
+      fail<ShapeError>("needs square matrices, but got {}", describe(first()));
+    return shape.back();
+  }
+
+  // The first operand with `axes` in place of each of its matrices.
+  [[nodiscard]] Type per_square_matrix(const Shape& axes) const {
+    std::ignore = side();
+    Type type{common_dtype(operands_), {first().shape.begin(), first().shape.end() - 2}};
+    type.shape.insert(type.shape.end(), axes.begin(), axes.end());
+    return type;
+  }
+
+  // The inverse has the type of the matrix, so the solution has that of a product.
+  [[nodiscard]] Type solve() const {
+    std::ignore = side();
+    return matmul();
   }
 
   const Operation& operation_;

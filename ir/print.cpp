@@ -94,6 +94,8 @@ class Printer {
                            across.stride, down.padding, across.padding, down.dilation, across.dilation,
                            groups);
       }
+      case Op::solve_triangular:
+        return fmt::format(" {}{}", ints[0] != 0 ? "lower" : "upper", ints[1] != 0 ? " unit" : "");
       case Op::pack:
         return ints[0] != 0 ? " once" : "";
       case Op::donate:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -9,6 +10,7 @@
 #include <optional>
 
 #include "backends/reference/elementwise.h"
+#include "backends/reference/factorisations.h"
 #include "ir/diagnostics.h"
 
 namespace weft::reference {
@@ -205,6 +207,32 @@ void position_of_extreme(const ir::Operation& operation, const Array& x, const A
   }
 }
 
+std::uint64_t encrypt(std::uint64_t key, std::uint64_t counter) {
+  constexpr std::array rotations{13, 15, 26, 6, 17, 29, 16, 24};
+  const auto high = [](std::uint64_t pair) { return static_cast<std::uint32_t>(pair >> 32); };
+  const auto low = [](std::uint64_t pair) { return static_cast<std::uint32_t>(pair); };
+  const std::array<std::uint32_t, 3> schedule{high(key), low(key), high(key) ^ low(key) ^ 0x1BD11BDA};
+  std::uint32_t x = high(counter) + schedule[0];
+  std::uint32_t y = low(counter) + schedule[1];
+  for (std::uint32_t round = 1; round <= 20; ++round) {
+    x += y;
+    y = std::rotl(y, rotations[(round - 1) % 8]) ^ x;
+    if (round % 4 != 0) continue;
+    x += schedule[round / 4 % 3];
+    y += schedule[(round / 4 + 1) % 3] + round / 4;
+  }
+  return std::uint64_t{x} << 32 | y;
+}
+
+void threefry(const Array& key, const Array& counter, const Array& result) {
+  Cursor keys(key.broadcast_to(result.shape()));
+  Cursor counters(counter.broadcast_to(result.shape()));
+  Cursor out(result);
+  for (std::int64_t left = result.size(); left > 0; --left) {
+    out.write({u64, static_cast<std::int64_t>(encrypt(keys.read().bits, counters.read().bits))});
+  }
+}
+
 }  // namespace
 
 void apply_composite(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
@@ -227,6 +255,14 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
     case Op::argmin:
     case Op::argmax:
       return position_of_extreme(operation, operands[0], result);
+    case Op::solve:
+    case Op::solve_triangular:
+    case Op::det:
+    case Op::slogdet:
+    case Op::cholesky:
+      return factorise(operation, operands, result);
+    case Op::threefry:
+      return threefry(operands[0], operands[1], result);
     default:
       ir::internal_error("the interpreter has no such composite");
   }

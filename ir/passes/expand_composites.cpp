@@ -4,6 +4,7 @@
 
 #include "ir/builder.h"
 #include "ir/diagnostics.h"
+#include "ir/passes/expansions.h"
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
@@ -39,6 +40,14 @@ class Expansion {
         return first_extreme(Op::reduce_min, operation.axis());
       case Op::argmax:
         return first_extreme(Op::reduce_max, operation.axis());
+      case Op::solve:
+      case Op::solve_triangular:
+      case Op::det:
+      case Op::slogdet:
+      case Op::cholesky:
+        return expand_factorisation(builder_, operation, operands_);
+      case Op::threefry:
+        return expand_threefry(builder_, x_, operands_[1]);
       default:
         internal_error("a composite has no expansion");
     }

@@ -1,10 +1,34 @@
+#include <weft/create.h>
+#include <weft/elementwise.h>
 #include <weft/linalg.h>
 #include <weft/move.h>
+#include <weft/reduce.h>
 
 #include "lazy/ops/arguments.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {
+namespace {
+
+Dim side_of_square(const Tensor& a) {
+  if (a.rank() < 2 || a.shape(-1) != a.shape(-2))
+    ir::fail<ShapeError>("needs square matrices, but got {}", lazy::describe(a));
+  return a.shape(-1);
+}
+
+Tensor solve_with(ir::Operation operation, const Tensor& a, const Tensor& b) {
+  const DType dtype = lazy::float_type(lazy::promote(a.dtype(), b.dtype()));
+  lazy::require_rank(b, 1);
+  const Tensor rights = (b.rank() == 1 ? unsqueeze(b, 1) : b).to(dtype);
+  if (side_of_square(a) != rights.shape(-2)) {
+    ir::fail<ShapeError>("the matrix {} and the right side {} differ in their rows", lazy::describe(a),
+                         lazy::describe(b));
+  }
+  const Tensor x = lazy::record(std::move(operation), {a.to(dtype), rights});
+  return b.rank() == 1 ? squeeze(x, -1) : x;
+}
+
+}  // namespace
 
 Tensor matmul(TensorRef a, const Tensor& b) {
   const ir::CallSite site("matmul", a.line);
@@ -24,5 +48,44 @@ Tensor matmul(TensorRef a, const Tensor& b) {
   if (a_is_vector) product = squeeze(product, -2);
   return b_is_vector ? squeeze(product, -1) : product;
 }
+
+Tensor outer(TensorRef a, const Tensor& b) {
+  const ir::CallSite site("outer", a.line);
+  lazy::require_rank(a, 1);
+  lazy::require_rank(b, 1);
+  return unsqueeze(a, -1) * unsqueeze(b, -2);
+}
+
+Tensor trace(TensorRef x, const Dim& offset) {
+  const ir::CallSite site("trace", x.line);
+  return sum(diagonal(x, offset, -2, -1), -1);
+}
+
+Tensor solve(TensorRef a, const Tensor& b) {
+  const ir::CallSite site("solve", a.line);
+  return solve_with({.op = ir::Op::solve}, a, b);
+}
+
+Tensor solve_triangular(TensorRef a, const Tensor& b, TriangularOptions options) {
+  const ir::CallSite site("solve_triangular", a.line);
+  return solve_with(
+      {.op = ir::Op::solve_triangular, .ints = {options.lower ? 1 : 0, options.unit_diagonal ? 1 : 0}}, a, b);
+}
+
+Tensor inv(TensorRef a) {
+  const ir::CallSite site("inv", a.line);
+  const Dim side = side_of_square(a);
+  return solve(a, eye(side, a->dtype()));
+}
+
+Tensor det(TensorRef a) { return lazy::float_function("det", a, ir::Op::det); }
+
+std::pair<Tensor, Tensor> slogdet(TensorRef a) {
+  const ir::CallSite site("slogdet", a.line);
+  const Tensor both = lazy::float_function("slogdet", a, ir::Op::slogdet);
+  return {select(both, -1, 0), select(both, -1, 1)};
+}
+
+Tensor cholesky(TensorRef a) { return lazy::float_function("cholesky", a, ir::Op::cholesky); }
 
 }  // namespace weft

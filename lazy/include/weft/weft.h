@@ -2,6 +2,7 @@
 
 // All of weft's API.
 
+#include <weft/control.h>
 #include <weft/conv.h>
 #include <weft/create.h>
 #include <weft/device.h>
@@ -18,6 +19,7 @@
 #include <weft/move.h>
 #include <weft/nn.h>
 #include <weft/reduce.h>
+#include <weft/rng.h>
 #include <weft/scalar.h>
 #include <weft/scan.h>
 #include <weft/tensor.h>

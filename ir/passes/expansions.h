@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/builder.h"
+
+// The longer formulas of expand_composites. Each adds primitives to `builder` and returns the result.
+namespace weft::ir {
+
+/// solve, solve_triangular, det, slogdet or cholesky, on operands of f32 or f64.
+Value expand_factorisation(Builder& builder, const Operation& operation, const Values& operands);
+
+/// Op::threefry, as elementwise ops on 32-bit words.
+Value expand_threefry(Builder& builder, Value key, Value counter);
+
+}  // namespace weft::ir
