@@ -246,6 +246,71 @@ def nearest(x, like):
     return x.ravel()[picks.long().numpy()]
 
 
+def near_identity(x):
+    return np.eye(x.shape[-1]) + x / (8 * x.shape[-1] + 8)
+
+
+def needs_pivots(x):
+    return np.roll(near_identity(x), 1, -2)
+
+
+def triangular_solutions(x, y):
+    a, b = torch.tensor(near_identity(x)), torch.tensor(y)
+    return [torch.linalg.solve_triangular(a, b, upper=upper, unitriangular=not upper).numpy() for upper in (True, False)]
+
+
+def threefry(key, counter):
+    """Threefry-2x32-20 on u64 pairs of words. Neither NumPy nor PyTorch has it."""
+    key, counter = np.broadcast_arrays(np.asarray(key, np.uint64), np.asarray(counter).astype(np.uint64))
+    keys = [*words(key), np.bitwise_xor(*words(key)) ^ 0x1BD11BDA]
+    x, y = (word + k for word, k in zip(words(counter), keys))
+    for group in range(1, 6):
+        for bits in (13, 15, 26, 6) if group % 2 else (17, 29, 16, 24):
+            x = x + y
+            y = (y << bits | y >> 32 - bits) ^ x
+        x, y = x + keys[group % 3], y + keys[(group + 1) % 3] + group
+    return x.astype(np.uint64) << 32 | y
+
+
+def words(pairs):
+    return (pairs >> 32).astype(np.uint32), pairs.astype(np.uint32)
+
+
+def blocks(key, shape, stride=1, offset=0):
+    counters = np.arange(np.prod(shape, dtype=int)).reshape(shape) * stride + offset
+    return threefry(key.reshape(key.shape + (1,) * len(shape)), counters)
+
+
+def uniform(dtype, key, shape):
+    bits = -int(np.log2(float(limits(dtype).eps)))
+    drawn = blocks(key, shape)
+    return (drawn >> 64 - bits if dtype == "f64" else np.bitwise_xor(*words(drawn)) >> 32 - bits) / 2.0**bits
+
+
+def fine_fraction(whole):
+    real_type = np.float64 if whole.dtype == np.uint64 else np.float32
+    return (whole.astype(real_type) + 0.5).astype(np.float64) / 2.0 ** (8 * whole.itemsize)
+
+
+def normal(dtype, key, like):
+    if dtype == "f64":
+        radius, angle = blocks(key, like.shape, 2), blocks(key, like.shape, 2, 1).astype(np.int64) * (np.pi / 2**63)
+    else:
+        radius, angle = words(blocks(key, like.shape))
+        angle = angle.astype(np.int32).astype(np.float32) * np.float32(np.pi / 2**31)
+    return [cast(np.sqrt(-2 * np.log(fine_fraction(radius))) * np.cos(angle.astype(np.float64)), dtype)]
+
+
+def bernoulli(dtype, key, chances):
+    return [cast(uniform(dtype, key, shape) < chances, "bool") for shape in (chances.shape, (2, *chances.shape))]
+
+
+def categorical(dtype, key, logits):
+    drawn = blocks(key, logits.shape)
+    waits = -np.log1p(-fine_fraction(drawn if dtype == "f64" else words(drawn)[0]))
+    return [cast(np.argmin(waits / np.exp(logits), -1), "i64")]
+
+
 def scan(step, carry, xs):
     ys = []
     for x in xs:
@@ -285,6 +350,24 @@ def swap_carries(u, v, xs):
     return [u, v]
 
 
+def grow_until_large(x):
+    count = np.int32(0)
+    while (abs(x) < 9).any():
+        x, count = np.where(abs(x) < 9, abs(x) * 2 + 1, x), count + 1
+    return [x, count]
+
+
+def sum_rows_while_small(totals, xs):
+    t = 0
+    while t < len(xs) and totals.sum() < 20:
+        totals, t = np.roll(totals, 1) + xs[t], t + 1
+    return [totals, t]
+
+
+def add_or_restart(init, xs):
+    return scan(lambda c, x: (c + x if x.sum() > 0 else grow_until_large(x)[0], c), init, xs)
+
+
 ONE = [wild]
 PAIRS = [column, special]
 VECTOR = [mild(5)]
@@ -292,6 +375,8 @@ MATRIX = [mild(3, 5)]
 CUBE = [mild(2, 3, 4)]
 EMPTY = [mild(2, 0)]
 START = fixed(1, "i64")
+KEY = fixed(2**40 + 42, "u64")
+KEYS = fixed([0, 2**62 + 7], "u64")
 FAR = mild(2, 5, offset=4096.1)
 
 CASES = [
@@ -459,6 +544,29 @@ CASES = [
     ("matmul_large", WIDE, [mild(2, 33), mild(33, 3)], same(np.matmul)),
     ("matmul_turned", WIDE, [mild(2, 3, 4), mild(5, 4)], same(lambda x, y: x @ y.T)),
     ("matmul_chain", PLAIN, [mild(3, 5), mild(5, 3), mild(3, 2)], same(lambda x, y, z: x @ y @ z)),
+    ("outer_product", NUMBERS, [mild(2, 3), mild(4)], same(lambda x, y: np.stack([np.outer(row, y) for row in x]))),
+    ("trace", PLAIN, CUBE, same(lambda x: [np.linalg.trace(x), np.linalg.trace(x, offset=-1)])),
+    # Einsum
+    ("einsum", NUMBERS, [rows, mild(4, 3)], same(lambda x, y: np.einsum("ij,jk->ki", x, y))),
+    ("einsum_one", PLAIN, [mild(3, 2, 3)],
+     same(lambda x: [np.einsum(text, x) for text in ["iji", "iji->ji", "ijk->kj", "i...i"]])),
+    ("einsum_batched", PLAIN, [mild(2, 1, 3, 4), mild(2, 5, 4)],
+     same(lambda x, y: [np.einsum(text, x, y) for text in ["...ik,...jk", "bhik,hjk->jbi"]])),
+    ("einsum_inner", PLAIN, [mild(2, 3, 4), mild(4, 3)],
+     same(lambda x, y: [np.einsum(text, x, y) for text in ["ijk,kj", "ijk,kj->jik", "ijk,lm->im"]])),
+    ("einsum_many", PLAIN, [mild(2, 3), mild(3, 3, 4), mild(4)],
+     same(lambda x, y, z: [np.einsum("ij,jjk,k", x, y, z), np.einsum("k,ij,jlk,il->i", z, x, y, x)])),
+    # Square matrices
+    *[case for n in (0, 1, 4) for case in [
+        ("solve", WIDE, [mild(2, n, n), mild(n, 3)], real(lambda x, y: np.linalg.solve(needs_pivots(x), y))),
+        ("solve_shared", WIDE, [mild(n, n), mild(3, n, 2), mild(n)],
+         real(lambda x, y, z: [np.linalg.solve(needs_pivots(x), b) for b in (y, z)])),
+        ("solve_triangular", WIDE, [mild(2, 1, n, n), mild(2, n, 2)], real(triangular_solutions)),
+        ("inv", WIDE, [mild(2, n, n)], real(lambda x: np.linalg.inv(needs_pivots(x)))),
+        ("det", WIDE, [mild(2, n, n)], real(lambda x: np.linalg.det(needs_pivots(x)))),
+        ("slogdet", WIDE, [mild(2, n, n)], real(lambda x: list(np.linalg.slogdet(needs_pivots(x) * -2)))),
+        ("cholesky", WIDE, [mild(2, n, n)], real(lambda x: np.linalg.cholesky(near_identity(x)))),
+    ]],
     # Convolution and pooling
     ("conv1d", PLAIN, [mild(2, 4, 8), mild(4, 2, 3)],
      by_torch_exactly(lambda x, y: F.conv1d(x, y, stride=2, padding=1, dilation=2, groups=2))),
@@ -518,6 +626,14 @@ CASES = [
         ("resize_bilinear", WIDE if few else FLOATS, data, resized("bilinear")),
         ("resize_bicubic", WIDE if few else PROMOTED, data, resized("bicubic")),
     ]],
+    # Random
+    ("key", ["u64"], [KEYS], same(lambda x: x ^ 7)),
+    ("split_key", ["u64"], [KEYS, mild(3)], same(lambda x, y: [threefry(x, 1), blocks(x, y.shape)])),
+    ("fold_in", ["i64", "u8", "i32"], [fixed([[5], [2**50]], "u64"), special], same(threefry)),
+    ("uniform", FLOATS, [KEY, mild(2, 3, 4)], lambda dtype, x, y: [cast(uniform(dtype, x, y.shape), dtype)]),
+    ("normal", FLOATS, [KEYS, mild(3, 5)], normal),
+    ("bernoulli", WIDE, [KEY, fixed(np.linspace(0, 1, 9))], bernoulli),
+    ("categorical", WIDE, [KEY, mild(12, 4)], categorical),
     # Control
     ("scan", EVERY, [mild(5), mild(3, 5)], running_total),
     ("scan_reverse", PLAIN, [mild(3), mild(3, 5)], same(running_total_backwards)),
@@ -526,6 +642,11 @@ CASES = [
     ("scan_nested", PLAIN, [mild(4), mild(2, 3, 4)], same(nested_loops)),
     ("fold", PLAIN, [mild(3), fixed([1, 0, 0]), mild(5, 3)], same(swap_carries)),
     ("fold_rows", PLAIN, MATRIX, same(lambda x: x[::-1] * 2)),
+    ("while_loop", PLAIN, MATRIX, same(grow_until_large)),
+    *[("while_rows", PLAIN, [mild(3), mild(5, 3, offset=offset)], same(sum_rows_while_small)) for offset in (0, 3)],
+    ("cond", WIDTHS, [mild(2, 3), fixed([[1, 0, 0], [1, 1, 0]]), fixed(1, "bool")],
+     same(lambda x, y, z: [x, np.flip(y), y, y])),
+    ("cond_nested", PLAIN, [mild(4), mild(6, 4)], same(add_or_restart)),
     ("jit", ["f32"], MATRIX, same(lambda x: x * 5 - x.sum(1, keepdims=True))),
 ]
 

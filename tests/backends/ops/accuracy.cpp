@@ -31,6 +31,7 @@ Tolerance tolerance_for(Accuracy accuracy) {
     const double unit = unit_in_last_place(want, dtype);
     if (accuracy == Accuracy::elementary) return distance <= (ir::is_half(dtype) ? 1 : 4) * unit;
     const double allowed = working_accuracy(dtype) * std::max(1.0, std::abs(want));
+    if (accuracy == Accuracy::factorised) return distance <= 10 * allowed;
     return accuracy == Accuracy::relative && distance <= allowed + (ir::is_half(dtype) ? unit : 0);
   };
 }

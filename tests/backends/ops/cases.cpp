@@ -45,9 +45,15 @@ Tensors resized(const Tensor& x, const Tensor& like, Interpolation mode) {
           resize(x, like.shape(0), like.shape(1), {mode, true})};
 }
 
-// ---- Loops. Their steps are exact on the inputs that the table gives them. ----
-
 Tensors both(const pair<Tensor, Tensor>& results) { return {results.first, results.second}; }
+
+// From mild numbers, matrices so near the identity that their condition is below 3.
+Tensor near_identity(const Tensor& x) { return eye(x.shape(-1), x.dtype()) + x / (8 * x.shape(-1) + 8); }
+
+// The same with their rows rotated, so that each step of an elimination swaps two of them.
+Tensor needs_pivots(const Tensor& x) { return roll(near_identity(x), 1, -2); }
+
+// ---- Loops. Their steps are exact on the inputs that the table gives them. ----
 
 Tensors running_total(const Tensor& init, const Tensor& xs, ScanOptions options = {}) {
   return both(scan([](Tensor total, Tensor x) { return pair{total + x, total}; }, init, xs, options));
@@ -86,6 +92,40 @@ Tensor fill_rows(const Tensor& xs) {
     return update_slice(table, 0, xs.shape(0) - 1 - t, dynamic_slice(xs, 0, t, 1) * 2);
   };
   return fold(step, zeros_like(xs), arange(xs.shape(0)));
+}
+
+Tensors grow_until_large(const Tensor& x) {
+  using State = pair<Tensor, Tensor>;
+  const auto step = [](const State& s) {
+    return State{where(abs(s.first) < 9, abs(s.first) * 2 + 1, s.first), s.second + 1};
+  };
+  return both(
+      while_loop([](const State& s) { return any(abs(s.first) < 9); }, step, State{x, zeros({}, i32)}));
+}
+
+Tensors sum_rows_while_small(const Tensor& init, const Tensor& rows) {
+  using State = pair<Tensor, Tensor>;
+  const auto keep_going = [&](const State& s) { return (s.second < rows.shape(0)) & (sum(s.first) < 20); };
+  const auto step = [&](const State& s) { return State{roll(s.first, 1) + rows[s.second], s.second + 1}; };
+  return both(while_loop(keep_going, step, State{init, zeros({}, i64)}));
+}
+
+Tensors both_branches(const Tensor& x, const Tensor& y, const Tensor& flag) {
+  const auto choose = [&](const Tensor& predicate) {
+    return cond(predicate, [&] { return pair{x, flip(y)}; }, [&] { return pair{y, y}; });
+  };
+  const auto [a, b] = choose(flag);
+  const auto [c, d] = choose(~flag);
+  return {a, b, c, d};
+}
+
+Tensors add_or_restart(const Tensor& init, const Tensor& xs) {
+  const auto step = [](Tensor total, Tensor x) {
+    const Tensor next =
+        cond(sum(x) > 0, [&] { return total + x; }, [&] { return grow_until_large(x).front(); });
+    return pair{next, total};
+  };
+  return both(scan(step, init, xs));
 }
 
 Tensor centred_under_jit(const Tensor& x) {
@@ -289,6 +329,31 @@ const std::vector<OpCase> table{
   {"matmul_turned",  "mild[2,m+16,k] mild[n+256,k]",  wide,    value, OP(matmul(x, transpose(y)))},
   {"matmul_chain",   "mild[m,k] mild[k,n] mild[n,2]", plain,   value, OP(matmul(x, y, z))},
 
+  {"outer_product",  "wild[b,m] wild[n]",             numbers, bits,  OP(outer(x, y))},
+  {"trace",          "mild[b,m,n]",                   plain,   value, OP(trace(x), trace(x, -1))},
+
+  // ---- Einsum ----
+  {"einsum",          "term[m,k] term[k,n]",           numbers, value, OP(einsum("ij,jk->ki", x, y))},
+  {"einsum_one",      "mild[n,m,n]",                   plain,   value,
+   OP(einsum("iji", x), einsum("iji->ji", x), einsum("ijk->kj", x), einsum("i...i", x))},
+  {"einsum_batched",  "mild[b,1,m,k] mild[2,n,k]",     plain,   value,
+   OP(einsum("...ik,...jk", x, y), einsum("bhik,hjk->jbi", x, y))},
+  {"einsum_inner",    "mild[m,k,n] mild[n,k]",         plain,   value,
+   OP(einsum("ijk,kj", x, y), einsum("ijk,kj->jik", x, y), einsum("ijk,lm->im", x, y))},
+  {"einsum_many",     "mild[m,k] mild[k,k,n] mild[n]", plain,   value,
+   OP(einsum("ij,jjk,k", x, y, z), einsum("k,ij,jlk,il->i", z, x, y, x))},
+
+  // ---- Square matrices ----
+  {"solve",            "mild[b,n,n] mild[n,k]",   wide, factorised, OP(solve(needs_pivots(x), y))},
+  {"solve_shared",     "mild[n,n] mild[b,n,2] mild[n]", wide, factorised,
+   OP(solve(needs_pivots(x), y), solve(needs_pivots(x), z))},
+  {"solve_triangular", "mild[b,1,n,n] mild[2,n,k]", wide, factorised,
+   OP(solve_triangular(near_identity(x), y), solve_triangular(near_identity(x), y, {.lower = true, .unit_diagonal = true}))},
+  {"inv",              "mild[b,n,n]",             wide, factorised, OP(inv(needs_pivots(x)))},
+  {"det",              "mild[b,n,n]",             wide, factorised, OP(det(needs_pivots(x)))},
+  {"slogdet",          "mild[b,n,n]",             wide, factorised, OP(both(slogdet(needs_pivots(x) * -2)))},
+  {"cholesky",         "mild[b,n,n]",             wide, factorised, OP(cholesky(near_identity(x)))},
+
   // ---- Convolution and pooling ----
   {"conv1d",           "mild[m,2k,n+3] mild[4,k,3]",       plain,    value,
    OP(conv1d(x, y, {.stride = 2, .padding = 1, .dilation = 2, .groups = 2}))},
@@ -334,6 +399,15 @@ const std::vector<OpCase> table{
   {"resize_bilinear", "positive[m+1,k+1] flag[c,n]", floats, relative, OP(resized(x, y, Interpolation::bilinear))},
   {"resize_bicubic",  "positive[b,m+1,k+1] flag[c,n]", promoted, relative, OP(resized(x, y, Interpolation::bicubic))},
 
+  // ---- Random ----
+  {"key",         "key[n]",           {u64},  bits,     OP(rng::key(7).bits ^ x)},
+  {"split_key",   "key[m] mild[n]",   {u64},  bits,     OP(rng::split({x}).second.bits, rng::split({x}, y.shape(0)).bits)},
+  {"fold_in",     "key[m,1] wild[n]", {i64, u8, i32}, bits, OP(rng::fold_in({x}, y).bits)},
+  {"uniform",     "key[] mild[m,k,n]", floats, bits,    OP(rng::uniform({x}, y.shape(), y.dtype()))},
+  {"normal",      "key[b] mild[m,n]", floats, relative, OP(rng::normal({x}, y.shape(), y.dtype()))},
+  {"bernoulli",   "key[] positive[n]", wide,  bits,     OP(rng::bernoulli({x}, y), rng::bernoulli({x}, y, {2, y.shape(0)}))},
+  {"categorical", "key[] mild[m,n+1]", wide,  bits,     OP(rng::categorical({x}, y))},
+
   // ---- Control ----
   {"scan",         "mild[n] term[m,n]",             every,  value,    OP(running_total(x, y))},
   {"scan_reverse", "mild[m] mild[m,n]",             plain,  value,    OP(running_total(x, y, {.axis = 1, .reverse = true}))},
@@ -342,6 +416,10 @@ const std::vector<OpCase> table{
   {"scan_nested",  "mild[k] mild[m,n,k]",           plain,  value,    OP(nested_loops(x, y))},
   {"fold",         "mild[n] mild[n] mild[m,n]",     plain,  value,    OP(swap_carries(x, y, z))},
   {"fold_rows",    "mild[m,n]",                     plain,  bits,     OP(fill_rows(x))},
+  {"while_loop",   "mild[m,n]",                     plain,  value,    OP(grow_until_large(x))},
+  {"while_rows",   "mild[n] mild[m,n]",             plain,  value,    OP(sum_rows_while_small(x, y))},
+  {"cond",         "wild[m,n] wild[m,n] flag[]",    widths, bits,     OP(both_branches(x, y, z))},
+  {"cond_nested",  "mild[n] mild[m,n]",             plain,  value,    OP(add_or_restart(x, y))},
   {"jit",          "mild[m,n]",                     {f32},  value,    OP(centred_under_jit(x))},
 };
 // clang-format on

@@ -15,6 +15,7 @@ enum class Accuracy : std::uint8_t {
   value,       ///< The same, but a zero may have either sign.
   elementary,  ///< 4 units in the last place; 1 for the half types, which compute in f32.
   relative,    ///< working_accuracy() of max(1, |result|), and a half type's last rounding.
+  factorised,  ///< Ten times that. A side of 67 rounds each element 67 times, however good its condition.
 };
 /// The comparison for `accuracy`.
 Tolerance tolerance_for(Accuracy accuracy);

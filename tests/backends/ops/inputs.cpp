@@ -83,6 +83,7 @@ const std::map<std::string, Kind, std::less<>> kinds{
     {"dense", {[](Random& random, DType) { return Literal::from_int(random.chance(8) ? 0 : 2); }}},
     {"flag", {mild, bool_}},
     {"place", {wild, i64}},
+    {"key", {wild, u64}},
     {"start", {[](Random& random, DType) { return Literal::from_int(random.between(0, 2)); }, i64}},
 };
 
