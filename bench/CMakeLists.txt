@@ -5,3 +5,15 @@ target_link_libraries(weft_bench_main PUBLIC weft::weft PRIVATE CLI11::CLI11 fmt
 add_executable(weft_bench cases.cpp loop_cases.cpp)
 weft_set_options(weft_bench)
 target_link_libraries(weft_bench PRIVATE weft_bench_main)
+
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+if(Eigen3_FOUND)
+  file(GLOB by_hand_sources CONFIGURE_DEPENDS by_hand/*.cpp)
+  add_executable(weft_by_hand EXCLUDE_FROM_ALL ${by_hand_sources})
+  weft_set_options(weft_by_hand)
+  # A yardstick is optimised whatever the build type. GCC's tuning for some processors splits vector stores.
+  target_compile_options(weft_by_hand PRIVATE
+    -O3 -march=native -mtune=generic -ffp-contract=fast -fno-math-errno)
+  target_compile_definitions(weft_by_hand PRIVATE EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
+  target_link_libraries(weft_by_hand PRIVATE weft_bench_main Eigen3::Eigen OpenMP::OpenMP_CXX)
+endif()
