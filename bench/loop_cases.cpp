@@ -151,6 +151,27 @@ Outputs scan_viterbi(const Inputs& v) {
   return {scan(backward, argmax(score), pointers, {.reverse = true}).second};
 }
 
+Outputs scan_kalman6(const Inputs& v) {
+  const Tensor &f = v.at("f"), &q = v.at("q");
+  const auto step = [&](const pair<Tensor, Tensor>& carry, const Tensor& z) {
+    auto [x, p] = carry;
+    x = matmul(f, x);
+    p = matmul(matmul(f, p), transpose(f)) + q;
+    // A missing reading becomes a sensor that sees nothing and reads 0.
+    const Tensor missing = isnan(z);
+    const Tensor h = where(unsqueeze(missing, 1), 0, v.at("h"));
+    const Tensor hp = matmul(h, p);
+    const Tensor root = cholesky(matmul(hp, transpose(h)) + eye(3, f64) * where(missing, 1, v.at("r")));
+    const Tensor w = solve_triangular(root, hp, {.lower = true});
+    const Tensor miss = solve_triangular(root, where(missing, 0, z - matmul(h, x)), {.lower = true});
+    x = x + matmul(transpose(w), miss);
+    p = p - matmul(transpose(w), w);
+    return pair{pair{x, p}, pair{x, -0.5 * matmul(miss, miss) - log(prod(diagonal(root)))}};
+  };
+  const auto [states, log_densities] = scan(step, pair{zeros({6}, f64), eye(6, f64)}, v.at("zs")).second;
+  return {states, log_densities};
+}
+
 Outputs scan_states(const Inputs& v) {
   const auto step = [&](Tensor x, const Tensor& u) {
     x = tanh(matmul(v.at("a"), x) + u);
@@ -173,6 +194,7 @@ std::vector<Case> loop_cases() {
       {"scan_returns", jit(scan_returns)},
       {"scan_lorenz", jit(scan_lorenz)},
       {"scan_viterbi", jit(scan_viterbi)},
+      {"scan_kalman6", jit(scan_kalman6)},
       {"scan_states", jit(scan_states)},
   };
 }
