@@ -1,10 +1,13 @@
 #include "loops.h"
 
 #include <Eigen/LU>
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 #include <vector>
 
 #include "lanes.h"
@@ -18,7 +21,7 @@ constexpr float log2_e = std::numbers::log2e_v<float>;
 template <class Register, int Count>
 void ema_columns(std::int64_t steps, std::int64_t width, std::int64_t first, std::int64_t end,
                  const float* xs, const float* alpha, float* levels) {
-  constexpr std::int64_t size = sizeof(Register) / sizeof(float);
+  constexpr std::int64_t size = std::is_same_v<Register, float> ? 1 : lanes;
   std::array<std::int64_t, Count> column;
   Register rate[Count], kept[Count], level[Count] = {};
   for (int i = 0; i < Count; ++i) {
