@@ -39,8 +39,8 @@ const Generator& choose_generator(Random& random) {
 const Generators& generators() {
   static const Generators all = [] {
     Generators rows;
-    for (const Generators& table :
-         {elementwise_generators(), shape_generators(), reduction_generators(), loop_generators()}) {
+    for (const Generators& table : {elementwise_generators(), shape_generators(), reduction_generators(),
+                                    loop_generators(), carry_generators()}) {
       rows.insert(rows.end(), table.begin(), table.end());
     }
     return rows;

@@ -34,6 +34,21 @@ Value next_carry(Builder& b, const Value& carry, const Values& carries) {
   return is_real(next) && next.bound.magnitude > carry_limit ? confine(b, next, carry_limit) : next;
 }
 
+// Appends the initial values of a few carries, most of them like `model`, to `operands`, and returns the
+// parameters that stand for them.
+Values add_carries(Builder& b, const Value& model, Values& operands) {
+  Values carries;
+  for (int left = b.random().among({1, 1, 2, 2, 3}); left > 0; --left) {
+    const Value like = b.random().chance(75) ? model : b.pick();
+    const Value init =
+        b.partner(like.dtype, [&](const Value& v) { return v.shape == like.shape; }, like.shape);
+    require(init.exact() && (!is_real(init) || init.bound.magnitude <= carry_limit));
+    operands.push_back(init);
+    carries.push_back(b.parameter(init.dtype, init.shape, {is_real(init) ? carry_limit : greatest(u64)}));
+  }
+  return carries;
+}
+
 // Records a loop on its carries, its sequences and then its captures, which the body takes from outside.
 Tensors record_loop(const Block& body, int carries, int sequences, ScanOptions options,
                     const Tensors& operands) {
@@ -70,18 +85,7 @@ void loop(Builder& b) {
   for (Value& slice : slices) slice.shape.erase(slice.shape.begin() + axis);
 
   Values operands;
-  Values carries;
-  const auto can_carry = [](const Value& v) {
-    return v.exact() && (!is_real(v) || v.bound.magnitude <= carry_limit);
-  };
-  for (int left = b.random().among({1, 1, 2, 2, 3}); left > 0; --left) {
-    const Value like = b.random().chance(75) ? slices[0] : b.pick();
-    const Value init =
-        b.partner(like.dtype, [&](const Value& v) { return v.shape == like.shape; }, like.shape);
-    require(can_carry(init));
-    operands.push_back(init);
-    carries.push_back(b.parameter(init.dtype, init.shape, {is_real(init) ? carry_limit : greatest(u64)}));
-  }
+  const Values carries = add_carries(b, slices[0], operands);
 
   Values parameters = carries;
   for (const Value& slice : slices) parameters.push_back(b.parameter(slice.dtype, slice.shape, slice.bound));
@@ -112,11 +116,87 @@ void loop(Builder& b) {
   b.add_step(operands, record, bounds);
 }
 
+// An i64 that depends on every element of an exact value.
+Tensor checksum(const Tensor& x) { return sum(x.to(i64)); }
+
+void loop_on_data(Builder& b) {
+  constexpr int most_steps = 4;
+  require(b.depth() < 2);
+  Values operands;
+  const Values carries = add_carries(b, b.pick(), operands);
+  Values parameters = carries;
+  parameters.push_back(b.parameter(i64, {}, {most_steps}));
+  const Block body = b.build_body(parameters, constant(most_steps), [&] {
+    b.grow(b.random().between(1, 4));
+    Values results;
+    for (const Value& carry : carries) results.push_back(next_carry(b, carry, carries));
+    return results;
+  });
+  operands.insert(operands.end(), body.parameters.begin() + std::ssize(parameters), body.parameters.end());
+
+  // The last carry counts the steps, and the first may end them early.
+  const auto record = [body, count = std::ssize(carries), reads_carry = b.random().chance(70)](X t) {
+    const auto keep_going = [&](const Tensors& c) {
+      const Tensor is_early = c.back() < most_steps;
+      return reads_carry ? is_early & (remainder(checksum(c.front()) + c.back(), 7) != 3) : is_early;
+    };
+    const auto step = [&](const Tensors& c) {
+      Tensors arguments = c;
+      arguments.insert(arguments.end(), t.begin() + count, t.end());
+      Tensors next = body.record(arguments);
+      next.push_back(c.back() + 1);
+      return next;
+    };
+    Tensors init(t.begin(), t.begin() + count);
+    init.push_back(zeros({}, i64));
+    return while_loop(keep_going, step, init);
+  };
+  std::vector<Bound> bounds;
+  bounds.reserve(parameters.size());
+  for (const Value& parameter : parameters) bounds.push_back(parameter.bound);
+  b.add_step(operands, record, bounds);
+}
+
+void branch_on_data(Builder& b) {
+  require(b.depth() < 3);
+  Values operands{b.pick(is_exact)};
+  const Block yes = b.build_body({}, constant(1), [&] {
+    b.grow(b.random().between(0, 3));
+    Values results = b.unused();
+    if (results.empty() || b.random().chance(30)) results.push_back(b.pick());
+    return results;
+  });
+  const Block no = b.build_body({}, constant(1), [&] {
+    b.grow(b.random().between(0, 3));
+    Values results;
+    for (const Value& like : yes.results)
+      results.push_back(
+          b.partner(like.dtype, [&](const Value& v) { return v.shape == like.shape; }, like.shape));
+    return results;
+  });
+  for (const Block* branch : {&yes, &no})
+    operands.insert(operands.end(), branch->parameters.begin(), branch->parameters.end());
+
+  const auto record = [yes, no](X t) {
+    const auto middle = t.begin() + 1 + std::ssize(yes.parameters);
+    return cond(
+        remainder(checksum(t[0]), 2) == 0, [&] { return yes.record({t.begin() + 1, middle}); },
+        [&] { return no.record({middle, t.end()}); });
+  };
+  std::vector<Bound> bounds;
+  bounds.reserve(yes.results.size());
+  for (std::size_t i = 0; i < yes.results.size(); ++i)
+    bounds.push_back(either(yes.results[i].bound, no.results[i].bound));
+  b.add_step(operands, record, bounds);
+}
+
 }  // namespace
 
 Generators loop_generators() {
   return {
       {"loop", 9, loop},
+      {"loop_on_data", 4, loop_on_data},
+      {"branch_on_data", 4, branch_on_data},
   };
 }
 
