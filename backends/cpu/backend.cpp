@@ -1,6 +1,7 @@
 #include "backends/cpu/backend.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <limits>
 
@@ -13,6 +14,8 @@
 namespace weft::cpu {
 namespace {
 
+constexpr std::size_t stack_scratch_bytes = 32 << 10;
+
 class CpuKernel final : public jit::CompiledKernel {
  public:
   explicit CpuKernel(MachineCode code) : code_(std::move(code)) {}
@@ -20,13 +23,13 @@ class CpuKernel final : public jit::CompiledKernel {
   [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
     FirstFailure first;
     const auto work = [&](std::int64_t begin, std::int64_t end) {
-      const jit::Buffer scratch = code_.scratch_bytes == 0
-                                      ? jit::Buffer()
-                                      : jit::allocate_host(code_.scratch_bytes.evaluate(call.sizes));
+      // On the stack if it can be, so that the steps of a loop allocate nothing.
+      alignas(64) std::array<std::byte, stack_scratch_bytes> on_stack;
+      const std::int64_t bytes = code_.scratch_bytes.evaluate(call.sizes);
+      const jit::Buffer allocated = bytes > std::ssize(on_stack) ? jit::allocate_host(bytes) : jit::Buffer();
+      std::byte* scratch = allocated.memory ? allocated.memory.get() : on_stack.data();
       jit::Failure failure;
-      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.memory.get(),
-                         &failure))
-        return;
+      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch, &failure)) return;
       const std::lock_guard lock(first.mutex);
       if (!first.failure || begin < first.tile)
         std::tie(first.tile, first.failure) = std::pair(begin, failure);

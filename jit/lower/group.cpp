@@ -17,6 +17,10 @@ using Kind = Level::Kind;
 // A longer one is carried in f64.
 constexpr std::int64_t longest_f32_chain = 32;
 
+// An unrolled reduction of at least twice this many terms folds them in this many chains, so that it does not
+// wait for each term in turn.
+constexpr std::int64_t unrolled_chains = 4;
+
 // A reduction under way.
 struct Fold {
   Op combine;
@@ -63,10 +67,9 @@ class GroupLowering {
     Size begin = bindings_.apply(outermost.begin * inner);
     Size extent = bindings_.apply(level.extent());
 
-    if (level.kind == Kind::unrolled) {
-      for (std::int64_t i = 0; i < extent.constant(); ++i) iterate(begin + i, folds);
-      return;
-    }
+    if (level.kind == Kind::unrolled)
+      return unroll(extent.constant(), folds,
+                    [&](std::int64_t i, Folds& chain) { iterate(begin + i, chain); });
     const ir::Symbol index = ir::make_index("i", outermost.symbols.front()->bound.value_or(0) * inner);
     if (level.kind == Kind::grid) {
       builder_.grid(index, extent);
@@ -80,6 +83,29 @@ class GroupLowering {
     }
     loop({index, begin, extent, level.lanes, level.interleave, {}, {}}, folds,
          [&](Folds& carried) { iterate(index, carried); });
+  }
+
+  void unroll(std::int64_t count, Folds& folds, const std::function<void(std::int64_t, Folds&)>& iterate) {
+    std::vector<Folds> chains(count >= 2 * unrolled_chains ? unrolled_chains : 1, folds);
+    for (Folds& chain : std::span(chains).subspan(1)) {
+      for (Fold& fold : chain) fold.total = neutral(fold.combine, builder_.dtype(fold.total));
+    }
+    for (std::int64_t i = 0; i < count; ++i) iterate(i, chains[i % std::ssize(chains)]);
+    for (std::size_t half = chains.size() / 2; half > 0; half /= 2) {
+      for (std::size_t chain = 0; chain < half; ++chain) {
+        for (std::size_t i = 0; i < folds.size(); ++i)
+          chains[chain][i].total =
+              builder_.compute(folds[i].combine, {chains[chain][i].total, chains[chain + half][i].total});
+      }
+    }
+    folds = std::move(chains.front());
+  }
+
+  // For a float sum this is -0, which unlike 0 changes no term and so costs no instruction.
+  Reg neutral(Op combine, DType dtype) {
+    const bool sums_floats = combine == Op::add && ir::is_float(dtype);
+    return builder_.number((sums_floats ? ir::Literal::from_double(-0.0) : ir::identity(combine, dtype)).bits,
+                           dtype);
   }
 
   void loop(kernel::Loop loop, Folds& folds, const Body& body) {
