@@ -62,6 +62,7 @@ class LibraryOp {
 struct Limits {
   int vector_bytes = 16;
   int vector_registers = 16;
+  std::int64_t cache_bytes = 0;          ///< Of the last level, as one core sees it.
   std::int64_t least_parallel_cost = 0;  ///< In instructions: the least work that pays for a second thread.
   int cores = 1;  ///< Of the machine. A limit on threads does not change it, and so changes no plan.
 

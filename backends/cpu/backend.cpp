@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <fstream>
 #include <limits>
 
 #include "backends/cpu/compiler.h"
@@ -60,11 +61,23 @@ int chosen_vector_bytes() {
                        8 * host_vector_bytes(), bits);
 }
 
+// From the kernel, since sysconf adds up the caches of all of a processor's dies.
+std::int64_t last_level_cache_bytes() {
+  static const std::int64_t bytes = [] {
+    constexpr std::int64_t usual_kilobytes = 32 << 10;
+    std::int64_t kilobytes = 0;
+    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kilobytes;
+    return (kilobytes > 0 ? kilobytes : usual_kilobytes) << 10;
+  }();
+  return bytes;
+}
+
 class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] jit::Limits limits() const override {
-    return {vector_bytes_, host_vector_registers(), least_parallel_cost, core_count()};
+    return {vector_bytes_, host_vector_registers(), last_level_cache_bytes(), least_parallel_cost,
+            core_count()};
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(

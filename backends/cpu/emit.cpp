@@ -19,7 +19,6 @@ using llvm::BasicBlock;
 using llvm::Value;
 using Values = std::vector<Value*>;
 
-constexpr std::int64_t cache_line = 64;
 // Local arrays of constant size go on the stack, where they can become registers, up to this many bytes in
 // all.
 constexpr std::int64_t stack_bytes = 64 << 10;
@@ -58,7 +57,12 @@ class Emitter {
           builder_.CreateConstGEP1_64(builder_.getInt64Ty(), function_.getArg(sizes_parameter), i);
       lanes_.bind(kernel_.sizes[i], builder_.CreateLoad(builder_.getInt64Ty(), address));
     }
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      if (const Size& uncached = kernel_.memories[i].uncached; uncached != 0)
+        arrays_[i].streams = builder_.CreateICmpSGT(lanes_.value(uncached), builder_.getInt64(0));
+    }
     grid();
+    if (lanes_.has_streamed()) builder_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
     builder_.CreateRet(builder_.getTrue());
     return scratch_bytes_;
   }

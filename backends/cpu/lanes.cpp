@@ -192,9 +192,36 @@ void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
     }
   } else if (to.mask != nullptr) {
     builder_.CreateMaskedStore(value, to.address, aligned, to.mask);
+  } else if (array.streams != nullptr && to.kind != Kind::single &&
+             state_.width * ir::byte_width(array.dtype) % cache_line == 0) {
+    store_lines(value, to.address, array.streams);
   } else {
     builder_.CreateAlignedStore(value, to.address, aligned);
   }
+}
+
+void Lanes::store_lines(Value* value, Value* address, Value* streams) {
+  const auto new_block = [&](const char* name) {
+    return llvm::BasicBlock::Create(builder_.getContext(), name, builder_.GetInsertBlock()->getParent());
+  };
+  llvm::BasicBlock* streamed = new_block("streamed");
+  llvm::BasicBlock* cached = new_block("cached");
+  llvm::BasicBlock* stored = new_block("stored");
+  Value* misalignment =
+      builder_.CreateAnd(builder_.CreatePtrToInt(address, builder_.getInt64Ty()), cache_line - 1);
+  builder_.CreateCondBr(builder_.CreateAnd(streams, builder_.CreateIsNull(misalignment)), streamed, cached);
+
+  builder_.SetInsertPoint(streamed);
+  builder_.CreateAlignedStore(value, address, llvm::Align(cache_line))
+      ->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(builder_.getContext(), llvm::ConstantAsMetadata::get(builder_.getInt32(1))));
+  builder_.CreateBr(stored);
+  builder_.SetInsertPoint(cached);
+  builder_.CreateAlignedStore(value, address, llvm::Align(1));
+  builder_.CreateBr(stored);
+  builder_.SetInsertPoint(stored);
+  has_streamed_ = true;
 }
 
 }  // namespace weft::cpu

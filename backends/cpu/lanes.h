@@ -8,11 +8,15 @@
 
 namespace weft::cpu {
 
+/// In bytes.
+inline constexpr std::int64_t cache_line = 64;
+
 /// An array as generated code sees it.
 struct Array {
   llvm::Value* start = nullptr;
   DType dtype = f32;
-  bool per_lane = false;  ///< Each element is a vector, of which every lane has its own part.
+  bool per_lane = false;           ///< Each element is a vector, of which every lane has its own part.
+  llvm::Value* streams = nullptr;  ///< If not null, an i1 that lets stores of whole lines go round the cache.
 };
 
 /// The lanes that run at one point of a kernel, and all that depends on them: indices, loads and stores.
@@ -55,6 +59,8 @@ class Lanes {
   llvm::Value* load(const Array& array, const ir::Size& index);
   /// Writes an element for each active lane, likewise.
   void store(const Array& array, const ir::Size& index, llvm::Value* value);
+  /// Whether any store may go round the cache. Other threads see those only after a fence.
+  [[nodiscard]] bool has_streamed() const { return has_streamed_; }
 
  private:
   // How the lanes' elements lie in memory.
@@ -69,6 +75,7 @@ class Lanes {
   Footprint footprint(const Array& array, const ir::Size& index);
   llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
   llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
+  void store_lines(llvm::Value* value, llvm::Value* address, llvm::Value* streams);
   llvm::Type* element_type(const Array& array);
   [[nodiscard]] bool uses_lane_data(const ir::Size& size) const;
   [[nodiscard]] bool varies(const ir::Size& size) const {
@@ -82,6 +89,7 @@ class Lanes {
   llvm::IRBuilder<>& builder_;
   State state_;
   std::map<ir::Symbol, llvm::Value*> symbols_;
+  bool has_streamed_ = false;
 };
 
 }  // namespace weft::cpu

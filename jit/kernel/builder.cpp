@@ -6,8 +6,9 @@
 
 namespace weft::jit::kernel {
 
-int Builder::argument(Memory::Kind kind, DType dtype) {
-  kernel_.memories.push_back({kind, dtype});
+int Builder::argument(Memory::Kind kind, DType dtype, const ir::Size& uncached) {
+  kernel_.memories.push_back(
+      {kind, dtype, 0, uncached.is_constant() ? ir::Size(uncached.constant() > 0 ? 1 : 0) : uncached});
   return static_cast<int>(kernel_.memories.size()) - 1;
 }
 
@@ -47,6 +48,7 @@ Reg Builder::cast(Reg value, DType dtype) {
 }
 
 Reg Builder::load(int memory, const ir::Size& index) {
+  kernel_.memories[memory].uncached = 0;
   const Reg result = fresh(kernel_.memories[memory].dtype);
   add({Load{result, memory, index}});
   return result;

@@ -16,8 +16,8 @@ struct FailSite {
 /// Appends statements to a kernel.
 class Builder {
  public:
-  /// Adds an argument, and returns its number.
-  int argument(Memory::Kind kind, DType dtype);
+  /// Adds an argument, and returns its number. See Memory::uncached.
+  int argument(Memory::Kind kind, DType dtype, const ir::Size& uncached = 0);
   /// Declares a local array here, and returns its number.
   int local(DType dtype, const ir::Size& elements);
   /// Adds an axis to the grid.

@@ -17,6 +17,7 @@ class Verifier {
       : kernel_(kernel), visible_(kernel.registers.size()), declared_(kernel.memories.size()) {}
 
   std::vector<ir::Symbol> run() {
+    for (const Memory& memory : kernel_.memories) use(memory.uncached);
     for (const GridAxis& axis : kernel_.grid) use(axis.extent);
     for (const GridAxis& axis : kernel_.grid) known_.insert(axis.index);
     block(kernel_.body, {});

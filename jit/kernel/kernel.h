@@ -22,6 +22,9 @@ struct Memory {
   Kind kind = Kind::input;
   DType dtype = f32;
   ir::Size elements{};  ///< Of a local array.
+  /// Of an output that the kernel never reads. Where this is positive the output would not stay in cache, so
+  /// stores may go round it, and spare the reading of lines that they are about to overwrite.
+  ir::Size uncached{};
 };
 
 struct Statement;

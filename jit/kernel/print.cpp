@@ -23,6 +23,10 @@ class Printer {
     }
     line("kernel {}({}) {{", name, fmt::join(parameters, ", "));
     ++depth_;
+    for (int i = 0; i < std::ssize(kernel_.memories); ++i) {
+      if (kernel_.memories[i].uncached != 0)
+        line("stream {} if {} > 0", array(i), size(kernel_.memories[i].uncached));
+    }
     for (const GridAxis& axis : kernel_.grid) line("grid {} < {}", namer_(axis.index), size(axis.extent));
     --depth_;
     block(kernel_.body);

@@ -46,12 +46,17 @@ std::string strategy_of(const ir::Node& node) {
 // A kernel being built, with the plan's places that become its arguments.
 class PendingLaunch {
  public:
-  PendingLaunch(const ir::Graph& graph, const PlaceOf& plan_place) : graph_(graph), plan_place_(plan_place) {}
+  PendingLaunch(const ir::Graph& graph, const PlaceOf& plan_place, const Limits& limits)
+      : graph_(graph), plan_place_(plan_place), limits_(limits) {}
 
   void pass(Value value, kernel::Memory::Kind kind) {
     if (places_.contains(value)) return;
     const Place place = plan_place_(value);
-    places_[value] = {builder.argument(kind, graph_.type(value).dtype), 0, place.layout};
+    const ir::Type& type = graph_.type(value);
+    // The inputs take the other half of the cache.
+    const ir::Size uncached =
+        kind == kernel::Memory::Kind::output ? type.bytes() - limits_.cache_bytes / 2 : 0;
+    places_[value] = {builder.argument(kind, type.dtype, uncached), 0, place.layout};
     launch.arguments.push_back({place.memory, place.offset});
     launch.written.push_back(kind == kernel::Memory::Kind::output);
   }
@@ -66,6 +71,7 @@ class PendingLaunch {
  private:
   const ir::Graph& graph_;
   const PlaceOf& plan_place_;
+  Limits limits_;
   std::map<Value, Place> places_;
 };
 
@@ -124,7 +130,7 @@ class Planner final : public Sequencer {
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
-    PendingLaunch pending(graph, place_of);
+    PendingLaunch pending(graph, place_of, target_.limits());
     for (const Stage& stage : group.stages) {
       for (const Element& element : stage.elements) {
         if (element.is_read && group.find(element.value) == nullptr) pending.pass(element.value, Kind::input);
@@ -166,7 +172,7 @@ class Planner final : public Sequencer {
   }
 
   void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
-    PendingLaunch pending(graph, place_of);
+    PendingLaunch pending(graph, place_of, target_.limits());
     for (const Value operand : node.operands) {
       if (!donated_to(graph, operand)) pending.pass(operand, Kind::input);
     }
