@@ -25,6 +25,8 @@ constexpr double largest_item_in_lanes = 256;
 constexpr double largest_widened_item = 32;
 // Independent registers that keep two pipes busy through their latency.
 constexpr double wanted_chains = 4;
+// Interleaving a dearer item would only spill, and slow the compile.
+constexpr double dearest_interleaved_item = 600;
 // Less work in a step than this would leave an item that runs alone waiting on its own latency.
 constexpr double least_lone_item_work = 256;
 // How much of the lanes' speed is left within an item, after shuffles and reductions across lanes.
@@ -176,8 +178,11 @@ class BatchChooser {
         axes.erase(axes.begin() + axis);
     }
     const Item item = measure(axes);
-    const double registers = std::ceil(length(across) / lanes(item));
-    const double chains = std::clamp(std::min(wanted_chains / item.largest, registers), 1.0, wanted_chains);
+    const double registers = std::max(std::ceil(length(across) / lanes(item)), 1.0);
+    // Even a wide item is mostly long chains, which the processor overlaps only if they are interleaved.
+    const double least =
+        item.work <= dearest_interleaved_item && count(axes) >= 2 * lanes(item) * limits_.cores ? 2 : 1;
+    const double chains = std::min(std::max(wanted_chains / item.largest, least), registers);
     const auto interleave = static_cast<int>(std::bit_floor(static_cast<unsigned>(chains)));
     const bool repeats_little =
         item.shared_work <= most_repeated_work * item.work * interleave + negligible_work;
