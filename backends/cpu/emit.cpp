@@ -22,7 +22,7 @@ using Values = std::vector<Value*>;
 // Local arrays of constant size go on the stack, where they can become registers, up to this many bytes in
 // all.
 constexpr std::int64_t stack_bytes = 64 << 10;
-// A constant extent of up to this many registers is one vector of exactly that length: no loop, no mask.
+// A constant extent of up to this many registers is one vector: no loop, and no masked access.
 constexpr std::int64_t longest_single_vector = 4;
 
 // The parameters of the tile function that come before the kernel's arguments.
@@ -155,6 +155,7 @@ class Emitter {
     // Each arm runs under the mask of its own lanes, and only if it has any.
     const auto masked = [&](bool yes) {
       Lanes::State state = lanes_.state();
+      state.filled.clear();
       state.mask = lanes_.active_where(yes ? condition : builder_.CreateNot(condition));
       return lanes_.widen(choose(builder_.CreateOrReduce(state.mask), [&](bool runs) {
         Value* result =
@@ -325,6 +326,11 @@ class Emitter {
   Values iterate_lanes(const kernel::Loop& loop, Value* index, unsigned width, Value* end,
                        const Values& current) {
     Lanes::State state{loop.index, width};
+    if (loop.extent.is_constant() && loop.extent.constant() < width) {
+      end = builder_.CreateAdd(index, lanes_.value(loop.extent));
+      for (std::int64_t left = loop.extent.constant(); left > 0; left -= loop.lanes)
+        state.filled.push_back(static_cast<unsigned>(std::min<std::int64_t>(left, loop.lanes)));
+    }
     if (end != nullptr) {
       lanes_.with(state, [&] {
         Value* remaining = builder_.CreateTrunc(builder_.CreateSub(end, index), builder_.getInt32Ty());
@@ -344,8 +350,11 @@ class Emitter {
     if (loop.extent == 0) return totals;
     const auto lanes = static_cast<unsigned>(loop.lanes);
     const bool single = loop.extent.is_constant() && loop.extent.constant() <= longest_single_vector * lanes;
-    const auto wide =
+    auto wide =
         static_cast<unsigned>(single ? loop.extent.constant() : std::int64_t{loop.lanes} * loop.interleave);
+    // Between blocks, LLVM keeps a vector of several registers as scalars unless its length is a power of
+    // two.
+    if (wide > lanes) wide = std::bit_ceil(wide);
     const auto for_each_total = [&](const auto& change) {
       for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = change(loop.accumulators[i], totals[i]);
     };

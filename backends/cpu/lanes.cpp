@@ -1,5 +1,6 @@
 #include "backends/cpu/lanes.h"
 
+#include <numeric>
 #include <utility>
 
 #include "ir/diagnostics.h"
@@ -128,13 +129,15 @@ Lanes::Footprint Lanes::footprint(const Array& array, const ir::Size& index) {
   if (uses_lane_data(index)) return scattered(value(index));
 
   const std::optional<ir::Size> stride = ir::linear_coefficient(index, state_.index);
-  if (stride == ir::Size(1)) return {Kind::forward, address(array, index), state_.mask};
+  const bool is_prefix = !state_.filled.empty();
+  if (stride == ir::Size(1))
+    return {Kind::forward, address(array, index), is_prefix ? nullptr : state_.mask, nullptr, is_prefix};
   if (stride == ir::Size(-1)) {
     return {Kind::backward, address(array, index + 1 - state_.width),
             state_.mask == nullptr ? nullptr : builder_.CreateVectorReverse(state_.mask)};
   }
   // One load for each lane is faster than a gather instruction, but cannot skip lanes.
-  if (stride && state_.mask == nullptr)
+  if (stride && (state_.mask == nullptr || is_prefix))
     return {Kind::strided, address(array, index), nullptr, value(*stride)};
   return scattered(value(index));
 }
@@ -144,17 +147,52 @@ Value* Lanes::lane_address(llvm::Type* element, const Footprint& strided, unsign
                             builder_.CreateMul(strided.stride, builder_.getInt64(lane)));
 }
 
+unsigned Lanes::leading_lanes() const {
+  return state_.filled.empty() ? state_.width : std::reduce(state_.filled.begin(), state_.filled.end());
+}
+
+Value* Lanes::load_filled(llvm::Type* element, Value* address) {
+  Value* vector = llvm::Constant::getNullValue(llvm::FixedVectorType::get(element, state_.width));
+  unsigned first = 0;
+  for (const unsigned count : state_.filled) {
+    Value* part =
+        builder_.CreateAlignedLoad(llvm::FixedVectorType::get(element, count),
+                                   builder_.CreateConstGEP1_64(element, address, first), llvm::Align(1));
+    std::vector<int> widened(state_.width, llvm::PoisonMaskElem);
+    std::iota(widened.begin(), widened.begin() + count, 0);
+    std::vector<int> merged(state_.width);
+    std::iota(merged.begin(), merged.end(), 0);
+    std::iota(merged.begin() + first, merged.begin() + first + count, state_.width);
+    vector = builder_.CreateShuffleVector(vector, builder_.CreateShuffleVector(part, widened), merged);
+    first += count;
+  }
+  return vector;
+}
+
+void Lanes::store_filled(Value* value, Value* address) {
+  unsigned first = 0;
+  for (const unsigned count : state_.filled) {
+    std::vector<int> picks(count);
+    std::iota(picks.begin(), picks.end(), first);
+    builder_.CreateAlignedStore(
+        builder_.CreateShuffleVector(value, picks),
+        builder_.CreateConstGEP1_64(value->getType()->getScalarType(), address, first), llvm::Align(1));
+    first += count;
+  }
+}
+
 Value* Lanes::load_raw(llvm::Type* element, const Footprint& from) {
   using Kind = Footprint::Kind;
   const llvm::Align unaligned(1);  // Borrowed memory promises no more.
   if (from.kind == Kind::single) return builder_.CreateAlignedLoad(element, from.address, unaligned);
+  if (from.by_register) return load_filled(element, from.address);
 
   llvm::Type* type = llvm::FixedVectorType::get(element, state_.width);
   Value* vector = llvm::Constant::getNullValue(type);  // Also what inactive lanes hold.
   if (from.kind == Kind::scattered)
     return builder_.CreateMaskedGather(type, from.address, unaligned, from.mask, vector);
   if (from.kind == Kind::strided) {
-    for (unsigned lane = 0; lane < state_.width; ++lane) {
+    for (unsigned lane = 0; lane < leading_lanes(); ++lane) {
       vector = builder_.CreateInsertElement(
           vector, builder_.CreateAlignedLoad(element, lane_address(element, from, lane), unaligned), lane);
     }
@@ -186,10 +224,12 @@ void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
   if (to.kind == Kind::scattered) {
     builder_.CreateMaskedScatter(value, to.address, aligned, to.mask);
   } else if (to.kind == Kind::strided) {
-    for (unsigned lane = 0; lane < state_.width; ++lane) {
+    for (unsigned lane = 0; lane < leading_lanes(); ++lane) {
       builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane), lane_address(element, to, lane),
                                   aligned);
     }
+  } else if (to.by_register) {
+    store_filled(value, to.address);
   } else if (to.mask != nullptr) {
     builder_.CreateMaskedStore(value, to.address, aligned, to.mask);
   } else if (array.streams != nullptr && to.kind != Kind::single &&

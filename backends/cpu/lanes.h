@@ -28,6 +28,8 @@ class Lanes {
     ir::Symbol index{};
     unsigned width = 1;
     llvm::Value* mask = nullptr;  ///< Null when all lanes are active. At least one always is.
+    /// If not empty, `mask` is a constant that leaves the first lanes active: so many in each register.
+    std::vector<unsigned> filled{};
   };
 
   /// `builder` must outlive the object.
@@ -70,11 +72,15 @@ class Lanes {
     llvm::Value* address;  // The lowest for a run, the first lane's if strided, a vector if scattered.
     llvm::Value* mask = nullptr;
     llvm::Value* stride = nullptr;
+    bool by_register = false;  // A forward run that has no mask, but covers only the filled lanes.
   };
 
   Footprint footprint(const Array& array, const ir::Size& index);
   llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
   llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
+  llvm::Value* load_filled(llvm::Type* element, llvm::Value* address);
+  void store_filled(llvm::Value* value, llvm::Value* address);
+  [[nodiscard]] unsigned leading_lanes() const;
   void store_lines(llvm::Value* value, llvm::Value* address, llvm::Value* streams);
   llvm::Type* element_type(const Array& array);
   [[nodiscard]] bool uses_lane_data(const ir::Size& size) const;
