@@ -12,8 +12,8 @@
 #include "jit/lower/product.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
+#include <utility>
 
 #include "jit/lower/expression.h"
 
@@ -27,6 +27,9 @@ using kernel::Reg;
 constexpr std::int64_t block_rows = 240;
 constexpr std::int64_t block_column_bytes = 256;
 constexpr std::int64_t run_bytes = 1024;
+// This many sums keep two multiply-add pipes busy through a latency of four cycles.
+constexpr std::int64_t independent_sums = 8;
+constexpr int interleaved_registers = 4;
 
 // One of the parts into which an extent is cut.
 struct Part {
@@ -123,12 +126,10 @@ class ProductLowering {
   void loop(const char* name, const Size& count, const Size& bound, int lanes, const Body& body) {
     if (count == 1) return body(0);
     const ir::Symbol index = ir::make_index(name, bound);
-    const int interleave = count.is_constant() && lanes > 1
-                               ? static_cast<int>(std::bit_floor<std::uint64_t>(
-                                     std::max<std::int64_t>(count.constant() / lanes, 1)))
-                               : 1;
     builder_.add(
-        {kernel::Loop{index, 0, count, lanes, interleave, {}, builder_.block([&] { body(index); })}});
+        {kernel::Loop{index, 0, count, lanes, lanes > 1 ? interleaved_registers : 1, {}, builder_.block([&] {
+                        body(index);
+                      })}});
   }
 
   void serial(const char* name, const Size& count, const Body& body) { loop(name, count, count, 1, body); }
@@ -158,17 +159,14 @@ class ProductLowering {
   void multiply(const Part& rows, const Part& columns) {
     const Size tiles = ir::ceil_div(rows.length, tile_rows_);
     const auto multiply_run = [&](const Part& run, bool adds) {
-      loop("panel", ir::ceil_div(columns.length, tile_columns_), width_ / tile_columns_, 1,
-           [&](const Size& panel) {
-             loop("tile", tiles, height_ / tile_rows_, 1, [&](const Size& tile) {
-               const std::vector<Size> tile_rows = clamped_rows(rows.begin + tile * tile_rows_);
-               loop("lane", tile_columns_, tile_columns_, lanes_, [&](const Size& lane) {
-                 const Size column = panel * tile_columns_ + lane;
-                 bind(columns_, columns.begin + column);
-                 store_tile(sum_tile(tile_rows, run), tile * tile_rows_ * width_ + column, adds);
-               });
-             });
-           });
+      const Size panels = ir::ceil_div(columns.length, tile_columns_);
+      loop("panel", panels, width_ / tile_columns_, 1, [&](const Size& panel) {
+        loop("tile", tiles, height_ / tile_rows_, 1, [&](const Size& tile) {
+          const Size row = tile * tile_rows_;
+          const Size column = panel * tile_columns_;
+          multiply_tile(rows.begin + row, columns.begin + column, run, row * width_ + column, adds);
+        });
+      });
     };
     const std::int64_t run_length = run_bytes / ir::byte_width(dtype_);
     if (ir::provably_at_most(depth(), 2 * run_length)) return multiply_run({0, depth()}, false);
@@ -186,45 +184,80 @@ class ProductLowering {
     return rows;
   }
 
-  std::vector<Reg> sum_tile(const std::vector<Size>& rows, const Part& run) {
+  // Each register of a tile is a sum of its own, in a loop over the lanes of one.
+  void multiply_tile(const Size& first_row, const Size& first_column, const Part& run, const Size& corner,
+                     bool adds) {
+    const std::vector<Size> rows = clamped_rows(first_row);
+    loop("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
+      std::vector<Size> columns;
+      for (std::int64_t column = 0; column < tile_columns_; column += lanes_)
+        columns.push_back(first_column + column + lane);
+      const std::vector<Reg> sums = sum_run(rows, columns, run);
+      for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
+        const Size position =
+            corner + i / std::ssize(columns) * width_ + i % std::ssize(columns) * lanes_ + lane;
+        builder_.add({kernel::Store{
+            sums_, position,
+            adds ? builder_.compute(Op::add, {builder_.load(sums_, position), sums[i]}) : sums[i]}});
+      }
+    });
+  }
+
+  // A tile of few registers would wait for each multiply-add, so it sums alternate values of k apart.
+  std::vector<Reg> sum_run(const std::vector<Size>& rows, const std::vector<Size>& columns, const Part& run) {
+    const auto registers = std::ssize(rows) * std::ssize(columns);
+    const std::int64_t chains = std::max<std::int64_t>(independent_sums / registers, 1);
+    const Size whole = ir::floor_div(run.length, chains);
+    std::vector<Reg> sums = sum_products(rows, columns, {run.begin, whole},
+                                         std::vector(registers * chains, builder_.number(0, dtype_)));
+    for (auto i = std::ssize(sums) - 1; i >= registers; --i)
+      sums[i % registers] = builder_.compute(Op::add, {sums[i % registers], sums[i]});
+    sums.resize(registers);
+    const Part rest{run.begin + whole * chains, run.length - whole * chains};
+    return rest.length == 0 ? sums : sum_products(rows, columns, rest, sums);
+  }
+
+  // Adds to `sums`, which hold one or more chains of a tile, for `steps.length` values of k in each chain.
+  std::vector<Reg> sum_products(const std::vector<Size>& rows, const std::vector<Size>& columns,
+                                const Part& steps, std::vector<Reg> sums) {
+    const auto chains = std::ssize(sums) / (std::ssize(rows) * std::ssize(columns));
     kernel::Loop loop{
-        .index = ir::make_index("k", depth()), .begin = run.begin, .extent = run.length, .body = {}};
-    bindings_.bind(product_.reduced.front().symbol, loop.index);
-    const Reg zero = builder_.number(0, dtype_);
-    std::vector<Reg> sums;
+        .index = ir::make_index("k", steps.length), .begin = 0, .extent = steps.length, .body = {}};
+    auto sum = sums.begin();
+    const auto accumulate = [&](Reg left, Reg right) {
+      const Reg current = builder_.fresh(dtype_);
+      const Reg next = ir::is_float(dtype_)
+                           ? builder_.compute(Op::fma, {left, right, current})
+                           : builder_.compute(Op::add, {builder_.compute(Op::mul, {left, right}), current});
+      const Reg result = builder_.fresh(dtype_);
+      loop.accumulators.push_back({Op::add, std::exchange(*sum++, result), current, next, result});
+    };
     loop.body = builder_.block([&] {
-      const Reg right = read(product_.elements[1]);
-      for (const Size& row : rows) {
-        bind(rows_, row);
-        const Reg left = read(product_.elements[0]);
-        const Reg sum = builder_.fresh(dtype_);
-        const Reg next = ir::is_float(dtype_)
-                             ? builder_.compute(Op::fma, {left, right, sum})
-                             : builder_.compute(Op::add, {builder_.compute(Op::mul, {left, right}), sum});
-        loop.accumulators.push_back({Op::add, zero, sum, next, sums.emplace_back(builder_.fresh(dtype_))});
+      for (std::int64_t chain = 0; chain < chains; ++chain) {
+        bindings_.bind(product_.reduced.front().symbol, steps.begin + Size(loop.index) * chains + chain);
+        std::vector<Reg> rights;
+        for (const Size& column : columns) {
+          bind(columns_, column);
+          rights.push_back(read(product_.elements[1]));
+        }
+        for (const Size& row : rows) {
+          bind(rows_, row);
+          const Reg left = read(product_.elements[0]);
+          for (const Reg right : rights) accumulate(left, right);
+        }
       }
     });
     builder_.add({std::move(loop)});
     return sums;
   }
 
-  void store_tile(const std::vector<Reg>& tile, Size position, bool adds) {
-    for (const Reg sum : tile) {
-      builder_.add({kernel::Store{
-          sums_, position, adds ? builder_.compute(Op::add, {builder_.load(sums_, position), sum}) : sum}});
-      position = position + width_;
-    }
-  }
-
   void finish(const Part& rows, const Part& columns) {
     loop("row", rows.length, height_, 1, [&](const Size& row) {
       bind(rows_, rows.begin + row);
-      const ir::Symbol column = ir::make_index("column", width_);
-      builder_.add({kernel::Loop{
-          .index = column, .begin = 0, .extent = columns.length, .lanes = lanes_, .body = builder_.block([&] {
-            bind(columns_, columns.begin + column);
-            finish_element(builder_.load(sums_, row * width_ + column));
-          })}});
+      loop("column", columns.length, width_, lanes_, [&](const Size& column) {
+        bind(columns_, columns.begin + column);
+        finish_element(builder_.load(sums_, row * width_ + column));
+      });
     });
   }
 
