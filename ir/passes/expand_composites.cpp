@@ -179,9 +179,13 @@ class Expansion {
     if (is_float(type_.dtype)) found = op(Op::bit_or, found, op(Op::not_equal, x_, x_));
     Shape column(type_.shape.size() - axis, 1);
     column.front() = type_.shape[axis];
-    const Value positions = builder_.reshape(iota(column.front()), column);
-    const Value nowhere = builder_.apply(make_full(highest(i64)), {});
-    return builder_.reduce(Op::reduce_min, op(Op::where, found, positions, nowhere), {axis});
+    // Twice as many fit a register as of i64, whose minimum AVX2 lacks.
+    const DType narrowest = provably_at_most(column.front(), highest(i32).bits) ? i32 : i64;
+    const Value positions = builder_.reshape(
+        builder_.apply({.op = Op::iota, .dtype = narrowest, .sizes = {column.front()}}, {}), column);
+    const Value nowhere = builder_.apply(make_full(highest(narrowest)), {});
+    return builder_.cast(builder_.reduce(Op::reduce_min, op(Op::where, found, positions, nowhere), {axis}),
+                         i64);
   }
 
   Builder& builder_;

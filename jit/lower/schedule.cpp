@@ -21,6 +21,9 @@ constexpr double across_lanes_cost = 8;
 // parallelism of its own.
 constexpr int reduction_interleave = 4;
 constexpr double dearest_interleaved = 40;
+// Narrow registers go in pairs, which overlaps their chains of polynomials and stores whole lines.
+constexpr double dearest_paired = 200;
+constexpr int line_bytes = 64;
 // Enough work in a tile to pay for finding it, and little enough to balance threads.
 constexpr double tile_cost = 4096;
 // Unrolling stops at these sizes of code.
@@ -224,7 +227,12 @@ class Scheduler {
     }
     level.kind = Kind::lanes;
     level.lanes = lanes_for(works);
-    level.interleave = reduces && !strided && cost <= dearest_interleaved ? reduction_interleave : 1;
+    if (strided) return;
+    if (reduces && cost <= dearest_interleaved) {
+      level.interleave = reduction_interleave;
+    } else if (cost <= dearest_paired && limits_.vector_bytes < line_bytes) {
+      level.interleave = 2;
+    }
   }
 
   // Unrolls from the inside out while the code stays small, and returns the size that it then has.
