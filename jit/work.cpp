@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "jit/fusion/storage.h"
 
 namespace weft::jit {
 namespace {
@@ -11,8 +12,10 @@ constexpr std::int64_t guessed_while_steps = 100;
 
 ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
   if (node.kind() != ir::OpKind::control) {
-    const ir::Type& type =
-        graph.type(node.kind() == ir::OpKind::reduction ? node.operands.front() : node.result());
+    const bool overwrites = node.op() == ir::Op::update_slice && donated_to(graph, node.operands.front());
+    const ir::Type& type = graph.type(overwrites                             ? node.operands.back()
+                                      : node.kind() == ir::OpKind::reduction ? node.operands.front()
+                                                                             : node.result());
     const bool multiplies = node.op() == ir::Op::matmul || node.op() == ir::Op::tiled_matmul;
     return ir::in_first_block(type.elements() * (multiplies ? graph.type(node.operands.front()).shape.back()
                                                             : ir::info(node.op()).cost));

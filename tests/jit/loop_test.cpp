@@ -168,6 +168,37 @@ TEST_CASE("an inner loop updates the outer loop's carry in place, and the initia
   expect(sum(start), {5000});
 }
 
+TEST_CASE("a cond updates a long buffer in place, and its length does not count as work") {
+  const Tensor buffer = dynamic(whole_numbers({1'000'000}), 0, "n");
+  using Carry = pair<Tensor, Tensor>;
+  const auto step = [](const Carry& c) {
+    const auto write = [&] { return update_slice(c.second, 0, c.first, unsqueeze(c.first.to(f32), 0)); };
+    return Carry{c.first + 1, cond(remainder(c.first, 2) == 1, write, [&] { return c.second; })};
+  };
+  const Tensor filled =
+      while_loop([&](const Carry& c) { return c.first < buffer.shape(0); }, step, Carry{tensor(0), buffer})
+          .second;
+  CHECK_FALSE(plan_has(filled, "repeat"));
+  CHECK(cost_of(filled).peak_bytes < 1'000'000 * 4 * 3 / 2);
+  expect(slice(filled, 0, -2), {buffer[-2].item<double>(), 999'999});
+}
+
+TEST_CASE("while_loop and cond around large steps run in the plan") {
+  using Carry = std::array<Tensor, 3>;
+  const auto relax = [](Device device, int steps) {
+    const auto step = [](const Carry& c) {
+      const auto spread = [&] { return wrapped(roll(c[1], 1, 0) + c[2]); };
+      return Carry{c[0] - 1, cond(c[0] != 2, spread, [&] { return c[2]; }), c[1]};
+    };
+    const Tensor start = whole_numbers({2, 100'000}, device);
+    const Carry last = while_loop([](const Carry& c) { return c[0] > 0; }, step,
+                                  Carry{tensor(std::vector{steps})[0].to(device), start[0], start[1]});
+    return std::vector(last.begin(), last.end());
+  };
+  for (const int steps : {0, 1, 4})
+    check_against_reference([&](Device device) { return relax(device, steps); });
+}
+
 TEST_CASE("a loop that takes no step raises nothing for what it would have read") {
   const Tensor table = data({3, 500});
   const Tensor outside = tensor(std::int64_t{7});
