@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
 #include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
@@ -29,12 +30,12 @@ Tensor positions_in(const ir::Shape& shape) {
   Tensor positions = zeros({}, u64);
   ir::Shape column;
   ir::Size stride = 1;
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent) {
-    column.insert(column.begin(), *extent);
-    const Tensor iota = lazy::record({.op = ir::Op::iota, .dtype = u64, .sizes = {*extent}});
+  for (const ir::Size& extent : shape | std::views::reverse) {
+    column.insert(column.begin(), extent);
+    const Tensor iota = lazy::record({.op = ir::Op::iota, .dtype = u64, .sizes = {extent}});
     positions = column.size() == 1 ? iota : positions + lazy::reshape_to(iota, column) * Dim(stride);
     column.front() = 1;
-    stride = stride * *extent;
+    stride = stride * extent;
   }
   return positions;
 }

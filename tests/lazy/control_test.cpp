@@ -59,7 +59,7 @@ TEST_SUITE("while_loop") {
     const auto count = [](const State& s) { return State{s.second < 3, s.second + 1}; };
     expect(while_loop([](const State& s) { return s.first; }, count, State{tensor(true), tensor(0)}).second,
            {4});
-    const Tensor never = tensor({false});
+    Tensor never = tensor({false});
     expect(while_loop([&](const Tensor&) { return never; }, [](Tensor x) { return x + 1; }, tensor(7)), {7});
     expect(while_loop([](Tensor x) { return x < 9; }, [](Tensor x) { return x + 1; }, tensor({{7}})), {9});
   }
@@ -173,7 +173,7 @@ TEST_SUITE("while_loop") {
     };
     const auto same = [](Tensor x) { return x; };
     const auto stale = [&](const Tensor&) { return escaped; };
-    const Tensor one = ones({});
+    Tensor one = ones({});
     expect_blame<TraceError>([&] { while_loop(leak, stale, one); }, "while_loop", "carry depends on");
     expect_blame<TraceError>([&] { while_loop(leak, same, escaped); }, "while_loop", "carry depends on");
     expect_blame<TraceError>([&] { escaped + 1; }, "add", "while_loop at control_test.cpp:");
@@ -202,7 +202,7 @@ TEST_SUITE("cond") {
   }
 
   TEST_CASE("a branch may give a constant, the predicate or nothing") {
-    const Tensor is_large = tensor({3}) > 2;
+    Tensor is_large = tensor({3}) > 2;
     expect(cond(is_large, [] { return tensor(1.5); }, [] { return tensor(2.5); }), {1.5});
     expect(cond(is_large, [&] { return is_large; }, [&] { return ~is_large; }), {1});
     const auto plain = [] { return pair{Dim(3), 4}; };
@@ -254,11 +254,11 @@ TEST_SUITE("cond") {
 
   TEST_CASE("branches that differ, and a predicate that is no single bool, are named") {
     using Result = pair<int, std::map<std::string, Tensor>>;
-    const Result first{1, {{"p", ones({2})}}};
+    Result first{1, {{"p", ones({2})}}};
     Result second;
     const auto yes = [&] { return first; };
     const auto no = [&] { return second; };
-    const Tensor p = tensor(true);
+    Tensor p = tensor(true);
     const std::string leaves = "result.1[\"p\"] leaves the first branch as f32[2] but the second as ";
 
     second = {1, {{"p", ones({2, 1})}}};
