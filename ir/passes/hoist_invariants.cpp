@@ -1,53 +1,118 @@
 #include <algorithm>
+#include <map>
 
-#include "ir/loop_edit.h"
 #include "ir/passes/passes.h"
+#include "ir/region_edit.h"
 
 namespace weft::ir {
 namespace {
 
 // In elements. Work on tensors this small unrolls, and is not worth a launch of its own.
 constexpr std::int64_t largest_left_inside = 64;
+// By the op table. Reading the stored value would cost about as much.
+constexpr int dearest_expansion_left_inside = 8;
 
-bool is_worth_hoisting(const Graph& graph, const Node& node) {
-  if (node.kind() == OpKind::source || node.kind() == OpKind::view) return false;
-  const auto is_large = [&](Value value) {
-    return !provably_at_most(graph.type(value).elements(), largest_left_inside);
-  };
-  return node.kind() == OpKind::control || node.op() == Op::pack || is_large(node.result()) ||
-         std::ranges::any_of(node.operands, is_large);
-}
+// Says of each invariant node of a body, in order, whether it should leave.
+class LoopJudge {
+ public:
+  explicit LoopJudge(const Graph& body) : body_(&body) {}
 
-Values hoist(const Site& site) {
-  if (!is_loop(site.operation.op)) return site.keep();
-  LoopEdit edit(site);
-  const Graph& body = edit.body();
-  const LoopLayout layout = LoopLayout::of(site.operation);
-
-  Values outside(body.definitions.size());  // For each invariant, the same value before the loop.
-  for (int i = 0; i < std::ssize(body.parameters); ++i) {
-    const Value parameter = body.parameters[i];
-    const bool passes_through = i < layout.carries && body.results[i] == parameter;
-    if (passes_through || i >= layout.carries + layout.sequences) outside[parameter.id] = site.operands[i];
-    if (passes_through) edit.capture(parameter, site.operands[i]);
+  bool operator()(const Node& node) {
+    if (node.kind() == OpKind::source || is_cheap_expansion(node) || node.kind() == OpKind::view)
+      return false;
+    const auto is_large = [&](Value value) {
+      return !provably_at_most(body_->type(value).elements(), largest_left_inside);
+    };
+    return node.kind() == OpKind::control || node.op() == Op::pack || is_large(node.result()) ||
+           std::ranges::any_of(node.operands, is_large);
   }
-  for (const Node& node : body.nodes) {
+
+ private:
+  // A broadcast such as an outer difference takes no memory inside the loop, and might take much before it.
+  bool is_cheap_expansion(const Node& node) {
+    if (node.kind() != OpKind::elementwise && node.kind() != OpKind::view) return false;
+    const Shape& shape = body_->type(node.result()).shape;
+    bool expands = node.op() == Op::broadcast_to || (node.kind() == OpKind::elementwise &&
+                                                     std::ranges::none_of(node.operands, [&](Value operand) {
+                                                       return body_->type(operand).shape == shape;
+                                                     }));
+    int cost = info(node.op()).cost;
+    for (const Value operand : node.operands) {
+      const auto found = expansions_.find(operand);
+      if (found == expansions_.end()) continue;
+      expands = true;
+      cost += found->second;
+    }
+    if (!expands || cost > dearest_expansion_left_inside) return false;
+    expansions_.emplace(node.result(), cost);
+    return true;
+  }
+
+  const Graph* body_;
+  std::map<Value, int> expansions_;  // With their costs since the broadcast.
+};
+
+// Rebuilds before `site` each node of `region` whose operands are known `outside`, and has the region capture
+// those that should leave it.
+void move_out(const Site& site, const Graph& region, Values outside,
+              const std::function<bool(const Node&)>& should_leave, RegionEdit& edit) {
+  for (const Node& node : region.nodes) {
     Values operands = node.operands;
     for (Value& operand : operands) operand = outside[operand.id];
-    if (std::ranges::count(operands, Value{}) > 0 || may_fail(body, node)) continue;
+    if (std::ranges::count(operands, Value{}) > 0 || may_fail(region, node)) continue;
     site.builder.set_origin(node.operation.origin);
     const Values hoisted = site.builder.add(node.operation, std::move(operands));
+    const bool leaves = should_leave(node);
     for (std::size_t i = 0; i < hoisted.size(); ++i) {
       outside[node.results[i].id] = hoisted[i];
-      if (is_worth_hoisting(body, node)) edit.capture(node.results[i], hoisted[i]);
+      if (leaves) edit.capture(region, node.results[i], hoisted[i]);
     }
   }
+}
+
+Values hoist_from_loop(const Site& site) {
+  RegionEdit edit(site);
+  const Graph& body = *site.operation.regions.front();
+  const LoopLayout layout = LoopLayout::of(site.operation);
+  const auto passes_through = [&](int i) {
+    return i < layout.carries && body.results[i] == body.parameters[i];
+  };
+
+  Values outside(body.definitions.size());
+  for (int i = 0; i < std::ssize(body.parameters); ++i) {
+    if (passes_through(i) || i >= layout.carries + layout.sequences)
+      outside[body.parameters[i].id] = site.operands[i];
+    if (passes_through(i)) edit.capture(body, body.parameters[i], site.operands[i]);
+  }
+  move_out(site, body, std::move(outside), LoopJudge(body), edit);
 
   Values results = std::move(edit).finish();
   for (int carry = 0; carry < layout.carries; ++carry) {
-    if (body.results[carry] == body.parameters[carry]) results[carry] = site.operands[carry];
+    if (passes_through(carry)) results[carry] = site.operands[carry];
   }
   return results;
+}
+
+// A branch may never run, so only weights that are packed once leave it, on their way out of a loop.
+Values hoist_from_cond(const Site& site) {
+  const auto is_packed_once = [](const Node& node) {
+    return node.op() == Op::pack && node.operation.ints.front() != 0;
+  };
+  RegionEdit edit(site);
+  for (const auto& branch : site.operation.regions) {
+    if (std::ranges::none_of(branch->nodes, is_packed_once)) continue;
+    Values outside(branch->definitions.size());
+    for (std::size_t i = 0; i < site.operands.size(); ++i)
+      outside[branch->parameters[i].id] = site.operands[i];
+    move_out(site, *branch, std::move(outside), is_packed_once, edit);
+  }
+  return std::move(edit).finish();
+}
+
+Values hoist(const Site& site) {
+  return is_loop(site.operation.op)      ? hoist_from_loop(site)
+         : site.operation.op == Op::cond ? hoist_from_cond(site)
+                                         : site.keep();
 }
 
 }  // namespace

@@ -92,24 +92,19 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Target& targ
   const Value right = site.operands[1];
   const std::vector<ir::Type> types = builder.graph().types(site.operands);
   const MatmulSizes sizes(types[0], types[1]);
-  // A batch of matrices is rarely weights, and often a cache of keys that the next call replaces.
-  const auto is_weights = [](Steadiness steadiness, const ir::Type& type) {
-    return steadiness == Steadiness::input && type.rank() == 2;
-  };
-
   // A recurrence A * x is fastest as its transpose, which packs A and not x.
   if (around.in_loop && around.left != Steadiness::none && sizes.columns < least_tiled_side) {
     const Value x = builder.matrix_transpose(right);
     const Value a = builder.matrix_transpose(left);
     if (MatmulSizes(builder.type(x), builder.type(a)).repays_tiling(true))
-      return builder.matrix_transpose(
-          tile_matmul(builder, x, a, is_weights(around.left, types[0]), target.limits()));
+      return builder.matrix_transpose(tile_matmul(builder, x, a, true, target.limits()));
   }
 
   const bool before_loop = around.in_loop && around.right != Steadiness::none;
   if (!sizes.repays_tiling(before_loop)) return sum_of_products(builder, left, right);
-  const bool keep = is_weights(around.right, types[1]);
-  if (!keep && !before_loop) {
+  // Outside a loop, a batch of matrices is rarely weights, and often keys that the next call replaces.
+  const bool keep = before_loop || (around.right == Steadiness::input && types[1].rank() == 2);
+  if (!keep) {
     if (sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
       return site.keep().front();
     if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);

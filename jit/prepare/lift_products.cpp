@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
-#include "ir/loop_edit.h"
+#include "ir/region_edit.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
@@ -96,8 +96,8 @@ class AllSteps {
 
 ir::Values lift(const ir::Site& site) {
   if (site.operation.op != Op::scan) return site.keep();
-  ir::LoopEdit edit(site);
-  const ir::Graph& body = edit.body();
+  ir::RegionEdit edit(site);
+  const ir::Graph& body = *site.operation.regions.front();
   if (std::ranges::count(body.nodes, Op::matmul, &ir::Node::op) == 0) return site.keep();
   const ir::LoopLayout layout = ir::LoopLayout::of(site.operation);
 
@@ -114,7 +114,7 @@ ir::Values lift(const ir::Site& site) {
                                    std::move(operands))
                               .apply();
       if (lifted) outside[node.result().id] = {*lifted, true};
-      if (lifted && node.op() == Op::matmul) edit.step_through(node.result(), *lifted);
+      if (lifted && node.op() == Op::matmul) edit.step_through(body, node.result(), *lifted);
     } else if (node.kind() != ir::OpKind::control && !ir::may_fail(body, node)) {
       ir::Values same(operands.size());
       std::ranges::transform(operands, same.begin(), &Outside::value);

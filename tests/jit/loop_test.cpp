@@ -95,6 +95,32 @@ TEST_CASE("an input projection leaves the loop, and weights are packed before it
     check_against_reference([&](Device device) { return std::vector{recurrence(device, steps)}; });
 }
 
+TEST_CASE("weights that only a branch uses are also packed before the loop") {
+  const auto recurrence = [](Device device) {
+    const Tensor w = whole_numbers({24, 24}, device);
+    const auto step = [&](const Tensor& h, const Tensor& x) {
+      return cond(x > 0, [&] { return wrapped(linear(h, w)); }, [&] { return h + x; });
+    };
+    return std::vector{fold(step, w[0], whole_numbers({9}, device))};
+  };
+  const std::string graph = dump(recurrence(Device::cpu()), Stage::optimized);
+  CHECK(graph.rfind("pack") < graph.find("scan"));
+  check_against_reference(recurrence);
+}
+
+TEST_CASE("a dear invariant leaves the loop, and a cheap broadcast is not stored for it") {
+  const Tensor points = data({1000});
+  const auto run = [&](const auto& kernel) {
+    const auto step = [&](const Tensor& v, const Tensor&) {
+      return sum(kernel(unsqueeze(points, 1) - points) * v, 1);
+    };
+    return fold(step, points, arange(3));
+  };
+  CHECK(cost_of(run([](const Tensor& d) { return abs(d); })).peak_bytes < 100'000);
+  const std::string graph = dump(run([](const Tensor& d) { return exp(d); }), Stage::optimized);
+  CHECK(graph.rfind("= exp") < graph.find("scan"));
+}
+
 TEST_CASE("a scan over stacked weights reads them in place") {
   const auto network = [](Device device) {
     const auto layer = [](const Tensor& x, const Tensor& w) { return wrapped(matmul(x, w)); };

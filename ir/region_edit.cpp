@@ -1,0 +1,58 @@
+#include "ir/region_edit.h"
+
+#include <algorithm>
+#include <map>
+
+namespace weft::ir {
+
+bool may_fail(const Graph& graph, const Node& node) {
+  const auto in_region = [](const auto& region) {
+    return std::ranges::any_of(region->nodes, [&](const Node& inner) { return may_fail(*region, inner); });
+  };
+  const bool divides = node.op() == Op::floor_divide || node.op() == Op::remainder;
+  return (divides && is_integer(graph.type(node.result()).dtype)) || node.op() == Op::while_loop ||
+         (node.kind() == OpKind::move && node.op() != Op::concatenate) ||
+         std::ranges::any_of(node.operation.regions, in_region);
+}
+
+Graph RegionEdit::edited(const Graph& region, int carries) const {
+  Graph graph = region;
+  std::map<Value, Value> parameter_for;
+  const auto add_parameter = [&](const Supply& supply) {
+    const Value parameter = graph.add_parameter(supply.region->type(supply.inner));
+    if (supply.region == &region) parameter_for[supply.inner] = parameter;
+  };
+  std::ranges::for_each(captures_, add_parameter);
+  std::ranges::for_each(sequences_, add_parameter);
+  std::rotate(graph.parameters.begin() + carries, graph.parameters.end() - std::ssize(sequences_),
+              graph.parameters.end());
+
+  const auto redirect = [&](Value& use) {
+    if (const auto found = parameter_for.find(use); found != parameter_for.end()) use = found->second;
+  };
+  for (Node& node : graph.nodes) std::ranges::for_each(node.operands, redirect);
+  for (int i = 0; i < std::ssize(graph.results); ++i) {
+    const bool passes_through = i < carries && graph.results[i] == graph.parameters[i];
+    if (!passes_through) redirect(graph.results[i]);
+  }
+  return graph;
+}
+
+Values RegionEdit::finish() && {
+  Operation operation = site_.operation;
+  LoopLayout layout = is_loop(operation.op) ? LoopLayout::of(operation) : LoopLayout();
+  Values operands = site_.operands;
+  for (const Supply& supply : captures_) operands.push_back(supply.outer);
+  for (const Supply& supply : sequences_) operands.push_back(supply.outer);
+  std::rotate(operands.begin() + layout.carries, operands.end() - std::ssize(sequences_), operands.end());
+  if (is_loop(operation.op)) {
+    layout.sequences += static_cast<int>(sequences_.size());
+    operation = layout.replace(operation, edited(*operation.regions.front(), layout.carries));
+  } else {
+    for (auto& branch : operation.regions) branch = std::make_shared<const Graph>(edited(*branch, 0));
+  }
+  site_.builder.set_origin(operation.origin);
+  return site_.builder.add(std::move(operation), std::move(operands));
+}
+
+}  // namespace weft::ir
