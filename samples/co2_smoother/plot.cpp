@@ -16,7 +16,7 @@ namespace {
 
 // In pixels.
 constexpr double page_width = 1100, right_edge = 1070;
-constexpr double top_margin = 50, panel_gap = 18, bottom_margin = 40;
+constexpr double top_margin = 44, legend_height = 22, panel_gap = 18, bottom_margin = 40;
 constexpr double row_spacing = 22, column_spacing = 90;  // The least between two ticks.
 
 constexpr std::string_view dots_style =
@@ -118,10 +118,13 @@ class Painter {
   std::string paint() && {
     double top = top_margin;
     for (const Panel& panel : figure_.panels) {
+      if (!panel.line_name.empty()) {
+        legend(panel, top);
+        top += legend_height;
+      }
       const Scale y = vertical_scale(panel, top);
       axes(panel, y, top);
       data(panel, y);
-      if (!panel.line_name.empty()) legend(panel, top);
       top += panel.height + panel_gap;
     }
     const double middle = (left_ + right_edge) / 2;
@@ -177,13 +180,14 @@ class Painter {
     path("line", "M" + points(panel.line, visible_steps(panel.line), "", " "), line_style);
   }
 
+  // Above the panel, where it can hide no data.
   void legend(const Panel& panel, double top) {
-    const double x = left_ + 14, y = top + 20;
+    const double x = left_, second = x + 240, y = top + 8;
     path("key", fmt::format("M{},{}h24v10h-24z", x, y - 5), band_style);
     path("key", fmt::format("M{},{}h24", x, y), line_style);
     text(x + 32, y + 4, panel.line_name, "");
-    path("key", fmt::format("M{},{}h0m8,0h0m8,0h0", x + 4, y + 20), dots_style);
-    text(x + 32, y + 24, panel.dots_name, "");
+    path("key", fmt::format("M{},{}h0m8,0h0m8,0h0", second + 4, y), dots_style);
+    text(second + 32, y + 4, panel.dots_name, "");
   }
 
   void path(std::string_view kind, const std::string& moves, std::string_view style) {
