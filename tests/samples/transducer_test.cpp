@@ -1,5 +1,7 @@
 // The expected values come from PyTorch, by way of tools/make_transducer_data.py.
 
+#include <fmt/core.h>
+
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -44,7 +46,7 @@ class Transcriber {
     const auto stored = load_all(transducer_data / "expected.safetensors");
     for (const std::string& kind : kinds) {
       INFO(name, " ", kind);
-      const Tensor got = saved(kind, number), want = stored.at(name + ' ' + kind);
+      const Tensor got = saved(kind, number), want = stored.at(fmt::format("{} {}", name, kind));
       CHECK(got.shape() == want.shape());
       expect(got, want.to_vector<double>(), 2e-5);
     }
