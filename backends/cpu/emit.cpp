@@ -139,34 +139,30 @@ class Emitter {
   }
 
   void operator()(const kernel::If& branch) {
-    Value* condition = reg(branch.condition);
-    const auto arm = [&](bool yes) {
+    const auto arm = [&](bool yes) -> Value* {
       block(yes ? branch.yes : branch.no);
-      return branch.result.id < 0 ? condition : reg(yes ? branch.yes_value : branch.no_value);
+      return branch.result.id < 0 ? builder_.getTrue() : reg(yes ? branch.yes_value : branch.no_value);
+    };
+    const auto* index = std::get_if<Size>(&branch.condition);
+    const auto condition = [&] {
+      return index != nullptr ? builder_.CreateIsNeg(lanes_.value(*index))
+                              : reg(std::get<kernel::Reg>(branch.condition));
     };
     if (branch.result.id < 0) {
-      choose(lanes_.any(condition), arm);
+      choose(lanes_.any(condition()), arm);
       return;
     }
-    if (!is_vector(condition)) {
-      reg(branch.result) = choose(condition, arm);
+    const auto lane_by_lane = [&] { return choose_by_lane(condition(), kernel_.dtype(branch.result), arm); };
+    const auto ends = index != nullptr ? lanes_.ends_of_run(*index) : std::nullopt;
+    if (!ends) {
+      reg(branch.result) = lane_by_lane();
       return;
     }
-    // Each arm runs under the mask of its own lanes, and only if it has any.
-    const auto masked = [&](bool yes) {
-      Lanes::State state = lanes_.state();
-      state.filled.clear();
-      state.mask = lanes_.active_where(yes ? condition : builder_.CreateNot(condition));
-      return lanes_.widen(choose(builder_.CreateOrReduce(state.mask), [&](bool runs) {
-        Value* result =
-            llvm::Constant::getNullValue(register_type(builder_.getContext(), kernel_.dtype(branch.result)));
-        if (runs) lanes_.with(state, [&] { result = arm(yes); });
-        return result;
-      }));
-    };
-    Value* yes = masked(true);
-    Value* no = masked(false);
-    reg(branch.result) = builder_.CreateSelect(condition, yes, no);
+    // Only the run of lanes in which the sign changes needs masks.
+    Value* first = builder_.CreateIsNeg(ends->first);
+    Value* same = builder_.CreateICmpEQ(first, builder_.CreateIsNeg(ends->second));
+    reg(branch.result) =
+        choose(same, [&](bool agree) { return agree ? choose(first, arm) : lane_by_lane(); });
   }
 
   void operator()(const kernel::Loop& loop) {
@@ -274,6 +270,23 @@ class Emitter {
     return merge(values[1], blocks[1], values[0], blocks[0]);
   }
 
+  // Each arm runs under the mask of its own lanes, and only if it has any.
+  Value* choose_by_lane(Value* condition, DType dtype, const std::function<Value*(bool)>& arm) {
+    if (!is_vector(condition)) return choose(condition, arm);
+    const auto masked = [&](bool yes) {
+      const Lanes::State state{lanes_.state().index, lanes_.state().width,
+                               lanes_.active_where(yes ? condition : builder_.CreateNot(condition))};
+      return lanes_.widen(choose(builder_.CreateOrReduce(state.mask), [&](bool runs) {
+        Value* result = llvm::Constant::getNullValue(register_type(builder_.getContext(), dtype));
+        if (runs) lanes_.with(state, [&] { result = arm(yes); });
+        return result;
+      }));
+    };
+    Value* yes = masked(true);
+    Value* no = masked(false);
+    return builder_.CreateSelect(condition, yes, no);
+  }
+
   Value* merge(Value* a, BasicBlock* from_a, Value* b, BasicBlock* from_b) {
     llvm::PHINode* phi = builder_.CreatePHI(a->getType(), 2);
     phi->addIncoming(a, from_a);
@@ -336,6 +349,8 @@ class Emitter {
         Value* remaining = builder_.CreateTrunc(builder_.CreateSub(end, index), builder_.getInt32Ty());
         state.mask =
             builder_.CreateICmpSLT(lanes_.lane_numbers(builder_.getInt32Ty()), lanes_.widen(remaining));
+        if (loop.interleave > 1)
+          state.all_active = builder_.CreateICmpSGE(remaining, builder_.getInt32(width));
       });
     }
     Values next;

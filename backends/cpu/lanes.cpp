@@ -1,5 +1,6 @@
 #include "backends/cpu/lanes.h"
 
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -104,6 +105,14 @@ Value* Lanes::first_lane(const ir::Size& size) {
   Value* first = nullptr;
   with({}, [&] { first = value(size); });
   return first;
+}
+
+std::optional<std::pair<Value*, Value*>> Lanes::ends_of_run(const ir::Size& size) {
+  if (state_.mask != nullptr || !varies(size) || uses_lane_data(size)) return std::nullopt;
+  const std::optional<ir::Size> stride = ir::linear_coefficient(size, state_.index);
+  if (!stride) return std::nullopt;
+  Value* first = first_lane(size);
+  return std::pair(first, first_lane(size + *stride * (state_.width - 1)));
 }
 
 llvm::Type* Lanes::element_type(const Array& array) {
@@ -231,7 +240,10 @@ void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
   } else if (to.by_register) {
     store_filled(value, to.address);
   } else if (to.mask != nullptr) {
-    builder_.CreateMaskedStore(value, to.address, aligned, to.mask);
+    // Some processors take a dozen cycles over a masked store, whatever its mask.
+    const auto masked = [&] { builder_.CreateMaskedStore(value, to.address, aligned, to.mask); };
+    const auto whole = [&] { builder_.CreateAlignedStore(value, to.address, aligned); };
+    state_.all_active == nullptr ? masked() : branch(state_.all_active, whole, masked);
   } else if (array.streams != nullptr && to.kind != Kind::single &&
              state_.width * ir::byte_width(array.dtype) % cache_line == 0) {
     store_lines(value, to.address, array.streams);
@@ -240,27 +252,32 @@ void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
   }
 }
 
-void Lanes::store_lines(Value* value, Value* address, Value* streams) {
+void Lanes::branch(Value* condition, const std::function<void()>& yes, const std::function<void()>& no) {
   const auto new_block = [&](const char* name) {
     return llvm::BasicBlock::Create(builder_.getContext(), name, builder_.GetInsertBlock()->getParent());
   };
-  llvm::BasicBlock* streamed = new_block("streamed");
-  llvm::BasicBlock* cached = new_block("cached");
-  llvm::BasicBlock* stored = new_block("stored");
+  const std::array arms{std::pair(new_block("yes"), &yes), std::pair(new_block("no"), &no)};
+  llvm::BasicBlock* join = new_block("join");
+  builder_.CreateCondBr(condition, arms[0].first, arms[1].first);
+  for (const auto& [block, emit] : arms) {
+    builder_.SetInsertPoint(block);
+    (*emit)();
+    builder_.CreateBr(join);
+  }
+  builder_.SetInsertPoint(join);
+}
+
+void Lanes::store_lines(Value* value, Value* address, Value* streams) {
   Value* misalignment =
       builder_.CreateAnd(builder_.CreatePtrToInt(address, builder_.getInt64Ty()), cache_line - 1);
-  builder_.CreateCondBr(builder_.CreateAnd(streams, builder_.CreateIsNull(misalignment)), streamed, cached);
-
-  builder_.SetInsertPoint(streamed);
-  builder_.CreateAlignedStore(value, address, llvm::Align(cache_line))
-      ->setMetadata(
-          llvm::LLVMContext::MD_nontemporal,
-          llvm::MDNode::get(builder_.getContext(), llvm::ConstantAsMetadata::get(builder_.getInt32(1))));
-  builder_.CreateBr(stored);
-  builder_.SetInsertPoint(cached);
-  builder_.CreateAlignedStore(value, address, llvm::Align(1));
-  builder_.CreateBr(stored);
-  builder_.SetInsertPoint(stored);
+  const auto streamed = [&] {
+    llvm::MDNode* mark =
+        llvm::MDNode::get(builder_.getContext(), llvm::ConstantAsMetadata::get(builder_.getInt32(1)));
+    builder_.CreateAlignedStore(value, address, llvm::Align(cache_line))
+        ->setMetadata(llvm::LLVMContext::MD_nontemporal, mark);
+  };
+  const auto cached = [&] { builder_.CreateAlignedStore(value, address, llvm::Align(1)); };
+  branch(builder_.CreateAnd(streams, builder_.CreateIsNull(misalignment)), streamed, cached);
   has_streamed_ = true;
 }
 

@@ -30,6 +30,8 @@ class Lanes {
     llvm::Value* mask = nullptr;  ///< Null when all lanes are active. At least one always is.
     /// If not empty, `mask` is a constant that leaves the first lanes active: so many in each register.
     std::vector<unsigned> filled{};
+    llvm::Value* all_active =
+        nullptr;  ///< If not null, an i1 that is often true, and then `mask` is all true.
   };
 
   /// `builder` must outlive the object.
@@ -44,6 +46,8 @@ class Lanes {
   void bind(const ir::Symbol& symbol, llvm::Value* value) { symbols_[symbol] = value; }
   /// `size` as an i64, or as a vector of them if it differs between lanes.
   llvm::Value* value(const ir::Size& size);
+  /// `size` in the first lane and in the last, if all lanes are active and it runs evenly between those.
+  std::optional<std::pair<llvm::Value*, llvm::Value*>> ends_of_run(const ir::Size& size);
   /// `value` as a vector of the current width, if there are lanes.
   llvm::Value* widen(llvm::Value* value);
   /// 0, 1, 2, ... for the current width.
@@ -81,6 +85,7 @@ class Lanes {
   llvm::Value* load_filled(llvm::Type* element, llvm::Value* address);
   void store_filled(llvm::Value* value, llvm::Value* address);
   [[nodiscard]] unsigned leading_lanes() const;
+  void branch(llvm::Value* condition, const std::function<void()>& yes, const std::function<void()>& no);
   void store_lines(llvm::Value* value, llvm::Value* address, llvm::Value* streams);
   llvm::Type* element_type(const Array& array);
   [[nodiscard]] bool uses_lane_data(const ir::Size& size) const;

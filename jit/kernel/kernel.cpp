@@ -66,7 +66,8 @@ class Verifier {
     for (const Reg detail : fail.details) use(detail, i64);
   }
   void operator()(const If& branch) {
-    use(branch.condition, bool_);
+    const auto* flag = std::get_if<Reg>(&branch.condition);
+    flag != nullptr ? use(*flag, bool_) : use(std::get<ir::Size>(branch.condition));
     if (branch.result.id < 0) {
       block(branch.yes, {});
       return block(branch.no, {});

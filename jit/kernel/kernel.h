@@ -89,7 +89,8 @@ struct Fail {
 /// the condition.
 struct If {
   Reg result;
-  Reg condition;
+  /// A bool, or an index that is tested for being negative. Most runs of lanes agree on the latter.
+  std::variant<Reg, ir::Size> condition;
   Block yes;
   Reg yes_value;
   Block no;

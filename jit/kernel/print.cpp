@@ -62,7 +62,9 @@ class Printer {
 
   void operator()(const If& branch) {
     const bool yields = branch.result.id >= 0;
-    line("{}if %{} {{", yields ? fmt::format("%{} = ", branch.result.id) : "", branch.condition.id);
+    const auto* flag = std::get_if<Reg>(&branch.condition);
+    line("{}if {} {{", yields ? fmt::format("%{} = ", branch.result.id) : "",
+         flag != nullptr ? list({*flag}) : size(std::get<ir::Size>(branch.condition)) + " < 0");
     block(branch.yes, std::vector(yields ? 1 : 0, branch.yes_value));
     line("}} else {{");
     block(branch.no, std::vector(yields ? 1 : 0, branch.no_value));

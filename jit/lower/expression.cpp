@@ -109,10 +109,10 @@ void ExpressionLowering::bind_position(const Element& element, const ir::Node& g
 Reg ExpressionLowering::if_less(const Size& a, const Size& b, const Arm& yes, const Arm& no) {
   if (ir::provably_at_most(a + 1, b)) return yes();
   if (ir::provably_at_most(b, a)) return no();
-  return branch(builder_.compute(Op::less, {builder_.number(a), builder_.number(b)}), yes, no);
+  return branch(a - b, yes, no);
 }
 
-Reg ExpressionLowering::branch(Reg condition, const Arm& yes, const Arm& no) {
+Reg ExpressionLowering::branch(std::variant<Reg, Size> condition, const Arm& yes, const Arm& no) {
   const auto lower = [&](const Arm& arm, Reg& result) {
     const std::size_t outside = order_.size();
     kernel::Block block = builder_.block([&] { result = arm(); });
@@ -120,7 +120,7 @@ Reg ExpressionLowering::branch(Reg condition, const Arm& yes, const Arm& no) {
     return block;
   };
   kernel::If choice;
-  choice.condition = condition;
+  choice.condition = std::move(condition);
   choice.yes = lower(yes, choice.yes_value);
   choice.no = lower(no, choice.no_value);
   const Reg result = choice.result = builder_.fresh(builder_.dtype(choice.yes_value));

@@ -48,7 +48,7 @@ class ExpressionLowering {
   void bind_start(const Element& element, const ir::Node& node, const ir::Size& length);
   void bind_position(const Element& element, const ir::Node& gather);
   kernel::Reg if_less(const ir::Size& a, const ir::Size& b, const Arm& yes, const Arm& no);
-  kernel::Reg branch(kernel::Reg condition, const Arm& yes, const Arm& no);
+  kernel::Reg branch(std::variant<kernel::Reg, ir::Size> condition, const Arm& yes, const Arm& no);
 
   kernel::Builder& builder_;
   const ir::Graph& graph_;
