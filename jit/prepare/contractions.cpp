@@ -105,7 +105,9 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Target& targ
   // Outside a loop, a batch of matrices is rarely weights, and often keys that the next call replaces.
   const bool keep = before_loop || (around.right == Steadiness::input && types[1].rank() == 2);
   if (!keep) {
-    if (sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
+    // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
+    const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
+    if (is_known && sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
       return site.keep().front();
     if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);
   }
