@@ -27,6 +27,10 @@ constexpr double largest_widened_item = 32;
 constexpr double wanted_chains = 4;
 // Interleaving a dearer item would only spill, and slow the compile.
 constexpr double dearest_interleaved_item = 600;
+// Streams whose distance is a power of two share one set of the cache, which holds four in and four out. A
+// cheap item waits for nothing else.
+constexpr double most_streams = 4;
+constexpr double dearest_streaming_item = 32;
 // Less work in a step than this would leave an item that runs alone waiting on its own latency.
 constexpr double least_lone_item_work = 256;
 // How much of the lanes' speed is left within an item, after shuffles and reductions across lanes.
@@ -52,12 +56,13 @@ struct Item {
 
 class BatchChooser {
  public:
-  BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, const Limits& limits)
+  BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps, const Limits& limits)
       : graph_(graph),
         loop_(graph.nodes.front()),
         body_(*loop_.operation.regions.front()),
         layout_(ir::LoopLayout::of(loop_.operation)),
         classes_(classes),
+        steps_(steps),
         limits_(limits) {}
 
   [[nodiscard]] std::optional<Batch> choose() const {
@@ -67,7 +72,7 @@ class BatchChooser {
     if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
     // Lanes already run across a small elementwise carry.
     const double items = count(axes);
-    if (item.largest == 1 && items * item.state <= wanted_chains * lanes(item)) return std::nullopt;
+    if (item.largest == 1 && items * item.state <= chains_for(item) * lanes(item)) return std::nullopt;
 
     const double cores = limits_.cores;
     const double alone =
@@ -85,7 +90,18 @@ class BatchChooser {
 
  private:
   static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
-  [[nodiscard]] double lanes(const Item& item) const { return limits_.lanes(item.widest_element); }
+  [[nodiscard]] bool is_bound_by_streams(const Item& item) const {
+    return steps_ == StepAxis::inner && item.work <= dearest_streaming_item;
+  }
+
+  [[nodiscard]] double lanes(const Item& item) const {
+    return std::min<double>(limits_.lanes(item.widest_element),
+                            is_bound_by_streams(item) ? most_streams : limits_.vector_bytes);
+  }
+
+  [[nodiscard]] double chains_for(const Item& item) const {
+    return is_bound_by_streams(item) ? 1 : wanted_chains;
+  }
 
   static double count(const Axes& axes) {
     double items = 1;
@@ -182,7 +198,8 @@ class BatchChooser {
     // Even a wide item is mostly long chains, which the processor overlaps only if they are interleaved.
     const double least =
         item.work <= dearest_interleaved_item && count(axes) >= 2 * lanes(item) * limits_.cores ? 2 : 1;
-    const double chains = std::min(std::max(wanted_chains / item.largest, least), registers);
+    const double chains =
+        std::min({std::max(wanted_chains / item.largest, least), registers, chains_for(item)});
     const auto interleave = static_cast<int>(std::bit_floor(static_cast<unsigned>(chains)));
     const bool repeats_little =
         item.shared_work <= most_repeated_work * item.work * interleave + negligible_work;
@@ -216,14 +233,15 @@ class BatchChooser {
   const ir::Graph& body_;
   ir::LoopLayout layout_;
   const ir::AxisClasses& classes_;
+  StepAxis steps_;
   const Limits& limits_;
 };
 
 }  // namespace
 
-std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes,
+std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps,
                                   const Limits& limits) {
-  return BatchChooser(graph, classes, limits).choose();
+  return BatchChooser(graph, classes, steps, limits).choose();
 }
 
 }  // namespace weft::jit

@@ -86,6 +86,19 @@ class Mapping {
   std::vector<Block> blocks_;
 };
 
+// `arguments` are the values of `outer` that the parameters of the loop's own graph stand for.
+StepAxis step_axis(const Graph& outer, const ir::Node& loop, const Values& arguments) {
+  const ir::LoopLayout layout = ir::LoopLayout::of(loop.operation);
+  const auto is_transposed = [&](Value sequence) {
+    const ir::Node* node = outer.producer(arguments[sequence.id]);
+    return node != nullptr && node->op() == Op::transpose && node->operation.ints.front() != 0;
+  };
+  const bool inner =
+      !layout.output_axes.empty() ||
+      std::ranges::any_of(std::span(loop.operands).subspan(layout.carries, layout.sequences), is_transposed);
+  return inner ? StepAxis::inner : StepAxis::outermost;
+}
+
 // The results of `loop`, a graph with one node, through a map; or nothing if that would not pay.
 std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
                                  const Limits& limits);
@@ -114,7 +127,8 @@ Values split_loop(ir::Builder& builder, const Graph& loop, const Values& operand
 std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
                                  const Limits& limits) {
   const ir::AxisClasses classes(loop);
-  const std::optional<Batch> batch = choose_batch(loop, classes, limits);
+  const std::optional<Batch> batch =
+      choose_batch(loop, classes, step_axis(builder.graph(), loop.nodes.front(), operands), limits);
   if (!batch) return std::nullopt;
   std::vector<bool> batched;
   for (const Value result : loop.results) {

@@ -53,6 +53,15 @@ TEST_CASE("a batch runs in lanes with the loop inside, at any size through one c
   CHECK(stats().compiles == 0);
 }
 
+TEST_CASE("a cheap filter along the last axis walks few rows at once") {
+  const auto filter = [](Device device) {
+    const auto step = [](const Tensor& c, const Tensor& x) { return pair{c + x, c}; };
+    return std::vector{scan(step, zeros({19}), whole_numbers({19, 64}, device), {.axis = 1}).second};
+  };
+  CHECK(plan_has(filter(Device::cpu()).front(), " 4 lanes"));
+  check_against_reference(filter);
+}
+
 TEST_CASE("wide items run one to a tile, and rows that share a matrix in blocks") {
   const auto rows = [](Device device) {
     const auto step = [](const Tensor& c, const Tensor& x) {

@@ -61,6 +61,28 @@ TEST_CASE("a broadcast of any type stays in lanes and needs no gather") {
   }
 }
 
+TEST_CASE("a concatenation is right on both sides of every seam, wherever it falls among the lanes") {
+  for (const std::int64_t shift : {0, 1, 15, 16, 17, 69}) {
+    check_against_reference([&](Device device) {
+      const Tensor x = dynamic(whole_numbers({70}, device), 0, "n");
+      return std::vector{roll(x, shift, 0) * 2 + x, flip(pad(x, 0, shift, 3), 0) + 1,
+                         slice(pad(x, 0, 5, shift), 0, 0, {}, 3)};
+    });
+  }
+}
+
+TEST_CASE("an output too large for the cache is streamed, aligned or not") {
+  const Tensor rows = reshape(arange(1 << 18, f32), {-1, 1}) + arange(67, f32);
+  CHECK(occurrences(dump(dynamic(data({3, 64}), 0, "n") + 1, Stage::kernels), "stream") == 1);
+  const std::span<const float> elements = rows.data<float>();
+  std::int64_t wrong = 0;
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    const std::size_t row = i / 67;
+    wrong += elements[i] == static_cast<float>(row + i % 67) ? 0 : 1;
+  }
+  CHECK(wrong == 0);
+}
+
 TEST_CASE("contiguous axes become one loop, with no division") {
   const Tensor x = dynamic(dynamic(data({5, 3, 2}), 0, "n"), 1, "m");
   const Tensor y = reshape(x * 2, {x.shape(0), x.shape(1) * 2}) + 1;
