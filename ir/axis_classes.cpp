@@ -23,6 +23,35 @@ AxisClasses::AxisClasses(const Graph& graph) {
       }
     }
   }
+  unite_alike(graph);
+}
+
+void AxisClasses::unite_alike(const Graph& graph) {
+  std::vector<std::pair<int, Size>> known;
+  for (const Value result : graph.results) {
+    for (int axis = 0; axis < graph.type(result).rank(); ++axis) {
+      const std::optional<int> own = independent(graph, result, axis);
+      if (!own || std::ranges::any_of(known, [&](const auto& other) { return root(other.first) == own; }))
+        continue;
+      const Size& extent = graph.type(result).shape[axis];
+      const auto alike = std::ranges::find_if(
+          known, [&](const auto& other) { return other.second == extent && !meet(root(other.first), *own); });
+      if (alike == known.end()) {
+        known.emplace_back(*own, extent);
+      } else {
+        unite(alike->first, *own);
+      }
+    }
+  }
+}
+
+bool AxisClasses::meet(int a, int b) const {
+  for (const auto& [owner, ids] : first_ids_) {
+    for (Value value{0}; value.id < std::ssize(ids); ++value.id) {
+      if (axis_in(a, *owner, value) && axis_in(b, *owner, value)) return true;
+    }
+  }
+  return false;
 }
 
 std::optional<int> AxisClasses::independent(const Graph& owner, Value value, int axis) const {

@@ -8,7 +8,8 @@
 namespace weft::ir {
 
 /// Sorts the axes of all values of a graph, and of its regions, into classes that run side by side. A class
-/// that no op mixes is independent: the graph can run on any block of it, apart from the others.
+/// that no op mixes is independent: the graph can run on any block of it, apart from the others. Independent
+/// axes of the results that have one extent, and never meet in a value, are one class too.
 class AxisClasses {
  public:
   /// `graph` must outlive the object.
@@ -26,6 +27,8 @@ class AxisClasses {
   [[nodiscard]] int root(int id) const;
   void unite(int a, int b);
   void add(const Graph& graph);
+  void unite_alike(const Graph& graph);
+  [[nodiscard]] bool meet(int a, int b) const;
   void link_plain(const Graph& graph, const Node& node);
   void link_region(const Graph& graph, const Node& node, const Graph& region);
 

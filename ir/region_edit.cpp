@@ -1,7 +1,6 @@
 #include "ir/region_edit.h"
 
 #include <algorithm>
-#include <map>
 
 namespace weft::ir {
 
@@ -15,16 +14,45 @@ bool may_fail(const Graph& graph, const Node& node) {
          std::ranges::any_of(node.operation.regions, in_region);
 }
 
+bool depends_on_order(const Graph& graph, const Node& node) {
+  const bool combines =
+      node.op() == Op::reduce_sum || node.op() == Op::reduce_prod || node.kind() == OpKind::contraction;
+  return combines && is_float(graph.type(node.result()).dtype);
+}
+
+void RegionEdit::offer(const Graph& region, Value inner, Value outer, Passing passing) {
+  offers_.insert({{&region, inner}, {&region, inner, outer, passing}});
+}
+
+void RegionEdit::take(const Graph& region, Value inner) {
+  for (Values waiting{inner}; !waiting.empty();) {
+    const Value value = waiting.back();
+    waiting.pop_back();
+    if (!reached_.emplace(&region, value).second) continue;
+    const Node* node = region.producer(value);
+    if (value == inner || (node != nullptr && depends_on_order(region, *node)))
+      taken_.push_back(offers_.at({&region, value}));
+    if (node != nullptr) waiting.insert(waiting.end(), node->operands.begin(), node->operands.end());
+  }
+}
+
+std::vector<RegionEdit::Supply> RegionEdit::taken(Passing passing) const {
+  std::vector<Supply> supplies = taken_;
+  std::erase_if(supplies, [&](const Supply& supply) { return supply.passing != passing; });
+  return supplies;
+}
+
 Graph RegionEdit::edited(const Graph& region, int carries) const {
   Graph graph = region;
+  const std::vector<Supply> sequences = taken(Passing::sequence);
   std::map<Value, Value> parameter_for;
   const auto add_parameter = [&](const Supply& supply) {
     const Value parameter = graph.add_parameter(supply.region->type(supply.inner));
     if (supply.region == &region) parameter_for[supply.inner] = parameter;
   };
-  std::ranges::for_each(captures_, add_parameter);
-  std::ranges::for_each(sequences_, add_parameter);
-  std::rotate(graph.parameters.begin() + carries, graph.parameters.end() - std::ssize(sequences_),
+  std::ranges::for_each(taken(Passing::capture), add_parameter);
+  std::ranges::for_each(sequences, add_parameter);
+  std::rotate(graph.parameters.begin() + carries, graph.parameters.end() - std::ssize(sequences),
               graph.parameters.end());
 
   const auto redirect = [&](Value& use) {
@@ -40,13 +68,14 @@ Graph RegionEdit::edited(const Graph& region, int carries) const {
 
 Values RegionEdit::finish() && {
   Operation operation = site_.operation;
+  const std::vector<Supply> sequences = taken(Passing::sequence);
   LoopLayout layout = is_loop(operation.op) ? LoopLayout::of(operation) : LoopLayout();
   Values operands = site_.operands;
-  for (const Supply& supply : captures_) operands.push_back(supply.outer);
-  for (const Supply& supply : sequences_) operands.push_back(supply.outer);
-  std::rotate(operands.begin() + layout.carries, operands.end() - std::ssize(sequences_), operands.end());
+  for (const Supply& supply : taken(Passing::capture)) operands.push_back(supply.outer);
+  for (const Supply& supply : sequences) operands.push_back(supply.outer);
+  std::rotate(operands.begin() + layout.carries, operands.end() - std::ssize(sequences), operands.end());
   if (is_loop(operation.op)) {
-    layout.sequences += static_cast<int>(sequences_.size());
+    layout.sequences += static_cast<int>(sequences.size());
     operation = layout.replace(operation, edited(*operation.regions.front(), layout.carries));
   } else {
     for (auto& branch : operation.regions) branch = std::make_shared<const Graph>(edited(*branch, 0));

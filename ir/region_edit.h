@@ -1,11 +1,17 @@
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "ir/builder.h"
 
 namespace weft::ir {
 
 /// Whether `node` could raise an error or never end, which it must not do before a loop that takes no step.
 bool may_fail(const Graph& graph, const Node& node);
+
+/// Whether the bits of what `node` gives depend on the order in which a schedule combines its terms.
+bool depends_on_order(const Graph& graph, const Node& node);
 
 /// Rebuilds a loop or a cond with some values of its regions supplied from outside. What then has no use is
 /// left to remove_dead_code.
@@ -14,14 +20,17 @@ class RegionEdit {
   /// `site` must outlive the object.
   explicit RegionEdit(const Site& site) : site_(site) {}
 
-  /// Has `region` read `outer` in place of its own `inner`.
-  void capture(const Graph& region, Value inner, Value outer) {
-    captures_.push_back({&region, inner, outer});
-  }
-  /// Has each step of a scan read its element of `outer` in place of the body's `inner`.
-  void step_through(const Graph& body, Value inner, Value outer) {
-    sequences_.push_back({&body, inner, outer});
-  }
+  /// How a region gets a value from outside.
+  enum class Passing : std::uint8_t {
+    capture,   ///< As it is.
+    sequence,  ///< In each step of a scan, as that step's element.
+  };
+
+  /// Says that `outer` has been built to stand for `inner`, a value of `region`.
+  void offer(const Graph& region, Value inner, Value outer, Passing passing = Passing::capture);
+  /// Has `region` read what was offered for `inner`, and for each sum that went into it: one computed on both
+  /// sides might round in two ways. Take values in the region's order.
+  void take(const Graph& region, Value inner);
 
   /// Adds the new node, and returns its results.
   Values finish() &&;
@@ -31,13 +40,16 @@ class RegionEdit {
     const Graph* region;
     Value inner;
     Value outer;
+    Passing passing;
   };
 
+  [[nodiscard]] std::vector<Supply> taken(Passing passing) const;
   [[nodiscard]] Graph edited(const Graph& region, int carries) const;
 
   const Site& site_;
-  std::vector<Supply> captures_;
-  std::vector<Supply> sequences_;
+  std::map<std::pair<const Graph*, Value>, Supply> offers_;
+  std::set<std::pair<const Graph*, Value>> reached_;  // What is computed outside for a value that is taken.
+  std::vector<Supply> taken_;
 };
 
 }  // namespace weft::ir

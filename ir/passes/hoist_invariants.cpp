@@ -65,7 +65,8 @@ void move_out(const Site& site, const Graph& region, Values outside,
     const bool leaves = should_leave(node);
     for (std::size_t i = 0; i < hoisted.size(); ++i) {
       outside[node.results[i].id] = hoisted[i];
-      if (leaves) edit.capture(region, node.results[i], hoisted[i]);
+      edit.offer(region, node.results[i], hoisted[i]);
+      if (leaves) edit.take(region, node.results[i]);
     }
   }
 }
@@ -82,7 +83,9 @@ Values hoist_from_loop(const Site& site) {
   for (int i = 0; i < std::ssize(body.parameters); ++i) {
     if (passes_through(i) || i >= layout.carries + layout.sequences)
       outside[body.parameters[i].id] = site.operands[i];
-    if (passes_through(i)) edit.capture(body, body.parameters[i], site.operands[i]);
+    if (!passes_through(i)) continue;
+    edit.offer(body, body.parameters[i], site.operands[i]);
+    edit.take(body, body.parameters[i]);
   }
   move_out(site, body, std::move(outside), LoopJudge(body), edit);
 

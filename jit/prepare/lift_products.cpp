@@ -113,12 +113,15 @@ ir::Values lift(const ir::Site& site) {
       const auto lifted = AllSteps(site.builder, site.operation.sizes.front(), node, body.type(node.result()),
                                    std::move(operands))
                               .apply();
-      if (lifted) outside[node.result().id] = {*lifted, true};
-      if (lifted && node.op() == Op::matmul) edit.step_through(body, node.result(), *lifted);
+      if (!lifted) continue;
+      outside[node.result().id] = {*lifted, true};
+      edit.offer(body, node.result(), *lifted, ir::RegionEdit::Passing::sequence);
+      if (node.op() == Op::matmul) edit.take(body, node.result());
     } else if (node.kind() != ir::OpKind::control && !ir::may_fail(body, node)) {
       ir::Values same(operands.size());
       std::ranges::transform(operands, same.begin(), &Outside::value);
       outside[node.result().id] = {site.builder.apply(node.operation, std::move(same))};
+      edit.offer(body, node.result(), outside[node.result().id].value);
     }
   }
   return std::move(edit).finish();

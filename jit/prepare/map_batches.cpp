@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/passes/passes.h"
+#include "ir/region_edit.h"
 #include "jit/prepare/batch.h"
 #include "jit/prepare/import.h"
 #include "jit/prepare/passes.h"
@@ -99,12 +100,27 @@ StepAxis step_axis(const Graph& outer, const ir::Node& loop, const Values& argum
   return inner ? StepAxis::inner : StepAxis::outermost;
 }
 
+bool has_all_axes(const Batch& batch, const ir::AxisClasses& classes, const Graph& owner, Value value) {
+  return std::ranges::all_of(batch.axes, [&](const Batch::Axis& axis) {
+    return classes.axis_in(axis.axis_class, owner, value).has_value();
+  });
+}
+
+// Whether the items share a sum, which two loops might round in two ways, and then drift apart.
+bool shares_a_sum(const Batch& batch, const ir::AxisClasses& classes, const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    return (ir::depends_on_order(graph, node) && !has_all_axes(batch, classes, graph, node.result())) ||
+           std::ranges::any_of(node.operation.regions,
+                               [&](const auto& region) { return shares_a_sum(batch, classes, *region); });
+  });
+}
+
 // The results of `loop`, a graph with one node, through a map; or nothing if that would not pay.
 std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
                                  const Limits& limits);
 
 // Results that lack an axis of the batch depend on nothing that has it. They get a loop of their own, which
-// also runs when the batch is empty.
+// also runs when the batch is empty. What the items read of them is computed in both loops.
 Values split_loop(ir::Builder& builder, const Graph& loop, const Values& operands,
                   const std::vector<bool>& batched, const Limits& limits) {
   Values results(batched.size());
@@ -131,12 +147,11 @@ std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const 
       choose_batch(loop, classes, step_axis(builder.graph(), loop.nodes.front(), operands), limits);
   if (!batch) return std::nullopt;
   std::vector<bool> batched;
-  for (const Value result : loop.results) {
-    batched.push_back(std::ranges::all_of(batch->axes, [&](const Batch::Axis& axis) {
-      return classes.axis_in(axis.axis_class, loop, result).has_value();
-    }));
+  for (const Value result : loop.results) batched.push_back(has_all_axes(*batch, classes, loop, result));
+  if (std::ranges::count(batched, false) > 0) {
+    if (shares_a_sum(*batch, classes, loop)) return std::nullopt;
+    return split_loop(builder, loop, operands, batched, limits);
   }
-  if (std::ranges::count(batched, false) > 0) return split_loop(builder, loop, operands, batched, limits);
   builder.set_origin(loop.nodes.front().operation.origin);
   return Mapping(loop, classes, *batch).add_to(builder, operands);
 }

@@ -16,6 +16,8 @@ void prepare_graph(Program& program, const Target& target) {
   };
 
   graph = clean(ir::widen_halves(ir::expand_composites(graph, guards), guards));
+  // Now, so that a value which a later pass computes twice rounds the same way both times.
+  graph = ir::fuse_multiply_adds(graph, guards);
   const bool has_control = std::ranges::any_of(
       graph.nodes, [](const ir::Node& node) { return node.kind() == ir::OpKind::control; });
   if (has_control) {
@@ -28,7 +30,7 @@ void prepare_graph(Program& program, const Target& target) {
     graph = map_batches(stack_in_place(graph, guards), guards, target.limits());
     graph = count_steps(graph, guards, program.slot_count);
   }
-  graph = ir::fuse_multiply_adds(clean(split_reductions(graph, guards)), guards);
+  graph = clean(split_reductions(graph, guards));
   graph = isolate_results(update_in_place(std::move(graph)));
   ir::verify(graph);
 }

@@ -44,8 +44,9 @@ std::vector<bool> followers(const Graph& graph, int first) {
 }
 
 // Donates an operand of the node at `user` to its result number `result`. Parts of the old value that are
-// read later are copied first; if the whole of it is, there is nothing to gain.
+// read later are copied first; if the whole of it is, there is nothing to gain, and `graph` is left broken.
 bool donate(Graph& graph, int user, int operand, int result) {
+  // The user stands in for its own operand meanwhile, so that this use does not count as a late read.
   const Value old = std::exchange(graph.nodes[user].operands[operand], graph.nodes[user].result());
   std::vector<bool> late = followers(graph, user);
   std::map<Value, Value> copies;
@@ -73,14 +74,25 @@ bool donate(Graph& graph, int user, int operand, int result) {
 
 std::optional<Graph> updated_in_place(Graph graph, int result, int parameter);
 
+// `branch` with a result made an update of all of a parameter, so that the other branch may stay in place.
+Graph written_over(Graph branch, int result, int parameter) {
+  const ir::Type type = branch.type(branch.results[result]);
+  const Value start = branch.add_node(ir::make_full(ir::Literal::from_int(0)), {}, {{i64}}).front();
+  const ir::Values operands{branch.parameters[parameter], start, branch.results[result]};
+  branch.results[result] = branch.add_node({.op = Op::update_slice, .ints = {0}}, operands, {type}).front();
+  return branch;
+}
+
 // Makes both branches of `cond` update one operand in place, and returns which.
 std::optional<int> share_with_branches(const Graph& graph, ir::Node& cond, int result) {
   auto& branches = cond.operation.regions;
   for (int operand = 1; operand < std::ssize(cond.operands); ++operand) {
     if (graph.type(cond.operands[operand]) != graph.type(cond.results[result])) continue;
     auto yes = updated_in_place(*branches[0], result, operand);
-    auto no = yes ? updated_in_place(*branches[1], result, operand) : std::nullopt;
-    if (!no) continue;
+    auto no = updated_in_place(*branches[1], result, operand);
+    if (yes && !no) no = updated_in_place(written_over(*branches[1], result, operand), result, operand);
+    if (no && !yes) yes = updated_in_place(written_over(*branches[0], result, operand), result, operand);
+    if (!yes || !no) continue;
     branches = {std::make_shared<const Graph>(std::move(*yes)),
                 std::make_shared<const Graph>(std::move(*no))};
     return operand;

@@ -234,6 +234,68 @@ TEST_CASE("while_loop and cond around large steps run in the plan") {
     check_against_reference([&](Device device) { return relax(device, steps); });
 }
 
+TEST_CASE("a branch that starts afresh leaves the other's update in place") {
+  const auto fill = [](Device device) {
+    const auto step = [](const Tensor& table, const Tensor& t) {
+      const auto write = [&] { return update_slice(table, 0, t, unsqueeze(t.to(f32), 0)); };
+      return cond(t == 7, [&] { return flip(table, 0) + 1; }, write);
+    };
+    return std::vector{fold(step, whole_numbers({100}, device), arange(20))};
+  };
+  CHECK(occurrences(dump(fill(Device::cpu()), Stage::optimized), "donate") == 3);
+  check_against_reference(fill);
+}
+
+TEST_CASE("carries that never meet still share their batch") {
+  const auto run = [](Device device) {
+    const Tensor xs = dynamic(whole_numbers({5, 21}, device), 1, "batch");
+    const auto step = [](const pair<Tensor, Tensor>& c, const Tensor& x) {
+      return pair{c.first + x, c.second * 2};
+    };
+    const auto [total, doubled] = fold(step, pair{zeros({xs.shape(1)}), xs[0]}, xs);
+    return std::vector{total, doubled};
+  };
+  const std::string plan = dump(run(Device::cpu()), Stage::plan);
+  CHECK(occurrences(plan, "lanes") == 1);
+  CHECK(occurrences(plan, "launch") == 1);
+  check_against_reference(run);
+}
+
+TEST_CASE("a chaotic carry that a batch shares is the same in all results") {
+  const Tensor items = dynamic(data({100}), 0, "batch");
+  const Tensor weights = sin(arange(24, f32)) / 50;
+  eval(weights);
+  for (const bool through_sum : {false, true}) {
+    const auto step = [&](const pair<Tensor, Tensor>& c, const Tensor&) {
+      const auto& [x, driven] = c;
+      const Tensor square = x * x;
+      const Tensor next = through_sum ? 1.9 - square + sum(weights * x) / 100 : 1.9 - square;
+      return pair{pair{next, driven * 0.5 + square}, pair{x, where(driven >= 0, x, 0)}};
+    };
+    const auto [signal, copies] = scan(step, pair{tensor(0.3F), items}, arange(60)).second;
+    CHECK(all(unsqueeze(signal, 1) == copies).item<bool>());
+  }
+}
+
+TEST_CASE("a value that is computed both before a loop and in it has one rounding") {
+  const Tensor xs = sin(reshape(arange(50 * 96, f32), {50, 4, 24}));
+  const Tensor a = sin(arange(24, f32));
+  const Tensor low = full({100, 24}, -99);
+  const Tensor identity = eye(24);
+  eval(xs, a, low, identity);
+  const auto step = [&](const Tensor& c, const Tensor& x) {
+    const Tensor square = a * a;
+    const Tensor steady = square + a + sum(square);
+    const Tensor power = x * x;
+    const Tensor varying = power + x + sum(power, 1, keepdims);
+    return pair{c + power + square,
+                sum(steady + c[0] * 0 != maximum(low, steady)) + sum(varying != matmul(varying, identity))};
+  };
+  const auto [last, mismatches] = scan(step, zeros({4, 24}), xs);
+  eval(last, mismatches);
+  expect(sum(mismatches), {0});
+}
+
 TEST_CASE("a loop that takes no step raises nothing for what it would have read") {
   const Tensor table = data({3, 500});
   const Tensor outside = tensor(std::int64_t{7});
