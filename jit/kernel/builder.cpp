@@ -54,6 +54,8 @@ Reg Builder::load(int memory, const ir::Size& index) {
   return result;
 }
 
+void Builder::store(int memory, const ir::Size& index, Reg value) { add({Store{memory, index, value}}); }
+
 void Builder::fail_if(Reg failed, const ir::Operation& operation, std::vector<Reg> details) {
   add({Fail{failed, static_cast<int>(fail_sites_.size()), std::move(details)}});
   fail_sites_.push_back({operation.op, operation.origin});

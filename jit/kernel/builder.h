@@ -38,6 +38,8 @@ class Builder {
   Reg cast(Reg value, DType dtype);
   /// Appends a Load.
   Reg load(int memory, const ir::Size& index);
+  /// Appends a Store.
+  void store(int memory, const ir::Size& index, Reg value);
   /// Appends a Fail that blames `operation`.
   void fail_if(Reg failed, const ir::Operation& operation, std::vector<Reg> details = {});
   /// Collects what `fill` appends into a block of its own.

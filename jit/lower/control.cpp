@@ -80,8 +80,8 @@ class KernelSequencer final : public Sequencer {
     ir::Index index;
     const std::function<void()> rest = [&] {
       if (index.size() == type.shape.size())
-        return builder_.add({kernel::Store{to.memory, to.at(index, type.shape),
-                                           builder_.load(from.memory, from.at(index, type.shape))}});
+        return builder_.store(to.memory, to.at(index, type.shape),
+                              builder_.load(from.memory, from.at(index, type.shape)));
       const Size& extent = type.shape[index.size()];
       const auto at = [&](const Size& position) {
         index.push_back(position);

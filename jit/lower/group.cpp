@@ -214,7 +214,7 @@ class GroupLowering {
     latest_.insert_or_assign(stage.value(), value);
     if (!stage.in_memory && !rows_.contains(stage.value())) return;
     const Place place = locate(stage.value(), stage.index);
-    builder_.add({kernel::Store{place.memory, place.offset, value}});
+    builder_.store(place.memory, place.offset, value);
   }
 
   kernel::Builder& builder_;

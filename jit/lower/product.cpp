@@ -171,7 +171,7 @@ class ProductLowering {
     const std::int64_t run_length = run_bytes / ir::byte_width(dtype_);
     if (ir::provably_at_most(depth(), 2 * run_length)) return multiply_run({0, depth()}, false);
     loop("i", tiles * tile_rows_ * width_, height_ * width_, lanes_,
-         [&](const Size& i) { builder_.add({kernel::Store{sums_, i, builder_.number(0, dtype_)}}); });
+         [&](const Size& i) { builder_.store(sums_, i, builder_.number(0, dtype_)); });
     serial("run", ir::ceil_div(depth(), run_length),
            [&](const Size& run) { multiply_run(part(depth(), run_length, run), true); });
   }
@@ -196,9 +196,8 @@ class ProductLowering {
       for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
         const Size position =
             corner + i / std::ssize(columns) * width_ + i % std::ssize(columns) * lanes_ + lane;
-        builder_.add({kernel::Store{
-            sums_, position,
-            adds ? builder_.compute(Op::add, {builder_.load(sums_, position), sums[i]}) : sums[i]}});
+        builder_.store(sums_, position,
+                       adds ? builder_.compute(Op::add, {builder_.load(sums_, position), sums[i]}) : sums[i]);
       }
     });
   }
@@ -272,8 +271,8 @@ class ProductLowering {
       computed.emplace(stage.value(), value);
       if (!stage.in_memory) continue;
       const Place place = place_of_(stage.value());
-      builder_.add({kernel::Store{
-          place.memory, bindings_.apply(place.at(stage.index, graph_.type(stage.value()).shape)), value}});
+      builder_.store(place.memory, bindings_.apply(place.at(stage.index, graph_.type(stage.value()).shape)),
+                     value);
     }
   }
 
