@@ -32,6 +32,10 @@ int result_axis(const Graph& graph, const Node& node, int operand, int axis) {
       return static_cast<int>(std::ranges::find(operation.ints, axis) - operation.ints.begin());
     case Op::gather:
       return operand == 0 && axis == operation.axis() ? mixed_axis : axis;
+    case Op::scatter:
+      return axis == operation.axis() || graph.type(node.operands[2]).shape[axis] != to.shape[axis]
+                 ? mixed_axis
+                 : axis;
     case Op::flip:
     case Op::slice:
     case Op::dynamic_slice:

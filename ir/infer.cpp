@@ -88,6 +88,11 @@ class Inference {
         return concatenate();
       case Op::gather:
         return gather();
+      case Op::scatter:
+      case Op::scatter_reduce:
+        return scatter();
+      case Op::argsort:
+        return argsort();
       case Op::reduce_sum:
       case Op::reduce_prod:
       case Op::reduce_min:
@@ -328,6 +333,31 @@ class Inference {
     if (!broadcast_into(type.shape, index.shape, guards_))
       fail<ShapeError>("cannot broadcast {} off axis {}", describe_all(operands_), axis());
     return type;
+  }
+
+  [[nodiscard]] Type scatter() const {
+    const Type& index = *operands_[1];
+    const Type& updates = *operands_[2];
+    const std::array pair{&first(), &updates};
+    std::ignore = common_dtype(pair);
+    if (index.dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(index));
+    if (index.rank() != first().rank() || updates.rank() != first().rank())
+      fail<ShapeError>("{} must have one rank", describe_all(operands_));
+    if (!broadcasts_to(index.shape, updates.shape, guards_))
+      fail<ShapeError>("cannot broadcast the index {} to {}", describe(index), describe(updates));
+    for (int other = 0; other < first().rank(); ++other) {
+      if (other != axis() && !guards_.at_most(updates.shape[other], first().shape[other]))
+        fail<ShapeError>("the updates {} are longer than {} along axis {}", describe(updates),
+                         describe(first()), other);
+    }
+    return first();
+  }
+
+  [[nodiscard]] Type argsort() const {
+    const Size count = extents(operation_.sizes).front();
+    if (!guards_.at_most(count, first().shape[axis()]))
+      fail<ShapeError>("axis {} of {} has fewer than {} elements", axis(), describe(first()), count.value());
+    return {i64, along_axis(count).shape};
   }
 
   [[nodiscard]] Type reduce(DType dtype) const {

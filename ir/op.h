@@ -21,6 +21,7 @@ enum class OpKind : std::uint8_t {
   move,
   reduction,
   contraction,
+  ordering,
   control,
   composite,
   placement  ///< Says where a value lives, and leaves it as it is.

@@ -4,6 +4,7 @@
 
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
+#include "ir/scatter.h"
 
 namespace weft::ir {
 namespace {
@@ -106,6 +107,13 @@ class Printer {
         return fmt::format(" order=[{}]", fmt::join(ints, ","));
       case Op::gather:
         return fmt::format(" axis={}{}", ints[0], ints[1] != 0 ? " from_end" : "");
+      case Op::scatter:
+      case Op::scatter_reduce: {
+        const auto [axis, combine, include_self] = ScatterLayout::of(operation);
+        return fmt::format(" axis={} {}{}", axis, name_of(combine), include_self ? "" : " without_self");
+      }
+      case Op::argsort:
+        return fmt::format(" axis={}{}", ints[0], ints[1] != 0 ? " descending" : "");
       case Op::attention:
         return ints[0] != 0 ? " causal" : "";
       default:

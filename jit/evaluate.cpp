@@ -69,7 +69,7 @@ std::shared_ptr<const Executable> find_or_compile(Backend& backend, const GraphK
       fault.origin.position < 0 ? fault.origin : origin_at(recorded, fault.origin.position);
   const auto blame = [&](std::string_view cause) { return ir::describe(origin.line, origin.call, cause); };
   if (ir::info(fault.op).kind == ir::OpKind::elementwise) throw ValueError(blame("integer division by zero"));
-  if (fault.op == ir::Op::gather)
+  if (fault.op == ir::Op::gather || fault.op == ir::Op::scatter)
     throw IndexError(blame(fmt::format("index {} is outside an axis of size {}", fault.start, fault.extent)));
   throw IndexError(
       blame(fmt::format("a slice of length {} at index {} does not lie inside an axis of size {}",

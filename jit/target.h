@@ -88,7 +88,7 @@ class Target : public Backend {
   /// The device's limits.
   [[nodiscard]] virtual Limits limits() const = 0;
   /// The library's form of a contraction, or null if it does not claim it, which leaves it to generated
-  /// code. It must be cheap, and decide on the types alone.
+  /// code; or of an Op::argsort, which it must claim. It must be cheap, and decide on the types alone.
   [[nodiscard]] virtual std::shared_ptr<const LibraryOp> claim(const ir::Operation& operation,
                                                                std::span<const ir::Type> operands) const = 0;
 

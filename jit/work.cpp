@@ -12,10 +12,10 @@ constexpr std::int64_t guessed_while_steps = 100;
 
 ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
   if (node.kind() != ir::OpKind::control) {
-    const bool overwrites = node.op() == ir::Op::update_slice && donated_to(graph, node.operands.front());
-    const ir::Type& type = graph.type(overwrites                             ? node.operands.back()
-                                      : node.kind() == ir::OpKind::reduction ? node.operands.front()
-                                                                             : node.result());
+    const bool walks_operand =
+        node.kind() == ir::OpKind::reduction || node.op() == ir::Op::scatter ||
+        (node.op() == ir::Op::update_slice && donated_to(graph, node.operands.front()));
+    const ir::Type& type = graph.type(walks_operand ? node.operands.back() : node.result());
     const bool multiplies = node.op() == ir::Op::matmul || node.op() == ir::Op::tiled_matmul;
     return ir::in_first_block(type.elements() * (multiplies ? graph.type(node.operands.front()).shape.back()
                                                             : ir::info(node.op()).cost));
@@ -41,7 +41,8 @@ ir::Size total_work(const ir::Graph& graph, const ir::Node& node) { return work_
 ir::Size parallel_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, false); }
 
 bool calls_library(const ir::Node& node) {
-  return (node.kind() == ir::OpKind::contraction && node.op() != ir::Op::tiled_matmul) ||
+  return node.kind() == ir::OpKind::ordering ||
+         (node.kind() == ir::OpKind::contraction && node.op() != ir::Op::tiled_matmul) ||
          std::ranges::any_of(node.operation.regions, [](const auto& region) {
            return std::ranges::any_of(region->nodes, calls_library);
          });

@@ -216,6 +216,49 @@ def gather(x, axis, numbers):
     return torch.gather(torch.tensor(x), axis, torch.tensor(numbers % x.shape[axis])).numpy()
 
 
+def for_torch(x):
+    """PyTorch scatters no u32 or u64, but small ones act as i64 does."""
+    return torch.tensor(x.astype(np.int64) if x.dtype in (np.uint32, np.uint64) else x)
+
+
+def scattered(x, axis, numbers, source, how=None, include_self=True):
+    """A vector of numbers moves whole slices."""
+    if numbers.ndim < x.ndim:
+        numbers = np.broadcast_to(numbers.reshape(-1, *[1] * (x.ndim - axis - 1)), source.shape)
+    operands = for_torch(x), axis, torch.tensor(numbers % x.shape[axis]), for_torch(source)
+    result = torch.scatter_reduce(*operands, how, include_self=include_self) if how else torch.scatter(*operands)
+    return result.numpy().astype(x.dtype)
+
+
+def every_reduce(axis):
+    return same(lambda x, y, z: [scattered(x, axis, y, z, how, include_self)
+                                 for how in ("sum", "prod", "mean", "amax", "amin") for include_self in (True, False)])
+
+
+def spoiled(*shape):
+    """Mild numbers, and for floats a NaN and an infinity among them."""
+
+    def make(dtype):
+        array = mild(*shape)(dtype).array.copy()
+        if dtype in FLOATS and array.size > 0:
+            array.flat[[1, -1]] = nan, -inf
+        return Typed(dtype, array)
+
+    return make
+
+
+def segments(x, y, z):
+    return [scattered(np.zeros((len(z), x.shape[1]), x.dtype), 0, y, x, how, False) for how in ("sum", "amin")]
+
+
+def stable_order(x, axis, descending=False):
+    return torch.tensor(x).argsort(dim=axis, descending=descending, stable=True).numpy()
+
+
+def in_order(x, axis, descending=False):
+    return np.take_along_axis(x, stable_order(x, axis, descending), axis)
+
+
 def either_end(x, axis, numbers):
     return numbers % (2 * x.shape[axis]) - x.shape[axis]
 
@@ -536,6 +579,29 @@ CASES = [
     ("gather_shorter", PLAIN, [mild(3, 3, 4), places(2, 5, 3)], same(lambda x, y: gather(x, 1, y))),
     ("gather_labels", WIDE, [mild(3, 5), places(3, 1)],
      by_torch(lambda x, y: x.log_softmax(-1).gather(1, y.long() % 5))),
+    # Scatter and sort
+    ("scatter", WIDTHS, [mild(3, 2), places(5, 2), spoiled(5, 2)], same(lambda x, y, z: scattered(x, 0, y, z))),
+    ("scatter_add", PLAIN, [mild(2, 3), places(2, 5), mild(2, 5)], same(lambda x, y, z: scattered(x, 1, y, z, "sum"))),
+    ("scatter_shorter", PLAIN, [mild(3, 2, 4), places(2, 3, 2), mild(4, 4, 3)],
+     same(lambda x, y, z: [scattered(x, 1, y, z), scattered(x, 1, y, z, "mean", False)])),
+    # Each index repeats one position and misses another, or is empty.
+    *[case for count, dtypes in ((4, NUMBERS), (0, PLAIN)) for case in [
+        ("scatter_reduce", dtypes, [spoiled(3, 2), fixed(np.array([[0, 1], [2, 1], [0, 1], [0, 0]])[:count], "i64"),
+                                    spoiled(count, 2)], every_reduce(0)),
+        ("scatter_last", dtypes, [spoiled(2, 3), fixed(np.array([[0, 2, 0, 0], [1, 1, 1, 0]])[:, :count], "i64"),
+                                  spoiled(2, count)], every_reduce(1)),
+        ("index_reduce", dtypes, [spoiled(2, 3, 2), fixed([2, 0, 2, 2][:count], "i64"), spoiled(2, count, 2)],
+         every_reduce(1)),
+    ]],
+    ("scatter_rows", PLAIN, [mild(3, 2), places(5, 1), mild(5, 2)],
+     same(lambda x, y, z: scattered(x, 0, y[:, 0], z, "mean"))),
+    ("index_reduce_fused", PLAIN, [mild(3, 2), places(5), mild(5, 1)],
+     same(lambda x, y, z: scattered(x, 0, y, x[(y + 1) % 3] * z, "amax"))),
+    ("segment_reduce", PLAIN, [mild(4, 2), fixed([3, 0, 3, 1], "i64"), flags(5)], same(segments)),
+    ("sort", EVERY, [rows], same(lambda x: [in_order(x, 1), in_order(x, 0, True)])),
+    ("argsort", EVERY, [rows], same(lambda x: [stable_order(x, 0), stable_order(x, 1, True)])),
+    ("topk", PLAIN, [spoiled(2, 5, 2)],
+     same(lambda x: [part.numpy() for part in torch.tensor(x).topk(3, 1)])),
     # Matrix products
     ("matmul", NUMBERS, [rows, mild(4, 3)], same(np.matmul)),
     ("matmul", PLAIN, [mild(2, 0), mild(0, 3)], same(np.matmul)),

@@ -92,6 +92,13 @@ class Emitter {
     lanes_.store(arrays_[store.memory], store.index, reg(store.value));
   }
 
+  void operator()(const kernel::Prefetch& prefetch) {
+    Value* address = lanes_.address(arrays_[prefetch.memory], prefetch.index);
+    // For reading, into every level of the cache, as data.
+    builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
+                             {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
+  }
+
   void operator()(const kernel::Copy& copy) {
     Value* to = lanes_.address(arrays_[copy.to], copy.to_index);
     Value* from = lanes_.address(arrays_[copy.from], copy.from_index);

@@ -11,6 +11,7 @@
 
 #include "backends/reference/elementwise.h"
 #include "backends/reference/factorisations.h"
+#include "backends/reference/scatter.h"
 #include "ir/diagnostics.h"
 
 namespace weft::reference {
@@ -263,6 +264,8 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
       return factorise(operation, operands, result);
     case Op::threefry:
       return threefry(operands[0], operands[1], result);
+    case Op::scatter_reduce:
+      return scatter(operation, operands, result);
     default:
       ir::internal_error("the interpreter has no such composite");
   }

@@ -6,6 +6,8 @@
 #include "backends/reference/composites.h"
 #include "backends/reference/elementwise.h"
 #include "backends/reference/reductions.h"
+#include "backends/reference/scatter.h"
+#include "backends/reference/sort.h"
 #include "ir/diagnostics.h"
 #include "jit/backend.h"
 
@@ -101,6 +103,8 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
       return window(operation, result, operands[1], operands[2].shape()[axis]).assign(operands[2]);
     case Op::gather:
       return gather(operation, operands[0], operands[1], result);
+    case Op::scatter:
+      return scatter(operation, operands, result);
     case Op::concatenate: {
       std::int64_t start = 0;
       for (const Array& part : operands) {
@@ -132,6 +136,9 @@ Array apply(const Operation& operation, const Arrays& operands, const ir::Type& 
       break;
     case ir::OpKind::contraction:
       contract(operation, operands[0], operands[1], result);
+      break;
+    case ir::OpKind::ordering:
+      argsort(operation, operands[0], result);
       break;
     case ir::OpKind::composite:
       apply_composite(operation, operands, result);

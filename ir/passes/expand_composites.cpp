@@ -48,6 +48,8 @@ class Expansion {
         return expand_factorisation(builder_, operation, operands_);
       case Op::threefry:
         return expand_threefry(builder_, x_, operands_[1]);
+      case Op::scatter_reduce:
+        return expand_scatter(builder_, operation, operands_);
       default:
         internal_error("a composite has no expansion");
     }
@@ -195,6 +197,7 @@ class Expansion {
 };
 
 Values expand(const Site& site) {
+  if (site.operation.op == Op::scatter) return {expand_scatter(site.builder, site.operation, site.operands)};
   if (info(site.operation.op).kind != OpKind::composite) return site.keep();
   Builder& builder = site.builder;
   const DType dtype = builder.type(site.operands.front()).dtype;

@@ -11,4 +11,8 @@ Value expand_factorisation(Builder& builder, const Operation& operation, const V
 /// Op::threefry, as elementwise ops on 32-bit words.
 Value expand_threefry(Builder& builder, Value key, Value counter);
 
+/// Op::scatter_reduce as primitive scatters, or an Op::scatter as it is. Either way, the index loses any
+/// broadcast, which shows later passes that whole rows move together.
+Value expand_scatter(Builder& builder, const Operation& operation, const Values& operands);
+
 }  // namespace weft::ir

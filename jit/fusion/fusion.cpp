@@ -10,6 +10,7 @@
 #include "jit/fusion/grouping.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
+#include "jit/work.h"
 
 namespace weft::jit {
 namespace {
@@ -33,7 +34,8 @@ constexpr std::int64_t heaviest_index = 48;
 
 bool is_inlinable(const ir::Node* node) {
   return node != nullptr && node->kind() != OpKind::reduction && node->kind() != OpKind::contraction &&
-         node->kind() != OpKind::control && node->kind() != OpKind::placement;
+         node->kind() != OpKind::control && node->kind() != OpKind::placement &&
+         node->kind() != OpKind::ordering && node->op() != Op::scatter;
 }
 
 bool has_overlapping_windows(const ir::Node& node) {
@@ -112,11 +114,13 @@ class Fuser {
       want_in_memory(node.operands.front(), latest_unit());
     } else if (node.op() == Op::update_slice && donated_to(graph_, node.operands.front())) {
       add_overwrite(node);
+    } else if (node.op() == Op::scatter) {
+      add_scatter(node);
     } else if (node.kind() == OpKind::control) {
       units_.emplace_back(ControlOp{&node});
       for (const Value operand : node.operands)
         want_in_memory(ir::through_reshapes(graph_, operand), latest_unit());
-    } else if (node.kind() == OpKind::contraction && node.op() != Op::tiled_matmul) {
+    } else if (calls_library(node)) {
       ClaimedOp& claimed = std::get<ClaimedOp>(units_.emplace_back(ClaimedOp{&node, {}}));
       for (const Value operand : node.operands) {
         claimed.operands.push_back(node.op() == Op::matmul ? matrix_view(graph_, operand)
@@ -275,21 +279,34 @@ class Fuser {
   }
 
   void add_overwrite(const ir::Node& node) {
-    const int axis = node.operation.axis();
     const Index within = ir::make_full_index(graph_.type(node.operands[2]).shape);
     const ir::Symbol start = ir::make_symbol({.name = "start"});
-    Stage stage{.node = &node,
-                .index = ir::shifted_index(within, axis, start, graph_.type(node.result()).shape),
-                .kept = axes_of(within),
-                .in_memory = true,
-                .overwrites = true};
+    add_updates(node, within, start,
+                ir::shifted_index(within, node.operation.axis(), start, graph_.type(node.result()).shape));
+  }
+
+  void add_scatter(const ir::Node& node) {
+    const ir::Shape& shape = graph_.type(node.result()).shape;
+    const Index within = ir::make_full_index(graph_.type(node.operands[2]).shape);
+    const ir::Symbol position = ir::make_index("position", shape[node.operation.axis()]);
+    Index target = within;
+    target[node.operation.axis()] = position;
+    add_updates(node, within, position, ir::broadcast_index(target, shape));
+  }
+
+  // A stage that takes the element `within` operand 2 to `target`, where `start` stands for operand 1.
+  void add_updates(const ir::Node& node, const Index& within, const ir::Symbol& start, const Index& target) {
+    Stage stage{
+        .node = &node, .index = target, .kept = axes_of(within), .in_memory = true, .overwrites = true};
     stage.rows.resize(stage.kept.size());
     std::iota(stage.rows.begin(), stage.rows.end(), 0);
-    stage.elements.push_back({.value = node.result(), .index = stage.index, .start = start});
+    stage.elements.push_back({.value = node.result(), .index = target, .start = start});
     units_.emplace_back(Group{{std::move(stage)}});
 
     const Demand root{latest_unit(), 0, 0, 0};
-    std::vector<int> operands{-1, demand(root, node.operands[1], {}), demand(root, node.operands[2], within)};
+    const Index position = ir::broadcast_index(within, graph_.type(node.operands[1]).shape);
+    std::vector<int> operands{-1, demand(root, node.operands[1], position),
+                              demand(root, node.operands[2], within)};
     element_of(root).operands = std::move(operands);
   }
 

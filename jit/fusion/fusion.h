@@ -41,7 +41,7 @@ struct Stage {
   std::vector<int> rows{};     ///< For each row axis of the group, its place in `kept`.
   int cost = 0;                ///< Of the ops in `elements`, by the op table.
   bool in_memory = false;      ///< Something outside the group reads it.
-  bool overwrites = false;     ///< It is an update_slice in place, and `kept` covers only the slice.
+  bool overwrites = false;     ///< It is an update_slice in place or a scatter: `kept` covers the updates.
   bool sums_products = false;  ///< It sums float products that have no other use, so it may fuse the two.
 
   /// The value that it stores.
@@ -71,7 +71,7 @@ struct StridedView {
   std::vector<ir::Size> strides;  ///< In elements; 0 on an axis of size 1.
 };
 
-/// A contraction that the backend has claimed.
+/// A contraction or a sort that the backend has claimed.
 struct ClaimedOp {
   const ir::Node* node;
   std::vector<StridedView> operands;

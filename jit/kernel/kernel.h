@@ -58,6 +58,12 @@ struct Store {
   Reg value;
 };
 
+/// Hints that an element will be needed soon. It has no effect on any value. Never inside lanes.
+struct Prefetch {
+  int memory;
+  ir::Size index;
+};
+
 /// Copies a run of elements to where it does not overlap. Never inside lanes.
 struct Copy {
   int to;
@@ -72,7 +78,7 @@ struct Declare {
   int memory;
 };
 
-/// Lets indices use the value of an i64 register. Only loads may if it differs between lanes.
+/// Lets indices use the value of an i64 register. If it differs between lanes, their stores must not meet.
 struct Bind {
   ir::Symbol symbol;
   Reg value;
@@ -129,7 +135,7 @@ struct While {
 
 /// Any one statement.
 struct Statement {
-  std::variant<Number, Compute, Load, Store, Copy, Declare, Bind, Fail, If, Loop, While> form;
+  std::variant<Number, Compute, Load, Store, Prefetch, Copy, Declare, Bind, Fail, If, Loop, While> form;
 };
 
 /// One axis of the tiles of a kernel.

@@ -46,6 +46,7 @@ class Printer {
   void operator()(const Store& store) {
     line("{} = %{}", element(store.memory, store.index), store.value.id);
   }
+  void operator()(const Prefetch& prefetch) { line("prefetch {}", element(prefetch.memory, prefetch.index)); }
   void operator()(const Copy& copy) {
     const std::string count = size(copy.elements);
     const std::string from = element(copy.from, copy.from_index);

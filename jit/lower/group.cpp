@@ -4,6 +4,7 @@
 
 #include "jit/lower/expression.h"
 #include "jit/lower/product.h"
+#include "jit/lower/scatter.h"
 
 namespace weft::jit {
 namespace {
@@ -232,6 +233,8 @@ class GroupLowering {
 
 Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
                  const Limits& limits, const PlaceOf& place_of) {
+  if (group.stages.front().node->op() == Op::scatter)
+    return lower_scatter(builder, graph, group.stages.front(), placement, limits, place_of);
   if (group.stages.front().is_product())
     return lower_product(builder, graph, group, placement, limits, place_of);
   const Schedule schedule = make_schedule(graph, group, placement, limits);

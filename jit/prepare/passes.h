@@ -32,6 +32,10 @@ ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards);
 /// Donates each large carry that a step only updates in part, through conds and inner loops too.
 ir::Graph update_in_place(ir::Graph graph);
 
+/// Gives each scatter that has none yet a donated operand: the one it has if nothing else reads that, and
+/// otherwise a copy.
+ir::Graph donate_to_scatters(ir::Graph graph, ir::Guards& guards);
+
 /// Gives each result of a graph or a region memory of its own, by a copy where it would share that of a
 /// parameter or of another result. A carry may still lie in a carry's memory, and any result in that which
 /// is donated to it.

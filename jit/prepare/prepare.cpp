@@ -31,7 +31,7 @@ void prepare_graph(Program& program, const Target& target) {
     graph = count_steps(graph, guards, program.slot_count);
   }
   graph = clean(split_reductions(graph, guards));
-  graph = isolate_results(update_in_place(std::move(graph)));
+  graph = isolate_results(donate_to_scatters(update_in_place(std::move(graph)), guards));
   ir::verify(graph);
 }
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "ir/index.h"
 #include "jit/fusion/storage.h"
 #include "jit/prepare/passes.h"
 
@@ -100,9 +101,17 @@ std::optional<int> share_with_branches(const Graph& graph, ir::Node& cond, int r
   return std::nullopt;
 }
 
+// Updates that read the old value would have to be stored first, which may cost more than copying it.
+bool is_cheaper_on_copy(const Graph& graph, const ir::Node& scatter) {
+  const auto elements = [&](Value value) { return ir::nominal(graph.type(value).elements()); };
+  return graph.use_counts()[scatter.operands.front().id] > 1 &&
+         elements(scatter.operands.back()) >= elements(scatter.result());
+}
+
 // The operand that a result of `node` can be written over. Inner loops have been dealt with already.
 std::optional<int> overwritable_operand(const Graph& graph, ir::Node& node, int result) {
   if (node.op() == Op::update_slice) return 0;
+  if (node.op() == Op::scatter) return is_cheaper_on_copy(graph, node) ? std::nullopt : std::optional(0);
   if (node.op() == Op::cond) return share_with_branches(graph, node, result);
   if (!ir::is_loop(node.op()) || result >= ir::LoopLayout::of(node.operation).carries) return std::nullopt;
   const Graph& body = *node.operation.regions.front();

@@ -48,6 +48,12 @@ ir::Size checked_count(const Dim& count, std::string_view what) {
   return size;
 }
 
+Tensor checked_index(const Tensor& index) {
+  if (!ir::is_integer(index.dtype()))
+    ir::fail<TypeError>("an index must be an integer, but got {}", describe(index));
+  return index.to(i64);
+}
+
 std::string describe(const Tensor& x) { return ir::describe(type_of(x)); }
 
 std::string describe(std::span<const ir::Size> shape) {

@@ -26,6 +26,8 @@ void require_rank(const Tensor& x, int least);
 ir::Shape checked_shape(const Shape& shape);
 /// The expression of `count`, which messages call `what`. A negative one is a ValueError.
 ir::Size checked_count(const Dim& count, std::string_view what);
+/// `index` as the i64 that the primitives take. One that is no integer is a TypeError.
+Tensor checked_index(const Tensor& index);
 
 /// For errors: the type with its actual sizes.
 std::string describe(const Tensor& x);

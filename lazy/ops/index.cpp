@@ -8,13 +8,6 @@
 namespace weft {
 namespace {
 
-// The index as the primitive takes it.
-Tensor checked_index(const Tensor& index) {
-  if (!ir::is_integer(index.dtype()))
-    ir::fail<TypeError>("an index must be an integer, but got {}", lazy::describe(index));
-  return index.to(i64);
-}
-
 Tensor record_gather(const Tensor& x, int axis, const Tensor& positions, bool from_end) {
   return lazy::record({.op = ir::Op::gather, .ints = {axis, from_end ? 1 : 0}}, {x, positions});
 }
@@ -36,7 +29,7 @@ Tensor take(TensorRef x, const Tensor& index, Axis axis) {
   // so no kernel divides.
   const int own = std::max(index.rank(), 1);
   Tensor positions =
-      insert_unit_axes(checked_index(index), index.rank(), own - index.rank() + x->rank() - along - 1);
+      insert_unit_axes(lazy::checked_index(index), index.rank(), own - index.rank() + x->rank() - along - 1);
   positions = insert_unit_axes(positions, 0, along);
   // A u64 that turns negative as an i64 lies beyond the end, and must not count from there.
   const Tensor taken = record_gather(insert_unit_axes(x, along + 1, own - 1), along, positions,
@@ -47,7 +40,7 @@ Tensor take(TensorRef x, const Tensor& index, Axis axis) {
 Tensor gather(TensorRef x, Axis axis, const Tensor& index) {
   const ir::CallSite site("gather", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
-  const Tensor positions = checked_index(index);
+  const Tensor positions = lazy::checked_index(index);
   if (index.rank() != x->rank())
     ir::fail<ShapeError>("{} and the index {} must have one rank", lazy::describe(x), lazy::describe(index));
   Tensor reached = x;

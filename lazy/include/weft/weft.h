@@ -22,5 +22,7 @@
 #include <weft/rng.h>
 #include <weft/scalar.h>
 #include <weft/scan.h>
+#include <weft/scatter.h>
+#include <weft/sort.h>
 #include <weft/tensor.h>
 #include <weft/tree.h>

@@ -71,6 +71,43 @@ void locate_extreme(Builder& b) {
         {longest(x.shape[axis])});
 }
 
+void put_in_order(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return has_axes(v) && v.exact(); });
+  const int axis = b.random().below(x.rank());
+  const SortOptions options{.descending = b.random().chance(50)};
+  if (b.random().chance(50)) {
+    b.add({x}, [=](X t) { return sort(t[0], axis, options); }, x.bound);
+  } else {
+    b.add({x}, [=](X t) { return argsort(t[0], axis, options); }, {longest(x.shape[axis])});
+  }
+}
+
+void scatter_into(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return has_axes(v) && is_exact_number(v); });
+  const int axis = b.random().below(x.rank());
+  require(std::ranges::count(x.shape[axis], 0) == 0);
+  const auto exactly = [&](DType dtype, const Extents& shape) {
+    return b.partner(dtype, [&](const Value& v) { return v.shape == shape && v.exact(); }, shape);
+  };
+  Extents shape = x.shape;
+  if (b.random().chance(60)) shape[axis] = b.random_extent();
+  const bool whole_slices = b.random().chance(50);
+  const bool overwrites = !whole_slices && b.random().chance(30);
+  const Value numbers = exactly(i64, whole_slices ? Extents{shape[axis]} : shape);
+  const Value source = exactly(x.dtype, shape);
+  const Reduce how = b.random().among({Reduce::sum, Reduce::amax, Reduce::amin});
+  const ScatterOptions options{.include_self = b.random().chance(60)};
+  const auto op = [=](X t) {
+    const Tensor index = remainder(t[1], t[0].shape(axis));
+    if (overwrites) return scatter(t[0], axis, index, t[2]);
+    return (whole_slices ? index_reduce : scatter_reduce)(t[0], axis, index, t[2], how, options);
+  };
+  const double terms = how == Reduce::sum ? longest(shape[axis]) + 1 : 1;
+  const Bound bound = rounded(times(either(x.bound, source.bound), {terms}), x.dtype);
+  require(bound.error == 0);
+  b.add({x, numbers, source}, op, bound);
+}
+
 void soften(Builder& b) {
   const Value x = b.pick(has_real_axes);
   const int axis = b.random().chance(50) ? x.rank() - 1 : b.random().below(x.rank());
@@ -160,6 +197,8 @@ Generators reduction_generators() {
   return {
       {"reduce", 12, reduce},
       {"locate_extreme", 2, locate_extreme},
+      {"put_in_order", 2, put_in_order},
+      {"scatter_into", 6, scatter_into},
       {"soften", 4, soften},
       {"normalise", 2, normalise},
       {"multiply_matrices", 8, multiply_matrices},

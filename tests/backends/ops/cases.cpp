@@ -47,6 +47,17 @@ Tensors resized(const Tensor& x, const Tensor& like, Interpolation mode) {
 
 Tensors both(const pair<Tensor, Tensor>& results) { return {results.first, results.second}; }
 
+// Every reduction, with and without self, at the positions that `numbers` wrap to.
+Tensors every_reduce(decltype(&scatter_reduce) op, const Tensor& self, int axis, const Tensor& numbers,
+                     const Tensor& source) {
+  Tensors results;
+  for (const Reduce how : {Reduce::sum, Reduce::prod, Reduce::mean, Reduce::amax, Reduce::amin}) {
+    for (const bool include_self : {true, false})
+      results.push_back(op(self, axis, inside(self, axis, numbers), source, how, {include_self}));
+  }
+  return results;
+}
+
 // From mild numbers, matrices so near the identity that their condition is below 3.
 Tensor near_identity(const Tensor& x) { return eye(x.shape(-1), x.dtype()) + x / (8 * x.shape(-1) + 8); }
 
@@ -320,6 +331,24 @@ const std::vector<OpCase> table{
   {"gather",         "wild[m,n] place[m,n]",        widths, bits,  OP(gather(x, 1, inside(x, 1, y)), gather(x, 0, inside(x, 0, y)))},
   {"gather_shorter", "wild[m+2,k+1,n+1] place[m,b,n]", plain, bits, OP(gather(x, 1, inside(x, 1, y)))},
   {"gather_labels",  "mild[m,n+1] place[m,1]",      wide, relative, OP(gather(log_softmax(x), 1, inside(x, 1, y)))},
+
+  // ---- Scatter and sort ----
+  {"scatter",         "wild[m+1,n] place[k,n] wild[k,n]", widths, bits, OP(scatter(x, 0, inside(x, 0, y), z))},
+  {"scatter_add",     "wild[m,n+1] place[m,k] wild[m,k]", plain, value, OP(scatter_add(x, 1, inside(x, 1, y).to(i32), z))},
+  {"scatter_shorter", "wild[m+1,k+1,n+2] place[m,b,n] wild[m+2,b+1,n+1]", plain, value,
+   OP(scatter(x, 1, inside(x, 1, y), z), scatter_reduce(x, -2, inside(x, 1, y), z, Reduce::mean, {false}))},
+  {"scatter_reduce",  "wild[3,n] place[4,n] wild[4,n]",   numbers, value, OP(every_reduce(scatter_reduce, x, 0, y, z))},
+  {"scatter_last",    "wild[2,3] place[2,n] wild[2,n]",   numbers, value, OP(every_reduce(scatter_reduce, x, 1, y, z))},
+  {"scatter_rows",    "wild[m+1,n] place[k,1] wild[k,n]", plain, value,
+   OP(scatter_reduce(x, 0, broadcast_to(inside(x, 0, y).to(i32), z.shape()), z, Reduce::mean))},
+  {"index_reduce",    "wild[2,3,n] place[4] wild[2,4,n]", numbers, value, OP(every_reduce(index_reduce, x, 1, y, z))},
+  {"index_reduce_fused", "mild[m+1,n] place[k] mild[k,1]", plain, value,
+   OP(index_reduce(x, 0, inside(x, 0, y), take(x, inside(x, 0, y + 1)) * z, Reduce::amax))},
+  {"segment_reduce",  "wild[k,n] place[k] flag[m+1]",     plain, value,
+   OP(segment_reduce(x, inside(z, 0, y), z.shape(0), Reduce::sum), segment_reduce(x, inside(z, 0, y), z.shape(0), Reduce::amin))},
+  {"sort",            "wild[m,n]",     every, bits, OP(sort(x), sort(x, 0, {.descending = true}))},
+  {"argsort",         "wild[m,n]",     every, bits, OP(argsort(x, 0), argsort(x, 1, {.descending = true}))},
+  {"topk",            "wild[m,n+1,k]", plain, bits, OP(both(topk(x, (x.shape(1) + 1) / 2, 1)))},
 
   // ---- Matrix products ----
   {"matmul",         "term[m,k] term[k,n]",           numbers, value, OP(matmul(x, y))},

@@ -1,0 +1,90 @@
+#include "ir/passes/expansions.h"
+#include "ir/scatter.h"
+
+namespace weft::ir {
+namespace {
+
+// `index` with extent 1 along each axis that it was broadcast along, before or after any casts.
+Value unbroadcast(Builder& builder, Value index) {
+  const Node* producer = builder.graph().producer(index);
+  if (producer == nullptr || (producer->op() != Op::cast && producer->op() != Op::broadcast_to)) return index;
+  const Type type = builder.type(index);
+  const Value source = unbroadcast(builder, producer->operands.front());
+  Shape shape = builder.type(source).shape;
+  shape.insert(shape.begin(), type.shape.size() - shape.size(), 1);
+  return shape == type.shape ? index : builder.cast(builder.reshape(source, std::move(shape)), type.dtype);
+}
+
+class ScatterExpansion {
+ public:
+  ScatterExpansion(Builder& builder, const Operation& operation, const Values& operands)
+      : builder_(builder),
+        layout_(ScatterLayout::of(operation)),
+        self_(operands[0]),
+        index_(unbroadcast(builder, operands[1])),
+        updates_(operands[2]),
+        type_(builder.type(self_)) {}
+
+  Value expand() {
+    const bool averages = layout_.combine == Combine::mean;
+    const Value start = layout_.include_self
+                            ? self_
+                            : filled(identity(folding_op(layout_.combine), type_.dtype), type_.shape);
+    const Value combined = scatter(averages ? Combine::sum : layout_.combine, start, updates_);
+    if (!averages)
+      return layout_.include_self
+                 ? combined
+                 : builder_.apply(Op::where, {tally(Combine::overwrite, bool_, 0), combined, self_});
+
+    const Value counts = tally(Combine::sum, i64, layout_.include_self ? 1 : 0);
+    const Value divisors = builder_.apply(Op::maximum, {counts, builder_.constant(1, i64)});
+    const Value means = divide(combined, divisors);
+    return layout_.include_self ? means
+                                : builder_.apply(Op::where, {builder_.cast(counts, bool_), means, self_});
+  }
+
+ private:
+  Value filled(Literal element, const Shape& shape) { return builder_.apply(make_full(element, shape), {}); }
+
+  Value scatter(Combine combine, Value into, Value updates) {
+    return builder_.apply(ScatterLayout{layout_.axis, combine}.operation(Op::scatter),
+                          {into, index_, updates});
+  }
+
+  // Scatters a 1 for each update into `initial`. Where whole rows move, one element stands for each.
+  Value tally(Combine combine, DType dtype, std::int64_t initial) {
+    const Shape index = builder_.type(index_).shape;
+    Shape ones = builder_.type(updates_).shape;
+    Shape slots = type_.shape;
+    for (int axis = 0; axis < type_.rank(); ++axis) {
+      if (axis != layout_.axis && index[axis] == 1 && ones[axis] != 1 &&
+          builder_.guards().equal(ones[axis], slots[axis]))
+        ones[axis] = slots[axis] = 1;
+    }
+    const Value into = filled(Literal::from_int(initial, dtype), slots);
+    return scatter(combine, into, filled(Literal::from_int(1, dtype), ones));
+  }
+
+  // A narrow integer type may not hold the count.
+  Value divide(Value totals, Value counts) {
+    if (is_float(type_.dtype)) return builder_.apply(Op::div, {totals, builder_.cast(counts, type_.dtype)});
+    const DType wide = type_.dtype == u64 ? u64 : i64;
+    const Values operands{builder_.cast(totals, wide), builder_.cast(counts, wide)};
+    return builder_.cast(builder_.apply(Op::floor_divide, operands), type_.dtype);
+  }
+
+  Builder& builder_;
+  ScatterLayout layout_;
+  Value self_;
+  Value index_;
+  Value updates_;
+  Type type_;
+};
+
+}  // namespace
+
+Value expand_scatter(Builder& builder, const Operation& operation, const Values& operands) {
+  return ScatterExpansion(builder, operation, operands).expand();
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,38 @@
+#include "ir/scatter.h"
+
+#include <array>
+
+#include "ir/diagnostics.h"
+
+namespace weft::ir {
+
+ScatterLayout ScatterLayout::of(const Operation& scatter) {
+  return {scatter.axis(), static_cast<Combine>(scatter.ints[1]), scatter.ints[2] != 0};
+}
+
+Operation ScatterLayout::operation(Op op) const {
+  return {.op = op, .ints = {axis, static_cast<std::int64_t>(combine), include_self ? 1 : 0}};
+}
+
+std::string_view name_of(Combine combine) {
+  static constexpr std::array names{"overwrite", "sum", "prod", "max", "min", "mean"};
+  return names[static_cast<std::size_t>(combine)];
+}
+
+Op folding_op(Combine combine) {
+  switch (combine) {
+    case Combine::sum:
+    case Combine::mean:
+      return Op::add;
+    case Combine::prod:
+      return Op::mul;
+    case Combine::max:
+      return Op::maximum;
+    case Combine::min:
+      return Op::minimum;
+    default:
+      internal_error("an overwrite folds nothing");
+  }
+}
+
+}  // namespace weft::ir

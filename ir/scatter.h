@@ -1,0 +1,27 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace weft::ir {
+
+/// How an update meets the element that it reaches. Only Op::scatter_reduce takes `mean`.
+enum class Combine : std::uint8_t { overwrite, sum, prod, max, min, mean };
+
+/// The `ints` of an Op::scatter or an Op::scatter_reduce, by name.
+struct ScatterLayout {
+  int axis = 0;
+  Combine combine = Combine::overwrite;
+  bool include_self = true;  ///< Always true of an Op::scatter.
+
+  /// Reads them from either op.
+  static ScatterLayout of(const Operation& scatter);
+  /// The operation `op` with this layout.
+  [[nodiscard]] Operation operation(Op op) const;
+};
+
+/// "overwrite", "sum" and so on.
+std::string_view name_of(Combine combine);
+/// The elementwise op that folds an update in, which for a mean is add. Not for `overwrite`.
+Op folding_op(Combine combine);
+
+}  // namespace weft::ir

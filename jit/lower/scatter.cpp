@@ -1,0 +1,319 @@
+// The scattered axis is always walked in order, and threads and lanes only ever take different destinations.
+// So every element meets its updates in one order, and the bits depend on no choice made here.
+#include "jit/lower/scatter.h"
+
+#include <algorithm>
+
+#include "ir/scatter.h"
+#include "jit/lower/expression.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Op;
+using ir::Size;
+using kernel::Reg;
+
+// How many updates along the axis are picked out, or computed, before they are applied.
+constexpr std::int64_t scatter_block = 1024;
+// Rows lie anywhere, so the first lines of each are asked for this many updates ahead. The hardware follows
+// a longer row by itself.
+constexpr std::int64_t rows_ahead = 16;
+constexpr std::int64_t prefetched_lines = 4;
+constexpr std::int64_t prefetch_bytes = 64;
+// In elements. Fewer updates than this are not worth picking out or prefetching for.
+constexpr std::int64_t few_updates = 4096;
+// The owner of a range of rows reads all of the index, which only rows this many times as long as there are
+// owners repay.
+constexpr double columns_per_owner = 4;
+// Threads that take columns each get a multiple of this, so that they share few cache lines.
+constexpr std::int64_t column_granule = 64;
+// In the op table's units. A dearer update gains from lanes even if it must go through memory for that.
+constexpr int dearest_scalar_update = 16;
+// In instructions: finding a row and checking its index.
+constexpr std::int64_t row_overhead = 20;
+
+class ScatterLowering {
+ public:
+  ScatterLowering(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage, Placement placement,
+                  const Limits& limits, const PlaceOf& place_of)
+      : builder_(builder),
+        graph_(graph),
+        stage_(stage),
+        placement_(placement),
+        limits_(limits),
+        place_of_(place_of),
+        layout_(ir::ScatterLayout::of(stage.node->operation)),
+        result_(graph.type(stage.value())),
+        root_(stage.elements.front()) {
+    const ir::Index& within = stage.elements[root_.operands[2]].index;
+    const ir::Shape& updates = graph.type(stage.node->operands[2]).shape;
+    for (int axis = 0; axis < result_.rank(); ++axis) {
+      const ir::Symbol symbol = within[axis].as_symbol();
+      if (axis == layout_.axis) {
+        along_ = {symbol ? symbol : ir::make_index("i", 1), 0, updates[axis]};
+      } else if (symbol && (axis < layout_.axis || result_.shape[axis] == 1)) {
+        outer_.push_back({symbol, 0, updates[axis]});
+      } else if (symbol) {
+        row_.push_back({symbol, 0, updates[axis]});
+        moves_whole_rows_ = moves_whole_rows_ && graph.type(stage.node->operands[1]).shape[axis] == 1;
+      }
+    }
+  }
+
+  Size run() {
+    Size shares = 1;
+    if (placement_ != Placement::own_kernel) {
+      nest(outer_, [&] { in_order(); });
+    } else {
+      for (const StageAxis& axis : outer_) builder_.grid(axis.symbol, axis.extent);
+      if (row_.empty() || ir::provably_at_most(along_.extent * count(row_), few_updates)) {
+        in_order();
+      } else {
+        shares = moves_whole_rows_ ? by_owners_of_rows() : by_owners_of_columns();
+      }
+    }
+    return ir::in_first_block(ir::ceil_div(instructions(), shares));
+  }
+
+ private:
+  using Emit = std::function<void()>;
+
+  static Size count(std::span<const StageAxis> axes) {
+    Size total = 1;
+    for (const StageAxis& axis : axes) total = total * axis.extent;
+    return total;
+  }
+
+  [[nodiscard]] int lanes() const {
+    return placement_ == Placement::in_lanes ? 1 : limits_.lanes(ir::byte_width(result_.dtype));
+  }
+
+  // For one position of the outer axes.
+  [[nodiscard]] Size instructions() const {
+    const std::int64_t each = stage_.cost + ir::info(Op::scatter).cost;
+    return along_.extent * (ir::ceil_div(count(row_), moves_whole_rows_ ? lanes() : 1) * each + row_overhead);
+  }
+
+  // How many threads may share one position of the outer axes.
+  [[nodiscard]] std::int64_t spare_cores() const {
+    return std::max<std::int64_t>(
+        static_cast<std::int64_t>(limits_.cores / std::max(ir::nominal(count(outer_)), 1.0)), 1);
+  }
+
+  void loop(const StageAxis& axis, const Emit& body, int lanes = 1) {
+    builder_.add({kernel::Loop{axis.symbol, axis.begin, axis.extent, lanes, 1, {}, builder_.block(body)}});
+  }
+
+  void nest(std::span<const StageAxis> axes, const Emit& body, int innermost_lanes = 1) {
+    if (axes.empty()) return body();
+    loop(
+        axes.front(), [&] { nest(axes.subspan(1), body, innermost_lanes); },
+        axes.size() == 1 ? innermost_lanes : 1);
+  }
+
+  void bind(const ir::Symbol& symbol, Reg value) { builder_.add({kernel::Bind{symbol, value}}); }
+
+  // Calls `body` with each block of the scattered axis.
+  void for_each_block(const std::function<void(const StageAxis&)>& body) {
+    const Size blocks = ir::ceil_div(along_.extent, scatter_block);
+    const ir::Symbol block = ir::make_index("block", blocks);
+    const Size begin = Size(block) * scatter_block;
+    loop({block, 0, blocks},
+         [&] { body({along_.symbol, begin, ir::min(scatter_block, along_.extent - begin)}); });
+  }
+
+  [[nodiscard]] Place locate(const Element& element) const {
+    const Place place = place_of_(element.value);
+    return {place.memory, place.at(element.index, graph_.type(element.value).shape)};
+  }
+
+  Reg load(const Element& element) {
+    const Place place = locate(element);
+    return builder_.load(place.memory, place.offset);
+  }
+
+  void prefetch(const Element& element) {
+    const Place place = locate(element);
+    builder_.add({kernel::Prefetch{place.memory, place.offset}});
+  }
+
+  // The current element of the index or of the updates.
+  Reg operand(int number, const ExpressionLowering::Reader& read) {
+    const IndexBindings none;  // The loops run over the stage's own symbols.
+    return ExpressionLowering(builder_, graph_, stage_, none, read).value(root_.operands[number]);
+  }
+
+  Reg update() {
+    return operand(2, [this](const Element& element) { return load(element); });
+  }
+
+  // As unsigned, a negative number is far beyond any limit.
+  Reg is_below(Reg number, const Size& limit) {
+    return builder_.compute(Op::less, {builder_.cast(number, u64), builder_.number(limit, u64)});
+  }
+
+  Reg checked_position() {
+    const Reg position = operand(1, [this](const Element& element) { return load(element); });
+    const Size& extent = result_.shape[layout_.axis];
+    builder_.fail_if(builder_.compute(Op::bit_not, {is_below(position, extent)}), stage_.node->operation,
+                     {position, builder_.number(1), builder_.number(extent)});
+    return position;
+  }
+
+  // Into the element at the position that is bound.
+  void combine(Reg value) {
+    if (layout_.combine != ir::Combine::overwrite)
+      value = builder_.compute(ir::folding_op(layout_.combine), {load(root_), value});
+    const Place place = locate(root_);
+    builder_.store(place.memory, place.offset, value);
+  }
+
+  void in_order() {
+    if (row_.empty() && lanes() > 1 && stage_.cost > dearest_scalar_update) return computed_in_lanes();
+    loop(along_, [&] {
+      if (moves_whole_rows_) bind(root_.start, checked_position());
+      nest(
+          row_,
+          [&] {
+            if (!moves_whole_rows_) bind(root_.start, checked_position());
+            combine(update());
+          },
+          lanes());
+    });
+  }
+
+  // Single elements may meet, so they are combined one by one, but a block of them is computed together.
+  void computed_in_lanes() {
+    const int updates = builder_.local(result_.dtype, scatter_block);
+    for_each_block([&](const StageAxis& block) {
+      const Size slot = block.symbol - block.begin;
+      loop(block, [&] { builder_.store(updates, slot, update()); }, lanes());
+      loop(block, [&] {
+        bind(root_.start, checked_position());
+        combine(builder_.load(updates, slot));
+      });
+    });
+  }
+
+  // Returns the number of owners.
+  Size by_owners_of_columns() {
+    StageAxis& columns = row_.back();
+    const Size share =
+        ir::max(ir::ceil_div(columns.extent, spare_cores() * column_granule), 1) * column_granule;
+    const Size owners = ir::ceil_div(columns.extent, share);
+    const ir::Symbol owner = ir::make_index("owner", owners);
+    builder_.grid(owner, owners);
+    const StageAxis all = std::exchange(
+        columns, {columns.symbol, owner * share, ir::min(share, columns.extent - owner * share)});
+    in_order();
+    columns = all;
+    return ir::max(owners, 1);
+  }
+
+  // Likewise.
+  Size by_owners_of_rows() {
+    const auto most = std::clamp<std::int64_t>(
+        static_cast<std::int64_t>(ir::nominal(count(row_)) / columns_per_owner), 1, spare_cores());
+    const Size owners = ir::min(ir::floor_div(instructions(), limits_.least_parallel_cost), most - 1) + 1;
+    const ir::Symbol owner = ir::make_index("owner", owners);
+    builder_.grid(owner, owners);
+    const ir::Symbol share = ir::make_symbol({.name = "share"});
+    bind(share, builder_.number(ir::ceil_div(result_.shape[layout_.axis], owners)));
+
+    const Picks picks{builder_.local(i64, scatter_block), builder_.local(i64, scatter_block)};
+    for_each_block([&](const StageAxis& block) {
+      const Size picked = pick(picks, block, Size(owner) * share, share);
+      const ir::Symbol next = ir::make_index("pick", scatter_block);
+      loop({next, 0, picked}, [&] {
+        turn_to(picks, ir::min(Size(next) + rows_ahead, picked - 1));
+        prefetch_rows();
+        turn_to(picks, next);
+        nest(row_, [&] { combine(update()); }, lanes());
+      });
+    });
+    return owners;
+  }
+
+  // Two local arrays, which list the rows of updates that an owner takes and where each goes.
+  struct Picks {
+    int rows;
+    int positions;
+  };
+
+  // Lists the rows of `block` that go to the `share` positions from `first`, and returns how many they are.
+  // Every row is written and only those count, since a branch would be mispredicted half of the time.
+  Size pick(const Picks& picks, const StageAxis& block, const Size& first, const Size& share) {
+    const ir::Symbol picked = ir::make_symbol({.name = "picked"});
+    kernel::Accumulator tally{Op::add, builder_.number(0), builder_.fresh(i64), {}, builder_.fresh(i64)};
+    kernel::Block body = builder_.block([&] {
+      const Reg position = checked_position();
+      bind(picked, tally.current);
+      builder_.store(picks.rows, picked, builder_.number(block.symbol));
+      builder_.store(picks.positions, picked, position);
+      const Reg is_own = is_below(builder_.compute(Op::sub, {position, builder_.number(first)}), share);
+      tally.next = builder_.compute(Op::add, {tally.current, builder_.cast(is_own, i64)});
+    });
+    builder_.add({kernel::Loop{block.symbol, block.begin, block.extent, 1, 1, {tally}, std::move(body)}});
+    bind(picked, tally.result);
+    return picked;
+  }
+
+  void turn_to(const Picks& picks, const Size& number) {
+    bind(along_.symbol, builder_.load(picks.rows, number));
+    bind(root_.start, builder_.load(picks.positions, number));
+  }
+
+  // Whether `element` lies in a row that a gather chooses.
+  [[nodiscard]] bool is_gathered_row(const Element& element) const {
+    const Size address = locate(element).offset;
+    return ir::depends_on(address, row_.back().symbol) &&
+           std::ranges::any_of(stage_.elements, [&](const Element& move) {
+             return move.start && ir::depends_on(address, move.start);
+           });
+  }
+
+  // The update is computed only for its addresses, and the backend drops the rest as dead code.
+  void prefetch_rows() {
+    const std::int64_t per_line = prefetch_bytes / ir::byte_width(result_.dtype);
+    const ir::Symbol line = ir::make_index("line", prefetched_lines);
+    std::vector<StageAxis> start = row_;
+    for (StageAxis& axis : start) axis.extent = ir::min(axis.extent, 1);
+    start.back() = {line, 0, ir::min(ir::ceil_div(row_.back().extent, per_line), prefetched_lines)};
+    const auto fetch = [&](const Size& column) {
+      bind(row_.back().symbol, builder_.number(column));
+      prefetch(root_);
+      operand(2, [&](const Element& element) {
+        if (is_gathered_row(element)) prefetch(element);
+        return load(element);
+      });
+    };
+    if (!start.back().extent.is_constant()) return nest(start, [&] { fetch(Size(line) * per_line); });
+    nest(std::span(start).first(start.size() - 1), [&] {
+      for (std::int64_t i = 0; i < start.back().extent.constant(); ++i) fetch(i * per_line);
+    });
+  }
+
+  kernel::Builder& builder_;
+  const ir::Graph& graph_;
+  const Stage& stage_;
+  Placement placement_;
+  const Limits& limits_;
+  const PlaceOf& place_of_;
+  ir::ScatterLayout layout_;
+  const ir::Type& result_;
+  const Element& root_;           // The element written. Its `start` is the position along the axis.
+  std::vector<StageAxis> outer_;  // The axes of the updates before the scattered one.
+  StageAxis along_;
+  std::vector<StageAxis> row_;    // Those after it, the last of which runs in lanes.
+  bool moves_whole_rows_ = true;  // The index is the same along all of `row_`.
+};
+
+}  // namespace
+
+Size lower_scatter(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage, Placement placement,
+                   const Limits& limits, const PlaceOf& place_of) {
+  return ScatterLowering(builder, graph, stage, placement, limits, place_of).run();
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,139 @@
+#include <utility>
+
+#include "tests/jit/plan_support.h"
+
+namespace weft::planned {
+namespace {
+
+// Evaluated positions below `extent`, in no order.
+Tensor scrambled(const Shape& shape, std::int64_t extent, Device device = Device::cpu()) {
+  const Tensor numbers = whole_numbers(shape, device, i64);
+  const Tensor serial = reshape(arange(flatten(numbers).shape(0)), shape).to(device);
+  Tensor positions = remainder(serial * 7919 + numbers * 31, extent);
+  eval(positions);
+  return positions;
+}
+
+Tensor along_edges(const Tensor& x, const Tensor& from, const Tensor& to, Reduce how = Reduce::sum) {
+  return index_reduce(x, 0, to, take(x, from) * 3, how);
+}
+
+}  // namespace
+
+TEST_SUITE("scatter") {
+  TEST_CASE("messages are made where they are combined, a row at a time") {
+    const Tensor x = data({500, 32});
+    const Tensor to = scrambled({9000}, 500);
+    const Tensor stretched = broadcast_to(unsqueeze(to.to(i32), 1), {9000, 32});
+    for (const Tensor& result : {along_edges(x, to, to), scatter_add(x, 0, stretched, take(x, to) * 3)}) {
+      CHECK(occurrences(dump(result, Stage::plan), "[9000,32]") == 0);
+      CHECK(occurrences(dump(result, Stage::kernels), "prefetch") == 4);
+      CHECK(cost_of(result).launches == 2);
+    }
+  }
+
+  TEST_CASE("a mean without self is made of primitive scatters, and counts rows") {
+    const Tensor result =
+        index_reduce(data({5, 8}), 0, scrambled({7}, 5), data({7, 8}), Reduce::mean, {false});
+    CHECK(occurrences(dump(result), "axis=0 mean without_self") == 1);
+    const std::string optimized = dump(result, Stage::optimized);
+    CHECK(occurrences(optimized, "scatter_reduce") == 0);
+    CHECK(occurrences(optimized, "axis=0 sum") == 2);
+    CHECK(occurrences(optimized, "i64[5,1]") > 0);
+  }
+
+  TEST_CASE("a dead self is updated in place, and a live one is kept") {
+    const Tensor x = data({100});
+    const Tensor index = scrambled({3}, 100);
+    const Tensor source = data({3});
+    const auto twice = [&](const Tensor& self) {
+      return scatter_add(scatter_add(self, 0, index, source), 0, index, source);
+    };
+    CHECK(cost_of(twice(x * 2)).launches == 3);
+    CHECK(sum(twice(x) - x).item<float>() == 3);
+    const Tensor doubled = x * 2;
+    CHECK(sum(twice(doubled) - doubled).item<float>() == 3);
+  }
+
+  TEST_CASE("a carry is updated in place") {
+    const auto count = [](const Tensor& bins, const Tensor& index) {
+      return scatter_add(bins, 0, index, ones_like(index).to(f32));
+    };
+    const Tensor histogram = fold(count, data({1000}), scrambled({50, 4}, 1000));
+    CHECK(occurrences(dump(histogram, Stage::optimized), "= copy") == 0);
+    CHECK(sum(histogram).item<float>() == 700);
+  }
+
+  TEST_CASE("every way of sharing the work agrees with the interpreter") {
+    check_against_reference([](Device device) {
+      const Tensor x = whole_numbers({301, 37}, device);
+      const Tensor from = scrambled({5000}, 301, device);
+      const Tensor to = scrambled({5000}, 299, device);
+      const Tensor wide = whole_numbers({90, 200}, device);
+      const Tensor cube = whole_numbers({3, 301, 2, 20}, device);
+      return std::vector{along_edges(x, from, to),
+                         along_edges(x, from, to * 0 + 300),
+                         along_edges(x, from, sort(to), Reduce::amin),
+                         along_edges(dynamic(dynamic(x, 0, "nodes"), 1, "width"), dynamic(from, 0, "edges"),
+                                     dynamic(to, 0, "edges"), Reduce::mean),
+                         scatter(x, 0, broadcast_to(unsqueeze(to, 1), {5000, 37}), take(x, from)),
+                         scatter(wide, 0, scrambled({70, 200}, 90, device), wide),
+                         index_reduce(cube, 1, to, take(cube, from, 1), Reduce::sum),
+                         scatter_add(x[{Range{}, 0}], 0, to, floor_divide(from, 7).to(f32))};
+    });
+  }
+
+  TEST_CASE("threads change no bit") {
+    const Tensor x = sin(arange(400 * 64).to(f32)).to(Device::cpu());
+    const Tensor index = scrambled({20000}, 400);
+    const auto on = [&](int threads) {
+      set_threads(threads);
+      return along_edges(reshape(x, {400, 64}), flip(index), index).to_vector<float>();
+    };
+    const std::vector<float> alone = on(1);
+    CHECK(std::ranges::equal(on(2), alone));
+    CHECK(std::ranges::equal(on(5), alone));
+  }
+
+  TEST_CASE("a bad index among many rows is an error") {
+    const Tensor x = data({500, 32});
+    const Tensor good = scrambled({9000}, 500);
+    const Tensor bad = where(arange(9000).to(Device::cpu()) == 8999, 500, good);
+    CHECK_THROWS_WITH_AS(eval(along_edges(x, good, bad)), doctest::Contains("index_reduce: index 500 "),
+                         IndexError);
+    CHECK_THROWS_WITH_AS(eval(along_edges(x, bad, good)), doctest::Contains("take: index 500 "), IndexError);
+  }
+
+  TEST_CASE("scatters and sorts run inside loops") {
+    check_against_reference([](Device device) {
+      std::vector<Tensor> results;
+      for (const Shape& shape : {Shape{1, 5}, Shape{67, 5}, Shape{3, 200}}) {
+        const Tensor init = whole_numbers(shape, device);
+        const Tensor indices = scrambled({6, shape[0], 3}, shape[1].value(), device);
+        const auto reread = [](const Tensor& state, const Tensor& index) {
+          const Tensor next = scatter_add(state, 1, index, gather(state, 1, flip(index, 1)));
+          return std::pair{next, scatter(state, 1, index, flip(state, 1))};
+        };
+        const auto [last, all] = scan(reread, init, indices);
+        const auto reorder = [](const Tensor& state, const Tensor& index) {
+          return scatter(sort(state), 1, index, index.to(f32));
+        };
+        const auto in_place = [](const Tensor& state, const Tensor& index) {
+          return scatter_add(state, 1, index, gather(state, 1, flip(index, 1)));
+        };
+        results.insert(results.end(),
+                       {last, all, fold(reorder, init, indices), fold(in_place, init + 1, indices)});
+      }
+      return results;
+    });
+  }
+
+  TEST_CASE("a long row that threads sort is stable") {
+    check_against_reference([](Device device) {
+      const Tensor x = whole_numbers({5000}, device);
+      return std::vector{argsort(x), topk(x, 3000).second};
+    });
+  }
+}
+
+}  // namespace weft::planned
