@@ -26,6 +26,12 @@ Outputs joiner(const Inputs& v) {
   return {log_softmax(matmul(joint, v.at("w")) + v.at("bias"), -1)};
 }
 
+template <Reduce How>
+Outputs pass_messages(const Inputs& v) {
+  const Tensor messages = take(v.at("x"), v.at("src")) * unsqueeze(v.at("weight"), 1);
+  return {index_reduce(v.at("x"), 0, v.at("dst"), messages, How)};
+}
+
 Tensor encoder_layer(const Inputs& v, int layer, Tensor x) {
   constexpr int head = 64;
   const auto weight = [&](const std::string& name) { return v.at(name + "_w" + std::to_string(layer)); };
@@ -70,6 +76,8 @@ std::vector<Case> cases() {
       {"softmax", jit(row_softmax)},
       {"layer_norm", jit(residual_layer_norm)},
       {"joiner", jit(joiner)},
+      {"scatter_sum", jit(pass_messages<Reduce::sum>)},
+      {"scatter_amax", jit(pass_messages<Reduce::amax>)},
       {"vit", jit(vit)},
       {.name = "length_sweep", .function = jit(length_sweep), .sweeps = true},
   };
