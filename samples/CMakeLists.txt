@@ -2,6 +2,10 @@ add_executable(nile_kalman nile_kalman.cpp)
 weft_set_options(nile_kalman)
 target_link_libraries(nile_kalman PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+add_executable(message_passing message_passing.cpp)
+weft_set_options(message_passing)
+target_link_libraries(message_passing PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 find_path(WEFT_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(WEFT_STB_LIBRARY stb REQUIRED)
 

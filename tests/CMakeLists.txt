@@ -52,8 +52,9 @@ if(WEFT_BUILD_PROGRAMS)
   weft_add_tests(samples USES weft_test_main weft_test_support DEVICES cpu)
   target_compile_definitions(samples_tests PRIVATE
     NILE_KALMAN="$<TARGET_FILE:nile_kalman>" VIT="$<TARGET_FILE:vit>"
-    CO2_SMOOTHER="$<TARGET_FILE:co2_smoother>" TRANSDUCER="$<TARGET_FILE:transducer>")
-  add_dependencies(samples_tests nile_kalman vit co2_smoother transducer)
+    CO2_SMOOTHER="$<TARGET_FILE:co2_smoother>" TRANSDUCER="$<TARGET_FILE:transducer>"
+    MESSAGE_PASSING="$<TARGET_FILE:message_passing>")
+  add_dependencies(samples_tests nile_kalman vit co2_smoother transducer message_passing)
 
   weft_add_tests(bench USES weft_test_main weft_test_support)
   target_compile_definitions(bench_tests PRIVATE WEFT_BENCH="$<TARGET_FILE:weft_bench>")
