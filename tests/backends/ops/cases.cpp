@@ -376,7 +376,7 @@ const std::vector<OpCase> table{
   {"solve",            "mild[b,n,n] mild[n,k]",   wide, factorised, OP(solve(needs_pivots(x), y))},
   {"solve_shared",     "mild[n,n] mild[b,n,2] mild[n]", wide, factorised,
    OP(solve(needs_pivots(x), y), solve(needs_pivots(x), z))},
-  {"solve_triangular", "mild[b,1,n,n] mild[2,n,k]", wide, factorised,
+  {"solve_triangular", "mild[b,1,n,n] mild[c,n,k]", wide, factorised,
    OP(solve_triangular(near_identity(x), y), solve_triangular(near_identity(x), y, {.lower = true, .unit_diagonal = true}))},
   {"inv",              "mild[b,n,n]",             wide, factorised, OP(inv(needs_pivots(x)))},
   {"det",              "mild[b,n,n]",             wide, factorised, OP(det(needs_pivots(x)))},
