@@ -1,6 +1,7 @@
 // Kernel IR to LLVM IR. A loop in lanes is widened here, so nothing is left to LLVM's vectoriser.
 #include "backends/cpu/emit.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <cstddef>
 
 #include "backends/cpu/lanes.h"
+#include "backends/cpu/overlap.h"
 #include "ir/diagnostics.h"
 
 namespace weft::cpu {
@@ -24,6 +26,9 @@ using Values = std::vector<Value*>;
 constexpr std::int64_t stack_bytes = 64 << 10;
 // A constant extent of up to this many registers is one vector: no loop, and no masked access.
 constexpr std::int64_t longest_single_vector = 4;
+
+// How many registers of one elementary function run together. More would spill.
+constexpr std::size_t overlapped_registers = 4;
 
 // The parameters of the tile function that come before the kernel's arguments.
 enum Parameter : std::uint8_t {
@@ -220,7 +225,38 @@ class Emitter {
   }
 
   void block(const kernel::Block& statements) {
-    for (const kernel::Statement& statement : statements) std::visit(*this, statement.form);
+    const std::size_t lanes_in_flight = overlapped_registers * ops_.vector_bytes / sizeof(float);
+    const std::size_t most =
+        std::clamp<std::size_t>(lanes_in_flight / lanes_.state().width, 1, overlapped_registers);
+    for (const Bundle& bundle : overlap_chains(kernel_, statements, most)) {
+      if (compute_together(bundle)) continue;
+      for (const kernel::Statement* statement : bundle) std::visit(*this, statement->form);
+    }
+  }
+
+  // As one longer vector, whose registers LLVM takes in turn for each instruction. False if they are unlike.
+  bool compute_together(const Bundle& bundle) {
+    if (bundle.size() == 1) return false;
+    const auto compute = [&](std::size_t i) -> const kernel::Compute& {
+      return std::get<kernel::Compute>(bundle[std::min(i, bundle.size() - 1)]->form);
+    };
+    Values parts(std::bit_ceil(bundle.size()));
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = reg(compute(i).operands.front());
+    const unsigned width = is_vector(parts.front()) ? width_of(parts.front()) : 1;
+    if (!std::has_single_bit(width) ||
+        std::ranges::any_of(parts, [&](Value* part) { return part->getType() != parts.front()->getType(); }))
+      return false;
+
+    const bool are_scalars = !is_vector(parts.front());
+    if (are_scalars)
+      std::ranges::for_each(parts, [&](Value*& part) { part = builder_.CreateVectorSplat(1, part); });
+    Value* all = emit_elementwise(ops_, compute(0).op, kernel_.dtype(compute(0).result),
+                                  std::array{llvm::concatenateVectors(builder_, parts)});
+    for (unsigned i = 0; i < bundle.size(); ++i)
+      reg(compute(i).result) =
+          are_scalars ? builder_.CreateExtractElement(all, i)
+                      : builder_.CreateShuffleVector(all, llvm::createSequentialMask(i * width, width, 0));
+    return true;
   }
 
   Value* from_bits(Value* bits, DType dtype) {
