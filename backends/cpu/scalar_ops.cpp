@@ -60,8 +60,11 @@ Expr abs(Expr x) {
 
 /// `a` where it is preferred or NaN, and else `b`.
 Expr choose(Expr a_preferred, Expr a, Expr b) {
-  const Expr chosen = where(a_preferred, a, b);
-  return is_float(a.dtype) ? where(isnan(a), a, chosen) : chosen;
+  Expr chosen = where(a_preferred, a, b);
+  if (!is_float(a.dtype)) return chosen;
+  // Frozen, this stays one min or max instruction. LLVM would merge the two selects into a longer form.
+  chosen.value = a.builder().CreateFreeze(chosen.value);
+  return where(isnan(a), a, chosen);
 }
 
 /// Whether a shift count is neither negative nor as large as the width, which is a power of two.
