@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <utility>
 
 #include "loop_cases.h"
 
@@ -30,6 +31,19 @@ template <Reduce How>
 Outputs pass_messages(const Inputs& v) {
   const Tensor messages = take(v.at("x"), v.at("src")) * unsqueeze(v.at("weight"), 1);
   return {index_reduce(v.at("x"), 0, v.at("dst"), messages, How)};
+}
+
+Outputs assoc_cumsum(const Inputs& v) { return {cumsum(v.at("x"), 0)}; }
+
+Outputs assoc_linear(const Inputs& v) {
+  const auto combine = [](const auto& p, const auto& q) {
+    return std::pair{p.first * q.first, q.first * p.second + q.second};
+  };
+  return {associative_scan(combine, std::pair{v.at("a"), v.at("b")}).second};
+}
+
+Outputs assoc_matmul(const Inputs& v) {
+  return {associative_scan([](const Tensor& a, const Tensor& b) { return matmul(a, b); }, v.at("m"))};
 }
 
 Tensor encoder_layer(const Inputs& v, int layer, Tensor x) {
@@ -78,6 +92,9 @@ std::vector<Case> cases() {
       {"joiner", jit(joiner)},
       {"scatter_sum", jit(pass_messages<Reduce::sum>)},
       {"scatter_amax", jit(pass_messages<Reduce::amax>)},
+      {"assoc_cumsum", jit(assoc_cumsum)},
+      {"assoc_linear", jit(assoc_linear)},
+      {"assoc_matmul", jit(assoc_matmul)},
       {"vit", jit(vit)},
       {.name = "length_sweep", .function = jit(length_sweep), .sweeps = true},
   };

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <tuple>
 
+#include "ir/associative.h"
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
 
@@ -85,6 +86,7 @@ class Inference {
       case Op::update_slice:
         return update_slice();
       case Op::concatenate:
+      case Op::assemble:
         return concatenate();
       case Op::gather:
         return gather();
@@ -147,6 +149,18 @@ class Inference {
       } else {
         results[i].shape.insert(results[i].shape.begin() + layout.stacked_along(i), operation_.sizes.front());
       }
+    }
+    return results;
+  }
+
+  [[nodiscard]] std::vector<Type> associative_scan() const {
+    const std::vector<int> axes = AssociativeLayout::of(operation_).axes;
+    std::vector<Type> results = region_results(0);
+    ensure(results.size() == axes.size(), "a combine has the wrong number of results");
+    const Size& steps = first().shape[axes.front()];
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i].shape.insert(results[i].shape.begin() + axes[i], steps);
+      expect_type(results[i], *operands_[i]);
     }
     return results;
   }
@@ -494,6 +508,8 @@ std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guard
   std::vector<Type> results;
   if (is_loop(operation.op)) {
     results = rules.loop();
+  } else if (operation.op == Op::associative_scan) {
+    results = rules.associative_scan();
   } else if (operation.op == Op::cond) {
     results = rules.cond();
   } else if (operation.op == Op::map) {
@@ -528,6 +544,14 @@ std::vector<Type> body_parameters(const Operation& operation, OperandTypes opera
   for (const Type* operand : operands) types.push_back(*operand);
   for (Type& sequence : std::span(types).subspan(layout.carries, layout.sequences))
     sequence.shape.erase(sequence.shape.begin());
+  if (operation.op == Op::associative_scan) {
+    std::vector<Type> slices;
+    for (const int axis : AssociativeLayout::of(operation).axes) {
+      Type& leaf = types[slices.size()];
+      slices.push_back(leaf = slice_type(leaf, axis));
+    }
+    types.insert(types.begin(), slices.begin(), slices.end());
+  }
   return types;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ir/associative.h"
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
 #include "ir/scatter.h"
@@ -128,8 +129,10 @@ class Printer {
   // Names the region's parameters. A captured value keeps the name that it has outside.
   std::string bindings(const Node& node, const Graph& region, const Names& outer, Names& inner) {
     const Operation& operation = node.operation;
-    for (std::size_t i = 0; i < node.operands.size(); ++i)
-      inner[region.parameters[i].id] = outer[node.operands[i].id];
+    // A combine takes each leaf twice.
+    const std::size_t twice = region.parameters.size() - node.operands.size();
+    for (std::size_t i = 0; i < region.parameters.size(); ++i)
+      inner[region.parameters[i].id] = outer[node.operands[i < twice ? i : i - twice].id];
     const auto group = [&](std::string_view label, int first, int count) {
       const std::string pairs =
           join(std::span(region.parameters).subspan(first, count), [&](Value parameter) {
@@ -147,6 +150,13 @@ class Printer {
     }
     if (operation.op == Op::cond) return " " + outer[node.operands.front().id];
     if (operation.op == Op::map) return blocks(operation);
+    if (operation.op == Op::associative_scan) {
+      const auto [axes, reverse] = AssociativeLayout::of(operation);
+      const int leaves = static_cast<int>(axes.size());
+      text = fmt::format("{} axes=[{}]{}", reverse ? " reverse" : "", fmt::join(axes, ","),
+                         group("left", 0, leaves));
+      return text + group("right", leaves, leaves);
+    }
     const LoopLayout layout = LoopLayout::of(operation);
     if (layout.reverse) text += " reverse";
     if (operation.op == Op::scan && layout.sequences == 0) {

@@ -13,7 +13,8 @@ constexpr std::int64_t largest_unrolled = 16;
 void collect_unrolled(const ir::Graph& graph, bool in_loop, std::vector<std::int64_t>& extents) {
   for (const ir::Node& node : graph.nodes) {
     for (const auto& region : node.operation.regions)
-      collect_unrolled(*region, in_loop || ir::is_loop(node.op()), extents);
+      collect_unrolled(*region, in_loop || ir::is_loop(node.op()) || node.op() == ir::Op::associative_scan,
+                       extents);
     if (!in_loop) continue;
     for (const ir::Value result : node.results) {
       for (const Size& size : graph.type(result).shape) {

@@ -362,6 +362,10 @@ def scan(step, carry, xs):
     return [carry, np.stack(ys)]
 
 
+def segment_totals(flags, xs):
+    return scan(lambda total, step: (np.where(step[0], step[1], total + step[1]),) * 2, 0 * xs[0], zip(flags, xs))[1]
+
+
 def running_total(dtype, init, xs):
     return [cast(out, dtype) for out in scan(lambda c, x: (cast(c + x, dtype).array, c), init, xs)]
 
@@ -700,6 +704,15 @@ CASES = [
     ("normal", FLOATS, [KEYS, mild(3, 5)], normal),
     ("bernoulli", WIDE, [KEY, fixed(np.linspace(0, 1, 9))], bernoulli),
     ("categorical", WIDE, [KEY, mild(12, 4)], categorical),
+    # Prefixes
+    ("cumsum", EVERY, MATRIX, same(lambda x: [totalled(np.cumsum)(x, axis=axis) for axis in (-1, 0)])),
+    ("cumprod", NUMBERS, MATRIX, same(lambda x: totalled(np.cumprod)(x, axis=-1))),
+    ("cummax", EVERY, [rows], same(np.maximum.accumulate)),
+    ("cummin", WIDTHS, ONE, same(np.minimum.accumulate)),
+    *[("logcumsumexp", dtypes, data, real(lambda x: np.logaddexp.accumulate(x, -1)))
+      for data, dtypes in ((MATRIX, PROMOTED), ([rows], WIDE))],
+    ("associative_scan", PLAIN, [fixed([[0, 1, 0, 0], [0, 0, 1, 0], [1, 0, 0, 0]], "bool"), mild(3, 4)],
+     same(lambda x, y: [segment_totals(x, y), segment_totals(x.T[::-1], y.T[::-1])[::-1].T])),
     # Control
     ("scan", EVERY, [mild(5), mild(3, 5)], running_total),
     ("scan_reverse", PLAIN, [mild(3), mild(3, 5)], same(running_total_backwards)),

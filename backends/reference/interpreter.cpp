@@ -8,6 +8,7 @@
 #include "backends/reference/reductions.h"
 #include "backends/reference/scatter.h"
 #include "backends/reference/sort.h"
+#include "ir/associative.h"
 #include "ir/diagnostics.h"
 #include "jit/backend.h"
 
@@ -171,6 +172,36 @@ Arrays scan(const Operation& operation, const Arrays& operands, const std::vecto
   return results;
 }
 
+Arrays associative_scan(const Operation& operation, const Arrays& operands,
+                        const std::vector<ir::Type>& types) {
+  const ir::AssociativeLayout layout = ir::AssociativeLayout::of(operation);
+  const auto slices = [&](const Arrays& leaves, std::int64_t t) {
+    Arrays found;
+    for (const int axis : layout.axes) {
+      const Array& leaf = leaves[found.size()];
+      found.push_back(leaf.transpose(ir::order_moving(std::ssize(leaf.shape()), axis, 0))[t]);
+    }
+    return found;
+  };
+  Arrays results;
+  for (const ir::Type& type : types) results.push_back(allocate(type));
+
+  const std::int64_t steps = operands.front().shape()[layout.axes.front()];
+  Arrays total;
+  for (std::int64_t step = 0; step < steps; ++step) {
+    const std::int64_t t = layout.reverse ? steps - 1 - step : step;
+    const Arrays next = slices(operands, t);
+    total.insert(total.end(), next.begin(), next.end());
+    if (step > 0) {
+      total.insert(total.end(), operands.begin() + std::ssize(results), operands.end());
+      total = interpret(*operation.regions.front(), std::move(total));
+    }
+    const Arrays places = slices(results, t);
+    for (std::size_t i = 0; i < places.size(); ++i) places[i].assign(total[i]);
+  }
+  return results;
+}
+
 bool is_true(const Array& predicate) { return Cursor(predicate).read().bits != 0; }
 
 Arrays while_loop(const Operation& operation, Arrays arguments) {
@@ -186,6 +217,8 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& oper
   switch (node.op()) {
     case Op::scan:
       return scan(node.operation, operands, graph.types(node.results));
+    case Op::associative_scan:
+      return associative_scan(node.operation, operands, graph.types(node.results));
     case Op::while_loop:
       return while_loop(node.operation, operands);
     case Op::cond:

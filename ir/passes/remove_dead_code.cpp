@@ -102,6 +102,8 @@ Graph prune(const Graph& graph, const Needs& needs) {
       layout.carries = static_cast<int>(std::count(kept.operands.begin(), sequences, true));
       layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
       operation = layout.replace(operation, prune(*operation.regions.front(), kept));
+    } else if (node.op() == Op::associative_scan) {
+      operation.regions = {std::make_shared<const Graph>(remove_dead_code(*operation.regions.front()))};
     } else if (node.op() != Op::call) {
       for (auto& region : operation.regions) region = std::make_shared<const Graph>(prune(*region, kept));
     }

@@ -10,6 +10,24 @@ namespace weft::jit {
 using ir::Size;
 using ir::Value;
 
+namespace {
+
+// Gives each piece of an Op::assemble its part of the result's place.
+void place_pieces(const ir::Graph& graph, const ir::Node& assemble, std::vector<Place>& places) {
+  const int axis = assemble.operation.axis();
+  const ir::Shape& whole = graph.type(assemble.result()).shape;
+  ir::Index corner(whole.size());
+  for (const Value piece : assemble.operands) {
+    const ir::Shape& shape = graph.type(piece).shape;
+    const Value first = storage_of(graph, piece);
+    places[first.id] =
+        places[assemble.result().id].block(whole, corner, shape).reshaped(shape, graph.type(first).shape);
+    corner[axis] = corner[axis] + shape[axis];
+  }
+}
+
+}  // namespace
+
 // A step may read one carry after writing another, so a carry cannot simply be written where it is read.
 //
 // A small one has a second place, and a copy back that registers make free. Large ones take turns in a ring
@@ -160,7 +178,14 @@ void Sequencer::sequence(const ir::Graph& graph, std::span<const Place> paramete
         }
       },
       [&](const auto& unit) { std::ranges::for_each(unit.node->results, reserve); }};
+  for (const ir::Node& node : graph.nodes) {
+    if (node.op() != ir::Op::assemble) continue;
+    reserve(node.result());
+    place_pieces(graph, node, places);
+  }
   for (const Unit& unit : fuse(graph)) {
+    const auto* control = std::get_if<ControlOp>(&unit);
+    if (control != nullptr && control->node->op() == ir::Op::assemble) continue;
     std::visit(reserve_results, unit);
     std::visit([&](const auto& work) { emit(graph, work, place_of); }, unit);
   }

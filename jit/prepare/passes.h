@@ -5,6 +5,10 @@
 // The graph-to-graph passes that only the planner needs, in the order that prepare_graph runs them.
 namespace weft::jit {
 
+/// Turns each associative_scan into plain scans. One that is long and narrow, and in no region, is cut into
+/// fixed blocks that run in lanes.
+ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+
 /// Moves into each scan the elementwise ops that make its sequences, so that their results are not stored.
 ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards);
 
@@ -28,6 +32,9 @@ ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_coun
 
 /// Does in blocks each long reduction that has too few results to share among threads.
 ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards);
+
+/// Has loops write their outputs straight into the concatenate that alone uses them, as an Op::assemble.
+ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);
 
 /// Donates each large carry that a step only updates in part, through conds and inner loops too.
 ir::Graph update_in_place(ir::Graph graph);

@@ -21,6 +21,7 @@ void prepare_graph(Program& program, const Target& target) {
   const bool has_control = std::ranges::any_of(
       graph.nodes, [](const ir::Node& node) { return node.kind() == ir::OpKind::control; });
   if (has_control) {
+    graph = clean(lower_associative_scans(graph, guards, target.limits()));
     graph = clean(ir::hoist_invariants(ir::remove_dead_code(sink_producers(graph, guards)), guards));
     graph = clean(lift_products(graph, guards));
   }
@@ -31,6 +32,7 @@ void prepare_graph(Program& program, const Target& target) {
     graph = count_steps(graph, guards, program.slot_count);
   }
   graph = clean(split_reductions(graph, guards));
+  if (has_control) graph = assemble_in_place(graph, guards);
   graph = isolate_results(donate_to_scatters(update_in_place(std::move(graph)), guards));
   ir::verify(graph);
 }

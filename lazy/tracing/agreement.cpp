@@ -64,6 +64,12 @@ void check_carry(const detail::FlatTree& before, const detail::FlatTree& after) 
                   {"carry", "enters as", "leaves as", "a carry must keep its", "changes in the body"});
 }
 
+void check_combined(const detail::FlatTree& operand, const detail::FlatTree& result) {
+  check_agreement(
+      operand, result,
+      {"xs", "enters the combine as", "leaves as", "a combine must keep its", "changes in the combine"});
+}
+
 void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no) {
   check_agreement(yes, no,
                   {"result", "leaves the first branch as", "the second as", "both must give one",

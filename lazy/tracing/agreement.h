@@ -8,6 +8,8 @@ namespace weft::lazy {
 
 /// Checks the carry that leaves a body against the one that entered it.
 void check_carry(const detail::FlatTree& before, const detail::FlatTree& after);
+/// Checks what the combine of an associative_scan returns against its operands.
+void check_combined(const detail::FlatTree& operand, const detail::FlatTree& result);
 /// Checks the results of the two branches of a cond against each other.
 void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no);
 

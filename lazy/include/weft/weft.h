@@ -18,6 +18,7 @@
 #include <weft/linalg.h>
 #include <weft/move.h>
 #include <weft/nn.h>
+#include <weft/prefix.h>
 #include <weft/reduce.h>
 #include <weft/rng.h>
 #include <weft/scalar.h>

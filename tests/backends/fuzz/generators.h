@@ -19,7 +19,7 @@ using Generators = std::vector<Generator>;
 Generators elementwise_generators();  ///< Arithmetic, functions, logic and casts.
 Generators shape_generators();        ///< Sources, views and moves.
 Generators reduction_generators();    ///< Reductions, functions of rows, products and windows.
-Generators loop_generators();         ///< scan, fold, while_loop and cond, on any body.
+Generators loop_generators();         ///< scan, fold, while_loop and cond, on any body, and prefixes.
 Generators carry_generators();        ///< Loops whose carries share, reread and overwrite memory.
 /// All the tables.
 const Generators& generators();

@@ -190,6 +190,23 @@ void branch_on_data(Builder& b) {
   b.add_step(operands, record, bounds);
 }
 
+void prefix(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return has_axes(v) && v.exact(); });
+  const int axis = b.random().below(x.rank());
+  const Bound total = rounded(times(x.bound, {longest(x.shape[axis])}), is_real(x) ? x.dtype : i64);
+  const AssociativeScanOptions options{axis, b.random().chance(50),
+                                       b.random().among({CombineMode::pointwise, CombineMode::generic})};
+  // The order of its operands matters.
+  const auto latest_positive = [](const Tensor& p, const Tensor& q) { return where(q > 0, q, p); };
+  if (b.random().chance(40)) {
+    b.add({x}, [=](X t) { return cumsum(t[0], axis); }, total);
+  } else if (b.random().chance(30)) {
+    b.add({x}, [=](X t) { return cummax(t[0], axis); }, x.bound);
+  } else {
+    b.add({x}, [=](X t) { return associative_scan(latest_positive, t[0], options); }, x.bound);
+  }
+}
+
 }  // namespace
 
 Generators loop_generators() {
@@ -197,6 +214,7 @@ Generators loop_generators() {
       {"loop", 9, loop},
       {"loop_on_data", 4, loop_on_data},
       {"branch_on_data", 4, branch_on_data},
+      {"prefix", 4, prefix},
   };
 }
 

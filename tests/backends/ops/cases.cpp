@@ -139,6 +139,14 @@ Tensors add_or_restart(const Tensor& init, const Tensor& xs) {
   return both(scan(step, init, xs));
 }
 
+// Running totals that start again at each flag.
+Tensor segment_totals(const Tensor& flags, const Tensor& x, AssociativeScanOptions options) {
+  const auto combine = [](const pair<Tensor, Tensor>& p, const pair<Tensor, Tensor>& q) {
+    return pair{p.first | q.first, where(q.first, q.second, p.second + q.second)};
+  };
+  return associative_scan(combine, pair{flags, x}, options).second;
+}
+
 Tensor centred_under_jit(const Tensor& x) {
   static const auto centre =
       jit([](Tensor rows, bool, bool) { return rows * rows.shape(1) - sum(rows, 1, keepdims); });
@@ -436,6 +444,15 @@ const std::vector<OpCase> table{
   {"normal",      "key[b] mild[m,n]", floats, relative, OP(rng::normal({x}, y.shape(), y.dtype()))},
   {"bernoulli",   "key[] positive[n]", wide,  bits,     OP(rng::bernoulli({x}, y), rng::bernoulli({x}, y, {2, y.shape(0)}))},
   {"categorical", "key[] mild[m,n+1]", wide,  bits,     OP(rng::categorical({x}, y))},
+
+  // ---- Prefixes ----
+  {"cumsum",       "term[m,n]",   every,    value,    OP(cumsum(x, -1), cumsum(x, 0))},
+  {"cumprod",      "factor[m,n]", numbers,  relative, OP(cumprod(x, -1))},
+  {"cummax",       "wild[m,n]",   every,    value,    OP(cummax(x, 0))},
+  {"cummin",       "wild[n]",     widths,   value,    OP(cummin(x, 0))},
+  {"logcumsumexp", "term[m,n]",   promoted, relative, OP(logcumsumexp(x, -1))},
+  {"associative_scan", "flag[m,n] mild[m,n]", plain, value,
+   OP(segment_totals(x, y, {}), segment_totals(x, y, {1, true, CombineMode::pointwise}))},
 
   // ---- Control ----
   {"scan",         "mild[n] term[m,n]",             every,  value,    OP(running_total(x, y))},

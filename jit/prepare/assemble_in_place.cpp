@@ -1,0 +1,48 @@
+#include <algorithm>
+
+#include "ir/builder.h"
+#include "jit/prepare/passes.h"
+
+namespace weft::jit {
+namespace {
+
+// Whether a loop makes `piece` for one concatenate alone, and can write it as a block along `axis`. A map is
+// always generated code, which takes any strides. A scan expects them only along the axis that it stacks on.
+bool is_made_for(const ir::Graph& graph, const std::vector<int>& uses, ir::Value piece, int axis) {
+  const ir::Node* node = graph.producer(piece);
+  if (node == nullptr || uses[piece.id] != 1) return false;
+  if (node->op() == ir::Op::reshape) {
+    const ir::Value made = node->operands.front();
+    const ir::Node* map = graph.producer(made);
+    return map != nullptr && map->op() == ir::Op::map && uses[made.id] == 1;
+  }
+  if (node->op() != ir::Op::scan) return node->op() == ir::Op::map;
+  const ir::LoopLayout layout = ir::LoopLayout::of(node->operation);
+  const auto result = static_cast<int>(std::ranges::find(node->results, piece) - node->results.begin());
+  return result >= layout.carries && layout.stacked_along(result) == axis;
+}
+
+ir::Values assemble(const ir::Site& site, const ir::Graph& old_graph, const std::vector<int>& old_uses) {
+  if (site.operation.op != ir::Op::concatenate) return site.keep();
+  const auto is_in_place = [&](ir::Value piece) {
+    return is_made_for(old_graph, old_uses, piece, site.operation.axis());
+  };
+  if (std::ranges::none_of(site.old_node.operands, is_in_place)) return site.keep();
+  ir::Values pieces = site.operands;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (!is_in_place(site.old_node.operands[i])) pieces[i] = site.builder.apply(ir::Op::copy, {pieces[i]});
+  }
+  return site.builder.add({.op = ir::Op::assemble, .ints = site.operation.ints}, std::move(pieces));
+}
+
+}  // namespace
+
+ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards) {
+  return ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph& old_graph) {
+                       return [&old_graph, uses = old_graph.use_counts()](const ir::Site& site) {
+                         return assemble(site, old_graph, uses);
+                       };
+                     }));
+}
+
+}  // namespace weft::jit

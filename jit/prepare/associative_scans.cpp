@@ -1,0 +1,301 @@
+// An associative_scan becomes plain scans over consecutive parts of its axis:
+//  - the head, which is the first slice if there is one, and needs no combine and so no identity;
+//  - perhaps blocks: the total of each, a scan of those totals, and a scan of each block from its prefix;
+//  - the tail, which is all the rest.
+// assemble_in_place later has each write straight into the result.
+#include <algorithm>
+#include <functional>
+
+#include "ir/associative.h"
+#include "ir/index.h"
+#include "jit/prepare/fused_scan.h"
+#include "jit/prepare/import.h"
+#include "jit/prepare/passes.h"
+#include "jit/work.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Op;
+using ir::Size;
+using ir::Value;
+using ir::Values;
+
+// In slices. It is fixed, so threads change no bit. A block is at least a page, which lets the prefetcher
+// follow each lane, and no power of two, which would put all lanes in one cache set.
+constexpr std::int64_t scan_block = 1056;
+// The most lanes, since each is a stream through memory. Blocks come in multiples of it, so none is masked.
+constexpr int blocks_together = 4;
+// In elements. A block keeps such values in registers, and no matmul of them is tiled.
+constexpr std::int64_t largest_value_in_blocks = 63;
+// In cycles: how long an op waits for the one before it, and what moving an element to or from a lane takes.
+constexpr double op_latency = 4;
+constexpr double lane_move_cost = 2;
+// Blocks read their input twice and write once. The choice assumes two threads on any machine.
+constexpr double moves_in_blocks = 3;
+constexpr double assumed_threads = 2;
+
+// What the steps read, as values of one builder.
+struct ScanOperands {
+  Values inputs;
+  Values captures;
+};
+
+// What some steps give.
+struct ScanPart {
+  Values totals;
+  Values outputs;
+};
+
+Value with_axis_moved(ir::Builder& builder, Value value, int from, int to) {
+  return builder.apply({.op = Op::transpose, .ints = ir::order_moving(builder.type(value).rank(), from, to)},
+                       {value});
+}
+
+Values joined(std::initializer_list<Values> lists) {
+  Values all;
+  for (const Values& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+class ScanLowering {
+ public:
+  ScanLowering(const ir::Site& site, const FusedScan& fused, const Limits& limits)
+      : outer_(site.builder),
+        origin_(site.operation.origin),
+        combine_(*site.operation.regions.front()),
+        leaves_(static_cast<int>(combine_.results.size())),
+        fused_(fused),
+        limits_(limits),
+        reverse_(ir::AssociativeLayout::of(site.operation).reverse != fused.flipped) {}
+
+  // Returns the outputs.
+  [[nodiscard]] Values lower(ScanOperands all, bool may_block) const {
+    for (std::size_t i = 0; fused_.flipped && i < all.inputs.size(); ++i)
+      all.inputs[i] = outer_.apply({.op = Op::flip, .ints = {axis(i)}}, {all.inputs[i]});
+    const Size steps = length(outer_, all);
+    Size done = ir::min(steps, 1);
+    std::vector<ScanPart> parts{start(outer_, part(outer_, all, 0, done))};
+    const Size blocks = ir::floor_div(steps - done, blocks_together * scan_block) * blocks_together;
+    if (may_block && blocks != 0 && gains_by_blocks()) {
+      parts.push_back(in_blocks(parts.back().totals, part(outer_, all, done, blocks * scan_block), blocks));
+      done = done + blocks * scan_block;
+    }
+    parts.push_back(
+        run(outer_, fused_.next_step, parts.back().totals, part(outer_, all, done, steps - done)));
+
+    if (reverse_) std::ranges::reverse(parts);
+    Values outputs;
+    for (const FusedScan::Sequence& output : fused_.outputs) {
+      Values pieces;
+      for (const ScanPart& each : parts) pieces.push_back(each.outputs[outputs.size()]);
+      outputs.push_back(outer_.apply({.op = Op::concatenate, .ints = {output.axis}}, std::move(pieces)));
+    }
+    return outputs;
+  }
+
+ private:
+  [[nodiscard]] int axis(std::size_t input) const { return fused_.inputs[input].axis; }
+  [[nodiscard]] Size length(const ir::Builder& builder, const ScanOperands& operands) const {
+    return builder.type(operands.inputs.front()).shape[axis(0)];
+  }
+
+  // The `count` steps that follow the first `skipped`.
+  ScanOperands part(ir::Builder& builder, ScanOperands operands, const Size& skipped,
+                    const Size& count) const {
+    const Size first = reverse_ ? length(builder, operands) - skipped - count : skipped;
+    for (std::size_t i = 0; i < operands.inputs.size(); ++i)
+      operands.inputs[i] = builder.apply({.op = Op::slice, .ints = {axis(i), 1}, .sizes = {first, count}},
+                                         {operands.inputs[i]});
+    return operands;
+  }
+
+  ScanPart run(ir::Builder& builder, const ir::Graph& step, const Values& totals,
+               const ScanOperands& operands) const {
+    Values sequences;
+    for (const Value input : operands.inputs)
+      sequences.push_back(with_axis_moved(builder, input, axis(sequences.size()), 0));
+    const ir::LoopLayout layout{leaves_, static_cast<int>(sequences.size()), reverse_};
+    const Values results = builder.add(layout.operation(length(builder, operands), step),
+                                       joined({totals, sequences, operands.captures}));
+    ScanPart made{{results.begin(), results.begin() + leaves_}, {}};
+    for (const FusedScan::Sequence& output : fused_.outputs)
+      made.outputs.push_back(
+          with_axis_moved(builder, results[leaves_ + made.outputs.size()], 0, output.axis));
+    return made;
+  }
+
+  // Takes the first step, if `head` has one. Otherwise the totals are zeros, which nothing reads.
+  ScanPart start(ir::Builder& builder, const ScanOperands& head) const {
+    Values unread;
+    for (const ir::Type& type : combine_.types(combine_.results))
+      unread.push_back(builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {}));
+    return run(builder, fused_.first_step, unread, head);
+  }
+
+  [[nodiscard]] int lanes() const {
+    std::int64_t widest = sizeof(float);
+    for (const ir::Type& type : combine_.types(combine_.results))
+      widest = std::max(widest, ir::byte_width(type.dtype));
+    return limits_.lanes(widest);
+  }
+  [[nodiscard]] int block_lanes() const { return std::min(lanes(), blocks_together); }
+
+  // Compares the cycles that one slice takes. Blocks combine it twice, but in full lanes and without waiting.
+  [[nodiscard]] bool gains_by_blocks() const {
+    const ir::Graph& step = fused_.next_step;
+    const auto is_small = [](const ir::Graph::Definition& value) {
+      return value.type.elements().is_constant() &&
+             value.type.elements().constant() <= largest_value_in_blocks;
+    };
+    const auto is_plain = [](const ir::Node& node) {
+      return node.kind() != ir::OpKind::control && node.op() != Op::conv;
+    };
+    if (!std::ranges::all_of(step.definitions, is_small) || !std::ranges::all_of(step.nodes, is_plain))
+      return false;
+    double alone = 0;
+    double in_lanes = 0;
+    for (const ir::Node& node : combine_.nodes) {
+      const double work = ir::nominal(total_work(combine_, node));
+      const double filled =
+          std::clamp<double>(ir::nominal(combine_.type(node.result()).elements()), 1, lanes());
+      alone += op_latency * work / filled;
+      in_lanes += 2 * work / block_lanes();
+    }
+    for (const Value total : combine_.results)
+      in_lanes += moves_in_blocks * lane_move_cost * ir::nominal(combine_.type(total).elements());
+    return in_lanes / assumed_threads <= alone;
+  }
+
+  // Gives the results of one block, from its operands and its rows of the extra values.
+  using PerBlock = std::function<Values(ir::Builder& body, const ScanOperands& block, const Values& rows)>;
+
+  // A map in lanes over the blocks of `operands`. Each result gains an axis for them, at its one of `axes`.
+  Values for_each_block(const ScanOperands& operands, const Size& blocks, const Values& extra,
+                        std::vector<int> axes, const PerBlock& per_block) const {
+    const ir::Symbol number = ir::make_index("block", blocks);
+    ir::Builder body(outer_.guards());
+    body.set_origin(origin_);
+    Values passed;
+    const auto own_part = [&](Value whole, int along) {
+      const Value imported = import_views(outer_.graph(), whole, body, passed);
+      return body.reshape(body.apply({.op = Op::slice, .ints = {along, 1}, .sizes = {number, 1}}, {imported}),
+                          ir::slice_type(outer_.type(whole), along).shape);
+    };
+    ScanOperands block;
+    for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
+      ir::Shape cut = outer_.type(operands.inputs[i]).shape;
+      cut[axis(i)] = scan_block;
+      cut.insert(cut.begin() + axis(i), blocks);
+      block.inputs.push_back(own_part(outer_.reshape(operands.inputs[i], std::move(cut)), axis(i)));
+    }
+    for (const Value capture : operands.captures)
+      block.captures.push_back(import_views(outer_.graph(), capture, body, passed));
+    Values rows;
+    for (const Value whole : extra) rows.push_back(own_part(whole, 0));
+
+    Values results = per_block(body, block, rows);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      results[i] = body.unsqueeze(results[i], std::vector<std::int64_t>{axes[i]});
+    const ir::MapLayout layout{{{blocks, 1, std::move(axes)}}, block_lanes()};
+    return outer_.add(layout.operation(std::move(body).finish(std::move(results), {number})),
+                      std::move(passed));
+  }
+
+  // Scans the totals of the blocks from `before`. Its outputs are what precedes each block.
+  [[nodiscard]] ScanPart prefixes(const Values& before, const Values& totals, Values captures,
+                                  const Size& blocks) const {
+    ir::Graph step = combine_;
+    step.results.insert(step.results.end(), step.parameters.begin(), step.parameters.begin() + leaves_);
+    captures.resize(step.parameters.size() - 2 * before.size());
+    const Values results =
+        outer_.add(ir::LoopLayout{leaves_, leaves_, reverse_}.operation(blocks, std::move(step)),
+                   joined({before, totals, captures}));
+    return {{results.begin(), results.begin() + leaves_}, {results.begin() + leaves_, results.end()}};
+  }
+
+  [[nodiscard]] ScanPart in_blocks(const Values& before, const ScanOperands& operands,
+                                   const Size& blocks) const {
+    const auto total = [&](ir::Builder& body, const ScanOperands& block, const Values&) {
+      const Values first = start(body, part(body, block, 0, 1)).totals;
+      return run(body, fused_.next_step, first, part(body, block, 1, scan_block - 1)).totals;
+    };
+    const auto rescan = [&](ir::Builder& body, const ScanOperands& block, const Values& prefix) {
+      return run(body, fused_.next_step, prefix, block).outputs;
+    };
+    std::vector<int> axes;
+    axes.reserve(fused_.outputs.size());
+    for (const FusedScan::Sequence& output : fused_.outputs) axes.push_back(output.axis);
+
+    const Values totals = for_each_block(operands, blocks, {}, std::vector(leaves_, 0), total);
+    ScanPart made = prefixes(before, totals, operands.captures, blocks);
+    made.outputs = for_each_block(operands, blocks, made.outputs, axes, rescan);
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      ir::Shape whole = ir::slice_type(outer_.type(made.outputs[i]), axes[i]).shape;
+      whole[axes[i]] = blocks * scan_block;
+      made.outputs[i] = outer_.reshape(made.outputs[i], std::move(whole));
+    }
+    return made;
+  }
+
+  ir::Builder& outer_;
+  ir::Origin origin_;
+  const ir::Graph& combine_;
+  int leaves_;
+  const FusedScan& fused_;
+  const Limits& limits_;
+  bool reverse_;
+};
+
+// The rule for one graph or region.
+class LowerScans {
+ public:
+  LowerScans(const ir::Graph& old_graph, bool may_block, const Limits& limits)
+      : old_graph_(&old_graph),
+        may_block_(may_block),
+        limits_(&limits),
+        renamed_(old_graph.definitions.size()) {}
+
+  Values operator()(const ir::Site& site) {
+    const Values& old_results = site.old_node.results;
+    if (site.operation.op == Op::associative_scan) lower(site);
+    const bool is_made = made_.contains(old_results.front());
+    Values results = is_made ? Values() : site.keep();
+    for (std::size_t i = 0; i < old_results.size(); ++i) {
+      if (is_made) results.push_back(made_.at(old_results[i]));
+      renamed_[old_results[i].id] = results[i];
+    }
+    return results;
+  }
+
+ private:
+  void lower(const ir::Site& site) {
+    for (std::size_t i = 0; i < old_graph_->parameters.size(); ++i)
+      renamed_[old_graph_->parameters[i].id] = site.builder.graph().parameters[i];
+    const FusedScan fused =
+        fuse_scan(*old_graph_, site.old_node, *site.operation.regions.front(), made_, site.builder.guards());
+    ScanOperands operands;
+    for (const FusedScan::Sequence& input : fused.inputs) operands.inputs.push_back(renamed_[input.value.id]);
+    for (const Value capture : fused.captures) operands.captures.push_back(renamed_[capture.id]);
+    const Values outputs = ScanLowering(site, fused, *limits_).lower(std::move(operands), may_block_);
+    for (const Value value : joined({site.old_node.results, fused.absorbed})) made_[value] = {};
+    for (std::size_t i = 0; i < outputs.size(); ++i) made_[fused.outputs[i].value] = outputs[i];
+  }
+
+  const ir::Graph* old_graph_;
+  bool may_block_;
+  const Limits* limits_;
+  Values renamed_;               // By value of the old graph.
+  std::map<Value, Value> made_;  // The old values that some scan computes. Only its outputs have a new one.
+};
+
+}  // namespace
+
+ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits) {
+  // A region may end up in the lanes of a batch, where blocks cannot have lanes of their own.
+  return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
+                       return LowerScans(old_graph, &old_graph == &graph, limits);
+                     }));
+}
+
+}  // namespace weft::jit
