@@ -6,6 +6,10 @@ add_executable(message_passing message_passing.cpp)
 weft_set_options(message_passing)
 target_link_libraries(message_passing PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+add_executable(state_space state_space.cpp)
+weft_set_options(state_space)
+target_link_libraries(state_space PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 find_path(WEFT_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(WEFT_STB_LIBRARY stb REQUIRED)
 

@@ -45,7 +45,7 @@ set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 weft_add_tests(tour DEVICES cpu reference)
-target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES TOUR_LOOPS)
+target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES TOUR_LOOPS TOUR_PRIMITIVES)
 
 # These run the finished programs, as a user would.
 if(WEFT_BUILD_PROGRAMS)
@@ -53,8 +53,8 @@ if(WEFT_BUILD_PROGRAMS)
   target_compile_definitions(samples_tests PRIVATE
     NILE_KALMAN="$<TARGET_FILE:nile_kalman>" VIT="$<TARGET_FILE:vit>"
     CO2_SMOOTHER="$<TARGET_FILE:co2_smoother>" TRANSDUCER="$<TARGET_FILE:transducer>"
-    MESSAGE_PASSING="$<TARGET_FILE:message_passing>")
-  add_dependencies(samples_tests nile_kalman vit co2_smoother transducer message_passing)
+    MESSAGE_PASSING="$<TARGET_FILE:message_passing>" STATE_SPACE="$<TARGET_FILE:state_space>")
+  add_dependencies(samples_tests nile_kalman vit co2_smoother transducer message_passing state_space)
 
   weft_add_tests(bench USES weft_test_main weft_test_support)
   target_compile_definitions(bench_tests PRIVATE WEFT_BENCH="$<TARGET_FILE:weft_bench>")
