@@ -12,7 +12,11 @@ if(LLVM_VERSION_MAJOR LESS 19)
 endif()
 add_library(weft_llvm INTERFACE)
 target_include_directories(weft_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(weft_llvm INTERFACE LLVM)
+# By its real path. Debian's link to it belongs to the development package, and an installed weft that
+# searched there would hide from dpkg-shlibdeps which package it needs.
+get_target_property(weft_llvm_link LLVM LOCATION)
+file(REAL_PATH ${weft_llvm_link} weft_llvm_library)
+target_link_libraries(weft_llvm INTERFACE ${weft_llvm_library})
 
 # Found by file, since oneDNN's own CMake package demands an OpenCL SDK that weft does not use.
 find_path(WEFT_ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.h REQUIRED)
