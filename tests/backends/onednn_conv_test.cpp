@@ -78,7 +78,7 @@ const std::vector<ConvLayer> real_layers{
 
 ConvLayer random_layer(Random& random) {
   const auto pair = [&](std::initializer_list<int> choices) {
-    return Pair(random.among(choices), random.among(choices));
+    return Pair{random.among(choices), random.among(choices)};  // Braces fix the order of the draws.
   };
   const Pair window = pair({1, 1, 2, 3, 3, 5, 9});
   const Conv2dOptions options{pair({1, 1, 2, 3}), pair({0, 0, 1, 2, 7}), pair({1, 1, 2, 5}),
