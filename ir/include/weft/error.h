@@ -41,6 +41,10 @@ struct LimitError : Error {
 struct DeviceError : Error {
   using Error::Error;
 };
+/// A trace or a compile that a NoCompiles guard forbids.
+struct CompileError : Error {
+  using Error::Error;
+};
 
 /// A place in the user's program. Functions take one as a defaulted last argument, for errors and dumps.
 struct SourceLine {

@@ -2,6 +2,7 @@
 
 // All of weft's API.
 
+#include <weft/cache.h>
 #include <weft/control.h>
 #include <weft/conv.h>
 #include <weft/create.h>

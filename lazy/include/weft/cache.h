@@ -1,0 +1,27 @@
+#pragma once
+
+#include <weft/error.h>
+
+#include <cstdint>
+
+namespace weft {
+
+/// What weft keeps so as not to repeat work. Each evicts what was used least recently.
+enum class Cache : std::uint8_t {
+  traces,        ///< Traces of jitted functions. The limit is for each function.
+  plans,         ///< Compiled graphs.
+  code_bytes,    ///< The memory of loaded kernels. It is freed by evicting the plans that use them.
+  primitives,    ///< oneDNN's convolution kernels.
+  packed_bytes,  ///< Copies of weights in the order that kernels read them.
+  pool_bytes,    ///< Freed buffers that wait to be used again.
+  disk_bytes,    ///< Kernels on disk, which all of a user's processes share.
+};
+
+/// The most that `cache` holds.
+std::int64_t cache_limit(Cache cache, SourceLine line = SourceLine::current());
+/// Sets that limit for the whole process, and evicts what lies above it. A negative one is a ValueError.
+void set_cache_limit(Cache cache, std::int64_t limit, SourceLine line = SourceLine::current());
+/// What `cache` holds now.
+std::int64_t cache_usage(Cache cache, SourceLine line = SourceLine::current());
+
+}  // namespace weft
