@@ -4,7 +4,6 @@
 #include "ir/print.h"
 #include "jit/plan/plan.h"
 #include "jit/prepare/prepare.h"
-#include "jit/stats.h"
 
 namespace weft::jit {
 
@@ -32,28 +31,7 @@ std::string Target::list(Program program, Listing listing) {
 
 std::vector<std::shared_ptr<const CompiledKernel>> Target::find_or_compile(
     std::span<const kernel::Kernel> kernels) {
-  std::vector<std::string> forms;
-  for (const kernel::Kernel& kernel : kernels) forms.push_back(canonical_form(kernel));
-
-  std::vector<std::shared_ptr<const CompiledKernel>> code(kernels.size());
-  std::vector<const kernel::Kernel*> missing;
-  {
-    const std::lock_guard lock(mutex_);
-    for (std::size_t i = 0; i < kernels.size(); ++i) {
-      if (const auto found = kernels_.find(forms[i]); found != kernels_.end()) code[i] = found->second.lock();
-      if (!code[i]) missing.push_back(&kernels[i]);
-    }
-  }
-  const auto compiled = compile(missing);
-  counters().kernels_built += std::ssize(missing);
-
-  const std::lock_guard lock(mutex_);
-  for (std::size_t i = 0; i < missing.size(); ++i) {
-    const auto position = missing[i] - kernels.data();
-    code[position] = compiled[i];
-    kernels_.insert_or_assign(std::move(forms[position]), compiled[i]);
-  }
-  return code;
+  return kernels_.find_or_compile(kernels, [this](auto missing) { return compile(missing); });
 }
 
 }  // namespace weft::jit

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <array>
-#include <map>
-#include <mutex>
 
 #include "jit/backend.h"
+#include "jit/cache/kernels.h"
 #include "jit/kernel/kernel.h"
 
 namespace weft::jit {
@@ -92,7 +91,7 @@ class Target : public Backend {
   [[nodiscard]] virtual std::shared_ptr<const LibraryOp> claim(const ir::Operation& operation,
                                                                std::span<const ir::Type> operands) const = 0;
 
-  /// Machine code for each of `kernels`.
+  /// Machine code for each of `kernels`. It counts in kernels_built those that a DiskCache did not have.
   [[nodiscard]] virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(
       std::span<const kernel::Kernel* const> kernels) = 0;
   /// The kernel at Listing::code or Listing::assembly.
@@ -109,9 +108,7 @@ class Target : public Backend {
  private:
   std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);
 
-  std::mutex mutex_;
-  // By canonical form. Plans own their kernels, so code is freed with the last plan that uses it.
-  std::map<std::string, std::weak_ptr<const CompiledKernel>> kernels_;
+  KernelCache kernels_;
 };
 
 }  // namespace weft::jit

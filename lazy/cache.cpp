@@ -2,6 +2,7 @@
 
 #include "ir/diagnostics.h"
 #include "jit/cache/budget.h"
+#include "jit/cache/disk.h"
 
 namespace weft {
 namespace {
@@ -21,7 +22,7 @@ jit::Budget& budget_of(Cache cache) {
     case Cache::pool_bytes:
       return jit::budgets.pool_bytes;
     case Cache::disk_bytes:
-      return jit::budgets.disk_bytes;
+      return jit::disk_budget();
   }
   ir::fail<ValueError>("there is no cache {}", static_cast<int>(cache));
 }

@@ -39,7 +39,12 @@ function(weft_add_tests folder)
 endfunction()
 
 weft_add_tests(ir USES weft_test_main)
-weft_add_tests(jit USES weft_test_main)
+weft_add_tests(jit USES weft_test_main weft_test_support)
+add_executable(cache_user programs/cache_user.cpp)
+weft_set_options(cache_user)
+target_link_libraries(cache_user PRIVATE weft_test_options)
+target_compile_definitions(jit_tests PRIVATE CACHE_USER="$<TARGET_FILE:cache_user>")
+add_dependencies(jit_tests cache_user)
 weft_add_tests(backends USES weft_test_main weft_test_support)
 set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")
@@ -72,3 +77,7 @@ foreach(way IN LISTS ways)
     -D GENERATOR=${CMAKE_GENERATOR} -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS}
     -D LLVM_DIR=${LLVM_DIR} -D CCACHE=${WEFT_CCACHE} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${way}.cmake)
 endforeach()
+
+# No test touches the user's disk cache, or depends on what an earlier run left there.
+get_directory_property(all_tests TESTS)
+set_tests_properties(${all_tests} PROPERTIES ENVIRONMENT_MODIFICATION WEFT_CACHE_DIR=set:off)

@@ -1,2 +1,10 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
+#define DOCTEST_CONFIG_IMPLEMENT
 #include <doctest/doctest.h>
+
+#include <cstdlib>
+
+int main(int argc, char** argv) {
+  // Tests count the kernels that they build, and leave the user's own cache alone. Children inherit this.
+  setenv("WEFT_CACHE_DIR", "off", 1);
+  return doctest::Context(argc, argv).run();
+}

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "backends/cpu/compiler.h"
+#include "backends/cpu/machine_code.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/onednn/conv.h"
@@ -95,7 +96,7 @@ class CpuBackend final : public jit::Target {
     parallel_for(std::ssize(kernels), std::numeric_limits<double>::infinity(),
                  [&](std::int64_t begin, std::int64_t end) {
                    for (std::int64_t i = begin; i < end; ++i)
-                     compiled[i] = std::make_shared<CpuKernel>(compile_kernel(*kernels[i], vector_bytes_));
+                     compiled[i] = std::make_shared<CpuKernel>(load_kernel(*kernels[i], vector_bytes_));
                  });
     return compiled;
   }

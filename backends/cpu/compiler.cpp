@@ -1,19 +1,25 @@
-// LLVM IR to machine code. Each compile has a private context and target machine, so compiles run
-// concurrently and only the loading of the object is shared.
+// LLVM IR to an object file. Each compile has a private context and target machine, so compiles run
+// concurrently.
 #include "backends/cpu/compiler.h"
 
+#include <fmt/ranges.h>
+#include <llvm-c/Core.h>
 #include <llvm-c/Transforms/PassBuilder.h>
-#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
-#include <atomic>
+#include <mutex>
 
-#include "backends/cpu/scalar_ops.h"
-#include "ir/diagnostics.h"
+#include "backends/cpu/emit.h"
+#include "backends/cpu/llvm_errors.h"
+#include "backends/cpu/math/library.h"
+#include "jit/cache/build_id.h"
 
 namespace weft::cpu {
 namespace {
@@ -25,35 +31,9 @@ constexpr const char* passes =
     "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse,"
     "adce)";
 
-void check(llvm::Error error) {
-  if (error) ir::internal_error("LLVM: " + llvm::toString(std::move(error)));
-}
-
-template <class T>
-T unwrap(llvm::Expected<T> expected) {
-  check(expected.takeError());
-  return std::move(*expected);
-}
-
-// Resolves the math functions that kernels call, whether or not the process exports them.
-class MathFunctions final : public orc::DefinitionGenerator {
- public:
-  llvm::Error tryToGenerate(orc::LookupState& /*state*/, orc::LookupKind /*kind*/, orc::JITDylib& library,
-                            orc::JITDylibLookupFlags /*flags*/, const orc::SymbolLookupSet& wanted) override {
-    orc::SymbolMap found;
-    for (const auto& [name, flags] : wanted) {
-      if (void* address = find_math_function((*name).str().c_str())) {
-        found[name] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
-      }
-    }
-    return found.empty() ? llvm::Error::success() : library.define(orc::absoluteSymbols(std::move(found)));
-  }
-};
-
+// Never freed, since a static tensor may be evaluated while statics are destroyed.
 const orc::JITTargetMachineBuilder& host() {
   static const auto& description = *[] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
     auto* machine = new orc::JITTargetMachineBuilder(unwrap(orc::JITTargetMachineBuilder::detectHost()));
     machine->setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
     return machine;
@@ -61,23 +41,34 @@ const orc::JITTargetMachineBuilder& host() {
   return description;
 }
 
-// Never freed, since a static tensor may be evaluated or a kernel unloaded while statics are destroyed.
-orc::LLJIT& loader() {
-  static orc::LLJIT& jit = *[] {
-    std::unique_ptr<orc::LLJIT> made =
-        unwrap(orc::LLJITBuilder().setJITTargetMachineBuilder(host()).create());
-    made->getMainJITDylib().addGenerator(std::make_unique<MathFunctions>());
-    return made.release();
-  }();
-  return jit;
+// A process that finds all its kernels on disk never gets here.
+std::unique_ptr<llvm::TargetMachine> make_target_machine() {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+  return unwrap(orc::JITTargetMachineBuilder(host()).createTargetMachine());
+}
+
+// Distributions patch LLVM without changing its version, hence the build ID.
+std::string describe_llvm_and_host() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  std::vector<std::string> features = host().getFeatures().getFeatures();
+  std::ranges::sort(features);
+  return fmt::format("LLVM {}.{}.{} {}\n{} {} {}", major, minor, patch,
+                     jit::build_id_at(reinterpret_cast<const void*>(&LLVMGetVersion)),
+                     host().getTargetTriple().str(), host().getCPU(), fmt::join(features, ""));
 }
 
 // One kernel as an optimised module.
 class Compilation {
  public:
   Compilation(const jit::kernel::Kernel& kernel, const std::string& name, int vector_bytes)
-      : machine_(unwrap(orc::JITTargetMachineBuilder(host()).createTargetMachine())),
-        module_(name, context_) {
+      : machine_(make_target_machine()), module_(name, context_) {
 #if LLVM_VERSION_MAJOR >= 21
     module_.setTargetTriple(machine_->getTargetTriple());
 #else
@@ -145,18 +136,14 @@ int host_vector_bytes() {
 
 int host_vector_registers() { return host().getTargetTriple().isX86() && host_vector_bytes() < 64 ? 16 : 32; }
 
-MachineCode compile_kernel(const jit::kernel::Kernel& kernel, int vector_bytes) {
-  static std::atomic<std::uint64_t> compiled{0};
-  const std::string name = fmt::format("weft_kernel_{}", compiled++);
-  Compilation compilation(kernel, name, vector_bytes);
-  const std::string object = compilation.generate(llvm::CodeGenFileType::ObjectFile);
+ObjectCode compile_kernel(const jit::kernel::Kernel& kernel, int vector_bytes) {
+  Compilation compilation(kernel, ObjectCode::entry, vector_bytes);
+  return {compilation.generate(llvm::CodeGenFileType::ObjectFile), compilation.scratch_bytes()};
+}
 
-  orc::LLJIT& jit = loader();
-  const orc::ResourceTrackerSP tracker = jit.getMainJITDylib().createResourceTracker();
-  // Dropping a tracker frees nothing; only remove() does.
-  std::shared_ptr<void> memory(tracker.get(), [tracker](void*) { llvm::consumeError(tracker->remove()); });
-  check(jit.addObjectFile(tracker, llvm::MemoryBuffer::getMemBufferCopy(object, name)));
-  return {unwrap(jit.lookup(name)).toPtr<KernelFunction>(), compilation.scratch_bytes(), std::move(memory)};
+std::string describe_compiler(int vector_bytes) {
+  static const std::string& fixed = *new std::string(describe_llvm_and_host());
+  return fmt::format("{}\n{} bytes, SLEEF {}\n", fixed, vector_bytes, math::sleef_variant(vector_bytes));
 }
 
 std::string list_kernel(const jit::kernel::Kernel& kernel, const std::string& name, int vector_bytes,

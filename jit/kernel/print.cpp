@@ -9,7 +9,11 @@ namespace {
 
 class Printer {
  public:
-  Printer(const Kernel& kernel, ir::SymbolNamer namer) : kernel_(kernel), namer_(std::move(namer)) {}
+  // Text does not tell all numbers apart, such as the NaNs, but their bits do.
+  enum class Numbers : std::uint8_t { as_text, as_bits };
+
+  Printer(const Kernel& kernel, ir::SymbolNamer namer, Numbers numbers)
+      : kernel_(kernel), namer_(std::move(namer)), numbers_(numbers) {}
 
   std::string print(std::string_view name) {
     std::vector<std::string> parameters;
@@ -37,7 +41,8 @@ class Printer {
   void operator()(const Number& number) {
     const DType dtype = kernel_.dtype(number.result);
     const ir::Literal literal{ir::is_float(dtype) ? f64 : i64, number.bits.constant()};
-    define(number.result, number.bits.is_constant() ? to_string(literal.cast(dtype)) : size(number.bits));
+    const bool as_text = numbers_ == Numbers::as_text && number.bits.is_constant();
+    define(number.result, as_text ? to_string(literal.cast(dtype)) : size(number.bits));
   }
   void operator()(const Compute& compute) {
     define(compute.result, fmt::format("{} {}", ir::info(compute.op).name, list(compute.operands)));
@@ -136,6 +141,7 @@ class Printer {
 
   const Kernel& kernel_;
   ir::SymbolNamer namer_;
+  Numbers numbers_;
   std::string text_;
   std::size_t depth_ = 0;
 };
@@ -143,14 +149,25 @@ class Printer {
 }  // namespace
 
 std::string to_string(const Kernel& kernel, std::string_view name) {
-  return Printer(kernel, ir::SymbolNames()).print(name);
+  return Printer(kernel, ir::SymbolNames(), Printer::Numbers::as_text).print(name);
 }
 
 std::string canonical_form(const Kernel& kernel) {
-  auto by_appearance = [seen = std::map<ir::Symbol, std::size_t>()](const ir::Symbol& symbol) mutable {
-    return fmt::format("s{}", seen.try_emplace(symbol, seen.size()).first->second);
+  std::map<ir::Symbol, std::size_t> numbers;
+  std::vector<ir::Symbol> symbols;
+  const ir::SymbolNamer by_appearance = [&](const ir::Symbol& symbol) {
+    const auto [found, is_new] = numbers.try_emplace(symbol, symbols.size());
+    if (is_new) symbols.push_back(symbol);
+    return fmt::format("s{}", found->second);
   };
-  return Printer(kernel, std::move(by_appearance)).print("");
+  std::string text = Printer(kernel, by_appearance, Printer::Numbers::as_bits).print("");
+  // A backend simplifies indices by what is known of their symbols. A bound may bring in further symbols.
+  for (std::size_t i = 0; i < symbols.size(); ++i) {
+    const ir::Symbol symbol = symbols[i];
+    text += fmt::format("s{} in [{}, {})\n", i, symbol->nonnegative ? "0" : "",
+                        symbol->bound ? to_string(*symbol->bound, by_appearance) : "");
+  }
+  return text;
 }
 
 }  // namespace weft::jit::kernel

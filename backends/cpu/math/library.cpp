@@ -145,6 +145,11 @@ Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands) {
   return rarely(overflowed, [&] { return call_libm(name, operands); }, result);
 }
 
+std::string sleef_variant(int vector_bytes) {
+  const SleefBuild build = sleef_build(vector_bytes);
+  return fmt::format("{} {}", build.family, build.instructions);
+}
+
 Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands) {
   const Expr x = operands.front().convert(f64);
   const Expr y = operands.back().convert(f64);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "backends/cpu/math/expr.h"
@@ -14,6 +15,9 @@ Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
 
 /// The function that C calls `name`, over its whole range, by SLEEF.
 Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands);
+
+/// Which of SLEEF's builds that calls, with vectors of this width.
+std::string sleef_variant(int vector_bytes);
 
 /// The C library's f64 function `name`, one lane at a time. It is slow, and meant for rare operands.
 Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands);
