@@ -103,7 +103,7 @@ class Printer {
       case Op::donate:
         return fmt::format(" result={}", ints[0]);
       case Op::tiled_matmul:
-        return fmt::format(" rows={}", ints[0]);
+        return fmt::format(" rows={} panels={}", ints[0], ints[1]);
       case Op::transpose:
         return fmt::format(" order=[{}]", fmt::join(ints, ","));
       case Op::gather:

@@ -2,13 +2,13 @@
 //
 //   matrices, blocks of rows, blocks of columns        the grid
 //     runs of k                                        the rows' part of one stays in L2
-//       panels                                         a panel's part of one stays in L1
+//       strips of panels, as wide as a tile            a strip's part of one stays in L1
 //         tiles of rows
-//           lanes over the panel, and k within         a sum for each row, in registers
+//           lanes over the strip, and k within         a sum for each row, in registers
 //     rows, and lanes over the columns                 the rest of the group, on sums that are in cache
 //
-// Rows past the end repeat the last one and columns past it are padding, so a tile is never partial and
-// the inner loop exists once. An element is summed in the same order whatever the blocks and threads are.
+// Rows and panels past the end repeat the last one, and the last panel is padded, so a tile is never partial
+// and the inner loop exists once. An element is summed in the same order whatever the blocks and threads are.
 #include "jit/lower/product.h"
 
 #include <algorithm>
@@ -53,14 +53,16 @@ class ProductLowering {
         dtype_(graph.type(product_.value()).dtype),
         lanes_(limits.lanes(ir::byte_width(dtype_))),
         tile_rows_(product_.node->operation.ints.front()),
-        tile_columns_(graph.type(product_.node->operands[1]).shape.back().constant()) {
+        tile_panels_(product_.node->operation.ints.back()),
+        panel_columns_(graph.type(product_.node->operands[1]).shape.back().constant()),
+        tile_columns_(tile_panels_ * panel_columns_) {
     sort_axes();
     tile_rows_ = ir::even_share(extent(rows_), tile_rows_);  // A map may have cut the rows since.
     const std::int64_t tiles = block_rows / tile_rows_;
-    const std::int64_t panels =
+    const std::int64_t strips =
         std::max<std::int64_t>(block_column_bytes / ir::byte_width(dtype_) / tile_columns_, 1);
     height_ = tile_rows_ * at_most(ir::ceil_div(extent(rows_), tile_rows_), tiles);
-    width_ = tile_columns_ * at_most(ir::ceil_div(extent(columns_), tile_columns_), panels);
+    width_ = tile_columns_ * at_most(ir::ceil_div(extent(columns_), tile_columns_), strips);
   }
 
   Size run() {
@@ -159,11 +161,11 @@ class ProductLowering {
   void multiply(const Part& rows, const Part& columns) {
     const Size tiles = ir::ceil_div(rows.length, tile_rows_);
     const auto multiply_run = [&](const Part& run, bool adds) {
-      const Size panels = ir::ceil_div(columns.length, tile_columns_);
-      loop("panel", panels, width_ / tile_columns_, 1, [&](const Size& panel) {
+      const Size strips = ir::ceil_div(columns.length, tile_columns_);
+      loop("strip", strips, width_ / tile_columns_, 1, [&](const Size& strip) {
         loop("tile", tiles, height_ / tile_rows_, 1, [&](const Size& tile) {
           const Size row = tile * tile_rows_;
-          const Size column = panel * tile_columns_;
+          const Size column = strip * tile_columns_;
           multiply_tile(rows.begin + row, columns.begin + column, run, row * width_ + column, adds);
         });
       });
@@ -176,22 +178,26 @@ class ProductLowering {
            [&](const Size& run) { multiply_run(part(depth(), run_length, run), true); });
   }
 
-  std::vector<Size> clamped_rows(const Size& first) {
-    std::vector<Size> rows{first};
-    for (std::int64_t i = 1; i < tile_rows_; ++i)
-      rows.push_back(ir::exact_div(extent(rows_), tile_rows_) ? first + i
-                                                              : ir::min(first + i, extent(rows_) - 1));
-    return rows;
+  // The `count` positions from `first`, a multiple of `count`. Those past `extent` repeat its last.
+  static std::vector<Size> clamped(const Size& first, std::int64_t count, const Size& extent) {
+    std::vector<Size> positions{first};
+    for (std::int64_t i = 1; i < count; ++i)
+      positions.push_back(ir::exact_div(extent, count) ? first + i : ir::min(first + i, extent - 1));
+    return positions;
   }
 
   // Each register of a tile is a sum of its own, in a loop over the lanes of one.
   void multiply_tile(const Size& first_row, const Size& first_column, const Part& run, const Size& corner,
                      bool adds) {
-    const std::vector<Size> rows = clamped_rows(first_row);
+    const std::vector<Size> rows = clamped(first_row, tile_rows_, extent(rows_));
+    const std::vector<Size> panels = clamped(ir::floor_div(first_column, panel_columns_), tile_panels_,
+                                             ir::ceil_div(extent(columns_), panel_columns_));
     loop("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
       std::vector<Size> columns;
-      for (std::int64_t column = 0; column < tile_columns_; column += lanes_)
-        columns.push_back(first_column + column + lane);
+      for (const Size& panel : panels) {
+        for (std::int64_t column = 0; column < panel_columns_; column += lanes_)
+          columns.push_back(panel * panel_columns_ + column + lane);
+      }
       const std::vector<Reg> sums = sum_run(rows, columns, run);
       for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
         const Size position =
@@ -285,6 +291,8 @@ class ProductLowering {
   DType dtype_;
   int lanes_;
   std::int64_t tile_rows_;
+  std::int64_t tile_panels_;
+  std::int64_t panel_columns_;
   std::int64_t tile_columns_;
   std::int64_t height_ = 0;  // Of a block: a whole number of tiles.
   std::int64_t width_ = 0;   // Likewise.

@@ -97,21 +97,22 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Target& targ
     const Value x = builder.matrix_transpose(right);
     const Value a = builder.matrix_transpose(left);
     if (MatmulSizes(builder.type(x), builder.type(a)).repays_tiling(true))
-      return builder.matrix_transpose(tile_matmul(builder, x, a, true, target.limits()));
+      return builder.matrix_transpose(tile_matmul(builder, x, a, Packing::before_loop, target.limits()));
   }
 
   const bool before_loop = around.in_loop && around.right != Steadiness::none;
   if (!sizes.repays_tiling(before_loop)) return sum_of_products(builder, left, right);
+  if (before_loop) return tile_matmul(builder, left, right, Packing::before_loop, target.limits());
   // Outside a loop, a batch of matrices is rarely weights, and often keys that the next call replaces.
-  const bool keep = before_loop || (around.right == Steadiness::input && types[1].rank() == 2);
-  if (!keep) {
-    // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
-    const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
-    if (is_known && sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
-      return site.keep().front();
-    if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);
-  }
-  return tile_matmul(builder, left, right, keep, target.limits());
+  if (around.right == Steadiness::input && types[1].rank() == 2)
+    return tile_matmul(builder, left, right, Packing::once, target.limits());
+
+  // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
+  const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
+  if (is_known && sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
+    return site.keep().front();
+  if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);
+  return tile_matmul(builder, left, right, Packing::each_run, target.limits());
 }
 
 }  // namespace

@@ -14,6 +14,13 @@ constexpr std::int64_t tallest_tile = 6;
 // Eight sums keep two multiply-add pipes busy through a latency of four cycles.
 constexpr std::int64_t widest_tile = 8;
 
+// The most registers across a tile of `rows`. Each takes one for every row's sum and one for the operand.
+std::int64_t registers_across(std::int64_t rows, const Limits& limits) {
+  const auto room =
+      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>((limits.vector_registers - 1) / (rows + 1)));
+  return rows == 1 ? widest_tile : std::min(room, widest_tile);
+}
+
 // [..., k, n] as [..., panels, k, width], padded with zeros.
 ir::Value cut_into_panels(ir::Builder& builder, ir::Value matrix, std::int64_t width) {
   ir::Type type = builder.type(matrix);
@@ -44,21 +51,23 @@ ir::Size rows_per_right_matrix(const ir::Type& left, const ir::Type& right) {
   return rows;
 }
 
-ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, bool keep,
+ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, Packing packing,
                       const Limits& limits) {
   const ir::Type type = builder.type(right);
   const ir::Size& columns = type.shape.back();
   const std::int64_t lanes = limits.lanes(ir::byte_width(type.dtype));
   const std::int64_t rows = ir::even_share(rows_per_right_matrix(builder.type(left), type), tallest_tile);
-  // Each register of columns takes one for every row's sum and one for the operand.
-  const auto room =
-      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>((limits.vector_registers - 1) / (rows + 1)));
-  const std::int64_t registers =
-      ir::even_share(ir::ceil_div(columns, lanes), rows == 1 ? widest_tile : std::min(room, widest_tile));
+  const ir::Size registers = ir::ceil_div(columns, lanes);
+  const std::int64_t in_panel =
+      ir::even_share(registers, registers_across(packing == Packing::once ? tallest_tile : rows, limits));
+  // A short tile is wider than a panel that was cut for a tall one, and reads several side by side.
+  const std::int64_t tile_panels =
+      ir::even_share(ir::ceil_div(registers, in_panel), registers_across(rows, limits) / in_panel);
 
-  const ir::Value panels = builder.apply({.op = ir::Op::pack, .ints = {keep ? 1 : 0}},
-                                         {cut_into_panels(builder, right, registers * lanes)});
-  return builder.apply({.op = ir::Op::tiled_matmul, .ints = {rows}, .sizes = {columns}}, {left, panels});
+  const ir::Value panels = builder.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
+                                         {cut_into_panels(builder, right, in_panel * lanes)});
+  return builder.apply({.op = ir::Op::tiled_matmul, .ints = {rows, tile_panels}, .sizes = {columns}},
+                       {left, panels});
 }
 
 }  // namespace weft::jit

@@ -7,8 +7,14 @@ namespace {
 
 TEST_CASE("tiles are exact around the edges of tiles, blocks and runs") {
   for (const bool marked : {false, true}) {
-    for (const auto& sizes :
-         {std::array{1, 64, 130}, {5, 33, 31}, {13, 513, 17}, {241, 9, 65}, {8, 770, 16}, {0, 40, 40}}) {
+    for (const auto& sizes : {std::array{1, 64, 130},
+                              {5, 33, 31},
+                              {13, 513, 17},
+                              {241, 9, 65},
+                              {8, 770, 16},
+                              {1, 520, 100},
+                              {2, 40, 70},
+                              {0, 40, 40}}) {
       CAPTURE(sizes[0]);
       check_against_reference([&](Device device) {
         Tensor left = whole_numbers({sizes[0], sizes[1]}, device);
@@ -54,6 +60,28 @@ TEST_CASE("weights are packed once, and the ops after a product join its kernel"
   const Stats again = cost_of(layer(33));
   CHECK(again.launches == 1);
   CHECK(again.compiles + again.library_calls == 0);
+}
+
+TEST_CASE("one packed copy of the weights serves any number of rows") {
+  const Tensor w = data({64, 200});
+  CHECK(cost_of(matmul(dynamic(data({30, 64}), 0, "rows"), w)).launches == 2);
+  for (const int rows : {1, 2, 3, 30}) CHECK(cost_of(matmul(data({rows, 64}), w)).launches == 1);
+}
+
+TEST_CASE("a row meets weights with any number of columns") {
+  for (const int columns : {0, 1, 16, 17, 64, 65, 100, 129}) {
+    check_against_reference([&](Device device) {
+      return std::vector{
+          matmul(whole_numbers({1, 24}, device), dynamic(whole_numbers({24, columns}, device), 1, "n"))};
+    });
+  }
+}
+
+TEST_CASE("one query attends to a cache where it lies") {
+  const Tensor cache = swapaxes(dynamic(data({500, 12, 64}), 0, "past"), 0, 1);
+  const Stats cost = cost_of(attention(data({12, 1, 64}), cache, cache, {.causal = true}));
+  CHECK(cost.launches == 1);
+  CHECK(cost.peak_bytes < 500 * 64 * 4);
 }
 
 TEST_CASE("each slice of the weights has its own packed copy") {
