@@ -10,6 +10,13 @@ add_executable(state_space state_space.cpp)
 weft_set_options(state_space)
 target_link_libraries(state_space PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+# What the samples that run a pretrained model share.
+file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
+add_library(samples_common STATIC ${common_sources})
+weft_set_options(samples_common)
+target_include_directories(samples_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(samples_common PUBLIC weft::weft CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
 find_path(WEFT_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)
 find_library(WEFT_STB_LIBRARY stb REQUIRED)
 
@@ -17,7 +24,14 @@ file(GLOB vit_sources CONFIGURE_DEPENDS vit/*.cpp)
 add_executable(vit ${vit_sources})
 weft_set_options(vit)
 target_include_directories(vit SYSTEM PRIVATE ${WEFT_STB_INCLUDE_DIR})
-target_link_libraries(vit PRIVATE weft::weft CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${WEFT_STB_LIBRARY})
+target_link_libraries(vit PRIVATE samples_common ${WEFT_STB_LIBRARY})
+
+find_package(ICU REQUIRED COMPONENTS i18n uc)
+
+file(GLOB gpt2_sources CONFIGURE_DEPENDS gpt2/*.cpp)
+add_executable(gpt2 ${gpt2_sources})
+weft_set_options(gpt2)
+target_link_libraries(gpt2 PRIVATE samples_common ICU::i18n ICU::uc)
 
 file(GLOB co2_smoother_sources CONFIGURE_DEPENDS co2_smoother/*.cpp)
 add_executable(co2_smoother ${co2_smoother_sources})

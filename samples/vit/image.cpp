@@ -8,8 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "common/file.h"
 #include "container.h"
-#include "file.h"
 
 namespace vit {
 namespace {
@@ -51,12 +51,12 @@ Image turned(const Image& stored, Orientation turn) {
 Image transposed(const Image& image) { return turned(image, {.transpose = true}); }
 
 Image load_image(const std::filesystem::path& path) {
-  const std::string file = read_file(path);
+  const std::string file = common::read_file(path);
   try {
     const Orientation orientation = inspect_container(file);
     return turned(decode(file), orientation);
   } catch (const BadImage& error) {
-    throw BadFile(path, error.what());
+    throw common::BadFile(path, error.what());
   }
 }
 

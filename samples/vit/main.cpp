@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-#include "file.h"
+#include "common/file.h"
 #include "options.h"
 #include "weights.h"
 
@@ -100,7 +100,7 @@ void run(const Options& options) {
 
     const std::span<const float> probabilities = prediction.probabilities.data<float>();
     if (std::ranges::any_of(probabilities, [](float p) { return std::isnan(p); })) {
-      throw BadFile(weights, "these weights give logits that are not finite");
+      throw common::BadFile(weights, "these weights give logits that are not finite");
     }
     print_cost(batch, stats());
     for (std::size_t i = 0, classes = config.labels.size(); i < batch.images.size(); ++i) {

@@ -5,14 +5,13 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <limits>
-#include <map>
 #include <string>
 #include <vector>
 
+#include "common/dump_option.h"
+
 namespace vit {
 namespace {
-
-using weft::Stage;
 
 constexpr int max_side = 4096;
 
@@ -35,15 +34,11 @@ Resolution parse_resolution(const std::string& text) {
 }  // namespace
 
 std::variant<Options, int> parse_options(int argc, const char* const* argv) {
-  const std::map<std::string, Stage> stages{{"traced", Stage::traced}, {"optimized", Stage::optimized},
-                                            {"plan", Stage::plan},     {"kernels", Stage::kernels},
-                                            {"code", Stage::code},     {"assembly", Stage::assembly}};
   const auto positive = CLI::Range(1, std::numeric_limits<int>::max()).description("");
   Options options;
   const auto set_resolutions = [&](const std::vector<std::string>& texts) {
     for (const std::string& text : texts) options.resolutions.push_back(parse_resolution(text));
   };
-  const auto set_dump = [&](const std::string& stage) { options.dump = stages.at(stage); };
   const auto set_save = [&](const std::string& path) { options.save = path; };
 
   CLI::App app{"Classifies images with a Vision Transformer."};
@@ -63,8 +58,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
       ->allow_extra_args(false);
   auto* const save = app.add_option_function<std::string>(
       "--save", set_save, "A .safetensors file for each batch's pixels and logits");
-  app.add_option_function<std::string>("--dump", set_dump, "Print the program at this stage, and run nothing")
-      ->check(CLI::IsMember(stages))
+  common::add_dump_option(app, options.dump, "Print the program at this stage, and run nothing")
       ->excludes(save);
   try {
     app.parse(argc, argv);

@@ -5,15 +5,12 @@
 
 #include <array>
 #include <filesystem>
-#include <fstream>
 #include <iterator>
-#include <map>
-#include <sstream>
 #include <string>
 #include <utility>
 
+#include "tests/samples/model_copy.h"
 #include "tests/support/check.h"
-#include "tests/support/process.h"
 
 using namespace weft;
 using namespace weft::testing;
@@ -21,38 +18,15 @@ using namespace weft::testing;
 namespace {
 
 namespace fs = std::filesystem;
-using Words = std::vector<std::string>;
-using Named = std::map<std::string, Tensor>;
 
 const fs::path vit_data = fs::path(WEFT_TEST_DATA) / "vit";
 const Words lossless{"rgb.png",     "rgb_alpha.png", "grey.png", "grey_alpha.png",
                      "palette.png", "bilevel.png",   "dot.png",  "strip.png"};
 
-std::string contents(const fs::path& path) {
-  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
-}
-
-// A copy of the model that a test may change, and what the sample makes of it.
-class TinyVit {
+// A copy of the model, and what the sample makes of it.
+class TinyVit : public ModelCopy {
  public:
-  TinyVit() { fs::copy(vit_data / "model", folder_ / ""); }
-
-  fs::path operator/(const std::string& name) const { return folder_ / name; }
-
-  void write(const std::string& name, const std::string& bytes) const {
-    std::ofstream(folder_ / name, std::ios::binary) << bytes;
-  }
-
-  void edit(const std::string& name, const std::string& from, const std::string& to) const {
-    std::string text = contents(folder_ / name);
-    write(name, text.replace(text.find(from), from.size(), to));
-  }
-
-  void change_weights(const auto& change) const {
-    Named weights = load_all(folder_ / "model.safetensors");
-    change(weights);
-    save(folder_ / "model.safetensors", weights);
-  }
+  TinyVit() : ModelCopy(vit_data / "model") {}
 
   // Repeats the model's two layers.
   void deepen(int layers) const {
@@ -70,7 +44,7 @@ class TinyVit {
 
   // A relative path names a stored image.
   [[nodiscard]] Outcome run(const Words& images = {"rgb.png"}, const Words& options = {}) const {
-    Words command{VIT, folder_ / ""};
+    Words command{VIT, *this / ""};
     for (const std::string& image : images) command.push_back(vit_data / "images" / image);
     command.insert(command.end(), options.begin(), options.end());
     return run_program(command);
@@ -81,14 +55,11 @@ class TinyVit {
     Named saved;
   };
   [[nodiscard]] Results classify(const Words& images, Words options = {}) const {
-    options.insert(options.end(), {"--save", folder_ / "saved.safetensors"});
+    options.insert(options.end(), {"--save", *this / "saved.safetensors"});
     const Outcome outcome = run(images, options);
     REQUIRE_MESSAGE(outcome.status == 0, outcome.output);
-    return {outcome.output, load_all(folder_ / "saved.safetensors")};
+    return {outcome.output, load_all(*this / "saved.safetensors")};
   }
-
- private:
-  ScratchFolder folder_;
 };
 
 std::vector<double> from_transformers(const std::string& key) {
@@ -138,16 +109,6 @@ void expect_pixels(const Words& images, int levels) {
     CHECK_MESSAGE(worst <= levels + 1e-3, image);
   }
   CHECK(next == pixels.size());
-}
-
-// The figure that each batch reports for `count`.
-std::vector<long> reported(const std::string& output, const std::string& count) {
-  const std::string label = count + ": ";
-  std::vector<long> figures;
-  for (auto at = output.find(label); at != std::string::npos; at = output.find(label, at + 1)) {
-    figures.push_back(std::stol(output.substr(at + label.size())));
-  }
-  return figures;
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
-#include "file.h"
+#include "common/file.h"
 
 #include <cerrno>
 #include <fstream>
 #include <system_error>
 
-namespace vit {
+namespace common {
 
 std::string read_file(const std::filesystem::path& path) {
   std::error_code error;
@@ -17,4 +17,4 @@ std::string read_file(const std::filesystem::path& path) {
   return bytes;
 }
 
-}  // namespace vit
+}  // namespace common

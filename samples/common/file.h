@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace vit {
+namespace common {
 
 /// A file that cannot be used. The message is its path and then the cause.
 struct BadFile : std::runtime_error {
@@ -15,4 +15,4 @@ struct BadFile : std::runtime_error {
 /// All the bytes of a file, or else BadFile.
 std::string read_file(const std::filesystem::path& path);
 
-}  // namespace vit
+}  // namespace common
