@@ -4,9 +4,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <map>
 #include <numeric>
+#include <tuple>
+#include <utility>
 
 #include "backends/cpu/thread_pool.h"
 #include "backends/onednn/conv_kernel.h"
@@ -34,15 +37,17 @@ float* first_float(const jit::LibraryTensor& tensor) {
   return reinterpret_cast<float*>(tensor.first.buffer + tensor.first.offset);
 }
 
+ImagePart part_of(const jit::LibraryTensor& images, std::int64_t image, const Corner& corner) {
+  return {first_float(images) + image * element_count(images.shape.subspan(1)), images.shape[2],
+          images.shape[3], corner};
+}
+
 // One call's convolution. None of its tensors is empty.
 class Convolution {
  public:
-  Convolution(const ir::ConvLayout& layout, const jit::LibraryTensor& images,
-              const jit::LibraryTensor& filters, const jit::LibraryTensor& result)
-      : images_(images),
-        filters_(filters),
-        result_(result),
-        tiling_(cut_conv(layout, images.shape, filters.shape, result.shape)) {
+  Convolution(ConvTiling tiling, const jit::LibraryTensor& images, const jit::LibraryTensor& filters,
+              const jit::LibraryTensor& result)
+      : images_(images), filters_(filters), result_(result), tiling_(std::move(tiling)) {
     for (const ConvTile& tile : tiling_.tiles) {
       const auto& kernel = kernels_.emplace_back(ConvKernel::find(tile.shape));
       workspace_bytes_ = std::max(workspace_bytes_, kernel->workspace_bytes());
@@ -101,18 +106,17 @@ class Convolution {
   // Tiles are numbered through the whole batch.
   void run_tiles(std::int64_t begin, std::int64_t end) const {
     const jit::Buffer workspace = jit::allocate_host(workspace_bytes_);
-    std::pair<const ConvKernel*, const float*> loaded;
+    std::tuple<const ConvKernel*, std::int64_t, Corner> loaded;
     for (std::int64_t number = begin; number < end; ++number) {
       const std::int64_t image = number / std::ssize(tiling_.tiles);
       const std::int64_t tile = number % std::ssize(tiling_.tiles);
       const ConvKernel& kernel = *kernels_[tile];
-      const float* pixels = first_float(images_) + image * element_count(images_.shape.subspan(1)) +
-                            tiling_.tiles[tile].image_offset;
-      if (loaded != std::pair(&kernel, pixels)) kernel.load(pixels, workspace.memory.get());
-      loaded = {&kernel, pixels};
+      const ConvTile& place = tiling_.tiles[tile];
+      const std::tuple wanted(&kernel, image, place.image);
+      if (std::exchange(loaded, wanted) != wanted)
+        kernel.load(part_of(images_, image, place.image), workspace.memory.get());
       kernel.run(packings_[packing_of_[tile]].buffer.memory.get(), workspace.memory.get(),
-                 first_float(result_) + image * element_count(result_.shape.subspan(1)) +
-                     tiling_.tiles[tile].result_offset);
+                 part_of(result_, image, place.result));
     }
   }
 
@@ -128,7 +132,7 @@ class Convolution {
 
 class Conv final : public jit::LibraryOp {
  public:
-  explicit Conv(const ir::ConvLayout& layout) : layout_(layout) {}
+  Conv(const ir::ConvLayout& layout, SymbolicAxes symbolic) : layout_(layout), symbolic_(symbolic) {}
 
   [[nodiscard]] std::string name() const override { return "onednn.conv"; }
 
@@ -138,11 +142,16 @@ class Conv final : public jit::LibraryOp {
                   0.F);  // oneDNN would leave them unwritten.
       return;
     }
-    Convolution(layout_, operands[0], operands[1], result).run();
+    ConvTiling tiling = cut_conv(layout_, symbolic_, operands[0].shape, operands[1].shape, result.shape);
+    // The first call makes the kernels for all sizes, so that no later one pays for any.
+    if (!has_run_.exchange(true)) std::ranges::for_each(tiling.shapes, ConvKernel::find);
+    Convolution(std::move(tiling), operands[0], operands[1], result).run();
   }
 
  private:
   ir::ConvLayout layout_;
+  SymbolicAxes symbolic_;
+  mutable std::atomic<bool> has_run_ = false;
 };
 
 }  // namespace
@@ -158,7 +167,8 @@ std::shared_ptr<const jit::LibraryOp> claim_conv(const ir::ConvLayout& layout, c
     multiplies *= ir::nominal(window) * ir::nominal(slide.count(images.shape[2 + i], window));
   }
   const bool repays = channel_pairs >= least_channel_pairs && multiplies >= least_image_multiplies;
-  return images.dtype == f32 && repays ? std::make_shared<Conv>(layout) : nullptr;
+  const SymbolicAxes symbolic{!images.shape[2].is_constant(), !images.shape[3].is_constant()};
+  return images.dtype == f32 && repays ? std::make_shared<Conv>(layout, symbolic) : nullptr;
 }
 
 }  // namespace weft::onednn

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -13,6 +14,7 @@
 #include "backends/onednn/single_threaded.h"
 #include "ir/diagnostics.h"
 #include "jit/buffer.h"
+#include "jit/cache/budget.h"
 
 namespace weft::onednn {
 namespace {
@@ -64,21 +66,17 @@ dnnl::primitive_attr shareable_and_exact() {
   return attributes;
 }
 
-// ---- A tile's operands, as they lie in weft's tensors ----
+// ---- A tile's operands ----
 
-Layout part_of_image(std::int64_t channels, const Dims& part, const Dims& whole) {
-  const std::int64_t plane = whole[0] * whole[1];
-  return {{1, channels, part[0], part[1]}, floats, Dims{channels * plane, plane, whole[1], 1}};
-}
-
-Layout plain_image(const TileShape& shape) {
-  const auto& [groups, in, out, down, across] = shape;
-  return part_of_image(groups * in, {down.input, across.input}, {down.whole_input, across.whole_input});
-}
-
-Layout plain_result(const TileShape& shape) {
-  const auto& [groups, in, out, down, across] = shape;
-  return part_of_image(groups * out, {down.output, across.output}, {down.whole_output, across.whole_output});
+// oneDNN lays out images in no other way.
+PixelLayout pixel_layout_of(const Layout& chosen, std::int64_t channels, std::int64_t height,
+                            std::int64_t width) {
+  const std::array<std::pair<Tag, std::int64_t>, 5> blocks{
+      {{Tag::nchw, 1}, {Tag::nhwc, channels}, {Tag::nChw4c, 4}, {Tag::nChw8c, 8}, {Tag::nChw16c, 16}}};
+  for (const auto& [tag, block] : blocks) {
+    if (chosen == Layout({1, channels, height, width}, floats, tag)) return {channels, height, width, block};
+  }
+  ir::internal_error("oneDNN chose an unknown layout for an image");
 }
 
 Dims filter_dims(const TileShape& shape) {
@@ -146,87 +144,105 @@ void execute(const dnnl::primitive& primitive, const std::unordered_map<int, dnn
   stream.wait();
 }
 
-// A copy from one layout to another.
-class Reorder {
+// The copy of filters from weft's layout to a kernel's.
+class FilterReorder {
  public:
-  Reorder(const Layout& from, const Layout& to) : from_(from), to_(to) {
-    const dnnl::engine& engine = conv_state().engine;
-    const dnnl::reorder::primitive_desc plan(engine, from, engine, to, shareable_and_exact());
-    scratch_ = plan.scratchpad_desc();
-    primitive_ = dnnl::reorder(plan);
-  }
+  FilterReorder(const Layout& from, const Layout& to)
+      : plan_(conv_state().engine, from, conv_state().engine, to, shareable_and_exact()), primitive_(plan_) {}
 
-  [[nodiscard]] const Layout& from() const { return from_; }
-  [[nodiscard]] const Layout& to() const { return to_; }
-  [[nodiscard]] std::int64_t scratch_bytes() const { return aligned_bytes(scratch_); }
-
-  void operator()(const void* source, void* destination, std::byte* scratch) const {
-    execute(primitive_, {{DNNL_ARG_FROM, memory_at(from_, source)},
-                         {DNNL_ARG_TO, memory_at(to_, destination)},
-                         {DNNL_ARG_SCRATCHPAD, memory_at(scratch_, scratch)}});
+  void operator()(const float* filters, std::byte* packed) const {
+    const jit::Buffer scratch = jit::allocate_host(aligned_bytes(plan_.scratchpad_desc()));
+    execute(primitive_, {{DNNL_ARG_FROM, memory_at(plan_.src_desc(), filters)},
+                         {DNNL_ARG_TO, memory_at(plan_.dst_desc(), packed)},
+                         {DNNL_ARG_SCRATCHPAD, memory_at(plan_.scratchpad_desc(), scratch.memory.get())}});
   }
 
  private:
-  Layout from_;
-  Layout to_;
-  Layout scratch_;
+  dnnl::reorder::primitive_desc plan_;
   dnnl::reorder primitive_;
 };
 
 // A workspace holds the image, then the result, both in oneDNN's layouts, and then the scratchpad.
 class PrimitiveConvKernel final : public ConvKernel {
  public:
+  static constexpr int primitives = 2;
+
   explicit PrimitiveConvKernel(const TileShape& shape)
       : plan_(plan_conv(shape)),
         convolve_(plan_),
-        pack_(plain_filters(shape), plan_.weights_desc()),
-        load_(plain_image(shape), plan_.src_desc()),
-        store_(plan_.dst_desc(), plain_result(shape)),
+        image_(plan_.src_desc()),
+        filters_(plan_.weights_desc()),
+        result_(plan_.dst_desc()),
         scratch_(plan_.scratchpad_desc()),
-        filter_layout_(fmt::format("{} {}", filter_dims(shape), blocking_of(pack_.to()))),
-        result_offset_(aligned_bytes(load_.to())),
-        scratch_offset_(result_offset_ + aligned_bytes(store_.from())) {}
+        pack_(plain_filters(shape), filters_),
+        filter_layout_(fmt::format("{} {}", filter_dims(shape), blocking_of(filters_))),
+        image_pixels_(pixel_layout_of(image_, shape.groups * shape.in, shape.down.input, shape.across.input)),
+        result_pixels_(
+            pixel_layout_of(result_, shape.groups * shape.out, shape.down.output, shape.across.output)),
+        result_offset_(aligned_bytes(image_)),
+        scratch_offset_(result_offset_ + aligned_bytes(result_)) {}
 
   [[nodiscard]] std::string implementation() const override { return plan_.impl_info_str(); }
   [[nodiscard]] const std::string& filter_layout() const override { return filter_layout_; }
-  [[nodiscard]] std::int64_t packed_bytes() const override { return aligned_bytes(pack_.to()); }
-
+  [[nodiscard]] std::int64_t packed_bytes() const override { return aligned_bytes(filters_); }
   [[nodiscard]] std::int64_t workspace_bytes() const override {
-    return scratch_offset_ +
-           std::max({aligned_bytes(scratch_), load_.scratch_bytes(), store_.scratch_bytes()});
+    return scratch_offset_ + aligned_bytes(scratch_);
   }
 
   void pack(const float* filters, std::byte* packed) const override {
-    const jit::Buffer scratch = jit::allocate_host(pack_.scratch_bytes());
-    with_onednn([&] { pack_(filters, packed, scratch.memory.get()); });
+    with_onednn([&] { pack_(filters, packed); });
     ++conv_state().filters_packed;
   }
 
-  void load(const float* image, std::byte* workspace) const override {
-    with_onednn([&] { load_(image, workspace, workspace + scratch_offset_); });
+  void load(const ImagePart& image, std::byte* workspace) const override {
+    load_tile(image, image_pixels_, reinterpret_cast<float*>(workspace));
   }
 
-  void run(const std::byte* packed, std::byte* workspace, float* result) const override {
+  void run(const std::byte* packed, std::byte* workspace, const ImagePart& result) const override {
     with_onednn([&] {
-      execute(convolve_, {{DNNL_ARG_SRC, memory_at(load_.to(), workspace)},
-                          {DNNL_ARG_WEIGHTS, memory_at(pack_.to(), packed)},
-                          {DNNL_ARG_DST, memory_at(store_.from(), workspace + result_offset_)},
+      execute(convolve_, {{DNNL_ARG_SRC, memory_at(image_, workspace)},
+                          {DNNL_ARG_WEIGHTS, memory_at(filters_, packed)},
+                          {DNNL_ARG_DST, memory_at(result_, workspace + result_offset_)},
                           {DNNL_ARG_SCRATCHPAD, memory_at(scratch_, workspace + scratch_offset_)}});
-      store_(workspace + result_offset_, result, workspace + scratch_offset_);
     });
+    store_tile(reinterpret_cast<const float*>(workspace + result_offset_), result_pixels_, result);
   }
 
  private:
   ConvPlan plan_;
   dnnl::convolution_forward convolve_;
-  Reorder pack_;
-  Reorder load_;
-  Reorder store_;
+  Layout image_;
+  Layout filters_;
+  Layout result_;
   Layout scratch_;
+  FilterReorder pack_;
   std::string filter_layout_;
+  PixelLayout image_pixels_;
+  PixelLayout result_pixels_;
   std::int64_t result_offset_;
   std::int64_t scratch_offset_;
 };
+
+// oneDNN's own cache would keep an evicted kernel's code alive. It is shrunk only for a moment, since its
+// capacity is the host program's setting.
+void shrink_onednn_cache(std::int64_t kernels) {
+  const int capacity = dnnl::get_primitive_cache_capacity();
+  if (kernels >= capacity / PrimitiveConvKernel::primitives) return;
+  dnnl::set_primitive_cache_capacity(static_cast<int>(kernels) * PrimitiveConvKernel::primitives);
+  dnnl::set_primitive_cache_capacity(capacity);
+}
+
+void evict_conv_kernels() {
+  ConvState& state = conv_state();
+  jit::Budget& budget = jit::budgets.primitives;
+  const std::lock_guard lock(state.mutex);
+  if (!budget.is_exceeded()) return;
+  for (; budget.is_exceeded(); budget.add(-1)) {
+    state.kept.erase(
+        std::ranges::min_element(state.kept, {}, [](const auto& entry) { return entry.second.last_use; }));
+  }
+  shrink_onednn_cache(budget.used());
+}
 
 }  // namespace
 
@@ -239,15 +255,15 @@ std::shared_ptr<const ConvKernel> ConvKernel::find(const TileShape& shape) {
       return found->second.kernel;
     }
   }
-  // Without the lock, since generating the code takes about a millisecond.
+  // Without the lock, since generating the code takes a good part of a millisecond.
   auto kernel = with_onednn([&] { return std::make_shared<const PrimitiveConvKernel>(shape); });
-  const std::lock_guard lock(state.mutex);
-  ++state.kernels_made;
-  state.kept.insert({shape, {kernel, ++state.uses}});
-  if (std::ssize(state.kept) > most_kept) {
-    state.kept.erase(
-        std::ranges::min_element(state.kept, {}, [](const auto& entry) { return entry.second.last_use; }));
+  {
+    const std::lock_guard lock(state.mutex);
+    ++state.kernels_made;
+    if (state.kept.insert({shape, {kernel, ++state.uses}}).second) jit::budgets.primitives.add(1);
   }
+  jit::budgets.primitives.trim_with(evict_conv_kernels);
+  evict_conv_kernels();
   return kernel;
 }
 

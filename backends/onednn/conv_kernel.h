@@ -8,15 +8,12 @@
 
 namespace weft::onednn {
 
-/// oneDNN's convolution for one shape of tile, with the reorders to and from the layouts that it chose.
+/// oneDNN's convolution for one shape of tile, with the copies to and from the layouts that it chose.
 /// Any number of threads may use it at once, each with a workspace of its own. Workspaces and packed
 /// filters must start on a cache line.
 class ConvKernel {
  public:
-  /// How many kernels find() keeps. A network needs a few for each shape of layer.
-  static constexpr std::int64_t most_kept = 512;
-
-  /// The kernel for `shape`, which is made unless it was used recently.
+  /// The kernel for `shape`, which is made unless it is among the last budgets.primitives used.
   static std::shared_ptr<const ConvKernel> find(const TileShape& shape);
 
   virtual ~ConvKernel() = default;
@@ -33,9 +30,9 @@ class ConvKernel {
   /// Copies a tile's filters into the order in which run() reads them.
   virtual void pack(const float* filters, std::byte* packed) const = 0;
   /// Copies a tile's part of an image into the workspace, where it stays through any number of runs.
-  virtual void load(const float* image, std::byte* workspace) const = 0;
+  virtual void load(const ImagePart& image, std::byte* workspace) const = 0;
   /// Convolves what was loaded, and writes the tile's part of the result.
-  virtual void run(const std::byte* packed, std::byte* workspace, float* result) const = 0;
+  virtual void run(const std::byte* packed, std::byte* workspace, const ImagePart& result) const = 0;
 };
 
 /// What all convolutions of this process have cost besides their arithmetic.

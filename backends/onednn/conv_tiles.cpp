@@ -1,6 +1,9 @@
 #include "backends/onednn/conv_tiles.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
+#include <set>
 
 namespace weft::onednn {
 namespace {
@@ -17,6 +20,15 @@ constexpr std::int64_t least_tile_windows = 64;
 // Rows are cut short sooner than leave a tile fewer than this, since neighbours read the same margins.
 constexpr std::int64_t least_tile_rows = 8;
 
+// The lengths of tiles along a symbolic axis. Any would cover it, and these fit the sizes in networks for
+// 224 pixels. More of them waste less at the edge, but gain no time, since small tiles are slow.
+constexpr std::array<std::int64_t, 3> usual_columns{56, 14, 8};
+constexpr std::array<std::int64_t, 3> usual_rows{7, 2, 1};
+// A long stride shortens them, so that no tile is far larger than its image.
+constexpr std::int64_t most_usual_pixels = 256;
+// About this many pixels of a tile's margin are loaded in the time that a window takes.
+constexpr std::int64_t loads_per_window = 8;
+
 std::int64_t pieces_of(std::int64_t extent, std::int64_t length) { return (extent + length - 1) / length; }
 
 // A tile's place along one axis.
@@ -26,15 +38,23 @@ struct Stretch {
   std::int64_t output_start;
 };
 
+// The stretches of an axis, and all the kinds that it can have.
+struct AxisCut {
+  std::vector<Stretch> stretches;
+  std::set<TileAxis> kinds;
+
+  [[nodiscard]] std::int64_t longest() const { return std::ranges::max(kinds, {}, &TileAxis::output).output; }
+};
+
 // Cuts the `output` windows over `input` pixels into stretches of about `wanted`.
-std::vector<Stretch> cut_axis(const ir::Slide& slide, std::int64_t input, std::int64_t window,
-                              std::int64_t output, std::int64_t wanted) {
+AxisCut cut_exactly(const ir::Slide& slide, std::int64_t input, std::int64_t window, std::int64_t output,
+                    std::int64_t wanted) {
   const std::int64_t span = slide.span(window).constant();
   // No shorter than a window, so that few stretches meet the padding. None may lie in the padding alone.
   const std::int64_t most = slide.padding < span ? std::max(wanted, pieces_of(span, slide.stride)) : output;
   const std::int64_t length = pieces_of(output, pieces_of(output, most));
 
-  std::vector<Stretch> stretches;
+  AxisCut cut;
   for (std::int64_t start = 0; start < output; start += length) {
     const std::int64_t count = std::min(length, output - start);
     const std::int64_t begin = start * slide.stride - slide.padding;
@@ -48,18 +68,68 @@ std::vector<Stretch> cut_axis(const ir::Slide& slide, std::int64_t input, std::i
                         .output = count,
                         .window = window,
                         .stride = slide.stride,
-                        .dilation = slide.dilation,
-                        .whole_input = input,
-                        .whole_output = output};
-    stretches.push_back({axis, first, start});
+                        .dilation = slide.dilation};
+    cut.stretches.push_back({axis, first, start});
+    cut.kinds.insert(axis);
   }
-  return stretches;
+  return cut;
+}
+
+using Lengths = std::vector<std::int64_t>;
+
+// The few lengths that stretches of a symbolic axis have, longest first: the `usual` ones, and a multiple of
+// the first of those that is about as long as `wanted`.
+Lengths ladder_of(const ir::Slide& slide, std::span<const std::int64_t> usual, std::int64_t wanted) {
+  std::set<std::int64_t, std::greater<>> lengths;
+  for (const std::int64_t length : usual)
+    lengths.insert(std::min(length, pieces_of(most_usual_pixels, slide.stride)));
+  const std::int64_t longest = *lengths.begin();
+  lengths.insert(std::max(wanted / longest * longest, longest));
+  return {lengths.begin(), lengths.end()};
+}
+
+// The lengths from `ladder` that cover `windows` most cheaply, if each costs as much as `overhead` more
+// windows.
+Lengths cover(std::int64_t windows, std::span<const std::int64_t> ladder, std::int64_t overhead) {
+  Lengths lengths(windows / ladder[0], ladder[0]);
+  const std::int64_t left = windows % ladder[0];
+  if (left == 0) return lengths;
+  Lengths last{ladder[0]};
+  if (ladder.size() > 1) {
+    const auto cost = [&](const Lengths& all) {
+      return std::reduce(all.begin(), all.end(), std::ssize(all) * overhead);
+    };
+    last = std::ranges::min(last, cover(left, ladder.subspan(1), overhead), {}, cost);
+  }
+  lengths.insert(lengths.end(), last.begin(), last.end());
+  return lengths;
+}
+
+// Covers `output` windows with stretches whose kinds do not depend on `output`. They have no padding of their
+// own.
+AxisCut cut_by_ladder(const ir::Slide& slide, std::int64_t window, std::int64_t output,
+                      std::span<const std::int64_t> usual, std::int64_t wanted) {
+  const std::int64_t span = std::max(slide.span(window).constant(), slide.stride);
+  const auto kind = [&](std::int64_t count) {
+    return TileAxis{.input = (count - 1) * slide.stride + span,
+                    .output = count,
+                    .window = window,
+                    .stride = slide.stride,
+                    .dilation = slide.dilation};
+  };
+  const Lengths ladder = ladder_of(slide, usual, std::max(wanted, span / slide.stride));
+  AxisCut cut;
+  for (const std::int64_t length : ladder) cut.kinds.insert(kind(length));
+  std::int64_t start = 0;
+  for (const std::int64_t length : cover(output, ladder, pieces_of(span, slide.stride * loads_per_window))) {
+    cut.stretches.push_back({kind(length), start * slide.stride - slide.padding, start});
+    start += length;
+  }
+  return cut;
 }
 
 // Cuts between groups if there are several, and otherwise between filters. Each tile is a whole image.
-std::vector<ConvTile> cut_channels(std::int64_t groups, std::span<const std::int64_t> images,
-                                   std::span<const std::int64_t> filters,
-                                   std::span<const std::int64_t> result) {
+std::vector<ConvTile> cut_channels(std::int64_t groups, std::span<const std::int64_t> filters) {
   const bool grouped = groups > 1;
   const std::int64_t units = grouped ? groups : filters[0];
   const std::int64_t unit_filters = filters[0] / units;
@@ -72,42 +142,55 @@ std::vector<ConvTile> cut_channels(std::int64_t groups, std::span<const std::int
   for (std::int64_t start = 0; start < units; start += length) {
     const std::int64_t count = std::min(length, units - start);
     blocks.push_back({.shape = {grouped ? count : 1, filters[1], grouped ? unit_filters : count, {}, {}},
-                      .image_offset = grouped ? start * filters[1] * images[2] * images[3] : 0,
-                      .filter_offset = start * unit_weights,
-                      .result_offset = start * unit_filters * result[2] * result[3]});
+                      .image = {.channel = grouped ? start * filters[1] : 0},
+                      .result = {.channel = start * unit_filters},
+                      .filter_offset = start * unit_weights});
   }
   return blocks;
 }
 
 }  // namespace
 
-ConvTiling cut_conv(const ir::ConvLayout& layout, std::span<const std::int64_t> images,
+ConvTiling cut_conv(const ir::ConvLayout& layout, SymbolicAxes symbolic, std::span<const std::int64_t> images,
                     std::span<const std::int64_t> filters, std::span<const std::int64_t> result) {
   const auto& [down, across] = layout.slides;
-  const std::vector<ConvTile> blocks = cut_channels(layout.groups, images, filters, result);
+  const std::vector<ConvTile> blocks = cut_channels(layout.groups, filters);
   const TileShape& block = blocks.front().shape;
   const std::int64_t window_pixels = block.groups * (block.in * down.stride * across.stride + block.out);
   const std::int64_t window_multiplies = block.groups * block.in * block.out * filters[2] * filters[3];
-  const std::int64_t windows =
-      std::max(std::min(most_tile_pixels / window_pixels, most_tile_multiplies / window_multiplies),
-               least_tile_windows);
+  const std::int64_t fitting =
+      std::min(most_tile_pixels / window_pixels, most_tile_multiplies / window_multiplies);
+  const std::int64_t windows = std::max(fitting, least_tile_windows);
 
-  const std::vector<Stretch> columns =
-      cut_axis(across, images[3], filters[3], result[3],
-               std::max(windows / std::min(result[2], least_tile_rows), least_tile_windows));
-  const std::vector<Stretch> rows =
-      cut_axis(down, images[2], filters[2], result[2], pieces_of(windows, columns.front().axis.output));
+  // No symbolic size may have a say in how the other axis is cut.
+  const std::int64_t height = symbolic[0] ? least_tile_rows : std::min(result[2], least_tile_rows);
+  const AxisCut columns = symbolic[1]
+                              ? cut_by_ladder(across, filters[3], result[3], usual_columns, fitting / height)
+                              : cut_exactly(across, images[3], filters[3], result[3],
+                                            std::max(windows / height, least_tile_windows));
+  const AxisCut rows =
+      symbolic[0]
+          ? cut_by_ladder(down, filters[2], result[2], usual_rows, fitting / columns.longest())
+          : cut_exactly(down, images[2], filters[2], result[2], pieces_of(windows, columns.longest()));
 
-  ConvTiling tiling{.tiles = {}, .blocks = std::ssize(blocks)};
-  for (const Stretch& row : rows) {
-    for (const Stretch& column : columns) {
-      for (ConvTile tile : blocks) {
-        tile.shape.down = row.axis;
-        tile.shape.across = column.axis;
-        tile.image_offset += row.input_start * images[3] + column.input_start;
-        tile.result_offset += row.output_start * result[3] + column.output_start;
-        tiling.tiles.push_back(tile);
+  ConvTiling tiling{.tiles = {}, .blocks = std::ssize(blocks), .shapes = {}};
+  const auto shape_of = [](const TileShape& channels, const TileAxis& row, const TileAxis& column) {
+    return TileShape{channels.groups, channels.in, channels.out, row, column};
+  };
+  for (const Stretch& row : rows.stretches) {
+    for (const Stretch& column : columns.stretches) {
+      for (const ConvTile& tile : blocks) {
+        tiling.tiles.push_back({shape_of(tile.shape, row.axis, column.axis),
+                                {tile.image.channel, row.input_start, column.input_start},
+                                {tile.result.channel, row.output_start, column.output_start},
+                                tile.filter_offset});
       }
+    }
+  }
+  for (const TileAxis& row : rows.kinds) {
+    for (const TileAxis& column : columns.kinds) {
+      for (const ConvTile& tile : {blocks.front(), blocks.back()})
+        tiling.shapes.push_back(shape_of(tile.shape, row, column));
     }
   }
   return tiling;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <span>
 #include <vector>
 
+#include "backends/onednn/pixel_layout.h"
 #include "ir/conv.h"
 
 namespace weft::onednn {
@@ -17,8 +19,6 @@ struct TileAxis {
   std::int64_t window = 0;
   std::int64_t stride = 0;
   std::int64_t dilation = 0;
-  std::int64_t whole_input = 0;   ///< The extent of the image that it is part of.
-  std::int64_t whole_output = 0;  ///< Likewise.
 
   auto operator<=>(const TileAxis&) const = default;
 };
@@ -34,24 +34,30 @@ struct TileShape {
   auto operator<=>(const TileShape&) const = default;
 };
 
-/// A rectangle of one image's result, in a block of its channels. It is a convolution of its own.
+/// A rectangle of one image's result, in a block of its channels. It is a convolution of its own. On
+/// a symbolic axis it may reach beyond the edges, where it reads zeros and its results are dropped.
 struct ConvTile {
   TileShape shape;
-  std::int64_t image_offset = 0;   ///< In elements, of the first that it reads.
-  std::int64_t filter_offset = 0;  ///< Likewise.
-  std::int64_t result_offset = 0;  ///< In elements, of the first that it writes.
+  Corner image;                    ///< The first that it reads.
+  Corner result;                   ///< The first that it writes.
+  std::int64_t filter_offset = 0;  ///< In elements.
 };
 
 /// The tiles of one image.
 struct ConvTiling {
   std::vector<ConvTile> tiles;  ///< Rectangle by rectangle.
   std::int64_t blocks = 0;      ///< The tiles in each rectangle.
+  std::vector<TileShape>
+      shapes;  ///< Those of the tiles at this and at any other value of the symbolic sizes.
 };
+
+/// Which of an image's height and width are symbolic.
+using SymbolicAxes = std::array<bool, 2>;
 
 /// Cuts a convolution, none of whose three shapes is empty, into tiles that fit the L2 cache and have only a
 /// few shapes. Neither the batch nor the number of threads has a say, so they change no bit of the result
-/// and never call for new code.
-ConvTiling cut_conv(const ir::ConvLayout& layout, std::span<const std::int64_t> images,
+/// and never call for new code. Nor does a symbolic axis, which is covered with tiles of fixed lengths.
+ConvTiling cut_conv(const ir::ConvLayout& layout, SymbolicAxes symbolic, std::span<const std::int64_t> images,
                     std::span<const std::int64_t> filters, std::span<const std::int64_t> result);
 
 }  // namespace weft::onednn

@@ -8,6 +8,7 @@
 #include "backends/cpu/loader.h"
 #include "jit/cache/budget.h"
 #include "jit/kernel/builder.h"
+#include "tests/backends/mapped_code.h"
 
 namespace weft::testing {
 namespace {
@@ -20,19 +21,6 @@ cpu::ObjectCode object_of_atan() {
   const int to = builder.argument(Memory::Kind::output, f64);
   builder.store(to, 0, builder.compute(ir::Op::atan, {builder.load(from, 0)}));
   return cpu::compile_kernel(std::move(builder).finish(), cpu::host_vector_bytes());
-}
-
-// The bytes of executable memory that no file backs.
-std::int64_t mapped_code_bytes() {
-  std::ifstream maps("/proc/self/maps");
-  std::int64_t bytes = 0;
-  for (std::string line; std::getline(maps, line);) {
-    if (!line.ends_with(" r-xp 00000000 00:00 0 ")) continue;
-    std::size_t dash = 0;
-    const std::int64_t begin = std::stoll(line, &dash, 16);
-    bytes += std::stoll(line.substr(dash + 1), nullptr, 16) - begin;
-  }
-  return bytes;
 }
 
 std::int64_t mapped_bytes() {

@@ -5,8 +5,11 @@
 
 #include <algorithm>
 #include <future>
+#include <limits>
 
+#include "backends/onednn/conv.h"
 #include "backends/onednn/conv_kernel.h"
+#include "tests/backends/mapped_code.h"
 #include "tests/support/harness.h"
 
 // These sizes are too large for the interpreter. The oracle is generated code in f64, which the op cases
@@ -43,13 +46,37 @@ void check_against_generated(const Tensor& images, const Tensor& filters, const 
   CHECK(stats().library_calls == 1);
 }
 
-onednn::ConvTiling tiling_of(const ConvLayer& layer) {
+ir::ConvLayout layout_of(const ConvLayer& layer) {
   const auto& [stride, padding, dilation, groups] = layer.options;
-  const ir::ConvLayout layout{{ir::Slide{stride.height, padding.height, dilation.height},
-                               ir::Slide{stride.width, padding.width, dilation.width}},
-                              groups};
+  return {{ir::Slide{stride.height, padding.height, dilation.height},
+           ir::Slide{stride.width, padding.width, dilation.width}},
+          groups};
+}
+
+onednn::ConvTiling tiling_of(const ConvLayer& layer, onednn::SymbolicAxes symbolic) {
   const Tensor result = conv2d(zeros(layer.images), zeros(layer.filters), layer.options);
-  return onednn::cut_conv(layout, layer.images, layer.filters, sizes_of(result));
+  return onednn::cut_conv(layout_of(layer), symbolic, layer.images, layer.filters, sizes_of(result));
+}
+
+// The library's op by itself, since a plan that was made for symbols may go on to serve any sizes.
+std::vector<float> convolve_in_tiles(const Tensor& images, const Tensor& filters, const ConvLayer& layer,
+                                     onednn::SymbolicAxes symbolic) {
+  const auto extent = [&](int axis) {
+    return symbolic[axis] ? ir::Size(ir::make_symbol({})) : ir::Size(layer.images[2 + axis]);
+  };
+  const ir::Type large_filters{f32, {1024, 1024, 1, 1}};
+  const auto op = onednn::claim_conv(layout_of(layer), {f32, {1, 1024, extent(0), extent(1)}}, large_filters);
+
+  const Tensor unknown = conv2d(images, filters, layer.options);
+  const Sizes shape = sizes_of(unknown);
+  std::vector<float> pixels = images.to_vector<float>();
+  std::vector<float> weights = filters.to_vector<float>();
+  std::vector<float> result(unknown.size().value(), std::numeric_limits<float>::quiet_NaN());
+  const auto view = [](std::vector<float>& elements, const Sizes& extents) {
+    return jit::LibraryTensor{{reinterpret_cast<std::byte*>(elements.data())}, extents, {}};
+  };
+  op->run(std::array{view(pixels, layer.images), view(weights, layer.filters)}, view(result, shape));
+  return result;
 }
 
 // clang-format off
@@ -102,9 +129,11 @@ TEST_SUITE("oneDNN convolution") {
     for (const ConvLayer& layer : real_layers) {
       SUBCASE(layer.name.c_str()) {
         check_against_generated(whole_numbers(layer.images), whole_numbers(layer.filters), layer.options);
-        for (const onednn::ConvTile& tile : tiling_of(layer).tiles) {
-          const std::string name = onednn::ConvKernel::find(tile.shape)->implementation();
-          CHECK_MESSAGE(!name.starts_with("ref"), name);
+        for (const bool symbolic : {false, true}) {
+          for (const onednn::TileShape& shape : tiling_of(layer, {symbolic, symbolic}).shapes) {
+            const std::string name = onednn::ConvKernel::find(shape)->implementation();
+            CHECK_MESSAGE(!name.starts_with("ref"), name);
+          }
         }
       }
     }
@@ -116,14 +145,40 @@ TEST_SUITE("oneDNN convolution") {
     int cut = 0;
     for (int trial = 0; trial < 24; ++trial) {
       const ConvLayer layer = random_layer(random);
-      const Tensor images = with_any_sizes(whole_numbers(layer.images));
-      const Tensor filters = with_any_sizes(whole_numbers(layer.filters));
-      INFO(dump(conv2d(images, filters, layer.options)),
-           fmt::format("at {} and {}", layer.images, layer.filters));
-      check_against_generated(images, filters, layer.options);
-      cut += tiling_of(layer).tiles.size() > 1 ? 1 : 0;
+      INFO(fmt::format("at {} and {}", layer.images, layer.filters));
+      const Tensor images = whole_numbers(layer.images);
+      const Tensor filters = whole_numbers(layer.filters);
+      const Tensor want = conv2d(with_any_sizes(images).to(f64), with_any_sizes(filters), layer.options);
+      for (const bool height : {false, true}) {
+        for (const bool width : {false, true})
+          CHECK((convolve_in_tiles(images, filters, layer, {height, width}) == want.to_vector<float>()));
+      }
+      cut += tiling_of(layer, {}).tiles.size() > 1 ? 1 : 0;
     }
     CHECK(cut >= 8);
+  }
+
+  TEST_CASE("a new height or width needs no compile or kernel") {
+    const OnDevice scope(Device::cpu());
+    const Tensor filters = whole_numbers({24, 20, 3, 3});
+    const auto check_at = [&](std::int64_t height, std::int64_t width) {
+      const Tensor images = dynamic(dynamic(whole_numbers({1, 20, height, width}), 2, "height"), 3, "width");
+      check_against_generated(images, filters, {.stride = {2, 1}, .padding = 1});
+    };
+    const std::int64_t before = cache_usage(Cache::primitives);
+    check_at(5, 6);
+    const std::int64_t held = cache_usage(Cache::primitives);
+    const onednn::ConvCounts first = onednn::conv_counts();
+    CHECK(held - before <= 16);
+    for (std::int64_t step = 0; step < 40; ++step) check_at(1 + 3 * step, 1 + step * 77 % 250);
+    CHECK(cache_usage(Cache::primitives) == held);
+    CHECK(onednn::conv_counts().kernels_made == first.kernels_made);
+  }
+
+  TEST_CASE("a long stride does not make tiles far larger than the image") {
+    const ConvLayer layer{"", {1, 8, 3, 2000}, {8, 8, 1, 1}, {.stride = 1024}};
+    for (const onednn::TileShape& shape : tiling_of(layer, {true, true}).shapes)
+      CHECK(shape.down.input * shape.across.input <= 1 << 20);
   }
 
   TEST_CASE("a new batch size needs no compile or kernel or packing") {
@@ -150,7 +205,7 @@ TEST_SUITE("oneDNN convolution") {
   TEST_CASE("filters that a jitted function captures are packed once") {
     const OnDevice scope(Device::cpu());
     const Tensor filters = whole_numbers({256, 128, 3, 3});
-    const auto layer = jit([&](Tensor x) { return relu(conv2d(x, filters, {.padding = 1})); });
+    const auto layer = transforms::jit([&](Tensor x) { return relu(conv2d(x, filters, {.padding = 1})); });
     const Tensor images = whole_numbers({2, 128, 20, 20});
     const std::int64_t before = onednn::conv_counts().filters_packed;
     eval(layer(images));
@@ -184,20 +239,36 @@ TEST_SUITE("oneDNN convolution") {
     for (auto& result : results) CHECK((result.get() == want));
   }
 
-  TEST_CASE("the least recently used kernels are dropped") {
+  TEST_CASE("the least recently used kernels are dropped and their code is freed") {
     const auto kernel_for = [](std::int64_t length) {
       const Sizes signal{1, 8, 1, length};
       return onednn::ConvKernel::find(
-          onednn::cut_conv({}, signal, Sizes{8, 8, 1, 1}, signal).tiles.front().shape);
+          onednn::cut_conv({}, {}, signal, Sizes{8, 8, 1, 1}, signal).shapes.front());
     };
+    const std::int64_t limit = cache_limit(Cache::primitives);
+    kernel_for(1);
+    set_cache_limit(Cache::primitives, 0);
+    CHECK(cache_usage(Cache::primitives) == 0);
+    const std::int64_t code = mapped_code_bytes();
+
+    set_cache_limit(Cache::primitives, 8);
     const std::weak_ptr forgotten = kernel_for(1);
     const std::weak_ptr favourite = kernel_for(2);
-    for (std::int64_t i = 0; i < onednn::ConvKernel::most_kept; ++i) {
+    for (std::int64_t i = 0; i < 8; ++i) {
       kernel_for(3 + i);
       kernel_for(2);
     }
+    CHECK(cache_usage(Cache::primitives) == 8);
     CHECK(forgotten.expired());
     CHECK(!favourite.expired());
+    CHECK(mapped_code_bytes() > code);
+
+    set_cache_limit(Cache::primitives, 0);
+    CHECK(mapped_code_bytes() == code);
+    const OnDevice scope(Device::cpu());
+    check_against_generated(whole_numbers({1, 16, 18, 18}), whole_numbers({16, 16, 3, 3}), {});
+    CHECK(cache_usage(Cache::primitives) == 0);
+    set_cache_limit(Cache::primitives, limit);
   }
 
   TEST_CASE("the plan shows which convolutions oneDNN takes") {
