@@ -10,6 +10,7 @@
 
 #include "backends/cpu/lanes.h"
 #include "backends/cpu/overlap.h"
+#include "backends/cpu/runs.h"
 #include "ir/diagnostics.h"
 
 namespace weft::cpu {
@@ -39,6 +40,23 @@ enum Parameter : std::uint8_t {
   failure_parameter,
   first_argument
 };
+
+// Whether `statements` test `size` for being 0.
+bool tests_for_zero(const kernel::Block& statements, const Size& size) {
+  std::map<int, Size> numbers;
+  return std::ranges::any_of(statements, [&](const kernel::Statement& statement) {
+    if (const auto* number = std::get_if<kernel::Number>(&statement.form))
+      numbers[number->result.id] = number->bits;
+    if (const auto* loop = std::get_if<kernel::Loop>(&statement.form))
+      return tests_for_zero(loop->body, size);
+    const auto* test = std::get_if<kernel::Compute>(&statement.form);
+    const auto is = [&](int operand, const Size& value) {
+      const auto found = numbers.find(test->operands[operand].id);
+      return found != numbers.end() && found->second == value;
+    };
+    return test != nullptr && test->op == ir::Op::equal && is(0, size) && is(1, 0);
+  });
+}
 
 class Emitter {
  public:
@@ -90,10 +108,13 @@ class Emitter {
   }
 
   void operator()(const kernel::Load& load) {
-    reg(load.result) = lanes_.load(arrays_[load.memory], load.index);
+    reg(load.result) = runs_ != nullptr && runs_->covers(&load)
+                           ? runs_->load(load)
+                           : lanes_.load(arrays_[load.memory], load.index);
   }
 
   void operator()(const kernel::Store& store) {
+    if (runs_ != nullptr && runs_->covers(&store)) return runs_->store(store, reg(store.value));
     lanes_.store(arrays_[store.memory], store.index, reg(store.value));
   }
 
@@ -180,13 +201,7 @@ class Emitter {
   void operator()(const kernel::Loop& loop) {
     Values totals;
     for (const kernel::Accumulator& sum : loop.accumulators) totals.push_back(lanes_.widen(reg(sum.initial)));
-    if (loop.lanes > 1) {
-      totals = run_in_lanes(loop, std::move(totals));
-    } else {
-      Value* begin = lanes_.value(loop.begin);
-      totals = repeat(begin, builder_.CreateAdd(begin, lanes_.value(loop.extent)), 1, totals,
-                      [&](Value* index, const Values& current) { return iterate(loop, index, current); });
-    }
+    totals = loop.lanes > 1 ? run_in_lanes(loop, std::move(totals)) : run_in_order(loop, std::move(totals));
     for (std::size_t i = 0; i < totals.size(); ++i) reg(loop.accumulators[i].result) = totals[i];
   }
 
@@ -378,6 +393,34 @@ class Emitter {
     return next;
   }
 
+  Values run_in_order(const kernel::Loop& loop, Values totals) {
+    Value* begin = lanes_.value(loop.begin);
+    Value* extent = lanes_.value(loop.extent);
+    Value* end = builder_.CreateAdd(begin, extent);
+    lanes_.bind(loop.index, begin);
+    if (Runs runs(loop, arrays_, lanes_); !runs.empty()) {
+      Value* whole_end =
+          builder_.CreateSub(end, builder_.CreateSRem(extent, builder_.getInt64(Runs::iterations)));
+      runs_ = &runs;
+      totals = repeat(begin, whole_end, Runs::iterations, totals, [&](Value* index, Values current) {
+        for (int i = 0; i < Runs::iterations; ++i, runs.advance())
+          current = iterate(loop, builder_.CreateNSWAdd(index, builder_.getInt64(i)), current);
+        return current;
+      });
+      runs_ = nullptr;
+      begin = whole_end;
+    } else if (totals.empty() && tests_for_zero(loop.body, loop.index - loop.begin)) {
+      // With the first iteration apart, LLVM knows the answer in all of them.
+      choose(builder_.CreateICmpSLT(begin, end), [&](bool runs_once) {
+        if (runs_once) iterate(loop, begin, totals);
+        return builder_.getTrue();
+      });
+      begin = builder_.CreateNSWAdd(begin, builder_.getInt64(1));
+    }
+    return repeat(begin, end, 1, totals,
+                  [&](Value* index, const Values& current) { return iterate(loop, index, current); });
+  }
+
   // One iteration of `width` lanes from `index`. With an `end`, the lanes from there on are masked off.
   Values iterate_lanes(const kernel::Loop& loop, Value* index, unsigned width, Value* end,
                        const Values& current) {
@@ -389,7 +432,9 @@ class Emitter {
     }
     if (end != nullptr) {
       lanes_.with(state, [&] {
-        Value* remaining = builder_.CreateTrunc(builder_.CreateSub(end, index), builder_.getInt32Ty());
+        Value* active = builder_.CreateSub(end, index);
+        Value* remaining = builder_.CreateTrunc(active, builder_.getInt32Ty());
+        state.last = builder_.CreateSub(active, builder_.getInt64(1));
         state.mask =
             builder_.CreateICmpSLT(lanes_.lane_numbers(builder_.getInt32Ty()), lanes_.widen(remaining));
         if (loop.interleave > 1)
@@ -472,6 +517,7 @@ class Emitter {
   llvm::IRBuilder<> builder_;
   OpContext ops_;
   Lanes lanes_{builder_};
+  Runs* runs_ = nullptr;  // Of the loop that is being unrolled.
   Values registers_;
   std::vector<Array> arrays_;
   std::int64_t stack_used_ = 0;

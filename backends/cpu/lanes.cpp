@@ -1,5 +1,7 @@
 #include "backends/cpu/lanes.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <array>
 #include <numeric>
 #include <utility>
@@ -123,6 +125,13 @@ Value* Lanes::address(const Array& array, const ir::Size& index) {
   return builder_.CreateGEP(element_type(array), array.start, first_lane(index));
 }
 
+bool Lanes::is_strided(const Array& array, const ir::Size& index) const {
+  if (array.per_lane || !varies(index) || uses_lane_data(index)) return false;
+  const std::optional<ir::Size> stride = ir::linear_coefficient(index, state_.index);
+  return stride && stride != ir::Size(1) && stride != ir::Size(-1) &&
+         (state_.mask == nullptr || state_.last != nullptr);
+}
+
 Lanes::Footprint Lanes::footprint(const Array& array, const ir::Size& index) {
   using Kind = Footprint::Kind;
   const auto scattered = [&](Value* offsets) {
@@ -145,15 +154,71 @@ Lanes::Footprint Lanes::footprint(const Array& array, const ir::Size& index) {
     return {Kind::backward, address(array, index + 1 - state_.width),
             state_.mask == nullptr ? nullptr : builder_.CreateVectorReverse(state_.mask)};
   }
-  // One load for each lane is faster than a gather instruction, but cannot skip lanes.
-  if (stride && (state_.mask == nullptr || is_prefix))
-    return {Kind::strided, address(array, index), nullptr, value(*stride)};
+  // One load for each lane is faster than a gather instruction.
+  if (is_strided(array, index)) return {Kind::strided, address(array, index), nullptr, value(*stride)};
   return scattered(value(index));
 }
 
+// An inactive lane has the address of the last active one. Stores go from the last lane to the first, so that
+// the active one is written over them.
 Value* Lanes::lane_address(llvm::Type* element, const Footprint& strided, unsigned lane) {
-  return builder_.CreateGEP(element, strided.address,
-                            builder_.CreateMul(strided.stride, builder_.getInt64(lane)));
+  Value* number = builder_.getInt64(lane);
+  if (state_.last != nullptr && lane > 0)
+    number = builder_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, number, state_.last);
+  return builder_.CreateGEP(element, strided.address, builder_.CreateMul(strided.stride, number));
+}
+
+// Transposes each square that `rows` make side by side. Every round interleaves the first half with the
+// second.
+void Lanes::transpose_squares(std::vector<Value*>& rows) {
+  const auto side = static_cast<unsigned>(rows.size());
+  for (unsigned done = 1; done < side; done *= 2) {
+    const std::vector<Value*> before = rows;
+    for (unsigned row = 0; row < side; ++row) {
+      std::vector<int> picks(state_.width);
+      for (unsigned i = 0; i < state_.width; ++i)
+        picks[i] = static_cast<int>(i % 2 * state_.width + i - i % side + (row % 2 * side + i % side) / 2);
+      rows[row] = builder_.CreateShuffleVector(before[row / 2], before[(side + row) / 2], picks);
+    }
+  }
+}
+
+std::vector<Value*> Lanes::load_runs(const Array& array, const ir::Size& index, unsigned length) {
+  llvm::Type* element = element_type(array);
+  const Footprint from = footprint(array, index);
+  std::vector<Value*> rows;
+  for (unsigned row = 0; row < length; ++row) {
+    std::vector<Value*> runs;
+    for (unsigned lane = row; lane < state_.width; lane += length)
+      runs.push_back(builder_.CreateAlignedLoad(llvm::FixedVectorType::get(element, length),
+                                                lane_address(element, from, lane), llvm::Align(1)));
+    rows.push_back(runs.size() == 1 ? runs.front() : llvm::concatenateVectors(builder_, runs));
+  }
+  transpose_squares(rows);
+  for (Value*& row : rows) row = from_memory(array, row);
+  return rows;
+}
+
+void Lanes::store_runs(const Array& array, const ir::Size& index, std::vector<Value*> values) {
+  const auto length = static_cast<unsigned>(values.size());
+  const Footprint to = footprint(array, index);
+  for (Value*& value : values) value = to_memory(array, widen(value));
+  transpose_squares(values);
+  for (unsigned lane = leading_lanes(); lane-- > 0;) {
+    Value* run = builder_.CreateShuffleVector(values[lane % length],
+                                              llvm::createSequentialMask(lane - lane % length, length, 0));
+    builder_.CreateAlignedStore(run, lane_address(element_type(array), to, lane), llvm::Align(1));
+  }
+}
+
+Value* Lanes::from_memory(const Array& array, Value* raw) {
+  return array.dtype == bool_ ? builder_.CreateIsNotNull(raw) : raw;
+}
+
+Value* Lanes::to_memory(const Array& array, Value* value) {
+  return array.dtype == bool_
+             ? builder_.CreateZExt(value, value->getType()->getWithNewType(element_type(array)))
+             : value;
 }
 
 unsigned Lanes::leading_lanes() const {
@@ -216,8 +281,7 @@ Value* Lanes::load_raw(llvm::Type* element, const Footprint& from) {
 }
 
 Value* Lanes::load(const Array& array, const ir::Size& index) {
-  Value* raw = load_raw(element_type(array), footprint(array, index));
-  return array.dtype == bool_ ? builder_.CreateIsNotNull(raw) : raw;
+  return from_memory(array, load_raw(element_type(array), footprint(array, index)));
 }
 
 void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
@@ -227,13 +291,13 @@ void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
   const Footprint to = footprint(array, index);
   ir::ensure(to.kind != Kind::single || !value->getType()->isVectorTy(), "lanes store to one element");
   if (to.kind != Kind::single) value = widen(value);
-  if (array.dtype == bool_) value = builder_.CreateZExt(value, value->getType()->getWithNewType(element));
+  value = to_memory(array, value);
   if (to.kind == Kind::backward) value = builder_.CreateVectorReverse(value);
 
   if (to.kind == Kind::scattered) {
     builder_.CreateMaskedScatter(value, to.address, aligned, to.mask);
   } else if (to.kind == Kind::strided) {
-    for (unsigned lane = 0; lane < leading_lanes(); ++lane) {
+    for (unsigned lane = leading_lanes(); lane-- > 0;) {
       builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane), lane_address(element, to, lane),
                                   aligned);
     }

@@ -32,6 +32,8 @@ class Lanes {
     std::vector<unsigned> filled{};
     llvm::Value* all_active =
         nullptr;  ///< If not null, an i1 that is often true, and then `mask` is all true.
+    llvm::Value* last =
+        nullptr;  ///< If not null, `mask` leaves the lanes up to this i64 active, and no other.
   };
 
   /// `builder` must outlive the object.
@@ -65,6 +67,13 @@ class Lanes {
   llvm::Value* load(const Array& array, const ir::Size& index);
   /// Writes an element for each active lane, likewise.
   void store(const Array& array, const ir::Size& index, llvm::Value* value);
+  /// Whether the lanes' elements lie evenly spaced, but not side by side.
+  [[nodiscard]] bool is_strided(const Array& array, const ir::Size& index) const;
+  /// Loads at `index` and at the `length - 1` positions after it, where is_strided holds. `length` is a power
+  /// of two that divides the width.
+  std::vector<llvm::Value*> load_runs(const Array& array, const ir::Size& index, unsigned length);
+  /// Stores `values` from `index` on, likewise.
+  void store_runs(const Array& array, const ir::Size& index, std::vector<llvm::Value*> values);
   /// Whether any store may go round the cache. Other threads see those only after a fence.
   [[nodiscard]] bool has_streamed() const { return has_streamed_; }
 
@@ -82,6 +91,9 @@ class Lanes {
   Footprint footprint(const Array& array, const ir::Size& index);
   llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
   llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
+  void transpose_squares(std::vector<llvm::Value*>& rows);
+  llvm::Value* from_memory(const Array& array, llvm::Value* raw);
+  llvm::Value* to_memory(const Array& array, llvm::Value* value);
   llvm::Value* load_filled(llvm::Type* element, llvm::Value* address);
   void store_filled(llvm::Value* value, llvm::Value* address);
   [[nodiscard]] unsigned leading_lanes() const;
