@@ -11,6 +11,8 @@ namespace {
 constexpr std::int64_t guessed_while_steps = 100;
 
 ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
+  // Only the elements that are read are made, and a step reads just one of a sequence such as arange.
+  if (node.kind() == ir::OpKind::source) return 0;
   if (node.kind() != ir::OpKind::control) {
     const bool walks_operand =
         node.kind() == ir::OpKind::reduction || node.op() == ir::Op::scatter ||

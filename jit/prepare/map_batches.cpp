@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/index.h"
 #include "ir/passes/passes.h"
 #include "ir/region_edit.h"
 #include "jit/prepare/batch.h"
@@ -87,16 +88,25 @@ class Mapping {
   std::vector<Block> blocks_;
 };
 
+// In elements. With this many together in each step, lanes run along those, and make one stream.
+constexpr double fewest_contiguous = 8;
+
 // `arguments` are the values of `outer` that the parameters of the loop's own graph stand for.
-StepAxis step_axis(const Graph& outer, const ir::Node& loop, const Values& arguments) {
+StepAxis step_axis(const Graph& outer, const Graph& own, const Values& arguments) {
+  const ir::Node& loop = own.nodes.front();
   const ir::LoopLayout layout = ir::LoopLayout::of(loop.operation);
-  const auto is_transposed = [&](Value sequence) {
-    const ir::Node* node = outer.producer(arguments[sequence.id]);
-    return node != nullptr && node->op() == Op::transpose && node->operation.ints.front() != 0;
+  bool inner = false;
+  const auto consider = [&](const ir::Shape& shape, std::int64_t axis) {
+    inner = inner || (ir::product(std::span(shape).first(axis)) != 1 &&
+                      ir::nominal(ir::product(std::span(shape).subspan(axis + 1))) < fewest_contiguous);
   };
-  const bool inner =
-      !layout.output_axes.empty() ||
-      std::ranges::any_of(std::span(loop.operands).subspan(layout.carries, layout.sequences), is_transposed);
+  for (const Value sequence : std::span(loop.operands).subspan(layout.carries, layout.sequences)) {
+    const ir::Node* node = outer.producer(arguments[sequence.id]);
+    if (node != nullptr && node->op() == Op::transpose)
+      consider(outer.type(node->operands.front()).shape, node->operation.ints.front());
+  }
+  for (int output = layout.carries; output < std::ssize(loop.results); ++output)
+    consider(own.type(loop.results[output]).shape, layout.stacked_along(output));
   return inner ? StepAxis::inner : StepAxis::outermost;
 }
 
@@ -144,7 +154,7 @@ std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const 
                                  const Limits& limits) {
   const ir::AxisClasses classes(loop);
   const std::optional<Batch> batch =
-      choose_batch(loop, classes, step_axis(builder.graph(), loop.nodes.front(), operands), limits);
+      choose_batch(loop, classes, step_axis(builder.graph(), loop, operands), limits);
   if (!batch) return std::nullopt;
   std::vector<bool> batched;
   for (const Value result : loop.results) batched.push_back(has_all_axes(*batch, classes, loop, result));
