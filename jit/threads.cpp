@@ -11,23 +11,23 @@ namespace {
 
 constinit std::atomic<int> chosen_limit{0};
 
-int limit_from_environment() {
-  const char* variable = std::getenv("WEFT_THREADS");
+}  // namespace
+
+int count_from_environment(const char* name) {
+  const char* variable = std::getenv(name);
   const std::string_view text = variable != nullptr ? variable : "";
   if (text.empty()) return 0;
-  int limit = 0;
+  int count = 0;
   const char* end = variable + text.size();
-  if (std::from_chars(variable, end, limit).ptr != end || limit < 1) {
-    ir::fail<ValueError>("WEFT_THREADS must be a whole number of at least 1, not \"{}\"", text);
+  if (std::from_chars(variable, end, count).ptr != end || count < 1) {
+    ir::fail<ValueError>("{} must be a whole number of at least 1, not \"{}\"", name, text);
   }
-  return limit;
+  return count;
 }
-
-}  // namespace
 
 int thread_limit() {
   if (const int limit = chosen_limit.load(std::memory_order_relaxed); limit > 0) return limit;
-  static const int from_environment = limit_from_environment();
+  static const int from_environment = count_from_environment("WEFT_THREADS");
   return from_environment;
 }
 

@@ -45,6 +45,9 @@ weft_set_options(cache_user)
 target_link_libraries(cache_user PRIVATE weft_test_options)
 target_compile_definitions(jit_tests PRIVATE CACHE_USER="$<TARGET_FILE:cache_user>")
 add_dependencies(jit_tests cache_user)
+# Threads are capped at the cores, so only this makes a limit of 5 mean five on any machine.
+add_test(NAME jit.five_cores COMMAND jit_tests "-ts=scatter,associative scans")
+set_tests_properties(jit.five_cores PROPERTIES ENVIRONMENT WEFT_CORES=5)
 weft_add_tests(backends USES weft_test_main weft_test_support)
 set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")

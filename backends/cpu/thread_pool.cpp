@@ -1,6 +1,7 @@
 #include "backends/cpu/thread_pool.h"
 
 #include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
@@ -30,7 +31,15 @@ std::shared_ptr<tbb::task_arena> arena_of(int threads) {
 }  // namespace
 
 int core_count() {
-  static const int cores = tbb::info::default_concurrency();
+  static const int cores = [] {
+    const int claimed = jit::count_from_environment("WEFT_CORES");
+    if (claimed == 0) return tbb::info::default_concurrency();
+    // TBB starts no more workers than there are real cores, unless this lives.
+    static const auto& allowance =
+        *new tbb::global_control(tbb::global_control::max_allowed_parallelism, claimed);
+    static_cast<void>(allowance);
+    return claimed;
+  }();
   return cores;
 }
 
