@@ -1,9 +1,9 @@
-// An associative_scan becomes plain scans over consecutive parts of its axis:
-//  - the head, which is the first slice if there is one, and needs no combine and so no identity;
-//  - perhaps blocks: the total of each, a scan of those totals, and a scan of each block from its prefix;
-//  - the tail, which is all the rest.
-// assemble_in_place later has each write straight into the result.
+// An associative_scan becomes a plain scan whose first step takes its slice as the totals, and so needs no
+// identity. Of a long, narrow one that does only the start. The rest is cut into blocks: the total of each, a
+// scan of those totals, and a scan of each block from its prefix. assemble_in_place later has all parts
+// write straight into the result.
 #include <algorithm>
+#include <bit>
 #include <functional>
 
 #include "ir/associative.h"
@@ -11,6 +11,7 @@
 #include "jit/prepare/fused_scan.h"
 #include "jit/prepare/import.h"
 #include "jit/prepare/passes.h"
+#include "jit/prepare/renaming.h"
 #include "jit/work.h"
 
 namespace weft::jit {
@@ -21,9 +22,13 @@ using ir::Size;
 using ir::Value;
 using ir::Values;
 
-// In slices. It is fixed, so threads change no bit. A block is at least a page, which lets the prefetcher
-// follow each lane, and no power of two, which would put all lanes in one cache set.
-constexpr std::int64_t scan_block = 1056;
+// A block takes about this many cycles, within these bounds on its steps. A long one lets the prefetcher
+// follow each lane, but the steps that fill no blocks run on one thread.
+constexpr double block_cycles = 32 << 10;
+constexpr double shortest_block = 256;
+constexpr double longest_block = 4096;
+// In steps. A power of two would put all lanes in one cache set.
+constexpr std::int64_t block_stagger = 32;
 // The most lanes, since each is a stream through memory. Blocks come in multiples of it, so none is masked.
 constexpr int blocks_together = 4;
 // In elements. A block keeps such values in registers, and no matmul of them is tiled.
@@ -67,26 +72,29 @@ class ScanLowering {
         leaves_(static_cast<int>(combine_.results.size())),
         fused_(fused),
         limits_(limits),
-        reverse_(ir::AssociativeLayout::of(site.operation).reverse != fused.flipped) {}
+        reverse_(ir::AssociativeLayout::of(site.operation).reverse != fused.flipped),
+        block_(block_stagger +
+               static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::clamp(
+                   block_cycles / std::max(cycles_alone(), 1.0), shortest_block, longest_block))))) {}
 
   // Returns the outputs.
-  [[nodiscard]] Values lower(ScanOperands all, bool may_block) const {
+  [[nodiscard]] Values lower(ScanOperands all, bool is_in_region) const {
     for (std::size_t i = 0; fused_.flipped && i < all.inputs.size(); ++i)
       all.inputs[i] = outer_.apply({.op = Op::flip, .ints = {axis(i)}}, {all.inputs[i]});
     const Size steps = length(outer_, all);
-    Size done = ir::min(steps, 1);
-    std::vector<ScanPart> parts{start(outer_, part(outer_, all, 0, done))};
-    const Size blocks = ir::floor_div(steps - done, blocks_together * scan_block) * blocks_together;
-    if (may_block && blocks != 0 && gains_by_blocks()) {
-      parts.push_back(in_blocks(parts.back().totals, part(outer_, all, done, blocks * scan_block), blocks));
-      done = done + blocks * scan_block;
-    }
-    parts.push_back(
-        run(outer_, fused_.next_step, parts.back().totals, part(outer_, all, done, steps - done)));
+    Size blocks = ir::floor_div(steps - ir::min(steps, 1), blocks_together * block_) * blocks_together;
+    // Blocks take the lanes that a batch of loops around them could have, so there they must be sure to run.
+    if ((is_in_region && !blocks.is_constant()) || !gains_by_blocks()) blocks = 0;
+
+    const Size leading = steps - blocks * block_;
+    std::vector<ScanPart> parts = open(outer_, part(outer_, all, 0, leading));
+    if (blocks != 0)
+      parts.push_back(
+          {{}, in_blocks(parts.back().totals, part(outer_, all, leading, blocks * block_), blocks)});
 
     if (reverse_) std::ranges::reverse(parts);
     Values outputs;
-    for (const FusedScan::Sequence& output : fused_.outputs) {
+    for (const Sequence& output : fused_.outputs) {
       Values pieces;
       for (const ScanPart& each : parts) pieces.push_back(each.outputs[outputs.size()]);
       outputs.push_back(outer_.apply({.op = Op::concatenate, .ints = {output.axis}}, std::move(pieces)));
@@ -110,27 +118,37 @@ class ScanLowering {
     return operands;
   }
 
+  // `sequences` are those that `step` takes before the inputs.
   ScanPart run(ir::Builder& builder, const ir::Graph& step, const Values& totals,
-               const ScanOperands& operands) const {
-    Values sequences;
-    for (const Value input : operands.inputs)
-      sequences.push_back(with_axis_moved(builder, input, axis(sequences.size()), 0));
+               const ScanOperands& operands, Values sequences = {}) const {
+    for (std::size_t i = 0; i < operands.inputs.size(); ++i)
+      sequences.push_back(with_axis_moved(builder, operands.inputs[i], axis(i), 0));
     const ir::LoopLayout layout{leaves_, static_cast<int>(sequences.size()), reverse_};
     const Values results = builder.add(layout.operation(length(builder, operands), step),
                                        joined({totals, sequences, operands.captures}));
     ScanPart made{{results.begin(), results.begin() + leaves_}, {}};
-    for (const FusedScan::Sequence& output : fused_.outputs)
+    for (const Sequence& output : fused_.outputs)
       made.outputs.push_back(
           with_axis_moved(builder, results[leaves_ + made.outputs.size()], 0, output.axis));
     return made;
   }
 
-  // Takes the first step, if `head` has one. Otherwise the totals are zeros, which nothing reads.
-  ScanPart start(ir::Builder& builder, const ScanOperands& head) const {
+  // Runs steps that nothing precedes, in one loop or two.
+  std::vector<ScanPart> open(ir::Builder& builder, const ScanOperands& operands) const {
+    if (!fused_.opens_alone) return {run_opening(builder, operands)};
+    const Size steps = length(builder, operands);
+    const Size first = ir::min(steps, 1);
+    const ScanPart head = run_opening(builder, part(builder, operands, 0, first));
+    return {head, run(builder, fused_.next_step, head.totals, part(builder, operands, first, steps - first))};
+  }
+
+  ScanPart run_opening(ir::Builder& builder, const ScanOperands& operands) const {
     Values unread;
     for (const ir::Type& type : combine_.types(combine_.results))
       unread.push_back(builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {}));
-    return run(builder, fused_.first_step, unread, head);
+    Value positions = builder.apply({.op = Op::iota, .dtype = i64, .sizes = {length(builder, operands)}}, {});
+    if (reverse_) positions = builder.apply({.op = Op::flip, .ints = {0}}, {positions});
+    return run(builder, fused_.opening_step, unread, operands, {positions});
   }
 
   [[nodiscard]] int lanes() const {
@@ -141,6 +159,17 @@ class ScanLowering {
   }
   [[nodiscard]] int block_lanes() const { return std::min(lanes(), blocks_together); }
 
+  // What one step of a plain scan takes, in which each op waits for the one before it.
+  [[nodiscard]] double cycles_alone() const {
+    double cycles = 0;
+    for (const ir::Node& node : combine_.nodes) {
+      const double filled =
+          std::clamp<double>(ir::nominal(combine_.type(node.result()).elements()), 1, lanes());
+      cycles += op_latency * ir::nominal(total_work(combine_, node)) / filled;
+    }
+    return cycles;
+  }
+
   // Compares the cycles that one slice takes. Blocks combine it twice, but in full lanes and without waiting.
   [[nodiscard]] bool gains_by_blocks() const {
     const ir::Graph& step = fused_.next_step;
@@ -149,22 +178,17 @@ class ScanLowering {
              value.type.elements().constant() <= largest_value_in_blocks;
     };
     const auto is_plain = [](const ir::Node& node) {
-      return node.kind() != ir::OpKind::control && node.op() != Op::conv;
+      return node.kind() != ir::OpKind::control && node.kind() != ir::OpKind::ordering &&
+             node.op() != Op::conv;
     };
     if (!std::ranges::all_of(step.definitions, is_small) || !std::ranges::all_of(step.nodes, is_plain))
       return false;
-    double alone = 0;
     double in_lanes = 0;
-    for (const ir::Node& node : combine_.nodes) {
-      const double work = ir::nominal(total_work(combine_, node));
-      const double filled =
-          std::clamp<double>(ir::nominal(combine_.type(node.result()).elements()), 1, lanes());
-      alone += op_latency * work / filled;
-      in_lanes += 2 * work / block_lanes();
-    }
+    for (const ir::Node& node : combine_.nodes)
+      in_lanes += 2 * ir::nominal(total_work(combine_, node)) / block_lanes();
     for (const Value total : combine_.results)
       in_lanes += moves_in_blocks * lane_move_cost * ir::nominal(combine_.type(total).elements());
-    return in_lanes / assumed_threads <= alone;
+    return in_lanes / assumed_threads <= cycles_alone();
   }
 
   // Gives the results of one block, from its operands and its rows of the extra values.
@@ -185,7 +209,7 @@ class ScanLowering {
     ScanOperands block;
     for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
       ir::Shape cut = outer_.type(operands.inputs[i]).shape;
-      cut[axis(i)] = scan_block;
+      cut[axis(i)] = block_;
       cut.insert(cut.begin() + axis(i), blocks);
       block.inputs.push_back(own_part(outer_.reshape(operands.inputs[i], std::move(cut)), axis(i)));
     }
@@ -202,40 +226,40 @@ class ScanLowering {
                       std::move(passed));
   }
 
-  // Scans the totals of the blocks from `before`. Its outputs are what precedes each block.
-  [[nodiscard]] ScanPart prefixes(const Values& before, const Values& totals, Values captures,
-                                  const Size& blocks) const {
+  // Scans the totals of the blocks from `before`, and returns what precedes each block.
+  [[nodiscard]] Values prefixes(const Values& before, const Values& totals, Values captures,
+                                const Size& blocks) const {
     ir::Graph step = combine_;
     step.results.insert(step.results.end(), step.parameters.begin(), step.parameters.begin() + leaves_);
     captures.resize(step.parameters.size() - 2 * before.size());
     const Values results =
         outer_.add(ir::LoopLayout{leaves_, leaves_, reverse_}.operation(blocks, std::move(step)),
                    joined({before, totals, captures}));
-    return {{results.begin(), results.begin() + leaves_}, {results.begin() + leaves_, results.end()}};
+    return {results.begin() + leaves_, results.end()};
   }
 
-  [[nodiscard]] ScanPart in_blocks(const Values& before, const ScanOperands& operands,
-                                   const Size& blocks) const {
+  // Returns the outputs.
+  [[nodiscard]] Values in_blocks(const Values& before, const ScanOperands& operands,
+                                 const Size& blocks) const {
     const auto total = [&](ir::Builder& body, const ScanOperands& block, const Values&) {
-      const Values first = start(body, part(body, block, 0, 1)).totals;
-      return run(body, fused_.next_step, first, part(body, block, 1, scan_block - 1)).totals;
+      return open(body, block).back().totals;
     };
     const auto rescan = [&](ir::Builder& body, const ScanOperands& block, const Values& prefix) {
       return run(body, fused_.next_step, prefix, block).outputs;
     };
     std::vector<int> axes;
     axes.reserve(fused_.outputs.size());
-    for (const FusedScan::Sequence& output : fused_.outputs) axes.push_back(output.axis);
+    for (const Sequence& output : fused_.outputs) axes.push_back(output.axis);
 
     const Values totals = for_each_block(operands, blocks, {}, std::vector(leaves_, 0), total);
-    ScanPart made = prefixes(before, totals, operands.captures, blocks);
-    made.outputs = for_each_block(operands, blocks, made.outputs, axes, rescan);
+    Values outputs =
+        for_each_block(operands, blocks, prefixes(before, totals, operands.captures, blocks), axes, rescan);
     for (std::size_t i = 0; i < axes.size(); ++i) {
-      ir::Shape whole = ir::slice_type(outer_.type(made.outputs[i]), axes[i]).shape;
-      whole[axes[i]] = blocks * scan_block;
-      made.outputs[i] = outer_.reshape(made.outputs[i], std::move(whole));
+      ir::Shape whole = ir::slice_type(outer_.type(outputs[i]), axes[i]).shape;
+      whole[axes[i]] = blocks * block_;
+      outputs[i] = outer_.reshape(outputs[i], std::move(whole));
     }
-    return made;
+    return outputs;
   }
 
   ir::Builder& outer_;
@@ -245,56 +269,48 @@ class ScanLowering {
   const FusedScan& fused_;
   const Limits& limits_;
   bool reverse_;
+  std::int64_t block_;  // In steps. It does not depend on the threads, so they change no bit.
 };
 
 // The rule for one graph or region.
 class LowerScans {
  public:
-  LowerScans(const ir::Graph& old_graph, bool may_block, const Limits& limits)
-      : old_graph_(&old_graph),
-        may_block_(may_block),
-        limits_(&limits),
-        renamed_(old_graph.definitions.size()) {}
+  LowerScans(const ir::Graph& old_graph, bool is_in_region, const Limits& limits)
+      : old_graph_(&old_graph), is_in_region_(is_in_region), limits_(&limits), renamed_(old_graph) {}
 
   Values operator()(const ir::Site& site) {
     const Values& old_results = site.old_node.results;
     if (site.operation.op == Op::associative_scan) lower(site);
-    const bool is_made = made_.contains(old_results.front());
-    Values results = is_made ? Values() : site.keep();
-    for (std::size_t i = 0; i < old_results.size(); ++i) {
-      if (is_made) results.push_back(made_.at(old_results[i]));
-      renamed_[old_results[i].id] = results[i];
-    }
-    return results;
+    if (!made_.contains(old_results.front())) return renamed_.record(site, site.keep());
+    Values results;
+    for (const Value old_result : old_results) results.push_back(made_.at(old_result));
+    return renamed_.record(site, std::move(results));
   }
 
  private:
   void lower(const ir::Site& site) {
-    for (std::size_t i = 0; i < old_graph_->parameters.size(); ++i)
-      renamed_[old_graph_->parameters[i].id] = site.builder.graph().parameters[i];
     const FusedScan fused =
         fuse_scan(*old_graph_, site.old_node, *site.operation.regions.front(), made_, site.builder.guards());
     ScanOperands operands;
-    for (const FusedScan::Sequence& input : fused.inputs) operands.inputs.push_back(renamed_[input.value.id]);
-    for (const Value capture : fused.captures) operands.captures.push_back(renamed_[capture.id]);
-    const Values outputs = ScanLowering(site, fused, *limits_).lower(std::move(operands), may_block_);
+    for (const Sequence& input : fused.inputs) operands.inputs.push_back(renamed_(site, input.value));
+    for (const Value capture : fused.captures) operands.captures.push_back(renamed_(site, capture));
+    const Values outputs = ScanLowering(site, fused, *limits_).lower(std::move(operands), is_in_region_);
     for (const Value value : joined({site.old_node.results, fused.absorbed})) made_[value] = {};
     for (std::size_t i = 0; i < outputs.size(); ++i) made_[fused.outputs[i].value] = outputs[i];
   }
 
   const ir::Graph* old_graph_;
-  bool may_block_;
+  bool is_in_region_;
   const Limits* limits_;
-  Values renamed_;               // By value of the old graph.
+  Renaming renamed_;
   std::map<Value, Value> made_;  // The old values that some scan computes. Only its outputs have a new one.
 };
 
 }  // namespace
 
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits) {
-  // A region may end up in the lanes of a batch, where blocks cannot have lanes of their own.
   return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
-                       return LowerScans(old_graph, &old_graph == &graph, limits);
+                       return LowerScans(old_graph, &old_graph != &graph, limits);
                      }));
 }
 

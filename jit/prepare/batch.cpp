@@ -54,6 +54,14 @@ struct Item {
   bool has_tiles = false;
 };
 
+// Lanes do not nest, and the blocks of an associative scan have their own.
+bool holds_a_map(const ir::Graph& graph) {
+  bool found = false;
+  ir::for_each_operation(
+      graph, [&](const ir::Operation& operation) { found = found || operation.op == ir::Op::map; });
+  return found;
+}
+
 class BatchChooser {
  public:
   BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps, const Limits& limits)
@@ -67,7 +75,7 @@ class BatchChooser {
 
   [[nodiscard]] std::optional<Batch> choose() const {
     const Axes axes = candidates();
-    if (axes.empty() || calls_library(loop_)) return std::nullopt;
+    if (axes.empty() || calls_library(loop_) || holds_a_map(body_)) return std::nullopt;
     const Item item = measure(axes);
     if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
     // Lanes already run across a small elementwise carry.

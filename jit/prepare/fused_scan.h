@@ -2,19 +2,13 @@
 
 #include <map>
 
-#include "ir/builder.h"
+#include "jit/prepare/sliced_step.h"
 
 namespace weft::jit {
 
 /// An associative_scan, with the ops before and after it that can go slice by slice, as the steps of a scan.
 /// Its values are those of the graph that holds the node.
 struct FusedScan {
-  /// A value, and its axis that the steps go along.
-  struct Sequence {
-    ir::Value value;
-    int axis;
-    friend auto operator<=>(const Sequence&, const Sequence&) = default;
-  };
   std::vector<Sequence> inputs;  ///< Each is defined before the node, as the captures are.
   ir::Values captures;           ///< Those of the combine come first.
   std::vector<Sequence> outputs;
@@ -24,7 +18,10 @@ struct FusedScan {
 
   /// (totals..., slices of the inputs..., captures...) -> (totals..., slices of the outputs...).
   ir::Graph next_step;
-  ir::Graph first_step;  ///< The same, but it reads no total.
+  /// The same for a loop that starts without totals. One more slice, an i64, comes before those of the
+  /// inputs. Where that is 0, the step ignores the totals that it is given.
+  ir::Graph opening_step;
+  bool opens_alone = false;  ///< The opening step has no combine, and so serves only where that slice is 0.
 };
 
 /// Fuses `scan`, a node of `graph`, with its neighbours, but not with the values in `taken`. `combine` stands

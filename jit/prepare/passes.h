@@ -5,7 +5,7 @@
 // The graph-to-graph passes that only the planner needs, in the order that prepare_graph runs them.
 namespace weft::jit {
 
-/// Turns each associative_scan into plain scans. One that is long and narrow, and in no region, is cut into
+/// Turns each associative_scan into plain scans. One that is long and narrow is cut into
 /// fixed blocks that run in lanes.
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
 

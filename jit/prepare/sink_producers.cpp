@@ -1,138 +1,47 @@
-#include <algorithm>
-#include <map>
-#include <ranges>
-
-#include "ir/builder.h"
-#include "ir/index.h"
 #include "jit/prepare/passes.h"
+#include "jit/prepare/renaming.h"
+#include "jit/prepare/sliced_step.h"
 
 namespace weft::jit {
 namespace {
 
-using ir::Value;
+ir::Values sink_into(const ir::Site& scan, const ir::Graph& old_graph, const std::vector<int>& old_uses,
+                     const Renaming& renamed) {
+  ir::LoopLayout layout = ir::LoopLayout::of(scan.operation);
+  const std::span<const ir::Value> old_operands = scan.old_node.operands;
+  std::vector<Sequence> sequences;
+  for (const ir::Value operand : old_operands.subspan(layout.carries, layout.sequences))
+    sequences.push_back({operand, 0});
+  const std::vector<Sequence> producers = producers_of(old_graph, old_uses, sequences);
+  if (producers.empty()) return scan.keep();
 
-// In elements. A narrower step would leave lanes idle that the op fills when it runs over all steps at once.
-constexpr double narrowest_sunk_step = 16;
+  StepBuilder builder(old_graph, scan.builder.guards());
+  for (const Sequence& producer : producers) builder.compute(producer);
+  ir::Values arguments;
+  for (const ir::Value carry : old_operands.first(layout.carries))
+    arguments.push_back(builder.parameter(old_graph.type(carry)));
+  for (const Sequence& sequence : sequences) arguments.push_back(builder.slice_of(sequence));
+  for (const ir::Value capture : old_operands.subspan(arguments.size()))
+    arguments.push_back(builder.capture(capture));
+  ir::Values results = ir::replay(builder.body(), *scan.operation.regions.front(), arguments);
+  SlicedStep step = std::move(builder).finish(std::move(results));
 
-class Sinking {
- public:
-  Sinking(const ir::Site& scan, const ir::Graph& old_graph, const std::vector<int>& old_uses)
-      : site_(scan),
-        outer_(scan.builder.graph()),
-        layout_(ir::LoopLayout::of(scan.operation)),
-        body_(scan.builder.guards()) {
-    struct Uses {
-      int count = 0;
-      Value renamed;
-    };
-    // By value of the old graph, from the scan backwards, so that its uses are all counted when it is judged.
-    std::map<Value, Uses, std::greater<>> uses;
-    const auto use = [&](Value old_value, Value renamed) {
-      uses[old_value] = {uses[old_value].count + 1, renamed};
-    };
-    for (int i = layout_.carries; i < layout_.carries + layout_.sequences; ++i)
-      use(scan.old_node.operands[i], scan.operands[i]);
-    for (const auto& [old_value, found] : uses) {
-      const ir::Node* node = outer_.producer(found.renamed);
-      if (found.count < old_uses[old_value.id] || node == nullptr || !gains_by_sinking(*node)) continue;
-      sunk_.push_back(node);
-      for (std::size_t i = 0; i < node->operands.size(); ++i) {
-        if (has_steps(*node, node->operands[i]))
-          use(old_graph.producer(old_value)->operands[i], node->operands[i]);
-      }
-    }
-  }
-
-  ir::Values run() && {
-    if (sunk_.empty()) return site_.keep();
-    for (const ir::Node* node : sunk_ | std::views::reverse) sink(*node);
-    ir::Values arguments;
-    for (int i = 0; i < std::ssize(site_.operands); ++i) {
-      const bool is_carry = i < layout_.carries;
-      const Value operand = site_.operands[i];
-      arguments.push_back(!is_carry && i < layout_.carries + layout_.sequences
-                              ? element_of(operand)
-                              : pass(is_carry ? carries_ : captures_, operand, outer_.type(operand)));
-    }
-    ir::Values results = ir::replay(body_, *site_.operation.regions.front(), arguments);
-    ir::Graph body = std::move(body_).finish(std::move(results));
-    body.parameters.clear();
-    ir::Values operands;
-    for (const Passed* group : {&carries_, &sequences_, &captures_}) {
-      for (const auto& [operand, parameter] : *group) {
-        operands.push_back(operand);
-        body.parameters.push_back(parameter);
-      }
-    }
-    layout_.sequences = static_cast<int>(sequences_.size());
-    return site_.builder.add(layout_.replace(site_.operation, std::move(body)), std::move(operands));
-  }
-
- private:
-  using Passed = std::vector<std::pair<Value, Value>>;  // Operands, each with its parameter.
-
-  static ir::Type one_step_of(ir::Type type) {
-    type.shape.erase(type.shape.begin());
-    return type;
-  }
-
-  [[nodiscard]] bool gains_by_sinking(const ir::Node& node) const {
-    return node.kind() == ir::OpKind::elementwise &&
-           (ir::info(node.op()).cost <= 1 ||
-            ir::nominal(one_step_of(outer_.type(node.result())).elements()) >= narrowest_sunk_step);
-  }
-
-  // Whether `operand` has the axis of the steps, and is not broadcast along it.
-  [[nodiscard]] bool has_steps(const ir::Node& node, Value operand) const {
-    const ir::Shape& whole = outer_.type(node.result()).shape;
-    const ir::Shape& own = outer_.type(operand).shape;
-    return own.size() == whole.size() && own.front() == whole.front();
-  }
-
-  Value pass(Passed& group, Value operand, ir::Type type) {
-    return group.emplace_back(operand, body_.parameter(std::move(type))).second;
-  }
-
-  Value element_of(Value sequence) {
-    if (!elements_.contains(sequence))
-      elements_[sequence] = pass(sequences_, sequence, one_step_of(outer_.type(sequence)));
-    return elements_[sequence];
-  }
-
-  void sink(const ir::Node& node) {
-    body_.set_origin(node.operation.origin);
-    ir::Values operands;
-    for (const Value operand : node.operands) {
-      const ir::Type& type = outer_.type(operand);
-      if (has_steps(node, operand)) {
-        operands.push_back(element_of(operand));
-      } else {
-        const Value captured = pass(captures_, operand, type);
-        const bool has_unit_axis = type.rank() == outer_.type(node.result()).rank();
-        operands.push_back(has_unit_axis ? body_.reshape(captured, one_step_of(type).shape) : captured);
-      }
-    }
-    elements_[node.result()] = body_.apply(node.operation, std::move(operands));
-  }
-
-  const ir::Site& site_;
-  const ir::Graph& outer_;
-  ir::LoopLayout layout_;
-  ir::Builder body_;
-  std::vector<const ir::Node*> sunk_;  // Each before those that it reads.
-  std::map<Value, Value> elements_;    // For each sequence, its element in the body.
-  Passed carries_;
-  Passed sequences_;
-  Passed captures_;
-};
+  ir::Values operands(scan.operands.begin(), scan.operands.begin() + layout.carries);
+  for (const Sequence& input : step.inputs) operands.push_back(renamed(scan, input.value));
+  for (const ir::Value capture : step.captures) operands.push_back(renamed(scan, capture));
+  layout.sequences = static_cast<int>(step.inputs.size());
+  return scan.builder.add(layout.replace(scan.operation, std::move(step.body)), std::move(operands));
+}
 
 }  // namespace
 
 ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards) {
   return ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph& old_graph) {
-                       return [&old_graph, uses = old_graph.use_counts()](const ir::Site& site) {
-                         return site.operation.op == ir::Op::scan ? Sinking(site, old_graph, uses).run()
-                                                                  : site.keep();
+                       return [&old_graph, uses = old_graph.use_counts(),
+                               renamed = Renaming(old_graph)](const ir::Site& site) mutable {
+                         return renamed.record(site, site.operation.op == ir::Op::scan
+                                                         ? sink_into(site, old_graph, uses, renamed)
+                                                         : site.keep());
                        };
                      }));
 }
