@@ -3,6 +3,7 @@
 #include "jit/lower/scatter.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/scatter.h"
 #include "jit/lower/expression.h"
@@ -23,9 +24,15 @@ constexpr std::int64_t prefetched_lines = 4;
 constexpr std::int64_t prefetch_bytes = 64;
 // In elements. Fewer updates than this are not worth picking out or prefetching for.
 constexpr std::int64_t few_updates = 4096;
-// The owner of a range of rows reads all of the index, which only rows this many times as long as there are
-// owners repay.
+// Every owner of rows reads all of the index. Two always repay that, and each further one needs so many
+// columns.
 constexpr double columns_per_owner = 4;
+// Owners take turns with about this many rows each, so that they share the busy part of a destination.
+constexpr std::int64_t rows_per_turn = 256;
+// A row shorter than this is combined as fast as it is picked, unless the destination outgrows a core's own
+// cache.
+constexpr std::int64_t narrow_row_bytes = 32;
+constexpr std::int64_t own_cache_bytes = 256 << 10;
 // Threads that take columns each get a multiple of this, so that they share few cache lines.
 constexpr std::int64_t column_granule = 64;
 // In the op table's units. A dearer update gains from lanes even if it must go through memory for that.
@@ -67,7 +74,7 @@ class ScatterLowering {
       nest(outer_, [&] { in_order(); });
     } else {
       for (const StageAxis& axis : outer_) builder_.grid(axis.symbol, axis.extent);
-      if (row_.empty() || ir::provably_at_most(along_.extent * count(row_), few_updates)) {
+      if (is_dear_element() || ir::provably_at_most(along_.extent * count(row_), few_updates)) {
         in_order();
       } else {
         shares = moves_whole_rows_ ? by_owners_of_rows() : by_owners_of_columns();
@@ -169,8 +176,10 @@ class ScatterLowering {
     builder_.store(place.memory, place.offset, value);
   }
 
+  [[nodiscard]] bool is_dear_element() const { return row_.empty() && stage_.cost > dearest_scalar_update; }
+
   void in_order() {
-    if (row_.empty() && lanes() > 1 && stage_.cost > dearest_scalar_update) return computed_in_lanes();
+    if (is_dear_element() && lanes() > 1) return computed_in_lanes();
     loop(along_, [&] {
       if (moves_whole_rows_) bind(root_.start, checked_position());
       nest(
@@ -213,17 +222,39 @@ class ScatterLowering {
 
   // Likewise.
   Size by_owners_of_rows() {
-    const auto most = std::clamp<std::int64_t>(
-        static_cast<std::int64_t>(ir::nominal(count(row_)) / columns_per_owner), 1, spare_cores());
-    const Size owners = ir::min(ir::floor_div(instructions(), limits_.least_parallel_cost), most - 1) + 1;
+    const Size row_bytes = count(row_) * ir::byte_width(result_.dtype);
+    const bool is_narrow = ir::provably_at_most(row_bytes, narrow_row_bytes - 1);
+    const std::int64_t most =
+        std::min(2 + static_cast<std::int64_t>(ir::nominal(count(row_)) / columns_per_owner), spare_cores());
+    Size helpers = ir::min(ir::floor_div(instructions(), limits_.least_parallel_cost), most - 1);
+    if (is_narrow)
+      helpers = ir::min(helpers, ir::floor_div(result_.shape[layout_.axis] * row_bytes, own_cache_bytes));
+    if (is_narrow && helpers == 0) {
+      in_order();
+      return 1;
+    }
+    const Size owners = helpers + 1;
     const ir::Symbol owner = ir::make_index("owner", owners);
     builder_.grid(owner, owners);
+    const auto own_rows = [&] { combine_rows_of(owner, owners, most); };
+    if (is_narrow && !helpers.is_constant()) {
+      builder_.add({kernel::If{
+          {}, helpers - 1, builder_.block([&] { in_order(); }), {}, builder_.block(own_rows), {}}});
+    } else {
+      own_rows();
+    }
+    return owners;
+  }
+
+  void combine_rows_of(const Size& owner, const Size& owners, std::int64_t most_owners) {
+    const std::int64_t period =
+        rows_per_turn * static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(most_owners)));
     const ir::Symbol share = ir::make_symbol({.name = "share"});
-    bind(share, builder_.number(ir::ceil_div(result_.shape[layout_.axis], owners)));
+    bind(share, builder_.number(ir::ceil_div(ir::min(result_.shape[layout_.axis], period), owners)));
 
     const Picks picks{builder_.local(i64, scatter_block), builder_.local(i64, scatter_block)};
     for_each_block([&](const StageAxis& block) {
-      const Size picked = pick(picks, block, Size(owner) * share, share);
+      const Size picked = pick(picks, block, {period, owner * share, share});
       const ir::Symbol next = ir::make_index("pick", scatter_block);
       loop({next, 0, picked}, [&] {
         turn_to(picks, ir::min(Size(next) + rows_ahead, picked - 1));
@@ -232,8 +263,14 @@ class ScatterLowering {
         nest(row_, [&] { combine(update()); }, lanes());
       });
     });
-    return owners;
   }
+
+  // The positions of one owner: `length` from `first` on, in every `period`, which is a power of two.
+  struct Share {
+    std::int64_t period;
+    Size first;
+    Size length;
+  };
 
   // Two local arrays, which list the rows of updates that an owner takes and where each goes.
   struct Picks {
@@ -241,9 +278,9 @@ class ScatterLowering {
     int positions;
   };
 
-  // Lists the rows of `block` that go to the `share` positions from `first`, and returns how many they are.
+  // Lists the rows of `block` that go to `share`, and returns how many they are.
   // Every row is written and only those count, since a branch would be mispredicted half of the time.
-  Size pick(const Picks& picks, const StageAxis& block, const Size& first, const Size& share) {
+  Size pick(const Picks& picks, const StageAxis& block, const Share& share) {
     const ir::Symbol picked = ir::make_symbol({.name = "picked"});
     kernel::Accumulator tally{Op::add, builder_.number(0), builder_.fresh(i64), {}, builder_.fresh(i64)};
     kernel::Block body = builder_.block([&] {
@@ -251,7 +288,9 @@ class ScatterLowering {
       bind(picked, tally.current);
       builder_.store(picks.rows, picked, builder_.number(block.symbol));
       builder_.store(picks.positions, picked, position);
-      const Reg is_own = is_below(builder_.compute(Op::sub, {position, builder_.number(first)}), share);
+      const Reg phase = builder_.compute(Op::bit_and, {position, builder_.number(share.period - 1)});
+      const Reg is_own =
+          is_below(builder_.compute(Op::sub, {phase, builder_.number(share.first)}), share.length);
       tally.next = builder_.compute(Op::add, {tally.current, builder_.cast(is_own, i64)});
     });
     builder_.add({kernel::Loop{block.symbol, block.begin, block.extent, 1, 1, {tally}, std::move(body)}});
@@ -267,14 +306,23 @@ class ScatterLowering {
   // Whether `element` lies in a row that a gather chooses.
   [[nodiscard]] bool is_gathered_row(const Element& element) const {
     const Size address = locate(element).offset;
-    return ir::depends_on(address, row_.back().symbol) &&
+    return (row_.empty() || ir::depends_on(address, row_.back().symbol)) &&
            std::ranges::any_of(stage_.elements, [&](const Element& move) {
              return move.start && ir::depends_on(address, move.start);
            });
   }
 
   // The update is computed only for its addresses, and the backend drops the rest as dead code.
+  void prefetch_elements() {
+    prefetch(root_);
+    operand(2, [&](const Element& element) {
+      if (is_gathered_row(element)) prefetch(element);
+      return load(element);
+    });
+  }
+
   void prefetch_rows() {
+    if (row_.empty()) return prefetch_elements();
     const std::int64_t per_line = prefetch_bytes / ir::byte_width(result_.dtype);
     const ir::Symbol line = ir::make_index("line", prefetched_lines);
     std::vector<StageAxis> start = row_;
@@ -282,11 +330,7 @@ class ScatterLowering {
     start.back() = {line, 0, ir::min(ir::ceil_div(row_.back().extent, per_line), prefetched_lines)};
     const auto fetch = [&](const Size& column) {
       bind(row_.back().symbol, builder_.number(column));
-      prefetch(root_);
-      operand(2, [&](const Element& element) {
-        if (is_gathered_row(element)) prefetch(element);
-        return load(element);
-      });
+      prefetch_elements();
     };
     if (!start.back().extent.is_constant()) return nest(start, [&] { fetch(Size(line) * per_line); });
     nest(std::span(start).first(start.size() - 1), [&] {

@@ -83,6 +83,25 @@ TEST_SUITE("scatter") {
     });
   }
 
+  TEST_CASE("narrow rows get owners only in a large destination") {
+    const auto prefetches = [](std::int64_t nodes, std::int64_t width) {
+      const Tensor to = scrambled({20000}, nodes);
+      return occurrences(dump(along_edges(data({nodes, width}), to, to), Stage::kernels), "prefetch") > 0;
+    };
+    CHECK(!prefetches(500, 1));
+    CHECK(!prefetches(500, 4));
+    CHECK(prefetches(500, 8));
+    for (const std::int64_t width : {1, 3}) {
+      for (const std::int64_t nodes : {300, 140001}) {
+        check_against_reference([&](Device device) {
+          const Tensor x = dynamic(whole_numbers({nodes, width}, device), 0, "nodes");
+          const Tensor to = scrambled({20000}, nodes, device);
+          return std::vector{along_edges(x, flip(to), to), along_edges(x, to, to * 0 + 7, Reduce::amax)};
+        });
+      }
+    }
+  }
+
   TEST_CASE("threads change no bit") {
     const Tensor x = sin(arange(400 * 64).to(f32)).to(Device::cpu());
     const Tensor index = scrambled({20000}, 400);
