@@ -20,7 +20,9 @@ function(weft_add_layer folder)
   add_library(weft_${folder} OBJECT ${sources})
   weft_set_options(weft_${folder})
   set_target_properties(weft_${folder} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(weft_${folder} PRIVATE -fno-semantic-interposition -ffp-contract=off)
+  # Recording reads thread-local state for every op. There is little of it, so dlopen still finds it room.
+  target_compile_options(weft_${folder} PRIVATE
+    -fno-semantic-interposition -ftls-model=initial-exec -ffp-contract=off)
   target_include_directories(weft_${folder} PUBLIC ${root})
   if(EXISTS ${source}/include)
     target_include_directories(weft_${folder} PUBLIC ${source}/include)

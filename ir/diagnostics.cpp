@@ -1,32 +1,11 @@
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
-namespace {
 
-struct Call {
-  std::string_view op;
-  SourceLine line;
-  bool open = false;
-};
-
-constinit thread_local Call current_call;
-
-}  // namespace
-
-CallSite::CallSite(std::string_view op, SourceLine line) noexcept : outermost_(!current_call.open) {
-  if (outermost_) current_call = {op, line, true};
-}
-
-CallSite::~CallSite() {
-  if (outermost_) current_call = {};
-}
-
-SourceLine CallSite::line() noexcept { return current_call.line; }
-
-std::string_view CallSite::name() noexcept { return current_call.op; }
+constinit thread_local CallSite::Call CallSite::current{};
 
 std::string CallSite::describe(std::string_view cause) {
-  return ir::describe(current_call.line, current_call.op, cause);
+  return ir::describe(current.line, current.op, cause);
 }
 
 std::string to_string(SourceLine line) {

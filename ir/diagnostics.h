@@ -13,19 +13,29 @@ namespace weft::ir {
 class CallSite {
  public:
   /// `op` must be a literal, since the operations that are recorded meanwhile keep it.
-  CallSite(std::string_view op, SourceLine line) noexcept;
-  ~CallSite();
+  CallSite(std::string_view op, SourceLine line) noexcept : outermost_(current.op.empty()) {
+    if (outermost_) current = {op, line};
+  }
+  ~CallSite() {
+    if (outermost_) current = {};
+  }
   CallSite(const CallSite&) = delete;
   CallSite& operator=(const CallSite&) = delete;
 
   /// The line of the call being served, if any.
-  static SourceLine line() noexcept;
+  static SourceLine line() noexcept { return current.line; }
   /// The name of the call being served, if any.
-  static std::string_view name() noexcept;
+  static std::string_view name() noexcept { return current.op; }
   /// "file:line: op: cause" for the call being served.
   static std::string describe(std::string_view cause);
 
  private:
+  struct Call {
+    std::string_view op;  // Empty between calls.
+    SourceLine line;
+  };
+  static constinit thread_local Call current;
+
   bool outermost_;
 };
 

@@ -1,10 +1,19 @@
 #include "ir/graph.h"
 
+#include "ir/diagnostics.h"
+
 namespace weft::ir {
 
+std::string to_string(const Origin& origin) {
+  return fmt::format("{}{}{}", origin.call, origin.line.file == nullptr ? "" : " at ",
+                     to_string(origin.line));
+}
+
 Operation make_full(Literal value, const Shape& shape) {
-  Operation full{.op = Op::full, .dtype = value.dtype, .sizes = {value.bits}};
-  full.sizes.insert(full.sizes.end(), shape.begin(), shape.end());
+  Operation full{.op = Op::full, .dtype = value.dtype};
+  full.sizes.reserve(1 + shape.size());
+  full.sizes.emplace_back(value.bits);
+  for (const Size& extent : shape) full.sizes.push_back(extent);
   return full;
 }
 

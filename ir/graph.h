@@ -32,6 +32,9 @@ struct Origin {
   int position = -1;
 };
 
+/// Such as "softmax at model.cpp:12".
+std::string to_string(const Origin& origin);
+
 /// An op with its attributes, which ops.def lists.
 struct Operation {
   Op op = Op::copy;

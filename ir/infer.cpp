@@ -36,9 +36,14 @@ std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards
 
 // Broadcasts `shape` with `other` in place; false if they do not fit.
 bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
+  if (shape.empty()) {
+    shape = Shape(other.begin(), other.end());
+    return true;
+  }
   if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
   const std::size_t lead = shape.size() - other.size();
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
+    if (shape[lead + axis] == other[axis]) continue;
     auto size = broadcast_sizes(shape[lead + axis], other[axis], guards);
     if (!size) return false;
     shape[lead + axis] = std::move(*size);
@@ -49,6 +54,12 @@ bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
 bool broadcasts_to(const Shape& shape, const Shape& target, Guards& guards) {
   Shape stretched = target;
   return broadcast_into(stretched, shape, guards) && same_shape(stretched, target, guards);
+}
+
+void resolve(Type& type, const Guards& guards) {
+  for (Size& size : type.shape) {
+    if (!size.is_constant()) size = guards.resolve(size);
+  }
 }
 
 // The rules for one application of an op.
@@ -501,11 +512,17 @@ class Inference {
 
 }  // namespace
 
-std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards) {
+Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards) {
   const int expected = info(operation.op).operands;
   ensure(expected < 0 || expected == std::ssize(operands), "an op has the wrong number of operands");
-  const Inference rules(operation, operands, guards);
+  Type result = Inference(operation, operands, guards).single_result();
+  resolve(result, guards);
+  return result;
+}
+
+std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards) {
   std::vector<Type> results;
+  const Inference rules(operation, operands, guards);
   if (is_loop(operation.op)) {
     results = rules.loop();
   } else if (operation.op == Op::associative_scan) {
@@ -517,17 +534,16 @@ std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guard
   } else if (operation.op == Op::call) {
     results = rules.call();
   } else {
-    results.push_back(rules.single_result());
+    results.push_back(infer_single(operation, operands, guards));
+    return results;
   }
-  for (Type& type : results) {
-    for (Size& size : type.shape) size = guards.resolve(size);
-  }
+  for (Type& type : results) resolve(type, guards);
   return results;
 }
 
 Shape broadcast_shapes(OperandTypes operands, Guards& guards) {
-  Shape shape = operands.front()->shape;
-  for (const Type* operand : operands.subspan(1)) {
+  Shape shape;
+  for (const Type* operand : operands) {
     if (!broadcast_into(shape, operand->shape, guards))
       fail<ShapeError>("cannot broadcast {}", describe_all(operands));
   }

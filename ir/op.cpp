@@ -1,20 +1,8 @@
 #include "ir/op.h"
 
-#include <array>
-
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
-
-const OpInfo& info(Op op) {
-  static constexpr std::array table{
-#define WEFT_OP(name, kind, operands, domain, cost) \
-  OpInfo{#name, OpKind::kind, operands, Domain::domain, cost},
-#include "ir/ops.def"
-#undef WEFT_OP
-  };
-  return table[static_cast<std::size_t>(op)];
-}
 
 bool contains(Domain domain, DType dtype) {
   switch (domain) {

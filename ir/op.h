@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 #include "ir/literal.h"
@@ -39,8 +40,16 @@ struct OpInfo {
   int cost;
 };
 
+/// The op table, in the order of Op.
+inline constexpr std::array op_table{
+#define WEFT_OP(name, kind, operands, domain, cost) \
+  OpInfo{#name, OpKind::kind, operands, Domain::domain, cost},
+#include "ir/ops.def"
+#undef WEFT_OP
+};
+
 /// The row of `op`.
-const OpInfo& info(Op op);
+constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(op)]; }
 /// Whether `dtype` is in `domain`.
 bool contains(Domain domain, DType dtype);
 /// Whether `op` is one of the four comparisons.

@@ -100,6 +100,8 @@ class Printer {
         return fmt::format(" {}{}", ints[0] != 0 ? "lower" : "upper", ints[1] != 0 ? " unit" : "");
       case Op::pack:
         return ints[0] != 0 ? " once" : "";
+      case Op::inherit:
+        return ints[0] != 0 ? " overwrites" : "";
       case Op::donate:
         return fmt::format(" result={}", ints[0]);
       case Op::tiled_matmul:

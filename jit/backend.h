@@ -28,21 +28,32 @@ struct Fault : std::exception {
 /// The views of a compiled graph that a backend can print.
 enum class Listing : std::uint8_t { optimized, plan, kernels, code, assembly };
 
+/// An executable that is tied to its inputs and outputs. One thread at a time may run it.
+class BoundRun {
+ public:
+  virtual ~BoundRun() = default;
+  /// Fills the outputs from what the inputs hold now. Throws Fault.
+  virtual void run() = 0;
+};
+
 /// A graph made ready to run on one device. Any number of threads may run it at once.
 class Executable {
  public:
   virtual ~Executable() = default;
-  /// Takes a buffer for each parameter and returns a new one for each result. `slots` holds the values
-  /// of the graph's symbols. Throws Fault or LimitError.
-  [[nodiscard]] virtual std::vector<Buffer> run(std::span<const Buffer> inputs,
-                                                std::span<const std::int64_t> slots) const = 0;
+  /// Takes a buffer for each parameter and returns one for each result. `slots` holds the values of the
+  /// graph's symbols. It empties each input that it writes over. Throws Fault or LimitError.
+  [[nodiscard]] virtual Buffers run(std::span<Buffer> inputs, std::span<const std::int64_t> slots) const = 0;
+  /// Ties a graph without symbols to `inputs`, and to `outputs`, which overlap neither them nor each other.
+  /// This outlives the result. The default runs as usual and copies, which suits an interpreter.
+  [[nodiscard]] virtual std::unique_ptr<BoundRun> bind(Buffers inputs, Buffers outputs) const;
 };
 
 /// A graph as a backend receives it: verified, and with no Op::call left.
 struct Program {
   ir::Graph graph;
-  int slot_count = 0;   ///< Every free symbol of the graph has a slot below this.
-  ir::Guards guards{};  ///< What the graph was typed under. It runs only where they hold.
+  int slot_count = 0;      ///< Every free symbol of the graph has a slot below this.
+  ir::Guards guards{};     ///< What the graph was typed under. It runs only where they hold.
+  bool real_time = false;  ///< It will be bound, so it must call no library that allocates or locks.
 };
 
 /// One device. Backends live for the whole process, and any thread may call them.

@@ -1,5 +1,7 @@
 #include "jit/specialize.h"
 
+#include <fmt/core.h>
+
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
 
@@ -23,7 +25,8 @@ Slot slot_of(const ir::Operation& operation, std::size_t index) {
   const bool is_call = operation.op == ir::Op::call;
   const bool is_number = is_call ? !operation.regions.front()->symbols[index]->nonnegative
                                  : operation.op == ir::Op::full && index == 0;
-  return {operation.sizes[index], is_number ? Slot::Role::number : Slot::Role::attribute, is_call};
+  return {operation.sizes[index], is_number ? Slot::Role::number : Slot::Role::attribute, is_call,
+          is_number && !is_call ? operation.dtype : i64};
 }
 
 }  // namespace
@@ -42,6 +45,23 @@ std::vector<Slot> slots_of(const ir::Graph& recorded) {
     for (std::size_t i = 0; i < operation.sizes.size(); ++i) slots.push_back(slot_of(operation, i));
   });
   return slots;
+}
+
+std::string name_slot(const ir::Graph& recorded, int slot) {
+  for (const ir::Value parameter : recorded.parameters) {
+    const ir::Type& type = recorded.type(parameter);
+    if (slot < type.rank()) return fmt::format("axis {} of the input {}", slot, to_string(type));
+    slot -= type.rank();
+  }
+  std::string name;
+  ir::for_each_operation(recorded, [&](const ir::Operation& operation) {
+    if (slot >= 0 && slot < std::ssize(operation.sizes)) {
+      const bool is_number = slot_of(operation, slot).role == Slot::Role::number;
+      name = fmt::format("a {} in {}", is_number ? "number" : "size", to_string(operation.origin));
+    }
+    slot -= static_cast<int>(operation.sizes.size());
+  });
+  return name;
 }
 
 Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes) {

@@ -10,7 +10,9 @@ void Counters::add_bytes(std::int64_t bytes) noexcept {
 }
 
 void Counters::reset() noexcept {
-  for (auto* count : {&compiles, &kernels_built, &cache_hits, &launches, &library_calls}) *count = 0;
+  for (auto* count :
+       {&compiles, &kernels_built, &cache_hits, &launches, &library_calls, &traces, &copied_bytes})
+    *count = 0;
   const std::int64_t now = in_use_;
   baseline_ = now;
   peak_ = now;

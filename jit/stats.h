@@ -12,6 +12,8 @@ struct Counters {
   std::atomic<std::int64_t> cache_hits{0};
   std::atomic<std::int64_t> launches{0};
   std::atomic<std::int64_t> library_calls{0};
+  std::atomic<std::int64_t> traces{0};
+  std::atomic<std::int64_t> copied_bytes{0};
 
   /// Notes that `bytes` of tensor or scratch memory came into use, or left it if negative.
   void add_bytes(std::int64_t bytes) noexcept;

@@ -4,6 +4,7 @@
 
 #include "jit/backend.h"
 #include "jit/cache/kernels.h"
+#include "jit/cache/packed_forms.h"
 #include "jit/kernel/kernel.h"
 
 namespace weft::jit {
@@ -12,6 +13,7 @@ namespace weft::jit {
 struct Address {
   std::byte* buffer = nullptr;  ///< Buffer::memory.
   std::int64_t offset = 0;
+  friend bool operator==(const Address&, const Address&) = default;
 };
 
 /// What a kernel's Fail statement reports.
@@ -34,6 +36,8 @@ class CompiledKernel {
   virtual ~CompiledKernel() = default;
   /// Runs all tiles. If any fails, returns the failure of the first such.
   [[nodiscard]] virtual std::optional<Failure> run(const KernelCall& call) const = 0;
+  /// The scratch that a run with these values for Kernel::sizes takes of a Confinement.
+  [[nodiscard]] virtual std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const = 0;
 };
 
 /// A tensor as a library call sees it. Any extent may be 0.
@@ -55,6 +59,11 @@ class LibraryOp {
   [[nodiscard]] virtual std::string name() const = 0;
   /// Fills `result`.
   virtual void run(std::span<const LibraryTensor> operands, const LibraryTensor& result) const = 0;
+  /// The scratch that a run takes of a Confinement; or nothing if it allocates or locks even there.
+  [[nodiscard]] virtual std::optional<std::int64_t> scratch_bytes(
+      std::span<const LibraryTensor> /*operands*/) const {
+    return std::nullopt;
+  }
 };
 
 /// What the planner needs to know of a device.

@@ -25,7 +25,10 @@ int count_from_environment(const char* name) {
   return count;
 }
 
+constinit thread_local std::byte* Confinement::current = nullptr;
+
 int thread_limit() {
+  if (Confinement::scratch() != nullptr) return 1;
   if (const int limit = chosen_limit.load(std::memory_order_relaxed); limit > 0) return limit;
   static const int from_environment = count_from_environment("WEFT_THREADS");
   return from_environment;

@@ -3,6 +3,7 @@
 #include "ir/diagnostics.h"
 #include "jit/cache/budget.h"
 #include "jit/cache/disk.h"
+#include "jit/cache/miss.h"
 
 namespace weft {
 namespace {
@@ -44,5 +45,9 @@ std::int64_t cache_usage(Cache cache, SourceLine line) {
   const ir::CallSite site("cache_usage", line);
   return budget_of(cache).used();
 }
+
+NoCompiles::NoCompiles() noexcept { jit::add_bans(1); }
+
+NoCompiles::~NoCompiles() { jit::add_bans(-1); }
 
 }  // namespace weft

@@ -31,7 +31,7 @@ struct Borrowed {
     // A Buffer is written only by whoever allocated it, so the const is lost in name alone.
     auto* start =
         const_cast<std::byte*>(first) + offset * ir::byte_width(type.dtype);  // NOLINT(*-const-cast)
-    const jit::Buffer buffer{{owner, start}, type.bytes().value(), true};
+    const jit::Buffer buffer{{owner, start}, type.bytes().value(), jit::Buffer::Owner::user};
     return lazy::from_host(buffer, std::move(type));
   }
 };

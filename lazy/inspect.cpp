@@ -52,7 +52,9 @@ Stats stats() {
           .cache_hits = counters.cache_hits,
           .launches = counters.launches,
           .library_calls = counters.library_calls,
-          .peak_bytes = counters.peak_bytes()};
+          .peak_bytes = counters.peak_bytes(),
+          .traces = counters.traces,
+          .copied_bytes = counters.copied_bytes};
 }
 
 void reset_stats() { jit::counters().reset(); }

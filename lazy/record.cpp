@@ -1,7 +1,6 @@
 #include "lazy/record.h"
 
 #include <algorithm>
-#include <array>
 
 #include "ir/infer.h"
 #include "lazy/pending/evaluate.h"
@@ -15,13 +14,13 @@ namespace {
 constexpr std::int64_t max_size_weight = 16;
 
 // Tensors of rank 0 and those without data follow the others, which must agree.
-jit::Backend* common_backend(std::span<const NodePtr> operands) {
+jit::Backend* common_backend(const Nodes& operands) {
   const Node* leader = nullptr;
   for (const NodePtr& operand : operands) {
     if (operand->backend == nullptr) continue;
-    if (leader == nullptr || (leader->type.rank() == 0 && operand->type.rank() > 0)) {
+    if (leader == nullptr || (leader->type.shape.empty() && !operand->type.shape.empty())) {
       leader = operand.get();
-    } else if (operand->type.rank() > 0 && operand->backend != leader->backend) {
+    } else if (operand->backend != leader->backend && !operand->type.shape.empty()) {
       ir::fail<DeviceError>("{} is on {} but {} is on {}; move one of them with to()",
                             ir::describe(leader->type), leader->backend->name(), ir::describe(operand->type),
                             operand->backend->name());
@@ -30,91 +29,103 @@ jit::Backend* common_backend(std::span<const NodePtr> operands) {
   return leader != nullptr ? leader->backend : nullptr;
 }
 
-// A node with all that follows from its operands and from the open trace.
-NodePtr make_node(Node::Kind kind, std::vector<NodePtr> operands, ir::Operation operation = {}) {
-  auto node = std::make_shared<Node>(kind);
-  node->backend = common_backend(operands);
-  if (const Trace* trace = Trace::current()) {
-    node->recorded_in = trace->serial();
-    node->needs = trace->body_needed_by(operation);
+// Gives a node all that follows from its operands, its operation and the open trace.
+void link(Node& node) {
+  node.operation.origin = {.line = ir::CallSite::line(), .call = ir::CallSite::name()};
+  node.backend = common_backend(node.operands);
+  const Trace* trace = Trace::current();
+  if (trace == nullptr) return;  // Then no usable operand needs a body.
+  node.recorded_in = trace->serial();
+  node.needs = trace->body_needed_by(node.operation);
+  for (const NodePtr& operand : node.operands) {
+    if (operand->needs && (!node.needs || operand->needs->serial > node.needs->serial))
+      node.needs = operand->needs;
   }
-  for (const NodePtr& operand : operands) {
-    if (operand->needs && (!node->needs || operand->needs->serial > node->needs->serial))
-      node->needs = operand->needs;
-  }
-  node->operands = std::move(operands);
-  measure_growth(*node);
+}
+
+NodePtr make_operation(ir::Operation&& operation, std::span<const Tensor> operands) {
+  NodePtr node = allocate_node(Node::Kind::op);
+  node->operands.reserve(operands.size());
+  for (const Tensor& operand : operands) node->operands.push_back(usable_node(operand));
   node->operation = std::move(operation);
-  node->operation.origin = {.line = ir::CallSite::line(), .call = ir::CallSite::name()};
+  link(*node);
   return node;
 }
 
-std::vector<NodePtr> usable_nodes(std::span<const Tensor> tensors) {
-  std::vector<NodePtr> nodes;
-  nodes.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) nodes.push_back(usable_node(tensor));
-  return nodes;
+NodePtr make_follower(Node::Kind kind, NodePtr operand, ir::Type type) {
+  NodePtr node = allocate_node(kind);
+  node->operands.push_back(std::move(operand));
+  node->type = std::move(type);
+  link(*node);
+  return node;
+}
+
+detail::SmallVector<const ir::Type*, 8> operand_types(const Node& node) {
+  detail::SmallVector<const ir::Type*, 8> types;
+  for (const NodePtr& operand : node.operands) types.push_back(&operand->type);
+  return types;
 }
 
 void check_rank(const ir::Type& type) {
   if (type.rank() > max_rank) ir::fail<LimitError>("rank {} is above the limit of {}", type.rank(), max_rank);
 }
 
-std::vector<ir::Type> infer_results(const Node& node) {
-  std::array<const ir::Type*, 4> few{};  // Spares nearly every op an allocation.
-  std::vector<const ir::Type*> many(node.operands.size() > few.size() ? node.operands.size() : 0);
-  const std::span<const ir::Type*> operands =
-      many.empty() ? std::span(few).first(node.operands.size()) : many;
-  std::ranges::transform(node.operands, operands.begin(),
-                         [](const NodePtr& operand) { return &operand->type; });
-
-  std::vector<ir::Type> results = ir::infer(node.operation, operands, guards());
-  std::ranges::for_each(results, check_rank);
-  if (Trace::current() != nullptr) return results;
-  for (ir::Type& type : results) {
-    for (ir::Size& size : type.shape) {
-      if (size.is_constant() || size.weight() <= max_size_weight) continue;
-      size = ir::make_symbol({.name = "size", .value = size.value()});
-    }
+void limit_type(ir::Type& type) {
+  check_rank(type);
+  for (ir::Size& size : type.shape) {
+    if (size.is_constant() || size.weight() <= max_size_weight || Trace::current() != nullptr) continue;
+    size = ir::make_symbol({.name = "size", .value = size.value()});
   }
-  return results;
 }
 
-Tensor finish(NodePtr node) {
-  if (Trace::current() == nullptr) limit_growth(node);
+Tensor finish(NodePtr&& node) {
+  const std::int64_t age = count_pending(*node);
+  if (age > max_weight && Trace::current() == nullptr) limit_growth(node, age);
   return Access::tensor(std::move(node));
+}
+
+Tensor record_single(ir::Operation&& operation, std::span<const Tensor> operands) {
+  NodePtr node = make_operation(std::move(operation), operands);
+  node->type = ir::infer_single(node->operation, operand_types(*node), guards());
+  limit_type(node->type);
+  return finish(std::move(node));
 }
 
 }  // namespace
 
 Tensor record(ir::Operation operation, std::span<const Tensor> operands) {
-  NodePtr node = make_node(Node::Kind::op, usable_nodes(operands), std::move(operation));
-  node->type = std::move(infer_results(*node).front());
-  return finish(std::move(node));
+  return record_single(std::move(operation), operands);
 }
 
 Tensor record(ir::Operation operation, std::initializer_list<Tensor> operands) {
-  return record(std::move(operation), std::span(operands));
+  return record_single(std::move(operation), operands);
 }
 
-std::vector<Tensor> record_all(ir::Operation operation, std::span<const Tensor> operands) {
-  const NodePtr tuple = make_node(Node::Kind::tuple, usable_nodes(operands), std::move(operation));
-  std::vector<NodePtr> projections;
-  for (ir::Type& type : infer_results(*tuple)) {
-    const NodePtr& projection = projections.emplace_back(make_node(Node::Kind::projection, {tuple}));
-    projection->position = static_cast<int>(tuple->outputs.size());
-    projection->type = type;
-    tuple->outputs.push_back({std::move(type), projection});
+Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
+  NodePtr node = make_operation(std::move(operation), operands);
+  std::vector<ir::Type> types = ir::infer(node->operation, operand_types(*node), guards());
+  std::ranges::for_each(types, limit_type);
+  Tensors results;
+  if (types.size() == 1) {
+    node->type = std::move(types.front());
+    results.push_back(finish(std::move(node)));
+    return results;
   }
-  std::vector<Tensor> results;
-  results.reserve(projections.size());
+  node->kind = Node::Kind::tuple;
+  count_pending(*node);
+  Nodes projections;
+  node->outputs.reserve(types.size());
+  for (ir::Type& type : types) {
+    const NodePtr& projection = projections.emplace_back(make_follower(Node::Kind::projection, node, type));
+    projection->position = static_cast<int>(node->outputs.size());
+    node->outputs.push_back({std::move(type), projection});
+  }
   for (NodePtr& projection : projections) results.push_back(finish(std::move(projection)));
   return results;
 }
 
 Tensor record_boundary(const Tensor& tensor, ir::Type type, jit::Backend* backend) {
-  NodePtr node = make_node(Node::Kind::boundary, {readable_node(tensor)});
-  node->type = std::move(type);
+  NodePtr node = make_follower(Node::Kind::boundary, readable_node(tensor), std::move(type));
   node->backend = backend;
   return finish(std::move(node));
 }

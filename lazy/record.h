@@ -17,13 +17,16 @@ namespace weft::lazy {
 /// The most axes that a tensor may have. More are a LimitError.
 inline constexpr int max_rank = 32;
 
-/// Applies an operation with one result. Checks the operands (empty, escaped from a body, on different
+/// The operands or the results of one operation.
+using Tensors = detail::SmallVector<Tensor, 4>;
+
+/// Applies an operation without regions. Checks the operands (empty, escaped from a body, on different
 /// devices), infers the type under guards() and notes the user's line. Takes no lock.
 Tensor record(ir::Operation operation, std::span<const Tensor> operands);
 /// The same, for operands in braces.
 Tensor record(ir::Operation operation, std::initializer_list<Tensor> operands = {});
-/// The same, for an operation with any number of results.
-std::vector<Tensor> record_all(ir::Operation operation, std::span<const Tensor> operands);
+/// The same, for an operation with regions, which has any number of results.
+Tensors record_all(ir::Operation operation, std::span<const Tensor> operands);
 /// `tensor` as the input of a later graph, in which it has `type` and lies on `backend`; null for wherever
 /// it was computed. `type` differs from the tensor's in the form of its sizes at most.
 Tensor record_boundary(const Tensor& tensor, ir::Type type, jit::Backend* backend);

@@ -89,7 +89,7 @@ std::span<const std::byte> Tensor::bytes(DType dtype, SourceLine line) const {
   }
   const auto size = static_cast<std::size_t>(node->type.bytes().value());
   const jit::Buffer host = lazy::read_to_host(node);
-  const std::lock_guard lock(lazy::graph_mutex());
+  const std::lock_guard lock(lazy::graph_mutex);
   if (!node->host_copy) node->host_copy = host.memory;
   return {node->host_copy.get(), size};
 }

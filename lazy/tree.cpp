@@ -51,7 +51,7 @@ std::string path_of_entry(const FlatTree& tree, std::size_t target, std::string_
 std::string path_among(const FlatTree& tree, Part first, Part last, std::size_t position,
                        std::string_view root) {
   for (std::size_t entry = 0;; ++entry) {
-    const Part part = tree.outline.at(entry).part;
+    const Part part = tree.outline[entry].part;
     if (part >= first && part <= last && position-- == 0) return path_of_entry(tree, entry, root);
   }
 }
@@ -141,7 +141,7 @@ void detail::check_mapped_trees(std::span<const FlatTree> trees, SourceLine line
 
 void detail::evaluate_tree(const FlatTree& tree, SourceLine line) {
   const ir::CallSite site("eval", line);
-  std::vector<lazy::NodePtr> nodes;
+  lazy::Nodes nodes;
   lazy::for_each_tensor(
       tree.leaves, [&](const Tensor& tensor, std::size_t) { nodes.push_back(lazy::readable_node(tensor)); });
   lazy::evaluate(nodes);

@@ -52,6 +52,7 @@ weft_add_tests(backends USES weft_test_main weft_test_support)
 set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
+weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(tour DEVICES cpu reference)
 target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES TOUR_LOOPS TOUR_PRIMITIVES)
 

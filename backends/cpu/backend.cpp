@@ -1,13 +1,13 @@
 #include "backends/cpu/backend.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/machine_code.h"
+#include "backends/cpu/scratch.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/onednn/conv.h"
@@ -17,7 +17,9 @@
 namespace weft::cpu {
 namespace {
 
-constexpr std::size_t stack_scratch_bytes = 32 << 10;
+// In bytes: what a thread copies at a time, and what it copies in one instruction.
+constexpr std::int64_t copied_piece = 64 << 10;
+constexpr double copied_per_instruction = 8;
 
 class CpuKernel final : public jit::CompiledKernel {
  public:
@@ -26,19 +28,20 @@ class CpuKernel final : public jit::CompiledKernel {
   [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
     FirstFailure first;
     const auto work = [&](std::int64_t begin, std::int64_t end) {
-      // On the stack if it can be, so that the steps of a loop allocate nothing.
-      alignas(64) std::array<std::byte, stack_scratch_bytes> on_stack;
-      const std::int64_t bytes = code_.scratch_bytes.evaluate(call.sizes);
-      const jit::Buffer allocated = bytes > std::ssize(on_stack) ? jit::allocate_host(bytes) : jit::Buffer();
-      std::byte* scratch = allocated.memory ? allocated.memory.get() : on_stack.data();
+      const Scratch scratch(scratch_bytes(call.sizes));
       jit::Failure failure;
-      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch, &failure)) return;
+      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &failure))
+        return;
       const std::lock_guard lock(first.mutex);
       if (!first.failure || begin < first.tile)
         std::tie(first.tile, first.failure) = std::pair(begin, failure);
     };
-    parallel_for(call.tiles, static_cast<double>(call.tiles) * call.tile_cost, std::ref(work));
+    parallel_for(call.tiles, static_cast<double>(call.tiles) * call.tile_cost, work);
     return first.failure;
+  }
+
+  [[nodiscard]] std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const override {
+    return code_.scratch_bytes.evaluate(sizes);
   }
 
  private:
@@ -109,7 +112,13 @@ class CpuBackend final : public jit::Target {
   [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return jit::allocate_host(bytes); }
 
   void copy(jit::Address to, jit::Address from, std::int64_t bytes) override {
-    std::copy_n(from.buffer + from.offset, bytes, to.buffer + to.offset);
+    const std::byte* source = from.buffer + from.offset;
+    parallel_for((bytes + copied_piece - 1) / copied_piece,
+                 static_cast<double>(bytes) / copied_per_instruction,
+                 [&](std::int64_t begin, std::int64_t end) {
+                   std::copy(source + begin * copied_piece, source + std::min(end * copied_piece, bytes),
+                             to.buffer + to.offset + begin * copied_piece);
+                 });
   }
 
   [[nodiscard]] bool is_true(jit::Address flag) override { return flag.buffer[flag.offset] != std::byte{0}; }

@@ -9,9 +9,10 @@
 #include <functional>
 #include <limits>
 #include <numeric>
+#include <span>
 #include <utility>
-#include <vector>
 
+#include "backends/cpu/scratch.h"
 #include "backends/cpu/thread_pool.h"
 
 namespace weft::cpu {
@@ -72,7 +73,8 @@ class Argsort final : public jit::LibraryOp {
       return [start, step = stride * ir::byte_width(dtype)](std::int64_t i) { return start + i * step; };
     };
     parallel_for(rows, cost, [&](std::int64_t begin, std::int64_t end) {
-      std::vector<Ranked> ranked(length);
+      const Scratch scratch(bytes_to_rank(x));
+      const std::span ranked(reinterpret_cast<Ranked*>(scratch.get()), length);
       for (std::int64_t row = begin; row < end; ++row) {
         const auto element = at(x.first, dtype_, length, row);
         for (std::int64_t i = 0; i < length; ++i) {
@@ -80,7 +82,7 @@ class Argsort final : public jit::LibraryOp {
           ranked[i] = {descending_ ? ~key : key, i};
         }
         std::ranges::nth_element(ranked, ranked.begin() + count);
-        sort_shared(std::span(ranked).first(count), threads_per_row);
+        sort_shared(ranked.first(count), threads_per_row);
         const auto position = at(result.first, i64, count, row);
         for (std::int64_t i = 0; i < count; ++i)
           std::memcpy(position(i), &ranked[i].second, sizeof(std::int64_t));
@@ -88,7 +90,16 @@ class Argsort final : public jit::LibraryOp {
     });
   }
 
+  [[nodiscard]] std::optional<std::int64_t> scratch_bytes(
+      std::span<const jit::LibraryTensor> operands) const override {
+    return bytes_to_rank(operands.front());
+  }
+
  private:
+  [[nodiscard]] std::int64_t bytes_to_rank(const jit::LibraryTensor& x) const {
+    return x.shape[axis_] * std::int64_t{sizeof(Ranked)};
+  }
+
   int axis_;
   bool descending_;
   DType dtype_;

@@ -49,8 +49,7 @@ int threads_for(double cost) {
   return limit == 0 ? core_count() : std::min(limit, core_count());
 }
 
-void parallel_for(std::int64_t count, double cost,
-                  const std::function<void(std::int64_t, std::int64_t)>& work) {
+void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t, std::int64_t)> work) {
   const int threads = threads_for(cost);
   if (threads == 1 || count < 2) return work(0, count);
   using Range = tbb::blocked_range<std::int64_t>;

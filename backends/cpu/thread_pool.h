@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
+
+#include "ir/function_ref.h"
 
 // The one thread pool, which generated kernels and oneDNN share.
 namespace weft::cpu {
@@ -18,7 +19,6 @@ int threads_for(double cost);
 
 /// Calls `work(begin, end)` on ranges that together cover [0, count) once, and returns when all are done.
 /// `cost` is that of all of it. An exception from `work` is rethrown.
-void parallel_for(std::int64_t count, double cost,
-                  const std::function<void(std::int64_t, std::int64_t)>& work);
+void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t, std::int64_t)> work);
 
 }  // namespace weft::cpu

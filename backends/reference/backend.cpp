@@ -12,15 +12,15 @@ class Interpreted final : public jit::Executable {
  public:
   explicit Interpreted(ir::Graph graph) : graph_(std::move(graph)) {}
 
-  [[nodiscard]] std::vector<jit::Buffer> run(std::span<const jit::Buffer> inputs,
-                                             std::span<const std::int64_t> /*slots*/) const override {
+  [[nodiscard]] jit::Buffers run(std::span<jit::Buffer> inputs,
+                                 std::span<const std::int64_t> /*slots*/) const override {
     Arrays arguments;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const ir::Type& type = graph_.type(graph_.parameters[i]);
       arguments.emplace_back(type.dtype, extents_of(type.shape), inputs[i]);
     }
     // A result may be a view, an argument or another result, so each gets memory of its own.
-    std::vector<jit::Buffer> outputs;
+    jit::Buffers outputs;
     for (const Array& result : interpret(graph_, std::move(arguments))) {
       outputs.push_back(result.copy().buffer());
     }

@@ -16,6 +16,9 @@ struct PlanBuffer {
   Role role;
   ir::Type type;
   int cell = -1;  ///< The part of the arena that a temporary occupies.
+  /// The input that an output starts as a copy of, if it may lie in that one's memory. See Op::inherit.
+  int inherits = -1;
+  bool overwrites = false;  ///< Whether it then changes the input's elements, or only adds to them.
 };
 
 /// Runs a generated kernel.
@@ -45,7 +48,7 @@ struct LibraryCall {
   std::vector<Tensor> tensors;  ///< The operands, and then the result.
 };
 
-/// Copies a tensor.
+/// Copies a tensor, unless it is in its place already.
 struct CopyTensor {
   Place to, from;
   ir::Size elements;

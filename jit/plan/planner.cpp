@@ -161,6 +161,7 @@ class Planner final : public Sequencer {
   // One kernel is fastest until a step is large enough for threads to share. Sizes decide that on each run.
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
     const ir::Node& node = *control.node;
+    if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
     const auto as_steps = [&] { sequence_control(graph, node, place_of); };
     const auto as_kernel = [&] { launch_whole(graph, node, place_of); };
     if (calls_library(node)) return as_steps();
@@ -169,6 +170,16 @@ class Planner final : public Sequencer {
     const ir::Size excess = parallel_work(graph, node) - limits.least_parallel_work();
     if (excess.is_constant()) return excess.constant() > 0 ? as_steps() : as_kernel();
     add({Branch{excess, collect(as_steps), collect(as_kernel)}});
+  }
+
+  void inherit(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
+    const Place from = place_of(node.operands.front());
+    const Place to = place_of(node.result());
+    emit_copy(to, from, graph.type(node.result()));
+    PlanBuffer& heir = plan_.buffers[to.memory];
+    if (heir.role != PlanBuffer::Role::output || to.offset != 0 || heir.inherits >= 0) return;
+    heir.inherits = from.memory;
+    heir.overwrites = node.operation.ints.front() != 0;
   }
 
   void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {

@@ -18,8 +18,11 @@ class Printer {
     for (std::size_t i = 0; i < plan_.buffers.size(); ++i) {
       const PlanBuffer& buffer = plan_.buffers[i];
       constexpr std::array roles{"input", "output", "temporary in cell ", "packed once"};
-      const std::string role = roles.at(static_cast<std::size_t>(buffer.role)) +
-                               (buffer.cell < 0 ? "" : std::to_string(buffer.cell));
+      std::string role = roles.at(static_cast<std::size_t>(buffer.role)) +
+                         (buffer.cell < 0 ? "" : std::to_string(buffer.cell));
+      if (buffer.inherits >= 0)
+        role +=
+            fmt::format(", which may {} b{}", buffer.overwrites ? "overwrite" : "extend", buffer.inherits);
       line(fmt::format("b{}: {} {}", i, to_string(buffer.type, namer_), role));
     }
     for (const Step& step : plan_.steps) std::visit(*this, step.action);

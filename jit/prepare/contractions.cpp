@@ -86,7 +86,7 @@ Value sum_of_products(ir::Builder& builder, Value left, Value right) {
   return builder.reduce(Op::reduce_sum, products, {builder.type(products).rank() - 2});
 }
 
-Value lower_matmul(const ir::Site& site, Surroundings around, const Target& target) {
+Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limits, bool is_claimed) {
   ir::Builder& builder = site.builder;
   const Value left = site.operands[0];
   const Value right = site.operands[1];
@@ -97,38 +97,40 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Target& targ
     const Value x = builder.matrix_transpose(right);
     const Value a = builder.matrix_transpose(left);
     if (MatmulSizes(builder.type(x), builder.type(a)).repays_tiling(true))
-      return builder.matrix_transpose(tile_matmul(builder, x, a, Packing::before_loop, target.limits()));
+      return builder.matrix_transpose(tile_matmul(builder, x, a, Packing::before_loop, limits));
   }
 
   const bool before_loop = around.in_loop && around.right != Steadiness::none;
   if (!sizes.repays_tiling(before_loop)) return sum_of_products(builder, left, right);
-  if (before_loop) return tile_matmul(builder, left, right, Packing::before_loop, target.limits());
+  if (before_loop) return tile_matmul(builder, left, right, Packing::before_loop, limits);
   // Outside a loop, a batch of matrices is rarely weights, and often keys that the next call replaces.
   if (around.right == Steadiness::input && types[1].rank() == 2)
-    return tile_matmul(builder, left, right, Packing::once, target.limits());
+    return tile_matmul(builder, left, right, Packing::once, limits);
 
   // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
   const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
-  if (is_known && sizes.depth * sizes.columns > largest_repacked && target.claim(site.operation, types))
-    return site.keep().front();
+  if (is_known && sizes.depth * sizes.columns > largest_repacked && is_claimed) return site.keep().front();
   if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);
-  return tile_matmul(builder, left, right, Packing::each_run, target.limits());
+  return tile_matmul(builder, left, right, Packing::each_run, limits);
 }
 
 }  // namespace
 
-ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target) {
+ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
+                             bool may_call_library) {
   std::map<const ir::Node*, Surroundings> surroundings;
   survey(graph, std::vector(graph.parameters.size(), Steadiness::input), false, surroundings);
-  return ir::rewrite(graph, guards, ir::Rule([&](const ir::Site& site) -> ir::Values {
-                       if (site.operation.op == Op::matmul)
-                         return {lower_matmul(site, surroundings.at(&site.old_node), target)};
-                       if (site.operation.op != Op::conv ||
-                           target.claim(site.operation, site.builder.graph().types(site.operands)))
-                         return site.keep();
-                       return {expand_conv(site.builder, ir::ConvLayout::of(site.operation), site.operands[0],
-                                           site.operands[1])};
-                     }));
+  const ir::Rule lower = [&](const ir::Site& site) -> ir::Values {
+    if (site.operation.op != Op::matmul && site.operation.op != Op::conv) return site.keep();
+    const bool is_claimed =
+        may_call_library && target.claim(site.operation, site.builder.graph().types(site.operands));
+    if (site.operation.op == Op::matmul)
+      return {lower_matmul(site, surroundings.at(&site.old_node), target.limits(), is_claimed)};
+    if (is_claimed) return site.keep();
+    return {
+        expand_conv(site.builder, ir::ConvLayout::of(site.operation), site.operands[0], site.operands[1])};
+  };
+  return ir::rewrite(graph, guards, lower);
 }
 
 }  // namespace weft::jit

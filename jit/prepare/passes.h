@@ -18,7 +18,8 @@ ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 /// Chooses how each contraction runs. A small matmul becomes a sum of products, which fuses like any
 /// reduction. A larger one becomes an Op::tiled_matmul, unless its right operand is large and new on every
 /// run, and `target` claims it: a library then packs it piece by piece, with no copy of the whole.
-ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target);
+ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
+                             bool may_call_library);
 
 /// Has each scan stack an output along the axis that its only user, a transpose, moves the steps to.
 ir::Graph stack_in_place(const ir::Graph& graph, ir::Guards& guards);
@@ -35,6 +36,9 @@ ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards);
 
 /// Has loops write their outputs straight into the concatenate that alone uses them, as an Op::assemble.
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);
+
+/// Starts each result that appends to an input, or updates a part of one, from an Op::inherit of it.
+ir::Graph inherit_inputs(ir::Graph graph, ir::Guards& guards);
 
 /// Donates each large carry that a step only updates in part, through conds and inner loops too.
 ir::Graph update_in_place(ir::Graph graph);

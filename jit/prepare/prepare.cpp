@@ -25,7 +25,7 @@ void prepare_graph(Program& program, const Target& target) {
     graph = clean(ir::hoist_invariants(ir::remove_dead_code(sink_producers(graph, guards)), guards));
     graph = clean(lift_products(graph, guards));
   }
-  graph = lower_contractions(graph, guards, target);
+  graph = lower_contractions(graph, guards, target, !program.real_time);
   if (has_control) {
     graph = clean(ir::hoist_invariants(clean(graph), guards));  // Now for the packing of weights.
     graph = map_batches(stack_in_place(graph, guards), guards, target.limits());
@@ -33,6 +33,7 @@ void prepare_graph(Program& program, const Target& target) {
   }
   graph = clean(split_reductions(graph, guards));
   if (has_control) graph = assemble_in_place(graph, guards);
+  graph = inherit_inputs(std::move(graph), guards);
   graph = isolate_results(donate_to_scatters(update_in_place(std::move(graph)), guards));
   ir::verify(graph);
 }

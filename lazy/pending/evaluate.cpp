@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "lazy/pending/snapshot.h"
-
 namespace weft::lazy {
 namespace {
 
@@ -14,15 +12,15 @@ jit::Buffer to_buffer(ir::Literal element) {
   return buffer;
 }
 
-void publish(Node& node, const Storage& storage) {
-  std::vector<NodePtr> released;
-  const std::lock_guard lock(graph_mutex());
-  node.publish(storage, released);
+void publish(Node& node, Storage storage) {
+  Nodes released;
+  const std::lock_guard lock(graph_mutex);
+  node.publish(std::move(storage), released);
 }
 
 // What a boundary waits for, or null once it is evaluated.
 NodePtr source_of(const Node& boundary) {
-  const std::lock_guard lock(graph_mutex());
+  const std::lock_guard lock(graph_mutex);
   return boundary.operands.empty() ? nullptr : boundary.operands.front();
 }
 
@@ -32,24 +30,24 @@ void cross(Node& boundary, const Storage& source) {
   publish(boundary, &target == source.backend ? source : source.owned_on(target));
 }
 
-void add_root(std::vector<Batch>& batches, const NodePtr& node, jit::Backend& fallback) {
+void add_root(Batches& batches, const NodePtr& node, jit::Backend& fallback) {
   jit::Backend* backend = node->backend != nullptr ? node->backend : &fallback;
-  auto batch = std::ranges::find(batches, backend, &Batch::backend);
-  if (batch == batches.end()) batch = batches.insert(batch, {backend, {}});
+  Batch* batch = std::ranges::find(batches, backend, &Batch::backend);
+  if (batch == batches.end()) batch = &batches.emplace_back(backend);
   batch->roots.push_back(node);
 }
 
-void drop_repeats(std::vector<Batch>& batches) {
+void drop_repeats(Batches& batches) {
   for (Batch& batch : batches) {
     if (batch.roots.size() == 1) continue;
     std::unordered_set<const Node*> seen;
-    std::erase_if(batch.roots, [&](const NodePtr& root) { return !seen.insert(root.get()).second; });
+    batch.roots.erase_if([&](const NodePtr& root) { return !seen.insert(root.get()).second; });
   }
 }
 
 // Crosses the boundaries that are ready, and gives what must be evaluated before the other inputs are.
-std::vector<Batch> prepare_inputs(std::span<const NodePtr> inputs, jit::Backend& backend) {
-  std::vector<Batch> earlier;
+Batches prepare_inputs(std::span<const NodePtr> inputs, jit::Backend& backend) {
+  Batches earlier;
   for (const NodePtr& input : inputs) {
     if (input->storage() != nullptr) continue;
     if (input->kind != Node::Kind::boundary) {
@@ -67,41 +65,47 @@ std::vector<Batch> prepare_inputs(std::span<const NodePtr> inputs, jit::Backend&
 }
 
 void run(const Snapshot& snapshot, jit::Backend& backend) {
-  std::vector<jit::Buffer> inputs;
+  jit::Buffers inputs;
   inputs.reserve(snapshot.inputs().size());
   for (const NodePtr& input : snapshot.inputs()) inputs.push_back(input->storage()->on(backend));
-  const std::vector<jit::Buffer> results =
-      jit::evaluate(backend, snapshot.key(), [&] { return snapshot.graph(); }, inputs);
-
-  std::vector<NodePtr> released;
-  const std::lock_guard lock(graph_mutex());
-  for (std::size_t i = 0; i < results.size(); ++i)
-    snapshot.results()[i]->publish({&backend, results[i]}, released);
-  for (const NodePtr& step : snapshot.steps()) {
-    step->computed = true;
-    if (step->storage() == nullptr) step->update_depth();
+  for (const ir::Value dead : snapshot.dead_inputs()) {
+    if (inputs[dead.id].owner == jit::Buffer::Owner::weft)
+      inputs[dead.id].owner = jit::Buffer::Owner::handed_on;
+  }
+  try {
+    jit::Buffers results = jit::evaluate(backend, snapshot.key(), [&] { return snapshot.graph(); }, inputs);
+    Nodes released;
+    const std::lock_guard lock(graph_mutex);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      snapshot.results()[i]->publish({&backend, std::move(results[i])}, released);
+    for (const NodePtr& step : snapshot.steps()) step->computed = true;
+  } catch (...) {
+    const auto is_spoilt = [&](ir::Value dead) { return !inputs[dead.id].memory; };
+    const std::lock_guard lock(graph_mutex);
+    if (std::ranges::any_of(snapshot.dead_inputs(), is_spoilt))
+      snapshot.results().front()->failure = std::current_exception();
+    throw;
   }
 }
 
 // Evaluates `batch` and returns nothing, or else returns what has to be evaluated first.
-std::vector<Batch> advance(Batch& batch, Snapshot::Keep keep = Snapshot::Keep::useful) {
+Batches advance(Batch& batch, Snapshot::Keep keep) {
   jit::Backend& backend = *batch.backend;
+  Nodes boundaries;  // A root that is one needs no graph once it is crossed.
   for (const NodePtr& root : batch.roots) {
+    if (root->is_claimed) root->is_claimed.wait(true);
     if (root->storage() != nullptr) continue;
+    if (root->kind == Node::Kind::boundary) boundaries.push_back(root);
     if (const auto element = known_element(*root))
       publish(*root, {&backend, backend.upload(to_buffer(*element))});
   }
-  // A root that is a boundary needs no graph once it is crossed.
-  std::vector<NodePtr> boundaries;
-  std::ranges::copy_if(batch.roots, std::back_inserter(boundaries),
-                       [](const NodePtr& root) { return root->kind == Node::Kind::boundary; });
   if (auto earlier = prepare_inputs(boundaries, backend); !earlier.empty()) return earlier;
-  std::erase_if(batch.roots, [](const NodePtr& root) { return root->storage() != nullptr; });
+  batch.roots.erase_if([](const NodePtr& root) { return root->storage() != nullptr; });
   if (batch.roots.empty()) return {};
 
   const auto is_input = [&](const Node& node) {
     if (node.failure && node.storage() == nullptr) std::rethrow_exception(node.failure);
-    return is_input_on(backend, node);
+    return is_input_on(backend, node) || node.is_claimed;
   };
   const Snapshot snapshot(batch.roots, is_input, keep);
   if (auto earlier = prepare_inputs(snapshot.inputs(), backend); !earlier.empty()) return earlier;
@@ -116,8 +120,8 @@ std::vector<Batch> advance(Batch& batch, Snapshot::Keep keep = Snapshot::Keep::u
 
 }  // namespace
 
-std::vector<Batch> batch_by_device(std::span<const NodePtr> nodes, jit::Backend& fallback) {
-  std::vector<Batch> batches;
+Batches batch_by_device(std::span<const NodePtr> nodes, jit::Backend& fallback) {
+  Batches batches;
   for (const NodePtr& node : nodes) add_root(batches, node, fallback);
   drop_repeats(batches);
   return batches;
@@ -128,13 +132,13 @@ bool is_input_on(const jit::Backend& backend, const Node& node) {
          node.kind == Node::Kind::placeholder || (node.backend != nullptr && node.backend != &backend);
 }
 
-void evaluate(std::span<const NodePtr> nodes) {
+void evaluate(std::span<const NodePtr> nodes, Snapshot::Keep keep) {
   if (std::ranges::all_of(nodes, [](const NodePtr& node) { return node->storage() != nullptr; })) return;
-  std::vector<Batch> waiting = batch_by_device(nodes, default_backend());
+  Batches waiting = batch_by_device(nodes, default_backend());
   while (!waiting.empty()) {
-    std::vector<Batch> earlier = advance(waiting.back());
+    Batches earlier = advance(waiting.back(), keep);
     if (earlier.empty()) waiting.pop_back();
-    std::ranges::move(earlier, std::back_inserter(waiting));
+    for (Batch& batch : earlier) waiting.push_back(std::move(batch));
   }
 }
 

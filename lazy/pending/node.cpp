@@ -1,35 +1,30 @@
 #include "lazy/pending/node.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "ir/diagnostics.h"
+#include "lazy/pending/growth.h"
+#include "lazy/pending/recycler.h"
 
 namespace weft::lazy {
 namespace {
 
 // While a node dies on this thread, those that die with it queue their operands here.
-constinit thread_local std::vector<NodePtr>* dying = nullptr;
+constinit thread_local Nodes* dying = nullptr;
 
 }  // namespace
 
 Storage Storage::owned_on(jit::Backend& target) const {
-  if (!buffer.borrowed) return {&target, on(target)};
+  if (!buffer.is_borrowed()) return {&target, on(target)};
   const jit::Buffer copy = jit::allocate_host(buffer.bytes);
   std::copy_n(backend->download(buffer).memory.get(), buffer.bytes, copy.memory.get());
   return {&target, target.upload(copy)};
 }
 
-std::mutex& graph_mutex() {
-  static std::mutex& mutex =
-      *new std::mutex;  // Never freed, so that tensors work while statics are destroyed.
-  return mutex;
-}
-
 Node::~Node() {
   if (operands.empty()) return;
   if (dying != nullptr) {
-    std::ranges::move(operands, std::back_inserter(*dying));
+    for (NodePtr& operand : operands) dying->push_back(std::move(operand));
     return;
   }
   dying = &operands;
@@ -40,29 +35,23 @@ Node::~Node() {
   dying = nullptr;
 }
 
-void Node::publish(const Storage& result, std::vector<NodePtr>& released) {
+void Node::publish(Storage&& result, Nodes& released) {
   if (storage() != nullptr) return;
-  released.insert(released.end(), std::make_move_iterator(operands.begin()),
-                  std::make_move_iterator(operands.end()));
+  for (NodePtr& operand : operands) released.push_back(std::move(operand));
   operands.clear();
-  storage_ = result;
-  depth.store(0, std::memory_order_relaxed);
+  count_stored(result.buffer.bytes);
+  storage_ = std::move(result);
   evaluated_.store(true, std::memory_order_release);
 }
 
-void Node::update_depth() {
-  int deepest = 0;
-  for (const NodePtr& operand : operands)
-    deepest = std::max(deepest, operand->depth.load(std::memory_order_relaxed));
-  depth.store(deepest + 1, std::memory_order_relaxed);
-}
+NodePtr allocate_node(Node::Kind kind) { return std::allocate_shared<Node>(Recycler<Node>(), kind); }
 
-NodePtr make_data(ir::Type type, const Storage& storage) {
-  auto node = std::make_shared<Node>(Node::Kind::data);
+NodePtr make_data(ir::Type type, Storage storage) {
+  NodePtr node = allocate_node(Node::Kind::data);
   node->type = std::move(type);
   node->backend = storage.backend;
-  std::vector<NodePtr> none;
-  node->publish(storage, none);
+  Nodes none;
+  node->publish(std::move(storage), none);
   return node;
 }
 

@@ -15,6 +15,8 @@ struct Body;
 
 /// A share in a node.
 using NodePtr = std::shared_ptr<Node>;
+/// The operands of a node, or the roots of an evaluation.
+using Nodes = detail::SmallVector<NodePtr, 3>;
 
 /// Elements in one device's memory.
 struct Storage {
@@ -31,7 +33,7 @@ struct Storage {
 
 /// The one lock over all nodes. It covers walking and publishing, never compiling or running. No node may
 /// die under it, since freeing borrowed memory runs the user's code.
-std::mutex& graph_mutex();
+inline constinit std::mutex graph_mutex;
 
 /// What a Tensor points to: a value and, until it is evaluated, the way to compute it.
 struct Node {
@@ -76,9 +78,7 @@ struct Node {
   }
   /// Under the lock: takes `result` unless another thread was first. Moves the operands to `released`, for
   /// the caller to drop after unlocking.
-  void publish(const Storage& result, std::vector<NodePtr>& released);
-  /// Under the lock, or before the node is shared: sets `depth` from the operands.
-  void update_depth();
+  void publish(Storage&& result, Nodes& released);
 
   // Fixed once the node is shared.
   Kind kind;
@@ -90,15 +90,15 @@ struct Node {
   std::uint64_t recorded_in = 0;      ///< The serial of the body that was open, or 0.
   std::shared_ptr<const Body> needs;  ///< The innermost body whose arguments it depends on, if any.
 
-  /// The length of the longest pending chain that ends here, or more.
-  std::atomic<int> depth = 0;
-  /// A guess at the bytes that only pending nodes keep alive. It passes on to the first user of the node.
-  std::atomic<std::int64_t> pinned = 0;
+  /// The growth clock when its pending graph began, as far as its weight goes. See growth.h.
+  std::atomic<std::int64_t> since = 0;
+  /// Set under the lock while a thread computes it over one of its inputs. No other may compute it meanwhile.
+  std::atomic<bool> is_claimed = false;
 
   // Under the lock.
-  std::vector<NodePtr> operands;
-  bool computed = false;                 ///< Some evaluation went through it.
-  std::exception_ptr failure;            ///< The error of an evaluation that nobody had asked for.
+  Nodes operands;
+  bool computed = false;       ///< Some evaluation went through it.
+  std::exception_ptr failure;  ///< The error of an evaluation that nobody asked for, or that spoilt an input.
   std::shared_ptr<std::byte> host_copy;  ///< What Tensor::data handed out.
   Visit visit;
 
@@ -107,8 +107,10 @@ struct Node {
   std::atomic<bool> evaluated_ = false;
 };
 
+/// A new node. Its memory is recycled on each thread, which takes a fraction of malloc's time.
+NodePtr allocate_node(Node::Kind kind);
 /// A node that is evaluated from the start.
-NodePtr make_data(ir::Type type, const Storage& storage);
+NodePtr make_data(ir::Type type, Storage storage);
 
 /// The private parts of the public classes.
 struct Access {

@@ -16,33 +16,57 @@ bool reach(Node& node, std::uint64_t id) {
   return first;
 }
 
+// A loop or a call is dear, and what grows in place costs only its new part to store.
+bool is_kept_at_once(const Node& node) {
+  if (node.kind == Node::Kind::projection || node.is(ir::OpKind::control)) return true;
+  const auto concatenates = [](const Node& other) { return other.operation.op == ir::Op::concatenate; };
+  return concatenates(node) && concatenates(*node.operands.front()) &&
+         node.operands.front()->storage() != nullptr;
+}
+
+// Whether one node refers to `input`, and nothing else to its memory. Small ones are as soon copied.
+bool can_be_handed_on(const NodePtr& input) {
+  constexpr std::int64_t least_bytes = 4 << 10;
+  const Storage* storage = input->storage();
+  return storage != nullptr && storage->buffer.bytes >= least_bytes && input.use_count() == 2 &&
+         storage->buffer.owner == jit::Buffer::Owner::weft && storage->buffer.memory.use_count() == 1;
+}
+
 }  // namespace
 
-Snapshot::Snapshot(std::span<const NodePtr> roots, const IsInput& is_input, Keep keep,
-                   std::span<const NodePtr> first_inputs)
-    : inputs_(first_inputs.begin(), first_inputs.end()) {
-  const std::lock_guard lock(graph_mutex());
+Snapshot::Snapshot(std::span<const NodePtr> roots, IsInput is_input, Keep keep,
+                   std::span<const NodePtr> first_inputs) {
+  inputs_.append(first_inputs);
+  const std::lock_guard lock(graph_mutex);
   const std::uint64_t id = ++walks;
   for (const NodePtr& input : inputs_) reach(*input, id);
   for (const NodePtr& root : roots) walk(root, is_input, id);
   number_values();
   for (const NodePtr& input : inputs_) {
     const Storage* storage = input->storage();
-    if (storage != nullptr && input.use_count() <= input->visit.uses) pinned_bytes_ += storage->buffer.bytes;
+    const bool frees_memory =
+        storage != nullptr && storage->buffer.memory.use_count() > 0;  // Not a bare borrow.
+    if (frees_memory && input.use_count() <= input->visit.uses) pinned_bytes_ += storage->buffer.bytes;
   }
   for (const NodePtr& root : roots) add_result(root, root->visit.value);
-  if (keep == Keep::useful) {
-    find_held();
-    keep_useful(id);
-  }
+  if (keep == Keep::roots) return;
+  find_held();
+  keep_more(keep, id);
+  claim_dead_inputs();
 }
 
-void Snapshot::walk(const NodePtr& root, const IsInput& is_input, std::uint64_t id) {
+Snapshot::~Snapshot() {
+  if (dead_inputs_.empty()) return;
+  results_.front()->is_claimed = false;
+  results_.front()->is_claimed.notify_all();
+}
+
+void Snapshot::walk(const NodePtr& root, IsInput is_input, std::uint64_t id) {
   struct Frame {
     const NodePtr* node;
     std::size_t next_operand;
   };
-  std::vector<Frame> path;
+  detail::SmallVector<Frame, 32> path;
   const auto enter = [&](const NodePtr& node) {
     if (!reach(*node, id)) return;
     if (is_input(*node)) {
@@ -88,17 +112,17 @@ void Snapshot::find_held() {
 }
 
 // A named temporary lives to the end of its scope, so a handle alone is no reason to store a value. It takes
-// proof that work is being repeated; but a loop or a call is dear enough never to wait for that.
-void Snapshot::keep_useful(std::uint64_t id) {
+// proof that work is being repeated.
+void Snapshot::keep_more(Keep keep, std::uint64_t id) {
   for (const NodePtr& step : steps_) {
     Node::Visit& visit = step->visit;
     const bool is_free = step->is(ir::OpKind::source) || step->is(ir::OpKind::view);
     const bool repeats =
         (step->computed && !is_free) ||
         std::ranges::any_of(step->operands, [](const NodePtr& node) { return node->visit.stale; });
-    const bool worth_keeping =
-        step->kind == Node::Kind::projection || (step->kind == Node::Kind::op && repeats && !is_free);
-    if (visit.held && worth_keeping) add_result(step, visit.value);
+    if (visit.held && !is_free && step->kind != Node::Kind::tuple &&
+        (repeats || keep == Keep::held || is_kept_at_once(*step)))
+      add_result(step, visit.value);
     visit.stale = repeats && !visit.kept;
 
     for (const Node::Output& output : step->outputs) {
@@ -108,6 +132,17 @@ void Snapshot::keep_useful(std::uint64_t id) {
       }
     }
   }
+}
+
+// If such an evaluation fails half way, its result has failed, and nothing else needs the spoilt input.
+void Snapshot::claim_dead_inputs() {
+  if (results_.size() != 1 || steps_.empty()) return;
+  Node& result = *results_.front();
+  const Node& reader = result.kind == Node::Kind::projection ? *result.operands.front() : result;
+  for (const NodePtr& operand : reader.operands) {
+    if (can_be_handed_on(operand)) dead_inputs_.push_back(operand->visit.value);
+  }
+  if (!dead_inputs_.empty()) result.is_claimed = true;
 }
 
 void Snapshot::add_result(const NodePtr& node, ir::Value value) {
@@ -145,7 +180,7 @@ ir::Graph Snapshot::graph() const {
     for (const Node::Output& output : node.outputs) types.push_back(output.type);
     graph.add_node(node.operation, {operands.begin(), operands.end()}, std::move(types));
   });
-  graph.results = result_values_;
+  graph.results.assign(result_values_.begin(), result_values_.end());
   return graph;
 }
 

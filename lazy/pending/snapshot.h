@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 
 #include "jit/evaluate.h"
@@ -13,25 +12,32 @@ namespace weft::lazy {
 class Snapshot {
  public:
   /// Whether the walk stops at a node, which becomes a parameter. It is called under the lock.
-  using IsInput = std::function<bool(const Node&)>;
+  using IsInput = FunctionRef<bool(const Node&)>;
   /// Which values are results.
   enum class Keep : std::uint8_t {
     roots,   ///< The roots alone.
     useful,  ///< After them, those that would otherwise be computed again and again.
+    held,    ///< After the roots, all that something else refers to, so that the rest is freed.
   };
 
   /// Walks from `roots`. `first_inputs` become the first parameters, even if nothing uses them.
-  Snapshot(std::span<const NodePtr> roots, const IsInput& is_input, Keep keep = Keep::roots,
+  Snapshot(std::span<const NodePtr> roots, IsInput is_input, Keep keep = Keep::roots,
            std::span<const NodePtr> first_inputs = {});
+  ~Snapshot();
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
 
   /// The node behind each parameter. None occurs twice.
-  [[nodiscard]] const std::vector<NodePtr>& inputs() const { return inputs_; }
+  [[nodiscard]] std::span<const NodePtr> inputs() const { return inputs_; }
   /// The nodes to compute, each after its operands.
-  [[nodiscard]] const std::vector<NodePtr>& steps() const { return steps_; }
+  [[nodiscard]] std::span<const NodePtr> steps() const { return steps_; }
   /// The node behind each result.
-  [[nodiscard]] const std::vector<NodePtr>& results() const { return results_; }
+  [[nodiscard]] std::span<const NodePtr> results() const { return results_; }
   /// The bytes of the inputs that nothing outside the walk refers to.
   [[nodiscard]] std::int64_t pinned_bytes() const { return pinned_bytes_; }
+  /// The inputs that the evaluation may write over. If there are any, it has one result, which alone reads
+  /// them and which is claimed while the snapshot lives. With Keep::roots there are none.
+  [[nodiscard]] std::span<const ir::Value> dead_inputs() const { return dead_inputs_; }
 
   /// The key of graph(), at much less than its cost.
   [[nodiscard]] jit::GraphKey key() const;
@@ -39,21 +45,23 @@ class Snapshot {
   [[nodiscard]] ir::Graph graph() const;
 
  private:
-  void walk(const NodePtr& root, const IsInput& is_input, std::uint64_t id);
+  void walk(const NodePtr& root, IsInput is_input, std::uint64_t id);
   void number_values();
   void find_held();
-  void keep_useful(std::uint64_t id);
+  void keep_more(Keep keep, std::uint64_t id);
+  void claim_dead_inputs();
   void add_result(const NodePtr& node, ir::Value value);
   template <class Visit>
   void for_each_operation(const Visit& visit) const;
 
-  std::vector<NodePtr> inputs_;
-  std::vector<NodePtr> steps_;
-  std::vector<NodePtr> results_;
-  std::vector<NodePtr> siblings_;  // Projections that the walk looked at, which must not die under the lock.
-  ir::Values operands_;            // Of all operations, end to end.
-  std::vector<std::size_t> operand_counts_;
-  ir::Values result_values_;
+  detail::SmallVector<NodePtr, 8> inputs_;
+  detail::SmallVector<NodePtr, 32> steps_;
+  Nodes results_;
+  Nodes siblings_;  // Projections that the walk looked at, which must not die under the lock.
+  detail::SmallVector<ir::Value, 64> operands_;  // Of all operations, end to end.
+  detail::SmallVector<std::size_t, 32> operand_counts_;
+  detail::SmallVector<ir::Value, 4> result_values_;
+  detail::SmallVector<ir::Value, 4> dead_inputs_;
   std::int64_t pinned_bytes_ = 0;
 };
 

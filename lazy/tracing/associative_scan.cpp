@@ -41,7 +41,7 @@ class AssociativeCall {
     const ir::CallSite site(op, line_);
     std::vector<Tensor> operands = leaves_;
     operands.insert(operands.end(), captures.begin(), captures.end());
-    const std::vector<Tensor> results =
+    const Tensors results =
         record_all(layout_.operation(pointwise_ ? on_slices(graph) : std::move(graph)), operands);
     detail::Leaves scanned = xs_.leaves;
     for (std::size_t i = 0; i < results.size(); ++i) scanned[positions_[i]] = results[i];

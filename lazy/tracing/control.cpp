@@ -129,7 +129,7 @@ Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const
   const ir::CallSite site(lazy::while_name, line);
   const ir::LoopLayout layout{.carries = static_cast<int>(operands.size())};
   operands.insert(operands.end(), captures.begin(), captures.end());
-  const std::vector<Tensor> last =
+  const lazy::Tensors last =
       lazy::record_all(layout.replace({.op = ir::Op::while_loop}, std::move(graph)), operands);
   return lazy::with_tensors(init.leaves, std::span(last).subspan(1));
 }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lazy/pending/evaluate.h"
-#include "lazy/record.h"
 #include "lazy/tracing/trace.h"
 
 namespace weft::lazy {
@@ -27,9 +26,12 @@ const ir::Size& size_of(const Leaf& leaf) {
   return size != nullptr ? size->expression() : Access::bits(std::get<Scalar>(leaf));
 }
 
-void set_tensor(Leaf& leaf, const Tensor& tensor) {
-  const Scalar* number = std::get_if<Scalar>(&leaf);
-  leaf = number != nullptr ? Leaf(Access::scalar(number->dtype(), 0, Access::node(tensor))) : Leaf(tensor);
+void set_tensor(Leaf& leaf, Tensor tensor) {
+  if (const Scalar* number = std::get_if<Scalar>(&leaf)) {
+    leaf = Access::scalar(number->dtype(), 0, Access::node(tensor));
+  } else {
+    std::get<Tensor>(leaf) = std::move(tensor);
+  }
 }
 
 void set_size(Leaf& leaf, ir::Size size) {
@@ -86,7 +88,7 @@ std::vector<Tensor> freeze(std::span<const Tensor> captures) {
   for (const NodePtr& node : nodes) {
     const Storage& storage = *node->storage();
     frozen.push_back(Access::tensor(
-        storage.buffer.borrowed ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
+        storage.buffer.is_borrowed() ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
   }
   return frozen;
 }
@@ -94,26 +96,19 @@ std::vector<Tensor> freeze(std::span<const Tensor> captures) {
 }  // namespace
 
 CallArguments::CallArguments(const Leaves& leaves) {
-  const auto describe = [&](DType dtype, int rank, const jit::Backend* backend) {
-    signature.insert(signature.end(),
-                     {static_cast<std::intptr_t>(dtype), rank, reinterpret_cast<std::intptr_t>(backend)});
-  };
-  constexpr int no_rank = -1;
-  describe({}, no_rank, &default_backend());  // Where the function's own host data goes.
   for (const Leaf& leaf : leaves) {
     if (const NodePtr* node = node_of(leaf)) {
-      tensors.push_back(Access::tensor(*node));
-      const ir::Type& type = usable_node(tensors.back())->type;
-      describe(type.dtype, type.rank(), (*node)->backend);
+      const ir::Type& type = usable_node(tensors.emplace_back(Access::tensor(*node)))->type;
+      signature.push_back({type.dtype, type.rank(), (*node)->backend});
       for (const ir::Size& size : type.shape) slots.push_back({size, jit::Slot::Role::extent});
     } else if (const Scalar* number = std::get_if<Scalar>(&leaf)) {
-      describe(number->dtype(), no_rank, nullptr);
-      slots.push_back({size_of(leaf), jit::Slot::Role::number, true});
+      signature.push_back({number->dtype()});
+      slots.push_back({size_of(leaf), jit::Slot::Role::number, true, number->dtype()});
     } else {
+      signature.push_back({});
       slots.push_back({size_of(leaf), jit::Slot::Role::attribute, true});
     }
   }
-  values.reserve(slots.size());
   for (const jit::Slot& slot : slots) values.push_back(slot.size.value());
 }
 
@@ -132,7 +127,7 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
 
   const ir::CallSite site("jit", line);
   std::vector<Tensor> results;
-  const Tensor marker = Access::tensor(std::make_shared<Node>(Node::Kind::placeholder));
+  const Tensor marker = Access::tensor(allocate_node(Node::Kind::placeholder));
   for (Leaf& leaf : result_.leaves) {
     if (const NodePtr* node = node_of(leaf)) {
       results.push_back(Access::tensor(*node));
@@ -153,21 +148,23 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
   captures_ = freeze(captures);
 }
 
-detail::TraceCache::Result TracedFunction::call(CallArguments arguments) const {
-  const ir::Substitution bind = [&](const ir::Symbol& symbol) {
+detail::TraceCache::Result TracedFunction::call(CallArguments& arguments) const {
+  const auto bind = [&](const ir::Symbol& symbol) {
     return std::optional(arguments.slots[symbol->slot].size);
   };
-  ir::Operation operation{.op = ir::Op::call, .regions = {graph_}};
+  ir::Operation operation{.op = ir::Op::call};
+  operation.regions.push_back(graph_);
+  operation.sizes.reserve(graph_->symbols.size());
   for (const ir::Symbol& symbol : graph_->symbols)
     operation.sizes.push_back(arguments.slots[symbol->slot].size);
-  arguments.tensors.insert(arguments.tensors.end(), captures_.begin(), captures_.end());
-  const std::vector<Tensor> outputs = record_all(std::move(operation), arguments.tensors);
+  arguments.tensors.append(captures_);
+  Tensors outputs = record_all(std::move(operation), arguments.tensors);
 
   detail::TraceCache::Result result = result_;
-  auto next = outputs.begin();
+  Tensor* next = outputs.begin();
   for (Leaf& leaf : result.leaves) {
     if (node_of(leaf) != nullptr) {
-      set_tensor(leaf, *next++);
+      set_tensor(leaf, std::move(*next++));
     } else {
       set_size(leaf, ir::substitute(size_of(leaf), bind));
     }

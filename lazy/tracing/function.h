@@ -2,8 +2,9 @@
 
 #include <weft/jit.h>
 
-#include "jit/variants.h"
+#include "jit/cache/variants.h"
 #include "lazy/pending/node.h"
+#include "lazy/record.h"
 
 namespace weft::lazy {
 
@@ -12,10 +13,21 @@ struct CallArguments {
   /// Sorts `leaves`, whose tensors are not empty.
   explicit CallArguments(const detail::Leaves& leaves);
 
-  std::vector<std::intptr_t> signature;  ///< The dtypes, ranks and devices.
-  std::vector<jit::Slot> slots;          ///< Tensors' extents, Dims, and the bits of Scalars.
-  std::vector<std::int64_t> values;      ///< The slots' current values.
-  std::vector<Tensor> tensors;           ///< The operands of the call.
+  /// What a trace fixes of one leaf.
+  struct Fixed {
+    DType dtype = i64;
+    int rank = -1;  ///< None for a number or a size.
+    const jit::Backend* backend = nullptr;
+    friend bool operator==(const Fixed&, const Fixed&) = default;
+  };
+  /// One for each leaf.
+  using Signature = detail::SmallVector<Fixed, 8>;
+
+  Signature signature;
+  const jit::Backend* host_data_on = &default_backend();  ///< Where the function's own data goes.
+  detail::SmallVector<jit::Slot, 16> slots;      ///< Tensors' extents, Dims, and the bits of Scalars.
+  detail::SmallVector<std::int64_t, 16> values;  ///< The slots' current values.
+  Tensors tensors;                               ///< The operands of the call.
 };
 
 /// One trace of a jitted function.
@@ -26,8 +38,8 @@ class TracedFunction {
   TracedFunction(const detail::TraceCache::Function& function, const detail::Leaves& arguments,
                  jit::Pattern& pattern, SourceLine line);
 
-  /// Records a call with arguments that the pattern matches.
-  [[nodiscard]] detail::TraceCache::Result call(CallArguments arguments) const;
+  /// Records a call with arguments that the pattern matches, and adds its captures to them.
+  [[nodiscard]] detail::TraceCache::Result call(CallArguments& arguments) const;
 
  private:
   std::shared_ptr<const ir::Graph> graph_;

@@ -5,17 +5,15 @@
 #include <list>
 
 #include "ir/diagnostics.h"
-#include "lazy/tracing/function.h"
+#include "jit/cache/budget.h"
+#include "jit/cache/miss.h"
+#include "jit/stats.h"
+#include "lazy/tracing/call_key.h"
 #include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
 
 namespace weft::detail {
 namespace {
-
-// Bounds the memory and the search for a function whose plain argument differs in every call.
-constexpr std::size_t max_keys = 256;
-
-using Variants = jit::Variants<lazy::TracedFunction>;
 
 void check_arguments(const FlatTree& arguments) {
   lazy::reject_empty_tensors(arguments, "arguments");
@@ -33,67 +31,109 @@ void check_arguments(const FlatTree& arguments) {
 class TraceCache::Traces {
  public:
   explicit Traces(SourceLine line) : line_(line) {}
+  ~Traces() { jit::budgets.traces.add(-count_); }
+  Traces(const Traces&) = delete;
+  Traces& operator=(const Traces&) = delete;
 
   Result call(std::type_index types, const FlatTree& tree, const Function& function) {
-    lazy::CallArguments arguments = [&] {
-      const ir::CallSite site("jit", line_);
-      check_arguments(tree);
-      return lazy::CallArguments(tree.leaves);
-    }();
-    const std::shared_ptr<Variants> variants = variants_of(types, tree, arguments);
-    std::shared_ptr<const lazy::TracedFunction> traced = variants->find(arguments.values);
-    if (!traced) traced = trace(*variants, tree, arguments, function);
-    const ir::CallSite site("jit", line_);
-    return traced->call(std::move(arguments));
+    std::optional<ir::CallSite> site(std::in_place, "jit", line_);
+    check_arguments(tree);
+    lazy::CallArguments arguments(tree.leaves);
+    const lazy::JitCall call{types, tree, arguments};
+    Traced traced = find(call);
+    if (!traced) {
+      site.reset();  // The function's ops have lines of their own.
+      traced = trace(call, function);
+      site.emplace("jit", line_);
+    }
+    return traced->call(arguments);
   }
 
  private:
-  // All that a trace takes as fixed, apart from sizes.
-  struct Key {
-    std::type_index types;
-    std::vector<std::intptr_t> signature;
-    std::vector<FlatTree::Entry> outline;
-    std::vector<PlainValue> plains;
+  using Traced = std::shared_ptr<const lazy::TracedFunction>;
+
+  // The traces of one key, of which there is at least one.
+  struct Family {
+    lazy::CallKey key;
+    jit::Variants<lazy::TracedFunction> variants{};
   };
 
-  struct Entry {
-    Key key;
-    std::shared_ptr<Variants> variants;
-  };
-
-  std::shared_ptr<Variants> variants_of(std::type_index types, const FlatTree& tree,
-                                        const lazy::CallArguments& arguments) {
-    const std::lock_guard lock(entries_mutex_);
-    const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-      const Key& key = entry.key;
-      return key.types == types && key.signature == arguments.signature && key.outline == tree.outline &&
-             key.plains == tree.plains;
+  // Under the lock: the family of `call`, moved to the front; or null.
+  Family* family_of(const lazy::JitCall& call) {
+    const auto found = std::ranges::find_if(families_, [&](const Family& family) {
+      return family.key.compare(call) == lazy::CallKey::Difference::none;
     });
-    if (found != entries_.end()) {
-      entries_.splice(entries_.begin(), entries_, found);
-    } else {
-      entries_.push_front(
-          {{types, arguments.signature, tree.outline, tree.plains}, std::make_shared<Variants>()});
-      if (entries_.size() > max_keys) entries_.pop_back();
-    }
-    return entries_.front().variants;
+    if (found == families_.end()) return nullptr;
+    families_.splice(families_.begin(), families_, found);
+    return &*found;
   }
 
-  std::shared_ptr<const lazy::TracedFunction> trace(Variants& variants, const FlatTree& tree,
-                                                    const lazy::CallArguments& arguments,
-                                                    const Function& function) {
-    const std::lock_guard lock(tracing_mutex_);
-    if (auto meanwhile = variants.find(arguments.values)) return meanwhile;
-    jit::Pattern pattern = variants.next_pattern(arguments.slots);
-    auto traced = std::make_shared<const lazy::TracedFunction>(function, tree.leaves, pattern, line_);
-    variants.add(std::move(pattern), traced);
+  Traced find(const lazy::JitCall& call) {
+    const std::lock_guard lock(mutex_);
+    Family* family = family_of(call);
+    return family != nullptr ? family->variants.find(call.arguments.values, ++clock_) : nullptr;
+  }
+
+  // Why no trace fits, and the newest pattern of the same key if there is one.
+  std::pair<std::string, std::optional<jit::Pattern>> diagnose(const lazy::JitCall& call) {
+    const std::lock_guard lock(mutex_);
+    const Family* family = family_of(call);
+    if (auto latest = family != nullptr ? family->variants.latest() : std::nullopt) {
+      std::string cause =
+          latest->explain(call.arguments.values, [&](int slot) { return call.name_slot(slot); });
+      return {std::move(cause), std::move(latest)};
+    }
+    const auto nearest =
+        std::ranges::max_element(families_, {}, [&](const Family& other) { return other.key.compare(call); });
+    return {nearest == families_.end() ? "it has no trace yet" : nearest->key.explain(call), std::nullopt};
+  }
+
+  Traced trace(const lazy::JitCall& call, const Function& function) {
+    const std::lock_guard turn(tracing_);
+    if (Traced meanwhile = find(call)) return meanwhile;
+    const auto [cause, latest] = diagnose(call);
+    std::optional<ir::CallSite> site(std::in_place, "jit", line_);
+    const jit::Miss miss("trace", "this function", cause);
+    jit::Pattern pattern = jit::generalize(call.arguments.slots, latest ? &*latest : nullptr);
+    site.reset();
+    ++jit::counters().traces;
+    Traced traced = std::make_shared<const lazy::TracedFunction>(function, call.tree.leaves, pattern, line_);
+    site.emplace("jit", line_);
+    miss.finish();
+    if (add(call, std::move(pattern), traced) && !std::exchange(has_warned_, true)) {
+      jit::tell_user(
+          fmt::format("warning: this function keeps being traced, and its oldest traces are dropped from {} "
+                      "on; this time {}",
+                      jit::budgets.traces.limit(), cause));
+    }
     return traced;
   }
 
+  // Returns whether it had to evict.
+  bool add(const lazy::JitCall& call, jit::Pattern pattern, const Traced& traced) {
+    // These hold the user's values, and so die after the lock is released.
+    std::vector<Traced> evicted;
+    std::list<Family> emptied;
+    const std::lock_guard lock(mutex_);
+    if (family_of(call) == nullptr) families_.push_front({lazy::CallKey(call)});
+    families_.front().variants.add(std::move(pattern), traced, ++clock_);
+    for (++count_; count_ > jit::budgets.traces.limit(); --count_) {
+      const auto stalest = std::ranges::min_element(
+          families_, {}, [](const Family& family) { return family.variants.stalest_use(); });
+      evicted.push_back(stalest->variants.remove_stalest());
+      if (stalest->variants.empty()) emptied.splice(emptied.end(), families_, stalest);
+    }
+    jit::budgets.traces.add(1 - std::ssize(evicted));
+    return !evicted.empty();
+  }
+
   SourceLine line_;
-  std::mutex entries_mutex_;
-  std::list<Entry> entries_;  // The one used last comes first.
-  std::mutex tracing_mutex_;  // The user's function need not be thread-safe. Replays never wait for this.
+  std::mutex mutex_;            // For the next three.
+  std::list<Family> families_;  // The one used last comes first.
+  std::int64_t count_ = 0;
+  std::uint64_t clock_ = 0;
+  std::mutex tracing_;  // The user's function need not be thread-safe. Replays never wait for this.
+  bool has_warned_ = false;
 };
 
 TraceCache::TraceCache(SourceLine line) : traces_(std::make_shared<Traces>(line)) {}

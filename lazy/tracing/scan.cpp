@@ -82,10 +82,9 @@ class Loop {
     const ir::LoopLayout layout{static_cast<int>(carries_.size()), static_cast<int>(sequences_.size()),
                                 options_.reverse};
     const ir::Size& steps = type_of(sequences_.front()).shape.front();
-    const std::vector<Tensor> results =
-        record_all(layout.operation(steps, std::move(closure.graph)), operands);
+    const Tensors results = record_all(layout.operation(steps, std::move(closure.graph)), operands);
 
-    auto next = results.begin();
+    const Tensor* next = results.begin();
     for_each_tensor(step.carry.leaves, [&](Tensor& carry, std::size_t) { carry = *next++; });
     for_each_tensor(step.outputs.leaves, [&](Tensor& y, std::size_t) {
       const Tensor& stacked = *next++;

@@ -9,7 +9,6 @@
 namespace weft::lazy {
 namespace {
 
-constinit thread_local const Trace* innermost = nullptr;
 constinit std::atomic<std::uint64_t> serials = 0;
 
 std::string describe(const Body& body) {
@@ -18,6 +17,8 @@ std::string describe(const Body& body) {
 }
 
 }  // namespace
+
+constinit thread_local const Trace* Trace::innermost = nullptr;
 
 Trace::Trace(std::string_view op, SourceLine line)
     : outer_(innermost),
@@ -35,8 +36,6 @@ Trace::Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span
 }
 
 Trace::~Trace() { innermost = outer_; }
-
-const Trace* Trace::current() noexcept { return innermost; }
 
 bool Trace::varies(const ir::Size& size) const {
   return !size.is_constant() && std::ranges::any_of(symbols_, [&](const ir::Symbol& symbol) {
@@ -66,7 +65,7 @@ bool Trace::is_inside(const Body& body) const {
 }
 
 Tensor Trace::add_placeholder(ir::Type type, jit::Backend* backend) {
-  auto node = std::make_shared<Node>(Node::Kind::placeholder);
+  NodePtr node = allocate_node(Node::Kind::placeholder);
   node->type = std::move(type);
   node->backend = backend;
   node->needs = body_;
@@ -94,7 +93,7 @@ Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Ten
   for (const Tensor& capture : shared) first_inputs.push_back(Access::node(capture));
   const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, first_inputs);
   Closure closure{snapshot.graph(), {}};
-  for (const NodePtr& input : std::span(snapshot.inputs()).subspan(placeholders_.size())) {
+  for (const NodePtr& input : snapshot.inputs().subspan(placeholders_.size())) {
     closure.captures.push_back(Access::tensor(input));
   }
   return closure;
@@ -102,7 +101,7 @@ Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Ten
 
 bool has_escaped(const Tensor& tensor) {
   const Node& node = *Access::node(tensor);
-  return node.needs && (innermost == nullptr || !innermost->is_inside(*node.needs));
+  return node.needs && (Trace::current() == nullptr || !Trace::current()->is_inside(*node.needs));
 }
 
 void reject_escaped(const Tensor& tensor, std::string_view name) {
@@ -112,10 +111,8 @@ void reject_escaped(const Tensor& tensor, std::string_view name) {
       name, describe(*Access::node(tensor)->needs));
 }
 
-const NodePtr& usable_node(const Tensor& tensor) {
-  const NodePtr& node = Access::node(tensor);
-  if (has_escaped(tensor)) reject_escaped(tensor, "this " + ir::describe(node->type));
-  return node;
+void reject_escaped(const Tensor& tensor) {
+  reject_escaped(tensor, "this " + ir::describe(Access::node(tensor)->type));
 }
 
 const NodePtr& readable_node(const Tensor& tensor) {

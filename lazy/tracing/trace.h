@@ -35,7 +35,7 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
 
   /// The innermost trace that is open on this thread, or null.
-  static const Trace* current() noexcept;
+  static const Trace* current() noexcept { return innermost; }
 
   /// What answers questions about sizes in this body.
   [[nodiscard]] ir::Guards& guards() const { return *guards_; }
@@ -57,6 +57,8 @@ class Trace {
   [[nodiscard]] Closure close(std::span<const Tensor> results, std::span<const Tensor> shared = {}) const;
 
  private:
+  static constinit thread_local const Trace* innermost;
+
   const Trace* outer_;
   std::shared_ptr<const Body> body_;
   ir::Guards* guards_;
@@ -68,8 +70,14 @@ class Trace {
 bool has_escaped(const Tensor& tensor);
 /// Throws the TraceError for such a tensor, which it calls `name`.
 [[noreturn]] void reject_escaped(const Tensor& tensor, std::string_view name);
+/// The same, and calls it by its type.
+[[noreturn]] void reject_escaped(const Tensor& tensor);
 /// The node of `tensor`, for use as an operand. One that escaped from its body is a TraceError.
-const NodePtr& usable_node(const Tensor& tensor);
+inline const NodePtr& usable_node(const Tensor& tensor) {
+  const NodePtr& node = Access::node(tensor);
+  if (node->needs && has_escaped(tensor)) reject_escaped(tensor);
+  return node;
+}
 /// The node of `tensor`, for evaluation. One that depends on the arguments of any body is a TraceError.
 const NodePtr& readable_node(const Tensor& tensor);
 

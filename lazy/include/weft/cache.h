@@ -8,8 +8,8 @@ namespace weft {
 
 /// What weft keeps so as not to repeat work. Each evicts what was used least recently.
 enum class Cache : std::uint8_t {
-  traces,        ///< Traces of jitted functions. The limit is for each function.
-  plans,         ///< Compiled graphs.
+  traces,  ///< Traces of jitted functions. The limit is for each function, and applies when it next traces.
+  plans,   ///< Compiled graphs.
   code_bytes,    ///< The memory of loaded kernels. It is freed by evicting the plans that use them.
   primitives,    ///< oneDNN's convolution kernels.
   packed_bytes,  ///< Copies of weights in the order that kernels read them.
@@ -23,5 +23,15 @@ std::int64_t cache_limit(Cache cache, SourceLine line = SourceLine::current());
 void set_cache_limit(Cache cache, std::int64_t limit, SourceLine line = SourceLine::current());
 /// What `cache` holds now.
 std::int64_t cache_usage(Cache cache, SourceLine line = SourceLine::current());
+
+/// While one lives, a trace by jit or a compile, on any thread, is a CompileError that says what called for
+/// it. A service warms up and then makes one, so that no request can wait for the compiler unnoticed.
+class NoCompiles {
+ public:
+  [[nodiscard]] NoCompiles() noexcept;  ///< Begins the ban.
+  ~NoCompiles();                        ///< Ends it, unless there is another.
+  NoCompiles(const NoCompiles&) = delete;
+  NoCompiles& operator=(const NoCompiles&) = delete;
+};
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include <weft/detail/arguments.h>
 #include <weft/detail/flat_tree.h>
+#include <weft/real_time.h>
 
 #include <functional>
 #include <typeindex>
@@ -52,11 +53,11 @@ class Jitted {
     using Result = std::remove_cvref_t<decltype(std::apply(*function_, std::declval<Arguments>()))>;
     static_assert(!std::is_void_v<Result>, "a jitted function must return its results");
 
-    Arguments arguments(args...);
-    if (detail::is_tracing()) return Result(std::apply(*function_, std::move(arguments)));
+    if (detail::is_tracing()) return Result(std::apply(*function_, Arguments(args...)));
+    const detail::HeldArguments<Arguments, Args...> arguments(args...);
     const auto trace = [&](const detail::Leaves& placeholders) {
-      auto traced =
-          std::make_shared<Result>(std::apply(*function_, detail::with_leaves(arguments, placeholders)));
+      auto traced = std::make_shared<Result>(
+          std::apply(*function_, detail::with_leaves(Arguments(arguments), placeholders)));
       detail::Leaves leaves;
       detail::change_leaves(*traced,
                             [&]<class L>(L& leaf) { leaves.emplace_back(std::exchange(leaf, L())); });
@@ -64,6 +65,13 @@ class Jitted {
     };
     const auto [blank, leaves] = cache_.call(typeid(Arguments), detail::flatten(arguments), trace);
     return detail::with_leaves(*static_cast<const Result*>(blank.get()), leaves);
+  }
+
+  /// Compiles the call with `args` for real-time use, and ties its tensor results, in order, to `outputs`.
+  /// Each call of the result reads anew the memory that `args` borrow; all else is fixed now.
+  template <class... Args>
+  [[nodiscard]] RealTimeCall bind(const detail::LocatedOutputs& outputs, const Args&... args) const {
+    return RealTimeCall(detail::flatten((*this)(args...)), outputs);
   }
 
  private:

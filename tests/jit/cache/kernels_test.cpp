@@ -26,6 +26,9 @@ Kernel kernel_that_stores(const ir::Size& bits, DType dtype = i64) {
 
 class IdleKernel final : public jit::CompiledKernel {
   [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& /*call*/) const override { return {}; }
+  [[nodiscard]] std::int64_t scratch_bytes(std::span<const std::int64_t> /*sizes*/) const override {
+    return 0;
+  }
 };
 
 struct Kernels {

@@ -40,11 +40,11 @@ class Inverted final : public jit::Backend {
 
   struct Run final : jit::Executable {
     explicit Run(std::unique_ptr<jit::Executable> on_host) : inner(std::move(on_host)) {}
-    [[nodiscard]] std::vector<jit::Buffer> run(std::span<const jit::Buffer> inputs,
-                                               std::span<const std::int64_t> slots) const override {
+    [[nodiscard]] jit::Buffers run(std::span<jit::Buffer> inputs,
+                                   std::span<const std::int64_t> slots) const override {
       std::vector<jit::Buffer> plain(inputs.size());
       std::ranges::transform(inputs, plain.begin(), invert);
-      std::vector<jit::Buffer> results = inner->run(plain, slots);
+      jit::Buffers results = inner->run(plain, slots);
       std::ranges::transform(results, results.begin(), invert);
       return results;
     }

@@ -67,4 +67,13 @@ template <class F, class... Args>
 using ConvertedArguments = decltype(converted_arguments<F, std::tuple<std::decay_t<const Args>...>>(
     std::index_sequence_for<Args...>()));
 
+/// Only ever named, for HeldArguments.
+template <class... Args, class... Converted>
+std::tuple<std::conditional_t<std::same_as<Args, Converted>, const Args&, Converted>...> held_arguments(
+    TypeList<Args...>, const std::tuple<Converted...>&);
+
+/// The tuple `Converted`, with references in place of copies for those of `Args` that do not convert.
+template <class Converted, class... Args>
+using HeldArguments = decltype(held_arguments(TypeList<Args...>(), std::declval<Converted>()));
+
 }  // namespace weft::detail

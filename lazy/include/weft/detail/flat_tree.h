@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/detail/fields.h>
+#include <weft/detail/small_vector.h>
 #include <weft/tensor.h>
 
 #include <array>
@@ -48,7 +49,7 @@ concept IsLeaf = part_of<std::remove_const_t<T>> < Part::plain;
 /// What may change from one call or step to the next.
 using Leaf = std::variant<Tensor, Dim, Scalar>;
 /// The leaves of a tree, in order.
-using Leaves = std::vector<Leaf>;
+using Leaves = SmallVector<Leaf, 4>;
 
 /// A copy of any other member of a tree.
 class PlainValue {
@@ -124,10 +125,16 @@ struct FlatTree {
     Part part = Part::plain;   ///< What it is.
     std::size_t children = 0;  ///< How many of the parts that follow hang directly under it.
     std::string key{};         ///< Its key, if it is in a map.
+
+    /// A part with no children yet.
+    Entry(Part what, std::string_view map_key) : part(what) {
+      if (!map_key.empty()) key = map_key;
+    }
+    /// Whether all three members are equal.
     friend bool operator==(const Entry&, const Entry&) = default;
   };
 
-  std::vector<Entry> outline;      ///< Every part, each before its children.
+  SmallVector<Entry, 8> outline;   ///< Every part, each before its children.
   Leaves leaves;                   ///< In the outline's order.
   std::vector<PlainValue> plains;  ///< In the outline's order.
 
@@ -135,7 +142,7 @@ struct FlatTree {
   template <class T>
   void add(const T& tree, std::string_view key = {}) {
     const std::size_t entry = outline.size();
-    outline.push_back({part_of<T>, 0, std::string(key)});
+    outline.emplace_back(part_of<T>, key);
     if constexpr (IsLeaf<T>) {
       leaves.emplace_back(std::in_place_type<T>, tree);
     } else if constexpr (part_of<T> == Part::plain) {

@@ -1,6 +1,11 @@
-#include "jit/variants.h"
+#include "jit/cache/variants.h"
+
+#include <fmt/format.h>
 
 #include <map>
+
+#include "ir/diagnostics.h"
+#include "ir/print.h"
 
 namespace weft::jit {
 namespace {
@@ -66,19 +71,72 @@ class SymbolMaker {
   std::map<Size, Size, ir::SizeOrder> made_;
 };
 
+// An expression may overflow on values that it was never meant for.
+bool is_true(const auto& test) {
+  try {
+    return test();
+  } catch (const LimitError&) {
+    return false;
+  }
+}
+
+bool allows(const Size& size, std::int64_t value, std::span<const std::int64_t> slots) {
+  if (size.is_constant()) return size.constant() == value;
+  if (!is_true([&] { return size.evaluate(slots) == value; })) return false;
+  const ir::Symbol symbol = value < 0 ? size.as_symbol() : nullptr;
+  return !symbol || !symbol->nonnegative;
+}
+
+const ir::Condition* first_broken(std::span<const ir::Condition> guards,
+                                  std::span<const std::int64_t> slots) {
+  for (const ir::Condition& guard : guards) {
+    if (!is_true([&] { return guard.holds(slots); })) return &guard;
+  }
+  return nullptr;
+}
+
+// ", where n is axis 0 of x, now 3", for each symbol of `size`.
+std::string glossary(const Size& size, std::span<const std::int64_t> slots, const ir::SymbolNamer& namer,
+                     FunctionRef<std::string(int)> name) {
+  std::map<int, std::string> entries;
+  ir::for_each_symbol(size, [&](const ir::Symbol& symbol) {
+    entries[symbol->slot] =
+        fmt::format("{} is {}, now {}", namer(symbol), name(symbol->slot), slots[symbol->slot]);
+  });
+  std::string text;
+  for (const auto& [slot, entry] : entries) text += (text.empty() ? ", where " : ", and ") + entry;
+  return text;
+}
+
 }  // namespace
 
 bool Pattern::matches(std::span<const std::int64_t> slots) const {
-  try {
-    for (std::size_t i = 0; i < sizes.size(); ++i) {
-      if (sizes[i].evaluate(slots) != slots[i]) return false;
-      if (slots[i] >= 0 || sizes[i].is_constant()) continue;
-      if (const ir::Symbol symbol = sizes[i].as_symbol(); symbol && symbol->nonnegative) return false;
-    }
-    return std::ranges::all_of(guards, [&](const ir::Condition& guard) { return guard.holds(slots); });
-  } catch (const LimitError&) {
-    return false;  // An expression overflowed on values that it was never meant for.
+  return !first_misfit(slots) && first_broken(guards, slots) == nullptr;
+}
+
+std::optional<int> Pattern::first_misfit(std::span<const std::int64_t> slots) const {
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    if (!allows(sizes[i], slots[i], slots)) return i;
   }
+  return std::nullopt;
+}
+
+std::string Pattern::explain(std::span<const std::int64_t> slots, FunctionRef<std::string(int)> name) const {
+  const ir::SymbolNamer namer = ir::SymbolNames();
+  if (const auto slot = first_misfit(slots)) {
+    const Size& size = sizes[*slot];
+    const auto number = [&](std::int64_t bits) { return to_string(ir::Literal{dtypes[*slot], bits}); };
+    if (size.is_constant())
+      return fmt::format("{} changed from {} to {}", name(*slot), number(size.constant()),
+                         number(slots[*slot]));
+    const std::string was = to_string(size, namer);
+    return fmt::format("{} is {} and no longer {}{}", name(*slot), number(slots[*slot]), was,
+                       glossary(size, slots, namer, name));
+  }
+  const ir::Condition* guard = first_broken(guards, slots);
+  ir::ensure(guard != nullptr, "a pattern that matches was taken for a miss");
+  const std::string condition = to_string(*guard, namer);
+  return fmt::format("the guard {} failed{}", condition, glossary(guard->size, slots, namer, name));
 }
 
 void Pattern::complete(const ir::Graph& graph, const ir::Guards& assumed) {
@@ -86,12 +144,18 @@ void Pattern::complete(const ir::Graph& graph, const ir::Guards& assumed) {
   collect_unrolled(graph, false, unrolled);
 }
 
-Pattern generalize(std::span<const Slot> slots, const Pattern* latest, std::size_t count) {
+Pattern generalize(std::span<const Slot> slots, const Pattern* latest) {
   Pattern pattern;
+  if (latest != nullptr) {
+    std::vector<std::int64_t> values;
+    for (const Slot& slot : slots) values.push_back(slot.size.value());
+    pattern.generation = latest->generation + (latest->first_misfit(values) ? 1 : 0);
+  }
+  const bool last_variant = pattern.generation >= last_generation;
   SymbolMaker make_symbol;
   for (int i = 0; i < std::ssize(slots); ++i) {
     Slot slot = slots[i];
-    const bool last_variant = count + 1 >= max_variants;
+    pattern.dtypes.push_back(slot.dtype);
     const bool marked = slot.marked || !slot.size.is_constant();
     if (last_variant) slot.size = slot.size.value();  // Not even a relation between slots is relied on.
     const bool constant =

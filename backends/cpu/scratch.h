@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+
+#include "jit/buffer.h"
+#include "jit/threads.h"
+
+namespace weft::cpu {
+
+/// One task's uninitialised working memory, aligned to a cache line. It lies on the stack if it can, so that
+/// the steps of a loop allocate nothing.
+class Scratch {
+ public:
+  /// Under a jit::Confinement, `bytes` is at most what that was asked to hold.
+  explicit Scratch(std::int64_t bytes) : start_(jit::Confinement::scratch()) {  // NOLINT(*-member-init)
+    if (start_ != nullptr) return;
+    if (bytes > std::ssize(on_stack_)) allocated_ = jit::allocate_host(bytes);
+    start_ = allocated_.memory ? allocated_.memory.get() : on_stack_.data();
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() = default;
+
+  /// The first byte.
+  [[nodiscard]] std::byte* get() const { return start_; }
+
+ private:
+  alignas(64) std::array<std::byte, 32 << 10> on_stack_;
+  jit::Buffer allocated_;
+  std::byte* start_;
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,94 @@
+#include "jit/cache/pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "jit/cache/budget.h"
+
+namespace weft::jit {
+namespace {
+
+constexpr std::int64_t page = 4 << 10;
+constexpr std::int64_t huge_page = 2 << 20;
+constexpr std::size_t pool_blocks = 256;
+
+std::int64_t round_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+Block map_block(std::int64_t bytes) {
+  const std::int64_t unit = bytes >= huge_page ? huge_page : page;
+  const std::int64_t capacity = round_up(bytes, unit);
+  const std::int64_t slack = unit - page;  // Room to start on a multiple of the unit.
+  void* mapped = mmap(nullptr, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return {};
+  const auto address = reinterpret_cast<std::intptr_t>(mapped);
+  const std::int64_t lead = round_up(address, unit) - address;
+  std::byte* start = static_cast<std::byte*>(mapped) + lead;
+  if (lead > 0) munmap(mapped, lead);
+  if (slack > lead) munmap(start + capacity, slack - lead);
+  if (unit == huge_page) madvise(start, capacity, MADV_HUGEPAGE);
+  return {start, capacity};
+}
+
+// Freed blocks whose pages are still mapped, oldest first.
+class Pool {
+ public:
+  static Pool& shared() {
+    static Pool& pool = *new Pool;  // Never freed, since a static tensor may outlive it.
+    return pool;
+  }
+
+  Block take(std::int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    // The newest that fits is the likeliest to be in cache.
+    const auto found = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const Block& block) {
+      return block.capacity >= bytes && block.capacity <= 2 * bytes;
+    });
+    if (found == blocks_.rend()) {
+      if (const Block fresh = map_block(bytes); fresh.start != nullptr) return fresh;
+      trim(0);
+      return map_block(bytes);
+    }
+    const Block block = *found;
+    blocks_.erase(std::next(found).base());
+    budgets.pool_bytes.add(-block.capacity);
+    return block;
+  }
+
+  void give_back(Block block) noexcept {
+    const std::lock_guard lock(mutex_);
+    blocks_.push_back(block);
+    budgets.pool_bytes.add(block.capacity);
+    trim(budgets.pool_bytes.limit());
+  }
+
+ private:
+  Pool() {
+    blocks_.reserve(pool_blocks + 1);  // So that giving a block back cannot throw.
+    budgets.pool_bytes.trim_with([] {
+      const std::lock_guard lock(shared().mutex_);
+      shared().trim(budgets.pool_bytes.limit());
+    });
+  }
+
+  void trim(std::int64_t limit) noexcept {
+    while (budgets.pool_bytes.used() > limit || blocks_.size() > pool_blocks) {
+      munmap(blocks_.front().start, blocks_.front().capacity);
+      budgets.pool_bytes.add(-blocks_.front().capacity);
+      blocks_.erase(blocks_.begin());
+    }
+  }
+
+  std::mutex mutex_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace
+
+Block take_block(std::int64_t bytes) { return Pool::shared().take(bytes); }
+
+void give_back(Block block) noexcept { Pool::shared().give_back(block); }
+
+}  // namespace weft::jit

@@ -1,0 +1,221 @@
+#include "jit/plan/run.h"
+
+#include <algorithm>
+
+#include "ir/diagnostics.h"
+#include "jit/overloaded.h"
+#include "jit/stats.h"
+
+namespace weft::jit {
+namespace {
+
+constexpr std::int64_t cell_alignment = 64;
+
+// The first write to a page faults.
+void touch(const Buffer& buffer) { std::fill_n(buffer.memory.get(), buffer.bytes, std::byte{0}); }
+
+}  // namespace
+
+Run::Run(const CompiledPlan& compiled, std::span<Buffer> inputs, std::span<const std::int64_t> slots,
+         Buffers& outputs)
+    : compiled_(compiled), plan_(compiled.plan), inputs_(inputs) {
+  slots_.append(slots);
+  while (std::ssize(slots_) < plan_.slot_count) slots_.push_back(0);
+
+  detail::SmallVector<std::int64_t, 16> cell_offsets;
+  ir::Size arena_bytes = 0;  // A Size, since its sum checks for overflow.
+  for (const std::vector<ir::Size>& cell : plan_.cells) {
+    std::int64_t bytes = 0;
+    for (const ir::Size& size : cell) bytes = std::max(bytes, value(size));
+    cell_offsets.push_back(arena_bytes.constant());
+    arena_bytes = arena_bytes + ir::ceil_div(bytes, cell_alignment) * cell_alignment;
+  }
+  if (!plan_.cells.empty()) arena_ = compiled.target.allocate(arena_bytes.constant());
+
+  for (const PlanBuffer& buffer : plan_.buffers) {
+    switch (buffer.role) {
+      case PlanBuffer::Role::input:
+        buffers_.push_back({inputs_[buffers_.size()].memory.get()});
+        break;
+      case PlanBuffer::Role::output: {
+        const std::size_t position = buffers_.size() - inputs_.size();
+        if (position == outputs.size()) outputs.push_back(allocate_output(buffer));
+        buffers_.push_back({outputs[position].memory.get()});
+        break;
+      }
+      case PlanBuffer::Role::temporary:
+        buffers_.push_back({arena_.memory.get(), cell_offsets[buffer.cell]});
+        break;
+      case PlanBuffer::Role::packed:
+        buffers_.push_back({});
+        break;
+    }
+  }
+}
+
+Buffer Run::allocate_output(const PlanBuffer& output) {
+  const auto allocate = [&](std::int64_t bytes) { return compiled_.target.allocate(bytes); };
+  const std::int64_t bytes = bytes_of(output.type);
+  if (output.inherits < 0) return allocate(bytes);
+  Buffer& input = inputs_[output.inherits];
+  if (output.overwrites && input.owner == Buffer::Owner::handed_on) {
+    input.packed->clear();
+    input.owner = Buffer::Owner::weft;
+    return std::exchange(input, {});
+  }
+  Buffer buffer = output.overwrites ? allocate(bytes) : grow(input, bytes, allocate);
+  if (buffer.memory != input.memory) counters().copied_bytes += input.bytes;
+  return buffer;
+}
+
+Buffer Run::settle() {
+  Buffer scratch = compiled_.target.allocate(settle(plan_.steps));
+  touch(scratch);
+  touch(arena_);
+  is_settled_ = true;
+  return scratch;
+}
+
+// Gathering each step's arguments once also grows the lists that hold them.
+std::int64_t Run::settle(const std::vector<Step>& steps) {
+  const Overloaded scratch_of{
+      [&](const Launch& launch) {
+        if (packs_constant(launch)) {
+          find_or_pack(launch);
+        } else if (!launch.packed_form.empty()) {
+          Buffer room =
+              compiled_.target.allocate(bytes_of(plan_.buffers[launch.arguments.back().memory].type));
+          touch(room);
+          hold_packed(launch, std::move(room));
+        }
+        gather(launch);
+        return compiled_.code[launch.kernel]->scratch_bytes(numbers_);
+      },
+      [&](const LibraryCall& call) {
+        gather(call);
+        const auto bytes = call.op->scratch_bytes(std::span(tensors_).first(tensors_.size() - 1));
+        if (!bytes) ir::internal_error(call.op->name() + " cannot run in real time");
+        return *bytes;
+      },
+      [](const CopyTensor& /*copy*/) { return std::int64_t{0}; },
+      [&](const Repeat& repeat) { return settle(repeat.body); },
+      [&](const Branch& branch) { return std::max(settle(branch.yes), settle(branch.no)); }};
+  std::int64_t most = 0;
+  for (const Step& step : steps) most = std::max(most, std::visit(scratch_of, step.action));
+  return most;
+}
+
+void Run::run(const std::vector<Step>& steps) {
+  for (const Step& step : steps) std::visit([&](const auto& action) { run(action); }, step.action);
+}
+
+void Run::run(const Launch& launch) {
+  if (!is_settled_ && !launch.packed_form.empty()) return find_or_pack(launch);
+  if (!packs_constant(launch)) run_kernel(launch);
+}
+
+void Run::run(const LibraryCall& call) {
+  gather(call);
+  counters().library_calls.fetch_add(1, std::memory_order_relaxed);
+  call.op->run(std::span(tensors_).first(tensors_.size() - 1), tensors_.back());
+}
+
+void Run::run(const CopyTensor& copy) {
+  const Address to = address(copy.to);
+  const Address from = address(copy.from);
+  if (to != from) compiled_.target.copy(to, from, value(copy.elements) * element_bytes(copy.to));
+}
+
+void Run::run(const Repeat& repeat) {
+  std::int64_t& done = slots_[repeat.counter->slot];
+  for (done = 0; holds(repeat.go); ++done) run(repeat.body);
+}
+
+void Run::run(const Branch& branch) { run(holds(branch.test) ? branch.yes : branch.no); }
+
+void Run::run_kernel(const Launch& launch) {
+  const std::int64_t tiles = value(launch.tiles);
+  if (tiles == 0) return;
+  gather(launch);
+  counters().launches.fetch_add(1, std::memory_order_relaxed);
+  const KernelCall call{arguments_, numbers_, tiles, static_cast<double>(value(launch.tile_cost))};
+  if (const auto failure = compiled_.code[launch.kernel]->run(call)) {
+    const kernel::FailSite& site = launch.fail_sites[failure->site];
+    throw Fault(site.op, site.origin, failure->details[0], failure->details[1], failure->details[2]);
+  }
+}
+
+void Run::find_or_pack(const Launch& launch) {
+  const auto pack = [&] {
+    Buffer made = compiled_.target.allocate(bytes_of(plan_.buffers[launch.arguments.back().memory].type));
+    hold_packed(launch, made);
+    run_kernel(launch);
+    return made;
+  };
+  PackedForms* forms = packed_forms(launch.arguments.front());
+  if (forms == nullptr) return hold_packed(launch, pack());
+  std::string with_sizes;
+  for (const ir::Symbol& symbol : launch.sizes) with_sizes += fmt::format("{} ", slots_[symbol->slot]);
+  const std::string& key = launch.sizes.empty() ? launch.packed_form : with_sizes.append(launch.packed_form);
+  hold_packed(launch, forms->find_or_make(key, pack));
+}
+
+void Run::hold_packed(const Launch& launch, Buffer packed) {
+  const int buffer = launch.arguments.back().memory;
+  buffers_[buffer] = {packed.memory.get()};
+  packed_[buffer] = std::move(packed);
+}
+
+void Run::gather(const Launch& launch) {
+  arguments_.clear();
+  for (const Place& place : launch.arguments) arguments_.push_back(address(place));
+  numbers_.clear();
+  for (const ir::Symbol& symbol : launch.sizes) numbers_.push_back(slots_[symbol->slot]);
+}
+
+void Run::gather(const LibraryCall& call) {
+  numbers_.clear();
+  for (const LibraryCall::Tensor& tensor : call.tensors) {
+    for (const ir::Size& extent : tensor.shape) numbers_.push_back(value(extent));
+    for (const ir::Size& stride : tensor.strides) numbers_.push_back(value(stride));
+  }
+  tensors_.clear();
+  std::span<const std::int64_t> numbers = numbers_;
+  for (const LibraryCall::Tensor& tensor : call.tensors) {
+    const std::size_t rank = tensor.shape.size();
+    tensors_.push_back({address(tensor.first), numbers.first(rank), numbers.subspan(rank, rank),
+                        packed_forms(tensor.first)});
+    numbers = numbers.subspan(2 * rank);
+  }
+}
+
+bool Run::packs_constant(const Launch& launch) const {
+  return !launch.packed_form.empty() && launch.sizes.empty() &&
+         packed_forms(launch.arguments.front()) != nullptr;
+}
+
+bool Run::holds(const Test& test) const {
+  const auto* flag = std::get_if<Place>(&test);
+  return flag != nullptr ? compiled_.target.is_true(address(*flag)) : value(std::get<ir::Size>(test)) > 0;
+}
+
+std::int64_t Run::bytes_of(const ir::Type& type) const {
+  ir::Size bytes = ir::byte_width(type.dtype);
+  for (const ir::Size& extent : type.shape) bytes = bytes * value(extent);
+  return bytes.constant();
+}
+
+std::int64_t Run::element_bytes(const Place& place) const {
+  return ir::byte_width(plan_.buffers[place.memory].type.dtype);
+}
+
+PackedForms* Run::packed_forms(const Place& place) const {
+  return place.memory < std::ssize(inputs_) ? inputs_[place.memory].packed : nullptr;
+}
+
+Address Run::address(const Place& place) const {
+  const Address& start = buffers_[place.memory];
+  return {start.buffer, start.offset + value(place.offset) * element_bytes(place)};
+}
+
+}  // namespace weft::jit

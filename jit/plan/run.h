@@ -1,0 +1,67 @@
+#pragma once
+
+#include "jit/plan/plan.h"
+
+namespace weft::jit {
+
+/// A plan with all that it needs to run.
+struct CompiledPlan {
+  Plan plan;
+  std::vector<std::shared_ptr<const CompiledKernel>> code;  ///< By Launch::kernel.
+  Target& target;
+};
+
+/// A plan's steps on one set of buffers. All memory is allocated first, so a step allocates nothing.
+class Run {
+ public:
+  /// Allocates the arena, and `outputs` if there are none. The arguments but `slots` outlive it.
+  Run(const CompiledPlan& compiled, std::span<Buffer> inputs, std::span<const std::int64_t> slots,
+      Buffers& outputs);
+
+  /// Runs all steps. Throws Fault.
+  void run() { run(plan_.steps); }
+
+  /// Does now all that run() would allocate or lock for, on any path: it packs the constant inputs and
+  /// touches its memory. Returns scratch for the Confinement that run() must then be called under.
+  [[nodiscard]] Buffer settle();
+
+ private:
+  [[nodiscard]] Buffer allocate_output(const PlanBuffer& output);
+  [[nodiscard]] std::int64_t settle(const std::vector<Step>& steps);
+
+  void run(const std::vector<Step>& steps);
+  void run(const Launch& launch);
+  void run(const LibraryCall& call);
+  void run(const CopyTensor& copy);
+  void run(const Repeat& repeat);
+  void run(const Branch& branch);
+
+  void run_kernel(const Launch& launch);
+  void find_or_pack(const Launch& launch);
+  void hold_packed(const Launch& launch, Buffer packed);
+  void gather(const Launch& launch);
+  void gather(const LibraryCall& call);
+
+  [[nodiscard]] bool packs_constant(const Launch& launch) const;
+  [[nodiscard]] bool holds(const Test& test) const;
+  [[nodiscard]] std::int64_t value(const ir::Size& size) const { return size.evaluate(slots_); }
+  [[nodiscard]] std::int64_t bytes_of(const ir::Type& type) const;
+  [[nodiscard]] std::int64_t element_bytes(const Place& place) const;
+  [[nodiscard]] PackedForms* packed_forms(const Place& place) const;
+  [[nodiscard]] Address address(const Place& place) const;
+
+  const CompiledPlan& compiled_;
+  const Plan& plan_;
+  std::span<Buffer> inputs_;
+  detail::SmallVector<std::int64_t, 32> slots_;
+  Buffer arena_;
+  detail::SmallVector<Address, 32> buffers_;
+  std::map<int, Buffer> packed_;  // By buffer. An input may decline to keep one.
+  bool is_settled_ = false;
+  // Reused from step to step.
+  detail::SmallVector<Address, 16> arguments_;
+  detail::SmallVector<std::int64_t, 32> numbers_;
+  detail::SmallVector<LibraryTensor, 3> tensors_;
+};
+
+}  // namespace weft::jit
