@@ -1,9 +1,11 @@
 #include "backends/cpu/backend.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <numeric>
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/machine_code.h"
@@ -96,10 +98,16 @@ class CpuBackend final : public jit::Target {
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
       std::span<const jit::kernel::Kernel* const> kernels) override {
     std::vector<std::shared_ptr<const jit::CompiledKernel>> compiled(kernels.size());
+    // Threads take the largest that is left, so that none is still to begin when the others have finished.
+    std::vector<std::size_t> order(kernels.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, std::greater(), [&](std::size_t i) { return kernels[i]->registers.size(); });
+    std::atomic<std::size_t> taken = 0;
     parallel_for(std::ssize(kernels), std::numeric_limits<double>::infinity(),
-                 [&](std::int64_t begin, std::int64_t end) {
-                   for (std::int64_t i = begin; i < end; ++i)
-                     compiled[i] = std::make_shared<CpuKernel>(load_kernel(*kernels[i], vector_bytes_));
+                 [&](std::int64_t, std::int64_t) {
+                   for (std::size_t next = taken++; next < order.size(); next = taken++)
+                     compiled[order[next]] =
+                         std::make_shared<CpuKernel>(load_kernel(*kernels[order[next]], vector_bytes_));
                  });
     return compiled;
   }

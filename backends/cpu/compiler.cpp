@@ -1,4 +1,4 @@
-// LLVM IR to an object file. Each compile has a private context and target machine, so compiles run
+// LLVM IR to an object file. Each compile has a context and a target machine to itself, so compiles run
 // concurrently.
 #include "backends/cpu/compiler.h"
 
@@ -41,15 +41,47 @@ const orc::JITTargetMachineBuilder& host() {
   return description;
 }
 
-// A process that finds all its kernels on disk never gets here.
-std::unique_ptr<llvm::TargetMachine> make_target_machine() {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
+// Target machines that no compile is using. To set one up takes two million instructions.
+class TargetMachines {
+  struct GiveBack {
+    void operator()(llvm::TargetMachine* machine) const {
+      const std::lock_guard lock(all().mutex_);
+      all().idle_.emplace_back(machine);
+    }
+  };
+
+ public:
+  using Lease = std::unique_ptr<llvm::TargetMachine, GiveBack>;
+
+  static Lease lease() {
+    std::unique_ptr<llvm::TargetMachine> machine = all().take_idle();
+    if (!machine) machine = unwrap(orc::JITTargetMachineBuilder(host()).createTargetMachine());
+    return Lease(machine.release());
+  }
+
+ private:
+  // A process that finds all its kernels on disk never gets here.
+  TargetMachines() {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-  });
-  return unwrap(orc::JITTargetMachineBuilder(host()).createTargetMachine());
-}
+  }
+
+  static TargetMachines& all() {
+    static TargetMachines& machines = *new TargetMachines;  // Never freed, like host().
+    return machines;
+  }
+
+  std::unique_ptr<llvm::TargetMachine> take_idle() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) return nullptr;
+    std::unique_ptr<llvm::TargetMachine> machine = std::move(idle_.back());
+    idle_.pop_back();
+    return machine;
+  }
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_;
+};
 
 // Distributions patch LLVM without changing its version, hence the build ID.
 std::string describe_llvm_and_host() {
@@ -68,7 +100,7 @@ std::string describe_llvm_and_host() {
 class Compilation {
  public:
   Compilation(const jit::kernel::Kernel& kernel, const std::string& name, int vector_bytes)
-      : machine_(make_target_machine()), module_(name, context_) {
+      : machine_(TargetMachines::lease()), module_(name, context_) {
 #if LLVM_VERSION_MAJOR >= 21
     module_.setTargetTriple(machine_->getTargetTriple());
 #else
@@ -118,7 +150,7 @@ class Compilation {
                                      reinterpret_cast<LLVMTargetMachineRef>(machine_.get()), options.get())));
   }
 
-  std::unique_ptr<llvm::TargetMachine> machine_;
+  TargetMachines::Lease machine_;
   llvm::LLVMContext context_;
   llvm::Module module_;
   ir::Size scratch_bytes_;

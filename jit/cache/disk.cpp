@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <random>
 
 #include "jit/cache/build_id.h"
 #include "jit/cache/disk_folder.h"
@@ -47,9 +46,10 @@ std::string heading_of(std::string_view version, std::string_view key) {
 
 std::string entry_name(std::string_view heading) { return digest(heading).append(entry_suffix); }
 
+// Should two writers ever draw one name, the second stores nothing.
 std::string new_draft_name() {
-  std::random_device source;
-  return digits_of(std::uniform_int_distribution<std::uint64_t>()(source)).append(draft_suffix);
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  return digest(fmt::format("{} {}", gettid(), now)).append(draft_suffix);
 }
 
 bool is_named(std::string_view name, std::string_view suffix) {

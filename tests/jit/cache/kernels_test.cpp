@@ -38,6 +38,7 @@ struct Kernels {
   // `meanwhile` runs as part of any compile.
   KernelCache::Code find(const std::vector<int>& numbers, const std::function<void()>& meanwhile = [] {}) {
     std::vector<Kernel> kernels;
+    kernels.reserve(numbers.size());
     for (const int number : numbers) kernels.push_back(kernel_that_stores(number));
     return cache.find_or_compile(kernels, [&](Wanted wanted) {
       meanwhile();
