@@ -3,8 +3,8 @@
 
 #include <doctest/doctest.h>
 
-#include "ir/op.h"
 #include "jit/cache/build_id.h"
+#include "jit/stats.h"
 #include "tests/jit/cache/folder.h"
 #include "tests/support/process.h"
 
@@ -145,8 +145,9 @@ TEST_SUITE("disk cache") {
 
   TEST_CASE("the library has a build ID of its own") {
     const int on_stack = 0;
-    CHECK(jit::build_id_at(ir::info(ir::Op::add).name.data()).size() == 40);
-    CHECK(jit::build_id_at(ir::info(ir::Op::add).name.data()) != jit::build_id_at("in this program"));
+    const std::string id = jit::build_id_at(&jit::counters());
+    CHECK(id.size() == 40);
+    CHECK(id != jit::build_id_at("in this program"));
     CHECK(jit::build_id_at(&on_stack).empty());
   }
 }
