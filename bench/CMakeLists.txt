@@ -6,6 +6,10 @@ add_executable(weft_bench cases.cpp loop_cases.cpp)
 weft_set_options(weft_bench)
 target_link_libraries(weft_bench PRIVATE weft_bench_main)
 
+add_executable(weft_overheads overheads.cpp)
+weft_set_options(weft_overheads)
+target_link_libraries(weft_overheads PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)
   file(GLOB by_hand_sources CONFIGURE_DEPENDS by_hand/*.cpp)

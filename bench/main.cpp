@@ -34,6 +34,9 @@ void write(const fs::path& folder, const Outputs& outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) save(folder / fmt::format("{}.npy", i), outputs[i]);
 }
 
+// An array's name, and the axis that is marked in it.
+using Marks = std::vector<std::pair<std::string, int>>;
+
 // x[:, :length], cut on the host so that the compiler is still cold for the first timed call.
 Tensor prefix(const Tensor& x, std::int64_t length) {
   const std::span<const float> all = x.data<float>();
@@ -47,14 +50,14 @@ Tensor prefix(const Tensor& x, std::int64_t length) {
 }
 
 // The arguments of each evaluation in one timed call.
-std::vector<Inputs> prepare(const Case& entry, const Inputs& inputs) {
-  if (!entry.sweeps) return {inputs};
-  const Tensor& x = inputs.at("x");
-  std::vector<Inputs> sweep;
-  for (std::int64_t length = 1; length <= x.shape(1).value(); ++length) {
-    sweep.emplace_back(inputs).at("x") = prefix(x, length);
+std::vector<Inputs> prepare(const Case& entry, const Inputs& inputs, const Marks& marks) {
+  std::vector<Inputs> evaluations(entry.sweeps ? inputs.at("x").shape(1).value() : 1, inputs);
+  std::int64_t length = 0;
+  for (Inputs& arguments : evaluations) {
+    if (entry.sweeps) arguments.at("x") = prefix(inputs.at("x"), ++length);
+    for (const auto& [name, axis] : marks) arguments.at(name) = dynamic(arguments.at(name), axis, "n");
   }
-  return sweep;
+  return evaluations;
 }
 
 double time_ms(const auto& work) {
@@ -77,7 +80,8 @@ double warm_ms(const auto& work) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
-void race(const Case& entry, const fs::path& input_folder, const fs::path& output_folder) {
+void race(const Case& entry, const Marks& marks, const fs::path& input_folder,
+          const fs::path& output_folder) {
   const auto call = [&](const std::vector<Inputs>& evaluations) {
     Outputs all;
     for (const Inputs& arguments : evaluations) {
@@ -89,13 +93,15 @@ void race(const Case& entry, const fs::path& input_folder, const fs::path& outpu
   };
 
   const Inputs inputs = read(input_folder);
-  const std::vector<Inputs> evaluations = prepare(entry, inputs);
+  const std::vector<Inputs> evaluations = prepare(entry, inputs, marks);
   Outputs outputs;
   const double first = time_ms([&] { outputs = call(evaluations); });
   write(output_folder, outputs);
   const double warm = warm_ms([&] { call(evaluations); });
-  write(output_folder / "again", call(prepare(entry, read(input_folder / "again", inputs))));
-  fmt::print("{{\"first_ms\": {}, \"warm_ms\": {}}}\n", first, warm);
+  write(output_folder / "again", call(prepare(entry, read(input_folder / "again", inputs), marks)));
+  fmt::print(R"({{"first_ms": {}, "warm_ms": {}, "compiles": {}, "kernels_built": {}}})"
+             "\n",
+             first, warm, stats().compiles, stats().kernels_built);
 }
 
 void list_cases() {
@@ -109,10 +115,13 @@ int main(int argc, char** argv) {
   using namespace weft::bench;
 
   std::string name, input_folder, output_folder;
+  Marks marks;
   CLI::App app{"Runs and times one case of the race."};
   app.add_option("case", name, "The case's name")->required();
   app.add_option("inputs", input_folder, "The folder that holds its arrays")->required();
   app.add_option("outputs", output_folder, "The folder for its results")->required();
+  app.add_option("--dynamic", marks, "Mark an axis of an array: its name, then the axis")
+      ->allow_extra_args(false);
   app.add_flag_callback(
       "--list",
       [] {
@@ -130,7 +139,7 @@ int main(int argc, char** argv) {
     return no_such_case;
   }
   try {
-    race(*entry, input_folder, output_folder);
+    race(*entry, marks, input_folder, output_folder);
   } catch (const std::out_of_range&) {
     fmt::print(stderr, "{}: {} lacks an array that cases.py makes for {}\n", program, input_folder, name);
     return EXIT_FAILURE;

@@ -46,7 +46,7 @@ std::string describe(SourceLine line, std::string_view op, std::string_view caus
 
 /// Throws the user's error `E`, blaming the current CallSite.
 template <class E, class... Args>
-[[noreturn]] void fail(fmt::format_string<Args...> cause, Args&&... args) {
+[[noreturn, gnu::noinline]] void fail(fmt::format_string<Args...> cause, Args&&... args) {
   throw E(CallSite::describe(fmt::format(cause, std::forward<Args>(args)...)));
 }
 

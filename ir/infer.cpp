@@ -36,14 +36,9 @@ std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards
 
 // Broadcasts `shape` with `other` in place; false if they do not fit.
 bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
-  if (shape.empty()) {
-    shape = Shape(other.begin(), other.end());
-    return true;
-  }
   if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
   const std::size_t lead = shape.size() - other.size();
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
-    if (shape[lead + axis] == other[axis]) continue;
     auto size = broadcast_sizes(shape[lead + axis], other[axis], guards);
     if (!size) return false;
     shape[lead + axis] = std::move(*size);
@@ -70,6 +65,8 @@ class Inference {
 
   [[nodiscard]] Type single_result() const {
     switch (operation_.op) {
+      case Op::call:
+        return call_result(0);
       case Op::full:
         return {operation_.dtype, extents(std::span(operation_.sizes).subspan(1))};
       case Op::iota:
@@ -194,21 +191,25 @@ class Inference {
   }
 
   [[nodiscard]] std::vector<Type> call() const {
-    const Graph& function = *operation_.regions.front();
-    ensure(
-        operands_.size() == function.parameters.size() && operation_.sizes.size() == function.symbols.size(),
-        "a call and its function differ in their operands");
-    std::vector<Type> results = function.types(function.results);
-    if (function.symbols.empty()) return results;
-    const Substitution bind = bind_symbols(operation_);
-    for (Type& type : results) {
-      for (Size& size : type.shape) size = substitute(size, bind);
-    }
+    std::vector<Type> results(operation_.regions.front()->results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) results[i] = call_result(i);
     return results;
   }
 
  private:
   [[nodiscard]] const Type& first() const { return *operands_.front(); }
+
+  [[nodiscard]] Type call_result(std::size_t position) const {
+    const Graph& function = *operation_.regions.front();
+    ensure(
+        operands_.size() == function.parameters.size() && operation_.sizes.size() == function.symbols.size(),
+        "a call and its function differ in their operands");
+    Type type = function.type(function.results[position]);
+    for (Size& size : type.shape) {
+      if (!size.is_constant()) size = substitute(size, bind_symbols(operation_));
+    }
+    return type;
+  }
 
   // Checks that the region takes what the op gives it.
   [[nodiscard]] std::vector<Type> region_results(int number) const {
@@ -542,8 +543,16 @@ std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guard
 }
 
 Shape broadcast_shapes(OperandTypes operands, Guards& guards) {
-  Shape shape;
-  for (const Type* operand : operands) {
+  // Most often all have one shape, or are numbers.
+  const Shape* common = &operands.front()->shape;
+  const auto agrees = [&](const Type* operand) {
+    if (common->empty()) common = &operand->shape;
+    return operand->shape.empty() || operand->shape == *common;
+  };
+  if (std::ranges::all_of(operands.subspan(1), agrees)) return *common;
+
+  Shape shape = operands.front()->shape;
+  for (const Type* operand : operands.subspan(1)) {
     if (!broadcast_into(shape, operand->shape, guards))
       fail<ShapeError>("cannot broadcast {}", describe_all(operands));
   }

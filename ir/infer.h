@@ -11,7 +11,7 @@ using OperandTypes = std::span<const Type* const>;
 /// The type rule of every op: the types of its results. Whatever it needs to know about sizes it asks
 /// of `guards`. Throws ShapeError or TypeError, blaming the current CallSite, with the actual shapes.
 std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards);
-/// The same for an op without regions, which has one result.
+/// The same for an op that has one result, and no region but the function of a call.
 Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards);
 
 /// The shape that the operands broadcast to. An axis is stretched only if it is the constant 1 once

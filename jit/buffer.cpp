@@ -2,6 +2,7 @@
 
 #include <sys/sysinfo.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
 
@@ -37,6 +38,8 @@ class SpareRoom : public std::enable_shared_from_this<SpareRoom> {
 namespace {
 
 constexpr std::int64_t cache_line = 64;
+// Up to here the elements lie in the control block, which saves an allocation.
+constexpr std::int64_t most_inside = 128;
 // From here on malloc would hand a freed block back to the system, and the next one would fault anew.
 constexpr std::int64_t least_pooled = 64 << 10;
 
@@ -53,9 +56,11 @@ std::int64_t machine_bytes() {
 // Owns one block, and counts it as in use.
 class Allocation {
  public:
-  explicit Allocation(std::int64_t bytes) : bytes_(bytes) {
+  explicit Allocation(std::int64_t bytes) : bytes_(bytes) {  // NOLINT(*-member-init)
     // Small blocks are aligned by hand, which is several times faster than aligned_alloc.
-    if (bytes < least_pooled) {
+    if (bytes <= most_inside) {
+      block_.start = inside_.data();
+    } else if (bytes < least_pooled) {
       block_.start = static_cast<std::byte*>(std::malloc(bytes + cache_line));
     } else if (bytes <= machine_bytes()) {
       block_ = take_block(bytes);
@@ -68,6 +73,7 @@ class Allocation {
 
   ~Allocation() {
     counters().add_bytes(-bytes_);
+    if (bytes_ <= most_inside) return;
     bytes_ < least_pooled ? std::free(block_.start) : give_back(block_);
   }
 
@@ -82,6 +88,7 @@ class Allocation {
  private:
   Block block_;
   std::int64_t bytes_;
+  std::array<std::byte, most_inside + cache_line> inside_;
 };
 
 // One control block holds the memory's owner and its packed forms.

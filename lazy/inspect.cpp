@@ -5,7 +5,6 @@
 #include "lazy/pending/evaluate.h"
 #include "lazy/pending/snapshot.h"
 #include "lazy/tracing/trace.h"
-#include "lazy/tree.h"
 
 namespace weft {
 namespace {
@@ -30,12 +29,10 @@ std::optional<jit::Listing> listing_of(Stage stage) {
 
 }  // namespace
 
-std::string dump(const detail::LocatedTree& tree, Stage stage) {
+std::string dump(const detail::LocatedTensors& tree, Stage stage) {
   const ir::CallSite site("dump", tree.line);
   std::vector<lazy::NodePtr> nodes;
-  lazy::for_each_tensor(tree.tree.leaves, [&](const Tensor& tensor, std::size_t) {
-    nodes.push_back(lazy::usable_node(tensor));
-  });
+  for (const Tensor& tensor : tree.tensors) nodes.push_back(lazy::usable_node(tensor));
   std::string text;
   for (const lazy::Batch& batch : lazy::batch_by_device(nodes, lazy::default_backend())) {
     const lazy::Snapshot snapshot(

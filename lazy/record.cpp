@@ -13,6 +13,11 @@ namespace {
 // A size with more atoms than this becomes a symbol, so that a loop cannot pile up its expression.
 constexpr std::int64_t max_size_weight = 16;
 
+[[noreturn, gnu::noinline]] void reject_devices(const Node& a, const Node& b) {
+  ir::fail<DeviceError>("{} is on {} but {} is on {}; move one of them with to()", ir::describe(a.type),
+                        a.backend->name(), ir::describe(b.type), b.backend->name());
+}
+
 // Tensors of rank 0 and those without data follow the others, which must agree.
 jit::Backend* common_backend(const Nodes& operands) {
   const Node* leader = nullptr;
@@ -21,9 +26,7 @@ jit::Backend* common_backend(const Nodes& operands) {
     if (leader == nullptr || (leader->type.shape.empty() && !operand->type.shape.empty())) {
       leader = operand.get();
     } else if (operand->backend != leader->backend && !operand->type.shape.empty()) {
-      ir::fail<DeviceError>("{} is on {} but {} is on {}; move one of them with to()",
-                            ir::describe(leader->type), leader->backend->name(), ir::describe(operand->type),
-                            operand->backend->name());
+      reject_devices(*leader, *operand);
     }
   }
   return leader != nullptr ? leader->backend : nullptr;
@@ -43,11 +46,9 @@ void link(Node& node) {
   }
 }
 
-NodePtr make_operation(ir::Operation&& operation, std::span<const Tensor> operands) {
-  NodePtr node = allocate_node(Node::Kind::op);
-  node->operands.reserve(operands.size());
-  for (const Tensor& operand : operands) node->operands.push_back(usable_node(operand));
-  node->operation = std::move(operation);
+NodePtr make_operation(ir::Operation&& operation, std::span<const Tensor> operands, ir::Type&& type) {
+  NodePtr node = allocate_node(std::move(operation), std::move(type));
+  for (const Tensor& operand : operands) node->operands.push_back(Access::node(operand));
   link(*node);
   return node;
 }
@@ -60,9 +61,9 @@ NodePtr make_follower(Node::Kind kind, NodePtr operand, ir::Type type) {
   return node;
 }
 
-detail::SmallVector<const ir::Type*, 8> operand_types(const Node& node) {
+detail::SmallVector<const ir::Type*, 8> usable_types(std::span<const Tensor> operands) {
   detail::SmallVector<const ir::Type*, 8> types;
-  for (const NodePtr& operand : node.operands) types.push_back(&operand->type);
+  for (const Tensor& operand : operands) types.push_back(&usable_node(operand)->type);
   return types;
 }
 
@@ -84,11 +85,11 @@ Tensor finish(NodePtr&& node) {
   return Access::tensor(std::move(node));
 }
 
-Tensor record_single(ir::Operation&& operation, std::span<const Tensor> operands) {
-  NodePtr node = make_operation(std::move(operation), operands);
-  node->type = ir::infer_single(node->operation, operand_types(*node), guards());
-  limit_type(node->type);
-  return finish(std::move(node));
+// Every op passes here, and the calls between its small steps would take a third of its time.
+[[gnu::flatten]] Tensor record_single(ir::Operation&& operation, std::span<const Tensor> operands) {
+  ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
+  limit_type(type);
+  return finish(make_operation(std::move(operation), operands, std::move(type)));
 }
 
 }  // namespace
@@ -97,20 +98,19 @@ Tensor record(ir::Operation operation, std::span<const Tensor> operands) {
   return record_single(std::move(operation), operands);
 }
 
-Tensor record(ir::Operation operation, std::initializer_list<Tensor> operands) {
+Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands) {
   return record_single(std::move(operation), operands);
 }
 
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
-  NodePtr node = make_operation(std::move(operation), operands);
-  std::vector<ir::Type> types = ir::infer(node->operation, operand_types(*node), guards());
-  std::ranges::for_each(types, limit_type);
   Tensors results;
-  if (types.size() == 1) {
-    node->type = std::move(types.front());
-    results.push_back(finish(std::move(node)));
+  if (operation.op == ir::Op::call && operation.regions.front()->results.size() == 1) {
+    results.push_back(record_single(std::move(operation), operands));
     return results;
   }
+  std::vector<ir::Type> types = ir::infer(operation, usable_types(operands), guards());
+  std::ranges::for_each(types, limit_type);
+  const NodePtr node = make_operation(std::move(operation), operands, {});
   node->kind = Node::Kind::tuple;
   count_pending(*node);
   Nodes projections;

@@ -20,11 +20,11 @@ inline constexpr int max_rank = 32;
 /// The operands or the results of one operation.
 using Tensors = detail::SmallVector<Tensor, 4>;
 
-/// Applies an operation without regions. Checks the operands (empty, escaped from a body, on different
-/// devices), infers the type under guards() and notes the user's line. Takes no lock.
+/// Applies an operation that ir::infer_single takes. Checks the operands (empty, escaped from a body, on
+/// different devices), infers the type under guards() and notes the user's line. Takes no lock.
 Tensor record(ir::Operation operation, std::span<const Tensor> operands);
 /// The same, for operands in braces.
-Tensor record(ir::Operation operation, std::initializer_list<Tensor> operands = {});
+Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands = {});
 /// The same, for an operation with regions, which has any number of results.
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands);
 /// `tensor` as the input of a later graph, in which it has `type` and lies on `backend`; null for wherever

@@ -38,7 +38,7 @@ Tensor cast(const Tensor& tensor, DType dtype) {
 }
 
 // A number that is held as bits, in every element of `shape`.
-Tensor record_full(const Scalar& number, DType dtype, ir::Shape shape = {}) {
+Tensor record_full(const Scalar& number, DType dtype, const ir::Shape& shape = {}) {
   const bool is_float = ir::is_float(number.dtype());
   if (!is_float && ir::is_integer(dtype) && !fits(number, dtype)) {
     ir::fail<ValueError>("the integer {} does not fit {}", describe_integer(number), ir::name(dtype));
@@ -46,8 +46,9 @@ Tensor record_full(const Scalar& number, DType dtype, ir::Shape shape = {}) {
   if (const auto value = value_of(number)) return record(ir::make_full(value->cast(dtype), shape));
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
   const DType direct = is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
-  shape.insert(shape.begin(), Access::bits(number));
-  return cast(record({.op = ir::Op::full, .dtype = direct, .sizes = std::move(shape)}), dtype);
+  ir::Operation full = ir::make_full({direct}, shape);
+  full.sizes.front() = Access::bits(number);
+  return cast(record(std::move(full)), dtype);
 }
 
 Tensor to_tensor(const Scalar& number, DType dtype) {

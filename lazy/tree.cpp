@@ -139,11 +139,10 @@ void detail::check_mapped_trees(std::span<const FlatTree> trees, SourceLine line
   }
 }
 
-void detail::evaluate_tree(const FlatTree& tree, SourceLine line) {
-  const ir::CallSite site("eval", line);
+void detail::evaluate_all(const LocatedTensors& all) {
+  const ir::CallSite site("eval", all.line);
   lazy::Nodes nodes;
-  lazy::for_each_tensor(
-      tree.leaves, [&](const Tensor& tensor, std::size_t) { nodes.push_back(lazy::readable_node(tensor)); });
+  for (const Tensor& tensor : all.tensors) nodes.push_back(lazy::readable_node(tensor));
   lazy::evaluate(nodes);
 }
 

@@ -80,8 +80,7 @@ bool is_true(const auto& test) {
   }
 }
 
-bool allows(const Size& size, std::int64_t value, std::span<const std::int64_t> slots) {
-  if (size.is_constant()) return size.constant() == value;
+[[gnu::noinline]] bool allows(const Size& size, std::int64_t value, std::span<const std::int64_t> slots) {
   if (!is_true([&] { return size.evaluate(slots) == value; })) return false;
   const ir::Symbol symbol = value < 0 ? size.as_symbol() : nullptr;
   return !symbol || !symbol->nonnegative;
@@ -111,12 +110,14 @@ std::string glossary(const Size& size, std::span<const std::int64_t> slots, cons
 }  // namespace
 
 bool Pattern::matches(std::span<const std::int64_t> slots) const {
-  return !first_misfit(slots) && first_broken(guards, slots) == nullptr;
+  return !first_misfit(slots) && (guards.empty() || first_broken(guards, slots) == nullptr);
 }
 
 std::optional<int> Pattern::first_misfit(std::span<const std::int64_t> slots) const {
-  for (int i = 0; i < std::ssize(sizes); ++i) {
-    if (!allows(sizes[i], slots[i], slots)) return i;
+  int slot = 0;
+  for (const Size& size : sizes) {
+    if (size.is_constant() ? size.constant() != slots[slot] : !allows(size, slots[slot], slots)) return slot;
+    ++slot;
   }
   return std::nullopt;
 }

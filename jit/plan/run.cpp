@@ -215,6 +215,7 @@ PackedForms* Run::packed_forms(const Place& place) const {
 
 Address Run::address(const Place& place) const {
   const Address& start = buffers_[place.memory];
+  if (place.offset == 0) return start;
   return {start.buffer, start.offset + value(place.offset) * element_bytes(place)};
 }
 

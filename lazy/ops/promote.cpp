@@ -34,8 +34,11 @@ DType promote(DType a, DType b) {
 DType common_type(Operands operands) {
   DType of_tensors = bool_;
   for (const Operand& operand : operands) {
-    if (operand.tensor()) of_tensors = promote(of_tensors, dtype_of(operand));
+    if (!operand.tensor()) continue;
+    const DType own = type_of(*operand.tensor()).dtype;
+    of_tensors = of_tensors == bool_ || of_tensors == own ? own : promote(of_tensors, own);
   }
+  if (ir::is_float(of_tensors)) return of_tensors;  // No number is of a higher kind.
   DType of_numbers = bool_;
   for (const Operand& operand : operands) {
     const DType own = dtype_of(operand);
@@ -44,7 +47,7 @@ DType common_type(Operands operands) {
   return of_numbers == bool_ ? of_tensors : of_numbers;
 }
 
-Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype) {
+[[gnu::flatten]] Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype) {
   return record({.op = op}, {materialize(a, dtype), materialize(b, dtype)});
 }
 

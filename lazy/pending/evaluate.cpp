@@ -60,7 +60,7 @@ Batches prepare_inputs(std::span<const NodePtr> inputs, jit::Backend& backend) {
       }
     }
   }
-  drop_repeats(earlier);
+  if (!earlier.empty()) drop_repeats(earlier);
   return earlier;
 }
 

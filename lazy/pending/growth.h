@@ -17,6 +17,6 @@ void count_stored(std::int64_t bytes);
 /// Advances the clock for a new node, and sets its `since` from its operands. Returns how long ago that is.
 std::int64_t count_pending(Node& node);
 /// Evaluates `node`, which began `age` ago, if its graph is too heavy. Errors wait until somebody reads.
-void limit_growth(const NodePtr& node, std::int64_t age);
+[[gnu::noinline]] void limit_growth(const NodePtr& node, std::int64_t age);
 
 }  // namespace weft::lazy

@@ -4,13 +4,27 @@
 
 #include "ir/diagnostics.h"
 #include "lazy/pending/growth.h"
-#include "lazy/pending/recycler.h"
 
 namespace weft::lazy {
 namespace {
 
-// While a node dies on this thread, those that die with it queue their operands here.
+// Nodes free each other by recursion up to this depth. Deeper ones queue their operands in `dying`.
+constexpr int deepest_death = 32;
+constinit thread_local int death_depth = 0;
 constinit thread_local Nodes* dying = nullptr;
+
+[[gnu::noinline]] void free_without_recursion(Nodes& nodes) {
+  if (dying != nullptr) {
+    for (NodePtr& node : nodes) dying->push_back(std::move(node));
+    return;
+  }
+  dying = &nodes;
+  while (!nodes.empty()) {
+    const NodePtr next = std::move(nodes.back());
+    nodes.pop_back();
+  }
+  dying = nullptr;
+}
 
 }  // namespace
 
@@ -21,18 +35,10 @@ Storage Storage::owned_on(jit::Backend& target) const {
   return {&target, target.upload(copy)};
 }
 
-Node::~Node() {
+[[gnu::flatten]] Node::~Node() {
   if (operands.empty()) return;
-  if (dying != nullptr) {
-    for (NodePtr& operand : operands) dying->push_back(std::move(operand));
-    return;
-  }
-  dying = &operands;
-  while (!operands.empty()) {
-    const NodePtr next = std::move(operands.back());
-    operands.pop_back();
-  }
-  dying = nullptr;
+  ++death_depth < deepest_death ? operands.clear() : free_without_recursion(operands);
+  --death_depth;
 }
 
 void Node::publish(Storage&& result, Nodes& released) {
@@ -43,8 +49,6 @@ void Node::publish(Storage&& result, Nodes& released) {
   storage_ = std::move(result);
   evaluated_.store(true, std::memory_order_release);
 }
-
-NodePtr allocate_node(Node::Kind kind) { return std::allocate_shared<Node>(Recycler<Node>(), kind); }
 
 NodePtr make_data(ir::Type type, Storage storage) {
   NodePtr node = allocate_node(Node::Kind::data);

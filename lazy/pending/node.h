@@ -8,6 +8,7 @@
 
 #include "ir/graph.h"
 #include "jit/backend.h"
+#include "lazy/pending/recycler.h"
 
 namespace weft::lazy {
 
@@ -63,6 +64,9 @@ struct Node {
 
   /// A node of that kind, to be filled in before it is shared.
   explicit Node(Kind node_kind) : kind(node_kind) {}
+  /// An op.
+  Node(ir::Operation&& applied, ir::Type&& result)
+      : kind(Kind::op), operation(std::move(applied)), type(std::move(result)) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   /// Frees a chain of any length without recursion.
@@ -108,7 +112,10 @@ struct Node {
 };
 
 /// A new node. Its memory is recycled on each thread, which takes a fraction of malloc's time.
-NodePtr allocate_node(Node::Kind kind);
+template <class... Arguments>
+NodePtr allocate_node(Arguments&&... arguments) {
+  return std::allocate_shared<Node>(Recycler<Node>(), std::forward<Arguments>(arguments)...);
+}
 /// A node that is evaluated from the start.
 NodePtr make_data(ir::Type type, Storage storage);
 

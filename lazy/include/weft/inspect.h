@@ -18,7 +18,7 @@ enum class Stage : std::uint8_t {
 };
 
 /// The graph that computes the tensors in `tree`, as text; one for each device. It evaluates nothing.
-std::string dump(const detail::LocatedTree& tree, Stage stage = Stage::traced);
+std::string dump(const detail::LocatedTensors& tree, Stage stage = Stage::traced);
 
 /// What the whole process has done since the last reset_stats().
 struct Stats {

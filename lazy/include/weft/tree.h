@@ -14,8 +14,8 @@ namespace detail {
 
 /// Throws TypeError unless all `trees` have the structure of the first.
 void check_mapped_trees(std::span<const FlatTree> trees, SourceLine line);
-/// Evaluates every tensor in `tree`.
-void evaluate_tree(const FlatTree& tree, SourceLine line);
+/// Behind eval.
+void evaluate_all(const LocatedTensors& all);
 /// The leaves of `tree`, each tensor with a new symbol along `axis`.
 Leaves make_dynamic(FlatTree tree, Axis axis, std::string_view name);
 
@@ -52,9 +52,9 @@ Tree tree_map(F on_tensors, const Tree& tree, const Other& other,
 
 /// Evaluates every tensor in the trees, as one graph for each device, and returns when that is done.
 template <class... Trees>
-void eval(detail::LocatedTree first, const Trees&... others) {
-  (first.tree.add(others), ...);
-  detail::evaluate_tree(first.tree, first.line);
+void eval(detail::LocatedTensors first, const Trees&... others) {
+  (first.add(others), ...);
+  detail::evaluate_all(first);
 }
 
 /// The same data, with each tensor's size along `axis` a symbol of its own: one compile then serves every

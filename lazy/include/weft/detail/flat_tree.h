@@ -124,12 +124,11 @@ struct FlatTree {
   struct Entry {
     Part part = Part::plain;   ///< What it is.
     std::size_t children = 0;  ///< How many of the parts that follow hang directly under it.
-    std::string key{};         ///< Its key, if it is in a map.
+    std::string key;           ///< Its key, if it is in a map.
 
     /// A part with no children yet.
-    Entry(Part what, std::string_view map_key) : part(what) {
-      if (!map_key.empty()) key = map_key;
-    }
+    Entry(Part what, std::string_view map_key)
+        : part(what), key(map_key.empty() ? std::string() : std::string(map_key)) {}
     /// Whether all three members are equal.
     friend bool operator==(const Entry&, const Entry&) = default;
   };
@@ -164,15 +163,26 @@ FlatTree flatten(const T& tree) {
   return flat;
 }
 
-/// A tree argument with the caller's line.
-struct LocatedTree {
-  FlatTree tree;    ///< The argument.
-  SourceLine line;  ///< Where it was passed.
+/// The tensors of a tree argument, with the caller's line.
+struct LocatedTensors {
+  SmallVector<Tensor, 4> tensors;  ///< In order.
+  SourceLine line;                 ///< Where the tree was passed.
 
   /// From any tree.
   template <class T>
-  LocatedTree(const T& argument, SourceLine where = SourceLine::current())
-      : tree(flatten(argument)), line(where) {}
+  LocatedTensors(const T& tree, SourceLine where = SourceLine::current()) : line(where) {
+    add(tree);
+  }
+
+  /// Appends those of `tree`.
+  template <class T>
+  void add(const T& tree) {
+    if constexpr (part_of<T> == Part::tensor) {
+      tensors.push_back(tree);
+    } else if constexpr (part_of<T> > Part::plain) {
+      for_each_child(tree, [this](const auto& child, std::string_view /*key*/) { this->add(child); });
+    }
+  }
 };
 
 /// Whether a copy of a `T` still refers to the original's members, as one of std::tie's result does.
