@@ -33,7 +33,7 @@ Outputs pass_messages(const Inputs& v) {
   return {index_reduce(v.at("x"), 0, v.at("dst"), messages, How)};
 }
 
-Outputs assoc_cumsum(const Inputs& v) { return {cumsum(v.at("x"), v.at("x").rank() == 1 ? 0 : 1)}; }
+Outputs assoc_cumsum(const Inputs& v) { return {cumsum(v.at("x"), v.at("x").rank() / 2)}; }
 
 Outputs assoc_linear(const Inputs& v) {
   const auto combine = [](const auto& p, const auto& q) {

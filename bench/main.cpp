@@ -34,8 +34,14 @@ void write(const fs::path& folder, const Outputs& outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i) save(folder / fmt::format("{}.npy", i), outputs[i]);
 }
 
-// An array's name, and the axis that is marked in it.
-using Marks = std::vector<std::pair<std::string, int>>;
+// Each is NAME:AXIS.
+using Marks = std::vector<std::string>;
+
+void apply_mark(const std::string& mark, Inputs& inputs) {
+  const std::size_t colon = mark.rfind(':');
+  Tensor& array = inputs.at(mark.substr(0, colon));
+  array = dynamic(array, std::stoi(mark.substr(colon + 1)), "n");
+}
 
 // x[:, :length], cut on the host so that the compiler is still cold for the first timed call.
 Tensor prefix(const Tensor& x, std::int64_t length) {
@@ -55,7 +61,7 @@ std::vector<Inputs> prepare(const Case& entry, const Inputs& inputs, const Marks
   std::int64_t length = 0;
   for (Inputs& arguments : evaluations) {
     if (entry.sweeps) arguments.at("x") = prefix(inputs.at("x"), ++length);
-    for (const auto& [name, axis] : marks) arguments.at(name) = dynamic(arguments.at(name), axis, "n");
+    for (const std::string& mark : marks) apply_mark(mark, arguments);
   }
   return evaluations;
 }
@@ -120,8 +126,7 @@ int main(int argc, char** argv) {
   app.add_option("case", name, "The case's name")->required();
   app.add_option("inputs", input_folder, "The folder that holds its arrays")->required();
   app.add_option("outputs", output_folder, "The folder for its results")->required();
-  app.add_option("--dynamic", marks, "Mark an axis of an array: its name, then the axis")
-      ->allow_extra_args(false);
+  app.add_option("--dynamic", marks, "Mark an axis of an array, as NAME:AXIS")->allow_extra_args(false);
   app.add_flag_callback(
       "--list",
       [] {
