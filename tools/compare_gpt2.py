@@ -45,7 +45,7 @@ PROMPTS = [
     "def fibonacci(n):\n    ",
     "東京は日本の首都で、🗼",
     "",
-    "A weaver passes the weft over and under the warp, one row after another. " * 50 + "In the end,",
+    "A weaver passes the weft over and under the warp, one row after another. " * 44 + "In the end,",
 ]
 RANDOM_TEXTS = 5000
 NEW_TOKENS = 128

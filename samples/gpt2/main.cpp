@@ -78,12 +78,16 @@ void print_cost(const Report& report, const weft::Stats& cost) {
   const std::string rate =
       report.chosen == 1 ? ""
                          : fmt::format(", then {:.1f} per second", (report.chosen - 1) / report.rest.count());
-  fmt::print(stderr, "tokens: {}, up to {}; the first in {:.0f} ms{} (compiles: {}, peak bytes: {})\n",
-             report.chosen, report.ending, 1000 * report.first.count(), rate, cost.compiles, cost.peak_bytes);
+  fmt::print(
+      stderr,
+      "tokens: {}, up to {}; the first in {:.0f} ms{} (compiles: {}, peak bytes: {}, copied bytes: {})\n",
+      report.chosen, report.ending, 1000 * report.first.count(), rate, cost.compiles, cost.peak_bytes,
+      cost.copied_bytes);
 }
 
 std::vector<std::vector<int>> prompts_of(const Options& options, const Vocabulary& vocabulary) {
   std::vector<std::vector<int>> prompts;
+  prompts.reserve(options.prompts.size() + options.files.size());
   for (const std::string& text : options.prompts) prompts.push_back(tokenize(text, vocabulary));
   for (const auto& file : options.files) prompts.push_back(tokenize(common::read_file(file), vocabulary));
   if (prompts.empty()) prompts.emplace_back();

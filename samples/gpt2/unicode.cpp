@@ -32,7 +32,8 @@ std::vector<std::string_view> split_words(std::string_view text) {
   if (!std::in_range<std::int32_t>(text.size())) throw std::length_error("a prompt must be under 2 GiB");
   // After a failure every call that takes the status does nothing, so one check at the end serves.
   icu::ErrorCode status;
-  const icu::LocalUTextPointer bytes(utext_openUTF8(nullptr, text.data(), std::ssize(text), status));
+  const icu::LocalUTextPointer bytes(
+      utext_openUTF8(nullptr, text.data(), static_cast<std::int64_t>(text.size()), status));
   icu::RegexMatcher matcher(word_pattern, 0, status);
   matcher.setStackLimit(0, status);  // A long run would overflow the default one.
   if (status.isSuccess()) matcher.reset(bytes.getAlias());

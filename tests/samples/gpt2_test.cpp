@@ -132,6 +132,18 @@ TEST_CASE("greedy texts are those of transformers, and all the prompts share two
   }
 }
 
+TEST_CASE("what is copied of the cache grows only as the tokens do") {
+  constexpr long bytes_per_token = sizeof(float) * 2 * 2 * 18;  // Keys and values, the layers and the width.
+  const TinyGpt2 gpt2;
+  for (const long tokens : {60, 240}) {
+    const Outcome outcome = gpt2.run({"a"}, {"--ids", "--tokens", std::to_string(tokens)});
+    REQUIRE(reported(outcome.output, "tokens").at(0) == tokens);
+    CHECK(reported(outcome.output, "compiles").at(0) == 2);
+    // A buffer that doubles when it is full moves less than twice what it ends with.
+    CHECK(reported(outcome.output, "copied bytes").at(0) < 2 * tokens * bytes_per_token);
+  }
+}
+
 TEST_CASE("the weights' names may lack the prefix") {
   const TinyGpt2 gpt2;
   gpt2.change_weights([](Named& weights) {
