@@ -16,8 +16,11 @@ bool reach(Node& node, std::uint64_t id) {
   return first;
 }
 
-// A loop or a call is dear, and what grows in place costs only its new part to store.
+// A loop or a call is dear, and what grows in place costs only its new part to store. An associative scan is
+// as cheap to repeat as to store, and fuses with its consumers only if it is not stored.
 bool is_kept_at_once(const Node& node) {
+  const Node& maker = node.kind == Node::Kind::projection ? *node.operands.front() : node;
+  if (maker.operation.op == ir::Op::associative_scan) return false;
   if (node.kind == Node::Kind::projection || node.is(ir::OpKind::control)) return true;
   const auto concatenates = [](const Node& other) { return other.operation.op == ir::Op::concatenate; };
   return concatenates(node) && concatenates(*node.operands.front()) &&

@@ -162,7 +162,15 @@ TEST_SUITE("associative scans") {
 
   TEST_CASE("the rows of a running product stay independent, as in a plain scan") {
     const auto product = [](const Tensor& a, const Tensor& b) { return matmul(a, b); };
-    CHECK(occurrences(dump(associative_scan(product, data({100, 4, 4})), Stage::plan), "with the batch") > 0);
+    const auto step = [](const Tensor& total, const Tensor& m) {
+      const Tensor next = matmul(total, m);
+      return std::pair{next, next};
+    };
+    const auto batches = [](const Tensor& result) {
+      return occurrences(dump(result, Stage::plan), "with the batch");
+    };
+    const Tensor ms = data({100, 4, 4});
+    CHECK(batches(associative_scan(product, ms)) == batches(scan(step, data({4, 4}), ms).second));
   }
 
   TEST_CASE("a long loop that counts its steps is still one kernel") {
