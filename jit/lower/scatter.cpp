@@ -71,11 +71,11 @@ class ScatterLowering {
   Size run() {
     Size shares = 1;
     if (placement_ != Placement::own_kernel) {
-      nest(outer_, [&] { in_order(); });
+      nest(outer_, [&] { in_order(lanes()); });
     } else {
       for (const StageAxis& axis : outer_) builder_.grid(axis.symbol, axis.extent);
       if (is_dear_element() || ir::provably_at_most(along_.extent * count(row_), few_updates)) {
-        in_order();
+        in_order(lanes());
       } else {
         shares = moves_whole_rows_ ? by_owners_of_rows() : by_owners_of_columns();
       }
@@ -178,7 +178,7 @@ class ScatterLowering {
 
   [[nodiscard]] bool is_dear_element() const { return row_.empty() && stage_.cost > dearest_scalar_update; }
 
-  void in_order() {
+  void in_order(int row_lanes) {
     if (is_dear_element() && lanes() > 1) return computed_in_lanes();
     loop(along_, [&] {
       if (moves_whole_rows_) bind(root_.start, checked_position());
@@ -188,7 +188,7 @@ class ScatterLowering {
             if (!moves_whole_rows_) bind(root_.start, checked_position());
             combine(update());
           },
-          lanes());
+          row_lanes);
     });
   }
 
@@ -215,7 +215,7 @@ class ScatterLowering {
     builder_.grid(owner, owners);
     const StageAxis all = std::exchange(
         columns, {columns.symbol, owner * share, ir::min(share, columns.extent - owner * share)});
-    in_order();
+    in_order(lanes());
     columns = all;
     return ir::max(owners, 1);
   }
@@ -223,25 +223,29 @@ class ScatterLowering {
   // Likewise.
   Size by_owners_of_rows() {
     const Size row_bytes = count(row_) * ir::byte_width(result_.dtype);
-    const bool is_narrow = ir::provably_at_most(row_bytes, narrow_row_bytes - 1);
     const std::int64_t most =
         std::min(2 + static_cast<std::int64_t>(ir::nominal(count(row_)) / columns_per_owner), spare_cores());
-    Size helpers = ir::min(ir::floor_div(instructions(), limits_.least_parallel_cost), most - 1);
-    if (is_narrow)
-      helpers = ir::min(helpers, ir::floor_div(result_.shape[layout_.axis] * row_bytes, own_cache_bytes));
-    if (is_narrow && helpers == 0) {
-      in_order();
+    const Size helpers = ir::min(ir::floor_div(instructions(), limits_.least_parallel_cost), most - 1);
+    // Picking pays where this is not 0.
+    const Size gain =
+        ir::min(ir::floor_div(row_bytes, narrow_row_bytes), 1) +
+        ir::min(ir::floor_div(result_.shape[layout_.axis] * row_bytes, own_cache_bytes), helpers);
+    if (gain == 0) {
+      in_order(lanes());
       return 1;
     }
-    const Size owners = helpers + 1;
+    const bool always_gains = ir::provably_at_most(1, gain);
+    const Size owners = (always_gains ? helpers : ir::min(helpers, gain * most)) + 1;
     const ir::Symbol owner = ir::make_index("owner", owners);
     builder_.grid(owner, owners);
     const auto own_rows = [&] { combine_rows_of(owner, owners, most); };
-    if (is_narrow && !helpers.is_constant()) {
-      builder_.add({kernel::If{
-          {}, helpers - 1, builder_.block([&] { in_order(); }), {}, builder_.block(own_rows), {}}});
-    } else {
+    // A masked store costs more than the few elements of a narrow row do one by one.
+    const auto as_they_come = [&] { in_order(row_bytes.is_constant() ? lanes() : 1); };
+    if (always_gains) {
       own_rows();
+    } else {
+      builder_.add(
+          {kernel::If{{}, gain - 1, builder_.block(as_they_come), {}, builder_.block(own_rows), {}}});
     }
     return owners;
   }

@@ -96,7 +96,8 @@ TEST_SUITE("scatter") {
         check_against_reference([&](Device device) {
           const Tensor x = dynamic(whole_numbers({nodes, width}, device), 0, "nodes");
           const Tensor to = scrambled({20000}, nodes, device);
-          return std::vector{along_edges(x, flip(to), to), along_edges(x, to, to * 0 + 7, Reduce::amax)};
+          return std::vector{along_edges(x, flip(to), to), along_edges(dynamic(x, 1, "width"), to, flip(to)),
+                             along_edges(x, to, to * 0 + 7, Reduce::amax)};
         });
       }
     }
