@@ -13,7 +13,7 @@ namespace weft::ir {
 namespace {
 
 // "f32[2,3] and f32[4]".
-std::string describe_all(OperandTypes operands) {
+[[gnu::noinline]] std::string describe_all(OperandTypes operands) {
   std::string text;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     text += (i == 0 ? "" : i + 1 == operands.size() ? " and " : ", ") + describe(*operands[i]);
@@ -35,7 +35,7 @@ std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards
 }
 
 // Broadcasts `shape` with `other` in place; false if they do not fit.
-bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
+[[gnu::noinline]] bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
   if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
   const std::size_t lead = shape.size() - other.size();
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
@@ -63,7 +63,12 @@ class Inference {
   Inference(const Operation& operation, OperandTypes operands, Guards& guards)
       : operation_(operation), operands_(operands), guards_(guards) {}
 
-  [[nodiscard]] Type single_result() const {
+  [[nodiscard]] Type elementwise() const {
+    const DType dtype = common_dtype(operands_);
+    return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_shapes(operands_, guards_)};
+  }
+
+  [[nodiscard, gnu::noinline]] Type single_result() const {
     switch (operation_.op) {
       case Op::call:
         return call_result(0);
@@ -132,10 +137,8 @@ class Inference {
         return per_square_matrix({2});
       case Op::cholesky:
         return per_square_matrix({side(), side()});
-      default: {
-        const DType dtype = common_dtype(operands_);
-        return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_shapes(operands_, guards_)};
-      }
+      default:
+        return elementwise();
     }
   }
 
@@ -513,10 +516,13 @@ class Inference {
 
 }  // namespace
 
-Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards) {
+[[gnu::flatten]] Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards) {
   const int expected = info(operation.op).operands;
   ensure(expected < 0 || expected == std::ssize(operands), "an op has the wrong number of operands");
-  Type result = Inference(operation, operands, guards).single_result();
+  const Inference rules(operation, operands, guards);
+  // Most of what is recorded is arithmetic, which skips the long choice of a rule.
+  Type result = info(operation.op).kind == OpKind::elementwise && expected == 2 ? rules.elementwise()
+                                                                                : rules.single_result();
   resolve(result, guards);
   return result;
 }

@@ -64,6 +64,8 @@ Size collect(std::int64_t constant, std::vector<Term> terms) {
   for (const Term& term : sum.terms) {
     for (const Atom& atom : term.factors) sum.weight += 1 + atom.argument.weight() + atom.divisor.weight();
   }
+  if (sum.weight == 1 && sum.terms.front().coefficient == 1)
+    sum.lone = sum.terms.front().factors.front().symbol.get();
   return {constant, std::make_shared<const Polynomial>(std::move(sum))};
 }
 
@@ -138,8 +140,8 @@ Size positive_part(const Size& a) {
   return to_size({.kind = Atom::Kind::positive_part, .argument = a});
 }
 
-template <class Read>
-std::int64_t evaluate_with(const Size& size, const Read& read) {
+// `read` gives the value of a symbol, and `evaluate` that of a part of an atom.
+[[gnu::noinline]] std::int64_t evaluate_with(const Size& size, const auto& read, const auto& evaluate) {
   std::int64_t sum = size.constant();
   for (const Term& term : size.terms()) {
     std::int64_t value = term.coefficient;
@@ -147,10 +149,9 @@ std::int64_t evaluate_with(const Size& size, const Read& read) {
       if (atom.kind == Atom::Kind::symbol) {
         value = checked_mul(value, read(*atom.symbol));
       } else if (atom.kind == Atom::Kind::floor_div) {
-        value = checked_mul(
-            value, floor_quotient(evaluate_with(atom.argument, read), evaluate_with(atom.divisor, read)));
+        value = checked_mul(value, floor_quotient(evaluate(atom.argument), evaluate(atom.divisor)));
       } else {
-        value = checked_mul(value, std::max<std::int64_t>(evaluate_with(atom.argument, read), 0));
+        value = checked_mul(value, std::max<std::int64_t>(evaluate(atom.argument), 0));
       }
     }
     sum = checked_add(sum, value);
@@ -186,21 +187,26 @@ std::span<const Term> Size::terms() const noexcept {
 }
 
 Symbol Size::as_symbol() const {
-  const Atom* atom = constant_ == 0 ? lone_atom(*this, Atom::Kind::symbol) : nullptr;
-  return atom != nullptr ? atom->symbol : nullptr;
+  const bool is_lone = constant_ == 0 && polynomial_ && polynomial_->lone != nullptr;
+  return is_lone ? polynomial_->terms.front().factors.front().symbol : nullptr;
 }
 
 std::int64_t Size::weight() const noexcept { return polynomial_ ? polynomial_->weight : 0; }
 
 std::int64_t Size::symbolic_value() const {
-  return evaluate_with(*this, [](const SymbolInfo& symbol) { return symbol.value; });
+  if (polynomial_->lone != nullptr && constant_ == 0) return polynomial_->lone->value;
+  return evaluate_with(
+      *this, [](const SymbolInfo& symbol) { return symbol.value; },
+      [](const Size& part) { return part.value(); });
 }
 
 std::int64_t Size::evaluate_symbolic(std::span<const std::int64_t> slots) const {
-  return evaluate_with(*this, [slots](const SymbolInfo& symbol) {
-    ensure(symbol.slot >= 0 && symbol.slot < std::ssize(slots), "a symbol has no slot");
+  const auto read = [slots](const SymbolInfo& symbol) {
+    ensure(static_cast<std::size_t>(symbol.slot) < slots.size(), "a symbol has no slot");
     return slots[symbol.slot];
-  });
+  };
+  if (polynomial_->lone != nullptr) return checked_add(constant_, read(*polynomial_->lone));
+  return evaluate_with(*this, read, [slots](const Size& part) { return part.evaluate(slots); });
 }
 
 std::strong_ordering compare(const Size& a, const Size& b) noexcept {
@@ -292,6 +298,7 @@ Size product(std::span<const Size> sizes) {
 
 Size substitute(const Size& size, const Substitution& replacement) {
   if (size.is_constant()) return size;
+  if (const Symbol symbol = size.as_symbol()) return replacement(symbol).value_or(size);
   std::vector<Term> kept;
   Size replaced = 0;
   for (const Term& term : size.terms()) {

@@ -50,6 +50,7 @@ struct Term {
 struct Polynomial {
   std::vector<Term> terms;
   std::int64_t weight = 0;
+  const SymbolInfo* lone = nullptr;  ///< The symbol, if it is all there is. Most sizes of a call are such.
 };
 
 /// Sorted containers order sizes, and lists of them, by form.

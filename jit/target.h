@@ -27,7 +27,7 @@ struct KernelCall {
   std::span<const Address> arguments;
   std::span<const std::int64_t> sizes;  ///< For Kernel::sizes.
   std::int64_t tiles = 0;
-  double tile_cost = 0;  ///< Roughly the instructions in one tile.
+  double tile_cost = 0;  ///< Roughly the instructions in one tile, if there are several.
 };
 
 /// A kernel as machine code, which any number of threads may run at once.

@@ -1,6 +1,7 @@
 #include "lazy/record.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/infer.h"
 #include "lazy/pending/evaluate.h"
@@ -46,7 +47,8 @@ void link(Node& node) {
   }
 }
 
-NodePtr make_operation(ir::Operation&& operation, std::span<const Tensor> operands, ir::Type&& type) {
+// `operands` holds tensors, or references to them.
+NodePtr make_operation(ir::Operation&& operation, const auto& operands, ir::Type&& type) {
   NodePtr node = allocate_node(std::move(operation), std::move(type));
   for (const Tensor& operand : operands) node->operands.push_back(Access::node(operand));
   link(*node);
@@ -61,7 +63,7 @@ NodePtr make_follower(Node::Kind kind, NodePtr operand, ir::Type type) {
   return node;
 }
 
-detail::SmallVector<const ir::Type*, 8> usable_types(std::span<const Tensor> operands) {
+detail::SmallVector<const ir::Type*, 8> usable_types(const auto& operands) {
   detail::SmallVector<const ir::Type*, 8> types;
   for (const Tensor& operand : operands) types.push_back(&usable_node(operand)->type);
   return types;
@@ -86,7 +88,7 @@ Tensor finish(NodePtr&& node) {
 }
 
 // Every op passes here, and the calls between its small steps would take a third of its time.
-[[gnu::flatten]] Tensor record_single(ir::Operation&& operation, std::span<const Tensor> operands) {
+[[gnu::flatten]] Tensor record_single(ir::Operation&& operation, const auto& operands) {
   ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
   limit_type(type);
   return finish(make_operation(std::move(operation), operands, std::move(type)));
@@ -99,7 +101,15 @@ Tensor record(ir::Operation operation, std::span<const Tensor> operands) {
 }
 
 Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands) {
-  return record_single(std::move(operation), operands);
+  return record_single(std::move(operation), std::span(operands));
+}
+
+[[gnu::flatten]] Tensor record(ir::Op op, const Tensor& a, const Tensor& b) {
+  return record_single({.op = op}, std::array{std::cref(a), std::cref(b)});
+}
+
+[[gnu::flatten]] Tensor record(ir::Literal number) {
+  return finish(make_operation(ir::make_full(number), std::array<Tensor, 0>(), {number.dtype}));
 }
 
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {

@@ -25,7 +25,11 @@ using Tensors = detail::SmallVector<Tensor, 4>;
 Tensor record(ir::Operation operation, std::span<const Tensor> operands);
 /// The same, for operands in braces.
 Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands = {});
-/// The same, for an operation with regions, which has any number of results.
+/// The same, for an op on two operands that has no attributes. It copies neither handle on the way.
+Tensor record(ir::Op op, const Tensor& a, const Tensor& b);
+/// A constant of rank 0.
+Tensor record(ir::Literal number);
+/// Applies an operation with regions, which has any number of results.
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands);
 /// `tensor` as the input of a later graph, in which it has `type` and lies on `backend`; null for wherever
 /// it was computed. `type` differs from the tensor's in the form of its sizes at most.

@@ -43,7 +43,8 @@ Tensor record_full(const Scalar& number, DType dtype, const ir::Shape& shape = {
   if (!is_float && ir::is_integer(dtype) && !fits(number, dtype)) {
     ir::fail<ValueError>("the integer {} does not fit {}", describe_integer(number), ir::name(dtype));
   }
-  if (const auto value = value_of(number)) return record(ir::make_full(value->cast(dtype), shape));
+  if (const auto value = value_of(number))
+    return shape.empty() ? record(value->cast(dtype)) : record(ir::make_full(value->cast(dtype), shape));
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
   const DType direct = is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
   ir::Operation full = ir::make_full({direct}, shape);

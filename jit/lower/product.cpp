@@ -8,7 +8,7 @@
 //     rows, and lanes over the columns                 the rest of the group, on sums that are in cache
 //
 // Rows and panels past the end repeat the last one, and the last panel is padded, so a tile is never partial
-// and the inner loop exists once. An element is summed in the same order whatever the blocks and threads are.
+// and has no edge case. An element is summed in the same order whatever the blocks and threads are.
 #include "jit/lower/product.h"
 
 #include <algorithm>
@@ -35,6 +35,13 @@ constexpr int interleaved_registers = 4;
 struct Part {
   Size begin;
   Size length;
+};
+
+// Tiles of one height, from the row `first` of a block on.
+struct TileRows {
+  Size first;
+  Size count;
+  std::int64_t height;
 };
 
 // Axes of the product, by their place among the rows of the group, that one index runs over.
@@ -158,16 +165,30 @@ class ProductLowering {
                          bindings_.apply(place.at(element.index, graph_.type(element.value).shape)));
   }
 
+  // A constant number of rows has chosen its tile. Any other even number but 2 is a sum of sixes and at most
+  // two fours, which are as efficient.
+  [[nodiscard]] std::vector<TileRows> cover(const Size& rows) const {
+    if (extent(rows_).is_constant() || tile_rows_ != 6)
+      return {{0, ir::ceil_div(rows, tile_rows_), tile_rows_}};
+    const Size pairs = ir::max(ir::ceil_div(rows, 2), 2);
+    const Size fours = ir::floor_mod(-pairs, 3);
+    const Size sixes = ir::floor_div(pairs - 2 * fours, 3);
+    return {{0, sixes, 6}, {6 * sixes, fours, 4}};
+  }
+
   void multiply(const Part& rows, const Part& columns) {
     const Size tiles = ir::ceil_div(rows.length, tile_rows_);
     const auto multiply_run = [&](const Part& run, bool adds) {
       const Size strips = ir::ceil_div(columns.length, tile_columns_);
       loop("strip", strips, width_ / tile_columns_, 1, [&](const Size& strip) {
-        loop("tile", tiles, height_ / tile_rows_, 1, [&](const Size& tile) {
-          const Size row = tile * tile_rows_;
-          const Size column = strip * tile_columns_;
-          multiply_tile(rows.begin + row, columns.begin + column, run, row * width_ + column, adds);
-        });
+        const Size column = strip * tile_columns_;
+        for (const TileRows& kind : cover(rows.length)) {
+          loop("tile", kind.count, height_ / kind.height, 1, [&](const Size& tile) {
+            const Size row = kind.first + tile * kind.height;
+            multiply_tile(clamped(rows.begin + row, kind.height, extent(rows_)), columns.begin + column, run,
+                          row * width_ + column, adds);
+          });
+        }
       });
     };
     const std::int64_t run_length = run_bytes / ir::byte_width(dtype_);
@@ -178,18 +199,19 @@ class ProductLowering {
            [&](const Size& run) { multiply_run(part(depth(), run_length, run), true); });
   }
 
-  // The `count` positions from `first`, a multiple of `count`. Those past `extent` repeat its last.
+  // The `count` positions from `first`, which is a multiple of `count` if `extent` is constant. Those past
+  // `extent` repeat its last.
   static std::vector<Size> clamped(const Size& first, std::int64_t count, const Size& extent) {
     std::vector<Size> positions{first};
     for (std::int64_t i = 1; i < count; ++i)
-      positions.push_back(ir::exact_div(extent, count) ? first + i : ir::min(first + i, extent - 1));
+      positions.push_back(
+          extent.is_constant() && ir::exact_div(extent, count) ? first + i : ir::min(first + i, extent - 1));
     return positions;
   }
 
   // Each register of a tile is a sum of its own, in a loop over the lanes of one.
-  void multiply_tile(const Size& first_row, const Size& first_column, const Part& run, const Size& corner,
-                     bool adds) {
-    const std::vector<Size> rows = clamped(first_row, tile_rows_, extent(rows_));
+  void multiply_tile(const std::vector<Size>& rows, const Size& first_column, const Part& run,
+                     const Size& corner, bool adds) {
     const std::vector<Size> panels = clamped(ir::floor_div(first_column, panel_columns_), tile_panels_,
                                              ir::ceil_div(extent(columns_), panel_columns_));
     loop("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
@@ -211,7 +233,8 @@ class ProductLowering {
   // A tile of few registers would wait for each multiply-add, so it sums alternate values of k apart.
   std::vector<Reg> sum_run(const std::vector<Size>& rows, const std::vector<Size>& columns, const Part& run) {
     const auto registers = std::ssize(rows) * std::ssize(columns);
-    const std::int64_t chains = std::max<std::int64_t>(independent_sums / registers, 1);
+    const std::int64_t chains =
+        std::max<std::int64_t>(independent_sums / (tile_rows_ * std::ssize(columns)), 1);
     const Size whole = ir::floor_div(run.length, chains);
     std::vector<Reg> sums = sum_products(rows, columns, {run.begin, whole},
                                          std::vector(registers * chains, builder_.number(0, dtype_)));

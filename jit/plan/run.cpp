@@ -138,7 +138,8 @@ void Run::run_kernel(const Launch& launch) {
   if (tiles == 0) return;
   gather(launch);
   counters().launches.fetch_add(1, std::memory_order_relaxed);
-  const KernelCall call{arguments_, numbers_, tiles, static_cast<double>(value(launch.tile_cost))};
+  const KernelCall call{arguments_, numbers_, tiles,
+                        tiles == 1 ? 0 : static_cast<double>(value(launch.tile_cost))};
   if (const auto failure = compiled_.code[launch.kernel]->run(call)) {
     const kernel::FailSite& site = launch.fail_sites[failure->site];
     throw Fault(site.op, site.origin, failure->details[0], failure->details[1], failure->details[2]);

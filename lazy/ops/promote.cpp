@@ -48,7 +48,15 @@ DType common_type(Operands operands) {
 }
 
 [[gnu::flatten]] Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype) {
-  return record({.op = op}, {materialize(a, dtype), materialize(b, dtype)});
+  Tensor left;
+  Tensor right;
+  const auto converted = [dtype](const Operand& operand, Tensor& made) -> const Tensor& {
+    const Tensor* tensor = operand.tensor();
+    return tensor != nullptr && type_of(*tensor).dtype == dtype ? *tensor
+                                                                : made = materialize(operand, dtype);
+  };
+  const Tensor& first = converted(a, left);
+  return record(op, first, converted(b, right));
 }
 
 Tensor binary(std::string_view name, ir::Op op, const Operand& a, const Operand& b) {

@@ -29,6 +29,18 @@ TEST_CASE("tiles are exact around the edges of tiles, blocks and runs") {
   }
 }
 
+TEST_CASE("tiles of two heights cover every symbolic number of rows") {
+  for (const int first : {1, 236}) {
+    for (int rows = first; rows < first + 15; ++rows) {
+      CAPTURE(rows);
+      check_against_reference([&](Device device) {
+        return std::vector{
+            matmul(dynamic(whole_numbers({rows, 520}, device), 0, "m"), whole_numbers({520, 17}, device))};
+      });
+    }
+  }
+}
+
 TEST_CASE("tiles take every type, batch and view") {
   for (const DType dtype : {f64, bf16, i8, i32, i64}) {
     check_against_reference([&](Device device) {

@@ -28,7 +28,10 @@ class SmallVector {
   /// Leaves `other` empty.
   SmallVector(SmallVector&& other) noexcept : SmallVector() { take(other); }
   /// Copies.
-  SmallVector& operator=(const SmallVector& other) { return *this = SmallVector(other); }
+  SmallVector& operator=(const SmallVector& other) {
+    if (this != &other) *this = SmallVector(other);
+    return *this;
+  }
   /// Leaves `other` empty.
   SmallVector& operator=(SmallVector&& other) noexcept {
     if (this == &other) return *this;
@@ -42,7 +45,7 @@ class SmallVector {
 
   [[nodiscard]] std::size_t size() const noexcept {
     return static_cast<std::size_t>(last_ - first_);
-  }                                                                      ///< How many.
+  }  ///< How many.
   [[nodiscard]] bool empty() const noexcept { return last_ == first_; }  ///< Whether there are none.
   [[nodiscard]] T* begin() noexcept { return first_; }                   ///< The first.
   [[nodiscard]] const T* begin() const noexcept { return first_; }       ///< The first.
