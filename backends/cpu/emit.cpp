@@ -369,7 +369,8 @@ class Emitter {
     llvm::PHINode* index = carry(begin);
     Values current(initial.size());
     std::ranges::transform(initial, current.begin(), carry);
-    Values next = iteration(index, current);
+    Values next;
+    lanes_.in_loop(before->getTerminator(), [&] { next = iteration(index, current); });
     Value* following = builder_.CreateNSWAdd(index, builder_.getInt64(step));
     BasicBlock* foot = builder_.GetInsertBlock();
     builder_.CreateCondBr(builder_.CreateICmpSLT(following, end), head, after);

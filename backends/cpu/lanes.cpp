@@ -1,5 +1,7 @@
 #include "backends/cpu/lanes.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <array>
@@ -13,10 +15,31 @@ namespace weft::cpu {
 using llvm::Instruction;
 using llvm::Value;
 
+namespace {
+
+bool has_compound_atom(const ir::Size& size) {
+  return std::ranges::any_of(size.terms(), [](const ir::Term& term) {
+    return std::ranges::any_of(term.factors, [](const ir::Atom& atom) { return !atom.symbol; });
+  });
+}
+
+}  // namespace
+
 void Lanes::with(State state, const std::function<void()>& emit) {
   State outer = std::exchange(state_, std::move(state));
   emit();
   state_ = std::move(outer);
+}
+
+void Lanes::in_loop(Instruction* entry, const std::function<void()>& emit) {
+  loops_.push_back({entry});
+  emit();
+  loops_.pop_back();
+}
+
+void Lanes::bind(const ir::Symbol& symbol, Value* value) {
+  symbols_[symbol] = value;
+  for (OpenLoop& loop : loops_) loop.bound_inside.insert(symbol);
 }
 
 Value* Lanes::widen(Value* value) {
@@ -121,8 +144,39 @@ llvm::Type* Lanes::element_type(const Array& array) {
   return array.dtype == bool_ ? builder_.getInt8Ty() : register_type(builder_.getContext(), array.dtype);
 }
 
+// Given a clamp or a division in an address, LLVM's loop strength reduction searches for as long as all its
+// other passes take, and finds nothing. Behind an empty asm statement the offset is just a number.
+Value* Lanes::offset_before(OpenLoop& loop, const ir::Size& offset) {
+  Value*& known = loop.offsets[offset];
+  if (known != nullptr) return known;
+  const llvm::IRBuilderBase::InsertPointGuard here(builder_);
+  builder_.SetInsertPoint(loop.entry);
+  auto* type = llvm::FunctionType::get(builder_.getInt64Ty(), {builder_.getInt64Ty()}, false);
+  llvm::CallInst* hidden =
+      builder_.CreateCall(llvm::InlineAsm::get(type, "", "=r,0", false), {first_lane(offset)});
+  hidden->setDoesNotAccessMemory();
+  hidden->setDoesNotThrow();
+  hidden->addFnAttr(llvm::Attribute::WillReturn);
+  return known = hidden;
+}
+
 Value* Lanes::address(const Array& array, const ir::Size& index) {
-  return builder_.CreateGEP(element_type(array), array.start, first_lane(index));
+  ir::Size steady = 0;  // The terms that stay the same through the innermost loop.
+  if (!loops_.empty() && has_compound_atom(index)) {
+    for (const ir::Term& term : index.terms()) {
+      ir::Size product = term.coefficient;
+      for (const ir::Atom& factor : term.factors) product = product * ir::to_size(factor);
+      bool changes = false;
+      ir::for_each_symbol(product, [&](const ir::Symbol& symbol) {
+        changes = changes || loops_.back().bound_inside.contains(symbol);
+      });
+      if (!changes) steady = steady + product;
+    }
+  }
+  if (!has_compound_atom(steady))
+    return builder_.CreateGEP(element_type(array), array.start, first_lane(index));
+  Value* start = builder_.CreateGEP(element_type(array), array.start, offset_before(loops_.back(), steady));
+  return builder_.CreateGEP(element_type(array), start, first_lane(index - steady));
 }
 
 bool Lanes::is_strided(const Array& array, const ir::Size& index) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "backends/cpu/scalar_ops.h"
 #include "ir/size.h"
@@ -43,9 +44,11 @@ class Lanes {
   [[nodiscard]] const State& state() const { return state_; }
   /// Runs `emit` with other lanes.
   void with(State state, const std::function<void()>& emit);
+  /// Runs `emit` for the body of a loop that the branch `entry` leads into.
+  void in_loop(llvm::Instruction* entry, const std::function<void()>& emit);
 
   /// Gives `symbol` an i64 value, or a vector with one for each lane.
-  void bind(const ir::Symbol& symbol, llvm::Value* value) { symbols_[symbol] = value; }
+  void bind(const ir::Symbol& symbol, llvm::Value* value);
   /// `size` as an i64, or as a vector of them if it differs between lanes.
   llvm::Value* value(const ir::Size& size);
   /// `size` in the first lane and in the last, if all lanes are active and it runs evenly between those.
@@ -88,6 +91,14 @@ class Lanes {
     bool by_register = false;  // A forward run that has no mask, but covers only the filled lanes.
   };
 
+  // A loop that is being emitted.
+  struct OpenLoop {
+    llvm::Instruction* entry;
+    std::set<ir::Symbol> bound_inside{};
+    std::map<ir::Size, llvm::Value*, ir::SizeOrder> offsets{};  // Computed before it.
+  };
+
+  llvm::Value* offset_before(OpenLoop& loop, const ir::Size& offset);
   Footprint footprint(const Array& array, const ir::Size& index);
   llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
   llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
@@ -112,6 +123,7 @@ class Lanes {
   llvm::IRBuilder<>& builder_;
   State state_;
   std::map<ir::Symbol, llvm::Value*> symbols_;
+  std::vector<OpenLoop> loops_;  // Outermost first.
   bool has_streamed_ = false;
 };
 

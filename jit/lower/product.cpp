@@ -42,6 +42,7 @@ struct TileRows {
   Size first;
   Size count;
   std::int64_t height;
+  std::int64_t inside;  // How many rows of each surely exist.
 };
 
 // Axes of the product, by their place among the rows of the group, that one index runs over.
@@ -169,11 +170,11 @@ class ProductLowering {
   // two fours, which are as efficient.
   [[nodiscard]] std::vector<TileRows> cover(const Size& rows) const {
     if (extent(rows_).is_constant() || tile_rows_ != 6)
-      return {{0, ir::ceil_div(rows, tile_rows_), tile_rows_}};
+      return {{0, ir::ceil_div(rows, tile_rows_), tile_rows_, surely_inside(extent(rows_), tile_rows_)}};
     const Size pairs = ir::max(ir::ceil_div(rows, 2), 2);
     const Size fours = ir::floor_mod(-pairs, 3);
     const Size sixes = ir::floor_div(pairs - 2 * fours, 3);
-    return {{0, sixes, 6}, {6 * sixes, fours, 4}};
+    return {{0, sixes, 6, 5}, {6 * sixes, fours, 4, 1}};
   }
 
   void multiply(const Part& rows, const Part& columns) {
@@ -185,8 +186,8 @@ class ProductLowering {
         for (const TileRows& kind : cover(rows.length)) {
           loop("tile", kind.count, height_ / kind.height, 1, [&](const Size& tile) {
             const Size row = kind.first + tile * kind.height;
-            multiply_tile(clamped(rows.begin + row, kind.height, extent(rows_)), columns.begin + column, run,
-                          row * width_ + column, adds);
+            multiply_tile(clamped(rows.begin + row, kind.height, kind.inside, extent(rows_)),
+                          columns.begin + column, run, row * width_ + column, adds);
           });
         }
       });
@@ -199,21 +200,27 @@ class ProductLowering {
            [&](const Size& run) { multiply_run(part(depth(), run_length, run), true); });
   }
 
-  // The `count` positions from `first`, which is a multiple of `count` if `extent` is constant. Those past
-  // `extent` repeat its last.
-  static std::vector<Size> clamped(const Size& first, std::int64_t count, const Size& extent) {
-    std::vector<Size> positions{first};
-    for (std::int64_t i = 1; i < count; ++i)
-      positions.push_back(
-          extent.is_constant() && ir::exact_div(extent, count) ? first + i : ir::min(first + i, extent - 1));
+  // How many positions of each run of `count` lie within `extent`, at the least.
+  static std::int64_t surely_inside(const Size& extent, std::int64_t count) {
+    return ir::exact_div(extent, count) ? count : 1;
+  }
+
+  // The `count` positions from `first`. Any after the first `inside` may lie past `extent`, and repeat its
+  // last.
+  static std::vector<Size> clamped(const Size& first, std::int64_t count, std::int64_t inside,
+                                   const Size& extent) {
+    std::vector<Size> positions;
+    for (std::int64_t i = 0; i < count; ++i)
+      positions.push_back(i < inside ? first + i : ir::min(first + i, extent - 1));
     return positions;
   }
 
   // Each register of a tile is a sum of its own, in a loop over the lanes of one.
   void multiply_tile(const std::vector<Size>& rows, const Size& first_column, const Part& run,
                      const Size& corner, bool adds) {
+    const Size all_panels = ir::ceil_div(extent(columns_), panel_columns_);
     const std::vector<Size> panels = clamped(ir::floor_div(first_column, panel_columns_), tile_panels_,
-                                             ir::ceil_div(extent(columns_), panel_columns_));
+                                             surely_inside(all_panels, tile_panels_), all_panels);
     loop("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
       std::vector<Size> columns;
       for (const Size& panel : panels) {
