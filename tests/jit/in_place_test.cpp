@@ -33,7 +33,7 @@ TEST_SUITE("in place") {
       CHECK(first_column(rows) == wanted);
       CHECK(stats().copied_bytes > 0);
       CHECK(stats().copied_bytes <= 3 * 500 * 64 * 4);
-      const Tensor longer = append(rows, row_of(0));
+      const Tensor longer = append(dynamic(rows, 0, "n"), row_of(0));
       CHECK(longer.data<float>().data() == rows.data<float>().data());
     }
   }
