@@ -106,7 +106,8 @@ void watch_memory(std::string_view what, int count, const auto& evaluate) {
 void watch_shapes(int count) {
   const Tensor weights = filled({64, 64});
   watch_memory("shapes", count, [&](int number) {
-    eval(softmax(matmul(filled({1 + number % 100, 1 + number / 100 % 100, 64}), weights), 1));
+    number = number % 10'000 * 3571 % 10'000;  // Large and small ones in turn.
+    eval(softmax(matmul(filled({1 + number % 100, 1 + number / 100, 64}), weights), 1));
   });
 }
 

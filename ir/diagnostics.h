@@ -5,11 +5,12 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace weft::ir {
 
 /// Names the user's call that this thread is serving. Only the outermost one counts, so an op that is
-/// written with other ops is blamed as a whole. Never keep one alive while running the user's code.
+/// written with other ops is blamed as a whole. Pause it to run the user's code.
 class CallSite {
  public:
   /// `op` must be a literal, since the operations that are recorded meanwhile keep it.
@@ -21,6 +22,9 @@ class CallSite {
   }
   CallSite(const CallSite&) = delete;
   CallSite& operator=(const CallSite&) = delete;
+
+  /// While one lives no call is being served, so the user's code may run.
+  class Pause;
 
   /// The line of the call being served, if any.
   static SourceLine line() noexcept { return current.line; }
@@ -37,6 +41,17 @@ class CallSite {
   static constinit thread_local Call current;
 
   bool outermost_;
+};
+
+class CallSite::Pause {
+ public:
+  Pause() noexcept : paused_(std::exchange(current, {})) {}
+  ~Pause() { current = paused_; }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+
+ private:
+  Call paused_;
 };
 
 /// "file:line", without the file's folders; empty where the place is unknown.

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "lazy/convert.h"
+#include "lazy/pending/node.h"
 #include "lazy/record.h"
 
 namespace weft::detail {
@@ -101,7 +102,11 @@ Tensor borrow_strided(const Borrowed& memory, const ir::Type& type, std::span<co
     covered[i] = covered[i + 1] + axis.distance() * (axis.extent - 1);
     if (axis.step < 0) lowest = lowest - axis.distance() * (axis.extent - 1);
   }
-  if (!nested) return gather(memory, type, axes);
+  if (!nested) {
+    Tensor copy = gather(memory, type, axes);
+    lazy::Access::node(copy)->from_borrowed = true;
+    return copy;
+  }
 
   Tensor x = memory.dense({type.dtype, {covered.front()}}, lowest.constant());
   ir::Shape sorted_shape;

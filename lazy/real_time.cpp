@@ -11,15 +11,10 @@ namespace weft {
 namespace lazy {
 namespace {
 
-bool reads_borrowed(const NodePtr& node) {
-  const Snapshot snapshot({&node, 1}, [](const Node& end) { return end.storage() != nullptr; });
-  return std::ranges::any_of(snapshot.inputs(),
-                             [](const NodePtr& input) { return input->storage()->buffer.is_borrowed(); });
-}
-
 // The operands of the call that gave `result`.
 Nodes arguments_of(const Node& result) {
   const std::lock_guard lock(graph_mutex);
+  if (result.failure) std::rethrow_exception(result.failure);
   if (result.storage() != nullptr)
     ir::fail<LimitError>(
         "the arguments have so much pending that the call was evaluated; evaluate them first");
@@ -30,17 +25,19 @@ Nodes arguments_of(const Node& result) {
 void evaluate_constants(const Nodes& arguments) {
   Nodes constants;
   for (const NodePtr& argument : arguments) {
-    if (!reads_borrowed(argument)) constants.push_back(argument);
+    if (!argument->from_borrowed) constants.push_back(argument);
   }
   evaluate(constants);
 }
 
 jit::Buffer input_buffer(const NodePtr& input, jit::Backend& backend) {
-  const bool is_moved = input->storage() == nullptr || input->storage()->backend != &backend;
-  if (is_moved && reads_borrowed(input)) {
+  const Storage* storage = input->storage();
+  const bool is_live = storage != nullptr && storage->buffer.is_borrowed() && storage->backend == &backend;
+  if (input->from_borrowed && !is_live) {
     ir::fail<ValueError>(
-        "{} comes from borrowed memory by way of dynamic() or another device, so a call could not read it "
-        "anew",
+        "{} is a copy made from borrowed memory, which a call could not read anew; pass the memory itself, "
+        "or "
+        "capture this to fix its value",
         ir::describe(input->type));
   }
   evaluate({&input, 1});

@@ -37,6 +37,7 @@ jit::Backend* common_backend(const Nodes& operands) {
 void link(Node& node) {
   node.operation.origin = {.line = ir::CallSite::line(), .call = ir::CallSite::name()};
   node.backend = common_backend(node.operands);
+  for (const NodePtr& operand : node.operands) node.from_borrowed |= operand->from_borrowed;
   const Trace* trace = Trace::current();
   if (trace == nullptr) return;  // Then no usable operand needs a body.
   node.recorded_in = trace->serial();
@@ -82,8 +83,7 @@ void limit_type(ir::Type& type) {
 }
 
 Tensor finish(NodePtr&& node) {
-  const std::int64_t age = count_pending(*node);
-  if (age > max_weight && Trace::current() == nullptr) limit_growth(node, age);
+  if (measure_growth(*node) && Trace::current() == nullptr) limit_growth(node);
   return Access::tensor(std::move(node));
 }
 
@@ -122,7 +122,7 @@ Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
   std::ranges::for_each(types, limit_type);
   const NodePtr node = make_operation(std::move(operation), operands, {});
   node->kind = Node::Kind::tuple;
-  count_pending(*node);
+  measure_growth(*node);
   Nodes projections;
   node->outputs.reserve(types.size());
   for (ir::Type& type : types) {

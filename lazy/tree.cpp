@@ -86,6 +86,7 @@ Tensor with_symbol(const Tensor& tensor, Axis axis, std::string_view name) {
   if (const Storage* storage = node.storage()) {
     const NodePtr alias = make_data(std::move(type), *storage);
     alias->backend = node.backend;
+    alias->from_borrowed = node.from_borrowed;
     return Access::tensor(alias);
   }
   if (!node.is(ir::OpKind::source)) return record_boundary(tensor, std::move(type), node.backend);

@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t page = 4 << 10;
 constexpr std::int64_t huge_page = 2 << 20;
 constexpr std::size_t pool_blocks = 256;
+// As a multiple of the most that was ever in use. A sweep over sizes would leave a block of each behind.
+constexpr std::int64_t most_hoarded = 4;
 
 std::int64_t round_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -42,6 +44,29 @@ class Pool {
 
   Block take(std::int64_t bytes) {
     const std::lock_guard lock(mutex_);
+    const Block block = find_or_map(bytes);
+    most_lent_ = std::max(most_lent_, lent_ += block.capacity);
+    return block;
+  }
+
+  void give_back(Block block) noexcept {
+    const std::lock_guard lock(mutex_);
+    blocks_.push_back(block);
+    budgets.pool_bytes.add(block.capacity);
+    lent_ -= block.capacity;
+    trim(std::min(budgets.pool_bytes.limit(), most_hoarded * most_lent_));
+  }
+
+ private:
+  Pool() {
+    blocks_.reserve(pool_blocks + 1);  // So that giving a block back cannot throw.
+    budgets.pool_bytes.trim_with([] {
+      const std::lock_guard lock(shared().mutex_);
+      shared().trim(budgets.pool_bytes.limit());
+    });
+  }
+
+  Block find_or_map(std::int64_t bytes) {
     // The newest that fits is the likeliest to be in cache.
     const auto found = std::find_if(blocks_.rbegin(), blocks_.rend(), [&](const Block& block) {
       return block.capacity >= bytes && block.capacity <= 2 * bytes;
@@ -57,22 +82,6 @@ class Pool {
     return block;
   }
 
-  void give_back(Block block) noexcept {
-    const std::lock_guard lock(mutex_);
-    blocks_.push_back(block);
-    budgets.pool_bytes.add(block.capacity);
-    trim(budgets.pool_bytes.limit());
-  }
-
- private:
-  Pool() {
-    blocks_.reserve(pool_blocks + 1);  // So that giving a block back cannot throw.
-    budgets.pool_bytes.trim_with([] {
-      const std::lock_guard lock(shared().mutex_);
-      shared().trim(budgets.pool_bytes.limit());
-    });
-  }
-
   void trim(std::int64_t limit) noexcept {
     while (budgets.pool_bytes.used() > limit || blocks_.size() > pool_blocks) {
       munmap(blocks_.front().start, blocks_.front().capacity);
@@ -83,6 +92,8 @@ class Pool {
 
   std::mutex mutex_;
   std::vector<Block> blocks_;
+  std::int64_t lent_ = 0;
+  std::int64_t most_lent_ = 0;
 };
 
 }  // namespace

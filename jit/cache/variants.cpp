@@ -130,6 +130,8 @@ std::string Pattern::explain(std::span<const std::int64_t> slots, FunctionRef<st
     if (size.is_constant())
       return fmt::format("{} changed from {} to {}", name(*slot), number(size.constant()),
                          number(slots[*slot]));
+    if (const ir::Symbol own = size.as_symbol(); own && own->slot == *slot)
+      return fmt::format("{} became negative", name(*slot));
     const std::string was = to_string(size, namer);
     return fmt::format("{} is {} and no longer {}{}", name(*slot), number(slots[*slot]), was,
                        glossary(size, slots, namer, name));

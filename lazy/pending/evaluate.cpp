@@ -6,6 +6,8 @@
 namespace weft::lazy {
 namespace {
 
+bool is_evaluated(const NodePtr& node) { return node->storage() != nullptr; }
+
 jit::Buffer to_buffer(ir::Literal element) {
   jit::Buffer buffer = jit::allocate_host(ir::byte_width(element.dtype));
   element.store(buffer.memory.get());
@@ -21,6 +23,7 @@ void publish(Node& node, Storage storage) {
 // What a boundary waits for, or null once it is evaluated.
 NodePtr source_of(const Node& boundary) {
   const std::lock_guard lock(graph_mutex);
+  if (boundary.failure && boundary.storage() == nullptr) std::rethrow_exception(boundary.failure);
   return boundary.operands.empty() ? nullptr : boundary.operands.front();
 }
 
@@ -81,9 +84,10 @@ void run(const Snapshot& snapshot, jit::Backend& backend) {
     for (const NodePtr& step : snapshot.steps()) step->computed = true;
   } catch (...) {
     const auto is_spoilt = [&](ir::Value dead) { return !inputs[dead.id].memory; };
+    Nodes released;
     const std::lock_guard lock(graph_mutex);
     if (std::ranges::any_of(snapshot.dead_inputs(), is_spoilt))
-      snapshot.results().front()->failure = std::current_exception();
+      snapshot.results().front()->fail(std::current_exception(), released);
     throw;
   }
 }
@@ -100,15 +104,14 @@ Batches advance(Batch& batch, Snapshot::Keep keep) {
       publish(*root, {&backend, backend.upload(to_buffer(*element))});
   }
   if (auto earlier = prepare_inputs(boundaries, backend); !earlier.empty()) return earlier;
-  batch.roots.erase_if([](const NodePtr& root) { return root->storage() != nullptr; });
+  batch.roots.erase_if(is_evaluated);
   if (batch.roots.empty()) return {};
 
-  const auto is_input = [&](const Node& node) {
-    if (node.failure && node.storage() == nullptr) std::rethrow_exception(node.failure);
-    return is_input_on(backend, node) || node.is_claimed;
-  };
-  const Snapshot snapshot(batch.roots, is_input, keep);
+  const Snapshot snapshot(batch.roots, [&](const Node& node) { return is_input_on(backend, node); }, keep);
+  if (snapshot.failure()) std::rethrow_exception(snapshot.failure());
   if (auto earlier = prepare_inputs(snapshot.inputs(), backend); !earlier.empty()) return earlier;
+  // Another thread may just have finished a root, which would make this a graph that nobody has compiled.
+  if (std::ranges::any_of(batch.roots, is_evaluated)) return advance(batch, keep);
   try {
     run(snapshot, backend);
   } catch (const Error&) {
@@ -133,7 +136,7 @@ bool is_input_on(const jit::Backend& backend, const Node& node) {
 }
 
 void evaluate(std::span<const NodePtr> nodes, Snapshot::Keep keep) {
-  if (std::ranges::all_of(nodes, [](const NodePtr& node) { return node->storage() != nullptr; })) return;
+  if (std::ranges::all_of(nodes, is_evaluated)) return;
   Batches waiting = batch_by_device(nodes, default_backend());
   while (!waiting.empty()) {
     Batches earlier = advance(waiting.back(), keep);

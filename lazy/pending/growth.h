@@ -2,21 +2,19 @@
 
 #include "lazy/pending/node.h"
 
-// A loop that never reads must not pile up nodes or dead inputs, nor end in one huge compile. So a pending
-// graph that grows too heavy evaluates by itself, and users place no barriers.
+// A loop that never reads must not pile up nodes or dead inputs, nor end in one huge compile. So some nodes
+// evaluate by themselves, and users place no barriers. Neither rule depends on what else the process does
+// with small tensors, so a steady loop gives the same few graphs again and again.
 //
-// A graph weighs 1 for each node, and 1 for every 128 KB that it alone keeps alive. Only a walk can weigh it,
-// so a clock counts all weight as it is made: a graph weighs no more than the clock has run since it began.
+//  - A graph that has too many nodes is cut at its newest.
+//  - The readers of large tensors wait in one queue. When that holds too many bytes the oldest leaves it, and
+//    is evaluated if that frees memory.
 namespace weft::lazy {
 
-/// The weight from which a graph evaluates by itself. Most networks stay below it, and so stay one graph.
-inline constexpr std::int64_t max_weight = 2048;
-
-/// Advances the clock for a tensor that came into memory.
-void count_stored(std::int64_t bytes);
-/// Advances the clock for a new node, and sets its `since` from its operands. Returns how long ago that is.
-std::int64_t count_pending(Node& node);
-/// Evaluates `node`, which began `age` ago, if its graph is too heavy. Errors wait until somebody reads.
-[[gnu::noinline]] void limit_growth(const NodePtr& node, std::int64_t age);
+/// Sets the `growth` of a new node from its type and its operands. Returns whether limit_growth has work to
+/// do.
+bool measure_growth(Node& node);
+/// Applies both rules for a new node. An error waits until somebody reads, unless it is a CompileError.
+[[gnu::noinline]] void limit_growth(const NodePtr& node);
 
 }  // namespace weft::lazy

@@ -41,11 +41,22 @@ Storage Storage::owned_on(jit::Backend& target) const {
   --death_depth;
 }
 
-void Node::publish(Storage&& result, Nodes& released) {
-  if (storage() != nullptr) return;
+void Node::release_operands(Nodes& released) {
   for (NodePtr& operand : operands) released.push_back(std::move(operand));
   operands.clear();
-  count_stored(result.buffer.bytes);
+  growth.nodes.store(0, std::memory_order_relaxed);
+  growth.uncounted.store(0, std::memory_order_relaxed);
+}
+
+void Node::fail(std::exception_ptr error, Nodes& released) {
+  if (storage() != nullptr) return;
+  release_operands(released);
+  failure = std::move(error);
+}
+
+void Node::publish(Storage&& result, Nodes& released) {
+  if (storage() != nullptr) return;
+  release_operands(released);
   storage_ = std::move(result);
   evaluated_.store(true, std::memory_order_release);
 }
@@ -54,6 +65,8 @@ NodePtr make_data(ir::Type type, Storage storage) {
   NodePtr node = allocate_node(Node::Kind::data);
   node->type = std::move(type);
   node->backend = storage.backend;
+  node->from_borrowed = storage.buffer.is_borrowed();
+  measure_growth(*node);
   Nodes none;
   node->publish(std::move(storage), none);
   return node;

@@ -52,6 +52,13 @@ struct Node {
     ir::Type type;
     std::weak_ptr<Node> projection;
   };
+  /// How heavy its pending graph is. See growth.h.
+  struct Growth {
+    std::int64_t bytes = 0;          ///< Its own, if it is large.
+    std::int64_t bytes_read = 0;     ///< Those of its large operands.
+    std::atomic<int> nodes = 0;      ///< An estimate of those in its graph.
+    std::atomic<int> uncounted = 0;  ///< Those of them that no user of it has counted yet.
+  };
   /// A walk's notes, which are valid while `walk` is the current one.
   struct Visit {
     std::uint64_t walk = 0;
@@ -83,6 +90,8 @@ struct Node {
   /// Under the lock: takes `result` unless another thread was first. Moves the operands to `released`, for
   /// the caller to drop after unlocking.
   void publish(Storage&& result, Nodes& released);
+  /// Under the lock: makes every later read of it throw `error`, and gives up its operands likewise.
+  void fail(std::exception_ptr error, Nodes& released);
 
   // Fixed once the node is shared.
   Kind kind;
@@ -91,11 +100,11 @@ struct Node {
   ir::Type type;
   std::vector<Output> outputs;
   jit::Backend* backend = nullptr;    ///< Null if no data went into it, so that any device may compute it.
+  bool from_borrowed = false;         ///< Borrowed memory went into it.
   std::uint64_t recorded_in = 0;      ///< The serial of the body that was open, or 0.
   std::shared_ptr<const Body> needs;  ///< The innermost body whose arguments it depends on, if any.
 
-  /// The growth clock when its pending graph began, as far as its weight goes. See growth.h.
-  std::atomic<std::int64_t> since = 0;
+  Growth growth;
   /// Set under the lock while a thread computes it over one of its inputs. No other may compute it meanwhile.
   std::atomic<bool> is_claimed = false;
 
@@ -107,6 +116,8 @@ struct Node {
   Visit visit;
 
  private:
+  void release_operands(Nodes& released);
+
   Storage storage_;
   std::atomic<bool> evaluated_ = false;
 };

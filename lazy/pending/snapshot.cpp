@@ -47,12 +47,10 @@ Snapshot::Snapshot(std::span<const NodePtr> roots, IsInput is_input, Keep keep,
   number_values();
   for (const NodePtr& input : inputs_) {
     const Storage* storage = input->storage();
-    const bool frees_memory =
-        storage != nullptr && storage->buffer.memory.use_count() > 0;  // Not a bare borrow.
-    if (frees_memory && input.use_count() <= input->visit.uses) pinned_bytes_ += storage->buffer.bytes;
+    if (storage != nullptr && input.use_count() <= input->visit.uses) pinned_bytes_ += storage->buffer.bytes;
   }
   for (const NodePtr& root : roots) add_result(root, root->visit.value);
-  if (keep == Keep::roots) return;
+  if (keep == Keep::roots || failure_) return;
   find_held();
   keep_more(keep, id);
   claim_dead_inputs();
@@ -72,7 +70,9 @@ void Snapshot::walk(const NodePtr& root, IsInput is_input, std::uint64_t id) {
   detail::SmallVector<Frame, 32> path;
   const auto enter = [&](const NodePtr& node) {
     if (!reach(*node, id)) return;
-    if (is_input(*node)) {
+    if (node->failure || node->is_claimed || is_input(*node)) {
+      if (node->failure && node->storage() == nullptr) failure_ = node->failure;
+      largest_input_ = std::max(largest_input_, node->growth.bytes);
       inputs_.push_back(node);
     } else {
       path.push_back({&node, 0});
@@ -89,6 +89,8 @@ void Snapshot::walk(const NodePtr& root, IsInput is_input, std::uint64_t id) {
     }
   }
 }
+
+bool Snapshot::is_modest(const Node& node) const { return node.growth.bytes <= 2 * largest_input_; }
 
 void Snapshot::number_values() {
   int next = 0;
@@ -124,7 +126,7 @@ void Snapshot::keep_more(Keep keep, std::uint64_t id) {
         (step->computed && !is_free) ||
         std::ranges::any_of(step->operands, [](const NodePtr& node) { return node->visit.stale; });
     if (visit.held && !is_free && step->kind != Node::Kind::tuple &&
-        (repeats || keep == Keep::held || is_kept_at_once(*step)))
+        (repeats || (keep == Keep::held && is_modest(*step)) || is_kept_at_once(*step)))
       add_result(step, visit.value);
     visit.stale = repeats && !visit.kept;
 

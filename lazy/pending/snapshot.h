@@ -11,13 +11,15 @@ namespace weft::lazy {
 /// lock. It stays valid whatever other threads evaluate afterwards.
 class Snapshot {
  public:
-  /// Whether the walk stops at a node, which becomes a parameter. It is called under the lock.
+  /// Whether the walk stops at a node, which becomes a parameter. It is called under the lock. The walk
+  /// also stops at a node that has failed or is claimed.
   using IsInput = FunctionRef<bool(const Node&)>;
   /// Which values are results.
   enum class Keep : std::uint8_t {
     roots,   ///< The roots alone.
     useful,  ///< After them, those that would otherwise be computed again and again.
-    held,    ///< After the roots, all that something else refers to, so that the rest is freed.
+    held,    ///< After the roots, all that is modest and that something else refers to, so that the rest is
+             ///< freed.
   };
 
   /// Walks from `roots`. `first_inputs` become the first parameters, even if nothing uses them.
@@ -35,6 +37,10 @@ class Snapshot {
   [[nodiscard]] std::span<const NodePtr> results() const { return results_; }
   /// The bytes of the inputs that nothing outside the walk refers to.
   [[nodiscard]] std::int64_t pinned_bytes() const { return pinned_bytes_; }
+  /// Whether `node` is small, or no larger than twice the largest input: a state, and no broadcast of one.
+  [[nodiscard]] bool is_modest(const Node& node) const;
+  /// The error of an input that has failed, or null.
+  [[nodiscard]] const std::exception_ptr& failure() const { return failure_; }
   /// The inputs that the evaluation may write over. If there are any, it has one result, which alone reads
   /// them and which is claimed while the snapshot lives. With Keep::roots there are none.
   [[nodiscard]] std::span<const ir::Value> dead_inputs() const { return dead_inputs_; }
@@ -63,6 +69,8 @@ class Snapshot {
   detail::SmallVector<ir::Value, 4> result_values_;
   detail::SmallVector<ir::Value, 4> dead_inputs_;
   std::int64_t pinned_bytes_ = 0;
+  std::int64_t largest_input_ = 0;
+  std::exception_ptr failure_;
 };
 
 }  // namespace weft::lazy

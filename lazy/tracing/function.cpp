@@ -88,7 +88,7 @@ std::vector<Tensor> freeze(std::span<const Tensor> captures) {
   for (const NodePtr& node : nodes) {
     const Storage& storage = *node->storage();
     frozen.push_back(Access::tensor(
-        storage.buffer.is_borrowed() ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
+        node->from_borrowed ? make_data(node->type, storage.owned_on(*storage.backend)) : node));
   }
   return frozen;
 }
@@ -109,6 +109,13 @@ CallArguments::CallArguments(const Leaves& leaves) {
       slots.push_back({size_of(leaf), jit::Slot::Role::attribute, true});
     }
   }
+  // A call runs on one device, so a tensor without data can share the trace of one that is there.
+  const auto leads = [](const Fixed& leaf) { return leaf.rank > 0 && leaf.backend != nullptr; };
+  if (const Fixed* leader = std::ranges::find_if(signature, leads); leader != signature.end()) {
+    for (Fixed& leaf : signature) {
+      if (leaf.rank >= 0 && leaf.backend == nullptr) leaf.backend = leader->backend;
+    }
+  }
   for (const jit::Slot& slot : slots) values.push_back(slot.size.value());
 }
 
@@ -117,7 +124,11 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
   const std::vector<ir::Symbol> symbols = symbols_of(pattern);
   ir::Guards guards;
   Trace trace("jit", line, guards, symbols);
-  result_ = function(make_placeholders(trace, arguments, pattern.sizes));
+  const Leaves placeholders = make_placeholders(trace, arguments, pattern.sizes);
+  {
+    const ir::CallSite::Pause users_code;
+    result_ = function(placeholders);
+  }
 
   // What the function captured never changes, so a symbol that came in with it is as good as its value.
   const ir::Substitution fix_foreign = [&](const ir::Symbol& symbol) -> std::optional<ir::Size> {
@@ -125,7 +136,6 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
     return symbol->value;
   };
 
-  const ir::CallSite site("jit", line);
   std::vector<Tensor> results;
   const Tensor marker = Access::tensor(allocate_node(Node::Kind::placeholder));
   for (Leaf& leaf : result_.leaves) {

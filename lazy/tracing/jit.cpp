@@ -36,16 +36,12 @@ class TraceCache::Traces {
   Traces& operator=(const Traces&) = delete;
 
   Result call(std::type_index types, const FlatTree& tree, const Function& function) {
-    std::optional<ir::CallSite> site(std::in_place, "jit", line_);
+    const ir::CallSite site("jit", line_);
     check_arguments(tree);
     lazy::CallArguments arguments(tree.leaves);
     const lazy::JitCall call{types, tree, arguments};
     Traced traced = find(call);
-    if (!traced) {
-      site.reset();  // The function's ops have lines of their own.
-      traced = trace(call, function);
-      site.emplace("jit", line_);
-    }
+    if (!traced) traced = trace(call, function);
     return traced->call(arguments);
   }
 
@@ -92,19 +88,15 @@ class TraceCache::Traces {
     const std::lock_guard turn(tracing_);
     if (Traced meanwhile = find(call)) return meanwhile;
     const auto [cause, latest] = diagnose(call);
-    std::optional<ir::CallSite> site(std::in_place, "jit", line_);
     const jit::Miss miss("trace", "this function", cause);
     jit::Pattern pattern = jit::generalize(call.arguments.slots, latest ? &*latest : nullptr);
-    site.reset();
     ++jit::counters().traces;
     Traced traced = std::make_shared<const lazy::TracedFunction>(function, call.tree.leaves, pattern, line_);
-    site.emplace("jit", line_);
     miss.finish();
     if (add(call, std::move(pattern), traced) && !std::exchange(has_warned_, true)) {
-      jit::tell_user(
-          fmt::format("warning: this function keeps being traced, and its oldest traces are dropped from {} "
-                      "on; this time {}",
-                      jit::budgets.traces.limit(), cause));
+      jit::tell_user(fmt::format(
+          "warning: this function has more traces than the {} that are kept; the latest because {}",
+          jit::budgets.traces.limit(), cause));
     }
     return traced;
   }

@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <future>
 #include <regex>
 
 #include "check.h"
@@ -86,12 +87,40 @@ TEST_SUITE("misses") {
     expect(total(tensor({1, 2})), {3});
   }
 
-  TEST_CASE("a long chain under NoCompiles waits for the ban to end") {
+  TEST_CASE("a long chain under NoCompiles throws instead of growing for ever") {
+    forget_plans();
     Tensor x = floats(1);
+    int added = 0;
     {
       const NoCompiles ban;
-      for (int i = 0; i < 3500; ++i) x = -x;
+      const auto add_many = [&] {
+        for (; added < 5000; ++added) x += 1;
+      };
+      CHECK_THROWS_AS(add_many(), CompileError);
     }
-    expect(x, {1});
+    expect(x, {1.0 + added});
+  }
+
+  TEST_CASE("threads that read one warm tensor at once need no compile") {
+    const Tensor x = floats(2);
+    eval(-x);
+    const NoCompiles ban;
+    std::vector<Tensor> pending(20'000);
+    for (Tensor& negated : pending) negated = -x;
+    const auto read_all = [&] {
+      float total = 0;
+      for (const Tensor& negated : pending) total += negated.data<float>()[0];
+      return total;
+    };
+    std::future<float> other = std::async(std::launch::async, read_all);
+    CHECK(read_all() == -20'000);
+    CHECK(other.get() == -20'000);
+  }
+
+  TEST_CASE("a state that starts without data shares the trace of one that has some") {
+    const auto step = jit([](const Tensor& state, const Tensor& x) { return state + x; });
+    reset_stats();
+    expect(step(step(zeros({2}), floats(2)), floats(2)), {2, 2});
+    CHECK(stats().traces == 1);
   }
 }

@@ -181,6 +181,28 @@ TEST_SUITE("real time") {
     CHECK(at[0] == 2);
   }
 
+  TEST_CASE("a copy of borrowed memory is refused as an argument, but may be captured") {
+    std::array<int, 3> samples{1, 2, 3};
+    std::array<int, 2> out{};
+    const Tensor doubled = borrow(samples.data(), {2}) * 2;
+    eval(doubled);
+    const auto total = jit([&](const Tensor& x) { return doubled + sum(x).to(i32); });
+    expect_blame<ValueError>([&] { std::ignore = total.bind({out}, doubled); }, "bind", "anew");
+    const Tensor frames = borrow(samples.data(), {2, 2}, {1, 1});
+    expect_blame<ValueError>([&] { std::ignore = total.bind({out}, frames); }, "bind", "anew");
+    RealTimeCall call = total.bind({out}, borrow(samples.data(), {3}));
+    samples = {10, 10, 10};
+    call();
+    CHECK(out == std::array{32, 34});
+  }
+
+  TEST_CASE("an argument that has failed fails the binding") {
+    std::vector<float> out(4096);
+    const Tensor spoilt = scatter_add(tensor(out), 0, tensor({0, -1}), ones({2}));
+    CHECK_THROWS_AS(eval(spoilt), IndexError);
+    CHECK_THROWS_AS(std::ignore = jit([](const Tensor& x) { return -x; }).bind({out}, spoilt), IndexError);
+  }
+
   TEST_CASE("bad buffers are named") {
     const auto f = jit([](const Tensor& x) { return pair{x, -x}; });
     const Tensor x = ones({2});

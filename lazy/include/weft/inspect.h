@@ -30,7 +30,7 @@ struct Stats {
   std::int64_t peak_bytes = 0;     ///< The most tensor and scratch memory in use, above that at the reset.
   std::int64_t traces = 0;         ///< Times that jit called a function.
   std::int64_t copied_bytes =
-      0;  ///< Of inputs, copied because a result could not grow or update them in place.
+      0;  ///< Of inputs that a plan could have grown or updated in place, but had to copy.
 };
 
 /// The counts so far.

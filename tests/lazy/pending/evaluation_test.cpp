@@ -154,9 +154,9 @@ TEST_SUITE("evaluation") {
   TEST_CASE("an error in a long chain waits for the read") {
     Inverted backend;
     Tensor x = floor_divide(tensor({1}).to(backend.device()), 0);
-    for (int i = 0; i < 5000; ++i) x = -x;
+    for (int i = 0; i < 20'000; ++i) x = -x;
     CHECK_THROWS_WITH_AS(eval(x), doctest::Contains("division by zero"), ValueError);
-    CHECK(backend.graph_sizes.size() == 1);
+    CHECK(backend.graph_sizes.size() == 2);  // The first cut, with the other held values and then without.
   }
 
   TEST_CASE("too large is refused") {
