@@ -6,19 +6,33 @@
 #include <tuple>
 
 #include "ir/associative.h"
+#include "ir/assumptions.h"
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
 namespace {
 
+// The rules ask their questions of `Facts`: Guards, which know the symbols' values, or Assumptions, which
+// do not. Errors show the values where there are some.
+template <class Facts>
+constexpr bool has_values = std::same_as<Facts, Guards>;
+
 // "f32[2,3] and f32[4]".
-[[gnu::noinline]] std::string describe_all(OperandTypes operands) {
+template <class Facts>
+[[gnu::noinline]] std::string list_types(OperandTypes operands) {
   std::string text;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    text += (i == 0 ? "" : i + 1 == operands.size() ? " and " : ", ") + describe(*operands[i]);
+    text += i == 0 ? "" : i + 1 == operands.size() ? " and " : ", ";
+    text += has_values<Facts> ? describe(*operands[i]) : to_string(*operands[i]);
   }
   return text;
+}
+
+std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Assumptions& assumptions) {
+  if (a == 1 || b == 1) return a == 1 ? b : a;
+  if (!assumptions.equal(a, b)) return std::nullopt;
+  return b.is_constant() ? b : a;
 }
 
 std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards) {
@@ -35,20 +49,45 @@ std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards
 }
 
 // Broadcasts `shape` with `other` in place; false if they do not fit.
-[[gnu::noinline]] bool broadcast_into(Shape& shape, std::span<const Size> other, Guards& guards) {
+template <class Facts>
+[[gnu::noinline]] bool broadcast_into(Shape& shape, std::span<const Size> other, Facts& facts) {
   if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
   const std::size_t lead = shape.size() - other.size();
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
-    auto size = broadcast_sizes(shape[lead + axis], other[axis], guards);
+    auto size = broadcast_sizes(shape[lead + axis], other[axis], facts);
     if (!size) return false;
     shape[lead + axis] = std::move(*size);
   }
   return true;
 }
 
-bool broadcasts_to(const Shape& shape, const Shape& target, Guards& guards) {
+template <class Facts>
+bool equal_shapes(std::span<const Size> a, std::span<const Size> b, Facts& facts) {
+  return std::ranges::equal(a, b, [&](const Size& x, const Size& y) { return facts.equal(x, y); });
+}
+
+template <class Facts>
+bool broadcasts_to(const Shape& shape, const Shape& target, Facts& facts) {
   Shape stretched = target;
-  return broadcast_into(stretched, shape, guards) && same_shape(stretched, target, guards);
+  return broadcast_into(stretched, shape, facts) && equal_shapes(stretched, target, facts);
+}
+
+template <class Facts>
+Shape broadcast_all(OperandTypes operands, Facts& facts) {
+  // Most often all have one shape, or are numbers.
+  const Shape* common = &operands.front()->shape;
+  const auto agrees = [&](const Type* operand) {
+    if (common->empty()) common = &operand->shape;
+    return operand->shape.empty() || operand->shape == *common;
+  };
+  if (std::ranges::all_of(operands.subspan(1), agrees)) return *common;
+
+  Shape shape = operands.front()->shape;
+  for (const Type* operand : operands.subspan(1)) {
+    if (!broadcast_into(shape, operand->shape, facts))
+      fail<ShapeError>("cannot broadcast {}", list_types<Facts>(operands));
+  }
+  return shape;
 }
 
 void resolve(Type& type, const Guards& guards) {
@@ -58,14 +97,24 @@ void resolve(Type& type, const Guards& guards) {
 }
 
 // The rules for one application of an op.
+template <class Facts>
 class Inference {
  public:
-  Inference(const Operation& operation, OperandTypes operands, Guards& guards)
-      : operation_(operation), operands_(operands), guards_(guards) {}
+  Inference(const Operation& operation, OperandTypes operands, Facts& facts)
+      : operation_(operation), operands_(operands), facts_(facts) {}
+
+  [[nodiscard]] std::vector<Type> all_results() const {
+    if (is_loop(operation_.op)) return loop();
+    if (operation_.op == Op::associative_scan) return associative_scan();
+    if (operation_.op == Op::cond) return cond();
+    if (operation_.op == Op::map) return map();
+    if (operation_.op == Op::call) return call();
+    return {single_result()};
+  }
 
   [[nodiscard]] Type elementwise() const {
     const DType dtype = common_dtype(operands_);
-    return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_shapes(operands_, guards_)};
+    return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_all(operands_, facts_)};
   }
 
   [[nodiscard, gnu::noinline]] Type single_result() const {
@@ -146,13 +195,14 @@ class Inference {
     const LoopLayout layout = LoopLayout::of(operation_);
     if (operation_.op == Op::while_loop) expect_type(first(), {bool_});
     for (const Type* sequence : operands_.subspan(layout.carries, layout.sequences)) {
-      if (sequence->rank() == 0 || !guards_.equal(sequence->shape.front(), operation_.sizes.front())) {
+      if (sequence->rank() == 0 || !facts_.equal(sequence->shape.front(), operation_.sizes.front())) {
         fail<ShapeError>("the sequence {} does not have {} steps", describe(*sequence),
-                         operation_.sizes.front().value());
+                         describe(operation_.sizes.front()));
       }
     }
     std::vector<Type> results = region_results(0);
-    ensure(operation_.op == Op::scan || std::ssize(results) == layout.carries, "a while_loop has outputs");
+    if (operation_.op == Op::while_loop || std::ssize(results) < layout.carries)
+      expect_results(results, layout.carries, "a value for each carry");
     for (int i = 0; i < std::ssize(results); ++i) {
       if (i < layout.carries) {
         expect_type(results[i], *operands_[i]);
@@ -167,9 +217,10 @@ class Inference {
   [[nodiscard]] std::vector<Type> associative_scan() const {
     const std::vector<int> axes = AssociativeLayout::of(operation_).axes;
     std::vector<Type> results = region_results(0);
-    ensure(results.size() == axes.size(), "a combine has the wrong number of results");
+    expect_results(results, axes.size(), "a value for each leaf");
     const Size& steps = first().shape[axes.front()];
     for (std::size_t i = 0; i < results.size(); ++i) {
+      expect_type(results[i], slice_type(*operands_[i], axes[i]));
       results[i].shape.insert(results[i].shape.begin() + axes[i], steps);
       expect_type(results[i], *operands_[i]);
     }
@@ -180,7 +231,7 @@ class Inference {
     expect_type(first(), {bool_});
     std::vector<Type> yes = region_results(0);
     const std::vector<Type> no = region_results(1);
-    ensure(yes.size() == no.size(), "the branches of a cond differ in their results");
+    expect_results(no, yes.size(), "as the first branch does");
     for (std::size_t i = 0; i < yes.size(); ++i) expect_type(no[i], yes[i]);
     return yes;
   }
@@ -200,6 +251,17 @@ class Inference {
   }
 
  private:
+  static std::string describe_all(OperandTypes types) { return list_types<Facts>(types); }
+  static std::string describe(const Type& type) { return describe_all(std::array{&type}); }
+  static std::string describe(const Size& size) {
+    return to_string(has_values<Facts> ? Size(size.value()) : size);
+  }
+
+  static void expect_results(const std::vector<Type>& results, std::size_t count, std::string_view why) {
+    if (results.size() != count)
+      fail<ValueError>("expected to yield {}, {}, not {}", count, why, results.size());
+  }
+
   [[nodiscard]] const Type& first() const { return *operands_.front(); }
 
   [[nodiscard]] Type call_result(std::size_t position) const {
@@ -239,7 +301,7 @@ class Inference {
 
   [[nodiscard]] Shape extents(std::span<const Size> sizes) const {
     for (const Size& size : sizes) {
-      if (!guards_.at_most(0, size)) fail<ShapeError>("a size cannot be negative, as {} is", size.value());
+      if (!facts_.at_most(0, size)) fail<ShapeError>("a size cannot be negative, as {} is", describe(size));
     }
     return {sizes.begin(), sizes.end()};
   }
@@ -257,7 +319,7 @@ class Inference {
   void expect_type(const Type& actual, const Type& expected) const {
     if (actual.dtype != expected.dtype)
       fail<TypeError>("expected {}, not {}", describe(expected), describe(actual));
-    if (!same_shape(actual.shape, expected.shape, guards_)) {
+    if (!equal_shapes(actual.shape, expected.shape, facts_)) {
       fail<ShapeError>("expected {}, not {}", describe(expected), describe(actual));
     }
   }
@@ -267,7 +329,7 @@ class Inference {
     const std::array pair{&first(), &other};
     if (other.dtype != first().dtype) fail<TypeError>("{} must have one element type", describe_all(pair));
     if (other.rank() != first().rank() ||
-        !same_shape(along_axis(other.shape[axis()]).shape, other.shape, guards_)) {
+        !equal_shapes(along_axis(other.shape[axis()]).shape, other.shape, facts_)) {
       fail<ShapeError>("{} may differ only along axis {}", describe_all(pair), axis());
     }
     return other.shape[axis()];
@@ -275,12 +337,12 @@ class Inference {
 
   [[nodiscard]] Type where() const {
     if (first().dtype != bool_) fail<TypeError>("the condition must be bool, not {}", describe(first()));
-    return {common_dtype(operands_.subspan(1)), broadcast_shapes(operands_, guards_)};
+    return {common_dtype(operands_.subspan(1)), broadcast_all(operands_, facts_)};
   }
 
   [[nodiscard]] Type reshape() const {
     Type type{first().dtype, extents(operation_.sizes)};
-    if (!guards_.equal(type.elements(), first().elements())) {
+    if (!facts_.equal(type.elements(), first().elements())) {
       fail<ShapeError>("cannot reshape {} into {}", describe(first()), describe(type));
     }
     return type;
@@ -288,7 +350,7 @@ class Inference {
 
   [[nodiscard]] Type broadcast_to() const {
     Type type{first().dtype, extents(operation_.sizes)};
-    if (!broadcasts_to(first().shape, type.shape, guards_)) {
+    if (!broadcasts_to(first().shape, type.shape, facts_)) {
       fail<ShapeError>("cannot broadcast {} to {}", describe(first()), describe(type));
     }
     return type;
@@ -312,18 +374,20 @@ class Inference {
     const Size& start = operation_.sizes[0];
     const Size length = extents(std::span(operation_.sizes).last(1)).front();
     const bool inside =
-        guards_.at_most(0, start) && guards_.at_most(start + (length - 1) * step + 1, first().shape[axis()]);
-    if (step <= 0 || (!inside && !guards_.equal(length, 0))) {
-      fail<ShapeError>("{} elements from {} in steps of {} do not lie inside axis {} of {}", length.value(),
-                       start.value(), step, axis(), describe(first()));
+        length == 0 ||
+        (facts_.at_most(0, start) && facts_.at_most(start + (length - 1) * step + 1, first().shape[axis()]));
+    // Assumptions would grant that a slice which cannot lie inside is empty.
+    if (step <= 0 || !(inside || (has_values<Facts> && facts_.equal(length, 0)))) {
+      fail<ShapeError>("{} elements from {} in steps of {} do not lie inside axis {} of {}", describe(length),
+                       describe(start), step, axis(), describe(first()));
     }
     return along_axis(length);
   }
 
   [[nodiscard]] Size window_count(int along, const Size& window, const Slide& slide) const {
     const Size& extent = first().shape[along];
-    if (!guards_.at_most(1, window) || !guards_.at_most(slide.span(window), extent + 2 * slide.padding)) {
-      fail<ShapeError>("no window of {} fits axis {} of {}", window.value(), along, describe(first()));
+    if (!facts_.at_most(1, window) || !facts_.at_most(slide.span(window), extent + 2 * slide.padding)) {
+      fail<ShapeError>("no window of {} fits axis {} of {}", describe(window), along, describe(first()));
     }
     return slide.count(extent, window);
   }
@@ -359,7 +423,7 @@ class Inference {
     if (index.dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(index));
     if (index.rank() != first().rank()) fail<ShapeError>("{} must have one rank", describe_all(operands_));
     Type type = along_axis(index.shape[axis()]);
-    if (!broadcast_into(type.shape, index.shape, guards_))
+    if (!broadcast_into(type.shape, index.shape, facts_))
       fail<ShapeError>("cannot broadcast {} off axis {}", describe_all(operands_), axis());
     return type;
   }
@@ -372,10 +436,10 @@ class Inference {
     if (index.dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(index));
     if (index.rank() != first().rank() || updates.rank() != first().rank())
       fail<ShapeError>("{} must have one rank", describe_all(operands_));
-    if (!broadcasts_to(index.shape, updates.shape, guards_))
+    if (!broadcasts_to(index.shape, updates.shape, facts_))
       fail<ShapeError>("cannot broadcast the index {} to {}", describe(index), describe(updates));
     for (int other = 0; other < first().rank(); ++other) {
-      if (other != axis() && !guards_.at_most(updates.shape[other], first().shape[other]))
+      if (other != axis() && !facts_.at_most(updates.shape[other], first().shape[other]))
         fail<ShapeError>("the updates {} are longer than {} along axis {}", describe(updates),
                          describe(first()), other);
     }
@@ -384,15 +448,16 @@ class Inference {
 
   [[nodiscard]] Type argsort() const {
     const Size count = extents(operation_.sizes).front();
-    if (!guards_.at_most(count, first().shape[axis()]))
-      fail<ShapeError>("axis {} of {} has fewer than {} elements", axis(), describe(first()), count.value());
+    if (!facts_.at_most(count, first().shape[axis()]))
+      fail<ShapeError>("axis {} of {} has fewer than {} elements", axis(), describe(first()),
+                       describe(count));
     return {i64, along_axis(count).shape};
   }
 
   [[nodiscard]] Type reduce(DType dtype) const {
     const auto& axes = operation_.ints;
-    ensure(std::ranges::adjacent_find(axes, std::greater_equal<>()) == axes.end(),
-           "reduced axes must ascend");
+    if (std::ranges::adjacent_find(axes, std::greater_equal<>()) != axes.end())
+      fail<ShapeError>("the axes must ascend, and name none twice");
     Type type{dtype, first().shape};
     for (const std::int64_t axis : axes | std::views::reverse)
       type.shape.erase(type.shape.begin() + checked_axis(axis));
@@ -407,12 +472,12 @@ class Inference {
     const std::span<const Size> right = operands_[1]->shape;
     if (left.size() < 2 || right.size() < 2)
       fail<ShapeError>("{} must both be matrices", describe_all(operands_));
-    if (!guards_.equal(left.back(), right[right.size() - 2])) {
+    if (!facts_.equal(left.back(), right[right.size() - 2])) {
       fail<ShapeError>("cannot multiply {}: the inner sizes are {} and {}", describe_all(operands_),
-                       left.back().value(), right[right.size() - 2].value());
+                       describe(left.back()), describe(right[right.size() - 2]));
     }
     Shape shape(left.begin(), left.end() - 2);
-    if (!broadcast_into(shape, right.first(right.size() - 2), guards_)) {
+    if (!broadcast_into(shape, right.first(right.size() - 2), facts_)) {
       fail<ShapeError>("cannot broadcast the batch axes of {}", describe_all(operands_));
     }
     shape.insert(shape.end(), {left[left.size() - 2], right.back()});
@@ -424,8 +489,8 @@ class Inference {
     const auto [slides, groups] = ConvLayout::of(operation_);
     const Shape& images = first().shape;
     const Shape& filters = operands_[1]->shape;
-    if (images.size() != 4 || filters.size() != 4 || !guards_.equal(images[1], filters[1] * groups) ||
-        !guards_.equal(floor_mod(filters[0], groups), 0)) {
+    if (images.size() != 4 || filters.size() != 4 || !facts_.equal(images[1], filters[1] * groups) ||
+        !facts_.equal(floor_mod(filters[0], groups), 0)) {
       fail<ShapeError>("cannot convolve {} with groups = {}", describe_all(operands_), groups);
     }
     return {dtype,
@@ -437,7 +502,7 @@ class Inference {
     Type right = *operands_[1];
     right.shape.erase(right.shape.end() - 3);
     right.shape.back() = operation_.sizes.front();
-    return Inference(operation_, std::array<const Type*, 2>{&first(), &right}, guards_).matmul();
+    return Inference(operation_, std::array<const Type*, 2>{&first(), &right}, facts_).matmul();
   }
 
   [[nodiscard]] Type norm() const {
@@ -445,8 +510,8 @@ class Inference {
     const OperandTypes weights = operands_.subspan(1, operands_.size() - 2);
     const Shape& gain = weights.front()->shape;
     if (gain.size() > first().shape.size() ||
-        !same_shape(std::span(first().shape).last(gain.size()), gain, guards_) ||
-        !same_shape(weights.back()->shape, gain, guards_)) {
+        !equal_shapes(std::span(first().shape).last(gain.size()), gain, facts_) ||
+        !equal_shapes(weights.back()->shape, gain, facts_)) {
       const bool biased = weights.size() > 1;
       fail<ShapeError>("{} have the last axes of {}, but {} {}",
                        biased ? "gain and bias must both" : "gain must", describe(first()),
@@ -464,14 +529,14 @@ class Inference {
     Shape shape;
     for (const Type* input : inputs) {
       if (input->rank() < 2) fail<ShapeError>("{} must each have a length and a width", describe_all(inputs));
-      if (!broadcast_into(shape, std::span(input->shape).first(input->rank() - 2), guards_))
+      if (!broadcast_into(shape, std::span(input->shape).first(input->rank() - 2), facts_))
         fail<ShapeError>("cannot broadcast the leading axes of {}", describe_all(inputs));
     }
     const auto length = [&](int input) { return inputs[input]->shape[inputs[input]->rank() - 2]; };
     const auto width = [&](int input) { return inputs[input]->shape.back(); };
-    if (!guards_.equal(width(0), width(1)))
+    if (!facts_.equal(width(0), width(1)))
       fail<ShapeError>("query and key must have one width, but are {}", describe_all(inputs.first(2)));
-    if (!guards_.equal(length(1), length(2)))
+    if (!facts_.equal(length(1), length(2)))
       fail<ShapeError>("key and value must have one length, but are {}", describe_all(inputs.last(2)));
 
     shape.insert(shape.end(), {length(0), length(1)});
@@ -479,7 +544,7 @@ class Inference {
       const Type& mask = *operands_.back();
       if (is_integer(mask.dtype))
         fail<TypeError>("the mask must be bool or floating, not {}", describe(mask));
-      if (!broadcasts_to(mask.shape, shape, guards_)) {
+      if (!broadcasts_to(mask.shape, shape, facts_)) {
         fail<ShapeError>("cannot broadcast the mask {} to the scores {}", describe(mask),
                          describe(Type{dtype, shape}));
       }
@@ -490,7 +555,7 @@ class Inference {
 
   [[nodiscard]] const Size& side() const {
     const Shape& shape = first().shape;
-    if (shape.size() < 2 || !guards_.equal(shape.back(), shape[shape.size() - 2]))
+    if (shape.size() < 2 || !facts_.equal(shape.back(), shape[shape.size() - 2]))
       fail<ShapeError>("needs square matrices, but got {}", describe(first()));
     return shape.back();
   }
@@ -511,7 +576,7 @@ class Inference {
 
   const Operation& operation_;
   OperandTypes operands_;
-  Guards& guards_;
+  Facts& facts_;
 };
 
 }  // namespace
@@ -529,44 +594,23 @@ class Inference {
 
 std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards) {
   std::vector<Type> results;
-  const Inference rules(operation, operands, guards);
-  if (is_loop(operation.op)) {
-    results = rules.loop();
-  } else if (operation.op == Op::associative_scan) {
-    results = rules.associative_scan();
-  } else if (operation.op == Op::cond) {
-    results = rules.cond();
-  } else if (operation.op == Op::map) {
-    results = rules.map();
-  } else if (operation.op == Op::call) {
-    results = rules.call();
-  } else {
+  if (operation.regions.empty()) {
     results.push_back(infer_single(operation, operands, guards));
     return results;
   }
+  results = Inference(operation, operands, guards).all_results();
   for (Type& type : results) resolve(type, guards);
   return results;
 }
 
-Shape broadcast_shapes(OperandTypes operands, Guards& guards) {
-  // Most often all have one shape, or are numbers.
-  const Shape* common = &operands.front()->shape;
-  const auto agrees = [&](const Type* operand) {
-    if (common->empty()) common = &operand->shape;
-    return operand->shape.empty() || operand->shape == *common;
-  };
-  if (std::ranges::all_of(operands.subspan(1), agrees)) return *common;
-
-  Shape shape = operands.front()->shape;
-  for (const Type* operand : operands.subspan(1)) {
-    if (!broadcast_into(shape, operand->shape, guards))
-      fail<ShapeError>("cannot broadcast {}", describe_all(operands));
-  }
-  return shape;
+std::vector<Type> infer(const Operation& operation, OperandTypes operands, Assumptions& assumptions) {
+  return Inference(operation, operands, assumptions).all_results();
 }
 
+Shape broadcast_shapes(OperandTypes operands, Guards& guards) { return broadcast_all(operands, guards); }
+
 bool same_shape(std::span<const Size> a, std::span<const Size> b, Guards& guards) {
-  return std::ranges::equal(a, b, [&](const Size& x, const Size& y) { return guards.equal(x, y); });
+  return equal_shapes(a, b, guards);
 }
 
 std::vector<Type> body_parameters(const Operation& operation, OperandTypes operands) {

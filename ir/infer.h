@@ -5,12 +5,16 @@
 
 namespace weft::ir {
 
+class Assumptions;
+
 /// The types of an op's operands, each of which outlives the call that it is passed to.
 using OperandTypes = std::span<const Type* const>;
 
 /// The type rule of every op: the types of its results. Whatever it needs to know about sizes it asks
 /// of `guards`. Throws ShapeError or TypeError, blaming the current CallSite, with the actual shapes.
 std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards);
+/// The same where symbols have no values. The operation has passed verify_operands.
+std::vector<Type> infer(const Operation& operation, OperandTypes operands, Assumptions& assumptions);
 /// The same for an op that has one result, and no region but the function of a call.
 Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards);
 

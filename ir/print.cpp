@@ -2,15 +2,20 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "ir/associative.h"
-#include "ir/conv.h"
 #include "ir/diagnostics.h"
-#include "ir/scatter.h"
+#include "ir/text/attributes.h"
+#include "ir/text/elements.h"
+#include "ir/text/module.h"
+#include "ir/text/names.h"
 
 namespace weft::ir {
 namespace {
 
 constexpr std::size_t comment_column = 64;
+constexpr std::int64_t elements_in_a_line = 8;
 
 template <class Range, class Show>
 std::string join(const Range& items, const Show& show) {
@@ -21,12 +26,20 @@ std::string join(const Range& items, const Show& show) {
 
 class Printer {
  public:
-  std::string program(const Graph& graph, std::span<const Condition> conditions) {
+  std::string program(const Module& module) {
+    const Graph& graph = module.graph;
     Names names(graph.definitions.size());
-    const std::string parameters = join(
-        graph.parameters, [&](Value value) { return define(names, value) + ": " + type(graph.type(value)); });
-    line(0, fmt::format("program({}) -> ({}) {{", parameters, types(graph, graph.results)));
-    for (const Condition& condition : conditions) line(1, "require " + to_string(condition, namer_));
+    for (std::size_t i = 0; i < module.inputs.size(); ++i)
+      input_names_.insert(names[graph.parameters[i].id] = spell_value(module.inputs[i]));
+    const std::string inputs = declarations(graph, module.inputs, graph.parameters);
+    const std::string outputs = declarations(graph, module.outputs, graph.results);
+    line(0, fmt::format("weft {}", format_version));
+    line(0, fmt::format("program({}) -> ({}) {{", inputs, outputs));
+    for (const Condition& condition : module.requirements) line(1, "require " + to_string(condition, namer_));
+    for (std::size_t i = 0; i < module.constants.size(); ++i) {
+      const Value value = graph.parameters[module.inputs.size() + i];
+      constant(define(names, value), module.constants[i], graph.type(value));
+    }
     body(graph, names, 1, "return");
     line(0, "}");
     return std::move(text_);
@@ -37,11 +50,18 @@ class Printer {
 
   void line(int depth, const std::string& code, SourceLine source = {}) {
     std::string text = std::string(2 * static_cast<std::size_t>(depth), ' ') + code;
-    if (source.file != nullptr) text = fmt::format("{:{}}  // {}", text, comment_column, to_string(source));
+    if (source.file != nullptr)
+      text = fmt::format("{:{}}  // {}", text, comment_column, spell_source(source));
     text_ += text + "\n";
   }
 
-  std::string define(Names& names, Value value) { return names[value.id] = fmt::format("%{}", next_name_++); }
+  std::string define(Names& names, Value value) {
+    std::string& name = names[value.id];
+    name = fmt::format("%{}", next_name_++);
+    while (input_names_.contains(name)) name = fmt::format("%{}", next_name_++);
+    return name;
+  }
+
   std::string type(const Type& type) { return to_string(type, namer_); }
   std::string size(const Size& size) { return to_string(size, namer_); }
   std::string types(const Graph& graph, const Values& values) {
@@ -49,6 +69,29 @@ class Printer {
   }
   static std::string list(const Names& names, const Values& values) {
     return join(values, [&](Value value) { return names[value.id]; });
+  }
+
+  std::string declarations(const Graph& graph, const std::vector<std::string>& names, const Values& values) {
+    auto value = values.begin();
+    return join(names, [&](const std::string& name) {
+      return spell_value(name) + ": " + type(graph.type(*value++));
+    });
+  }
+
+  void constant(const std::string& name, const Constant& constant, const Type& whole) {
+    if (!constant.key.empty()) {
+      line(1, fmt::format("{} = constant {} : {}", name, quote(constant.key), type(whole)));
+      return;
+    }
+    const std::int64_t count = whole.elements().constant();
+    const bool wraps = count > elements_in_a_line;
+    text_ += fmt::format("  {} = constant [", name);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (i > 0) text_ += ',';
+      text_ += wraps && i % elements_in_a_line == 0 ? "\n    " : i > 0 ? " " : "";
+      text_ += element_text(constant.elements.get() + i * byte_width(whole.dtype), whole.dtype);
+    }
+    line(0, fmt::format("{}] : {}", wraps ? "\n  " : "", type(whole)));
   }
 
   void body(const Graph& graph, Names& names, int depth, std::string_view terminator) {
@@ -72,60 +115,14 @@ class Printer {
       }
       line(depth, "}" + tail);
     }
-    line(depth, fmt::format("{} {}", terminator, list(names, graph.results)));
+    line(depth,
+         fmt::format("{}{}{}", terminator, graph.results.empty() ? "" : " ", list(names, graph.results)));
   }
 
-  // What the result's type does not already say.
   std::string attributes(const Operation& operation) {
-    const auto& ints = operation.ints;
-    const auto& sizes = operation.sizes;
-    switch (operation.op) {
-      case Op::full: {
-        const auto literal = literal_of(operation);
-        return " " + (literal ? to_string(*literal) : size(sizes[0]));
-      }
-      case Op::slice:
-        return fmt::format(" axis={} start={}{}", ints[0], size(sizes[0]),
-                           ints[1] == 1 ? "" : fmt::format(" step={}", ints[1]));
-      case Op::window:
-        return fmt::format(" axis={} stride={} dilation={}", ints[0], ints[1], ints[2]);
-      case Op::conv: {
-        const auto [slides, groups] = ConvLayout::of(operation);
-        const auto& [down, across] = slides;
-        return fmt::format(" stride=[{},{}] padding=[{},{}] dilation=[{},{}] groups={}", down.stride,
-                           across.stride, down.padding, across.padding, down.dilation, across.dilation,
-                           groups);
-      }
-      case Op::solve_triangular:
-        return fmt::format(" {}{}", ints[0] != 0 ? "lower" : "upper", ints[1] != 0 ? " unit" : "");
-      case Op::pack:
-        return ints[0] != 0 ? " once" : "";
-      case Op::inherit:
-        return ints[0] != 0 ? " overwrites" : "";
-      case Op::donate:
-        return fmt::format(" result={}", ints[0]);
-      case Op::tiled_matmul:
-        return fmt::format(" rows={} panels={}", ints[0], ints[1]);
-      case Op::transpose:
-        return fmt::format(" order=[{}]", fmt::join(ints, ","));
-      case Op::gather:
-        return fmt::format(" axis={}{}", ints[0], ints[1] != 0 ? " from_end" : "");
-      case Op::scatter:
-      case Op::scatter_reduce: {
-        const auto [axis, combine, include_self] = ScatterLayout::of(operation);
-        return fmt::format(" axis={} {}{}", axis, name_of(combine), include_self ? "" : " without_self");
-      }
-      case Op::argsort:
-        return fmt::format(" axis={}{}", ints[0], ints[1] != 0 ? " descending" : "");
-      case Op::attention:
-        return ints[0] != 0 ? " causal" : "";
-      default:
-        if (info(operation.op).kind != OpKind::reduction && operation.op != Op::logsumexp) {
-          return ints.empty() ? "" : fmt::format(" axis={}", ints[0]);
-        }
-        return fmt::format(" axes=[{}]{}", fmt::join(ints, ","),
-                           sizes.empty() ? "" : " block=" + size(sizes[0]));
-    }
+    if (operation.op != Op::full) return attributes_text(operation, namer_);
+    const auto literal = literal_of(operation);
+    return " " + (literal ? element_text(*literal) : size(operation.sizes.front()));
   }
 
   // Names the region's parameters. A captured value keeps the name that it has outside.
@@ -143,7 +140,7 @@ class Printer {
           });
       return count == 0 ? "" : fmt::format(" {}({})", label, pairs);
     };
-    std::string text;
+    std::string text = attributes(operation);
     if (operation.op == Op::call) {
       for (std::size_t i = 0; i < region.symbols.size(); ++i) {
         text += fmt::format(" {}={}", namer_(region.symbols[i]), size(operation.sizes[i]));
@@ -153,19 +150,15 @@ class Printer {
     if (operation.op == Op::cond) return " " + outer[node.operands.front().id];
     if (operation.op == Op::map) return blocks(operation);
     if (operation.op == Op::associative_scan) {
-      const auto [axes, reverse] = AssociativeLayout::of(operation);
-      const int leaves = static_cast<int>(axes.size());
-      text = fmt::format("{} axes=[{}]{}", reverse ? " reverse" : "", fmt::join(axes, ","),
-                         group("left", 0, leaves));
+      const auto leaves = static_cast<int>(AssociativeLayout::of(operation).axes.size());
+      text += group("left", 0, leaves);
       return text + group("right", leaves, leaves);
     }
     const LoopLayout layout = LoopLayout::of(operation);
-    if (layout.reverse) text += " reverse";
     if (operation.op == Op::scan && layout.sequences == 0) {
       const std::string counter = region.symbols.empty() ? "" : namer_(region.symbols.front()) + " < ";
       text += fmt::format(" steps({}{})", counter, size(operation.sizes.front()));
     }
-    if (!layout.output_axes.empty()) text += fmt::format(" stack=[{}]", fmt::join(layout.output_axes, ","));
     text += group("carry", 0, layout.carries);
     return text + group("over", layout.carries, layout.sequences);
   }
@@ -182,6 +175,7 @@ class Printer {
   }
 
   std::string text_;
+  std::set<std::string> input_names_;
   int next_name_ = 0;
   SymbolNamer namer_ = SymbolNames();
 };
@@ -191,18 +185,21 @@ class Printer {
 std::string SymbolNames::operator()(const Symbol& symbol) {
   const auto [entry, is_new] = names_.try_emplace(symbol);
   if (!is_new) return entry->second;
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  std::string stem = symbol->name;
-  for (char& c : stem) {
-    if (!is_digit(c) && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z')) c = '_';
-  }
-  if (stem.empty() || is_digit(stem.front())) stem.insert(0, "s");
-  const int earlier = uses_[stem]++;
-  return entry->second = earlier == 0 ? stem : fmt::format("{}.{}", stem, earlier);
+  std::string name = symbol->name;
+  int& uses = uses_[name];
+  // A numbered name may be another symbol's own.
+  while (uses > 0 && uses_[name] > 0) name = fmt::format("{}.{}", symbol->name, uses++);
+  uses_[name] = std::max(uses_[name], 1);
+  return entry->second = spell_symbol(name);
 }
 
+std::string to_string(const Module& module) { return Printer().program(module); }
+
 std::string to_string(const Graph& graph, std::span<const Condition> conditions) {
-  return Printer().program(graph, conditions);
+  Module module{.graph = graph, .requirements = {conditions.begin(), conditions.end()}};
+  for (std::size_t i = 0; i < graph.parameters.size(); ++i) module.inputs.push_back(fmt::format("%{}", i));
+  for (std::size_t i = 0; i < graph.results.size(); ++i) module.outputs.push_back(fmt::format("out{}", i));
+  return to_string(module);
 }
 
 }  // namespace weft::ir

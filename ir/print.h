@@ -5,10 +5,10 @@
 
 namespace weft::ir {
 
-/// Gives each symbol of one dump a distinct identifier that resembles its name.
+/// Gives each symbol of one dump a distinct name: its own, numbered if taken and quoted if need be.
 class SymbolNames {
  public:
-  /// The identifier of `symbol`, the same on every call.
+  /// The name of `symbol`, the same on every call.
   std::string operator()(const Symbol& symbol);
 
  private:
@@ -16,7 +16,7 @@ class SymbolNames {
   std::map<std::string, int> uses_;
 };
 
-/// The graph as text, each op with its type and source line, after a `require` line for each condition.
+/// The text of the Module that requires `conditions`, with the inputs %0, %1... and the outputs out0, out1...
 std::string to_string(const Graph& graph, std::span<const Condition> conditions = {});
 
 }  // namespace weft::ir

@@ -39,6 +39,8 @@ function(weft_add_tests folder)
 endfunction()
 
 weft_add_tests(ir USES weft_test_main)
+set_source_files_properties(ir/text_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS WEFT_IR_MANUAL="${PROJECT_SOURCE_DIR}/docs/ir.md")
 weft_add_tests(jit USES weft_test_main weft_test_support)
 add_executable(cache_user programs/cache_user.cpp)
 weft_set_options(cache_user)
@@ -54,7 +56,7 @@ set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(tour DEVICES cpu reference)
-target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES TOUR_LOOPS TOUR_PRIMITIVES)
+target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES TOUR_LOOPS TOUR_PRIMITIVES TOUR_TOOLS)
 
 # These run the finished programs, as a user would.
 if(WEFT_BUILD_PROGRAMS)

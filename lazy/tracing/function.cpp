@@ -95,6 +95,8 @@ std::vector<Tensor> freeze(std::span<const Tensor> captures) {
 
 }  // namespace
 
+std::uint64_t new_function_identity() { return ++identities; }
+
 CallArguments::CallArguments(const Leaves& leaves) {
   for (const Leaf& leaf : leaves) {
     if (const NodePtr* node = node_of(leaf)) {
@@ -123,7 +125,7 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
                                jit::Pattern& pattern, SourceLine line) {
   const std::vector<ir::Symbol> symbols = symbols_of(pattern);
   ir::Guards guards;
-  Trace trace("jit", line, guards, symbols);
+  Trace trace(ir::CallSite::name(), line, guards, symbols);
   const Leaves placeholders = make_placeholders(trace, arguments, pattern.sizes);
   {
     const ir::CallSite::Pause users_code;
@@ -150,7 +152,7 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
   auto [graph, captures] = trace.close(results);
   substitute_all(graph, fix_foreign);
   graph.symbols = symbols;
-  graph.identity = ++identities;
+  graph.identity = new_function_identity();
   pattern.complete(graph, guards);
   for (ir::Condition& guard : pattern.guards) guard.size = ir::substitute(guard.size, fix_foreign);
   std::erase_if(pattern.guards, [](const ir::Condition& guard) { return guard.size.is_constant(); });

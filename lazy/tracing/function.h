@@ -30,13 +30,21 @@ struct CallArguments {
   Tensors tensors;                               ///< The operands of the call.
 };
 
+/// A Graph::identity that no other function has.
+std::uint64_t new_function_identity();
+
 /// One trace of a jitted function.
 class TracedFunction {
  public:
   /// Calls `function` with placeholders for `arguments` that have the sizes of `pattern`, and adds to
-  /// `pattern` what the function assumed of them.
+  /// `pattern` what the function assumed of them. The body takes its name from the current CallSite.
   TracedFunction(const detail::TraceCache::Function& function, const detail::Leaves& arguments,
                  jit::Pattern& pattern, SourceLine line);
+
+  /// The graph, whose parameters are the arguments' tensors and then the captures.
+  [[nodiscard]] const ir::Graph& graph() const { return *graph_; }
+  /// What the function captured, evaluated.
+  [[nodiscard]] std::span<const Tensor> captures() const { return captures_; }
 
   /// Records a call with arguments that the pattern matches, and adds its captures to them.
   [[nodiscard]] detail::TraceCache::Result call(CallArguments& arguments) const;

@@ -1,115 +1,221 @@
 #include "ir/passes/passes.h"
 
-#include <doctest/doctest.h>
-
-#include "ir/builder.h"
-#include "ir/print.h"
-#include "ir/verify.h"
+#include "before_after.h"
 
 namespace weft::ir {
 namespace {
 
-// A graph of one f32[n,4] parameter.
-struct Sketch {
-  Guards guards;
-  Builder b{guards};
-  Size n = make_symbol({.name = "n", .value = 3});
-  Value x = b.parameter({f32, {n, 4}});
+using testing::check_pass;
 
-  Graph finish(Values results) { return std::move(b).finish(std::move(results)); }
-  std::string simplified(Values results) {
-    return ops(remove_dead_code(simplify(finish(std::move(results)), guards)));
+Graph pruned(const Graph& graph, Guards& /*guards*/) { return remove_dead_code(graph); }
+Graph cleaned(const Graph& graph, Guards& guards) { return remove_dead_code(simplify(graph, guards)); }
+Graph hoisted(const Graph& graph, Guards& guards) {
+  return remove_dead_code(hoist_invariants(graph, guards));
+}
+
+TEST_SUITE("passes") {
+  TEST_CASE("equal nodes merge and dead ones go") {
+    check_pass(cleaned, R"(
+program(x: f32[n,4]) -> (y: f32[n,4]) {
+  %unused = sin x
+  %a = exp x
+  %b = exp x
+  %y = add %a, %b
+  return %y
+})",
+               R"(
+program(x: f32[n,4]) -> (y: f32[n,4]) {
+  %0 = exp x : f32[n,4]
+  %1 = add %0, %0 : f32[n,4]
+  return %1
+})");
   }
 
-  static std::string ops(const Graph& graph) {
-    verify(graph);
-    std::string text;
-    for_each_operation(graph, [&](const Operation& operation) {
-      text.append(text.empty() ? "" : " ").append(info(operation.op).name);
-    });
-    return text;
+  TEST_CASE("views that undo each other go") {
+    check_pass(cleaned, R"(
+program(x: f32[n,4]) -> (y: f32[n,4]) {
+  %turned = transpose x order=[1,0]
+  %back = transpose %turned order=[1,0]
+  %flat = reshape %back : f32[4*n]
+  %same = reshape %flat : f32[n,4]
+  %one = full 1 : f32[]
+  %scaled = mul %same, %one
+  %y = exp %scaled
+  return %y
+})",
+               R"(
+program(x: f32[n,4]) -> (y: f32[n,4]) {
+  %0 = exp x : f32[n,4]
+  return %0
+})");
   }
-};
 
-TEST_CASE_FIXTURE(Sketch, "equal nodes merge and dead ones go") {
-  b.apply(Op::sin, {x});
-  CHECK(simplified({b.apply(Op::add, {b.apply(Op::exp, {x}), b.apply(Op::exp, {x})})}) == "exp add");
-}
+  TEST_CASE("what IEEE tells apart stays") {
+    check_pass(cleaned, R"(
+program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4], d: f32[4]) {
+  %zero = full 0 : f32[]
+  %minus_zero = full -0 : f32[]
+  %a = mul x, %zero
+  %b = add x, %zero
+  %c = add x, %minus_zero
+  %half = cast x : f16[4]
+  %d = cast %half : f32[4]
+  return %a, %b, %c, %d
+})",
+               R"(
+program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4], d: f32[4]) {
+  %0 = full 0 : f32[]
+  %1 = mul x, %0 : f32[4]
+  %2 = add x, %0 : f32[4]
+  %3 = cast x : f16[4]
+  %4 = cast %3 : f32[4]
+  return %1, %2, x, %4
+})");
+  }
 
-TEST_CASE_FIXTURE(Sketch, "views that undo each other go") {
-  const Operation transpose{.op = Op::transpose, .ints = {1, 0}};
-  const Value back = b.apply(transpose, {b.apply(transpose, {x})});
-  const Value same = b.reshape(b.reshape(back, {n * 4}), {n, 4});
-  CHECK(simplified({b.apply(Op::exp, {b.apply(Op::mul, {same, b.constant(1, f32)})})}) == "exp");
-}
+  TEST_CASE("a product fuses into a sum only if nothing else uses it") {
+    check_pass(fuse_multiply_adds, R"(
+program(x: f32[4]) -> (y: f32[4], z: f32[4]) {
+  %once = mul x, x
+  %sum = add %once, x
+  %twice = mul x, %sum
+  %y = sub %twice, x
+  return %y, %twice
+})",
+               R"(
+program(x: f32[4]) -> (y: f32[4], z: f32[4]) {
+  %0 = fma x, x, x : f32[4]
+  %1 = mul x, %0 : f32[4]
+  %2 = sub %1, x : f32[4]
+  return %2, %1
+})");
+  }
 
-TEST_CASE_FIXTURE(Sketch, "what IEEE tells apart stays") {
-  const Value zero = b.constant(0, f32);
-  CHECK(simplified({b.apply(Op::mul, {x, zero}), b.apply(Op::add, {x, zero}), b.cast(b.cast(x, f16), f32)}) ==
-        "full mul add cast cast");
-}
+  TEST_CASE("halves round after every op") {
+    check_pass(widen_halves, R"(
+program(x: f16[4]) -> (y: f16[4]) {
+  %negated = neg x
+  %y = exp %negated
+  return %y
+})",
+               R"(
+program(x: f16[4]) -> (y: f16[4]) {
+  %0 = cast x : f32[4]
+  %1 = neg %0 : f32[4]
+  %2 = cast %1 : f16[4]
+  %3 = cast %2 : f32[4]
+  %4 = exp %3 : f32[4]
+  %5 = cast %4 : f16[4]
+  return %5
+})");
+  }
 
-TEST_CASE_FIXTURE(Sketch, "a product fuses into a sum only if nothing else uses it") {
-  const Value once = b.apply(Op::mul, {x, x});
-  const Value twice = b.apply(Op::mul, {x, b.apply(Op::add, {once, x})});
-  CHECK(ops(fuse_multiply_adds(finish({b.apply(Op::sub, {twice, x}), twice}), guards)) == "fma mul sub");
-}
+  TEST_CASE("a composite expands without a guard, and its parts keep its line") {
+    check_pass(expand_composites, R"(
+program(x: f32[n,4]) -> (y: f32[n,4]) {
+  %y = log_softmax x axis=0  // model.cpp:7
+  return %y
+})",
+               R"(
+program(x: f32[n,4]) -> (y: f32[n,4]) {
+  %0 = reduce_max x axes=[0] : f32[4]                             // model.cpp:7
+  %1 = reshape %0 : f32[1,4]                                      // model.cpp:7
+  %2 = sub x, %1 : f32[n,4]                                       // model.cpp:7
+  %3 = exp %2 : f32[n,4]                                          // model.cpp:7
+  %4 = reduce_sum %3 axes=[0] : f32[4]                            // model.cpp:7
+  %5 = reshape %4 : f32[1,4]                                      // model.cpp:7
+  %6 = log %5 : f32[1,4]                                          // model.cpp:7
+  %7 = sub %2, %6 : f32[n,4]                                      // model.cpp:7
+  return %7
+})");
+  }
 
-TEST_CASE_FIXTURE(Sketch, "halves round after every op") {
-  const Value half = b.cast(x, f16);
-  const Graph widened = widen_halves(finish({b.apply(Op::exp, {b.apply(Op::neg, {half})})}), guards);
-  CHECK(ops(widened) == "cast cast neg cast cast exp cast");
-}
-
-TEST_CASE_FIXTURE(Sketch, "a composite expands without a guard") {
-  const Graph expanded =
-      expand_composites(finish({b.apply({.op = Op::log_softmax, .ints = {0}}, {x})}), guards);
-  CHECK(ops(expanded) == "reduce_max reshape sub exp reduce_sum reshape log sub");
-  CHECK(guards.conditions().empty());
-}
-
-TEST_CASE_FIXTURE(Sketch, "a scan loses the carries and outputs that nothing reads") {
-  Builder body(guards);
-  const Type row{f32, {4}};
-  const Values in{body.parameter(row), body.parameter(row), body.parameter(row), body.parameter(row)};
-  const Values out{body.apply(Op::add, {in[0], in[1]}), body.apply(Op::mul, {in[1], in[3]}),
-                   body.apply(Op::sin, {in[2]}), body.apply(Op::exp, {in[0]})};
-  const Value zeros = b.apply(make_full(Literal::from_int(0, f32), {4}), {});
-  const Values results =
-      b.add(LoopLayout{3, 1}.operation(n, std::move(body).finish(out)), {zeros, zeros, zeros, x});
-  const Graph pruned = remove_dead_code(finish({results[0]}));
-  verify(pruned);
-  CHECK(to_string(pruned) == R"(program(%0: f32[n,4]) -> (f32[4]) {
-  %1 = full 0 : f32[4]
-  %2, %3 = scan carry(%4 = %1, %5 = %1) over(%6 = %0) {
-    %7 = add %4, %5 : f32[4]
-    %8 = mul %5, %6 : f32[4]
-    yield %7, %8
+  TEST_CASE("a scan loses the carries and outputs that nothing reads") {
+    check_pass(pruned, R"(
+program(xs: f32[n,4]) -> (y: f32[4]) {
+  %zeros = full 0 : f32[4]
+  %y, %1, %2, %3 = scan carry(%a = %zeros, %b = %zeros, %c = %zeros) over(%x = xs) {
+    %next_a = add %a, %b
+    %next_b = mul %b, %x
+    %next_c = sin %c
+    %output = exp %a
+    yield %next_a, %next_b, %next_c, %output
+  }
+  return %y
+})",
+               R"(
+program(xs: f32[n,4]) -> (y: f32[4]) {
+  %0 = full 0 : f32[4]
+  %1, %2 = scan carry(%3 = %0, %4 = %0) over(%5 = xs) {
+    %6 = add %3, %4 : f32[4]
+    %7 = mul %4, %5 : f32[4]
+    yield %6, %7
   } : f32[4], f32[4]
-  return %2
-}
-)");
-}
+  return %1
+})");
+  }
 
-TEST_CASE_FIXTURE(Sketch, "the verifier rejects a wrong type and a use before its definition") {
-  const Value y = b.apply(Op::exp, {x});
-  const Graph good = finish({b.apply(Op::neg, {y})});
-  CHECK_NOTHROW(verify(good));
-  Graph mistyped = good;
-  mistyped.definitions.back().type.shape.back() = 5;
-  CHECK_THROWS_WITH_AS(verify(mistyped), doctest::Contains("type"), Error);
-  Graph cyclic = good;
-  cyclic.nodes.front().operands = good.results;
-  CHECK_THROWS_WITH_AS(verify(cyclic), doctest::Contains("before it is defined"), Error);
-}
+  TEST_CASE("a cond loses the results that nothing reads") {
+    check_pass(pruned, R"(
+program(p: bool[], x: f32[4], w: f32[4]) -> (y: f32[4]) {
+  %y, %unused = cond p {
+    %a = exp x
+    %b = sin w
+    yield %a, %b
+  } else {
+    yield x, w
+  }
+  return %y
+})",
+               R"(
+program(p: bool[], x: f32[4], w: f32[4]) -> (y: f32[4]) {
+  %0 = cond p {
+    %1 = exp x : f32[4]
+    yield %1
+  } else {
+    yield x
+  } : f32[4]
+  return %0
+})");
+  }
 
-TEST_CASE("a symbol's name stays one identifier in a dump") {
-  SymbolNames names;
-  const Symbol first = make_symbol({.name = "a b]\n"});
-  CHECK(names(first) == "a_b__");
-  CHECK(names(make_symbol({.name = "a_b__"})) == "a_b__.1");
-  CHECK(names(first) == "a_b__");
-  CHECK(names(make_symbol({.name = "7"})) == "s7");
+  TEST_CASE("a large invariant leaves its loop, unless it is small or can fail") {
+    check_pass(hoisted, R"(
+program(start: i32[100], w: i32[100], k: i32[]) -> (y: i32[100]) {
+  %y = scan steps(5) carry(%c = start) {
+    %large = mul w, w
+    %small = neg k
+    %may_fail = floor_divide %large, %small
+    %next = add %c, %may_fail
+    yield %next
+  }
+  return %y
+})",
+               R"(
+program(start: i32[100], w: i32[100], k: i32[]) -> (y: i32[100]) {
+  %0 = mul w, w : i32[100]
+  %1 = scan steps(5) carry(%2 = start) {
+    %3 = neg k : i32[]
+    %4 = floor_divide %0, %3 : i32[100]
+    %5 = add %2, %4 : i32[100]
+    yield %5
+  } : i32[100]
+  return %1
+})");
+  }
+
+  TEST_CASE("the verifier rejects a wrong type and a use before its definition") {
+    const Graph good =
+        parse_module("weft 1\nprogram(x: f32[4]) -> (y: f32[4]) {\n%0 = exp x\n%1 = neg %0\nreturn %1\n}")
+            .graph;
+    CHECK_NOTHROW(verify(good));
+    Graph mistyped = good;
+    mistyped.definitions.back().type.shape.back() = 5;
+    CHECK_THROWS_WITH_AS(verify(mistyped), doctest::Contains("type"), Error);
+    Graph cyclic = good;
+    cyclic.nodes.front().operands = good.results;
+    CHECK_THROWS_WITH_AS(verify(cyclic), doctest::Contains("before it is defined"), Error);
+  }
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "tests/backends/fuzz/generators.h"
+#include "tests/backends/through_text.h"
 
 // WEFT_FUZZ_SEED sets the first seed and WEFT_FUZZ_COUNT the number of programs.
 namespace weft::testing::fuzz {
@@ -135,6 +136,36 @@ TEST_SUITE("random programs") {
         const std::string failure = find_failure(program);
         CHECK_MESSAGE(failure.empty(), shrink(program, failure));
       }
+    }
+  }
+
+  TEST_CASE("random programs read back from their text") {
+    const OnDevice scope(Device::reference());
+    const std::uint64_t first = setting("WEFT_FUZZ_SEED", 1);
+    for (std::uint64_t seed = first; seed < first + setting("WEFT_FUZZ_COUNT", default_count); ++seed) {
+      INFO("WEFT_FUZZ_SEED=", seed);
+      const Program program = generate_program(seed);
+      const Function record = [&](const Tensors& inputs) { return program.main.record(inputs); };
+      const auto inputs_of = [&](std::uint64_t trial) {
+        Tensors inputs;
+        for (const Value& input : program.main.parameters)
+          inputs.push_back(mark(program, input,
+                                make_input(program, input, static_cast<int>(trial % trial_count)).upload()));
+        return inputs;
+      };
+      const Tensors examples = inputs_of(seed);
+      const Function again = through_text(record, examples);
+      check_identical(again(examples), record(examples));
+
+      // Other sizes may break what the trace assumed. Then the call must refuse them.
+      const Tensors others = inputs_of(seed + 1);
+      Tensors got;
+      try {
+        got = again(others);
+      } catch (const ShapeError&) {
+        continue;
+      }
+      check_identical(got, record(others));
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "ir/op.h"
 #include "tests/backends/ops/cases.h"
+#include "tests/backends/through_text.h"
 
 // Each case is a subcase, so `-sc=softmax` runs one.
 namespace weft::testing {
@@ -81,6 +82,19 @@ TEST_SUITE("ops") {
           for (const std::int64_t size : order) compare(op, dtypes, letter, size, true, cache);
           CHECK_MESSAGE(stats().compiles == (op.guard.empty() ? 1 : 2), "sweeping ", std::string{letter});
         }
+      }
+    }
+  }
+
+  TEST_CASE("every case reads back from its text, and runs at another size") {
+    const OnDevice scope(Device::reference());
+    for (const OpCase& op : op_cases()) {
+      for (const DType dtype : op.dtypes) {
+        INFO(op.name, " in ", dtype);
+        const bool marked = dtype == op.dtypes[0] || dtype == op.dtypes.back();
+        const Function again = through_text(op, make_inputs(op, dtype, 'n', 7, marked));
+        const Tensors inputs = make_inputs(op, dtype, 'n', marked ? 9 : 7, false);
+        check_identical(again(inputs), op(inputs));
       }
     }
   }

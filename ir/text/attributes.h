@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/graph.h"
+#include "ir/text/size_reader.h"
+
+// The attributes of every op as text. One table serves both directions.
+namespace weft::ir {
+
+/// The attributes of `operation`, each after a space, but for those at their defaults. What its result type
+/// or the heads of its regions say is not among them.
+std::string attributes_text(const Operation& operation, const SymbolNamer& namer);
+
+/// Reads them in any order, into an operation that has only its op so far. Afterwards it has as many `ints`
+/// and `sizes` as they fill, each within its range.
+void read_attributes(Operation& operation, Scanner& scanner, SizeReader& sizes);
+
+}  // namespace weft::ir

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+namespace lazy {
+class ProgramBody;
+}
+
+/// A graph with named inputs and outputs, which can be stored as text. It never changes, copies share it, and
+/// any thread may call it. docs/ir.md has the format.
+class Program {
+ public:
+  /// Tensors by name.
+  using Named = std::map<std::string, Tensor>;
+
+  /// Calls `named_to_named` once, with placeholders for `examples`. A size that dynamic() marks may differ
+  /// from call to call, within what the function assumed of it; the others are fixed. What the function
+  /// captures is evaluated, and becomes part of the program. Inside a traced body, this is a TraceError.
+  template <class F>
+  static Program trace(F named_to_named, const Named& examples, SourceLine line = SourceLine::current()) {
+    return trace_function(std::ref(named_to_named), examples, line);
+  }
+
+  /// Reads and verifies a text. A fault in its syntax or its types is a FormatError, and one of size a
+  /// LimitError; both give the line and the column.
+  static Program parse(std::string_view text, SourceLine line = SourceLine::current());
+  /// The same for a .weft file, and the large constants that save() put beside it.
+  static Program load(const std::filesystem::path& path, SourceLine line = SourceLine::current());
+
+  /// Writes a .weft file; any other name is a ValueError. Constants of more than 64 elements go to a second
+  /// file, whose name is the first one's with .safetensors appended.
+  void save(const std::filesystem::path& path, SourceLine line = SourceLine::current()) const;
+  /// The whole program in the form that dump() prints, with every constant written out.
+  [[nodiscard]] std::string text() const;
+
+  /// Records one pending node, on the device of the inputs. A missing or unknown name is a ValueError,
+  /// another dtype a TypeError, and a shape that the program does not allow a ShapeError.
+  Named operator()(const Named& inputs, SourceLine line = SourceLine::current()) const;
+
+  // No moves, so that none is ever empty.
+  Program(const Program&) = default;             ///< Shares the program.
+  Program& operator=(const Program&) = default;  ///< Shares the program.
+
+ private:
+  explicit Program(std::shared_ptr<const lazy::ProgramBody> body) : body_(std::move(body)) {}
+  static Program trace_function(const std::function<Named(const Named&)>& function, const Named& examples,
+                                SourceLine line);
+
+  std::shared_ptr<const lazy::ProgramBody> body_;
+};
+
+}  // namespace weft

@@ -1,0 +1,136 @@
+#include "ir/passes/passes.h"
+#include "before_after.h"
+#include "jit/prepare/passes.h"
+
+namespace weft::jit {
+namespace {
+
+using testing::check_pass;
+
+ir::Graph sunk(const ir::Graph& graph, ir::Guards& guards) {
+  return ir::remove_dead_code(sink_producers(graph, guards));
+}
+
+ir::Graph counted(const ir::Graph& graph, ir::Guards& guards) {
+  int slots = 1;
+  return count_steps(graph, guards, slots);
+}
+
+ir::Graph isolated(const ir::Graph& graph, ir::Guards& /*guards*/) { return isolate_results(graph); }
+
+TEST_SUITE("prepare") {
+  TEST_CASE("the elementwise producer of a sequence moves into the scan") {
+    check_pass(sunk, R"(
+program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
+  %squares = mul xs, xs
+  %y = scan carry(%c = start) over(%square = %squares) {
+    %next = add %c, %square
+    yield %next
+  }
+  return %y
+})",
+               R"(
+program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
+  %0 = scan carry(%1 = start) over(%2 = xs) {
+    %3 = mul %2, %2 : f32[4]
+    %4 = add %1, %3 : f32[4]
+    yield %4
+  } : f32[4]
+  return %0
+})");
+  }
+
+  TEST_CASE("a scan stacks its output where a transpose would move it") {
+    check_pass(stack_in_place, R"(
+program(xs: f32[n,4]) -> (y: f32[4,n]) {
+  %ys = scan over(%x = xs) {
+    %e = exp %x
+    yield %e
+  }
+  %y = transpose %ys order=[1,0]
+  return %y
+})",
+               R"(
+program(xs: f32[n,4]) -> (y: f32[4,n]) {
+  %0 = scan stack=[1] over(%1 = xs) {
+    %2 = exp %1 : f32[4]
+    yield %2
+  } : f32[4,n]
+  return %0
+})");
+  }
+
+  TEST_CASE("a scan gets a counter, and slices its sequences by it") {
+    check_pass(counted, R"(
+program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
+  %y = scan reverse carry(%c = start) over(%x = xs) {
+    %next = add %c, %x
+    yield %next
+  }
+  return %y
+})",
+               R"(
+program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
+  %0 = scan reverse steps(t < n) carry(%1 = start) {
+    %2 = slice xs axis=0 start=n-t-1 length=1 : f32[1,4]
+    %3 = reshape %2 : f32[4]
+    %4 = add %1, %3 : f32[4]
+    yield %4
+  } : f32[4]
+  return %0
+})");
+  }
+
+  TEST_CASE("a long reduction is cut into blocks, and a short one is not") {
+    check_pass(split_reductions, R"(
+program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
+  %a = reduce_sum long axes=[0]
+  %b = reduce_sum short axes=[0]
+  return %a, %b
+})",
+               R"(
+program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
+  %0 = reduce_sum long axes=[0] block=32768 : f32[31]
+  %1 = reduce_sum %0 axes=[0] : f32[]
+  %2 = reshape %1 : f32[]
+  %3 = reduce_sum short axes=[0] : f32[]
+  return %2, %3
+})");
+  }
+
+  TEST_CASE("a scatter writes over a temporary, and over a copy of an input") {
+    check_pass(donate_to_scatters, R"(
+program(x: f32[8], index: i64[3], updates: f32[3]) -> (y: f32[8]) {
+  %first = scatter x, index, updates axis=0 sum
+  %y = scatter %first, index, updates axis=0 max
+  return %y
+})",
+               R"(
+program(x: f32[8], index: i64[3], updates: f32[3]) -> (y: f32[8]) {
+  %0 = copy x : f32[8]
+  %1 = donate %0 result=0 : f32[8]
+  %2 = scatter %1, index, updates axis=0 sum : f32[8]
+  %3 = donate %2 result=0 : f32[8]
+  %4 = scatter %3, index, updates axis=0 max : f32[8]
+  return %4
+})");
+  }
+
+  TEST_CASE("a result shares memory with no input and no other result") {
+    check_pass(isolated, R"(
+program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4]) {
+  %e = exp x
+  return x, %e, %e
+})",
+               R"(
+program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4]) {
+  %0 = exp x : f32[4]
+  %1 = copy x : f32[4]
+  %2 = copy %0 : f32[4]
+  return %1, %0, %2
+})");
+  }
+}
+
+}  // namespace
+}  // namespace weft::jit
