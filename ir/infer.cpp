@@ -438,8 +438,9 @@ class Inference {
       fail<ShapeError>("{} must have one rank", describe_all(operands_));
     if (!broadcasts_to(index.shape, updates.shape, facts_))
       fail<ShapeError>("cannot broadcast the index {} to {}", describe(index), describe(updates));
+    const int along = axis();
     for (int other = 0; other < first().rank(); ++other) {
-      if (other != axis() && !facts_.at_most(updates.shape[other], first().shape[other]))
+      if (other != along && !facts_.at_most(updates.shape[other], first().shape[other]))
         fail<ShapeError>("the updates {} are longer than {} along axis {}", describe(updates),
                          describe(first()), other);
     }

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 #include <weft/program.h>
+#include <weft/tree.h>
 
 #include "tests/support/harness.h"
 
@@ -36,6 +37,8 @@ inline Function through_text(const Function& function, const Tensors& examples) 
 /// Checks that two lists of tensors have the same types and the same bits.
 inline void check_identical(const Tensors& got, const Tensors& want) {
   REQUIRE(got.size() == want.size());
+  eval(got);
+  eval(want);
   for (std::size_t i = 0; i < got.size(); ++i) {
     const std::string problem =
         difference(HostTensor::read(got[i]), HostTensor::read(want[i]), std::equal_to<>());
