@@ -31,6 +31,8 @@ void verify_scatter(const Operation& scatter, const Type& self) {
   const auto [axis, combine, include_self] = ScatterLayout::of(scatter);
   if (scatter.op == Op::scatter && (combine == Combine::mean || !include_self))
     fail<ValueError>("only scatter_reduce takes mean and without_self");
+  if (scatter.op == Op::scatter && combine != Combine::overwrite && is_half(self.dtype))
+    fail<TypeError>("only scatter_reduce takes the {} of {}", name_of(combine), name(self.dtype));
   if (scatter.op == Op::scatter_reduce && combine == Combine::overwrite)
     fail<ValueError>("only scatter takes overwrite");
   if (combine != Combine::overwrite && !contains(info(folding_op(combine)).domain, self.dtype))

@@ -187,6 +187,8 @@ TEST_SUITE("text") {
              {"%0 = threefry i, i", "takes u64"},
              {"%0 = conv x, x", "has no axis 2"},
              {"%k = full 0 : i64[]\n%0 = scatter s, %k, s axis=0 sum", "f64[] has no axis 0"},
+             {"%h = cast x : f16[n,4]\n%0 = scatter %h, i, %h axis=0 sum",
+              "only scatter_reduce takes the sum of f16"},
              {"%0 = scatter x, i, x axis=0 mean", "only scatter_reduce"},
              {"%0 = scatter p, i, p axis=0 sum", "sum is not defined for bool[]"},
              {"%0 = constant [1, 2] : f32[3]", "has 3 elements, not 2"},
