@@ -5,7 +5,7 @@
 
 #include "ir/diagnostics.h"
 #include "ir/text/attributes.h"
-#include "ir/text/elements.h"
+#include "ir/text/data.h"
 #include "ir/text/module.h"
 #include "ir/text/names.h"
 #include "ir/text/scope.h"
@@ -223,14 +223,13 @@ class Parser {
     Statement statement{scanner_.position(), {.op = op()}};
     Operation& operation = statement.operation;
     const OpInfo& row = info(operation.op);
-    operation.origin.call = row.name;
     if (row.kind == OpKind::control) {
       control(scope, statement);
       stated_types(statement);
       scanner_.end_line();
     } else {
       if (operation.op == Op::full) {
-        full(statement);
+        operation = read_full(scanner_, sizes_);
       } else {
         if (row.operands != 0) statement.operands = uses(scope);
         read_attributes(operation, scanner_, sizes_);
@@ -240,6 +239,7 @@ class Parser {
       operation.origin.line = scanner_.end_line();
       verify_head(scope, statement);
     }
+    operation.origin.call = row.name;
 
     std::vector<Type> types;
     scanner_.blame(statement.where, row.name, [&] {
@@ -276,86 +276,11 @@ class Parser {
     if (takes_shape) operation.sizes = statement.stated.front().shape;
   }
 
-  // ---- Elements, which are read once the type after them is known ----
-
-  static void element(Scanner& scanner, DType dtype, std::byte* address) {
-    const Scanner before = scanner;
-    const std::string_view text = scanner.element();
-    if (text.empty()) before.expected("an element");
-    if (!read_element(text, dtype, address))
-      before.reject(before.position(),
-                    fmt::format("expected a value that {} can hold, but found {}", name(dtype), text));
-  }
-
-  void full(Statement& statement) {
-    Scanner value = scanner_;
-    const std::string_view text = scanner_.element();
-    const std::string_view magnitude = text.substr(text.starts_with('-') ? 1 : 0);
-    const bool is_symbol = spell_symbol(magnitude) == magnitude;
-    std::optional<Size> size;
-    if (magnitude.empty() || is_symbol || !(scanner_.at(":") || scanner_.at_line_end())) {
-      scanner_ = value;
-      size = sizes_.size();
-    }
-    scanner_.expect(":");
-    const Type& type = statement.stated.emplace_back(sizes_.type());
-
-    Operation& operation = statement.operation;
-    operation.dtype = type.dtype;
-    if (size && !is_integer(type.dtype))
-      value.reject(value.position(), "a size fills only an integer type; make an i64 and cast that");
-    operation.sizes = {size ? *size : literal(value, type.dtype).bits};
-    operation.sizes.insert(operation.sizes.end(), type.shape.begin(), type.shape.end());
-  }
-
-  static Literal literal(Scanner& scanner, DType dtype) {
-    const Position where = scanner.position();
-    std::array<std::byte, 8> bytes{};
-    element(scanner, dtype, bytes.data());
-    const Literal value = Literal::load(bytes.data(), dtype);
-    if (element_text(value) != element_text(bytes.data(), dtype))
-      scanner.reject(where, "full cannot keep the bits of this NaN, but a constant can");
-    return value;
-  }
-
   Value constant(Scope& scope) {
-    const Position where = scanner_.position();
-    if (scope.depth() > 0) scanner_.reject(where, "a constant belongs outside all regions");
-    scanner_.expect("constant");
-    Scanner elements = scanner_;
-    std::int64_t count = 0;
-    std::optional<std::string> key;
-    if (scanner_.at("\"")) {
-      key = scanner_.name("a key");
-    } else {
-      scanner_.list("[", "]", [&] {
-        if (scanner_.element().empty()) scanner_.expected("an element");
-        ++count;
-      });
-    }
-    scanner_.expect(":");
-    Type type = sizes_.type();
+    if (scope.depth() > 0) scanner_.reject(scanner_.position(), "a constant belongs outside all regions");
+    auto [data, type] = read_constant(scanner_, sizes_, store_);
     scanner_.end_line();
-
-    Constant& constant = module_.constants.emplace_back();
-    scanner_.blame(where, "constant", [&] {
-      if (!std::ranges::all_of(type.shape, &Size::is_constant))
-        fail<ShapeError>("cannot have a symbolic size");
-      if (key && !store_)
-        fail<ValueError>("{} is stored in a file, so the program must be loaded", quote(*key));
-      if (key) constant.elements = store_(*key, type);
-      if (!key && type.elements() != count)
-        fail<ShapeError>("{} has {} elements, not {}", to_string(type), type.elements().constant(), count);
-    });
-    if (!key) {
-      const auto bytes =
-          std::make_shared<std::vector<std::byte>>(std::max<std::int64_t>(type.bytes().constant(), 1));
-      constant.elements = {bytes, bytes->data()};
-      std::byte* next = bytes->data();
-      elements.list("[", "]", [&] {
-        element(elements, type.dtype, std::exchange(next, next + byte_width(type.dtype)));
-      });
-    }
+    module_.constants.push_back(std::move(data));
     return scope.graph().add_parameter(std::move(type));
   }
 
