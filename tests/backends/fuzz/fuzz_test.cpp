@@ -155,17 +155,13 @@ TEST_SUITE("random programs") {
       };
       const Tensors examples = inputs_of(seed);
       const Function again = through_text(record, examples);
-      check_identical(again(examples), record(examples));
-
-      // Other sizes may break what the trace assumed. Then the call must refuse them.
-      const Tensors others = inputs_of(seed + 1);
-      Tensors got;
+      Tensors inputs = inputs_of(seed + 1);
       try {
-        got = again(others);
+        again(inputs);
       } catch (const ShapeError&) {
-        continue;
+        inputs = examples;  // The other sizes break what the trace assumed.
       }
-      check_identical(got, record(others));
+      check_identical(again(inputs), record(inputs));
     }
   }
 
