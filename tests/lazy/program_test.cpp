@@ -30,8 +30,8 @@ Program differences() {
 }
 
 Tensor squares(std::int64_t count) {
-  std::vector<float> values;
-  for (std::int64_t i = 0; i < count; ++i) values.push_back(static_cast<float>(i * i));
+  std::vector<float> values(count);
+  for (std::int64_t i = 0; i < count; ++i) values[i] = static_cast<float>(i * i);
   return tensor(values);
 }
 
@@ -82,7 +82,6 @@ TEST_SUITE("program") {
 
   TEST_CASE("a program compiles once for all sizes") {
     const Program program = differences();
-    reset_stats();
     for (const std::int64_t count : {2, 9, 70}) {
       const Tensor w = reshape(squares(2 * count), {count, 2});
       eval(w);
@@ -234,8 +233,9 @@ TEST_SUITE("program") {
     for (const std::uint32_t bits : {0x7f800001U, 0xffc12345U, 0x80000000U, 1U})
       odd.push_back(std::bit_cast<float>(bits));
     const auto bits_of = [](const std::vector<float>& values) {
-      std::vector<std::uint32_t> bits;
-      for (const float value : values) bits.push_back(std::bit_cast<std::uint32_t>(value));
+      std::vector<std::uint32_t> bits(values.size());
+      std::ranges::transform(values, bits.begin(),
+                             [](float value) { return std::bit_cast<std::uint32_t>(value); });
       return bits;
     };
     for (const std::size_t count : {0, 64, 65}) {
@@ -278,9 +278,9 @@ TEST_SUITE("program") {
         Program::trace([&](const Named& in) { return Named{{"y", in.at("x") + weights}}; }, {{"x", weights}});
     std::array<Tensor, 4> results;
     {
-      std::vector<std::jthread> threads;
+      std::array<std::jthread, 4> threads;
       for (std::size_t i = 0; i < results.size(); ++i) {
-        threads.emplace_back([&, i] {
+        threads[i] = std::jthread([&, i] {
           results[i] = program({{"x", weights.to(i % 2 == 0 ? Device::cpu() : Device::reference())}}).at("y");
         });
       }
