@@ -163,7 +163,7 @@ std::string canonical_form(const Kernel& kernel) {
   std::string text = Printer(kernel, by_appearance, Printer::Numbers::as_bits).print("");
   // A backend simplifies indices by what is known of their symbols. A bound may bring in further symbols.
   for (std::size_t i = 0; i < symbols.size(); ++i) {
-    const ir::Symbol symbol = symbols[i];
+    const ir::Symbol symbol = symbols[i];  // NOLINT(*-unnecessary-copy-*): the list may grow below.
     text += fmt::format("s{} in [{}, {})\n", i, symbol->nonnegative ? "0" : "",
                         symbol->bound ? to_string(*symbol->bound, by_appearance) : "");
   }

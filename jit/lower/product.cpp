@@ -210,6 +210,7 @@ class ProductLowering {
   static std::vector<Size> clamped(const Size& first, std::int64_t count, std::int64_t inside,
                                    const Size& extent) {
     std::vector<Size> positions;
+    positions.reserve(count);
     for (std::int64_t i = 0; i < count; ++i)
       positions.push_back(i < inside ? first + i : ir::min(first + i, extent - 1));
     return positions;
