@@ -52,7 +52,7 @@ Tree tree_map(F on_tensors, const Tree& tree, const Other& other,
 
 /// Evaluates every tensor in the trees, as one graph for each device, and returns when that is done.
 template <class... Trees>
-void eval(detail::LocatedTensors&& first, const Trees&... others) {  // NOLINT(*-param-not-moved)
+void eval(detail::LocatedTensors first, const Trees&... others) {
   (first.add(others), ...);
   detail::evaluate_all(first);
 }
