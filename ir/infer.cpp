@@ -20,7 +20,7 @@ constexpr bool has_values = std::same_as<Facts, Guards>;
 
 // "f32[2,3] and f32[4]".
 template <class Facts>
-[[gnu::noinline]] std::string list_types(OperandTypes operands) {
+std::string list_types(OperandTypes operands) {
   std::string text;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     text += i == 0 ? "" : i + 1 == operands.size() ? " and " : ", ";
@@ -50,7 +50,7 @@ std::optional<Size> broadcast_sizes(const Size& a, const Size& b, Guards& guards
 
 // Broadcasts `shape` with `other` in place; false if they do not fit.
 template <class Facts>
-[[gnu::noinline]] bool broadcast_into(Shape& shape, std::span<const Size> other, Facts& facts) {
+bool broadcast_into(Shape& shape, std::span<const Size> other, Facts& facts) {
   if (other.size() > shape.size()) shape.insert(shape.begin(), other.size() - shape.size(), 1);
   const std::size_t lead = shape.size() - other.size();
   for (std::size_t axis = 0; axis < other.size(); ++axis) {
@@ -582,7 +582,7 @@ class Inference {
 
 }  // namespace
 
-[[gnu::flatten]] Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards) {
+Type infer_single(const Operation& operation, OperandTypes operands, Guards& guards) {
   const int expected = info(operation.op).operands;
   ensure(expected < 0 || expected == std::ssize(operands), "an op has the wrong number of operands");
   const Inference rules(operation, operands, guards);

@@ -110,6 +110,7 @@ TEST_SUITE("limits") {
     std::vector<int> results(6);
     {
       std::vector<std::jthread> threads;
+      threads.reserve(results.size());
       for (int& result : results) {
         threads.emplace_back([&] {
           const Tensor pending = graph_number(777);
@@ -128,6 +129,7 @@ TEST_SUITE("limits") {
     std::vector<int> totals(3);
     {
       std::vector<std::jthread> threads;
+      threads.reserve(3);
       for (int i = 0; i < 3; ++i) {
         threads.emplace_back([&, i] {
           for (int round = 0; round < 10; ++round) totals[i] += graph_number(i + round % 2).item<int>();

@@ -49,6 +49,7 @@ TEST_SUITE("in place") {
     std::vector<Tensor> branches(4);
     {
       std::vector<std::jthread> threads;
+      threads.reserve(4);
       for (int i = 0; i < 4; ++i)
         threads.emplace_back([&, i] { branches[i] = append(append(stem, 10 + i), 20 + i); });
     }
@@ -129,6 +130,7 @@ TEST_SUITE("in place") {
       std::vector<int> totals(4);
       {
         std::vector<std::jthread> threads;
+        threads.reserve(4);
         for (int i = 0; i < 4; ++i)
           threads.emplace_back([&, i] { totals[i] = (i % 2 == 0 ? table : table * 1).to_vector<int>()[0]; });
       }
