@@ -22,7 +22,7 @@ function(weft_add_layer folder)
   set_target_properties(weft_${folder} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   # Recording reads thread-local state for every op. There is little of it, so dlopen still finds it room.
   target_compile_options(weft_${folder} PRIVATE
-    -fno-semantic-interposition -ftls-model=initial-exec -ffp-contract=off)
+    -fno-semantic-interposition -fno-plt -ftls-model=initial-exec -ffp-contract=off)
   target_include_directories(weft_${folder} PUBLIC ${root})
   if(EXISTS ${source}/include)
     target_include_directories(weft_${folder} PUBLIC ${source}/include)

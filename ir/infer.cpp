@@ -73,7 +73,7 @@ bool broadcasts_to(const Shape& shape, const Shape& target, Facts& facts) {
 }
 
 template <class Facts>
-Shape broadcast_all(OperandTypes operands, Facts& facts) {
+[[gnu::always_inline]] inline Shape broadcast_all(OperandTypes operands, Facts& facts) {
   // Most often all have one shape, or are numbers.
   const Shape* common = &operands.front()->shape;
   const auto agrees = [&](const Type* operand) {
@@ -90,7 +90,7 @@ Shape broadcast_all(OperandTypes operands, Facts& facts) {
   return shape;
 }
 
-void resolve(Type& type, const Guards& guards) {
+inline void resolve(Type& type, const Guards& guards) {
   for (Size& size : type.shape) {
     if (!size.is_constant()) size = guards.resolve(size);
   }
@@ -112,7 +112,7 @@ class Inference {
     return {single_result()};
   }
 
-  [[nodiscard]] Type elementwise() const {
+  [[nodiscard, gnu::always_inline]] Type elementwise() const {
     const DType dtype = common_dtype(operands_);
     return {is_comparison(operation_.op) ? bool_ : dtype, broadcast_all(operands_, facts_)};
   }
@@ -306,7 +306,7 @@ class Inference {
     return {sizes.begin(), sizes.end()};
   }
 
-  [[nodiscard]] DType common_dtype(OperandTypes types) const {
+  [[nodiscard, gnu::always_inline]] DType common_dtype(OperandTypes types) const {
     const DType dtype = types.front()->dtype;
     if (!std::ranges::all_of(types, [&](const Type* type) { return type->dtype == dtype; })) {
       fail<TypeError>("{} must have one element type", describe_all(types));

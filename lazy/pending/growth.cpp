@@ -74,7 +74,7 @@ class ReaderQueue {
 };
 
 // The bytes of `type` if it is large, up to the queue's limit; otherwise 0.
-std::int64_t large_bytes(const ir::Type& type) {
+inline std::int64_t large_bytes(const ir::Type& type) {
   auto bytes = static_cast<double>(ir::byte_width(type.dtype));
   for (const ir::Size& extent : type.shape) bytes *= static_cast<double>(extent.value());
   return bytes < least_large_bytes ? 0
