@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <mutex>
 #include <vector>
 
@@ -21,7 +22,9 @@ std::int64_t round_up(std::int64_t bytes, std::int64_t unit) { return (bytes + u
 
 Block map_block(std::int64_t bytes) {
   const std::int64_t unit = bytes >= huge_page ? huge_page : page;
-  const std::int64_t capacity = round_up(bytes, unit);
+  // Four sizes to a doubling, so that a tensor a little larger than the last finds its pages mapped.
+  const auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 4);
+  const std::int64_t capacity = round_up(bytes, std::max(unit, step));
   const std::int64_t slack = unit - page;  // Room to start on a multiple of the unit.
   void* mapped = mmap(nullptr, capacity + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) return {};

@@ -103,6 +103,17 @@ TEST_SUITE("limits") {
     CHECK(cache_usage(Cache::pool_bytes) <= 1 << 20);
   }
 
+  TEST_CASE("a tensor a little larger than the last takes its block") {
+    {
+      const ScopedLimit empty(Cache::pool_bytes, 0);
+    }
+    eval(arange(70'000) * 2);
+    const std::int64_t one_block = cache_usage(Cache::pool_bytes);
+    CHECK(one_block > 0);
+    eval(arange(75'000) * 2);
+    CHECK(cache_usage(Cache::pool_bytes) == one_block);
+  }
+
   TEST_CASE("threads that miss on one key compile once") {
     forget_plans();
     reset_stats();
