@@ -14,7 +14,8 @@ Tensor running(ir::Op op, const Tensor& x, Axis axis) {
   const ir::Type slice = ir::slice_type(lazy::type_of(x), along);
   ir::Builder combine(lazy::guards());
   const ir::Value result = combine.apply(op, {combine.parameter(slice), combine.parameter(slice)});
-  return lazy::record(ir::AssociativeLayout{{along}}.operation(std::move(combine).finish({result})), {x});
+  ir::Operation scan = ir::AssociativeLayout{{along}}.operation(std::move(combine).finish({result}));
+  return lazy::record_all(std::move(scan), {&x, 1}).front();
 }
 
 // Each step rounds, so a total in f32 would drift, and stand still after 2^24 equal terms.
