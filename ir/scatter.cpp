@@ -7,11 +7,15 @@
 namespace weft::ir {
 
 ScatterLayout ScatterLayout::of(const Operation& scatter) {
-  return {scatter.axis(), static_cast<Combine>(scatter.ints[1]), scatter.ints[2] != 0};
+  return {scatter.axis(), static_cast<Combine>(scatter.ints[1]), scatter.ints[2] != 0, scatter.ints[3] != 0,
+          scatter.ints.size() > 4};
 }
 
 Operation ScatterLayout::operation(Op op) const {
-  return {.op = op, .ints = {axis, static_cast<std::int64_t>(combine), include_self ? 1 : 0}};
+  Operation scatter{
+      .op = op, .ints = {axis, static_cast<std::int64_t>(combine), include_self ? 1 : 0, any_order ? 1 : 0}};
+  if (sorted) scatter.ints.push_back(1);
+  return scatter;
 }
 
 std::string_view name_of(Combine combine) {

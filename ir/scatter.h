@@ -12,6 +12,8 @@ struct ScatterLayout {
   int axis = 0;
   Combine combine = Combine::overwrite;
   bool include_self = true;  ///< Always true of an Op::scatter.
+  bool any_order = false;    ///< The updates of an element may be combined in another order on each run.
+  bool sorted = false;       ///< The index ascends along the axis. Only the planner sets it.
 
   /// Reads them from either op.
   static ScatterLayout of(const Operation& scatter);

@@ -28,7 +28,8 @@ void verify_filled(const Type& type, std::int64_t axis, Assumptions& assumptions
 }
 
 void verify_scatter(const Operation& scatter, const Type& self) {
-  const auto [axis, combine, include_self] = ScatterLayout::of(scatter);
+  const auto [axis, combine, include_self, any_order, sorted] = ScatterLayout::of(scatter);
+  if (any_order && combine == Combine::overwrite) fail<ValueError>("an overwrite depends on its order");
   if (scatter.op == Op::scatter && (combine == Combine::mean || !include_self))
     fail<ValueError>("only scatter_reduce takes mean and without_self");
   if (scatter.op == Op::scatter && combine != Combine::overwrite && is_half(self.dtype))

@@ -8,6 +8,9 @@
 namespace weft::jit {
 
 std::unique_ptr<Executable> Target::prepare(Program program) {
+  if (program.real_time && limits().gpu)
+    ir::fail<DeviceError>("{} cannot run in real time, since its driver locks and allocates; bind on the cpu",
+                          name());
   prepare_graph(program, *this);
   PlannedProgram planned = make_plan(program, *this);
   return make_executable(std::move(planned.plan), find_or_compile(planned.kernels), *this);

@@ -22,19 +22,31 @@ struct Failure {
   std::array<std::int64_t, 3> details{};
 };
 
+/// Where kernels that run on after they are launched leave the first failure among them.
+class FailureRecord {
+ public:
+  virtual ~FailureRecord() = default;
+  /// Waits for them.
+  [[nodiscard]] virtual std::optional<Failure> read() = 0;
+};
+
 /// One run of a kernel over its whole grid.
 struct KernelCall {
   std::span<const Address> arguments;
   std::span<const std::int64_t> sizes;  ///< For Kernel::sizes.
   std::int64_t tiles = 0;
   double tile_cost = 0;  ///< Roughly the instructions in one tile, if there are several.
+  FunctionRef<std::int64_t(std::size_t)> bytes_from;  ///< From an argument to the end of its buffer.
+  FailureRecord* record = nullptr;  ///< From Target::open_record, unless no step of the run can fail.
+  std::int64_t first_site = 0;      ///< Is added to each Fail::site.
 };
 
 /// A kernel as machine code, which any number of threads may run at once.
 class CompiledKernel {
  public:
   virtual ~CompiledKernel() = default;
-  /// Runs all tiles. If any fails, returns the failure of the first such.
+  /// Runs all tiles, and returns the failure of the first that fails; or queues them, and leaves a failure in
+  /// the call's record.
   [[nodiscard]] virtual std::optional<Failure> run(const KernelCall& call) const = 0;
   /// The scratch that a run with these values for Kernel::sizes takes of a Confinement.
   [[nodiscard]] virtual std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const = 0;
@@ -66,6 +78,13 @@ class LibraryOp {
   }
 };
 
+/// What the planner needs to know of a GPU, where a point of the grid is a group of threads, one for each
+/// lane.
+struct GpuLimits {
+  int group_threads = 1;         ///< The most, a power of two.
+  bool has_wide_atomics = true;  ///< For 64 bits.
+};
+
 /// What the planner needs to know of a device.
 struct Limits {
   int vector_bytes = 16;
@@ -73,6 +92,7 @@ struct Limits {
   std::int64_t cache_bytes = 0;          ///< Of the last level, as one core sees it.
   std::int64_t least_parallel_cost = 0;  ///< In instructions: the least work that pays for a second thread.
   int cores = 1;  ///< Of the machine. A limit on threads does not change it, and so changes no plan.
+  std::optional<GpuLimits> gpu{};
 
   /// least_parallel_cost in elements of f32 times the op table's costs.
   [[nodiscard]] std::int64_t least_parallel_work() const {
@@ -113,6 +133,8 @@ class Target : public Backend {
   virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
   /// Reads a bool, once all that writes it has finished.
   [[nodiscard]] virtual bool is_true(Address flag) = 0;
+  /// A record for one run; or null if kernels have finished when they return.
+  [[nodiscard]] virtual std::unique_ptr<FailureRecord> open_record() { return nullptr; }
 
  private:
   std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);

@@ -34,6 +34,7 @@ class CpuKernel final : public jit::CompiledKernel {
       jit::Failure failure;
       if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &failure))
         return;
+      failure.site += call.first_site;
       const std::lock_guard lock(first.mutex);
       if (!first.failure || begin < first.tile)
         std::tie(first.tile, first.failure) = std::pair(begin, failure);

@@ -41,7 +41,7 @@ Literal mean_of(const Slot& slot) {
 }  // namespace
 
 void scatter(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
-  const auto [axis, combine, include_self] = ir::ScatterLayout::of(operation);
+  const auto [axis, combine, include_self, any_order, sorted] = ir::ScatterLayout::of(operation);
   const DType working = ir::is_half(result.dtype()) ? f32 : result.dtype();
   std::vector<Slot> slots(result.size());
   Cursor self(operands[0]);

@@ -32,9 +32,7 @@ class ScatterExpansion {
                             : filled(identity(folding_op(layout_.combine), type_.dtype), type_.shape);
     const Value combined = scatter(averages ? Combine::sum : layout_.combine, start, updates_);
     if (!averages)
-      return layout_.include_self
-                 ? combined
-                 : builder_.apply(Op::where, {tally(Combine::overwrite, bool_, 0), combined, self_});
+      return layout_.include_self ? combined : builder_.apply(Op::where, {reached(), combined, self_});
 
     const Value counts = tally(Combine::sum, i64, layout_.include_self ? 1 : 0);
     const Value divisors = builder_.apply(Op::maximum, {counts, builder_.constant(1, i64)});
@@ -47,8 +45,9 @@ class ScatterExpansion {
   Value filled(Literal element, const Shape& shape) { return builder_.apply(make_full(element, shape), {}); }
 
   Value scatter(Combine combine, Value into, Value updates) {
-    return builder_.apply(ScatterLayout{layout_.axis, combine}.operation(Op::scatter),
-                          {into, index_, updates});
+    const ScatterLayout layout{layout_.axis, combine, true,
+                               layout_.any_order && combine != Combine::overwrite};
+    return builder_.apply(layout.operation(Op::scatter), {into, index_, updates});
   }
 
   // Scatters a 1 for each update into `initial`. Where whole rows move, one element stands for each.
@@ -63,6 +62,12 @@ class ScatterExpansion {
     }
     const Value into = filled(Literal::from_int(initial, dtype), slots);
     return scatter(combine, into, filled(Literal::from_int(1, dtype), ones));
+  }
+
+  // Atomics need a whole word.
+  Value reached() {
+    return layout_.any_order ? builder_.cast(tally(Combine::max, i32, 0), bool_)
+                             : tally(Combine::overwrite, bool_, 0);
   }
 
   // A narrow integer type may not hold the count.

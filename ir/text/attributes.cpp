@@ -92,7 +92,8 @@ Attributes attributes_of(Op op) {
       return {axis, flag("from_end", 1)};
     case Op::scatter:
     case Op::scatter_reduce:
-      return {axis, combine_word(), one_of(2, {"without_self", ""})};
+      return {axis, combine_word(), one_of(2, {"without_self", ""}), flag("any_order", 3),
+              planned(flag("sorted", 4))};
     case Op::argsort:
       return {axis, size_attribute("length", 0), flag("descending", 1)};
     case Op::reduce_sum:
@@ -133,8 +134,8 @@ std::string attribute_text(const Attribute& attribute, const Operation& operatio
     return fmt::format("{}={}", name, to_string(operation.sizes[attribute.index], namer));
   }
   const auto ints = std::span(operation.ints).subspan(attribute.index);
-  if (attribute.form == Form::list)
-    return ints.empty() && attribute.planner_only ? "" : fmt::format("{}=[{}]", name, fmt::join(ints, ","));
+  if (ints.empty() && attribute.planner_only) return {};
+  if (attribute.form == Form::list) return fmt::format("{}=[{}]", name, fmt::join(ints, ","));
   if (attribute.form == Form::word) return std::string(attribute.words[ints[0]]);
   if (attribute.form == Form::integer)
     return ints[0] == attribute.usual ? "" : fmt::format("{}={}", name, ints[0]);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -56,6 +57,8 @@ struct Store {
   int memory;
   ir::Size index;
   Reg value;
+  /// If set, the value is folded into the element by this op, atomically. Only for a GPU.
+  std::optional<ir::Op> combine{};
 };
 
 /// Hints that an element will be needed soon. It has no effect on any value. Never inside lanes.
@@ -112,7 +115,8 @@ struct Accumulator {
   Reg result;   ///< After the loop.
 };
 
-/// Runs `body` for each `index` in [begin, begin + extent). Its bounds are the same in all lanes.
+/// Runs `body` for each `index` in [begin, begin + extent). Its bounds are the same in all lanes, unless
+/// those are threads.
 struct Loop {
   ir::Symbol index;
   ir::Size begin;
@@ -125,7 +129,8 @@ struct Loop {
   Block body;
 };
 
-/// Runs `test` and then `body` until `go`, which `test` computes, is false. It is the same in all lanes.
+/// Runs `test` and then `body` until `go`, which `test` computes, is false. It is the same in all lanes,
+/// unless those are threads.
 struct While {
   ir::Symbol index;  ///< Counts the runs of `body`, and keeps its value after the loop.
   Block test;

@@ -49,7 +49,8 @@ class Printer {
   }
   void operator()(const Load& load) { define(load.result, element(load.memory, load.index)); }
   void operator()(const Store& store) {
-    line("{} = %{}", element(store.memory, store.index), store.value.id);
+    const std::string how = store.combine ? fmt::format("atomic {} ", ir::info(*store.combine).name) : "";
+    line("{} = {}%{}", element(store.memory, store.index), how, store.value.id);
   }
   void operator()(const Prefetch& prefetch) { line("prefetch {}", element(prefetch.memory, prefetch.index)); }
   void operator()(const Copy& copy) {

@@ -29,8 +29,8 @@ struct Launch {
   std::vector<ir::Symbol> sizes;  ///< For Kernel::sizes.
   ir::Size tiles;
   ir::Size tile_cost;
-  std::vector<kernel::FailSite> fail_sites;
-  std::string contents;  ///< For dumps: the ops that fused.
+  std::int64_t first_site = 0;  ///< Where the kernel's sites begin in Plan::fail_sites.
+  std::string contents;         ///< For dumps: the ops that fused.
   /// If not empty, the launch makes a packed buffer from an input, and runs only if the input has none
   /// under this key and the same sizes.
   std::string packed_form;
@@ -84,6 +84,7 @@ struct Plan {
   /// Temporaries that are never live together share a cell, which is as large as the largest of these bytes.
   std::vector<std::vector<ir::Size>> cells;
   std::vector<Step> steps;
+  std::vector<kernel::FailSite> fail_sites;
   int slot_count = 0;
 };
 

@@ -212,7 +212,8 @@ class Planner final : public Sequencer {
 
   void add_launch(PendingLaunch& pending) {
     Launch& launch = pending.launch;
-    launch.fail_sites = pending.builder.fail_sites();
+    launch.first_site = std::ssize(plan_.fail_sites);
+    std::ranges::copy(pending.builder.fail_sites(), std::back_inserter(plan_.fail_sites));
     kernel::Kernel kernel = std::move(pending.builder).finish();
     launch.sizes = kernel.sizes;
     launch.tiles = kernel.tiles();

@@ -31,6 +31,7 @@ Run::Run(const CompiledPlan& compiled, std::span<Buffer> inputs, std::span<const
     arena_bytes = arena_bytes + ir::ceil_div(bytes, cell_alignment) * cell_alignment;
   }
   if (!plan_.cells.empty()) arena_ = compiled.target.allocate(arena_bytes.constant());
+  if (!plan_.fail_sites.empty()) record_ = compiled.target.open_record();
 
   for (const PlanBuffer& buffer : plan_.buffers) {
     switch (buffer.role) {
@@ -138,12 +139,23 @@ void Run::run_kernel(const Launch& launch) {
   if (tiles == 0) return;
   gather(launch);
   counters().launches.fetch_add(1, std::memory_order_relaxed);
-  const KernelCall call{arguments_, numbers_, tiles,
-                        tiles == 1 ? 0 : static_cast<double>(value(launch.tile_cost))};
-  if (const auto failure = compiled_.code[launch.kernel]->run(call)) {
-    const kernel::FailSite& site = launch.fail_sites[failure->site];
-    throw Fault(site.op, site.origin, failure->details[0], failure->details[1], failure->details[2]);
-  }
+  const auto bytes_from = [&](std::size_t argument) {
+    const Place& place = launch.arguments[argument];
+    return bytes_of(plan_.buffers[place.memory].type) - value(place.offset) * element_bytes(place);
+  };
+  const double tile_cost = tiles == 1 ? 0 : static_cast<double>(value(launch.tile_cost));
+  const KernelCall call{arguments_, numbers_, tiles, tile_cost, bytes_from, record_.get(), launch.first_site};
+  if (const auto failure = compiled_.code[launch.kernel]->run(call)) raise(*failure);
+}
+
+void Run::check_record() const {
+  if (!record_) return;
+  if (const auto failure = record_->read()) raise(*failure);
+}
+
+void Run::raise(const Failure& failure) const {
+  const kernel::FailSite& site = plan_.fail_sites[failure.site];
+  throw Fault(site.op, site.origin, failure.details[0], failure.details[1], failure.details[2]);
 }
 
 void Run::find_or_pack(const Launch& launch) {
@@ -197,7 +209,9 @@ bool Run::packs_constant(const Launch& launch) const {
 
 bool Run::holds(const Test& test) const {
   const auto* flag = std::get_if<Place>(&test);
-  return flag != nullptr ? compiled_.target.is_true(address(*flag)) : value(std::get<ir::Size>(test)) > 0;
+  if (flag == nullptr) return value(std::get<ir::Size>(test)) > 0;
+  check_record();  // After a failure the flag means nothing, and might never end a loop.
+  return compiled_.target.is_true(address(*flag));
 }
 
 std::int64_t Run::bytes_of(const ir::Type& type) const {

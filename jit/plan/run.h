@@ -19,7 +19,10 @@ class Run {
       Buffers& outputs);
 
   /// Runs all steps. Throws Fault.
-  void run() { run(plan_.steps); }
+  void run() {
+    run(plan_.steps);
+    check_record();
+  }
 
   /// Does now all that run() would allocate or lock for, on any path: it packs the constant inputs and
   /// touches its memory. Returns scratch for the Confinement that run() must then be called under.
@@ -37,6 +40,8 @@ class Run {
   void run(const Branch& branch);
 
   void run_kernel(const Launch& launch);
+  void check_record() const;
+  [[noreturn]] void raise(const Failure& failure) const;
   void find_or_pack(const Launch& launch);
   void hold_packed(const Launch& launch, Buffer packed);
   void gather(const Launch& launch);
@@ -55,6 +60,7 @@ class Run {
   std::span<Buffer> inputs_;
   detail::SmallVector<std::int64_t, 32> slots_;
   Buffer arena_;
+  std::unique_ptr<FailureRecord> record_;
   detail::SmallVector<Address, 32> buffers_;
   std::map<int, Buffer> packed_;  // By buffer. An input may decline to keep one.
   bool is_settled_ = false;

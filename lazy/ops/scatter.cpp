@@ -52,7 +52,8 @@ Tensor scatter_elements(const Tensor& self, Axis axis, const Tensor& index, cons
     if (other != along) require_within(self, "destination");
     updates = lazy::narrow(updates, other, 0, length);
   }
-  return record_scatter(self, positions, updates, {along, combine, options.include_self});
+  return record_scatter(self, positions, updates,
+                        {along, combine, options.include_self, !options.repeatable});
 }
 
 // Each element of the vector `index` places a whole slice of `source`.
@@ -92,7 +93,8 @@ Tensor index_reduce(TensorRef self, Axis axis, const Tensor& index, const Tensor
                     ScatterOptions options) {
   const ir::CallSite site("index_reduce", self.line);
   return scatter_slices(self, index, source,
-                        {lazy::normalize_axis(axis, self->rank()), combine_for(how), options.include_self});
+                        {lazy::normalize_axis(axis, self->rank()), combine_for(how), options.include_self,
+                         !options.repeatable});
 }
 
 Tensor segment_reduce(TensorRef source, const Tensor& segment, const Dim& count, Reduce how) {

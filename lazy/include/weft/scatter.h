@@ -15,6 +15,9 @@ enum class Reduce : std::uint8_t { sum, prod, mean, amax, amin };
 struct ScatterOptions {
   /// Whether an element of `self` is among the values combined. One that nothing reaches stays either way.
   bool include_self = true;
+  /// If false, a GPU may combine with atomics. That spares it a sort, but floats round differently on each
+  /// run.
+  bool repeatable = true;
 };
 
 /// `self`, with each element of `source` written to the place that has its `index` along `axis` and its own
