@@ -19,4 +19,6 @@ Backend& find_backend(std::string_view name) {
   ir::fail<DeviceError>("there is no device \"{}\"; this build has cpu and reference", name);
 }
 
+std::vector<Backend*> all_backends() { return {&find_backend("cpu"), &find_backend("reference")}; }
+
 }  // namespace weft::jit

@@ -117,4 +117,18 @@ Graph change_operations(Graph graph, const std::function<void(Operation&)>& chan
   return graph;
 }
 
+Graph substitute(Graph graph, const Substitution& replacement) {
+  const auto replace = [&](std::vector<Size>& sizes) {
+    for (Size& size : sizes) size = substitute(size, replacement);
+  };
+  for (Graph::Definition& definition : graph.definitions) replace(definition.type.shape);
+  for (Node& node : graph.nodes) {
+    replace(node.operation.sizes);
+    if (node.op() == Op::call) continue;
+    for (auto& region : node.operation.regions)
+      region = std::make_shared<const Graph>(substitute(*region, replacement));
+  }
+  return graph;
+}
+
 }  // namespace weft::ir

@@ -138,5 +138,7 @@ struct Graph {
 void for_each_operation(const Graph& graph, const std::function<void(const Operation&)>& visit);
 /// A copy with `change` applied to each operation, in that same order. Types are left as they were.
 Graph change_operations(Graph graph, const std::function<void(Operation&)>& change);
+/// A copy with symbols replaced in all its sizes and types, and in those of the same regions.
+Graph substitute(Graph graph, const Substitution& replacement);
 
 }  // namespace weft::ir

@@ -28,6 +28,8 @@ struct Fault : std::exception {
 /// The views of a compiled graph that a backend can print.
 enum class Listing : std::uint8_t { optimized, plan, kernels, code, assembly };
 
+class StepWatcher;
+
 /// An executable that is tied to its inputs and outputs. One thread at a time may run it.
 class BoundRun {
  public:
@@ -43,6 +45,11 @@ class Executable {
   /// Takes a buffer for each parameter and returns one for each result. `slots` holds the values of the
   /// graph's symbols. It empties each input that it writes over. Throws Fault or LimitError.
   [[nodiscard]] virtual Buffers run(std::span<Buffer> inputs, std::span<const std::int64_t> slots) const = 0;
+  /// The same, and shows `watcher` each step of the plan. The default, for an interpreter, has none to show.
+  [[nodiscard]] virtual Buffers run_watched(std::span<Buffer> inputs, std::span<const std::int64_t> slots,
+                                            StepWatcher& /*watcher*/) const {
+    return run(inputs, slots);
+  }
   /// Ties a graph without symbols to `inputs`, and to `outputs`, which overlap neither them nor each other.
   /// This outlives the result. The default runs as usual and copies, which suits an interpreter.
   [[nodiscard]] virtual std::unique_ptr<BoundRun> bind(Buffers inputs, Buffers outputs) const;
@@ -63,6 +70,10 @@ class Backend {
 
   /// What WEFT_DEVICE and errors call the device.
   [[nodiscard]] virtual std::string name() const = 0;
+  /// Names and values that tell a person about the device and the libraries that drive it.
+  using Properties = std::vector<std::pair<std::string, std::string>>;
+  /// What `weft info` prints.
+  [[nodiscard]] virtual Properties properties() const { return {}; }
   /// False for an interpreter, which is then given each graph afresh with constant sizes, so that it
   /// owes nothing to the cache that it is there to check.
   [[nodiscard]] virtual bool compiles() const = 0;
@@ -81,5 +92,7 @@ class Backend {
 /// The backend called `name`: "cpu" or "reference". Throws DeviceError, listing those that exist.
 /// backends/registry.cpp defines it, as the one file that names them.
 Backend& find_backend(std::string_view name);
+/// Every backend that works on this machine.
+std::vector<Backend*> all_backends();
 
 }  // namespace weft::jit

@@ -41,7 +41,20 @@ Device Device::cuda(int index, SourceLine line) { return find_numbered_device("c
 
 Device Device::opencl(int index, SourceLine line) { return find_numbered_device("opencl", index, line); }
 
+Device Device::named(std::string_view name, SourceLine line) {
+  const ir::CallSite site("Device", line);
+  return find_device(name);
+}
+
+std::vector<Device> Device::all() {
+  std::vector<Device> devices;
+  for (jit::Backend* backend : jit::all_backends()) devices.push_back(Access::device(*backend));
+  return devices;
+}
+
 std::string Device::name() const { return Access::backend(*this).name(); }
+
+jit::Backend::Properties Device::properties() const { return Access::backend(*this).properties(); }
 
 std::ostream& operator<<(std::ostream& out, Device device) { return out << device.name(); }
 

@@ -1,5 +1,8 @@
 #include "backends/cpu/backend.h"
 
+#include <oneapi/dnnl/dnnl.h>
+#include <oneapi/tbb/version.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -9,6 +12,7 @@
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/machine_code.h"
+#include "backends/cpu/math/library.h"
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
@@ -83,6 +87,17 @@ std::int64_t last_level_cache_bytes() {
 class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] Properties properties() const override {
+    const dnnl_version_t& onednn = *dnnl_version();
+    return {{"processor", host_processor()},
+            {"cores", std::to_string(core_count())},
+            {"vector width", fmt::format("{} bits", 8 * vector_bytes_)},
+            {"last-level cache", fmt::format("{} KB", last_level_cache_bytes() >> 10)},
+            {"LLVM", llvm_version()},
+            {"oneDNN", fmt::format("{}.{}.{}", onednn.major, onednn.minor, onednn.patch)},
+            {"oneTBB", TBB_runtime_version()},
+            {"SLEEF", math::sleef_version()}};
+  }
   [[nodiscard]] jit::Limits limits() const override {
     return {vector_bytes_, host_vector_registers(), last_level_cache_bytes(), least_parallel_cost,
             core_count()};

@@ -85,13 +85,9 @@ class TargetMachines {
 
 // Distributions patch LLVM without changing its version, hence the build ID.
 std::string describe_llvm_and_host() {
-  unsigned major = 0;
-  unsigned minor = 0;
-  unsigned patch = 0;
-  LLVMGetVersion(&major, &minor, &patch);
   std::vector<std::string> features = host().getFeatures().getFeatures();
   std::ranges::sort(features);
-  return fmt::format("LLVM {}.{}.{} {}\n{} {} {}", major, minor, patch,
+  return fmt::format("LLVM {} {}\n{} {} {}", llvm_version(),
                      jit::build_id_at(reinterpret_cast<const void*>(&LLVMGetVersion)),
                      host().getTargetTriple().str(), host().getCPU(), fmt::join(features, ""));
 }
@@ -157,6 +153,18 @@ class Compilation {
 };
 
 }  // namespace
+
+std::string host_processor() {
+  return fmt::format("{} {}", host().getTargetTriple().getArchName().str(), host().getCPU());
+}
+
+std::string llvm_version() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  return fmt::format("{}.{}.{}", major, minor, patch);
+}
 
 int host_vector_bytes() {
   const auto has = [](const char* feature) {

@@ -5,6 +5,10 @@
 
 namespace weft::cpu {
 
+/// The host's architecture, and what LLVM calls its processor.
+std::string host_processor();
+/// The version of the LLVM that is loaded.
+std::string llvm_version();
 /// The bytes in the host's widest vector register that works on all element types.
 int host_vector_bytes();
 /// How many vector registers it has.

@@ -34,6 +34,9 @@ class Interpreted final : public jit::Executable {
 class ReferenceBackend final : public jit::Backend {
  public:
   [[nodiscard]] std::string name() const override { return "reference"; }
+  [[nodiscard]] Properties properties() const override {
+    return {{"purpose", "the plain interpreter that other devices are checked against"}};
+  }
   [[nodiscard]] bool compiles() const override { return false; }
 
   [[nodiscard]] std::unique_ptr<jit::Executable> prepare(jit::Program program) override {

@@ -63,22 +63,6 @@ Leaves make_placeholders(Trace& trace, Leaves leaves, std::span<const ir::Size> 
   return leaves;
 }
 
-void substitute_all(ir::Graph& graph, const ir::Substitution& replacement) {
-  const auto replace = [&](std::vector<ir::Size>& sizes) {
-    for (ir::Size& size : sizes) size = ir::substitute(size, replacement);
-  };
-  for (ir::Graph::Definition& definition : graph.definitions) replace(definition.type.shape);
-  for (ir::Node& node : graph.nodes) {
-    replace(node.operation.sizes);
-    if (node.op() == ir::Op::call) continue;
-    for (auto& region : node.operation.regions) {
-      ir::Graph body = *region;
-      substitute_all(body, replacement);
-      region = std::make_shared<const ir::Graph>(std::move(body));
-    }
-  }
-}
-
 // The values as they are now: evaluated, and no longer in borrowed memory, which may change.
 std::vector<Tensor> freeze(std::span<const Tensor> captures) {
   std::vector<NodePtr> nodes;
@@ -150,7 +134,7 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
   }
 
   auto [graph, captures] = trace.close(results);
-  substitute_all(graph, fix_foreign);
+  graph = ir::substitute(std::move(graph), fix_foreign);
   graph.symbols = symbols;
   graph.identity = new_function_identity();
   pattern.complete(graph, guards);

@@ -145,6 +145,10 @@ Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands) {
   return rarely(overflowed, [&] { return call_libm(name, operands); }, result);
 }
 
+std::string sleef_version() {
+  return fmt::format("{}.{}.{}", SLEEF_VERSION_MAJOR, SLEEF_VERSION_MINOR, SLEEF_VERSION_PATCHLEVEL);
+}
+
 std::string sleef_variant(int vector_bytes) {
   const SleefBuild build = sleef_build(vector_bytes);
   return fmt::format("{} {}", build.family, build.instructions);

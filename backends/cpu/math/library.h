@@ -16,6 +16,8 @@ Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
 /// The function that C calls `name`, over its whole range, by SLEEF.
 Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands);
 
+/// The version of SLEEF that weft was built with.
+std::string sleef_version();
 /// Which of SLEEF's builds that calls, with vectors of this width.
 std::string sleef_variant(int vector_bytes);
 

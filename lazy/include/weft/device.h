@@ -4,6 +4,9 @@
 
 #include <iosfwd>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 namespace weft {
 
@@ -22,9 +25,15 @@ class Device {
   static Device cuda(int index = 0, SourceLine line = SourceLine::current());
   /// An OpenCL device.
   static Device opencl(int index = 0, SourceLine line = SourceLine::current());
+  /// The device whose name() is `name`.
+  static Device named(std::string_view name, SourceLine line = SourceLine::current());
+  /// Every device that works on this machine.
+  static std::vector<Device> all();
 
   /// What WEFT_DEVICE and errors call the device.
   [[nodiscard]] std::string name() const;
+  /// Names and values that tell a person about the hardware, and the versions of the libraries that drive it.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> properties() const;
 
   /// Whether the two are one device.
   friend bool operator==(Device, Device) = default;
