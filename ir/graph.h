@@ -30,6 +30,7 @@ struct Origin {
   /// The position of the recorded op among those of its evaluation. A cached plan reports this, and the
   /// call that ran the plan finds its own line by it.
   int position = -1;
+  const char* choice = nullptr;  ///< For dumps: how a pass chose to run the recorded op, and why. A literal.
 };
 
 /// Such as "softmax at model.cpp:12".

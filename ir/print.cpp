@@ -195,11 +195,22 @@ std::string SymbolNames::operator()(const Symbol& symbol) {
 
 std::string to_string(const Module& module) { return Printer().program(module); }
 
-std::string to_string(const Graph& graph, std::span<const Condition> conditions) {
-  Module module{.graph = graph, .requirements = {conditions.begin(), conditions.end()}};
-  for (std::size_t i = 0; i < graph.parameters.size(); ++i) module.inputs.push_back(fmt::format("%{}", i));
-  for (std::size_t i = 0; i < graph.results.size(); ++i) module.outputs.push_back(fmt::format("out{}", i));
-  return to_string(module);
+std::vector<std::string> default_names(const Graph& graph) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < graph.parameters.size(); ++i) names.push_back(fmt::format("%{}", i));
+  for (std::size_t i = 0; i < graph.results.size(); ++i) names.push_back(fmt::format("out{}", i));
+  return names;
+}
+
+std::string to_string(const Graph& graph, std::span<const Condition> conditions,
+                      std::span<const std::string> names) {
+  const std::vector<std::string> all =
+      names.empty() ? default_names(graph) : std::vector(names.begin(), names.end());
+  const auto outputs = all.begin() + std::ssize(graph.parameters);
+  return to_string(Module{.graph = graph,
+                          .inputs = {all.begin(), outputs},
+                          .outputs = {outputs, all.end()},
+                          .requirements = {conditions.begin(), conditions.end()}});
 }
 
 }  // namespace weft::ir

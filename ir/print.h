@@ -16,7 +16,11 @@ class SymbolNames {
   std::map<std::string, int> uses_;
 };
 
-/// The text of the Module that requires `conditions`, with the inputs %0, %1... and the outputs out0, out1...
-std::string to_string(const Graph& graph, std::span<const Condition> conditions = {});
+/// The names that dumps give to the parameters and then the results of a graph: %0, %1... out0, out1...
+std::vector<std::string> default_names(const Graph& graph);
+
+/// The text of the Module that requires `conditions`, and has `names` or else the default ones.
+std::string to_string(const Graph& graph, std::span<const Condition> conditions = {},
+                      std::span<const std::string> names = {});
 
 }  // namespace weft::ir

@@ -61,6 +61,7 @@ struct Program {
   int slot_count = 0;      ///< Every free symbol of the graph has a slot below this.
   ir::Guards guards{};     ///< What the graph was typed under. It runs only where they hold.
   bool real_time = false;  ///< It will be bound, so it must call no library that allocates or locks.
+  std::vector<std::string> names{};  ///< For dumps: of the parameters and then the results, if they have any.
 };
 
 /// One device. Backends live for the whole process, and any thread may call them.

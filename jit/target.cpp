@@ -19,9 +19,9 @@ std::unique_ptr<Executable> Target::prepare(Program program) {
 std::string Target::list(Program program, Listing listing) {
   const std::vector<ir::Condition> conditions = program.guards.open_conditions();
   prepare_graph(program, *this);
-  if (listing == Listing::optimized) return ir::to_string(program.graph, conditions);
+  if (listing == Listing::optimized) return ir::to_string(program.graph, conditions, program.names);
   const PlannedProgram planned = make_plan(program, *this);
-  if (listing == Listing::plan) return to_string(planned.plan);
+  if (listing == Listing::plan) return to_string(planned.plan, program.names);
   std::string text;
   for (std::size_t i = 0; i < planned.kernels.size(); ++i) {
     const std::string name = fmt::format("kernel{}", i);

@@ -2,14 +2,14 @@
 
 #include "ir/diagnostics.h"
 #include "jit/stats.h"
+#include "lazy/listing.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/pending/snapshot.h"
 #include "lazy/tracing/trace.h"
 
 namespace weft {
-namespace {
 
-std::optional<jit::Listing> listing_of(Stage stage) {
+std::optional<jit::Listing> lazy::listing_of(Stage stage) {
   switch (stage) {
     case Stage::traced:
       return std::nullopt;
@@ -27,8 +27,6 @@ std::optional<jit::Listing> listing_of(Stage stage) {
   ir::fail<ValueError>("there is no stage {}", static_cast<int>(stage));
 }
 
-}  // namespace
-
 std::string dump(const detail::LocatedTensors& tree, Stage stage) {
   const ir::CallSite site("dump", tree.line);
   std::vector<lazy::NodePtr> nodes;
@@ -37,7 +35,7 @@ std::string dump(const detail::LocatedTensors& tree, Stage stage) {
   for (const lazy::Batch& batch : lazy::batch_by_device(nodes, lazy::default_backend())) {
     const lazy::Snapshot snapshot(
         batch.roots, [&](const lazy::Node& node) { return lazy::is_input_on(*batch.backend, node); });
-    text += jit::dump(*batch.backend, snapshot.graph(), listing_of(stage));
+    text += jit::dump(*batch.backend, snapshot.graph(), lazy::listing_of(stage));
   }
   return text;
 }

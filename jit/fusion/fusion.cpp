@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "ir/diagnostics.h"
 #include "jit/fusion/grouping.h"
@@ -101,14 +102,17 @@ class Fuser {
   struct Wants {
     std::vector<Demand> demands;
     bool in_memory = false;
-    int first_reader = -1;      // The unit that needs the value soonest.
-    int overwritten_from = -1;  // If it is donated, the first unit that can no longer read it.
+    int first_reader = -1;             // The unit that needs the value soonest.
+    const ir::Node* reader = nullptr;  // The op there that does, views aside.
+    int overwritten_from = -1;         // If it is donated, the first unit that can no longer read it.
   };
 
   Stage& stage_of(const Demand& demand) { return std::get<Group>(units_[demand.unit]).stages[demand.stage]; }
   Element& element_of(const Demand& demand) { return stage_of(demand).elements[demand.element]; }
 
   void visit(const ir::Node& node) {
+    const ir::Node* viewer = node.kind() == OpKind::view ? wants_[node.result().id].reader : nullptr;
+    reader_ = viewer != nullptr ? viewer : &node;
     if (node.op() == Op::donate) {
       last_overwrite_ = wants_[node.operands.front().id].overwritten_from = latest_unit();
       want_in_memory(node.operands.front(), latest_unit());
@@ -127,8 +131,8 @@ class Fuser {
                                                            : dense_view(graph_, operand));
         want_in_memory(claimed.operands.back().stored, latest_unit());
       }
-    } else if (is_stored(node)) {
-      add_stage(node);
+    } else if (const Obstacle obstacle = obstacle_to_inlining(node)) {
+      add_stage(node, *obstacle);
     } else {
       for (const Demand& demand : wants_[node.result().id].demands) compute_in_place(node, demand);
     }
@@ -138,28 +142,50 @@ class Fuser {
 
   void want_in_memory(Value value, int reader) {
     wants_[value.id].in_memory = true;
-    wants_[value.id].first_reader = std::max(wants_[value.id].first_reader, reader);
+    add_reader(wants_[value.id], reader);
   }
 
-  bool is_stored(const ir::Node& node) {
+  void add_reader(Wants& wants, int unit) const {
+    if (unit < wants.first_reader) return;
+    wants.first_reader = unit;
+    wants.reader = reader_;
+  }
+
+  Obstacle obstacle_to_inlining(const ir::Node& node) {
     const Wants& wants = wants_[node.result().id];
-    if (wants.in_memory || !is_inlinable(&node)) return true;
-    if (node.kind() == OpKind::source) return false;
+    if (node.kind() == OpKind::reduction) return "a reduction is never recomputed";
+    if (wants.in_memory || !is_inlinable(&node)) return "";
+    if (node.kind() == OpKind::source) return std::nullopt;
     const auto any_demand = [&](const auto& test) { return std::ranges::any_of(wants.demands, test); };
-    if (any_demand([&](const Demand& demand) { return is_too_complex(demand); })) return true;
-    if (node.kind() == OpKind::view) return false;  // It passes its demands on, and its operand decides.
+    if (any_demand([&](const Demand& demand) { return is_too_complex(demand); }))
+      return "the expression or its index would be too deep";
+    if (node.kind() == OpKind::view) return std::nullopt;  // It passes its demands on to its operand.
 
     for (const Value operand : node.operands) {
       const int too_late = wants_[through_views(graph_, operand).id].overwritten_from;
-      if (any_demand([&](const Demand& demand) { return demand.unit <= too_late; })) return true;
+      if (any_demand([&](const Demand& demand) { return demand.unit <= too_late; }))
+        return "its operand is overwritten before then";
     }
     const int cost = costs_[node.result().id];
-    if ((std::ssize(wants.demands) - 1) * cost > store_cost) return true;
+    if ((std::ssize(wants.demands) - 1) * cost > store_cost)
+      return "it is too dear to recompute at each of its reads";
     const int affordable = graph_.type(node.result()).elements() == 1 ? hoisted_cost : broadcast_cost;
     if (cost > affordable && any_demand([&](const Demand& demand) { return is_repeated(demand); }))
-      return true;
-    return node.kind() == OpKind::elementwise &&
-           any_demand([&](const Demand& demand) { return stage_of(demand).elements.size() > most_elements; });
+      return "it is too dear to recompute under a broadcast or overlapping windows";
+    if (node.kind() == OpKind::elementwise &&
+        any_demand([&](const Demand& demand) { return stage_of(demand).elements.size() > most_elements; }))
+      return "the expression would be too large";
+    return std::nullopt;
+  }
+
+  // Joining its first reader leaves a stage ready for all the others.
+  Obstacle try_join_reader(int unit, Stage& stage) {
+    if (unit < 0) return "nothing reads it";
+    if (std::holds_alternative<ClaimedOp>(units_[unit])) return "a library reads its operands from memory";
+    if (std::holds_alternative<ControlOp>(units_[unit]))
+      return "a loop or a branch reads its operands from memory";
+    if (unit <= last_overwrite_) return "an update in place must run after the one, and not after the other";
+    return try_join(std::get<Group>(units_[unit]), stage);
   }
 
   bool is_too_complex(const Demand& demand) {
@@ -196,7 +222,7 @@ class Fuser {
     const int element = static_cast<int>(elements.size());
     elements.push_back({value, std::move(index), true});
     wants.demands.push_back({parent.unit, parent.stage, element, parent.depth + 1, parent.overlapped});
-    wants.first_reader = std::max(wants.first_reader, parent.unit);
+    add_reader(wants, parent.unit);
     return element;
   }
 
@@ -240,7 +266,7 @@ class Fuser {
     stage_of(site).cost += ir::info(node.op()).cost;
   }
 
-  void add_stage(const ir::Node& node) {
+  void add_stage(const ir::Node& node, std::string_view not_inlined) {
     const Wants& wants = wants_[node.result().id];
     Stage stage;
     stage.node = &node;
@@ -251,18 +277,17 @@ class Fuser {
     const bool reduces = node.kind() == OpKind::reduction;
     Index folded = reduces ? add_reduced_axes(stage) : Index();
 
-    // Joining its first reader leaves it ready for all the others.
     int unit = wants.first_reader;
-    Group* group = unit <= last_overwrite_ ? nullptr : std::get_if<Group>(&units_[unit]);
-    const bool joined = group != nullptr && try_join(*group, stage);
-    if (!joined) {
+    if (const Obstacle obstacle = try_join_reader(unit, stage)) {
+      stage.boundary = {wants.reader, not_inlined, *obstacle};
       stage.rows.resize(stage.kept.size());
       std::iota(stage.rows.begin(), stage.rows.end(), 0);
       unit = static_cast<int>(units_.size());
-      group = &std::get<Group>(units_.emplace_back(Group{{std::move(stage)}}));
+      units_.emplace_back(Group{{std::move(stage)}});
     }
-    const Demand root{unit, static_cast<int>(group->stages.size()) - 1, 0, 0};
-    Stage& added = group->stages.back();
+    std::vector<Stage>& stages = std::get<Group>(units_[unit]).stages;
+    const Demand root{unit, static_cast<int>(stages.size()) - 1, 0, 0};
+    Stage& added = stages.back();
     added.in_memory = wants.in_memory || std::ranges::any_of(wants.demands, [&](const Demand& read) {
                         return read.unit != unit;
                       });
@@ -298,6 +323,7 @@ class Fuser {
   void add_updates(const ir::Node& node, const Index& within, const ir::Symbol& start, const Index& target) {
     Stage stage{
         .node = &node, .index = target, .kept = axes_of(within), .in_memory = true, .overwrites = true};
+    stage.boundary = {wants_[node.result().id].reader, "", "an update in place loops over its updates alone"};
     stage.rows.resize(stage.kept.size());
     std::iota(stage.rows.begin(), stage.rows.end(), 0);
     stage.elements.push_back({.value = node.result(), .index = target, .start = start});
@@ -355,7 +381,8 @@ class Fuser {
   std::vector<int> uses_;
   std::vector<Wants> wants_;
   std::vector<Unit> units_;
-  int last_overwrite_ = -1;  // No stage joins this unit or a later one, which would delay its reads.
+  const ir::Node* reader_ = nullptr;  // The node being visited or, for a view, what reads that.
+  int last_overwrite_ = -1;           // No stage joins this unit or a later one, which would delay its reads.
 };
 
 }  // namespace
@@ -371,6 +398,17 @@ std::vector<StageAxis> Stage::within_row() const {
 const Stage* Group::find(Value value) const {
   const auto found = std::ranges::find(stages, value, &Stage::value);
   return found == stages.end() ? nullptr : &*found;
+}
+
+std::vector<const ir::Node*> Group::nodes(const ir::Graph& graph) const {
+  std::set<const ir::Node*> computed;
+  for (const Stage& stage : stages) {
+    computed.insert(stage.node);
+    for (const Element& element : stage.elements) {
+      if (!element.is_read) computed.insert(graph.producer(element.value));
+    }
+  }
+  return {computed.begin(), computed.end()};
 }
 
 std::vector<Unit> fuse(const ir::Graph& graph) { return Fuser(graph).run(); }

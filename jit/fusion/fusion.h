@@ -29,6 +29,13 @@ struct Element {
   ir::Symbol start{};           ///< Stands for the position that a move takes from its operand 1.
 };
 
+/// Why a stage is in another kernel than the first op that reads it. The reasons are clauses, for dumps.
+struct Boundary {
+  const ir::Node* reader = nullptr;  ///< Null if the two share a kernel, or if nothing reads the stage.
+  std::string_view not_inlined{};    ///< Empty if the next one says it all.
+  std::string_view not_grouped{};
+};
+
 /// The computation of one stored value.
 struct Stage {
   const ir::Node* node = nullptr;
@@ -43,6 +50,7 @@ struct Stage {
   bool in_memory = false;      ///< Something outside the group reads it.
   bool overwrites = false;     ///< It is an update_slice in place or a scatter: `kept` covers the updates.
   bool sums_products = false;  ///< It sums float products that have no other use, so it may fuse the two.
+  Boundary boundary{};
 
   /// The value that it stores.
   [[nodiscard]] ir::Value value() const { return node->result(); }
@@ -62,6 +70,8 @@ struct Group {
 
   /// The stage that stores `value`, or null.
   [[nodiscard]] const Stage* find(ir::Value value) const;
+  /// The nodes of `graph` that it computes, in order.
+  [[nodiscard]] std::vector<const ir::Node*> nodes(const ir::Graph& graph) const;
 };
 
 /// A stored value seen through views, as a library reads it.

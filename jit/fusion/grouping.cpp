@@ -71,8 +71,12 @@ bool has_room(const Group& group, const Stage& producer) {
   return group.stages.size() < most_stages && elements <= most_group_elements;
 }
 
-bool stands_alone(const Stage& stage) {
-  return stage.is_blocked() || stage.overwrites || stage.node->op() == ir::Op::pack;
+Obstacle why_alone(const Stage& stage) {
+  if (stage.is_blocked())
+    return "a long reduction is cut into blocks, which threads share in a kernel of their own";
+  if (stage.overwrites) return "an update in place loops over its updates alone";
+  if (stage.node->op() == ir::Op::pack) return "packing for a tiled product is a kernel of its own";
+  return std::nullopt;
 }
 
 bool is_pointwise(const Stage& stage) {
@@ -81,34 +85,44 @@ bool is_pointwise(const Stage& stage) {
 
 }  // namespace
 
-bool try_join(Group& group, Stage& producer) {
-  if (stands_alone(producer) || stands_alone(group.stages.front()) || group.stages.back().is_product() ||
-      !has_room(group, producer))
-    return false;
+Obstacle try_join(Group& group, Stage& producer) {
+  for (const Stage* stage : {&producer, &group.stages.front()}) {
+    if (const Obstacle obstacle = why_alone(*stage)) return obstacle;
+  }
+  if (group.stages.back().is_product())
+    return "a kernel with a tiled product starts with it, and reads all else from memory";
+  if (!has_room(group, producer)) return "the kernel would have too many ops";
   const std::vector<int> shared = shared_rows(group, producer);
   const std::vector<int> rows = keep_shared(shared, shared);
   const bool drops_rows = rows.size() < shared.size();
   if (producer.is_product() &&
       (drops_rows || rows.size() < producer.kept.size() || !std::ranges::all_of(group.stages, is_pointwise)))
-    return false;
+    return "a tiled product takes only ops that finish each element where it lies";
   const bool drops_leading_rows = !std::equal(rows.begin(), rows.end(), shared.begin());
 
-  const auto fits = [&](const RowLoad& load) {
-    const double iterations = ir::nominal(load.iterations);
-    if (ir::nominal(load.held) > largest_row || (drops_rows && iterations > longest_row)) return false;
-    if (drops_leading_rows) return load.iterations.is_constant() && iterations <= longest_strided_row;
-    return !rows.empty() || (load.iterations.is_constant() && iterations <= longest_without_rows);
+  const auto overload = [&](const RowLoad& load) -> Obstacle {
+    const auto exceeds = [&](double most) {
+      return !load.iterations.is_constant() || ir::nominal(load.iterations) > most;
+    };
+    if (rows.empty() && exceeds(longest_without_rows))
+      return "they share no axis, so one thread would do all the work";
+    if (ir::nominal(load.held) > largest_row)
+      return "a row of the axes that they share would not fit in cache";
+    if (drops_rows && ir::nominal(load.iterations) > longest_row)
+      return "the axes that they share would leave too much to each thread";
+    if (drops_leading_rows && exceeds(longest_strided_row))
+      return "they share no leading axis, so each row would be read with a stride";
+    return std::nullopt;
   };
-  const auto still_fits = [&](const Stage& stage) {
-    return fits(row_load(stage, keep_shared(stage.rows, shared)));
-  };
-  if (!fits(row_load(producer, rows)) || (drops_rows && !std::ranges::all_of(group.stages, still_fits)))
-    return false;
+  if (const Obstacle obstacle = overload(row_load(producer, rows))) return obstacle;
+  for (const Stage& stage : std::span(group.stages).first(drops_rows ? group.stages.size() : 0)) {
+    if (const Obstacle obstacle = overload(row_load(stage, keep_shared(stage.rows, shared)))) return obstacle;
+  }
 
   for (Stage& stage : group.stages) stage.rows = keep_shared(stage.rows, shared);
   producer.rows = rows;
   group.stages.push_back(std::move(producer));
-  return true;
+  return std::nullopt;
 }
 
 }  // namespace weft::jit

@@ -4,6 +4,7 @@
 
 #include "jit/kernel/builder.h"
 #include "jit/lower/place.h"
+#include "jit/plan/contents.h"
 #include "jit/target.h"
 
 // A plan is a list of steps over buffers. Every size in it is an expression, evaluated on each run.
@@ -30,7 +31,7 @@ struct Launch {
   ir::Size tiles;
   ir::Size tile_cost;
   std::int64_t first_site = 0;  ///< Where the kernel's sites begin in Plan::fail_sites.
-  std::string contents;         ///< For dumps: the ops that fused.
+  Contents contents;
   /// If not empty, the launch makes a packed buffer from an input, and runs only if the input has none
   /// under this key and the same sizes.
   std::string packed_form;
@@ -46,6 +47,7 @@ struct LibraryCall {
   };
   std::shared_ptr<const LibraryOp> op;
   std::vector<Tensor> tensors;  ///< The operands, and then the result.
+  Contents contents;
 };
 
 /// Copies a tensor, unless it is in its place already.
@@ -64,6 +66,7 @@ struct Repeat {
   ir::Symbol counter;
   Test go;
   std::vector<Step> body;
+  std::string note{};  ///< For dumps: which loop this is, and why it is not one kernel.
 };
 
 /// Runs one of two lists of steps.
@@ -71,6 +74,7 @@ struct Branch {
   Test test;
   std::vector<Step> yes;
   std::vector<Step> no;
+  std::string note{};  ///< For dumps: what it chooses between.
 };
 
 /// Any one step.
@@ -92,6 +96,8 @@ struct Plan {
 struct PlannedProgram {
   Plan plan;
   std::vector<kernel::Kernel> kernels;
+  /// For pictures: what the step is called that runs a loop or a library's op, or that ends in a stage.
+  std::map<const ir::Node*, std::string> titles{};
 };
 
 /// Fuses, schedules and lowers a program that prepare_graph has made.
@@ -105,7 +111,10 @@ std::unique_ptr<Executable> make_executable(Plan plan,
                                             std::vector<std::shared_ptr<const CompiledKernel>> code,
                                             Target& target);
 
-/// The plan as text.
-std::string to_string(const Plan& plan);
+/// The plan as text, with the `names` of its inputs and then its outputs, if they have any.
+std::string to_string(const Plan& plan, std::span<const std::string> names = {});
+
+/// For each kernel, a comment with the ops and the source lines of every step that runs it.
+std::vector<std::string> kernel_headers(const PlannedProgram& planned, std::string_view comment_mark);
 
 }  // namespace weft::jit

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <set>
+#include <array>
 
 #include "ir/diagnostics.h"
 #include "jit/fusion/storage.h"
@@ -15,32 +15,26 @@ namespace {
 
 using ir::Value;
 
-// The ops that a group computes, in the graph's order.
-std::string contents_of(const ir::Graph& graph, const Group& group) {
-  std::set<Value> computed;
-  for (const Stage& stage : group.stages) {
-    computed.insert(stage.value());
-    for (const Element& element : stage.elements) {
-      if (!element.is_read && graph.producer(element.value)->op() != ir::Op::full)
-        computed.insert(element.value);
-    }
+Contents contents_of(const ir::Node& node) { return jit::contents_of(std::array{&node}); }
+
+Contents contents_of(const ir::Graph& graph, const Group& group) {
+  Contents contents = jit::contents_of(group.nodes(graph));
+  const Stage& last = group.stages.back();
+  if (last.node->op() == ir::Op::pack) contents.name = "pack_for_" + contents.name;
+  if (const auto& [reader, not_inlined, not_grouped] = last.boundary; reader != nullptr) {
+    contents.notes.push_back(fmt::format("not fused into {}: {}{}{}", describe(reader->operation.origin),
+                                         not_inlined, not_inlined.empty() ? "" : ", and ", not_grouped));
   }
-  std::string text;
-  for (const Value value : computed)
-    text.append(text.empty() ? "" : " ").append(ir::info(graph.producer(value)->op()).name);
-  return text;
+  return contents;
 }
 
-// The strategy of a loop, a cond or a map that is one kernel.
-std::string strategy_of(const ir::Node& node) {
-  if (node.op() != ir::Op::map)
-    return fmt::format("{} in one kernel, on one thread", ir::info(node.op()).name);
-  const ir::MapLayout layout = ir::MapLayout::of(node.operation);
-  if (layout.lanes > 1)
-    return fmt::format("loop in one kernel, with the batch across threads and {} lanes",
-                       layout.lanes * layout.interleave);
-  return fmt::format("loop in one kernel, with the batch across threads in blocks of {}",
-                     to_string(layout.axes.back().block));
+// The strategy of a map, which is one kernel.
+std::string strategy_of_map(const ir::Node& map) {
+  const ir::MapLayout layout = ir::MapLayout::of(map.operation);
+  const std::string split = layout.lanes > 1 ? fmt::format("and {} lanes", layout.lanes * layout.interleave)
+                                             : "in blocks of " + to_string(layout.axes.back().block);
+  return fmt::format("loop in one kernel, with the batch across threads {}, since its items are independent",
+                     split);
 }
 
 // A kernel being built, with the plan's places that become its arguments.
@@ -90,7 +84,7 @@ class Planner final : public Sequencer {
     sequence(graph, inputs, outputs);
     plan_.slot_count = program.slot_count;
     plan_memory(plan_);
-    return {std::move(plan_), std::move(kernels_)};
+    return {std::move(plan_), std::move(kernels_), std::move(titles_)};
   }
 
  private:
@@ -140,7 +134,7 @@ class Planner final : public Sequencer {
     pending.launch.tile_cost = lower_group(pending.builder, graph, group, Placement::own_kernel,
                                            target_.limits(), pending.kernel_places());
     pending.launch.contents = contents_of(graph, group);
-    add_launch(pending);
+    add_launch(pending, *group.stages.back().node);
     const ir::Operation& last = group.stages.back().node->operation;
     if (last.op == ir::Op::pack && last.ints.front() != 0)
       keep_with_input(std::get<Launch>(plan_.steps.back().action));
@@ -162,14 +156,34 @@ class Planner final : public Sequencer {
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
     const ir::Node& node = *control.node;
     if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
-    const auto as_steps = [&] { sequence_control(graph, node, place_of); };
-    const auto as_kernel = [&] { launch_whole(graph, node, place_of); };
-    if (calls_library(node)) return as_steps();
+    const auto as_steps = [&](std::string_view why) { sequence_as_steps(graph, node, place_of, why); };
+    const auto as_kernel = [&](std::string_view why) {
+      launch_whole(graph, node, place_of,
+                   fmt::format("{} in one kernel, on one thread, since {}", ir::info(node.op()).name, why));
+    };
+    if (calls_library(node)) return as_steps("it calls a library");
+    if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node));
     const Limits limits = target_.limits();
-    if (node.op() == ir::Op::map || limits.cores == 1) return as_kernel();
+    if (limits.cores == 1) return as_kernel("there is one core");
+    const auto when_large = [&] { as_steps("each pass has enough work for threads to share"); };
+    const auto when_small = [&] { as_kernel("a pass has too little work for threads to share"); };
     const ir::Size excess = parallel_work(graph, node) - limits.least_parallel_work();
-    if (excess.is_constant()) return excess.constant() > 0 ? as_steps() : as_kernel();
-    add({Branch{excess, collect(as_steps), collect(as_kernel)}});
+    if (excess.is_constant()) return excess.constant() > 0 ? when_large() : when_small();
+    add({Branch{excess, collect(when_large), collect(when_small),
+                "the sizes of each run choose how to run " + describe(node.operation.origin)}});
+  }
+
+  void sequence_as_steps(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of,
+                         std::string_view why) {
+    const auto before = std::ssize(plan_.steps);
+    sequence_control(graph, node, place_of);
+    // Copies of the carries surround the one step that is the loop or the branch.
+    for (Step& step : std::span(plan_.steps).subspan(before)) {
+      const std::string note =
+          fmt::format("{} runs step by step, since {}", describe(node.operation.origin), why);
+      if (auto* repeat = std::get_if<Repeat>(&step.action)) repeat->note = note;
+      if (auto* branch = std::get_if<Branch>(&step.action)) branch->note = note;
+    }
   }
 
   void inherit(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
@@ -182,15 +196,17 @@ class Planner final : public Sequencer {
     heir.overwrites = node.operation.ints.front() != 0;
   }
 
-  void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
+  void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of,
+                    std::string strategy) {
     PendingLaunch pending(graph, place_of, target_.limits());
     for (const Value operand : node.operands) {
       if (!donated_to(graph, operand)) pending.pass(operand, Kind::input);
     }
     for (const Value result : node.results) pending.pass(result, Kind::output);
     lower_control(pending.builder, graph, node, pending.kernel_places(), target_.limits());
-    pending.launch.contents = strategy_of(node);
-    add_launch(pending);
+    Contents& contents = pending.launch.contents = contents_of(node);
+    contents.notes.insert(contents.notes.begin(), std::move(strategy));
+    add_launch(pending, node);
     Launch& launch = std::get<Launch>(plan_.steps.back().action);
     launch.tile_cost =
         ir::floor_div(total_work(graph, node), launch.tiles * target_.limits().lanes(sizeof(float)));
@@ -198,7 +214,7 @@ class Planner final : public Sequencer {
 
   void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) override {
     const ir::Node& node = *claimed.node;
-    LibraryCall call{target_.claim(node.operation, graph.types(node.operands)), {}};
+    LibraryCall call{target_.claim(node.operation, graph.types(node.operands)), {}, contents_of(node)};
     ir::ensure(call.op != nullptr, "a contraction is neither claimed nor expanded");
     const auto pass = [&](Value value, const StridedView& view) {
       const Place place = place_of(view.stored);
@@ -207,10 +223,12 @@ class Planner final : public Sequencer {
     };
     for (std::size_t i = 0; i < node.operands.size(); ++i) pass(node.operands[i], claimed.operands[i]);
     pass(node.result(), dense_view(graph, node.result()));
+    call.contents.notes.emplace_back("not fused into what reads it: a library writes its result to memory");
+    titles_[&node] = call.op->name();
     plan_.steps.push_back({std::move(call)});
   }
 
-  void add_launch(PendingLaunch& pending) {
+  void add_launch(PendingLaunch& pending, const ir::Node& last) {
     Launch& launch = pending.launch;
     launch.first_site = std::ssize(plan_.fail_sites);
     std::ranges::copy(pending.builder.fail_sites(), std::back_inserter(plan_.fail_sites));
@@ -221,6 +239,7 @@ class Planner final : public Sequencer {
         numbers_.try_emplace(canonical_form(kernel), static_cast<int>(kernels_.size()));
     if (is_new) kernels_.push_back(std::move(kernel));
     launch.kernel = known->second;
+    titles_[&last] = fmt::format("kernel{}", launch.kernel);
     plan_.steps.push_back({std::move(launch)});
   }
 
@@ -228,6 +247,7 @@ class Planner final : public Sequencer {
   Plan plan_;
   std::vector<kernel::Kernel> kernels_;
   std::map<std::string, int> numbers_;  // Of the kernels, by canonical form.
+  std::map<const ir::Node*, std::string> titles_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "ir/text/names.h"
 #include "jit/plan/plan.h"
 
 namespace weft::jit {
@@ -11,7 +12,7 @@ namespace {
 
 class Printer {
  public:
-  explicit Printer(const Plan& plan) : plan_(plan) {}
+  Printer(const Plan& plan, std::span<const std::string> names) : plan_(plan), names_(names) {}
 
   std::string print() {
     text_ = "plan {\n";
@@ -20,6 +21,7 @@ class Printer {
       constexpr std::array roles{"input", "output", "temporary in cell ", "packed once"};
       std::string role = roles.at(static_cast<std::size_t>(buffer.role)) +
                          (buffer.cell < 0 ? "" : std::to_string(buffer.cell));
+      if (i < names_.size()) role += " " + ir::spell_value(names_[i]);
       if (buffer.inherits >= 0)
         role +=
             fmt::format(", which may {} b{}", buffer.overwrites ? "overwrite" : "extend", buffer.inherits);
@@ -35,7 +37,8 @@ class Printer {
     for (std::size_t i = 0; i < launch.arguments.size(); ++i)
       (launch.written[i] ? writes : reads).push_back(place(launch.arguments[i]));
     line(fmt::format("{} = launch kernel{}({}) tiles={}  // {}", fmt::join(writes, ", "), launch.kernel,
-                     fmt::join(reads, ", "), size(launch.tiles), launch.contents));
+                     fmt::join(reads, ", "), size(launch.tiles), launch.contents.name));
+    explain(launch.contents);
   }
 
   void operator()(const LibraryCall& call) {
@@ -46,6 +49,7 @@ class Printer {
     }
     line(fmt::format("{} = {}({})", place(call.tensors.back().first), call.op->name(),
                      fmt::join(operands, ", ")));
+    explain(call.contents);
   }
 
   void operator()(const CopyTensor& copy) {
@@ -53,13 +57,13 @@ class Printer {
   }
 
   void operator()(const Repeat& repeat) {
-    line(fmt::format("repeat {} while {} {{", namer_(repeat.counter), test(repeat.go)));
+    line(fmt::format("repeat {} while {} {{  // {}", namer_(repeat.counter), test(repeat.go), repeat.note));
     block(repeat.body);
     line("}");
   }
 
   void operator()(const Branch& branch) {
-    line(fmt::format("if {} {{", test(branch.test)));
+    line(fmt::format("if {} {{  // {}", test(branch.test), branch.note));
     block(branch.yes);
     line("} else {");
     block(branch.no);
@@ -67,6 +71,11 @@ class Printer {
   }
 
  private:
+  void explain(const Contents& contents) {
+    for (const Source& source : contents.sources) line("    | " + describe(source));
+    for (const std::string& note : contents.notes) line("    > " + note);
+  }
+
   void block(const std::vector<Step>& steps) {
     ++depth_;
     for (const Step& step : steps) std::visit(*this, step.action);
@@ -93,13 +102,39 @@ class Printer {
   }
 
   const Plan& plan_;
+  std::span<const std::string> names_;
   ir::SymbolNamer namer_ = ir::SymbolNames();
   std::string text_;
   std::size_t depth_ = 1;
 };
 
+void add_headers(const std::vector<Step>& steps, std::string_view mark, std::vector<std::string>& headers) {
+  for (const Step& step : steps) {
+    if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
+      add_headers(repeat->body, mark, headers);
+    } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
+      add_headers(branch->yes, mark, headers);
+      add_headers(branch->no, mark, headers);
+    } else if (const auto* launch = std::get_if<Launch>(&step.action)) {
+      std::string entry = fmt::format("{} kernel{} runs {}\n", mark, launch->kernel, launch->contents.name);
+      for (const Source& source : launch->contents.sources)
+        entry += fmt::format("{}   {}\n", mark, describe(source));
+      // Equal layers have equal lines too.
+      if (headers[launch->kernel].find(entry) == std::string::npos) headers[launch->kernel] += entry;
+    }
+  }
+}
+
 }  // namespace
 
-std::string to_string(const Plan& plan) { return Printer(plan).print(); }
+std::string to_string(const Plan& plan, std::span<const std::string> names) {
+  return Printer(plan, names).print();
+}
+
+std::vector<std::string> kernel_headers(const PlannedProgram& planned, std::string_view comment_mark) {
+  std::vector<std::string> headers(planned.kernels.size());
+  add_headers(planned.plan.steps, comment_mark, headers);
+  return headers;
+}
 
 }  // namespace weft::jit

@@ -86,6 +86,14 @@ Value sum_of_products(ir::Builder& builder, Value left, Value right) {
   return builder.reduce(Op::reduce_sum, products, {builder.type(products).rank() - 2});
 }
 
+// The builder, with what it adds from now on marked with `choice` for the plan's dump.
+ir::Builder& choose(const ir::Site& site, const char* choice) {
+  ir::Origin origin = site.operation.origin;
+  origin.choice = choice;
+  site.builder.set_origin(origin);
+  return site.builder;
+}
+
 Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limits, bool is_claimed) {
   ir::Builder& builder = site.builder;
   const Value left = site.operands[0];
@@ -96,22 +104,36 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
   if (around.in_loop && around.left != Steadiness::none && sizes.columns < least_tiled_side) {
     const Value x = builder.matrix_transpose(right);
     const Value a = builder.matrix_transpose(left);
-    if (MatmulSizes(builder.type(x), builder.type(a)).repays_tiling(true))
+    if (MatmulSizes(builder.type(x), builder.type(a)).repays_tiling(true)) {
+      choose(site, "runs transposed in register tiles, since its left operand is the same in every step");
       return builder.matrix_transpose(tile_matmul(builder, x, a, Packing::before_loop, limits));
+    }
   }
 
+  const auto summed = [&](const char* choice) { return sum_of_products(choose(site, choice), left, right); };
+  const auto tiled = [&](Packing packing, const char* choice) {
+    return tile_matmul(choose(site, choice), left, right, packing, limits);
+  };
   const bool before_loop = around.in_loop && around.right != Steadiness::none;
-  if (!sizes.repays_tiling(before_loop)) return sum_of_products(builder, left, right);
-  if (before_loop) return tile_matmul(builder, left, right, Packing::before_loop, limits);
+  if (!sizes.repays_tiling(before_loop))
+    return summed("is a sum of products, since it is too small for tiles");
+  if (before_loop)
+    return tiled(Packing::before_loop,
+                 "runs in register tiles, packed before the loop, since no step changes its right operand");
   // Outside a loop, a batch of matrices is rarely weights, and often keys that the next call replaces.
   if (around.right == Steadiness::input && types[1].rank() == 2)
-    return tile_matmul(builder, left, right, Packing::once, limits);
+    return tiled(Packing::once, "runs in register tiles, packed once, since its right operand is an input");
 
   // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
   const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
-  if (is_known && sizes.depth * sizes.columns > largest_repacked && is_claimed) return site.keep().front();
-  if (sizes.rows < least_packing_rows) return sum_of_products(builder, left, right);
-  return tile_matmul(builder, left, right, Packing::each_run, limits);
+  if (is_known && sizes.depth * sizes.columns > largest_repacked && is_claimed) {
+    choose(site, "goes to a library, since its right operand is too large to pack on every run");
+    return site.keep().front();
+  }
+  if (sizes.rows < least_packing_rows)
+    return summed("is a sum of products, since too few rows repay packing");
+  return tiled(Packing::each_run,
+               "runs in register tiles, packed on every run, since its right operand is computed or batched");
 }
 
 }  // namespace
@@ -126,6 +148,9 @@ ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const T
         may_call_library && target.claim(site.operation, site.builder.graph().types(site.operands));
     if (site.operation.op == Op::matmul)
       return {lower_matmul(site, surroundings.at(&site.old_node), target.limits(), is_claimed)};
+    choose(site, is_claimed         ? "goes to a library, which has a fast kernel for these types"
+                 : may_call_library ? "is a sum over windows, since no library claims these types"
+                                    : "is a sum over windows, since a library may allocate in real time");
     if (is_claimed) return site.keep();
     return {
         expand_conv(site.builder, ir::ConvLayout::of(site.operation), site.operands[0], site.operands[1])};

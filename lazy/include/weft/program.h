@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/inspect.h>
 #include <weft/tensor.h>
 
 #include <filesystem>
@@ -21,6 +22,8 @@ class Program {
  public:
   /// Tensors by name.
   using Named = std::map<std::string, Tensor>;
+  /// Values for symbols, by name.
+  using Sizes = std::map<std::string, std::int64_t>;
 
   /// Calls `named_to_named` once, with placeholders for `examples`. A size that dynamic() marks may differ
   /// from call to call, within what the function assumed of it; the others are fixed. What the function
@@ -41,6 +44,17 @@ class Program {
   void save(const std::filesystem::path& path, SourceLine line = SourceLine::current()) const;
   /// The whole program in the form that dump() prints, with every constant written out.
   [[nodiscard]] std::string text() const;
+
+  /// What a call on the default device compiles, but with the symbols in `fixed` as constants. It runs
+  /// nothing. An unknown symbol or a negative size is a ValueError, and a size that the program does not
+  /// allow a ShapeError.
+  [[nodiscard]] std::string dump(Stage stage, const Sizes& fixed = {},
+                                 SourceLine line = SourceLine::current()) const;
+  /// A value for every symbol: those `given`, and for the others small ones that the program allows. It
+  /// throws as dump() does, and a ValueError if it finds none.
+  [[nodiscard]] Sizes example_sizes(const Sizes& given = {}, SourceLine line = SourceLine::current()) const;
+  /// Pending zeros of the dtype and the shape that each input has at example_sizes(given).
+  [[nodiscard]] Named example_inputs(const Sizes& given = {}, SourceLine line = SourceLine::current()) const;
 
   /// Records one pending node, on the device of the inputs. A missing or unknown name is a ValueError,
   /// another dtype a TypeError, and a shape that the program does not allow a ShapeError.

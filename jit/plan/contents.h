@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "ir/graph.h"
+
+// What a step of a plan tells people about itself. None of it is in a key, or changes what runs.
+namespace weft::jit {
+
+/// An op that the user recorded, as far as one step computes it.
+struct Source {
+  ir::Origin origin;
+  std::vector<ir::Op> ops;  ///< What it was expanded to, in the graph's order.
+};
+
+/// What a launch or a library call computes.
+struct Contents {
+  std::string name{};                ///< An identifier made of its dearest calls, such as "matmul_add_gelu".
+  std::vector<Source> sources{};     ///< In the graph's order. A loop comes before the ops of its body.
+  std::vector<std::string> notes{};  ///< Which strategy was chosen and why, and what did not fuse.
+};
+
+/// The contents of a step that computes `nodes` and their regions. Constants are left out, unless it has
+/// nothing else.
+Contents contents_of(std::span<const ir::Node* const> nodes);
+
+/// Such as "softmax at model.cpp:12", with a file's name quoted unless it is plain.
+std::string describe(const ir::Origin& origin);
+/// That and the ops, such as "softmax at model.cpp:12: reduce_max sub exp reduce_sum div".
+std::string describe(const Source& source);
+
+}  // namespace weft::jit
