@@ -30,3 +30,10 @@ find_library(WEFT_SLEEF_LIBRARY sleef REQUIRED)
 add_library(weft_sleef INTERFACE)
 target_include_directories(weft_sleef SYSTEM INTERFACE ${WEFT_SLEEF_INCLUDE_DIR})
 target_link_libraries(weft_sleef INTERFACE ${WEFT_SLEEF_LIBRARY} ${CMAKE_DL_LIBS})
+
+# Found by file, since libzip's own CMake package demands its command-line tools, which Debian ships apart.
+find_path(WEFT_LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(WEFT_LIBZIP_LIBRARY zip REQUIRED)
+add_library(weft_libzip INTERFACE)
+target_include_directories(weft_libzip SYSTEM INTERFACE ${WEFT_LIBZIP_INCLUDE_DIR})
+target_link_libraries(weft_libzip INTERFACE ${WEFT_LIBZIP_LIBRARY})

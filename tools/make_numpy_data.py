@@ -5,6 +5,7 @@ Needs NumPy 2.3 or later and PyTorch. Building and testing weft need neither.
 """
 
 import pathlib
+import zipfile
 
 import numpy as np
 import torch
@@ -94,8 +95,25 @@ def write_files():
             np.lib.format.write_array(file, ramp.astype("f4"), version=(major, 0))
 
 
+def write_archives():
+    arrays = {
+        "ramp": np.arange(6, dtype="f4").reshape(2, 3),
+        "fortran": np.asfortranarray(np.arange(6, dtype=">i2").reshape(2, 3)),
+        "scalar": np.array(2.5),
+        "empty": np.zeros((0, 3), "u1"),
+        "layer/größe": np.array([False, True]),
+    }
+    np.savez(DATA / "stored.npz", **arrays)
+    np.savez_compressed(DATA / "deflated.npz", **arrays)
+    np.savez(DATA / "nothing.npz")
+    np.savez(DATA / "object.npz", x=np.array([None]))
+    with zipfile.ZipFile(DATA / "bzip2.npz", "w") as archive:
+        archive.writestr(zipfile.ZipInfo("x.npy"), (DATA / "f32.npy").read_bytes(), zipfile.ZIP_BZIP2)
+
+
 if __name__ == "__main__":
     DATA.mkdir(parents=True, exist_ok=True)
     write_printed()
     write_promotions()
     write_files()
+    write_archives()

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <random>
@@ -23,6 +24,26 @@ std::string_view why_not_regular(fs::file_status status) {
 
 }  // namespace
 
+void Input::require(std::int64_t bytes, std::string_view what) const {
+  if (bytes > left_)
+    fail(fmt::format("it is truncated: {} takes {} bytes, but {} are left", what, bytes, left_));
+}
+
+void Input::read(void* destination, std::int64_t bytes, std::string_view what) {
+  require(bytes, what);
+  fetch(destination, bytes);
+  left_ -= bytes;
+}
+
+std::string Input::read(std::int64_t bytes, std::string_view what) {
+  require(bytes, what);
+  std::string text(bytes, '\0');
+  read(text.data(), bytes, what);
+  return text;
+}
+
+void Input::fail(std::string_view cause) const { ir::fail<FormatError>("cannot read {}: {}", name(), cause); }
+
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
   const fs::file_status status = fs::status(path_, error);
@@ -36,24 +57,19 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   size_ = left_ = opened.st_size;
 }
 
-void InputFile::require(std::int64_t bytes, std::string_view what) const {
-  if (bytes > left_)
-    fail(fmt::format("it is truncated: {} takes {} bytes, but {} are left", what, bytes, left_));
+std::string InputFile::name() const { return fmt::format("'{}'", path_.string()); }
+
+std::string InputFile::start(std::int64_t bytes) const {
+  std::string text(bytes, '\0');
+  const ssize_t count = pread(fileno(stream_.get()), text.data(), text.size(), 0);
+  if (count < 0) fail(last_error());
+  return text.substr(0, count);
 }
 
-void InputFile::read(void* destination, std::int64_t bytes, std::string_view what) {
-  require(bytes, what);
+void InputFile::fetch(void* destination, std::int64_t bytes) {
   if (std::cmp_not_equal(std::fread(destination, 1, bytes, stream_.get()), bytes)) {
     fail(std::ferror(stream_.get()) != 0 ? last_error() : "it was truncated while it was being read");
   }
-  left_ -= bytes;
-}
-
-std::string InputFile::read(std::int64_t bytes, std::string_view what) {
-  require(bytes, what);
-  std::string text(bytes, '\0');
-  read(text.data(), bytes, what);
-  return text;
 }
 
 std::shared_ptr<std::byte> InputFile::map_rest() const {
@@ -62,10 +78,6 @@ std::shared_ptr<std::byte> InputFile::map_rest() const {
   if (start == MAP_FAILED) fail(fmt::format("it cannot be mapped: {}", last_error()));
   const auto unmap = [start, size = size_](std::byte*) { munmap(start, size); };
   return {static_cast<std::byte*>(start) + (size_ - left_), unmap};
-}
-
-void InputFile::fail(std::string_view cause) const {
-  ir::fail<FormatError>("cannot read '{}': {}", path_.string(), cause);
 }
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {

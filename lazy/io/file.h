@@ -18,14 +18,13 @@ struct CloseStream {
 /// An open stream.
 using Stream = std::unique_ptr<std::FILE, CloseStream>;
 
-/// A regular file, read from start to end.
-class InputFile {
+/// A known number of bytes, read from start to end: a file, or a member of an archive.
+class Input {
  public:
-  /// Opens it.
-  explicit InputFile(std::filesystem::path path);
+  virtual ~Input() = default;
 
-  /// The path, as given.
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  /// What messages call it, with its quotes.
+  [[nodiscard]] virtual std::string name() const = 0;
   /// The bytes that have not been read.
   [[nodiscard]] std::int64_t left() const { return left_; }
   /// Throws unless `bytes` more are left for `what`. Call it before allocating on the file's word.
@@ -34,17 +33,37 @@ class InputFile {
   void read(void* destination, std::int64_t bytes, std::string_view what);
   /// The same, as a string.
   std::string read(std::int64_t bytes, std::string_view what);
+  /// Throws a FormatError about this input.
+  [[noreturn]] void fail(std::string_view cause) const;
+
+ protected:
+  /// Reads the next `bytes`, which are said to be left, or throws.
+  virtual void fetch(void* destination, std::int64_t bytes) = 0;
+
+  std::int64_t left_ = 0;  // NOLINT(*-non-private-member-*): only a subclass can tell where it starts.
+};
+
+/// A regular file.
+class InputFile final : public Input {
+ public:
+  /// Opens it.
+  explicit InputFile(std::filesystem::path path);
+
+  [[nodiscard]] std::string name() const override;
+  /// The first `bytes`, or all that there are. They stay to be read.
+  [[nodiscard]] std::string start(std::int64_t bytes) const;
   /// Maps the bytes that have not been read, for reading only. The mapping outlives this object, and the
   /// file's name too.
   [[nodiscard]] std::shared_ptr<std::byte> map_rest() const;
-  /// Throws a FormatError about this file.
-  [[noreturn]] void fail(std::string_view cause) const;
+  /// Gives up the stream to a library that reads the whole file.
+  [[nodiscard]] Stream release() { return std::move(stream_); }
 
  private:
+  void fetch(void* destination, std::int64_t bytes) override;
+
   std::filesystem::path path_;
   Stream stream_;
   std::int64_t size_ = 0;
-  std::int64_t left_ = 0;
 };
 
 /// A file that appears whole or not at all: it is written under another name and renamed by commit().
@@ -61,10 +80,12 @@ class OutputFile {
   void write(const void* source, std::int64_t bytes);
   /// Puts the file in place.
   void commit();
-
- private:
+  /// The other name, for a library that writes the whole file itself.
+  [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
+  /// Throws a FormatError about this file.
   [[noreturn]] void fail(std::string_view cause) const;
 
+ private:
   std::filesystem::path path_;    // As the user gave it.
   std::filesystem::path target_;  // With links followed, so that a link is written through and stays one.
   std::filesystem::path draft_;   // Empty once committed.

@@ -36,7 +36,7 @@ constexpr std::array<NpyType, 11> npy_types{{{bool_, "b1"},
 // Parses the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class DictionaryParser {
  public:
-  DictionaryParser(std::string_view text, const InputFile& file) : rest_(text), file_(file) {}
+  DictionaryParser(std::string_view text, const Input& file) : rest_(text), file_(file) {}
 
   NpyHeader parse() {
     std::optional<std::string_view> descr;
@@ -136,12 +136,12 @@ class DictionaryParser {
   }
 
   std::string_view rest_;
-  const InputFile& file_;
+  const Input& file_;
 };
 
 }  // namespace
 
-NpyHeader read_npy_header(InputFile& file) {
+NpyHeader read_npy_header(Input& file) {
   if (file.read(std::ssize(magic), "the .npy signature") != magic) file.fail("it is not a .npy file");
   const std::string version = file.read(2, "the version");
   const int major = static_cast<unsigned char>(version[0]);

@@ -15,7 +15,7 @@ struct NpyHeader {
 };
 
 /// Reads a header of version 1, 2 or 3, leaving `file` at the first element.
-NpyHeader read_npy_header(InputFile& file);
+NpyHeader read_npy_header(Input& file);
 
 /// All that goes before the elements of `type`, if they are row-major and in the host's byte order.
 /// A dtype that the format lacks is a TypeError.

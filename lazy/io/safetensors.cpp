@@ -1,15 +1,15 @@
-#include <weft/files.h>
 #include <weft/tree.h>
 
 #include <algorithm>
 #include <bit>
 #include <span>
 
+#include "lazy/io/formats.h"
 #include "lazy/io/safetensors_header.h"
 #include "lazy/io/stored.h"
 #include "lazy/record.h"
 
-namespace weft {
+namespace weft::lazy {
 namespace {
 
 static_assert(std::endian::native == std::endian::little,
@@ -22,7 +22,7 @@ bool is_usable_in_place(std::span<const std::byte> stored, DType dtype) {
 }
 
 // A share in the mapped `data` where kernels can read the entry there; otherwise a copy that they can.
-jit::Buffer elements_of(const lazy::SafetensorsEntry& entry, const std::shared_ptr<std::byte>& data) {
+jit::Buffer elements_of(const SafetensorsEntry& entry, const std::shared_ptr<std::byte>& data) {
   const std::span stored(data.get() + entry.offset, entry.type.bytes().constant());
   if (is_usable_in_place(stored, entry.type.dtype)) {
     return jit::adopt({data, stored.data()}, std::ssize(stored));
@@ -30,44 +30,37 @@ jit::Buffer elements_of(const lazy::SafetensorsEntry& entry, const std::shared_p
 
   jit::Buffer copy = jit::allocate_host(std::ssize(stored));
   std::ranges::copy(stored, copy.memory.get());
-  if (entry.type.dtype == bool_) lazy::normalize_bools({copy.memory.get(), stored.size()});
+  if (entry.type.dtype == bool_) normalize_bools({copy.memory.get(), stored.size()});
   return copy;
 }
 
 }  // namespace
 
-std::map<std::string, Tensor> load_all(const std::filesystem::path& path, SourceLine line) {
-  const ir::CallSite site("load_all", line);
-  lazy::InputFile file(path);
-  const std::vector<lazy::SafetensorsEntry> entries = lazy::read_safetensors_header(file);
+NamedTensors read_safetensors(InputFile& file) {
+  const std::vector<SafetensorsEntry> entries = read_safetensors_header(file);
   const std::shared_ptr<std::byte> data = file.map_rest();
 
-  std::map<std::string, Tensor> tensors;
-  for (const lazy::SafetensorsEntry& entry : entries) {
-    tensors.emplace(entry.name, lazy::from_host(elements_of(entry, data), entry.type));
+  NamedTensors tensors;
+  for (const SafetensorsEntry& entry : entries) {
+    tensors.emplace(entry.name, from_host(elements_of(entry, data), entry.type));
   }
   return tensors;
 }
 
-void save(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors, SourceLine line) {
-  const ir::CallSite site("save", line);
-  if (path.extension() == ".npy" || path.extension() == ".npz") {
-    ir::fail<ValueError>("named tensors are saved as .safetensors, but the name '{}' promises NumPy's format",
-                         path.string());
-  }
-  std::vector<lazy::SafetensorsEntry> entries;
+void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+  std::vector<SafetensorsEntry> entries;
   entries.reserve(tensors.size());
-  for (const auto& [name, tensor] : tensors) entries.push_back({name, lazy::type_of(tensor)});
-  lazy::lay_out(entries);
-  const std::string header = lazy::format_safetensors_header(entries);
+  for (const auto& [name, tensor] : tensors) entries.push_back({name, type_of(tensor)});
+  lay_out(entries);
+  const std::string header = format_safetensors_header(entries);
   eval(tensors);  // Together, so that what they share is computed once.
 
-  lazy::OutputFile file(path);
+  OutputFile file(path);
   file.write(header.data(), std::ssize(header));
-  for (const lazy::SafetensorsEntry& entry : entries) {
-    file.write(lazy::host_buffer(tensors.at(entry.name)).memory.get(), entry.type.bytes().value());
+  for (const SafetensorsEntry& entry : entries) {
+    file.write(host_buffer(tensors.at(entry.name)).memory.get(), entry.type.bytes().value());
   }
   file.commit();
 }
 
-}  // namespace weft
+}  // namespace weft::lazy

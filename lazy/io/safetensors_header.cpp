@@ -53,7 +53,6 @@ std::string in_quotes(std::string_view text) {
 // The format has no signature, so another kind of file shows as an absurd length.
 [[noreturn]] void refuse_length(std::string_view start, const InputFile& file) {
   if (start.starts_with("\x93NUMPY")) file.fail("it is a .npy file, which load reads");
-  if (start.starts_with("PK\3\4")) file.fail("it is a zip archive, not a .safetensors file");
   if (start == "version ") file.fail("it looks like a Git LFS pointer, not the .safetensors file itself");
   file.fail(fmt::format("it is not a .safetensors file: its header would take {} bytes, but the limit is {}",
                         from_little_endian(start), longest_header));

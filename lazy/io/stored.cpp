@@ -27,10 +27,10 @@ std::string to_little_endian(std::uint64_t number, int count) {
   return bytes;
 }
 
-void check_claimed_type(const ir::Type& type, std::string_view what, const InputFile& file) {
+void check_claimed_type(const ir::Type& type, std::string_view what, const Input& file) {
   if (type.rank() > max_rank) {
-    ir::fail<LimitError>("{} in '{}' has rank {}, but the limit is {}", what, file.path().string(),
-                         type.rank(), max_rank);
+    ir::fail<LimitError>("{} in {} has rank {}, but the limit is {}", what, file.name(), type.rank(),
+                         max_rank);
   }
   // Sizes of 0 are left out, so that no stride overflows either.
   std::int64_t room = std::numeric_limits<std::int64_t>::max() / ir::byte_width(type.dtype);

@@ -20,7 +20,7 @@ std::string to_little_endian(std::uint64_t number, int count);
 
 /// Throws unless a tensor can have the `type` that `file` claims for `what`: its rank is within the limit,
 /// and an i64 can count its bytes and its strides.
-void check_claimed_type(const ir::Type& type, std::string_view what, const InputFile& file);
+void check_claimed_type(const ir::Type& type, std::string_view what, const Input& file);
 
 /// Makes each byte 0 or 1, as kernels expect of a bool.
 void normalize_bools(std::span<std::byte> bytes);

@@ -268,7 +268,7 @@ TEST_SUITE("safetensors") {
     save(file, good);
     expect_blame<ValueError>([&] { save(file, {{"__metadata__", ones({1})}}); }, "save", "reserves the name");
     expect_blame<ValueError>([&] { save(file, {{"\xff", ones({1})}}); }, "save", "not valid UTF-8");
-    expect_blame<ValueError>([&] { save(folder / "x.npz", good); }, "save", "x.npz' promises NumPy's format");
+    expect_blame<ValueError>([&] { save(folder / "x.npy", good); }, "save", "x.npy' promises one array");
     expect_blame<FormatError>([&] { save(folder / "no" / "y", good); }, "save", "y': No such");
     CHECK_THROWS_AS(save(file, {{"x", floor_divide(tensor({1}), tensor({0}))}}), ValueError);
     CHECK_THROWS_AS(save(file, {{"x", Tensor()}}), ValueError);
