@@ -26,7 +26,7 @@ struct Fault : std::exception {
 };
 
 /// The views of a compiled graph that a backend can print.
-enum class Listing : std::uint8_t { optimized, plan, kernels, code, assembly };
+enum class Listing : std::uint8_t { optimized, plan, kernels, code, assembly, dot };
 
 class StepWatcher;
 
@@ -62,6 +62,8 @@ struct Program {
   ir::Guards guards{};     ///< What the graph was typed under. It runs only where they hold.
   bool real_time = false;  ///< It will be bound, so it must call no library that allocates or locks.
   std::vector<std::string> names{};  ///< For dumps: of the parameters and then the results, if they have any.
+  /// For dumps: if set, it is shown the graph after each pass.
+  std::function<void(std::string_view pass, const ir::Graph&)> after_pass{};
 };
 
 /// One device. Backends live for the whole process, and any thread may call them.

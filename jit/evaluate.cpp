@@ -5,6 +5,7 @@
 #include "ir/print.h"
 #include "jit/cache/miss.h"
 #include "jit/cache/plans.h"
+#include "jit/dump/folder.h"
 #include "jit/specialize.h"
 #include "jit/stats.h"
 
@@ -28,7 +29,9 @@ Miss begin_compile(const ir::Graph& recorded, std::string_view cause) {
           cause};
 }
 
-std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Program program) {
+std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Program program,
+                                           std::span<const Buffer> inputs) {
+  dump_if_asked(backend, program, inputs);
   std::unique_ptr<Executable> compiled = backend.prepare(std::move(program));
   ++counters().compiles;
   miss.finish();
@@ -36,7 +39,8 @@ std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, P
 }
 
 CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
-                                std::span<const std::int64_t> slots, const Pattern* latest) {
+                                std::span<const std::int64_t> slots, std::span<const Buffer> inputs,
+                                const Pattern* latest) {
   const Miss miss = begin_compile(recorded, latest == nullptr ? "the graph is new, or its plan was evicted"
                                                               : latest->explain(slots, [&](int slot) {
                                                                   return name_slot(recorded, slot);
@@ -45,7 +49,7 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
   Program program = specialize(recorded, pattern.sizes);
   pattern.complete(program.graph, program.guards);
   ir::ensure(pattern.matches(slots), "a variant does not fit the call that it was made for");
-  return {std::move(pattern), finish_compile(miss, backend, std::move(program))};
+  return {std::move(pattern), finish_compile(miss, backend, std::move(program), inputs)};
 }
 
 [[noreturn]] void report(const Fault& fault, const ir::Graph& recorded) {
@@ -87,7 +91,7 @@ class BoundGraph final : public BoundRun {
 Buffers evaluate(Backend& backend, const GraphKey& key, FunctionRef<ir::Graph()> recorded,
                  std::span<Buffer> inputs) {
   const auto compile = [&](const Pattern* latest) {
-    return compile_variant(backend, recorded(), key.slots(), latest);
+    return compile_variant(backend, recorded(), key.slots(), inputs, latest);
   };
   const std::shared_ptr<const Executable> executable = backend.compiles()
                                                            ? find_or_compile_plan(backend, key, compile)
@@ -104,7 +108,7 @@ std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inp
   program.real_time = true;
   std::unique_ptr<Executable> executable =
       backend.compiles()
-          ? finish_compile(begin_compile(recorded, "it is being bound"), backend, std::move(program))
+          ? finish_compile(begin_compile(recorded, "it is being bound"), backend, std::move(program), inputs)
           : backend.prepare(std::move(program));
   return std::make_unique<BoundGraph>(std::move(recorded), std::move(executable), std::move(inputs),
                                       std::move(outputs));

@@ -2,6 +2,7 @@
 
 #include "ir/diagnostics.h"
 #include "ir/print.h"
+#include "jit/dump/picture.h"
 #include "jit/plan/plan.h"
 #include "jit/prepare/prepare.h"
 
@@ -22,10 +23,13 @@ std::string Target::list(Program program, Listing listing) {
   if (listing == Listing::optimized) return ir::to_string(program.graph, conditions, program.names);
   const PlannedProgram planned = make_plan(program, *this);
   if (listing == Listing::plan) return to_string(planned.plan, program.names);
+  if (listing == Listing::dot) return to_dot(program, planned.titles);
+  const bool is_llvm_ir = listing == Listing::code && !limits().gpu;
+  const std::vector<std::string> headers = kernel_headers(planned, is_llvm_ir ? ";" : "//");
   std::string text;
   for (std::size_t i = 0; i < planned.kernels.size(); ++i) {
     const std::string name = fmt::format("kernel{}", i);
-    text += i == 0 ? "" : "\n";
+    text += (i == 0 ? "" : "\n") + headers[i];
     text += listing == Listing::kernels ? to_string(planned.kernels[i], name)
                                         : list_kernel(planned.kernels[i], name, listing);
   }

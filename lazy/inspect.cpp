@@ -23,6 +23,8 @@ std::optional<jit::Listing> lazy::listing_of(Stage stage) {
       return jit::Listing::code;
     case Stage::assembly:
       return jit::Listing::assembly;
+    case Stage::dot:
+      return jit::Listing::dot;
   }
   ir::fail<ValueError>("there is no stage {}", static_cast<int>(stage));
 }

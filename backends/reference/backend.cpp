@@ -4,6 +4,7 @@
 
 #include "backends/reference/interpreter.h"
 #include "ir/print.h"
+#include "jit/dump/picture.h"
 
 namespace weft::reference {
 namespace {
@@ -44,7 +45,8 @@ class ReferenceBackend final : public jit::Backend {
   }
 
   [[nodiscard]] std::string list(jit::Program program, jit::Listing listing) override {
-    if (listing == jit::Listing::optimized) return ir::to_string(program.graph);
+    if (listing == jit::Listing::optimized) return ir::to_string(program.graph, {}, program.names);
+    if (listing == jit::Listing::dot) return jit::to_dot(program);
     return "// The reference interpreter runs the graph itself: it has no plan, kernels or code.\n";
   }
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "ir/graph.h"
 #include "jit/kernel/kernel.h"
@@ -16,6 +17,20 @@ struct FailSite {
 /// Appends statements to a kernel.
 class Builder {
  public:
+  /// While one lives, what is appended comes from the line of `node`.
+  class Attribution {
+   public:
+    Attribution(Builder& builder, const ir::Node& node)
+        : builder_(builder), outer_(std::exchange(builder.line_, node.operation.origin.line)) {}
+    ~Attribution() { builder_.line_ = outer_; }
+    Attribution(const Attribution&) = delete;
+    Attribution& operator=(const Attribution&) = delete;
+
+   private:
+    Builder& builder_;
+    SourceLine outer_;
+  };
+
   /// Adds an argument, and returns its number. See Memory::uncached.
   int argument(Memory::Kind kind, DType dtype, const ir::Size& uncached = 0);
   /// Declares a local array here, and returns its number.
@@ -29,7 +44,7 @@ class Builder {
   [[nodiscard]] DType dtype(Reg reg) const { return kernel_.dtype(reg); }
 
   /// Appends any statement.
-  void add(Statement statement) { current_.push_back(std::move(statement)); }
+  void add(Statement statement) { current_.push_back({std::move(statement.form), line_}); }
   /// Appends a Number.
   Reg number(const ir::Size& bits, DType dtype = i64);
   /// Appends a Compute for any op but cast.
@@ -53,6 +68,7 @@ class Builder {
  private:
   Kernel kernel_;
   Block current_;
+  SourceLine line_{};
   std::vector<FailSite> fail_sites_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/error.h>
+
 #include <optional>
 #include <string>
 #include <variant>
@@ -141,6 +143,7 @@ struct While {
 /// Any one statement.
 struct Statement {
   std::variant<Number, Compute, Load, Store, Prefetch, Copy, Declare, Bind, Fail, If, Loop, While> form;
+  SourceLine line{};  ///< For dumps. It is no part of the canonical form, so it must not change the code.
 };
 
 /// One axis of the tiles of a kernel.

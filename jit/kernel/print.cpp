@@ -2,18 +2,23 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
+#include "ir/text/names.h"
 #include "jit/kernel/kernel.h"
 
 namespace weft::jit::kernel {
 namespace {
 
+constexpr std::size_t source_column = 64;
+
 class Printer {
  public:
-  // Text does not tell all numbers apart, such as the NaNs, but their bits do.
-  enum class Numbers : std::uint8_t { as_text, as_bits };
+  // A key has no source lines. It has numbers as bits, since text does not tell the NaNs apart.
+  enum class Purpose : std::uint8_t { reading, key };
 
-  Printer(const Kernel& kernel, ir::SymbolNamer namer, Numbers numbers)
-      : kernel_(kernel), namer_(std::move(namer)), numbers_(numbers) {}
+  Printer(const Kernel& kernel, ir::SymbolNamer namer, Purpose purpose)
+      : kernel_(kernel), namer_(std::move(namer)), purpose_(purpose) {}
 
   std::string print(std::string_view name) {
     std::vector<std::string> parameters;
@@ -41,7 +46,7 @@ class Printer {
   void operator()(const Number& number) {
     const DType dtype = kernel_.dtype(number.result);
     const ir::Literal literal{ir::is_float(dtype) ? f64 : i64, number.bits.constant()};
-    const bool as_text = numbers_ == Numbers::as_text && number.bits.is_constant();
+    const bool as_text = purpose_ == Purpose::reading && number.bits.is_constant();
     define(number.result, as_text ? to_string(literal.cast(dtype)) : size(number.bits));
   }
   void operator()(const Compute& compute) {
@@ -107,12 +112,27 @@ class Printer {
  private:
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    text_.append(2 * depth_, ' ').append(fmt::format(format, std::forward<Args>(args)...)).push_back('\n');
+    const std::size_t start = text_.size();
+    text_.append(2 * depth_, ' ').append(fmt::format(format, std::forward<Args>(args)...));
+    if (const SourceLine source = std::exchange(source_, {}); source.file != nullptr) {
+      text_.resize(std::max(text_.size(), start + source_column), ' ');
+      text_.append("  // ").append(ir::spell_source(source));
+    }
+    text_.push_back('\n');
+  }
+
+  // Loops and numbers serve many ops, so they belong to the line of none.
+  void visit(const Statement& statement) {
+    const bool is_shared = std::holds_alternative<Loop>(statement.form) ||
+                           std::holds_alternative<Number>(statement.form) ||
+                           std::holds_alternative<Declare>(statement.form);
+    if (purpose_ == Purpose::reading && !is_shared) source_ = statement.line;
+    std::visit(*this, statement.form);
   }
 
   void block(const Block& statements, const std::vector<Reg>& yields = {}) {
     ++depth_;
-    for (const Statement& statement : statements) std::visit(*this, statement.form);
+    for (const Statement& statement : statements) visit(statement);
     if (!yields.empty()) line("yield {}", list(yields));
     --depth_;
   }
@@ -142,7 +162,8 @@ class Printer {
 
   const Kernel& kernel_;
   ir::SymbolNamer namer_;
-  Numbers numbers_;
+  Purpose purpose_;
+  SourceLine source_{};  // Of the next line.
   std::string text_;
   std::size_t depth_ = 0;
 };
@@ -150,7 +171,7 @@ class Printer {
 }  // namespace
 
 std::string to_string(const Kernel& kernel, std::string_view name) {
-  return Printer(kernel, ir::SymbolNames(), Printer::Numbers::as_text).print(name);
+  return Printer(kernel, ir::SymbolNames(), Printer::Purpose::reading).print(name);
 }
 
 std::string canonical_form(const Kernel& kernel) {
@@ -161,7 +182,7 @@ std::string canonical_form(const Kernel& kernel) {
     if (is_new) symbols.push_back(symbol);
     return fmt::format("s{}", found->second);
   };
-  std::string text = Printer(kernel, by_appearance, Printer::Numbers::as_bits).print("");
+  std::string text = Printer(kernel, by_appearance, Printer::Purpose::key).print("");
   // A backend simplifies indices by what is known of their symbols. A bound may bring in further symbols.
   for (std::size_t i = 0; i < symbols.size(); ++i) {
     const ir::Symbol symbol = symbols[i];  // NOLINT(*-unnecessary-copy-*): the list may grow below.

@@ -23,6 +23,7 @@ Reg ExpressionLowering::value(int element) {
 }
 
 Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
+  const kernel::Builder::Attribution attribution(builder_, node);
   const ir::Operation& operation = node.operation;
   if (node.kind() == ir::OpKind::view || node.op() == Op::pack) return value(element.operands.front());
   if (node.kind() == ir::OpKind::elementwise) return elementwise(element, operation);

@@ -148,6 +148,7 @@ class GroupLowering {
       });
       auto fold = folds.begin();
       for (const Stage* stage : sweep.stages) {
+        const kernel::Builder::Attribution attribution(builder_, *stage->node);
         if (is_reduction(*stage))
           write(*stage, builder_.cast((fold++)->total, graph_.type(stage->value()).dtype));
       }
@@ -162,6 +163,7 @@ class GroupLowering {
   }
 
   void lower_iteration(const Stage& stage, Fold* fold) {
+    const kernel::Builder::Attribution attribution(builder_, *stage.node);
     const ExpressionLowering::Reader reader = [this](const Element& element) { return read(element); };
     ExpressionLowering expression(builder_, graph_, stage, bindings_, reader);
     if (fold == nullptr) return write(stage, expression.value(0));
@@ -233,6 +235,7 @@ class GroupLowering {
 
 Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
                  const Limits& limits, const PlaceOf& place_of) {
+  const kernel::Builder::Attribution attribution(builder, *group.stages.front().node);
   if (group.stages.front().node->op() == Op::scatter)
     return lower_scatter(builder, graph, group.stages.front(), placement, limits, place_of);
   if (group.stages.front().is_product())

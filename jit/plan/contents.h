@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "ir/graph.h"
@@ -19,6 +20,10 @@ struct Contents {
   std::vector<Source> sources{};     ///< In the graph's order. A loop comes before the ops of its body.
   std::vector<std::string> notes{};  ///< Which strategy was chosen and why, and what did not fuse.
 };
+
+/// For pictures: what the step is called that runs a node, which is a loop or a branch in one kernel, a
+/// library's op, or the last stage of a group.
+using StepTitles = std::map<const ir::Node*, std::string>;
 
 /// The contents of a step that computes `nodes` and their regions. Constants are left out, unless it has
 /// nothing else.

@@ -96,8 +96,7 @@ struct Plan {
 struct PlannedProgram {
   Plan plan;
   std::vector<kernel::Kernel> kernels;
-  /// For pictures: what the step is called that runs a loop or a library's op, or that ends in a stage.
-  std::map<const ir::Node*, std::string> titles{};
+  StepTitles titles{};
 };
 
 /// Fuses, schedules and lowers a program that prepare_graph has made.

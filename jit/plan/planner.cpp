@@ -239,7 +239,7 @@ class Planner final : public Sequencer {
         numbers_.try_emplace(canonical_form(kernel), static_cast<int>(kernels_.size()));
     if (is_new) kernels_.push_back(std::move(kernel));
     launch.kernel = known->second;
-    titles_[&last] = fmt::format("kernel{}", launch.kernel);
+    titles_[&last] = fmt::format("kernel{}{}", launch.kernel, last.op() == ir::Op::pack ? ": packing" : "");
     plan_.steps.push_back({std::move(launch)});
   }
 
@@ -247,7 +247,7 @@ class Planner final : public Sequencer {
   Plan plan_;
   std::vector<kernel::Kernel> kernels_;
   std::map<std::string, int> numbers_;  // Of the kernels, by canonical form.
-  std::map<const ir::Node*, std::string> titles_;
+  StepTitles titles_;
 };
 
 }  // namespace

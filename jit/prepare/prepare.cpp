@@ -11,30 +11,49 @@ namespace weft::jit {
 void prepare_graph(Program& program, const Target& target) {
   ir::Graph& graph = program.graph;
   ir::Guards& guards = program.guards;
-  const auto clean = [&](const ir::Graph& untidy) {
-    return ir::remove_dead_code(ir::simplify(untidy, guards));
+  const Limits limits = target.limits();
+  const auto run = [&](std::string_view name, const auto& pass, auto&&... arguments) {
+    graph = pass(std::move(graph), arguments...);
+    if (program.after_pass) program.after_pass(name, graph);
+  };
+  const auto clean = [&] {
+    run("simplify", ir::simplify, guards);
+    run("remove_dead_code", ir::remove_dead_code);
   };
 
-  graph = clean(ir::widen_halves(ir::expand_composites(graph, guards), guards));
+  run("expand_composites", ir::expand_composites, guards);
+  run("widen_halves", ir::widen_halves, guards);
+  clean();
   // Now, so that a value which a later pass computes twice rounds the same way both times.
-  graph = ir::fuse_multiply_adds(graph, guards);
+  run("fuse_multiply_adds", ir::fuse_multiply_adds, guards);
   const bool has_control = std::ranges::any_of(
       graph.nodes, [](const ir::Node& node) { return node.kind() == ir::OpKind::control; });
   if (has_control) {
-    graph = clean(lower_associative_scans(graph, guards, target.limits()));
-    graph = clean(ir::hoist_invariants(ir::remove_dead_code(sink_producers(graph, guards)), guards));
-    graph = clean(lift_products(graph, guards));
+    run("lower_associative_scans", lower_associative_scans, guards, limits);
+    clean();
+    run("sink_producers", sink_producers, guards);
+    run("remove_dead_code", ir::remove_dead_code);
+    run("hoist_invariants", ir::hoist_invariants, guards);
+    clean();
+    run("lift_products", lift_products, guards);
+    clean();
   }
-  graph = lower_contractions(graph, guards, target, !program.real_time);
+  run("lower_contractions", lower_contractions, guards, target, !program.real_time);
   if (has_control) {
-    graph = clean(ir::hoist_invariants(clean(graph), guards));  // Now for the packing of weights.
-    graph = map_batches(stack_in_place(graph, guards), guards, target.limits());
-    graph = count_steps(graph, guards, program.slot_count);
+    clean();
+    run("hoist_invariants", ir::hoist_invariants, guards);  // Now for the packing of weights.
+    clean();
+    run("stack_in_place", stack_in_place, guards);
+    run("map_batches", map_batches, guards, limits);
+    run("count_steps", count_steps, guards, program.slot_count);
   }
-  graph = clean(split_reductions(graph, guards));
-  if (has_control) graph = assemble_in_place(graph, guards);
-  graph = inherit_inputs(std::move(graph), guards);
-  graph = isolate_results(donate_to_scatters(update_in_place(std::move(graph)), guards));
+  run("split_reductions", split_reductions, guards);
+  clean();
+  if (has_control) run("assemble_in_place", assemble_in_place, guards);
+  run("inherit_inputs", inherit_inputs, guards);
+  run("update_in_place", update_in_place);
+  run("donate_to_scatters", donate_to_scatters, guards);
+  run("isolate_results", isolate_results);
   ir::verify(graph);
 }
 

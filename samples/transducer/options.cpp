@@ -10,7 +10,8 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   using weft::Stage;
   const std::map<std::string, Stage> stages{{"traced", Stage::traced}, {"optimized", Stage::optimized},
                                             {"plan", Stage::plan},     {"kernels", Stage::kernels},
-                                            {"code", Stage::code},     {"assembly", Stage::assembly}};
+                                            {"code", Stage::code},     {"assembly", Stage::assembly},
+                                            {"dot", Stage::dot}};
   Options options;
   const auto set_tokens = [&](const std::string& path) { options.tokens = path; };
   const auto set_save = [&](const std::string& path) { options.save = path; };

@@ -15,6 +15,7 @@ enum class Stage : std::uint8_t {
   kernels,    ///< The loop programs.
   code,       ///< What the code generator is given: on the CPU, LLVM IR.
   assembly,   ///< What it makes of that.
+  dot,        ///< The plan as a picture, in the language of Graphviz.
 };
 
 /// The graph that computes the tensors in `tree`, as text; one for each device. It evaluates nothing.
