@@ -28,7 +28,10 @@ constexpr std::string_view carry = R"(shape=box style="filled,rounded" fillcolor
 constexpr std::string_view kernel = R"(style="filled,rounded" fillcolor="#dcebfa" color="#3b78b5")";
 constexpr std::string_view library = R"(style="filled,rounded" fillcolor="#dff2df" color="#3d8b3d")";
 constexpr std::string_view region = R"(style="filled,dashed" fillcolor="#fff8ec" color="#c77700")";
-constexpr std::string_view next_step = R"(style=dashed color="#c77700" constraint=false)";
+constexpr std::string_view from_input = R"(color="#aaaaaa")";
+constexpr std::string_view predicate = "style=dotted";
+// Written from the carry on, like the edges around it, which lets the layout keep it short.
+constexpr std::string_view next_step = R"(style=dashed color="#c77700" dir=back weight=0)";
 }  // namespace style
 
 // The boxes that a value comes from.
@@ -37,6 +40,7 @@ using Boxes = std::set<int>;
 // The values of one graph.
 struct Wiring {
   const ir::Graph& graph;
+  bool has_steps;  // Whether the plan has steps for what is in it, which it has not inside a kernel.
   std::map<ir::Value, Boxes> drawn{};
 
   // A value without a box comes from those of its operands.
@@ -52,9 +56,18 @@ bool is_free(const ir::Node& node) {
   return node.kind() == ir::OpKind::view || node.op() == ir::Op::full || node.op() == ir::Op::donate;
 }
 
-bool is_one_call(const ir::Origin& a, const ir::Origin& b) {
-  return a.position == b.position && a.call == b.call && a.line.line == b.line.line &&
-         a.line.file == b.line.file;
+// The dearest few, in order. They tell apart the pieces of an op that is spread over kernels.
+std::string main_ops(std::span<const ir::Node* const> nodes) {
+  constexpr std::size_t most = 3;
+  std::vector<ir::Op> ops;
+  for (const ir::Node* node : nodes) {
+    if (std::ranges::count(ops, node->op()) == 0) ops.push_back(node->op());
+  }
+  const bool is_cut = ops.size() > most;
+  while (ops.size() > most) ops.erase(std::ranges::min_element(ops, {}, prominence));
+  std::string text;
+  for (const ir::Op op : ops) text.append(text.empty() ? "" : " ").append(ir::info(op).name);
+  return is_cut ? text + " ..." : text;
 }
 
 class Painter {
@@ -70,6 +83,7 @@ class Painter {
     };
     std::vector<Boxes> inputs;
     for (const ir::Value parameter : graph.parameters) inputs.push_back({terminal(parameter, style::input)});
+    inputs_ = std::ssize(inputs);
     const std::vector<Boxes> results = draw_graph(graph, inputs);
     for (std::size_t i = 0; i < results.size(); ++i)
       connect(results[i], terminal(graph.results[i], style::output));
@@ -81,11 +95,10 @@ class Painter {
 
   void connect(const Boxes& from, int to, std::string_view look = {}) {
     for (const int box : from) {
-      if (box != to) dot_.edge(box, to, look);
+      if (box != to) dot_.edge(box, to, look.empty() && box < inputs_ ? style::from_input : look);
     }
   }
 
-  // Whether the plan has steps for what is in `graph`, which it has not inside a kernel.
   [[nodiscard]] bool has_steps(const ir::Graph& graph) const {
     return std::ranges::any_of(
         graph.nodes, [&](const ir::Node& node) { return titles_.contains(&node) || has_steps(node); });
@@ -96,14 +109,14 @@ class Painter {
   }
 
   std::vector<Boxes> draw_graph(const ir::Graph& graph, const std::vector<Boxes>& parameters) {
-    Wiring wiring{graph};
+    Wiring wiring{graph, has_steps(graph)};
     for (std::size_t i = 0; i < parameters.size(); ++i) wiring.drawn[graph.parameters[i]] = parameters[i];
-    if (has_steps(graph)) {
+    if (wiring.has_steps) {
       for (const Unit& unit : fuse(graph)) draw_step(wiring, unit);
     } else {
       std::vector<const ir::Node*> nodes;
       for (const ir::Node& node : graph.nodes) {
-        if (!is_free(node)) nodes.push_back(&node);
+        if (!is_free(node) && node.op() != ir::Op::copy) nodes.push_back(&node);
       }
       draw_nodes(wiring, nodes);
     }
@@ -141,7 +154,7 @@ class Painter {
       std::size_t count = 1;
       if (first.regions.empty()) {
         while (count < nodes.size() && nodes[count]->operation.regions.empty() &&
-               is_one_call(nodes[count]->operation.origin, first.origin))
+               is_one_place(nodes[count]->operation.origin, first.origin))
           ++count;
         draw_box(wiring, nodes.first(count));
       } else {
@@ -154,8 +167,10 @@ class Painter {
   void draw_box(Wiring& wiring, std::span<const ir::Node* const> nodes) {
     const ir::Node& last = *nodes.back();
     const ir::Origin& origin = last.operation.origin;
-    DotWriter::Label label{fmt::format("{}  {}", origin.call, type(wiring.graph, last.result()))};
-    if (origin.line.file != nullptr) label.push_back(ir::spell_source(origin.line));
+    const std::string ops = main_ops(nodes);
+    DotWriter::Label label{describe(origin)};
+    if (wiring.has_steps && ops != origin.call) label.push_back(ops);
+    label.push_back(type(wiring.graph, last.result()));
     const int box = dot_.node(label, style::op);
     for (const ir::Node* node : nodes) {
       for (const ir::Value operand : node->operands) connect(wiring.sources(operand), box);
@@ -175,9 +190,11 @@ class Painter {
     const auto& regions = node.operation.regions;
     dot_.cluster(caption(node), style::region, [&] {
       if (node.op() != ir::Op::cond) return draw_region(*regions.front());
-      connect(operands.front(), dot_.node({"predicate"}, style::carry));
       dot_.cluster({"true"}, style::region, [&] { draw_region(*regions.front()); });
       dot_.cluster({"false"}, style::region, [&] { draw_region(*regions.back()); });
+      const int choice = dot_.node({"choose"}, style::carry);
+      connect(operands.front(), choice, style::predicate);
+      for (Boxes& result : results) connect(std::exchange(result, {choice}), choice);
     });
     for (std::size_t i = 0; i < results.size(); ++i) wiring.drawn[node.results[i]] = std::move(results[i]);
   }
@@ -199,14 +216,16 @@ class Painter {
       connect(std::exchange(parameters[i], {carries[i]}), carries[i]);
     }
     std::vector<Boxes> yielded = draw_graph(body, parameters);
-    for (std::size_t i = 0; i < carries.size(); ++i) connect(yielded[i], carries[i], style::next_step);
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      for (const int box : yielded[i]) dot_.edge(carries[i], box, style::next_step);
+    }
     return yielded;
   }
 
   DotWriter::Label caption(const ir::Node& node) {
     DotWriter::Label label{describe(node.operation.origin)};
     if (node.op() == ir::Op::scan)
-      label.front() += ", steps = " + to_string(node.operation.sizes.front(), namer_);
+      label.front() += ", length " + to_string(node.operation.sizes.front(), namer_);
     if (node.op() == ir::Op::map) label.front() = "each block of the batch";
     if (has_steps(node) && titles_.contains(&node))
       label.push_back("all in " + titles_.at(&node) + " when a step is small");
@@ -215,6 +234,7 @@ class Painter {
 
   const StepTitles& titles_;
   DotWriter dot_;
+  std::ptrdiff_t inputs_ = 0;  // They are the first boxes.
   ir::SymbolNamer namer_ = ir::SymbolNames();
 };
 

@@ -184,7 +184,7 @@ class Fuser {
     if (std::holds_alternative<ClaimedOp>(units_[unit])) return "a library reads its operands from memory";
     if (std::holds_alternative<ControlOp>(units_[unit]))
       return "a loop or a branch reads its operands from memory";
-    if (unit <= last_overwrite_) return "an update in place must run after the one, and not after the other";
+    if (unit <= last_overwrite_) return "an update in place runs between them";
     return try_join(std::get<Group>(units_[unit]), stage);
   }
 

@@ -72,8 +72,7 @@ bool has_room(const Group& group, const Stage& producer) {
 }
 
 Obstacle why_alone(const Stage& stage) {
-  if (stage.is_blocked())
-    return "a long reduction is cut into blocks, which threads share in a kernel of their own";
+  if (stage.is_blocked()) return "the blocks of a long reduction are a kernel of their own";
   if (stage.overwrites) return "an update in place loops over its updates alone";
   if (stage.node->op() == ir::Op::pack) return "packing for a tiled product is a kernel of its own";
   return std::nullopt;
@@ -90,7 +89,7 @@ Obstacle try_join(Group& group, Stage& producer) {
     if (const Obstacle obstacle = why_alone(*stage)) return obstacle;
   }
   if (group.stages.back().is_product())
-    return "a kernel with a tiled product starts with it, and reads all else from memory";
+    return "a tiled product starts its kernel, which reads all else from memory";
   if (!has_room(group, producer)) return "the kernel would have too many ops";
   const std::vector<int> shared = shared_rows(group, producer);
   const std::vector<int> rows = keep_shared(shared, shared);

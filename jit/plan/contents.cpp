@@ -37,39 +37,58 @@ std::string_view word_for(const Source& source) {
   return is_word ? call : ir::info(source.ops.back()).name;
 }
 
-int prominence(ir::Op op) {
-  constexpr int of_loop_nest = 1000;
-  switch (ir::info(op).kind) {
-    case ir::OpKind::control:
-      return of_loop_nest * of_loop_nest;
-    case ir::OpKind::contraction:
-    case ir::OpKind::reduction:
-      return of_loop_nest;
-    default:
-      return ir::info(op).cost;
-  }
-}
-
 std::string name_of(const std::vector<Source>& sources) {
   struct Word {
     std::string_view text;
-    int prominence = 0;
+    int weight = 0;
     std::size_t position = 0;
   };
   std::vector<Word> words;
   for (const Source& source : sources) {
     auto word = std::ranges::find(words, word_for(source), &Word::text);
     if (word == words.end()) word = words.insert(word, {word_for(source), 0, words.size()});
-    for (const ir::Op op : source.ops) word->prominence = std::max(word->prominence, prominence(op));
+    for (const ir::Op op : source.ops) word->weight = std::max(word->weight, prominence(op));
   }
-  std::ranges::stable_sort(words, std::greater(), &Word::prominence);
+  std::ranges::stable_sort(words, std::greater(), &Word::weight);
   // Views cost nothing, and so name only a step that does nothing else.
-  while (words.size() > most_calls_in_a_name || (words.size() > 1 && words.back().prominence == 0))
+  while (words.size() > most_calls_in_a_name || (words.size() > 1 && words.back().weight == 0))
     words.pop_back();
   std::ranges::sort(words, {}, &Word::position);
   std::string name;
   for (const Word& word : words) name.append(name.empty() ? "" : "_").append(word.text);
   return name;
+}
+
+// One note for each choice, at the step that does the sums and not at those that prepare for it.
+std::vector<std::string> choices_in(const std::vector<Source>& sources) {
+  const auto sums = [](ir::Op op) {
+    return ir::info(op).kind == ir::OpKind::contraction || ir::info(op).kind == ir::OpKind::reduction;
+  };
+  std::vector<std::vector<ir::Origin>> by_choice;
+  for (const auto& [origin, ops] : sources) {
+    if (origin.choice == nullptr || std::ranges::none_of(ops, sums)) continue;
+    const auto choice_of = [](const std::vector<ir::Origin>& origins) { return origins.front().choice; };
+    const auto same = std::ranges::find(by_choice, origin.choice, choice_of);
+    (same == by_choice.end() ? by_choice.emplace_back() : *same).push_back(origin);
+  }
+  std::vector<std::string> notes;
+  for (const std::vector<ir::Origin>& origins : by_choice) {
+    const std::string others = origins.size() == 1 ? "" : fmt::format(", like {} more,", origins.size() - 1);
+    notes.push_back(fmt::format("{}{} {}", describe(origins.front()), others, origins.front().choice));
+  }
+  return notes;
+}
+
+// An unrolled factorisation has hundreds of ops, of a few kinds.
+std::string tally(const std::vector<ir::Op>& ops) {
+  std::string text;
+  std::set<ir::Op> seen;
+  for (const ir::Op op : ops) {
+    if (!seen.insert(op).second) continue;
+    const auto count = std::ranges::count(ops, op);
+    text += fmt::format(" {}{}", ir::info(op).name, count == 1 ? "" : fmt::format("*{}", count));
+  }
+  return text;
 }
 
 }  // namespace
@@ -85,34 +104,55 @@ Contents contents_of(std::span<const ir::Node* const> nodes) {
   }
   if (gatherer.sources.empty()) gatherer.add(nodes.back()->operation);
 
-  Contents contents{name_of(gatherer.sources), std::move(gatherer.sources)};
-  std::set<std::string> seen;
-  for (const Source& source : contents.sources) {
-    if (source.origin.choice == nullptr) continue;
-    std::string note = fmt::format("{} {}", describe(source.origin), source.origin.choice);
-    if (seen.insert(note).second) contents.notes.push_back(std::move(note));
+  return {name_of(gatherer.sources), gatherer.sources, choices_in(gatherer.sources)};
+}
+
+int prominence(ir::Op op) {
+  constexpr int of_loop_nest = 1000;
+  switch (ir::info(op).kind) {
+    case ir::OpKind::control:
+      return of_loop_nest * of_loop_nest;
+    case ir::OpKind::contraction:
+    case ir::OpKind::reduction:
+      return of_loop_nest;
+    default:
+      return ir::info(op).cost;
   }
-  return contents;
+}
+
+bool is_one_place(const ir::Origin& a, const ir::Origin& b) {
+  return a.call == b.call && a.line.line == b.line.line && a.line.file == b.line.file;
 }
 
 std::string describe(const ir::Origin& origin) {
+  if (origin.call.empty()) return "the planner";
   if (origin.line.file == nullptr) return std::string(origin.call);
   return fmt::format("{} at {}", origin.call, ir::spell_source(origin.line));
 }
 
-std::string describe(const Source& source) {
-  std::string text = describe(source.origin);
-  if (source.ops.size() == 1 && ir::info(source.ops.front()).name == source.origin.call) return text;
-  // An unrolled factorisation has hundreds of ops, of a few kinds.
-  std::vector<ir::Op> kinds;
-  text += ':';
-  for (const ir::Op op : source.ops) {
-    if (std::ranges::count(kinds, op) > 0) continue;
-    kinds.push_back(op);
-    const auto count = std::ranges::count(source.ops, op);
-    text += fmt::format(" {}{}", ir::info(op).name, count == 1 ? "" : fmt::format("*{}", count));
+std::string describe(const ir::Operation& operation) {
+  const std::string_view op = ir::info(operation.op).name;
+  const std::string origin = describe(operation.origin);
+  return op == operation.origin.call ? origin : fmt::format("the {} of {}", op, origin);
+}
+
+std::vector<std::string> describe(std::span<const Source> sources) {
+  std::vector<Source> places;
+  for (const Source& source : sources) {
+    const auto same = std::ranges::find_if(
+        places, [&](const Source& place) { return is_one_place(place.origin, source.origin); });
+    if (same == places.end()) {
+      places.push_back(source);
+    } else {
+      same->ops.insert(same->ops.end(), source.ops.begin(), source.ops.end());
+    }
   }
-  return text;
+  std::vector<std::string> lines;
+  for (const auto& [origin, ops] : places) {
+    const bool is_itself = ops.size() == 1 && ir::info(ops.front()).name == origin.call;
+    lines.push_back(describe(origin) + (is_itself ? "" : ":" + tally(ops)));
+  }
+  return lines;
 }
 
 }  // namespace weft::jit

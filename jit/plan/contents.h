@@ -29,9 +29,18 @@ using StepTitles = std::map<const ir::Node*, std::string>;
 /// nothing else.
 Contents contents_of(std::span<const ir::Node* const> nodes);
 
+/// How much an op says about the step that it is in: a loop most, then a reduction, and a view nothing.
+int prominence(ir::Op op);
+
+/// Whether two ops come from calls of one function on one line, which dumps show as one.
+bool is_one_place(const ir::Origin& a, const ir::Origin& b);
+
 /// Such as "softmax at model.cpp:12", with a file's name quoted unless it is plain.
 std::string describe(const ir::Origin& origin);
-/// That and the ops, such as "softmax at model.cpp:12: reduce_max sub exp reduce_sum div".
-std::string describe(const Source& source);
+/// Such as "the exp of softmax at model.cpp:12".
+std::string describe(const ir::Operation& operation);
+/// A line for each place among `sources`, such as "softmax at model.cpp:12: reduce_max sub exp reduce_sum
+/// div".
+std::vector<std::string> describe(std::span<const Source> sources);
 
 }  // namespace weft::jit

@@ -20,9 +20,13 @@ Contents contents_of(const ir::Node& node) { return jit::contents_of(std::array{
 Contents contents_of(const ir::Graph& graph, const Group& group) {
   Contents contents = jit::contents_of(group.nodes(graph));
   const Stage& last = group.stages.back();
-  if (last.node->op() == ir::Op::pack) contents.name = "pack_for_" + contents.name;
+  if (last.node->op() == ir::Op::pack) contents.name = "pack_for_" + contents_of(*last.node).name;
+  for (const Stage& stage : std::span(group.stages).first(group.stages.size() - 1)) {
+    if (!stage.in_memory) continue;
+    contents.notes.push_back(describe(stage.node->operation) + " is stored too, since it is read elsewhere");
+  }
   if (const auto& [reader, not_inlined, not_grouped] = last.boundary; reader != nullptr) {
-    contents.notes.push_back(fmt::format("not fused into {}: {}{}{}", describe(reader->operation.origin),
+    contents.notes.push_back(fmt::format("not fused into {}: {}{}{}", describe(reader->operation),
                                          not_inlined, not_inlined.empty() ? "" : ", and ", not_grouped));
   }
   return contents;
@@ -165,8 +169,11 @@ class Planner final : public Sequencer {
     if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node));
     const Limits limits = target_.limits();
     if (limits.cores == 1) return as_kernel("there is one core");
-    const auto when_large = [&] { as_steps("each pass has enough work for threads to share"); };
-    const auto when_small = [&] { as_kernel("a pass has too little work for threads to share"); };
+    const auto when_large = [&] { as_steps("it has enough work at a time for threads to share"); };
+    const auto when_small = [&] {
+      as_kernel(ir::is_loop(node.op()) ? "a step is too small to share, and no batch is worth splitting"
+                                       : "it is too small to share");
+    };
     const ir::Size excess = parallel_work(graph, node) - limits.least_parallel_work();
     if (excess.is_constant()) return excess.constant() > 0 ? when_large() : when_small();
     add({Branch{excess, collect(when_large), collect(when_small),
@@ -239,7 +246,7 @@ class Planner final : public Sequencer {
         numbers_.try_emplace(canonical_form(kernel), static_cast<int>(kernels_.size()));
     if (is_new) kernels_.push_back(std::move(kernel));
     launch.kernel = known->second;
-    titles_[&last] = fmt::format("kernel{}{}", launch.kernel, last.op() == ir::Op::pack ? ": packing" : "");
+    titles_[&last] = fmt::format("kernel{}", launch.kernel);
     plan_.steps.push_back({std::move(launch)});
   }
 

@@ -72,7 +72,7 @@ class Printer {
 
  private:
   void explain(const Contents& contents) {
-    for (const Source& source : contents.sources) line("    | " + describe(source));
+    for (const std::string& source : describe(contents.sources)) line("    | " + source);
     for (const std::string& note : contents.notes) line("    > " + note);
   }
 
@@ -117,8 +117,8 @@ void add_headers(const std::vector<Step>& steps, std::string_view mark, std::vec
       add_headers(branch->no, mark, headers);
     } else if (const auto* launch = std::get_if<Launch>(&step.action)) {
       std::string entry = fmt::format("{} kernel{} runs {}\n", mark, launch->kernel, launch->contents.name);
-      for (const Source& source : launch->contents.sources)
-        entry += fmt::format("{}   {}\n", mark, describe(source));
+      for (const std::string& source : describe(launch->contents.sources))
+        entry += fmt::format("{}   {}\n", mark, source);
       // Equal layers have equal lines too.
       if (headers[launch->kernel].find(entry) == std::string::npos) headers[launch->kernel] += entry;
     }
