@@ -13,7 +13,46 @@ Graph hoisted(const Graph& graph, Guards& guards) {
   return remove_dead_code(hoist_invariants(graph, guards));
 }
 
+// A call has no text, so this makes one of each `copy`.
+Graph with_calls_for_copies(const Graph& graph, const std::string& function) {
+  const auto callee = std::make_shared<const Graph>(parse_module("weft 1" + function).graph);
+  Graph caller = graph;
+  for (Node& node : caller.nodes) {
+    if (node.op() != Op::copy) continue;
+    node.operation.op = Op::call;
+    node.operation.sizes = {graph.type(node.operands.front()).shape.front()};
+    node.operation.regions = {callee};
+  }
+  return caller;
+}
+
 TEST_SUITE("passes") {
+  TEST_CASE("each call becomes its function at its own size, and lends its line to ops without one") {
+    const auto inlined = [](const Graph& graph, Guards& guards) {
+      return inline_calls(with_calls_for_copies(graph, R"(
+program(v: f32[length]) -> (u: f32[length]) {
+  %ramp = iota : f32[length]
+  %u = mul v, %ramp  // function.cpp:7
+  return %u
+})"),
+                          guards);
+    };
+    check_pass(inlined, R"(
+program(x: f32[n], w: f32[3]) -> (y: f32[n], z: f32[3]) {
+  %y = copy x  // caller.cpp:1
+  %z = copy w  // caller.cpp:2
+  return %y, %z
+})",
+               R"(
+program(x: f32[n], w: f32[3]) -> (y: f32[n], z: f32[3]) {
+  %0 = iota : f32[n]                                              // caller.cpp:1
+  %1 = mul x, %0 : f32[n]                                         // function.cpp:7
+  %2 = iota : f32[3]                                              // caller.cpp:2
+  %3 = mul w, %2 : f32[3]                                         // function.cpp:7
+  return %1, %3
+})");
+  }
+
   TEST_CASE("equal nodes merge and dead ones go") {
     check_pass(cleaned, R"(
 program(x: f32[n,4]) -> (y: f32[n,4]) {

@@ -116,6 +116,36 @@ program(x: f32[8], index: i64[3], updates: f32[3]) -> (y: f32[8]) {
 })");
   }
 
+  TEST_CASE("a result that appends to a large input inherits it") {
+    check_pass(inherit_inputs, R"(
+program(cache: f32[n,64], row: f32[1,64]) -> (grown: f32[n+1,64]) {
+  %grown = concatenate cache, row axis=0
+  return %grown
+})",
+               R"(
+program(cache: f32[n,64], row: f32[1,64]) -> (grown: f32[n+1,64]) {
+  %0 = inherit cache : f32[n,64]
+  %1 = copy row : f32[1,64]
+  %2 = assemble %0, %1 axis=0 : f32[n+1,64]
+  return %2
+})");
+  }
+
+  TEST_CASE("a result that updates a large input may overwrite it") {
+    check_pass(inherit_inputs, R"(
+program(table: f32[4096], at: i64[], part: f32[2]) -> (y: f32[4096]) {
+  %y = update_slice table, at, part axis=0
+  return %y
+})",
+               R"(
+program(table: f32[4096], at: i64[], part: f32[2]) -> (y: f32[4096]) {
+  %0 = inherit table overwrites : f32[4096]
+  %1 = donate %0 result=0 : f32[4096]
+  %2 = update_slice %1, at, part axis=0 : f32[4096]
+  return %2
+})");
+  }
+
   TEST_CASE("a result shares memory with no input and no other result") {
     check_pass(isolated, R"(
 program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4]) {
