@@ -31,7 +31,7 @@ Literal take_literal(Scanner& scanner, DType dtype) {
 // Whether one element comes next, as opposed to a size such as `n` or `2*n`.
 bool is_lone_element(Scanner scanner) {
   const std::string_view text = scanner.element();
-  const std::string_view magnitude = text.substr(text.starts_with('-') ? 1 : 0);
+  const std::string_view magnitude = text.substr(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
   return !magnitude.empty() && spell_symbol(magnitude) != magnitude &&
          (scanner.at(":") || scanner.at_line_end());
 }

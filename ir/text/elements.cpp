@@ -36,6 +36,8 @@ std::optional<Literal> read_float(std::string_view text, DType dtype) {
 }
 
 std::optional<Literal> read_literal(std::string_view text, DType dtype) {
+  // from_chars takes no plus sign.
+  if (dtype != bool_ && text.starts_with('+')) text.remove_prefix(1);
   if (is_float(dtype)) return read_float(text, dtype);
   if (dtype == bool_) {
     if (text != "true" && text != "false") return std::nullopt;

@@ -22,6 +22,9 @@ std::string_view first_line(std::string_view text) { return text.substr(0, text.
 
 Scanner::Scanner(std::string_view text, std::string_view source)
     : text_(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0)), source_(source) {
+  // As PowerShell's > and Notepad's "Unicode" save it.
+  if (text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff"))
+    reject(0, "expected UTF-8, but the text is in UTF-16");
   skip(true);
 }
 
@@ -72,11 +75,11 @@ std::int64_t Scanner::integer(std::int64_t least, std::int64_t most) {
 
 std::string_view Scanner::element() {
   const std::string_view text = rest();
-  std::size_t length = text.starts_with('-') ? 1 : 0;
-  length += word_length(text.substr(length));
-  const bool has_signed_exponent =
-      length > 0 && length < text.size() && (text[length - 1] == 'e' || text[length - 1] == 'E') &&
-      (text[length] == '+' || text[length] == '-') && !begins_word(text[text.starts_with('-') ? 1 : 0]);
+  const std::size_t sign = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
+  std::size_t length = sign + word_length(text.substr(sign));
+  const bool has_signed_exponent = length > 0 && length < text.size() &&
+                                   (text[length - 1] == 'e' || text[length - 1] == 'E') &&
+                                   (text[length] == '+' || text[length] == '-') && !begins_word(text[sign]);
   if (has_signed_exponent) length += 1 + word_length(text.substr(length + 1));
   return take(length);
 }

@@ -103,6 +103,22 @@ TEST_SUITE("text") {
     }
   }
 
+  TEST_CASE("a number may have a plus sign") {
+    const auto with_sign = [](const std::string& sign) {
+      return reprinted(with_statements(
+          replaced("%a = full ?1e+3 : f32[]\n%b = full ?7 : u64[]\n%c = constant [?0.5, ?inf, ?nan] : f16[3]",
+                   "?", sign)));
+    };
+    CHECK(with_sign("+") == with_sign(""));
+    check_rejected(with_statements("%a = constant [+true] : bool[1]"), "but found +true");
+    check_rejected(with_statements("%a = constant [+-1] : f32[1]"), "column 17");
+  }
+
+  TEST_CASE("a text in UTF-16 is called that") {
+    check_rejected(std::string("\xff\xfew\0", 4),
+                   "line 1, column 1: expected UTF-8, but the text is in UTF-16");
+  }
+
   TEST_CASE("a fact that cannot be proved becomes a requirement, once") {
     const std::string text = reprinted(with_statements(R"(require n > 2
       %0 = reshape v : f32[n]
