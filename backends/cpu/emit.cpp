@@ -573,11 +573,7 @@ Size emit_kernel(llvm::Module& module, const kernel::Kernel& kernel, const std::
   llvm::Function* tiles = declare_tiles(module, kernel, name);
   const Size scratch_bytes = Emitter(kernel, *tiles, vector_bytes).run();
   define_entry(*tiles, name);
-  return ir::substitute(scratch_bytes, [&](const ir::Symbol& symbol) {
-    const auto position = std::ranges::find(kernel.sizes, symbol) - kernel.sizes.begin();
-    return std::optional<Size>(
-        ir::make_symbol({.nonnegative = symbol->nonnegative, .slot = static_cast<int>(position)}));
-  });
+  return kernel.by_position(scratch_bytes);
 }
 
 }  // namespace weft::cpu

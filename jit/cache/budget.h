@@ -46,6 +46,7 @@ struct Budgets {
   Budget primitives{1024};
   Budget packed_bytes{std::int64_t{8} << 30};
   Budget pool_bytes{std::int64_t{1} << 30};
+  Budget device_pool_bytes{std::int64_t{16} << 30};
   Budget disk_bytes{std::int64_t{256} << 20};
 };
 

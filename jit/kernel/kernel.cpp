@@ -161,6 +161,14 @@ ir::Size Kernel::tiles() const {
   return count;
 }
 
+ir::Size Kernel::by_position(const ir::Size& size) const {
+  return ir::substitute(size, [&](const ir::Symbol& symbol) {
+    const auto position = std::ranges::find(sizes, symbol) - sizes.begin();
+    return std::optional<ir::Size>(
+        ir::make_symbol({.nonnegative = symbol->nonnegative, .slot = static_cast<int>(position)}));
+  });
+}
+
 std::vector<ir::Symbol> verify(const Kernel& kernel) { return Verifier(kernel).run(); }
 
 }  // namespace weft::jit::kernel

@@ -164,6 +164,8 @@ struct Kernel {
   [[nodiscard]] DType dtype(Reg reg) const { return registers[reg.id]; }
   /// The number of points in the grid.
   [[nodiscard]] ir::Size tiles() const;
+  /// `size`, which is in the free symbols, so that it evaluates on the values passed for `sizes`.
+  [[nodiscard]] ir::Size by_position(const ir::Size& size) const;
 };
 
 /// The kernel as text.

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/scatter.h"
-#include "jit/lower/expression.h"
+#include "jit/lower/gpu_scatter.h"
+#include "jit/lower/scatter_elements.h"
 
 namespace weft::jit {
 namespace {
@@ -40,33 +40,11 @@ constexpr int dearest_scalar_update = 16;
 // In instructions: finding a row and checking its index.
 constexpr std::int64_t row_overhead = 20;
 
-class ScatterLowering {
+class ScatterLowering : ScatterElements {
  public:
   ScatterLowering(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage, Placement placement,
                   const Limits& limits, const PlaceOf& place_of)
-      : builder_(builder),
-        graph_(graph),
-        stage_(stage),
-        placement_(placement),
-        limits_(limits),
-        place_of_(place_of),
-        layout_(ir::ScatterLayout::of(stage.node->operation)),
-        result_(graph.type(stage.value())),
-        root_(stage.elements.front()) {
-    const ir::Index& within = stage.elements[root_.operands[2]].index;
-    const ir::Shape& updates = graph.type(stage.node->operands[2]).shape;
-    for (int axis = 0; axis < result_.rank(); ++axis) {
-      const ir::Symbol symbol = within[axis].as_symbol();
-      if (axis == layout_.axis) {
-        along_ = {symbol ? symbol : ir::make_index("i", 1), 0, updates[axis]};
-      } else if (symbol && (axis < layout_.axis || result_.shape[axis] == 1)) {
-        outer_.push_back({symbol, 0, updates[axis]});
-      } else if (symbol) {
-        row_.push_back({symbol, 0, updates[axis]});
-        moves_whole_rows_ = moves_whole_rows_ && graph.type(stage.node->operands[1]).shape[axis] == 1;
-      }
-    }
-  }
+      : ScatterElements(builder, graph, stage, place_of), placement_(placement), limits_(limits) {}
 
   Size run() {
     Size shares = 1;
@@ -85,12 +63,6 @@ class ScatterLowering {
 
  private:
   using Emit = std::function<void()>;
-
-  static Size count(std::span<const StageAxis> axes) {
-    Size total = 1;
-    for (const StageAxis& axis : axes) total = total * axis.extent;
-    return total;
-  }
 
   [[nodiscard]] int lanes() const {
     return placement_ == Placement::in_lanes ? 1 : limits_.lanes(ir::byte_width(result_.dtype));
@@ -119,8 +91,6 @@ class ScatterLowering {
         axes.size() == 1 ? innermost_lanes : 1);
   }
 
-  void bind(const ir::Symbol& symbol, Reg value) { builder_.add({kernel::Bind{symbol, value}}); }
-
   // Calls `body` with each block of the scattered axis.
   void for_each_block(const std::function<void(const StageAxis&)>& body) {
     const Size blocks = ir::ceil_div(along_.extent, scatter_block);
@@ -130,50 +100,9 @@ class ScatterLowering {
          [&] { body({along_.symbol, begin, ir::min(scatter_block, along_.extent - begin)}); });
   }
 
-  [[nodiscard]] Place locate(const Element& element) const {
-    const Place place = place_of_(element.value);
-    return {place.memory, place.at(element.index, graph_.type(element.value).shape)};
-  }
-
-  Reg load(const Element& element) {
-    const Place place = locate(element);
-    return builder_.load(place.memory, place.offset);
-  }
-
   void prefetch(const Element& element) {
     const Place place = locate(element);
     builder_.add({kernel::Prefetch{place.memory, place.offset}});
-  }
-
-  // The current element of the index or of the updates.
-  Reg operand(int number, const ExpressionLowering::Reader& read) {
-    const IndexBindings none;  // The loops run over the stage's own symbols.
-    return ExpressionLowering(builder_, graph_, stage_, none, read).value(root_.operands[number]);
-  }
-
-  Reg update() {
-    return operand(2, [this](const Element& element) { return load(element); });
-  }
-
-  // As unsigned, a negative number is far beyond any limit.
-  Reg is_below(Reg number, const Size& limit) {
-    return builder_.compute(Op::less, {builder_.cast(number, u64), builder_.number(limit, u64)});
-  }
-
-  Reg checked_position() {
-    const Reg position = operand(1, [this](const Element& element) { return load(element); });
-    const Size& extent = result_.shape[layout_.axis];
-    builder_.fail_if(builder_.compute(Op::bit_not, {is_below(position, extent)}), stage_.node->operation,
-                     {position, builder_.number(1), builder_.number(extent)});
-    return position;
-  }
-
-  // Into the element at the position that is bound.
-  void combine(Reg value) {
-    if (layout_.combine != ir::Combine::overwrite)
-      value = builder_.compute(ir::folding_op(layout_.combine), {load(root_), value});
-    const Place place = locate(root_);
-    builder_.store(place.memory, place.offset, value);
   }
 
   [[nodiscard]] bool is_dear_element() const { return row_.empty() && stage_.cost > dearest_scalar_update; }
@@ -342,25 +271,18 @@ class ScatterLowering {
     });
   }
 
-  kernel::Builder& builder_;
-  const ir::Graph& graph_;
-  const Stage& stage_;
   Placement placement_;
   const Limits& limits_;
-  const PlaceOf& place_of_;
-  ir::ScatterLayout layout_;
-  const ir::Type& result_;
-  const Element& root_;           // The element written. Its `start` is the position along the axis.
-  std::vector<StageAxis> outer_;  // The axes of the updates before the scattered one.
-  StageAxis along_;
-  std::vector<StageAxis> row_;    // Those after it, the last of which runs in lanes.
-  bool moves_whole_rows_ = true;  // The index is the same along all of `row_`.
 };
 
 }  // namespace
 
 Size lower_scatter(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage, Placement placement,
                    const Limits& limits, const PlaceOf& place_of) {
+  if (limits.gpu && placement != Placement::in_lanes) {
+    lower_gpu_scatter(builder, graph, stage, placement, *limits.gpu, place_of);
+    return 0;
+  }
   return ScatterLowering(builder, graph, stage, placement, limits, place_of).run();
 }
 

@@ -8,6 +8,7 @@
 
 #include "ir/associative.h"
 #include "ir/index.h"
+#include "ir/passes/passes.h"
 #include "jit/prepare/fused_scan.h"
 #include "jit/prepare/import.h"
 #include "jit/prepare/passes.h"
@@ -39,6 +40,14 @@ constexpr double lane_move_cost = 2;
 // Blocks read their input twice and write once. The choice assumes two threads on any machine.
 constexpr double moves_in_blocks = 3;
 constexpr double assumed_threads = 2;
+// On a GPU, a block is this many steps, and the totals are cut into blocks once more. A
+// million steps then leave 64 for the last, serial scan.
+constexpr std::int64_t gpu_block = 128;
+// In elements of a slice. A thread takes a block of narrow slices, and a group one of wider ones. The widest
+// fill the device without blocks.
+constexpr double widest_slice_in_thread = 31;
+constexpr double widest_slice_in_blocks = 32 << 10;
+constexpr int gpu_block_threads = 64;
 
 // What the steps read, as values of one builder.
 struct ScanOperands {
@@ -65,26 +74,28 @@ Values joined(std::initializer_list<Values> lists) {
 
 class ScanLowering {
  public:
-  ScanLowering(const ir::Site& site, const FusedScan& fused, const Limits& limits)
+  // With `nests`, the totals of the blocks are left to another associative_scan.
+  ScanLowering(const ir::Site& site, const FusedScan& fused, const Limits& limits, bool nests)
       : outer_(site.builder),
         origin_(site.operation.origin),
         combine_(*site.operation.regions.front()),
         leaves_(static_cast<int>(combine_.results.size())),
         fused_(fused),
         limits_(limits),
+        nests_(nests),
         reverse_(ir::AssociativeLayout::of(site.operation).reverse != fused.flipped),
-        block_(block_stagger +
-               static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::clamp(
-                   block_cycles / std::max(cycles_alone(), 1.0), shortest_block, longest_block))))) {}
+        block_(limits.gpu ? gpu_block : cpu_block()) {}
 
   // Returns the outputs.
   [[nodiscard]] Values lower(ScanOperands all, bool is_in_region) const {
     for (std::size_t i = 0; fused_.flipped && i < all.inputs.size(); ++i)
       all.inputs[i] = outer_.apply({.op = Op::flip, .ints = {axis(i)}}, {all.inputs[i]});
     const Size steps = length(outer_, all);
-    Size blocks = ir::floor_div(steps - ir::min(steps, 1), blocks_together * block_) * blocks_together;
+    const int together = limits_.gpu ? 1 : blocks_together;
+    Size blocks = ir::floor_div(steps - ir::min(steps, 1), together * block_) * together;
     // Blocks take the lanes that a batch of loops around them could have, so there they must be sure to run.
-    if ((is_in_region && !blocks.is_constant()) || !gains_by_blocks()) blocks = 0;
+    if ((is_in_region && (limits_.gpu || !blocks.is_constant())) || !gains_by_blocks()) blocks = 0;
+    if (limits_.gpu && ir::provably_at_most(blocks, 1)) blocks = 0;
 
     const Size leading = steps - blocks * block_;
     std::vector<ScanPart> parts = open(outer_, part(outer_, all, 0, leading));
@@ -157,7 +168,24 @@ class ScanLowering {
       widest = std::max(widest, ir::byte_width(type.dtype));
     return limits_.lanes(widest);
   }
-  [[nodiscard]] int block_lanes() const { return std::min(lanes(), blocks_together); }
+  [[nodiscard]] int block_lanes() const {
+    if (!limits_.gpu) return std::min(lanes(), blocks_together);
+    return widest_slice() <= widest_slice_in_thread ? std::min(gpu_block_threads, limits_.gpu->group_threads)
+                                                    : 1;
+  }
+
+  [[nodiscard]] double widest_slice() const {
+    double elements = 0;
+    for (const Value total : combine_.results)
+      elements = std::max(elements, ir::nominal(combine_.type(total).elements()));
+    return elements;
+  }
+
+  [[nodiscard]] std::int64_t cpu_block() const {
+    const double steps =
+        std::clamp(block_cycles / std::max(cycles_alone(), 1.0), shortest_block, longest_block);
+    return block_stagger + static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(steps)));
+  }
 
   // What one step of a plain scan takes, in which each op waits for the one before it.
   [[nodiscard]] double cycles_alone() const {
@@ -181,8 +209,9 @@ class ScanLowering {
       return node.kind() != ir::OpKind::control && node.kind() != ir::OpKind::ordering &&
              node.op() != Op::conv;
     };
-    if (!std::ranges::all_of(step.definitions, is_small) || !std::ranges::all_of(step.nodes, is_plain))
-      return false;
+    if (!std::ranges::all_of(step.nodes, is_plain)) return false;
+    if (limits_.gpu) return widest_slice() <= widest_slice_in_blocks;
+    if (!std::ranges::all_of(step.definitions, is_small)) return false;
     double in_lanes = 0;
     for (const ir::Node& node : combine_.nodes)
       in_lanes += 2 * ir::nominal(total_work(combine_, node)) / block_lanes();
@@ -229,13 +258,29 @@ class ScanLowering {
   // Scans the totals of the blocks from `before`, and returns what precedes each block.
   [[nodiscard]] Values prefixes(const Values& before, const Values& totals, Values captures,
                                 const Size& blocks) const {
+    captures.resize(combine_.parameters.size() - 2 * before.size());
+    if (nests_) return nested_prefixes(before, totals, captures, blocks);
     ir::Graph step = combine_;
     step.results.insert(step.results.end(), step.parameters.begin(), step.parameters.begin() + leaves_);
-    captures.resize(step.parameters.size() - 2 * before.size());
     const Values results =
         outer_.add(ir::LoopLayout{leaves_, leaves_, reverse_}.operation(blocks, std::move(step)),
                    joined({before, totals, captures}));
     return {results.begin() + leaves_, results.end()};
+  }
+
+  // The same as an associative_scan of the totals, moved on by one to make room for `before`.
+  [[nodiscard]] Values nested_prefixes(const Values& before, const Values& totals, const Values& captures,
+                                       const Size& blocks) const {
+    Values shifted;
+    for (std::size_t i = 0; i < totals.size(); ++i) {
+      Values pieces{outer_.unsqueeze(before[i], std::vector<std::int64_t>{0}), totals[i]};
+      if (reverse_) std::ranges::reverse(pieces);
+      const Value all = outer_.apply({.op = Op::concatenate, .ints = {0}}, std::move(pieces));
+      shifted.push_back(
+          outer_.apply({.op = Op::slice, .ints = {0, 1}, .sizes = {reverse_ ? 1 : 0, blocks}}, {all}));
+    }
+    return outer_.add(ir::AssociativeLayout{std::vector(leaves_, 0), reverse_}.operation(combine_),
+                      joined({shifted, captures}));
   }
 
   // Returns the outputs.
@@ -268,6 +313,7 @@ class ScanLowering {
   int leaves_;
   const FusedScan& fused_;
   const Limits& limits_;
+  bool nests_;
   bool reverse_;
   std::int64_t block_;  // In steps. It does not depend on the threads, so they change no bit.
 };
@@ -275,8 +321,12 @@ class ScanLowering {
 // The rule for one graph or region.
 class LowerScans {
  public:
-  LowerScans(const ir::Graph& old_graph, bool is_in_region, const Limits& limits)
-      : old_graph_(&old_graph), is_in_region_(is_in_region), limits_(&limits), renamed_(old_graph) {}
+  LowerScans(const ir::Graph& old_graph, bool is_in_region, const Limits& limits, bool nests)
+      : old_graph_(&old_graph),
+        is_in_region_(is_in_region),
+        nests_(nests),
+        limits_(&limits),
+        renamed_(old_graph) {}
 
   Values operator()(const ir::Site& site) {
     const Values& old_results = site.old_node.results;
@@ -294,13 +344,15 @@ class LowerScans {
     ScanOperands operands;
     for (const Sequence& input : fused.inputs) operands.inputs.push_back(renamed_(site, input.value));
     for (const Value capture : fused.captures) operands.captures.push_back(renamed_(site, capture));
-    const Values outputs = ScanLowering(site, fused, *limits_).lower(std::move(operands), is_in_region_);
+    const Values outputs =
+        ScanLowering(site, fused, *limits_, nests_).lower(std::move(operands), is_in_region_);
     for (const Value value : joined({site.old_node.results, fused.absorbed})) made_[value] = {};
     for (std::size_t i = 0; i < outputs.size(); ++i) made_[fused.outputs[i].value] = outputs[i];
   }
 
   const ir::Graph* old_graph_;
   bool is_in_region_;
+  bool nests_;
   const Limits* limits_;
   Renaming renamed_;
   std::map<Value, Value> made_;  // The old values that some scan computes. Only its outputs have a new one.
@@ -309,9 +361,12 @@ class LowerScans {
 }  // namespace
 
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits) {
-  return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
-                       return LowerScans(old_graph, &old_graph != &graph, limits);
-                     }));
+  const auto lower = [&](const ir::Graph& outermost, bool nests) {
+    return ir::rewrite(outermost, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
+                         return LowerScans(old_graph, &old_graph != &outermost, limits, nests);
+                       }));
+  };
+  return limits.gpu ? lower(ir::remove_dead_code(lower(graph, true)), false) : lower(graph, false);
 }
 
 }  // namespace weft::jit

@@ -41,6 +41,13 @@ constexpr std::int64_t symbolic_block_rows = 12;
 // Work that all items share is repeated for each block, and may be this many times the block's own.
 constexpr double most_repeated_work = 2;
 constexpr double negligible_work = 256;
+// On a GPU, in elements: an item this small stays in a thread's registers. A larger one spills, which pays
+// only with enough items to hide it.
+constexpr double largest_item_in_thread = 64;
+constexpr double fewest_crowded_items = 4096;
+constexpr double most_shared_thread_work = 4096;
+// Small groups spread a modest batch over more of a GPU's cores.
+constexpr int batch_group_threads = 64;
 
 // One step of one item.
 struct Item {
@@ -77,6 +84,7 @@ class BatchChooser {
     const Axes axes = candidates();
     if (axes.empty() || calls_library(loop_) || holds_a_map(body_)) return std::nullopt;
     const Item item = measure(axes);
+    if (limits_.gpu) return on_gpu(axes, item);
     if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
     // Lanes already run across a small elementwise carry.
     const double items = count(axes);
@@ -97,6 +105,26 @@ class BatchChooser {
   }
 
  private:
+  // An item takes a thread if its state fits in registers and there are enough of them, and else a group.
+  [[nodiscard]] std::optional<Batch> on_gpu(Axes axes, const Item& item) const {
+    const bool is_small = item.has_constant_sizes &&
+                          (item.largest <= largest_item_in_thread ||
+                           (item.largest <= largest_item_in_lanes && count(axes) >= fewest_crowded_items));
+    if (!is_small) {
+      const bool pays =
+          item.shared_work <= most_repeated_work * item.work && keeps_threads_busy(axes, item.work);
+      return pays ? std::optional(Batch{std::move(axes)}) : std::nullopt;
+    }
+    // What the items share, every thread computes for itself.
+    if (item.shared_work > most_repeated_work * item.work + most_shared_thread_work) return std::nullopt;
+    const int threads = std::min(batch_group_threads, limits_.gpu->group_threads);
+    const auto across = std::ranges::min_element(axes, {}, [&](const Batch::Axis& axis) {
+      return std::tuple(-std::min<double>(length(axis), threads), strided_elements(axis), -length(axis));
+    });
+    std::rotate(across, across + 1, axes.end());
+    return Batch{std::move(axes), threads};
+  }
+
   static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
   [[nodiscard]] bool is_bound_by_streams(const Item& item) const {
     return steps_ == StepAxis::inner && item.work <= dearest_streaming_item;

@@ -22,6 +22,8 @@ constexpr double least_packing_rows = 4;
 constexpr double least_looped_multiplies = 17 * 17;
 // In elements. A packed matrix up to this size is still in the L2 cache when it is read.
 constexpr double largest_repacked = 128 << 10;
+// A GPU library's launch costs as much as this many multiplies do in the kernel of a loop.
+constexpr double least_gpu_library_multiplies = 64 * 64 * 64;
 
 // For how long a value stays the same.
 enum class Steadiness : std::uint8_t {
@@ -35,9 +37,10 @@ struct Surroundings {
   Steadiness left;
   Steadiness right;
   bool in_loop;
+  bool in_map;  // A map is one kernel, and so calls no library.
 };
 
-void survey(const ir::Graph& graph, const std::vector<Steadiness>& parameters, bool in_loop,
+void survey(const ir::Graph& graph, const std::vector<Steadiness>& parameters, bool in_loop, bool in_map,
             std::map<const ir::Node*, Surroundings>& found) {
   std::vector<Steadiness> steady(graph.definitions.size());
   for (std::size_t i = 0; i < parameters.size(); ++i) steady[graph.parameters[i].id] = parameters[i];
@@ -49,7 +52,8 @@ void survey(const ir::Graph& graph, const std::vector<Steadiness>& parameters, b
     for (const Steadiness operand : operands) own = std::min(own, operand);
     for (const Value result : node.results) steady[result.id] = own;
 
-    if (node.op() == Op::matmul) found.emplace(&node, Surroundings{operands[0], operands[1], in_loop});
+    if (node.op() == Op::matmul)
+      found.emplace(&node, Surroundings{operands[0], operands[1], in_loop, in_map});
     if (ir::is_loop(node.op())) {
       const ir::LoopLayout layout = ir::LoopLayout::of(node.operation);
       for (int i = 0; i < std::ssize(operands); ++i)
@@ -57,7 +61,7 @@ void survey(const ir::Graph& graph, const std::vector<Steadiness>& parameters, b
                                                             : std::max(operands[i], Steadiness::loop);
     }
     for (const auto& region : node.operation.regions)
-      survey(*region, operands, in_loop || ir::is_loop(node.op()), found);
+      survey(*region, operands, in_loop || ir::is_loop(node.op()), in_map || node.op() == Op::map, found);
   }
 }
 
@@ -100,6 +104,18 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
   const Value right = site.operands[1];
   const std::vector<ir::Type> types = builder.graph().types(site.operands);
   const MatmulSizes sizes(types[0], types[1]);
+  // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
+  const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
+  const auto summed = [&](const char* choice) { return sum_of_products(choose(site, choice), left, right); };
+  if (limits.gpu) {
+    if (std::min(sizes.depth, std::max(sizes.rows, sizes.columns)) < least_tiled_side ||
+        sizes.rows * sizes.depth * sizes.columns < least_gpu_library_multiplies)
+      return summed("is a sum of products, since it is too small for a library");
+    if (!is_claimed) return summed("is a sum of products, since no library here takes its type");
+    if (!is_known || around.in_map) return summed("is a sum of products, which lets its loop be one kernel");
+    choose(site, "goes to a library, since it is large");
+    return site.keep().front();
+  }
   // A recurrence A * x is fastest as its transpose, which packs A and not x.
   if (around.in_loop && around.left != Steadiness::none && sizes.columns < least_tiled_side) {
     const Value x = builder.matrix_transpose(right);
@@ -110,7 +126,6 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
     }
   }
 
-  const auto summed = [&](const char* choice) { return sum_of_products(choose(site, choice), left, right); };
   const auto tiled = [&](Packing packing, const char* choice) {
     return tile_matmul(choose(site, choice), left, right, packing, limits);
   };
@@ -124,8 +139,6 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
   if (around.right == Steadiness::input && types[1].rank() == 2)
     return tiled(Packing::once, "runs in register tiles, packed once, since its right operand is an input");
 
-  // A library would keep a loop out of one kernel, which costs dear if a symbolic size turns out small.
-  const bool is_known = !around.in_loop || ir::product(std::span(types[1].shape).last(2)).is_constant();
   if (is_known && sizes.depth * sizes.columns > largest_repacked && is_claimed) {
     choose(site, "goes to a library, since its right operand is too large to pack on every run");
     return site.keep().front();
@@ -141,7 +154,7 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
 ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
                              bool may_call_library) {
   std::map<const ir::Node*, Surroundings> surroundings;
-  survey(graph, std::vector(graph.parameters.size(), Steadiness::input), false, surroundings);
+  survey(graph, std::vector(graph.parameters.size(), Steadiness::input), false, false, surroundings);
   const ir::Rule lower = [&](const ir::Site& site) -> ir::Values {
     if (site.operation.op != Op::matmul && site.operation.op != Op::conv) return site.keep();
     const bool is_claimed =

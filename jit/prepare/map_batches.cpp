@@ -170,7 +170,8 @@ std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const 
 Values map_loop(const ir::Site& site, const Graph& old_graph, const std::vector<int>& old_uses,
                 const Limits& limits) {
   const ir::Node& node = site.old_node;
-  if (node.op() == Op::map) return site.builder.add(node.operation, site.operands);  // Its lanes are taken.
+  if (node.op() == Op::map && ir::MapLayout::of(node.operation).lanes > 1)
+    return site.builder.add(node.operation, site.operands);  // Its lanes are taken.
   if (!ir::is_loop(node.op())) return site.keep();
   Graph loop;
   for (const Value operand : node.operands) loop.add_parameter(old_graph.type(operand));

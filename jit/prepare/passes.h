@@ -6,7 +6,7 @@
 namespace weft::jit {
 
 /// Turns each associative_scan into plain scans. One that is long and narrow is cut into
-/// fixed blocks that run in lanes.
+/// fixed blocks that run in lanes. On a GPU the totals of those are cut into blocks once more.
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
 
 /// Moves into each scan the elementwise ops that make its sequences, so that their results are not stored.
@@ -32,7 +32,11 @@ ir::Graph map_batches(const ir::Graph& graph, ir::Guards& guards, const Limits& 
 ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_count);
 
 /// Does in blocks each long reduction that has too few results to share among threads.
-ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards);
+ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+
+/// Chooses how the threads of a GPU share each scatter: by atomics where the order does not matter, else by
+/// a stable sort of the index where that is long, else by columns.
+ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const GpuLimits& limits);
 
 /// Has loops write their outputs straight into the concatenate that alone uses them, as an Op::assemble.
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);

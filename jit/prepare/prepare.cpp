@@ -47,7 +47,8 @@ void prepare_graph(Program& program, const Target& target) {
     run("map_batches", map_batches, guards, limits);
     run("count_steps", count_steps, guards, program.slot_count);
   }
-  run("split_reductions", split_reductions, guards);
+  if (limits.gpu) run("order_scatters", order_scatters, guards, *limits.gpu);
+  run("split_reductions", split_reductions, guards, limits);
   clean();
   if (has_control) run("assemble_in_place", assemble_in_place, guards);
   run("inherit_inputs", inherit_inputs, guards);

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "ir/builder.h"
+#include "ir/index.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
@@ -12,12 +13,16 @@ using ir::Size;
 using ir::Value;
 using ir::Values;
 
-// In elements: one thread's share of a long reduction. It is fixed, so threads change no bit of a sum.
-constexpr std::int64_t reduction_block = 32 << 10;
-// With more results than this, a reduction over its leading axis has columns enough for the threads.
-constexpr std::int64_t most_blocked_columns = 1024;
+struct Blocking {
+  std::int64_t block;         // In elements. It is fixed, so threads change no bit of a sum.
+  std::int64_t least_length;  // Of a block, along the axis that is cut.
+  std::int64_t most_results;  // With more, there are enough of them for the threads.
+  bool cuts_rows;             // Otherwise only a leading axis is cut.
+};
+constexpr Blocking cpu_blocking{32 << 10, 1, 1024, false};
+constexpr Blocking gpu_blocking{8 << 10, 64, 32 << 10, true};
 
-Values split_reduction(const Site& site) {
+Values split_reduction(const Site& site, const Blocking& blocking) {
   if (ir::info(site.operation.op).kind != ir::OpKind::reduction) return site.keep();
   const ir::Shape shape = site.builder.type(site.operands.front()).shape;
   std::vector<std::int64_t> axes = site.operation.ints;
@@ -32,11 +37,15 @@ Values split_reduction(const Site& site) {
   }
   const bool leading = ir::product(std::span(shape).first(axes.front())) == 1;
   const Size elements = ir::product(shape);
-  if (!leading || !results.is_constant() || results.constant() > most_blocked_columns ||
-      (elements.is_constant() && elements.constant() < 4 * reduction_block)) {
+  const auto is_long = [&](const Size& length) {
+    return ir::nominal(length) >= static_cast<double>(4 * blocking.block);
+  };
+  if (!results.is_constant() || results.constant() > blocking.most_results ||
+      (elements.is_constant() && !is_long(elements)))
     return site.keep();
-  }
-  const Size block = ir::max(ir::floor_div(reduction_block, ir::max(slab, 1)), 1);
+  if (!leading && !(blocking.cuts_rows && is_long(ir::floor_div(elements, results)))) return site.keep();
+  const Size block = ir::max(ir::floor_div(blocking.block * (leading ? 1 : results), ir::max(slab, 1)),
+                             blocking.least_length);
   const Value partial =
       site.builder.apply({.op = site.operation.op, .ints = axes, .sizes = {block}}, site.operands);
   const Value total = site.builder.reduce(site.operation.op, partial, {0});
@@ -48,8 +57,10 @@ Values split_reduction(const Site& site) {
 
 }  // namespace
 
-ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards) {
-  return ir::rewrite(graph, guards, ir::Rule(split_reduction));
+ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Limits& limits) {
+  const Blocking& blocking = limits.gpu ? gpu_blocking : cpu_blocking;
+  return ir::rewrite(graph, guards,
+                     ir::Rule([&](const Site& site) { return split_reduction(site, blocking); }));
 }
 
 }  // namespace weft::jit

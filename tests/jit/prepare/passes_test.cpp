@@ -82,7 +82,8 @@ program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
   }
 
   TEST_CASE("a long reduction is cut into blocks, and a short one is not") {
-    check_pass(split_reductions, R"(
+    check_pass([](const ir::Graph& graph, ir::Guards& guards) { return split_reductions(graph, guards, {}); },
+               R"(
 program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
   %a = reduce_sum long axes=[0]
   %b = reduce_sum short axes=[0]

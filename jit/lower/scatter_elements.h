@@ -1,0 +1,51 @@
+#pragma once
+
+#include "ir/scatter.h"
+#include "jit/lower/expression.h"
+#include "jit/lower/place.h"
+
+namespace weft::jit {
+
+/// What a scatter does for one update, whichever loops are round it. Those bind the stage's own symbols.
+class ScatterElements {
+ protected:
+  /// All arguments must outlive the object.
+  ScatterElements(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage,
+                  const PlaceOf& place_of);
+
+  /// The number of points in `axes`.
+  static ir::Size count(std::span<const StageAxis> axes);
+  /// Where a stored element lies.
+  [[nodiscard]] Place locate(const Element& element) const;
+
+  /// Appends a Bind.
+  void bind(const ir::Symbol& symbol, kernel::Reg value) { builder_.add({kernel::Bind{symbol, value}}); }
+  /// Reads a stored element.
+  kernel::Reg load(const Element& element);
+  /// The current element of the scatter's operand `number`.
+  kernel::Reg operand(int number, const ExpressionLowering::Reader& read);
+  /// The current element of the index.
+  kernel::Reg position();
+  /// The same, after a check that it lies inside.
+  kernel::Reg checked_position();
+  /// The current element of the updates.
+  kernel::Reg update();
+  /// Whether `number` is neither negative nor as large as `limit`.
+  kernel::Reg is_below(kernel::Reg number, const ir::Size& limit);
+  /// Combines `value` into the element at the position that is bound.
+  void combine(kernel::Reg value);
+
+  kernel::Builder& builder_;
+  const ir::Graph& graph_;
+  const Stage& stage_;
+  const PlaceOf& place_of_;
+  ir::ScatterLayout layout_;
+  const ir::Type& result_;
+  const Element& root_;           ///< The element written. Its `start` is the position along the axis.
+  std::vector<StageAxis> outer_;  ///< The axes of the updates before the scattered one.
+  StageAxis along_;
+  std::vector<StageAxis> row_;    ///< Those after it.
+  bool moves_whole_rows_ = true;  ///< The index is the same along all of `row_`.
+};
+
+}  // namespace weft::jit
