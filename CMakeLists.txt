@@ -16,7 +16,7 @@ weft_add_layer(ir USES fmt::fmt)
 weft_add_layer(jit USES weft_ir)
 weft_add_layer(backends USES weft_jit)
 weft_add_layer(lazy USES weft_jit)
-target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_sleef TBB::tbb)
+target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_opencl weft_sleef TBB::tbb)
 target_link_libraries(weft_lazy PRIVATE nlohmann_json::nlohmann_json weft_libzip)
 
 # One shared library, so that none of its dependencies reaches the user's build.

@@ -25,6 +25,11 @@ add_library(weft_onednn INTERFACE)
 target_include_directories(weft_onednn SYSTEM INTERFACE ${WEFT_ONEDNN_INCLUDE_DIR})
 target_link_libraries(weft_onednn INTERFACE ${WEFT_ONEDNN_LIBRARY} ${OpenMP_CXX_LIBRARIES})
 
+# Only its headers. All GPU libraries are opened at run time.
+find_path(WEFT_OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+add_library(weft_opencl INTERFACE)
+target_include_directories(weft_opencl SYSTEM INTERFACE ${WEFT_OPENCL_INCLUDE_DIR})
+
 find_path(WEFT_SLEEF_INCLUDE_DIR sleef.h REQUIRED)
 find_library(WEFT_SLEEF_LIBRARY sleef REQUIRED)
 add_library(weft_sleef INTERFACE)

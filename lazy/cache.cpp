@@ -22,6 +22,8 @@ jit::Budget& budget_of(Cache cache) {
       return jit::budgets.packed_bytes;
     case Cache::pool_bytes:
       return jit::budgets.pool_bytes;
+    case Cache::device_pool_bytes:
+      return jit::budgets.device_pool_bytes;
     case Cache::disk_bytes:
       return jit::disk_budget();
   }

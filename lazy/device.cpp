@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "ir/diagnostics.h"
+#include "jit/precision.h"
 #include "jit/threads.h"
 #include "lazy/pending/node.h"
 
@@ -71,5 +72,7 @@ void set_threads(int limit, SourceLine line) {
   const ir::CallSite site("set_threads", line);
   jit::set_thread_limit(limit);
 }
+
+void set_tf32(bool allowed) { jit::set_tf32(allowed); }
 
 }  // namespace weft

@@ -172,7 +172,9 @@ Tensor from_host(const jit::Buffer& host, ir::Type type) {
     }
   }
   jit::Backend& backend = default_backend();
-  return Access::tensor(make_data(std::move(type), {&backend, backend.upload(host)}));
+  NodePtr node = make_data(std::move(type), {&backend, backend.upload(host)});
+  if (host.is_borrowed()) node->host_copy = host.memory;  // On any device, data() shows the user's own.
+  return Access::tensor(std::move(node));
 }
 
 jit::Buffer host_buffer(const Tensor& tensor) { return read_to_host(readable_node(tensor)); }

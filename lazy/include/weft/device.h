@@ -55,5 +55,7 @@ Device default_device();
 void set_default_device(Device device);
 /// Sets the most threads that one evaluation may use, as WEFT_THREADS does. 1 means the calling thread alone.
 void set_threads(int limit, SourceLine line = SourceLine::current());
+/// Lets cuBLAS and cuDNN round the f32 factors of a product to TF32's 10 bits, as WEFT_TF32=1 does.
+void set_tf32(bool allowed);
 
 }  // namespace weft

@@ -250,8 +250,9 @@ TEST_SUITE("devices") {
     const Tensor there = here.to(backend.device());
     expect_blame<DeviceError>([&] { here + there; }, "add",
                               default_device().name() + " but i32[1] is on inverted");
-    expect_blame<DeviceError>([] { Device::cuda(); }, "Device", "cuda:0");
-    expect_blame<DeviceError>([] { Device::opencl(1); }, "Device", "opencl:1");
+    expect_blame<DeviceError>([] { Device::opencl(99); }, "Device", "opencl:99");
+    expect_blame<DeviceError>([] { Device::named("opencl:-1"); }, "Device", "opencl[:N]");
+    CHECK_THROWS_AS(Device::cuda(99), DeviceError);
     const auto move = [&](Tensor c, Tensor) { return c.to(backend.device()); };
     CHECK_THROWS_WITH_AS(fold(move, here, arange(1)), doctest::Contains("one device"), DeviceError);
   }

@@ -1,0 +1,434 @@
+// A point of the grid is a group of threads, and a loop in lanes is shared among them. All else runs alike in
+// every thread, so any barrier there is reached by all, and only thread 0 stores.
+#include "backends/gpu/source/emit.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "backends/gpu/source/expressions.h"
+#include "backends/gpu/source/footprint.h"
+#include "backends/gpu/source/wide.h"
+#include "ir/size.h"
+
+namespace weft::gpu {
+namespace {
+
+using ir::Size;
+using jit::kernel::Reg;
+
+// A reduction across a group folds in two rounds, each of at most this many values, and so assumes no warp.
+constexpr int fold_radix = 16;
+// A loop on data that an earlier failure left unwritten might never end, so it looks this often.
+constexpr int steps_between_looks = 1024;
+constexpr std::int64_t longest_unrolled_copy = 64;
+
+class SourceEmitter {
+ public:
+  SourceEmitter(const jit::kernel::Kernel& kernel, const KernelLayout& layout, Functions& functions)
+      : kernel_(kernel), layout_(layout), functions_(functions) {}
+
+  std::string run(std::string_view name) && {
+    const std::size_t first_size = KernelLayout::first_offset_number + layout_.arguments;
+    for (std::size_t i = 0; i < kernel_.sizes.size(); ++i)
+      symbols_[kernel_.sizes[i]] = number(first_size + i);
+    line("const i32 lane = lane_number();");
+    for (int memory = 0; memory < std::ssize(kernel_.memories); ++memory) declare(memory);
+    grid();
+    std::string shared;
+    for (const std::string& array : shared_arrays_) shared += fmt::format("  SHARED {};\n", array);
+    return fmt::format("KERNEL({}) {}(\n    {}) {{\n{}{}}}\n", layout_.threads, name,
+                       fmt::join(parameters(), ",\n    "), shared, text_);
+  }
+
+  void operator()(const jit::kernel::Number& number) {
+    const DType dtype = kernel_.dtype(number.result);
+    const DType given = ir::is_float(dtype) ? f64 : i64;
+    if (number.bits.is_constant())
+      return define(number.result, literal_text(ir::Literal{given, number.bits.constant()}.cast(dtype)));
+    define(number.result,
+           cast_text(functions_, fmt::format("{}({})", given == f64 ? "f64_of_bits" : "", size(number.bits)),
+                     given, dtype));
+  }
+
+  void operator()(const jit::kernel::Compute& compute) {
+    std::vector<std::string> operands(compute.operands.size());
+    std::ranges::transform(compute.operands, operands.begin(), name_of);
+    const DType dtype = kernel_.dtype(compute.operands.back());
+    define(compute.result, compute.op == ir::Op::cast
+                               ? cast_text(functions_, operands.front(), dtype, kernel_.dtype(compute.result))
+                               : elementwise_text(functions_, compute.op, dtype, operands));
+  }
+
+  void operator()(const jit::kernel::Load& load) {
+    const bool is_wide = std::ranges::count(wide_.loads, &load) > 0;
+    define(load.result,
+           is_wide ? fmt::format("in{}.at[j]", load.result.id) : element(load.memory, size(load.index)));
+  }
+
+  void operator()(const jit::kernel::Store& store) {
+    const std::string value = name_of(store.value);
+    if (std::ranges::count(wide_.stores, &store) > 0) return line("out{}.at[j] = {};", store.memory, value);
+    const std::string target = element(store.memory, size(store.index));
+    if (!store.combine) return line("{}{} = {};", first_only(store.memory), target, value);
+    const DType dtype = kernel_.dtype(store.value);
+    const std::string atomic =
+        functions_.atomic(ir::info(*store.combine).name, dtype, combined(*store.combine, dtype, "old", "x"));
+    line("{}{}(&{}, {});", first_only(store.memory), atomic, target, value);
+  }
+
+  void operator()(const jit::kernel::Copy& copy) {
+    const std::string assignment = fmt::format("{} = {};", element(copy.to, size(copy.to_index) + " + j"),
+                                               element(copy.from, size(copy.from_index) + " + j"));
+    if (is_shared_out(copy, layout_))
+      return line("for (i64 j = lane; j < {}; j += {}) {}", size(copy.elements), layout_.threads, assignment);
+    const bool is_short = copy.elements.is_constant() && copy.elements.constant() <= longest_unrolled_copy;
+    line("{}{{ {}for (i64 j = 0; j < {}; ++j) {} }}", first_only(copy.to), is_short ? "UNROLL " : "",
+         size(copy.elements), assignment);
+  }
+
+  // Other threads hide the wait for memory, and all arrays are declared at the top.
+  void operator()(const jit::kernel::Prefetch& /*prefetch*/) {}
+  void operator()(const jit::kernel::Declare& /*declare*/) {}
+
+  void operator()(const jit::kernel::Bind& bind) { symbols_[bind.symbol] = name_of(bind.value); }
+
+  void operator()(const jit::kernel::Fail& fail) {
+    std::array<std::string, 3> details{"0", "0", "0"};
+    std::ranges::transform(fail.details, details.begin(), name_of);
+    line("if ({}) {{ {}(record, {} + {}, {}); {} }}", name_of(fail.failed), functions_.name("fail", i64),
+         number(KernelLayout::site_number), fail.site, fmt::join(details, ", "), give_up());
+  }
+
+  void operator()(const jit::kernel::If& branch) {
+    const bool has_result = branch.result.id >= 0;
+    if (has_result) line("{} {};", register_type(kernel_.dtype(branch.result)), name_of(branch.result));
+    const Footprint before = unsettled_;
+    const auto arm = [&](const std::string& head, const jit::kernel::Block& statements, Reg value) {
+      unsettled_ = before;
+      scope(head, [&] {
+        block(statements);
+        if (has_result) line("{} = {};", name_of(branch.result), name_of(value));
+      });
+      return unsettled_;
+    };
+    const auto* flag = std::get_if<Reg>(&branch.condition);
+    const std::string test =
+        flag != nullptr ? name_of(*flag) : size(std::get<Size>(branch.condition)) + " < 0";
+    const Footprint after_yes = arm(fmt::format("if ({})", test), branch.yes, branch.yes_value);
+    arm("else", branch.no, branch.no_value);
+    unsettled_.add(after_yes);
+  }
+
+  void operator()(const jit::kernel::Loop& loop) {
+    if (loop.lanes > 1) return share_out(loop);
+    for (const jit::kernel::Accumulator& sum : loop.accumulators)
+      line("{} {} = {};", register_type(kernel_.dtype(sum.result)), name_of(sum.result),
+           name_of(sum.initial));
+    const std::string index = fresh("i");
+    repeat(fmt::format("for (i64 {0} = {1}; {0} < {2}; ++{0})", index, size(loop.begin),
+                       size(loop.begin + loop.extent)),
+           footprint(loop.body), [&] { iterate(loop, index, [](Reg result) { return name_of(result); }); });
+  }
+
+  void operator()(const jit::kernel::While& loop) {
+    const std::string index = symbols_[loop.index] = fresh("step");
+    line("i64 {} = 0;", index);
+    Footprint whole = footprint(loop.test);
+    whole.add(footprint(loop.body));
+    repeat(fmt::format("for (;; ++{})", index), whole, [&] {
+      block(loop.test);
+      line("if (!{}) break;", name_of(loop.go));
+      block(loop.body);
+      scope(fmt::format("if ({} % {} == {})", index, steps_between_looks, steps_between_looks - 1),
+            [&] { stop_if_failed(); });
+    });
+    unsettled_.add(footprint(loop.test));
+  }
+
+ private:
+  using Emit = std::function<void()>;
+
+  static std::string name_of(Reg reg) { return fmt::format("r{}", reg.id); }
+  std::string fresh(std::string_view stem) { return fmt::format("{}{}", stem, names_++); }
+  [[nodiscard]] bool in_lanes() const { return !end_of_lanes_.empty(); }
+  [[nodiscard]] std::string give_up() const {
+    return in_lanes() ? fmt::format("goto {};", end_of_lanes_) : "return;";
+  }
+
+  [[nodiscard]] std::string number(std::size_t position) const {
+    return layout_.has_table ? fmt::format("table[{}]", position) : fmt::format("n{}", position);
+  }
+
+  std::string size(const Size& size) {
+    return size_text(functions_, size, [this](const ir::Symbol& symbol) { return symbols_.at(symbol); });
+  }
+
+  std::string combined(ir::Op combine, DType dtype, std::string a, std::string b) {
+    return elementwise_text(functions_, combine, dtype, std::array{std::move(a), std::move(b)});
+  }
+
+  [[nodiscard]] std::string element(int memory, const std::string& index) const {
+    if (layout_.spaces[memory] == Space::own_scratch)
+      return fmt::format("m{}[({}) * {} + lane]", memory, index, layout_.threads);
+    return fmt::format("m{}[{}]", memory, index);
+  }
+
+  [[nodiscard]] std::string_view first_only(int memory) const {
+    return in_lanes() || layout_.threads == 1 || layout_.spaces[memory] == Space::own ? ""
+                                                                                      : "if (lane == 0) ";
+  }
+
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_.append(2 * depth_, ' ').append(fmt::format(format, std::forward<Args>(args)...)).push_back('\n');
+  }
+
+  void define(Reg reg, const std::string& value) {
+    line("const {} {} = {};", register_type(kernel_.dtype(reg)), name_of(reg), value);
+  }
+
+  void scope(const std::string& head, const Emit& inside) {
+    line("{} {{", head);
+    ++depth_;
+    auto outside = symbols_;
+    inside();
+    symbols_ = std::move(outside);
+    --depth_;
+    line("}}");
+  }
+
+  void barrier() {
+    line("BARRIER();");
+    has_barrier_ = true;
+  }
+
+  // Inside lanes, each thread is on its own.
+  [[nodiscard]] Footprint footprint(const auto& code) const {
+    return in_lanes() ? Footprint() : Footprint(code, layout_);
+  }
+
+  void settle_before(const Footprint& next) {
+    if (in_lanes() || !unsettled_.conflicts_with(next)) return;
+    barrier();
+    unsettled_ = {};
+  }
+
+  void block(const jit::kernel::Block& statements) {
+    for (const jit::kernel::Statement& statement : statements) {
+      const auto* loop = std::get_if<jit::kernel::Loop>(&statement.form);
+      const bool is_one_piece = loop != nullptr
+                                    ? loop->lanes > 1
+                                    : !std::holds_alternative<jit::kernel::If>(statement.form) &&
+                                          !std::holds_alternative<jit::kernel::While>(statement.form);
+      const Footprint own = is_one_piece ? footprint(statement) : Footprint();
+      settle_before(own);
+      unsettled_.add(own);
+      std::visit(*this, statement.form);
+    }
+  }
+
+  // A serial loop, which may run no times. Each iteration begins with nothing unsettled that it touches.
+  void repeat(const std::string& head, const Footprint& body, const Emit& iteration) {
+    settle_before(body);
+    const Footprint before = unsettled_;
+    scope(head, [&] {
+      iteration();
+      settle_before(body);
+    });
+    unsettled_.add(before);
+  }
+
+  void iterate(const jit::kernel::Loop& loop, const std::string& index,
+               const std::function<std::string(Reg)>& total_of) {
+    symbols_[loop.index] = index;
+    for (const jit::kernel::Accumulator& sum : loop.accumulators) define(sum.current, total_of(sum.result));
+    block(loop.body);
+    for (const jit::kernel::Accumulator& sum : loop.accumulators)
+      line("{} = {};", total_of(sum.result), name_of(sum.next));
+  }
+
+  void share_out(const jit::kernel::Loop& loop) {
+    const int each = loop.interleave;
+    for (const jit::kernel::Accumulator& sum : loop.accumulators) {
+      const DType dtype = kernel_.dtype(sum.result);
+      line("{} totals{}[] = {{{}}};", register_type(dtype), sum.result.id,
+           fmt::join(std::vector(each, literal_text(ir::identity(sum.combine, dtype))), ", "));
+    }
+    end_of_lanes_ = fresh("done");
+    const std::string index = fresh("i");
+    const std::string end = size(loop.begin + loop.extent);
+    scope(fmt::format("for (i64 {0} = {1} + lane * {2}; {0} < {3}; {0} += {4})", index, size(loop.begin),
+                      each, end, layout_.threads * each),
+          [&] {
+            if (each == 1)
+              return iterate(loop, index, [](Reg result) { return fmt::format("totals{}[0]", result.id); });
+            line("const i64 left = {} - {};", end, index);
+            iterate_neighbours(loop, index);
+          });
+    line("{}:;", std::exchange(end_of_lanes_, {}));
+    for (const jit::kernel::Accumulator& sum : loop.accumulators) fold_across(sum, each);
+  }
+
+  void iterate_neighbours(const jit::kernel::Loop& loop, const std::string& first) {
+    line("const i32 count = left < {0} ? (i32)left : {0};", loop.interleave);
+    wide_ = find_wide_accesses(kernel_, loop);
+    symbols_[loop.index] = first;
+    const auto function = [&](std::string_view generic, int memory) {
+      return functions_.name(generic, kernel_.memories[memory].dtype);
+    };
+    for (const jit::kernel::Load* load : wide_.loads)
+      line("const {} in{} = {}(&{}, count);", function("four", load->memory), load->result.id,
+           function("load", load->memory), element(load->memory, size(load->index)));
+    for (const jit::kernel::Store* store : wide_.stores)
+      line("{} out{};", function("four", store->memory), store->memory);
+    scope(fmt::format("UNROLL for (i32 j = 0; j < {}; ++j) if (j < count)", loop.interleave), [&] {
+      iterate(loop, fmt::format("({} + j)", first),
+              [](Reg result) { return fmt::format("totals{}[j]", result.id); });
+    });
+    for (const jit::kernel::Store* store : std::exchange(wide_, {}).stores)
+      line("{}(&{}, out{}, count);", function("store", store->memory),
+           element(store->memory, size(store->index)), store->memory);
+  }
+
+  // Folds `count` values, a power of two, in pairs.
+  std::string fold(const jit::kernel::Accumulator& sum, int count,
+                   const std::function<std::string(int)>& value) {
+    const DType dtype = kernel_.dtype(sum.result);
+    std::string parts = fresh("parts");
+    line("{} {}[{}];", register_type(dtype), parts, count);
+    for (int i = 0; i < count; ++i) line("{}[{}] = {};", parts, i, value(i));
+    for (int half = count / 2; half > 0; half /= 2)
+      line("UNROLL for (i32 j = 0; j < {}; ++j) {}[j] = {};", half, parts,
+           combined(sum.combine, dtype, parts + "[j]", fmt::format("{}[j + {}]", parts, half)));
+    return parts + "[0]";
+  }
+
+  // Each round has an array of its own, so the barriers of the next reduction keep it from being overwritten.
+  void fold_across(const jit::kernel::Accumulator& sum, int each) {
+    const DType dtype = kernel_.dtype(sum.result);
+    const std::string_view type = stored_type(dtype);
+    const int folders = std::max(layout_.threads / fold_radix, 1);
+    shared_arrays_.insert(fmt::format("{0} of_threads_{0}[{1}]", type, layout_.threads));
+    shared_arrays_.insert(fmt::format("{0} of_folders_{0}[{1}]", type, folders));
+
+    const std::string own =
+        fold(sum, each, [&](int i) { return fmt::format("totals{}[{}]", sum.result.id, i); });
+    line("of_threads_{}[lane] = {};", type, own);
+    barrier();
+    scope(fmt::format("if (lane < {})", folders), [&] {
+      const std::string some = fold(sum, layout_.threads / folders, [&](int i) {
+        return fmt::format("of_threads_{}[lane + {}]", type, i * folders);
+      });
+      line("of_folders_{}[lane] = {};", type, some);
+    });
+    barrier();
+    const std::string all =
+        fold(sum, folders, [&](int i) { return fmt::format("of_folders_{}[{}]", type, i); });
+    define(sum.result, combined(sum.combine, dtype, name_of(sum.initial), all));
+    unsettled_ = {};
+  }
+
+  void stop_if_failed() {
+    const std::string has_failed = functions_.name("has_failed", i64) + "(record)";
+    if (in_lanes() || layout_.threads == 1) return line("if ({}) {}", has_failed, give_up());
+    shared_arrays_.insert("i32 stop");
+    barrier();
+    line("if (lane == 0) stop = {};", has_failed);
+    barrier();
+    line("if (stop) return;");
+  }
+
+  // A launch may have fewer groups than tiles. Tiles share no output, but reuse their group's arrays.
+  void grid() {
+    Footprint reused = footprint(kernel_.body);
+    reused.keep_local_arrays(layout_);
+    if (kernel_.grid.empty()) return block(kernel_.body);
+    repeat(fmt::format("for (i64 tile = group_number(); tile < {}; tile += group_count())",
+                       number(KernelLayout::tiles_number)),
+           reused, [&] {
+             const ir::Symbol tile = ir::make_symbol({});
+             symbols_[tile] = "tile";
+             Size rest = tile;
+             for (std::size_t axis = kernel_.grid.size(); axis-- > 0;) {
+               const auto& [symbol, extent] = kernel_.grid[axis];
+               const std::string index = symbols_[symbol] = fresh("g");
+               line("const i64 {} = {};", index, size(axis == 0 ? rest : ir::floor_mod(rest, extent)));
+               rest = ir::floor_div(rest, extent);
+             }
+             block(kernel_.body);
+           });
+  }
+
+  void declare(int memory) {
+    const jit::kernel::Memory& array = kernel_.memories[memory];
+    const std::string_view type = stored_type(array.dtype);
+    const auto point = [&](std::string_view qualifier, const std::string& start) {
+      line("GLOBAL {0}{1}* const m{2} = (GLOBAL {0}{1}*)({3});", qualifier, type, memory, start);
+    };
+    const auto argument = [&] {
+      const bool is_copied = std::ranges::count(layout_.in_table, memory) > 0;
+      return fmt::format("{} + {}", is_copied ? "(GLOBAL const u8*)table" : fmt::format("buffer{}", memory),
+                         number(KernelLayout::first_offset_number + memory));
+    };
+    const std::string whole =
+        fmt::format("{} m{}[{}]", type, memory, std::max<std::int64_t>(array.elements.constant(), 1));
+    switch (layout_.spaces[memory]) {
+      case Space::input:
+        return point("const ", argument());
+      case Space::output:
+        return point("", argument());
+      case Space::own:
+        return line("{};", whole);
+      case Space::shared:
+        shared_arrays_.insert(whole);
+        return;
+      case Space::scratch:
+      case Space::own_scratch:
+        return point("", fmt::format("scratch + group_number() * ({}) + {}", size(layout_.scratch_bytes),
+                                     size(layout_.scratch_at[memory])));
+    }
+  }
+
+  // Compilers move the accesses through a restricted pointer across barriers.
+  [[nodiscard]] std::vector<std::string> parameters() const {
+    std::vector<std::string> all;
+    for (const int memory : layout_.pointers) {
+      const bool is_input = layout_.spaces[memory] == Space::input;
+      all.push_back(fmt::format("GLOBAL {}u8* {}buffer{}", is_input ? "const " : "",
+                                is_input || !has_barrier_ ? "RESTRICT " : "", memory));
+    }
+    if (layout_.has_scratch()) all.emplace_back("GLOBAL u8* scratch");
+    if (layout_.has_record) all.emplace_back("GLOBAL i64* record");
+    std::vector<std::string> numbers(KernelLayout::first_offset_number + layout_.arguments +
+                                     kernel_.sizes.size());
+    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = "i64 " + number(i);
+    all.push_back(layout_.has_table ? "GLOBAL const i64* RESTRICT table"
+                                    : fmt::format("{}", fmt::join(numbers, ", ")));
+    return all;
+  }
+
+  const jit::kernel::Kernel& kernel_;
+  const KernelLayout& layout_;
+  Functions& functions_;
+  std::string text_;
+  std::size_t depth_ = 1;
+  int names_ = 0;
+  std::map<ir::Symbol, std::string> symbols_;
+  std::set<std::string> shared_arrays_;
+  Footprint unsettled_;  // What has been touched since the last barrier.
+  bool has_barrier_ = false;
+  std::string end_of_lanes_;  // Inside lanes, where a thread that fails goes to wait for the others.
+  WideAccesses wide_;
+};
+
+}  // namespace
+
+std::string emit_source(const jit::kernel::Kernel& kernel, const KernelLayout& layout, std::string_view name,
+                        Functions& functions) {
+  return SourceEmitter(kernel, layout, functions).run(name);
+}
+
+}  // namespace weft::gpu
