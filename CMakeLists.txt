@@ -18,6 +18,7 @@ weft_add_layer(backends USES weft_jit)
 weft_add_layer(lazy USES weft_jit)
 target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_opencl weft_sleef TBB::tbb)
 target_link_libraries(weft_lazy PRIVATE nlohmann_json::nlohmann_json weft_libzip)
+target_link_libraries(weft_jit PRIVATE nlohmann_json::nlohmann_json)
 
 # One shared library, so that none of its dependencies reaches the user's build.
 add_library(weft SHARED)

@@ -1,25 +1,19 @@
 #include "jit/evaluate.h"
 
+#include <algorithm>
+
 #include "ir/diagnostics.h"
-#include "ir/passes/passes.h"
 #include "ir/print.h"
 #include "jit/cache/miss.h"
 #include "jit/cache/plans.h"
 #include "jit/dump/folder.h"
 #include "jit/specialize.h"
 #include "jit/stats.h"
+#include "jit/watch/switches.h"
+#include "jit/watch/watched_run.h"
 
 namespace weft::jit {
 namespace {
-
-Program with_constant_sizes(const ir::Graph& recorded) {
-  std::vector<ir::Size> constants;
-  for (const Slot& slot : slots_of(recorded)) constants.emplace_back(slot.size.value());
-  Program program = specialize(recorded, constants);
-  // The outputs of a call or a loop that nobody asked for must not fail those that somebody did.
-  program.graph = ir::remove_dead_code(program.graph);
-  return program;
-}
 
 Miss begin_compile(const ir::Graph& recorded, std::string_view cause) {
   const std::size_t ops = recorded.nodes.size();
@@ -53,9 +47,7 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
 }
 
 [[noreturn]] void report(const Fault& fault, const ir::Graph& recorded) {
-  // Only the ops of a called function have no position, and those are the same ops on every call.
-  const ir::Origin origin =
-      fault.origin.position < 0 ? fault.origin : origin_at(recorded, fault.origin.position);
+  const ir::Origin origin = CurrentOrigins(recorded)(fault.origin);
   const auto blame = [&](std::string_view cause) { return ir::describe(origin.line, origin.call, cause); };
   if (ir::info(fault.op).kind == ir::OpKind::elementwise) throw ValueError(blame("integer division by zero"));
   if (fault.op == ir::Op::gather || fault.op == ir::Op::scatter)
@@ -67,22 +59,37 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
 
 class BoundGraph final : public BoundRun {
  public:
-  BoundGraph(ir::Graph recorded, std::unique_ptr<Executable> executable, Buffers inputs, Buffers outputs)
-      : recorded_(std::move(recorded)),
+  BoundGraph(Backend& backend, ir::Graph recorded, std::unique_ptr<Executable> executable, Buffers inputs,
+             Buffers outputs)
+      : backend_(backend),
+        recorded_(std::move(recorded)),
         executable_(std::move(executable)),
-        bound_(executable_->bind(std::move(inputs), std::move(outputs))) {}
+        inputs_(std::move(inputs)),
+        outputs_(std::move(outputs)),
+        bound_(executable_->bind(inputs_, outputs_)) {
+    checks();  // Reads the environment, which a call in real time must not.
+  }
 
   void run() override {
     try {
-      bound_->run();
+      is_watched() ? run_and_copy() : bound_->run();
     } catch (const Fault& fault) {
       report(fault, recorded_);
     }
   }
 
  private:
+  [[gnu::noinline]] void run_and_copy() {
+    const Buffers results = run_watched(backend_, *executable_, [&] { return recorded_; }, inputs_, {});
+    for (std::size_t i = 0; i < results.size(); ++i)
+      std::copy_n(backend_.download(results[i]).memory.get(), outputs_[i].bytes, outputs_[i].memory.get());
+  }
+
+  Backend& backend_;
   ir::Graph recorded_;
   std::unique_ptr<Executable> executable_;
+  Buffers inputs_;
+  Buffers outputs_;
   std::unique_ptr<BoundRun> bound_;
 };
 
@@ -97,6 +104,8 @@ Buffers evaluate(Backend& backend, const GraphKey& key, FunctionRef<ir::Graph()>
                                                            ? find_or_compile_plan(backend, key, compile)
                                                            : backend.prepare(with_constant_sizes(recorded()));
   try {
+    if (is_watched()) [[unlikely]]
+      return run_watched(backend, *executable, recorded, inputs, key.slots());
     return executable->run(inputs, key.slots());
   } catch (const Fault& fault) {
     report(fault, recorded());
@@ -110,7 +119,7 @@ std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inp
       backend.compiles()
           ? finish_compile(begin_compile(recorded, "it is being bound"), backend, std::move(program), inputs)
           : backend.prepare(std::move(program));
-  return std::make_unique<BoundGraph>(std::move(recorded), std::move(executable), std::move(inputs),
+  return std::make_unique<BoundGraph>(backend, std::move(recorded), std::move(executable), std::move(inputs),
                                       std::move(outputs));
 }
 

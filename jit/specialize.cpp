@@ -82,12 +82,23 @@ Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes) {
   return program;
 }
 
-ir::Origin origin_at(const ir::Graph& recorded, int position) {
-  ir::Origin origin;
-  ir::for_each_operation(recorded, [&](const ir::Operation& operation) {
-    if (position-- == 0) origin = operation.origin;
-  });
-  return origin;
+Program with_constant_sizes(const ir::Graph& recorded) {
+  std::vector<ir::Size> constants;
+  for (const Slot& slot : slots_of(recorded)) constants.emplace_back(slot.size.value());
+  Program program = specialize(recorded, constants);
+  // The outputs of a call or a loop that nobody asked for must not fail those that somebody did.
+  program.graph = ir::remove_dead_code(program.graph);
+  return program;
+}
+
+CurrentOrigins::CurrentOrigins(const ir::Graph& recorded) {
+  ir::for_each_operation(recorded,
+                         [&](const ir::Operation& operation) { by_position_.push_back(operation.origin); });
+}
+
+ir::Origin CurrentOrigins::operator()(const ir::Origin& planned) const {
+  // Only the ops of a called function have no position, and those are the same ops on every call.
+  return planned.position < 0 ? planned : by_position_[planned.position];
 }
 
 }  // namespace weft::jit

@@ -13,7 +13,19 @@ std::string name_slot(const ir::Graph& recorded, int slot);
 /// `recorded` with `sizes` in its slots, typed afresh. Each of its operations knows its position.
 Program specialize(const ir::Graph& recorded, std::span<const ir::Size> sizes);
 
-/// The origin of the operation at `position` in `recorded`.
-ir::Origin origin_at(const ir::Graph& recorded, int position);
+/// The same with its current sizes as constants, and without what no result needs.
+Program with_constant_sizes(const ir::Graph& recorded);
+
+/// The origins of the operations of one call. A cached plan holds those of the call that compiled it.
+class CurrentOrigins {
+ public:
+  /// Those of `recorded`.
+  explicit CurrentOrigins(const ir::Graph& recorded);
+  /// What stands in this call where `planned` stood in the plan's.
+  [[nodiscard]] ir::Origin operator()(const ir::Origin& planned) const;
+
+ private:
+  std::vector<ir::Origin> by_position_;
+};
 
 }  // namespace weft::jit

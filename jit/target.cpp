@@ -13,7 +13,9 @@ std::unique_ptr<Executable> Target::prepare(Program program) {
     ir::fail<DeviceError>("{} cannot run in real time, since its driver locks and allocates; bind on the cpu",
                           name());
   prepare_graph(program, *this);
-  PlannedProgram planned = make_plan(program, *this);
+  const auto prepared = std::make_shared<const Program>(std::move(program));
+  PlannedProgram planned = make_plan(*prepared, *this);
+  planned.plan.program = prepared;
   return make_executable(std::move(planned.plan), find_or_compile(planned.kernels), *this);
 }
 

@@ -41,7 +41,7 @@ endfunction()
 weft_add_tests(ir USES weft_test_main)
 set_source_files_properties(ir/text_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_IR_MANUAL="${PROJECT_SOURCE_DIR}/docs/ir.md")
-weft_add_tests(jit USES weft_test_main weft_test_support)
+weft_add_tests(jit USES weft_test_main weft_test_support nlohmann_json::nlohmann_json)
 add_executable(cache_user programs/cache_user.cpp)
 weft_set_options(cache_user)
 target_link_libraries(cache_user PRIVATE weft_test_options)

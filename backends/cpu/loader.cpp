@@ -15,6 +15,7 @@
 #include <mutex>
 #include <utility>
 
+#include "backends/cpu/code_symbol.h"
 #include "backends/cpu/llvm_errors.h"
 #include "backends/cpu/scalar_ops.h"
 #include "jit/cache/budget.h"
@@ -43,7 +44,8 @@ class CalledFunctions final : public orc::DefinitionGenerator {
   }
 };
 
-// Maps whole pages for each object, and notes how many.
+// Maps whole pages for each object, and notes how many, and how much code lies around its one exported
+// function.
 class CodePages final : public jitlink::InProcessMemoryManager {
  public:
   CodePages() : InProcessMemoryManager(llvm::sys::Process::getPageSizeEstimate()) {}
@@ -55,13 +57,22 @@ class CodePages final : public jitlink::InProcessMemoryManager {
         llvm::sys::Process::getPageSizeEstimate());
     if (!sizes) return allocated(sizes.takeError());
     latest_bytes_ = static_cast<std::int64_t>(sizes->StandardSegs);
+    for (const jitlink::Symbol* symbol : graph.defined_symbols()) {
+      if (symbol->isCallable() && symbol->getScope() == jitlink::Scope::Default)
+        std::tie(entry_offset_, code_bytes_) = std::pair(symbol->getOffset(), symbol->getBlock().getSize());
+    }
     InProcessMemoryManager::allocate(library, graph, std::move(allocated));
   }
 
   [[nodiscard]] std::int64_t latest_bytes() const { return latest_bytes_; }
+  [[nodiscard]] std::span<const std::byte> latest_code(const void* entry) const {
+    return {static_cast<const std::byte*>(entry) - entry_offset_, code_bytes_};
+  }
 
  private:
   std::int64_t latest_bytes_ = 0;
+  std::size_t entry_offset_ = 0;
+  std::size_t code_bytes_ = 0;
 };
 
 class Loader {
@@ -72,7 +83,7 @@ class Loader {
     called_.addGenerator(std::make_unique<CalledFunctions>());
   }
 
-  LoadedObject load(std::string_view file, std::string_view entry) {
+  LoadedObject load(std::string_view file, std::string_view entry, std::string_view name) {
     std::unique_lock lock(mutex_);
     orc::JITDylib& library = session_.createBareJITDylib(std::to_string(libraries_made_++));
     llvm::Expected<void*> address = link(library, file, entry);
@@ -82,8 +93,12 @@ class Loader {
     }
     const std::int64_t bytes = pages_.latest_bytes();
     jit::budgets.code_bytes.add(bytes);
+    std::shared_ptr<void> symbol = announce_function(name, pages_.latest_code(*address));
     lock.unlock();
-    return {{*address, [this, &library, bytes](void*) { unload(library, bytes); }}};
+    return {{*address, [this, &library, bytes, symbol = std::move(symbol)](void*) mutable {
+               symbol.reset();  // Before another kernel can take the address.
+               unload(library, bytes);
+             }}};
   }
 
  private:
@@ -113,10 +128,10 @@ class Loader {
 
 }  // namespace
 
-LoadedObject load_object(std::string_view file, std::string_view entry) {
+LoadedObject load_object(std::string_view file, std::string_view entry, std::string_view name) {
   // Never freed, since a static tensor may be evaluated or a kernel unloaded while statics are destroyed.
   static Loader& loader = *new Loader;
-  return loader.load(file, entry);
+  return loader.load(file, entry, name);
 }
 
 }  // namespace weft::cpu

@@ -13,7 +13,8 @@ struct LoadedObject {
   std::string failure{};
 };
 
-/// Links `file`, whose function `entry` is wanted. Any thread may call this.
-LoadedObject load_object(std::string_view file, std::string_view entry);
+/// Links `file`, whose function `entry` is wanted. perf and debuggers call its code `name`. Any thread may
+/// call this.
+LoadedObject load_object(std::string_view file, std::string_view entry, std::string_view name);
 
 }  // namespace weft::cpu

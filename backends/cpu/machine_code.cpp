@@ -13,11 +13,12 @@ MachineCode machine_code_of(const ObjectCode& object, const LoadedObject& loaded
   return {reinterpret_cast<KernelFunction>(loaded.function.get()), object.scratch_bytes, loaded.function};
 }
 
-std::optional<MachineCode> load_from_disk(const jit::DiskCache& disk, std::string_view key) {
+std::optional<MachineCode> load_from_disk(const jit::DiskCache& disk, std::string_view key,
+                                          std::string_view name) {
   const std::optional<std::string> bytes = disk.find(key);
   if (!bytes) return std::nullopt;
   const ObjectCode object = ObjectCode::from_bytes(*bytes);
-  const LoadedObject loaded = load_object(object.file, ObjectCode::entry);
+  const LoadedObject loaded = load_object(object.file, ObjectCode::entry, name);
   if (!loaded.function) return std::nullopt;
   return machine_code_of(object, loaded);
 }
@@ -26,14 +27,15 @@ std::optional<MachineCode> load_from_disk(const jit::DiskCache& disk, std::strin
 
 MachineCode load_kernel(const jit::kernel::Kernel& kernel, int vector_bytes) {
   jit::DiskCache* const disk = jit::DiskCache::of_user();
+  const std::string name = "weft_" + kernel.name;
   std::string key;
   if (disk != nullptr) {
     key = describe_compiler(vector_bytes) + canonical_form(kernel);
-    if (std::optional<MachineCode> found = load_from_disk(*disk, key)) return std::move(*found);
+    if (std::optional<MachineCode> found = load_from_disk(*disk, key, name)) return std::move(*found);
   }
   const ObjectCode object = compile_kernel(kernel, vector_bytes);
   ++jit::counters().kernels_built;
-  const LoadedObject loaded = load_object(object.file, ObjectCode::entry);
+  const LoadedObject loaded = load_object(object.file, ObjectCode::entry, name);
   if (!loaded.function) ir::internal_error("LLVM: " + loaded.failure);
   if (disk != nullptr) disk->store(key, object.to_bytes());
   return machine_code_of(object, loaded);

@@ -1,5 +1,7 @@
 #include "backends/reference/array.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstring>
 #include <functional>
@@ -23,6 +25,13 @@ std::int64_t element_count(std::span<const std::int64_t> shape) {
   // The other extents of an empty tensor may be too large to multiply.
   if (std::ranges::count(shape, 0) > 0) return 0;
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{});
+}
+
+Extents index_of(std::int64_t position, std::span<const std::int64_t> shape) {
+  Extents index(shape.size());
+  for (std::size_t axis = shape.size(); axis-- > 0; position /= shape[axis])
+    index[axis] = position % shape[axis];
+  return index;
 }
 
 Array::Array(DType dtype, const Extents& shape)
@@ -102,6 +111,24 @@ void Array::assign(const Array& source) const {
   for (std::int64_t left = size(); left > 0; --left) {
     std::memcpy(to.next(), from.next(), ir::byte_width(dtype_));
   }
+}
+
+void Array::assign_joined(const Arrays& parts, int axis) const {
+  std::int64_t start = 0;
+  for (const Array& part : parts) {
+    slice(axis, start, part.shape()[axis]).assign(part);
+    start += part.shape()[axis];
+  }
+}
+
+std::string describe(const Array& array) {
+  return fmt::format("{}[{}]", ir::name(array.dtype()), fmt::join(array.shape(), ","));
+}
+
+std::string describe_element(const Array& array, std::int64_t position) {
+  if (array.shape().empty()) return "the " + describe(array);
+  return fmt::format("element [{}] of {}", fmt::join(index_of(position, array.shape()), ","),
+                     describe(array));
 }
 
 Cursor::Cursor(Array array)

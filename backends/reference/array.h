@@ -15,6 +15,8 @@ using Extents = std::vector<std::int64_t>;
 Extents extents_of(std::span<const ir::Size> sizes);
 /// The number of elements in a tensor of `shape`.
 std::int64_t element_count(std::span<const std::int64_t> shape);
+/// The index of the element at `position` in row-major order.
+Extents index_of(std::int64_t position, std::span<const std::int64_t> shape);
 
 /// A strided view of host memory. Like a span, it is const when the view is, not when the elements are.
 class Array {
@@ -51,6 +53,8 @@ class Array {
   [[nodiscard]] Array copy() const;
   /// Overwrites the elements with those of `source`, which has as many and the same dtype.
   void assign(const Array& source) const;
+  /// Overwrites the elements with those of `parts`, end to end along `axis`.
+  void assign_joined(const std::vector<Array>& parts, int axis) const;
 
  private:
   friend class Cursor;
@@ -63,6 +67,11 @@ class Array {
 };
 /// A list of arrays.
 using Arrays = std::vector<Array>;
+
+/// Such as "f32[3,4]".
+std::string describe(const Array& array);
+/// Such as "element [1,2] of f32[3,4]", for a `position` in row-major order; for a scalar, "the f32[]".
+std::string describe_element(const Array& array, std::int64_t position);
 
 /// Passes over the elements of an array in row-major order.
 class Cursor {

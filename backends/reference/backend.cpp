@@ -15,14 +15,10 @@ class Interpreted final : public jit::Executable {
 
   [[nodiscard]] jit::Buffers run(std::span<jit::Buffer> inputs,
                                  std::span<const std::int64_t> /*slots*/) const override {
-    Arrays arguments;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const ir::Type& type = graph_.type(graph_.parameters[i]);
-      arguments.emplace_back(type.dtype, extents_of(type.shape), inputs[i]);
-    }
+    Observer plain;
     // A result may be a view, an argument or another result, so each gets memory of its own.
     jit::Buffers outputs;
-    for (const Array& result : interpret(graph_, std::move(arguments))) {
+    for (const Array& result : interpret(graph_, arguments_of(graph_, inputs), plain)) {
       outputs.push_back(result.copy().buffer());
     }
     return outputs;

@@ -5,6 +5,7 @@
 
 #include "backends/reference/composites.h"
 #include "backends/reference/elementwise.h"
+#include "backends/reference/planned_ops.h"
 #include "backends/reference/reductions.h"
 #include "backends/reference/scatter.h"
 #include "backends/reference/sort.h"
@@ -106,14 +107,8 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
       return gather(operation, operands[0], operands[1], result);
     case Op::scatter:
       return scatter(operation, operands, result);
-    case Op::concatenate: {
-      std::int64_t start = 0;
-      for (const Array& part : operands) {
-        result.slice(axis, start, part.shape()[axis]).assign(part);
-        start += part.shape()[axis];
-      }
-      return;
-    }
+    case Op::concatenate:
+      return result.assign_joined(operands, axis);
     default:
       ir::internal_error("the interpreter has no such move");
   }
@@ -150,7 +145,12 @@ Array apply(const Operation& operation, const Arrays& operands, const ir::Type& 
   return result;
 }
 
-Arrays scan(const Operation& operation, const Arrays& operands, const std::vector<ir::Type>& types) {
+Array slice_at(const Array& x, int axis, std::int64_t position) {
+  return x.transpose(ir::order_moving(std::ssize(x.shape()), axis, 0))[position];
+}
+
+Arrays scan(const Operation& operation, const Arrays& operands, const std::vector<ir::Type>& types,
+            Observer& observer) {
   const ir::LoopLayout layout = ir::LoopLayout::of(operation);
   const std::int64_t steps = extents_of(operation.sizes).front();
   const std::size_t carries = layout.carries;
@@ -165,22 +165,22 @@ Arrays scan(const Operation& operation, const Arrays& operands, const std::vecto
     for (std::size_t i = 0; i < carries; ++i) arguments[i] = results[i];
     for (std::size_t i = carries; i < first_capture; ++i) arguments[i] = operands[i][t];
 
-    const Arrays yielded = interpret(*operation.regions.front(), std::move(arguments));
+    const Arrays yielded = observer.run_step(t, [&] {
+      return interpret_at(*operation.regions.front(), {&step, 1}, std::move(arguments), observer);
+    });
     for (std::size_t i = 0; i < carries; ++i) results[i] = yielded[i];
-    for (std::size_t i = carries; i < results.size(); ++i) results[i][t].assign(yielded[i]);
+    for (int i = layout.carries; i < std::ssize(results); ++i)
+      slice_at(results[i], layout.stacked_along(i), t).assign(yielded[i]);
   }
   return results;
 }
 
 Arrays associative_scan(const Operation& operation, const Arrays& operands,
-                        const std::vector<ir::Type>& types) {
+                        const std::vector<ir::Type>& types, Observer& observer) {
   const ir::AssociativeLayout layout = ir::AssociativeLayout::of(operation);
   const auto slices = [&](const Arrays& leaves, std::int64_t t) {
     Arrays found;
-    for (const int axis : layout.axes) {
-      const Array& leaf = leaves[found.size()];
-      found.push_back(leaf.transpose(ir::order_moving(std::ssize(leaf.shape()), axis, 0))[t]);
-    }
+    for (const int axis : layout.axes) found.push_back(slice_at(leaves[found.size()], axis, t));
     return found;
   };
   Arrays results;
@@ -194,7 +194,8 @@ Arrays associative_scan(const Operation& operation, const Arrays& operands,
     total.insert(total.end(), next.begin(), next.end());
     if (step > 0) {
       total.insert(total.end(), operands.begin() + std::ssize(results), operands.end());
-      total = interpret(*operation.regions.front(), std::move(total));
+      total = observer.run_step(
+          t, [&] { return interpret(*operation.regions.front(), std::move(total), observer); });
     }
     const Arrays places = slices(results, t);
     for (std::size_t i = 0; i < places.size(); ++i) places[i].assign(total[i]);
@@ -204,25 +205,28 @@ Arrays associative_scan(const Operation& operation, const Arrays& operands,
 
 bool is_true(const Array& predicate) { return Cursor(predicate).read().bits != 0; }
 
-Arrays while_loop(const Operation& operation, Arrays arguments) {
-  while (is_true(arguments.front())) {
-    const Arrays carries = interpret(*operation.regions.front(), arguments);
+Arrays while_loop(const Operation& operation, Arrays arguments, Observer& observer) {
+  for (std::int64_t step = 0; is_true(arguments.front()); ++step) {
+    const Arrays carries = observer.run_step(
+        step, [&] { return interpret_at(*operation.regions.front(), {&step, 1}, arguments, observer); });
     std::ranges::copy(carries, arguments.begin());
   }
   arguments.resize(ir::LoopLayout::of(operation).carries);
   return arguments;
 }
 
-Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& operands) {
+Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& operands, Observer& observer) {
+  if (is_planned(node.operation))
+    return run_planned(node.operation, operands, graph.types(node.results), observer);
   switch (node.op()) {
     case Op::scan:
-      return scan(node.operation, operands, graph.types(node.results));
+      return scan(node.operation, operands, graph.types(node.results), observer);
     case Op::associative_scan:
-      return associative_scan(node.operation, operands, graph.types(node.results));
+      return associative_scan(node.operation, operands, graph.types(node.results), observer);
     case Op::while_loop:
-      return while_loop(node.operation, operands);
+      return while_loop(node.operation, operands, observer);
     case Op::cond:
-      return interpret(*node.operation.regions[is_true(operands.front()) ? 0 : 1], operands);
+      return interpret(*node.operation.regions[is_true(operands.front()) ? 0 : 1], operands, observer);
     default:
       return {apply(node.operation, operands, graph.type(node.result()))};
   }
@@ -230,7 +234,14 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& oper
 
 }  // namespace
 
-Arrays interpret(const ir::Graph& graph, Arrays arguments) {
+Arrays arguments_of(const ir::Graph& graph, std::span<const jit::Buffer> inputs) {
+  Arrays arguments;
+  for (const ir::Type& type : graph.types(graph.parameters))
+    arguments.emplace_back(type.dtype, extents_of(type.shape), inputs[arguments.size()]);
+  return arguments;
+}
+
+Arrays interpret(const ir::Graph& graph, Arrays arguments, Observer& observer) {
   Arrays values(graph.definitions.size());
   std::vector<int> uses_left = graph.use_counts();
   const auto define = [&](const ir::Values& names, Arrays arrays) {
@@ -249,8 +260,22 @@ Arrays interpret(const ir::Graph& graph, Arrays arguments) {
   };
 
   define(graph.parameters, std::move(arguments));
-  for (const ir::Node& node : graph.nodes) define(node.results, run_node(graph, node, use(node.operands)));
+  for (const ir::Node& node : graph.nodes) {
+    const auto compute = [&](const Arrays& operands) { return run_node(graph, node, operands, observer); };
+    define(node.results, observer.run_node(node.operation, use(node.operands), compute));
+  }
   return use(graph.results);
+}
+
+Arrays interpret_at(const ir::Graph& region, std::span<const std::int64_t> values, Arrays arguments,
+                    Observer& observer) {
+  if (region.symbols.empty()) return interpret(region, std::move(arguments), observer);
+  const auto bind = [&](const ir::Symbol& symbol) -> std::optional<ir::Size> {
+    const auto found = std::ranges::find(region.symbols, symbol);
+    if (found == region.symbols.end()) return std::nullopt;
+    return values[found - region.symbols.begin()];
+  };
+  return interpret(ir::substitute(region, bind), std::move(arguments), observer);
 }
 
 }  // namespace weft::reference

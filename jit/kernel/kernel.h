@@ -159,6 +159,8 @@ struct Kernel {
   std::vector<DType> registers;   ///< By Reg::id.
   std::vector<GridAxis> grid;     ///< Outermost first.
   Block body;
+  std::string name =
+      "kernel";  ///< An identifier for profilers and debuggers. It is no part of the canonical form.
 
   /// The type of `reg`.
   [[nodiscard]] DType dtype(Reg reg) const { return registers[reg.id]; }

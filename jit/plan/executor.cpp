@@ -34,6 +34,13 @@ class PlanExecutable final : public Executable {
     return outputs;
   }
 
+  [[nodiscard]] Buffers run_watched(std::span<Buffer> inputs, std::span<const std::int64_t> slots,
+                                    StepWatcher& watcher) const override {
+    Buffers outputs;
+    Run(compiled_, inputs, slots, outputs).run(watcher);
+    return outputs;
+  }
+
   [[nodiscard]] std::unique_ptr<BoundRun> bind(Buffers inputs, Buffers outputs) const override {
     return std::make_unique<BoundPlan>(compiled_, std::move(inputs), std::move(outputs));
   }

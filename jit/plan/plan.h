@@ -5,6 +5,7 @@
 #include "jit/kernel/builder.h"
 #include "jit/lower/place.h"
 #include "jit/plan/contents.h"
+#include "jit/plan/excerpt.h"
 #include "jit/target.h"
 
 // A plan is a list of steps over buffers. Every size in it is an expression, evaluated on each run.
@@ -32,6 +33,7 @@ struct Launch {
   ir::Size tile_cost;
   std::int64_t first_site = 0;  ///< Where the kernel's sites begin in Plan::fail_sites.
   Contents contents;
+  Footprint footprint{};
   /// If not empty, the launch makes a packed buffer from an input, and runs only if the input has none
   /// under this key and the same sizes.
   std::string packed_form;
@@ -48,6 +50,7 @@ struct LibraryCall {
   std::shared_ptr<const LibraryOp> op;
   std::vector<Tensor> tensors;  ///< The operands, and then the result.
   Contents contents;
+  Footprint footprint{};
 };
 
 /// Copies a tensor, unless it is in its place already.
@@ -90,6 +93,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<kernel::FailSite> fail_sites;
   int slot_count = 0;
+  std::shared_ptr<const Program> program;  ///< Keeps alive what the footprints point to, in a plan that runs.
 };
 
 /// A plan with the kernels that it launches.

@@ -45,7 +45,9 @@ std::string strategy_of_map(const ir::Node& map) {
 class PendingLaunch {
  public:
   PendingLaunch(const ir::Graph& graph, const PlaceOf& plan_place, const Limits& limits)
-      : graph_(graph), plan_place_(plan_place), limits_(limits) {}
+      : graph_(graph), plan_place_(plan_place), limits_(limits) {
+    launch.footprint.graph = &graph;
+  }
 
   void pass(Value value, kernel::Memory::Kind kind) {
     if (places_.contains(value)) return;
@@ -57,6 +59,7 @@ class PendingLaunch {
     places_[value] = {builder.argument(kind, type.dtype, uncached), 0, place.layout};
     launch.arguments.push_back({place.memory, place.offset});
     launch.written.push_back(kind == kernel::Memory::Kind::output);
+    (launch.written.back() ? launch.footprint.writes : launch.footprint.reads).emplace_back(value, place);
   }
 
   [[nodiscard]] PlaceOf kernel_places() const {
@@ -230,6 +233,9 @@ class Planner final : public Sequencer {
     };
     for (std::size_t i = 0; i < node.operands.size(); ++i) pass(node.operands[i], claimed.operands[i]);
     pass(node.result(), dense_view(graph, node.result()));
+    call.footprint = {&graph, {}, {{node.result(), place_of(node.result())}}};
+    for (const StridedView& view : claimed.operands)
+      call.footprint.reads.emplace_back(view.stored, place_of(view.stored));
     call.contents.notes.emplace_back("not fused into what reads it: a library writes its result to memory");
     titles_[&node] = call.op->name();
     plan_.steps.push_back({std::move(call)});
@@ -240,6 +246,7 @@ class Planner final : public Sequencer {
     launch.first_site = std::ssize(plan_.fail_sites);
     std::ranges::copy(pending.builder.fail_sites(), std::back_inserter(plan_.fail_sites));
     kernel::Kernel kernel = std::move(pending.builder).finish();
+    kernel.name = launch.contents.name;
     launch.sizes = kernel.sizes;
     launch.tiles = kernel.tiles();
     const auto [known, is_new] =

@@ -111,8 +111,11 @@ void Run::run(const std::vector<Step>& steps) {
 }
 
 void Run::run(const Launch& launch) {
-  if (!is_settled_ && !launch.packed_form.empty()) return find_or_pack(launch);
-  if (!packs_constant(launch)) run_kernel(launch);
+  if (!is_settled_ && !launch.packed_form.empty()) {
+    find_or_pack(launch);
+  } else if (!packs_constant(launch)) {
+    run_kernel(launch);
+  }
 }
 
 void Run::run(const LibraryCall& call) {
@@ -158,19 +161,21 @@ void Run::raise(const Failure& failure) const {
   throw Fault(site.op, site.origin, failure.details[0], failure.details[1], failure.details[2]);
 }
 
-void Run::find_or_pack(const Launch& launch) {
+bool Run::find_or_pack(const Launch& launch) {
+  bool has_packed = false;
   const auto pack = [&] {
+    has_packed = true;
     Buffer made = compiled_.target.allocate(bytes_of(plan_.buffers[launch.arguments.back().memory].type));
     hold_packed(launch, made);
     run_kernel(launch);
     return made;
   };
   PackedForms* forms = packed_forms(launch.arguments.front());
-  if (forms == nullptr) return hold_packed(launch, pack());
   std::string with_sizes;
   for (const ir::Symbol& symbol : launch.sizes) with_sizes += fmt::format("{} ", slots_[symbol->slot]);
   const std::string& key = launch.sizes.empty() ? launch.packed_form : with_sizes.append(launch.packed_form);
-  hold_packed(launch, forms->find_or_make(key, pack));
+  hold_packed(launch, forms != nullptr ? forms->find_or_make(key, pack) : pack());
+  return has_packed;
 }
 
 void Run::hold_packed(const Launch& launch, Buffer packed) {

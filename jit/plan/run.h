@@ -23,16 +23,30 @@ class Run {
     run(plan_.steps);
     check_record();
   }
+  /// The same through `watcher`, for a run that is not settled.
+  void run(StepWatcher& watcher);
 
   /// Does now all that run() would allocate or lock for, on any path: it packs the constant inputs and
   /// touches its memory. Returns scratch for the Confinement that run() must then be called under.
   [[nodiscard]] Buffer settle();
+
+  /// The device.
+  [[nodiscard]] Target& target() const { return compiled_.target; }
+  /// The values of all symbols now, the counters of loops included.
+  [[nodiscard]] std::span<const std::int64_t> slots() const { return slots_; }
+  /// The value of `size` now.
+  [[nodiscard]] std::int64_t value(const ir::Size& size) const { return size.evaluate(slots_); }
+  /// Where `place` begins now.
+  [[nodiscard]] Address address(const Place& place) const;
+  /// The width of the elements there.
+  [[nodiscard]] std::int64_t element_bytes(const Place& place) const;
 
  private:
   [[nodiscard]] Buffer allocate_output(const PlanBuffer& output);
   [[nodiscard]] std::int64_t settle(const std::vector<Step>& steps);
 
   void run(const std::vector<Step>& steps);
+  void run(const std::vector<Step>& steps, StepWatcher& watcher, std::vector<std::int64_t>& loop_steps);
   void run(const Launch& launch);
   void run(const LibraryCall& call);
   void run(const CopyTensor& copy);
@@ -42,18 +56,15 @@ class Run {
   void run_kernel(const Launch& launch);
   void check_record() const;
   [[noreturn]] void raise(const Failure& failure) const;
-  void find_or_pack(const Launch& launch);
+  bool find_or_pack(const Launch& launch);  // Whether it had to pack.
   void hold_packed(const Launch& launch, Buffer packed);
   void gather(const Launch& launch);
   void gather(const LibraryCall& call);
 
   [[nodiscard]] bool packs_constant(const Launch& launch) const;
   [[nodiscard]] bool holds(const Test& test) const;
-  [[nodiscard]] std::int64_t value(const ir::Size& size) const { return size.evaluate(slots_); }
   [[nodiscard]] std::int64_t bytes_of(const ir::Type& type) const;
-  [[nodiscard]] std::int64_t element_bytes(const Place& place) const;
   [[nodiscard]] PackedForms* packed_forms(const Place& place) const;
-  [[nodiscard]] Address address(const Place& place) const;
 
   const CompiledPlan& compiled_;
   const Plan& plan_;

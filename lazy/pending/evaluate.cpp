@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "jit/watch/switches.h"
+
 namespace weft::lazy {
 namespace {
 
@@ -114,6 +116,8 @@ Batches advance(Batch& batch, Snapshot::Keep keep) {
   if (std::ranges::any_of(batch.roots, is_evaluated)) return advance(batch, keep);
   try {
     run(snapshot, backend);
+  } catch (const jit::WrongResult&) {
+    throw;
   } catch (const Error&) {
     if (snapshot.results().size() == batch.roots.size()) throw;
     return advance(batch, Snapshot::Keep::roots);  // The fault may lie in a result that nobody asked for.

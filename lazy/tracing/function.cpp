@@ -142,6 +142,7 @@ TracedFunction::TracedFunction(const detail::TraceCache::Function& function, con
   std::erase_if(pattern.guards, [](const ir::Condition& guard) { return guard.size.is_constant(); });
   graph_ = std::make_shared<const ir::Graph>(std::move(graph));
   captures_ = freeze(captures);
+  pattern_ = pattern;
 }
 
 detail::TraceCache::Result TracedFunction::call(CallArguments& arguments) const {

@@ -49,7 +49,12 @@ class TracedFunction {
   /// Records a call with arguments that the pattern matches, and adds its captures to them.
   [[nodiscard]] detail::TraceCache::Result call(CallArguments& arguments) const;
 
+  /// Traces `function` again at the same sizes, and says what has changed, if anything has.
+  [[nodiscard]] std::optional<std::string> find_stale(const detail::TraceCache::Function& function,
+                                                      const detail::Leaves& arguments, SourceLine line) const;
+
  private:
+  jit::Pattern pattern_;
   std::shared_ptr<const ir::Graph> graph_;
   std::vector<Tensor> captures_;  // Evaluated.
   // Its sizes are in the graph's symbols. Its tensors, which are the graph's results, only mark their places.

@@ -8,6 +8,7 @@
 #include "jit/cache/budget.h"
 #include "jit/cache/miss.h"
 #include "jit/stats.h"
+#include "jit/watch/switches.h"
 #include "lazy/tracing/call_key.h"
 #include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
@@ -41,7 +42,7 @@ class TraceCache::Traces {
     lazy::CallArguments arguments(tree.leaves);
     const lazy::JitCall call{types, tree, arguments};
     Traced traced = find(call);
-    if (!traced) traced = trace(call, function);
+    if (!traced) traced = jit::checks().retrace ? checked().retrace(call, function) : trace(call, function);
     return traced->call(arguments);
   }
 
@@ -101,6 +102,23 @@ class TraceCache::Traces {
     return traced;
   }
 
+  // WEFT_CHECK=retrace keeps its traces apart. Every call then misses, and a hit need not test for the check.
+  Traces& checked() {
+    const std::lock_guard lock(mutex_);
+    if (!checked_) checked_ = std::make_unique<Traces>(line_);
+    return *checked_;
+  }
+
+  Traced retrace(const lazy::JitCall& call, const Function& function) {
+    Traced kept = find(call);
+    if (!kept) return trace(call, function);
+    const std::lock_guard turn(tracing_);
+    if (const auto change = kept->find_stale(function, call.tree.leaves, line_))
+      ir::fail<CheckError>("this function captures something that has gone stale: {}; pass it as an argument",
+                           *change);
+    return kept;
+  }
+
   // Returns whether it had to evict.
   bool add(const lazy::JitCall& call, jit::Pattern pattern, const Traced& traced) {
     // These hold the user's values, and so die after the lock is released.
@@ -120,10 +138,11 @@ class TraceCache::Traces {
   }
 
   SourceLine line_;
-  std::mutex mutex_;            // For the next three.
+  std::mutex mutex_;            // For the next four.
   std::list<Family> families_;  // The one used last comes first.
   std::int64_t count_ = 0;
   std::uint64_t clock_ = 0;
+  std::unique_ptr<Traces> checked_;
   std::mutex tracing_;  // The user's function need not be thread-safe. Replays never wait for this.
   bool has_warned_ = false;
 };

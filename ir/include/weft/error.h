@@ -45,6 +45,10 @@ struct DeviceError : Error {
 struct CompileError : Error {
   using Error::Error;
 };
+/// What a check that WEFT_CHECK asks for has found.
+struct CheckError : Error {
+  using Error::Error;
+};
 
 /// A place in the user's program. Functions take one as a defaulted last argument, for errors and dumps.
 struct SourceLine {

@@ -20,6 +20,7 @@
 #include <weft/move.h>
 #include <weft/nn.h>
 #include <weft/prefix.h>
+#include <weft/profiler.h>
 #include <weft/program.h>
 #include <weft/real_time.h>
 #include <weft/reduce.h>

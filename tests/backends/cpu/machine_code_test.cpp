@@ -37,7 +37,7 @@ TEST_SUITE("machine code") {
     const std::int64_t counted = jit::budgets.code_bytes.used();
     const std::int64_t code = mapped_code_bytes();
     std::vector<std::shared_ptr<void>> loaded(100);
-    for (auto& one : loaded) one = cpu::load_object(object.file, cpu::ObjectCode::entry).function;
+    for (auto& one : loaded) one = cpu::load_object(object.file, cpu::ObjectCode::entry, "test").function;
     // A page of code, and one for the address of atan.
     CHECK(mapped_code_bytes() - code == 100 * getpagesize());
     CHECK(jit::budgets.code_bytes.used() - counted == 200 * getpagesize());
@@ -49,7 +49,8 @@ TEST_SUITE("machine code") {
   TEST_CASE("memory is level over thousands of loads") {
     const cpu::ObjectCode object = object_of_atan();
     const auto cycle = [&](int count) {
-      for (int i = 0; i < count; ++i) REQUIRE(cpu::load_object(object.file, cpu::ObjectCode::entry).function);
+      for (int i = 0; i < count; ++i)
+        REQUIRE(cpu::load_object(object.file, cpu::ObjectCode::entry, "test").function);
     };
     cycle(100);
     const std::int64_t mapped = mapped_bytes();
@@ -64,10 +65,10 @@ TEST_SUITE("machine code") {
     file.replace(file.find("Sleef_"), 6, "Other_");
     const std::int64_t counted = jit::budgets.code_bytes.used();
     const std::int64_t code = mapped_code_bytes();
-    const cpu::LoadedObject loaded = cpu::load_object(file, cpu::ObjectCode::entry);
+    const cpu::LoadedObject loaded = cpu::load_object(file, cpu::ObjectCode::entry, "test");
     CHECK(!loaded.function);
     CHECK(loaded.failure.find("Other_") != std::string::npos);
-    CHECK(!cpu::load_object("no object", cpu::ObjectCode::entry).function);
+    CHECK(!cpu::load_object("no object", cpu::ObjectCode::entry, "test").function);
     CHECK(jit::budgets.code_bytes.used() == counted);
     CHECK(mapped_code_bytes() == code);
   }

@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <regex>
+
+#include "jit/target.h"
+#include "lazy/pending/node.h"
+#include "tests/jit/plan_support.h"
+#include "tests/jit/watch/checking.h"
+
+namespace weft::watched {
+namespace {
+
+// The CPU, but for a kernel or a library call whose name has `victim` in it. That adds `error` to the first
+// element of its last f32 output. Such devices are never freed, like all others.
+class FaultyTarget final : public jit::Target {
+ public:
+  static Device make(std::string victim, float error = 1) {
+    static auto& all = *new std::vector<FaultyTarget*>;
+    return lazy::Access::device(*all.emplace_back(new FaultyTarget(std::move(victim), error)));
+  }
+
+  [[nodiscard]] std::string name() const override { return "faulty"; }
+  [[nodiscard]] jit::Limits limits() const override { return cpu_.limits(); }
+  [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return cpu_.allocate(bytes); }
+  void copy(jit::Address to, jit::Address from, std::int64_t bytes) override { cpu_.copy(to, from, bytes); }
+  [[nodiscard]] bool is_true(jit::Address flag) override { return cpu_.is_true(flag); }
+  [[nodiscard]] std::string list_kernel(const jit::kernel::Kernel& kernel, std::string_view called,
+                                        jit::Listing listing) override {
+    return cpu_.list_kernel(kernel, called, listing);
+  }
+
+  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
+      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
+    std::shared_ptr<const jit::LibraryOp> op = cpu_.claim(operation, operands);
+    return op && is_victim(op->name()) ? std::make_shared<SpoiltOp>(op, error_) : op;
+  }
+
+  [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
+      std::span<const jit::kernel::Kernel* const> kernels) override {
+    auto code = cpu_.compile(kernels);
+    for (std::size_t i = 0; i < code.size(); ++i) {
+      if (!is_victim(kernels[i]->name)) continue;
+      std::size_t arguments = 0;
+      std::size_t output = 0;
+      for (const jit::kernel::Memory& memory : kernels[i]->memories) {
+        if (memory.kind == jit::kernel::Memory::Kind::output && memory.dtype == f32) output = arguments;
+        if (memory.kind != jit::kernel::Memory::Kind::local) ++arguments;
+      }
+      code[i] = std::make_shared<SpoiltKernel>(code[i], output, error_);
+    }
+    return code;
+  }
+
+ private:
+  static void spoil(jit::Address address, float error) {
+    *reinterpret_cast<float*>(address.buffer + address.offset) += error;
+  }
+
+  struct SpoiltKernel final : jit::CompiledKernel {
+    SpoiltKernel(std::shared_ptr<const CompiledKernel> sound, std::size_t argument, float by)
+        : kernel(std::move(sound)), output(argument), error(by) {}
+    [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
+      const std::optional<jit::Failure> failure = kernel->run(call);
+      spoil(call.arguments[output], error);
+      return failure;
+    }
+    [[nodiscard]] std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const override {
+      return kernel->scratch_bytes(sizes);
+    }
+
+    std::shared_ptr<const CompiledKernel> kernel;
+    std::size_t output;
+    float error;
+  };
+
+  struct SpoiltOp final : jit::LibraryOp {
+    SpoiltOp(std::shared_ptr<const LibraryOp> sound, float by) : op(std::move(sound)), error(by) {}
+    [[nodiscard]] std::string name() const override { return op->name(); }
+    void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
+      op->run(operands, result);
+      spoil(result.first, error);
+    }
+
+    std::shared_ptr<const LibraryOp> op;
+    float error;
+  };
+
+  FaultyTarget(std::string victim, float error) : victim_(std::move(victim)), error_(error) {}
+  [[nodiscard]] bool is_victim(const std::string& called) const {
+    return called.find(victim_) != std::string::npos;
+  }
+
+  jit::Target& cpu_ = dynamic_cast<jit::Target&>(jit::find_backend("cpu"));
+  std::string victim_;
+  float error_;
+};
+
+Tensor noise(const Shape& shape, Device device = Device::cpu(), DType dtype = f32) {
+  const Tensor values = rng::normal(rng::key(7), shape, dtype).to(Device::reference());
+  Tensor made = tensor(values.to_vector<double>(), shape, dtype).to(device);
+  eval(made);
+  return made;
+}
+
+// `before` runs in kernels of its own, all right. A last one is wrong.
+void expect_all_right_before_the_last(const std::function<Tensor(Device)>& before,
+                                      SourceLine caller = SourceLine::current()) {
+  INFO("at line ", caller.line);
+  const Tensor column = reshape(before(FaultyTarget::make("erf", 1000)).to(f32), {-1, 1});
+  const std::string finding =
+      finding_of(erf(column - sum(column) + tensor({{0.F, 1.F}}).to(column.device())));
+  CHECK_MESSAGE(std::regex_search(finding, std::regex("the first kernel that differs is \\w*erf")), finding);
+}
+
+TEST_SUITE("WEFT_CHECK=reference") {
+  TEST_CASE(
+      "it names the first kernel that differs, with its ops, their lines, the element and both values") {
+    const Checking checking("reference");
+    const Device device = FaultyTarget::make("tanh");
+    const Tensor x = planned::whole_numbers({40, 40}, device);
+    const Tensor hidden = tanh(matmul(x * 0, x));
+    const std::string line = line_at(-1);
+    const std::string finding = finding_of(exp(matmul(hidden, x)));
+    expect_part(finding, "faulty differs from the interpreter: in the result of exp at " + line_at(-1));
+    expect_part(
+        finding,
+        "tanh: element [0,0] of f32[40,40] is 1, but the interpreter gives 0 (1 of 1600 elements differ)");
+    expect_part(finding, "\n  tanh at " + line);
+    CHECK(finding.find("\n  exp") == std::string::npos);
+  }
+
+  TEST_CASE("a cached plan gives the lines of this call") {
+    const Checking checking("reference");
+    const Tensor x = noise({9}, FaultyTarget::make("tanh"));
+    expect_part(finding_of(tanh(x)), "\n  tanh at " + line_at(0));
+    expect_part(finding_of(tanh(x)), "\n  tanh at " + line_at(0));
+  }
+
+  TEST_CASE("an error of one part in a thousand is found, and a NaN") {
+    const Checking checking("reference");
+    for (const float error : {1e-3F, std::numeric_limits<float>::quiet_NaN()}) {
+      const Tensor x = noise({64, 64}, FaultyTarget::make("tanh", error));
+      expect_part(finding_of(tanh(matmul(x, x) / 8)), "the first kernel that differs");
+    }
+  }
+
+  TEST_CASE("a library call, and a kernel in a loop that runs step by step") {
+    const Checking checking("reference");
+    const Tensor image = noise({1, 8, 12, 12}, FaultyTarget::make("onednn"));
+    expect_part(finding_of(exp(conv2d(image, noise({8, 8, 3, 3}, image.device())) / 9)),
+                "the first kernel that differs is onednn");
+
+    const Tensor xs = noise({3, 5}, FaultyTarget::make("tanh"));
+    const auto step = [](const Tensor& state, const Tensor& x) { return tanh(state + sort(x)); };
+    expect_part(finding_of(fold(step, xs[0], xs)), "tanh, in step 0 of a loop: element [0] of f32[5]");
+  }
+
+  TEST_CASE("no kind of step is blamed when it is right") {
+    const Checking checking("reference");
+    const auto cell = [](const Tensor& h, const Tensor& x) { return std::pair{tanh(h + x), h * x}; };
+    expect_all_right_before_the_last(
+        [](Device on) { return matmul(noise({9, 40}, on), noise({40, 37}, on)); });
+    expect_all_right_before_the_last([](Device on) { return sum(noise({70'000, 2}, on), 0) / 100; });
+    expect_all_right_before_the_last(
+        [&](Device on) { return scan(cell, noise({3}, on), noise({5, 3}, on)).second; });
+    expect_all_right_before_the_last([&](Device on) {
+      return scan(cell, noise({37}, on), dynamic(noise({37, 5}, on), 1, "steps"),
+                  {.axis = 1, .reverse = true})
+          .second;
+    });
+    expect_all_right_before_the_last([](Device on) { return cumsum(noise({300}, on), 0); });
+    expect_all_right_before_the_last([](Device on) {
+      return scatter_add(exp(noise({6}, on)), 0, tensor({1, 1, 4}).to(on), noise({3}, on));
+    });
+    expect_all_right_before_the_last([](Device on) {
+      const auto step = [](const Tensor& state, const Tensor& x) {
+        return std::pair{update_slice(state, 0, tensor(1), x[Range{0, 2}]), sort(state + x)};
+      };
+      return scan(step, noise({4}, on), noise({4, 3}, on).to(f32), {.axis = 1}).second;
+    });
+    expect_all_right_before_the_last([](Device on) {
+      return while_loop([](const Tensor& x) { return max(abs(x)) > 0.1; },
+                        [](const Tensor& x) { return x / 2; }, noise({5}, on));
+    });
+  }
+
+  TEST_CASE("what magnifies rounding is no fault") {
+    const Checking checking("reference");
+    const Tensor x = noise({500});
+    const auto chaos = [](const Tensor& y, const Tensor&) { return 3.9 * y - 3.9 * y * y; };
+    CHECK(finding_of(fold(chaos, sigmoid(x), arange(200))) == "");
+    CHECK(finding_of((x + 1000) * (x + 1000) - 2000 * x - 1'000'000) == "");
+    CHECK(finding_of(exp(log(abs(x))) > abs(x)) == "");
+    CHECK(finding_of(argmax(square(sin(x)) + square(cos(x)), 0)) == "");
+    CHECK(finding_of(cumsum(x * 0 + 0.1, 0) - 25) == "");
+    for (const DType dtype : {f16, bf16, f32, f64}) {
+      const Tensor a = noise({24, 700}, Device::cpu(), dtype);
+      CHECK(finding_of(softmax(matmul(a, transpose(flip(a, 1))))) == "");
+    }
+    const Tensor ill = matmul(noise({6, 5}), noise({5, 6})) + eye(6) * 1e-4;
+    CHECK(finding_of(solve(ill, noise({6, 1}))) == "");
+  }
+}
+
+}  // namespace
+}  // namespace weft::watched
