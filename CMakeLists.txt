@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "A JIT tracing engine with lazy tensors")
 
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
+option(WEFT_BUILD_COMMAND "Build and install the command weft" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PROGRAMS "Build the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
@@ -34,8 +35,13 @@ target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lazy/include>)
 include(cmake/Package.cmake)
 
-if(WEFT_BUILD_PROGRAMS)
+if(WEFT_BUILD_COMMAND OR WEFT_BUILD_PROGRAMS)
   find_package(CLI11 REQUIRED)
+endif()
+if(WEFT_BUILD_COMMAND)
+  add_subdirectory(command)
+endif()
+if(WEFT_BUILD_PROGRAMS)
   add_subdirectory(samples)
   add_subdirectory(bench)
 endif()

@@ -24,7 +24,7 @@ install(FILES cmake/weft-config.cmake ${PROJECT_BINARY_DIR}/weft-config-version.
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The weft authors")
-  set(CPACK_PACKAGE_DESCRIPTION "The shared library, its C++20 headers and its CMake package.")
+  set(CPACK_PACKAGE_DESCRIPTION "The shared library, its C++20 headers, its CMake package and the command weft.")
   set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -48,6 +48,11 @@ std::int64_t cache_usage(Cache cache, SourceLine line) {
   return budget_of(cache).used();
 }
 
+std::filesystem::path disk_cache_folder() {
+  const jit::DiskCache* cache = jit::DiskCache::of_user();
+  return cache != nullptr ? cache->folder() : std::filesystem::path();
+}
+
 NoCompiles::NoCompiles() noexcept { jit::add_bans(1); }
 
 NoCompiles::~NoCompiles() { jit::add_bans(-1); }

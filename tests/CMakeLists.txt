@@ -72,6 +72,30 @@ if(WEFT_BUILD_PROGRAMS)
   add_dependencies(bench_tests weft_bench)
 endif()
 
+if(WEFT_BUILD_COMMAND)
+  weft_add_tests(command USES weft_test_main weft_test_support nlohmann_json::nlohmann_json DEVICES cpu)
+  target_compile_definitions(command_tests PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft_command>")
+  add_dependencies(command_tests weft_command)
+
+  # The C++ examples of all the pages become one program, so the headers are compiled once.
+  file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/README.md)
+  add_executable(extract_examples programs/extract_examples.cpp docs/markdown.cpp)
+  weft_set_options(extract_examples)
+  target_include_directories(extract_examples PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(extract_examples PRIVATE -O0)
+  add_custom_command(OUTPUT doc_examples.cpp
+    COMMAND extract_examples doc_examples.cpp ${pages} DEPENDS extract_examples ${pages} VERBATIM)
+  add_executable(doc_examples doc_examples.cpp)
+  target_link_libraries(doc_examples PRIVATE weft)
+  target_compile_options(doc_examples PRIVATE -O0)
+  set_target_properties(doc_examples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+  weft_add_tests(docs USES weft_test_main weft_test_support DEVICES cpu)
+  target_compile_definitions(docs_tests PRIVATE WEFT_SOURCE="${PROJECT_SOURCE_DIR}"
+    WEFT_COMMAND="$<TARGET_FILE:weft_command>" DOC_EXAMPLES="$<TARGET_FILE:doc_examples>")
+  add_dependencies(docs_tests weft_command doc_examples)
+endif()
+
 # Each builds a user's project, which gets weft in one way.
 set(ways installed fetched)
 if(EXISTS /etc/debian_version)
@@ -81,7 +105,8 @@ foreach(way IN LISTS ways)
   add_test(NAME package.${way} COMMAND ${CMAKE_COMMAND}
     -D SOURCE=${PROJECT_SOURCE_DIR} -D BUILD=${PROJECT_BINARY_DIR} -D CONFIG=$<CONFIG>
     -D GENERATOR=${CMAKE_GENERATOR} -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS}
-    -D LLVM_DIR=${LLVM_DIR} -D CCACHE=${WEFT_CCACHE} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${way}.cmake)
+    -D LLVM_DIR=${LLVM_DIR} -D CCACHE=${WEFT_CCACHE} -D HAS_COMMAND=${WEFT_BUILD_COMMAND}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${way}.cmake)
 endforeach()
 
 # No test touches the user's disk cache, or depends on what an earlier run left there.

@@ -24,6 +24,8 @@ class DiskCache {
   /// `version`, and it trusts only what `owner` alone can have written.
   DiskCache(std::filesystem::path folder, std::string version, Budget& budget, uid_t owner = geteuid());
 
+  /// Where it is.
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   /// What was last stored for `key`, if that is still there and whole.
   [[nodiscard]] std::optional<std::string> find(std::string_view key) const;
   /// Keeps `value` if it can, and evicts the least recently used entries once the budget is exceeded.

@@ -258,17 +258,10 @@ TEST_SUITE("text") {
     check_rejected<LimitError>(shaped("0,4294967296,4294967296"), "does not fit in 64 bits");
   }
 
-  TEST_CASE("the manual's examples parse, and it names every op") {
+  TEST_CASE("the manual names every op") {
     std::ostringstream file;
     file << std::ifstream(WEFT_IR_MANUAL).rdbuf();
     const std::string manual = file.str();
-    const std::string fence = "```weft\n";
-    int examples = 0;
-    for (auto at = manual.find(fence); at != std::string::npos; at = manual.find(fence, at), ++examples) {
-      at += fence.size();
-      CHECK_NOTHROW(parse_module(manual.substr(at, manual.find("```", at) - at)));
-    }
-    CHECK(examples >= 3);
     for (const OpInfo& op : op_table)
       CHECK_MESSAGE(manual.find(fmt::format("`{}`", op.name)) != std::string::npos, op.name);
   }

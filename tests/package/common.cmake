@@ -28,6 +28,9 @@ endfunction()
 
 # Fails if the consumer would settle for some other copy of weft on this machine.
 function(build_and_run_consumer_against prefix)
+  if(HAS_COMMAND)
+    run(${prefix}/bin/weft info)
+  endif()
   build_and_run_consumer(-D CMAKE_PREFIX_PATH=${prefix})
   load_cache(${consumer_build} READ_WITH_PREFIX "" weft_DIR)
   cmake_path(IS_PREFIX prefix ${weft_DIR} found_there)

@@ -43,6 +43,10 @@ ScratchFolder::ScratchFolder() {
   path_ = name;
 }
 
+Outcome ScratchFolder::shell(const std::string& command) const {
+  return run_program({"sh", "-c", R"(cd "$0" || exit; PATH="$PWD:$PATH"; )" + command, path_});
+}
+
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);

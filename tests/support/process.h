@@ -28,6 +28,8 @@ class ScratchFolder {
 
   /// The path of `name` inside it.
   std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+  /// Runs a shell command in it, with it at the front of the search path.
+  [[nodiscard]] Outcome shell(const std::string& command) const;
 
  private:
   std::filesystem::path path_;

@@ -3,6 +3,7 @@
 #include <weft/error.h>
 
 #include <cstdint>
+#include <filesystem>
 
 namespace weft {
 
@@ -24,6 +25,8 @@ std::int64_t cache_limit(Cache cache, SourceLine line = SourceLine::current());
 void set_cache_limit(Cache cache, std::int64_t limit, SourceLine line = SourceLine::current());
 /// What `cache` holds now.
 std::int64_t cache_usage(Cache cache, SourceLine line = SourceLine::current());
+/// Where kernels are kept on disk, which need not exist yet. It is empty if that cache is off.
+std::filesystem::path disk_cache_folder();
 
 /// While one lives, a trace by jit or a compile, on any thread, is a CompileError that says what called for
 /// it. A service warms up and then makes one, so that no request can wait for the compiler unnoticed.
