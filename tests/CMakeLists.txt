@@ -50,7 +50,7 @@ add_dependencies(jit_tests cache_user)
 # Threads are capped at the cores, so only this makes a limit of 5 mean five on any machine.
 add_test(NAME jit.five_cores COMMAND jit_tests "-ts=scatter,associative scans")
 set_tests_properties(jit.five_cores PROPERTIES ENVIRONMENT WEFT_CORES=5)
-weft_add_tests(backends USES weft_test_main weft_test_support)
+weft_add_tests(backends USES weft_test_main weft_test_support ${CMAKE_DL_LIBS})
 set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)

@@ -66,10 +66,9 @@ class StepChecker final : public StepWatcher {
     for (const std::int64_t done : step.loop_steps | std::views::reverse)
       text += fmt::format(", in step {} of a loop", done);
     text += fmt::format(": {}\nit computes", difference.description);
-    for (Source source : step.contents()->sources) {
-      source.origin = origins_(source.origin);
-      text += "\n  " + describe(source);
-    }
+    std::vector<Source> sources = step.contents()->sources;
+    for (Source& source : sources) source.origin = origins_(source.origin);
+    for (const std::string& line : describe(sources)) text += "\n  " + line;
     return text;
   }
 

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <doctest/doctest.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -29,6 +30,26 @@ std::int64_t mapped_bytes() {
   return pages * getpagesize();
 }
 
+// How many files in the list that a debugger reads have the symbol `name`.
+int announced(const std::string& name) {
+  struct Entry {
+    const Entry *next, *previous;
+    const char* file;
+    std::uint64_t bytes;
+  };
+  struct Descriptor {
+    std::uint32_t version, action;
+    const Entry *relevant, *first;
+  };
+  int count = 0;
+  const auto* list = static_cast<const Descriptor*>(dlsym(RTLD_DEFAULT, "__jit_debug_descriptor"));
+  for (const Entry* entry = list->first; entry != nullptr; entry = entry->next)
+    count += std::string_view(entry->file, entry->bytes).find('\0' + name + '\0') != std::string_view::npos
+                 ? 1
+                 : 0;
+  return count;
+}
+
 }  // namespace
 
 TEST_SUITE("machine code") {
@@ -58,6 +79,19 @@ TEST_SUITE("machine code") {
     cycle(5000);
     CHECK(mallinfo2().uordblks < heap + 5000 * 8);
     CHECK(mapped_bytes() < mapped + (1 << 20));
+  }
+
+  TEST_CASE("debuggers know a kernel by its name until it is unloaded") {
+    const cpu::ObjectCode object = object_of_atan();
+    std::vector<std::shared_ptr<void>> loaded(3);
+    for (auto& one : loaded)
+      one = cpu::load_object(object.file, cpu::ObjectCode::entry, "weft_probe").function;
+    for (const int dropped : {1, 2, 0}) {
+      const int before = announced("weft_probe");
+      loaded[dropped].reset();
+      CHECK(announced("weft_probe") == before - 1);
+    }
+    CHECK(announced("weft_probe") == 0);
   }
 
   TEST_CASE("an object that does not link leaves nothing behind and says why") {
