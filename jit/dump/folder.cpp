@@ -33,6 +33,7 @@ constexpr std::int64_t most_dumped_input_bytes = std::int64_t{64} << 20;
 fs::path make_own_folder(const fs::path& root, const ir::Graph& graph) {
   static constinit std::atomic<int> compiles{0};
   std::vector<const ir::Node*> nodes;
+  nodes.reserve(graph.nodes.size());
   for (const ir::Node& node : graph.nodes) nodes.push_back(&node);
   const std::string name = nodes.empty() ? "copy" : contents_of(nodes).name;
   std::error_code error;

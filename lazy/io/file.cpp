@@ -54,7 +54,8 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   // Asked of the stream, since a save elsewhere may give the name to another file at any time.
   struct stat opened{};
   if (fstat(fileno(stream_.get()), &opened) != 0) fail(last_error());
-  size_ = left_ = opened.st_size;
+  size_ = opened.st_size;
+  set_size(size_);
 }
 
 std::string InputFile::name() const { return fmt::format("'{}'", path_.string()); }
@@ -77,7 +78,7 @@ std::shared_ptr<std::byte> InputFile::map_rest() const {
   void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(stream_.get()), 0);
   if (start == MAP_FAILED) fail(fmt::format("it cannot be mapped: {}", last_error()));
   const auto unmap = [start, size = size_](std::byte*) { munmap(start, size); };
-  return {static_cast<std::byte*>(start) + (size_ - left_), unmap};
+  return {static_cast<std::byte*>(start) + (size_ - left()), unmap};
 }
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {

@@ -39,8 +39,11 @@ class Input {
  protected:
   /// Reads the next `bytes`, which are said to be left, or throws.
   virtual void fetch(void* destination, std::int64_t bytes) = 0;
+  /// Says how many bytes there are, before any is read.
+  void set_size(std::int64_t bytes) { left_ = bytes; }
 
-  std::int64_t left_ = 0;  // NOLINT(*-non-private-member-*): only a subclass can tell where it starts.
+ private:
+  std::int64_t left_ = 0;
 };
 
 /// A regular file.

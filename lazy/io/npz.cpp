@@ -58,7 +58,7 @@ class Member final : public Input {
       fail(fmt::format("it is neither stored nor deflated, but compressed by method {}", entry.comp_method));
     stream_.reset(zip_fopen_index(&archive, entry.index, 0));
     if (!stream_) fail(zip_strerror(&archive));
-    left_ = static_cast<std::int64_t>(entry.size);
+    set_size(static_cast<std::int64_t>(entry.size));
   }
 
   [[nodiscard]] std::string name() const override { return name_; }
@@ -66,7 +66,7 @@ class Member final : public Input {
   // libzip compares the checksum only once it is asked for more than there is.
   void finish() {
     char extra = 0;
-    if (left_ > 0 || read_some(&extra, 1) > 0) fail("it has bytes after its array");
+    if (left() > 0 || read_some(&extra, 1) > 0) fail("it has bytes after its array");
   }
 
  private:
