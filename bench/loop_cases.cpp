@@ -180,6 +180,25 @@ Outputs scan_states(const Inputs& v) {
   return {scan(step, zeros_like(v.at("u")[0]), v.at("u")).second};
 }
 
+// The gradient of `loss` by the arrays that have these names.
+Outputs gradient(Tensor (*loss)(const Inputs&), const Inputs& v, const std::vector<std::string>& names) {
+  Outputs weights;
+  for (const std::string& name : names) weights.push_back(v.at(name));
+  return grad([&](const Outputs& varied) {
+    Inputs all = v;
+    for (std::size_t i = 0; i < names.size(); ++i) all.at(names[i]) = varied[i];
+    return loss(all);
+  })(weights);
+}
+
+Outputs grad_kalman(const Inputs& v) {
+  return gradient([](const Inputs& w) { return mean(scan_kalman(w)[1]); }, v, {"f", "q", "r"});
+}
+
+Outputs grad_lstm(const Inputs& v) {
+  return gradient([](const Inputs& w) { return mean(square(scan_lstm(w)[0])); }, v, {"wx", "wh", "bias"});
+}
+
 }  // namespace
 
 std::vector<Case> loop_cases() {
@@ -196,6 +215,8 @@ std::vector<Case> loop_cases() {
       {"scan_viterbi", jit(scan_viterbi)},
       {"scan_kalman6", jit(scan_kalman6)},
       {"scan_states", jit(scan_states)},
+      {"grad_kalman", jit(grad_kalman)},
+      {"grad_lstm", jit(grad_lstm)},
   };
 }
 

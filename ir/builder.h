@@ -17,6 +17,8 @@ class Builder {
   [[nodiscard]] Guards& guards() const { return guards_; }
   /// The type of `value`, as a copy that stays valid.
   [[nodiscard]] Type type(Value value) const { return graph_.type(value); }
+  /// What the operations added now are blamed on.
+  [[nodiscard]] Origin origin() const { return origin_; }
   /// Blames the operations added from now on on `origin`.
   void set_origin(Origin origin) { origin_ = origin; }
 

@@ -27,7 +27,8 @@ LoopLayout LoopLayout::of(const Operation& loop) {
   return {static_cast<int>(loop.ints[0]),
           static_cast<int>(loop.ints[1]),
           loop.ints[2] != 0,
-          {loop.ints.begin() + 3, loop.ints.end()}};
+          loop.ints[3] != 0,
+          {loop.ints.begin() + 4, loop.ints.end()}};
 }
 
 Operation LoopLayout::operation(const Size& steps, Graph body) const {
@@ -35,10 +36,20 @@ Operation LoopLayout::operation(const Size& steps, Graph body) const {
 }
 
 Operation LoopLayout::replace(Operation loop, Graph body) const {
-  loop.ints = {carries, sequences, reverse ? 1 : 0};
+  loop.ints = {carries, sequences, reverse ? 1 : 0, checkpoint ? 1 : 0};
   loop.ints.insert(loop.ints.end(), output_axes.begin(), output_axes.end());
   loop.regions = {std::make_shared<const Graph>(std::move(body))};
   return loop;
+}
+
+CustomGradientLayout CustomGradientLayout::of(const Operation& custom) {
+  return {static_cast<int>(custom.ints[0]), static_cast<int>(custom.ints[1])};
+}
+
+Operation CustomGradientLayout::operation(Graph backward) const {
+  return {.op = Op::custom_gradient,
+          .ints = {values, arguments},
+          .regions = {std::make_shared<const Graph>(std::move(backward))}};
 }
 
 MapLayout MapLayout::of(const Operation& map) {

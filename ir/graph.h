@@ -59,6 +59,7 @@ struct LoopLayout {
   int carries = 0;
   int sequences = 0;
   bool reverse = false;
+  bool checkpoint = false;  ///< A gradient recomputes the steps block by block. It changes no value.
   /// For each output, the axis that it is stacked along. If empty, that is 0. Only the planner sets it.
   std::vector<int> output_axes{};
 
@@ -72,6 +73,17 @@ struct LoopLayout {
   [[nodiscard]] Operation operation(const Size& steps, Graph body) const;
   /// `loop` with this layout and another body.
   [[nodiscard]] Operation replace(Operation loop, Graph body) const;
+};
+
+/// The `ints` of an Op::custom_gradient, by name.
+struct CustomGradientLayout {
+  int values = 0;
+  int arguments = 0;
+
+  /// Reads them from a custom_gradient.
+  static CustomGradientLayout of(const Operation& custom);
+  /// The custom_gradient by `backward` with this layout.
+  [[nodiscard]] Operation operation(Graph backward) const;
 };
 
 /// The attributes of an Op::map, by name.

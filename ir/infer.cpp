@@ -107,6 +107,7 @@ class Inference {
     if (is_loop(operation_.op)) return loop();
     if (operation_.op == Op::associative_scan) return associative_scan();
     if (operation_.op == Op::cond) return cond();
+    if (operation_.op == Op::custom_gradient) return custom_gradient();
     if (operation_.op == Op::map) return map();
     if (operation_.op == Op::call) return call();
     return {single_result()};
@@ -234,6 +235,16 @@ class Inference {
     expect_results(no, yes.size(), "as the first branch does");
     for (std::size_t i = 0; i < yes.size(); ++i) expect_type(no[i], yes[i]);
     return yes;
+  }
+
+  [[nodiscard]] std::vector<Type> custom_gradient() const {
+    const auto [values, arguments] = CustomGradientLayout::of(operation_);
+    const std::vector<Type> gradients = region_results(0);
+    expect_results(gradients, arguments, "a cotangent for each argument");
+    for (int i = 0; i < arguments; ++i) expect_type(gradients[i], *operands_[2 * values + i]);
+    std::vector<Type> results;
+    for (const Type* value : operands_.first(values)) results.push_back(*value);
+    return results;
   }
 
   [[nodiscard]] std::vector<Type> map() const {

@@ -154,6 +154,12 @@ class Printer {
       text += group("left", 0, leaves);
       return text + group("right", leaves, leaves);
     }
+    if (operation.op == Op::custom_gradient) {
+      const auto [values, arguments] = CustomGradientLayout::of(operation);
+      text += group("cotangent", 0, values);
+      text += group("value", values, values);
+      return text + group("argument", 2 * values, arguments);
+    }
     const LoopLayout layout = LoopLayout::of(operation);
     if (operation.op == Op::scan && layout.sequences == 0) {
       const std::string counter = region.symbols.empty() ? "" : namer_(region.symbols.front()) + " < ";

@@ -2,6 +2,7 @@
 
 #include <weft/detail/flat_tree.h>
 
+#include <span>
 #include <string>
 
 // Questions about flat trees, mostly for errors. `root` is what the user calls the whole tree.
@@ -33,6 +34,13 @@ void for_each_tensor(Leaves& leaves, const Visit& visit) {
 /// Appends those of `leaves` that are tensors to `tensors`.
 inline void append_tensors(std::vector<Tensor>& tensors, const detail::Leaves& leaves) {
   for_each_tensor(leaves, [&](const Tensor& tensor, std::size_t) { tensors.push_back(tensor); });
+}
+
+/// `leaves` with `tensors`, in order, in place of its own.
+inline detail::Leaves with_tensors(detail::Leaves leaves, std::span<const Tensor> tensors) {
+  auto next = tensors.begin();
+  for_each_tensor(leaves, [&](Tensor& leaf, std::size_t) { leaf = *next++; });
+  return leaves;
 }
 
 /// Throws a ValueError with the leaf's path if a tensor in `tree` is empty.

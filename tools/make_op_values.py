@@ -404,6 +404,12 @@ def grow_until_large(x):
     return [x, count]
 
 
+def double_while_small(x):
+    for _ in range(3):
+        x = x * 2 if np.abs(x).sum() < 40 else x
+    return x
+
+
 def sum_rows_while_small(totals, xs):
     t = 0
     while t < len(xs) and totals.sum() < 20:
@@ -723,10 +729,16 @@ CASES = [
     ("fold_rows", PLAIN, MATRIX, same(lambda x: x[::-1] * 2)),
     ("while_loop", PLAIN, MATRIX, same(grow_until_large)),
     *[("while_rows", PLAIN, [mild(3), mild(5, 3, offset=offset)], same(sum_rows_while_small)) for offset in (0, 3)],
+    *[("while_bounded", PLAIN, [mild(rows, 3)], same(double_while_small)) for rows in (1, 4)],
     ("cond", WIDTHS, [mild(2, 3), fixed([[1, 0, 0], [1, 1, 0]]), fixed(1, "bool")],
      same(lambda x, y, z: [x, np.flip(y), y, y])),
     ("cond_nested", PLAIN, [mild(4), mild(6, 4)], same(add_or_restart)),
     ("jit", ["f32"], MATRIX, same(lambda x: x * 5 - x.sum(1, keepdims=True))),
+    # What only derivatives notice
+    ("stop_gradient", WIDTHS, MATRIX, same(lambda x: x)),
+    ("custom_gradient", PLAIN, [mild(5), mild(5, offset=3)], same(np.multiply)),
+    ("scan_checkpoint", PLAIN, [mild(3), mild(5, 3)],
+     same(lambda x, y: [x + y.sum(0), x + y.sum(0) - y.cumsum(0)])),
 ]
 
 

@@ -83,13 +83,14 @@ void logaddexp(const Array& a, const Array& b, const Array& result) {
   }
 }
 
-void gelu(const Array& x, const Array& result) {
+double gelu(double x) { return 0.5 * x * std::erfc(-x / std::numbers::sqrt2); }
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double relu(double x) { return x < 0 ? 0 : x; }
+
+void activate(double (*function)(double), const Array& x, const Array& result) {
   Cursor in(x);
   Cursor out(result);
-  for (std::int64_t left = result.size(); left > 0; --left) {
-    const double element = in.read_real();
-    out.write_real(0.5 * element * std::erfc(-element / std::numbers::sqrt2));
-  }
+  for (std::int64_t left = result.size(); left > 0; --left) out.write_real(function(in.read_real()));
 }
 
 void subtract_mean(Row& row) {
@@ -246,7 +247,13 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
     case Op::logaddexp:
       return logaddexp(operands[0], operands[1], result);
     case Op::gelu:
-      return gelu(operands[0], result);
+      return activate(gelu, operands[0], result);
+    case Op::sigmoid:
+      return activate(sigmoid, operands[0], result);
+    case Op::relu:
+      return activate(relu, operands[0], result);
+    case Op::stop_gradient:
+      return result.assign(operands[0]);
     case Op::layer_norm:
       return layer_norm(operands, result);
     case Op::rms_norm:

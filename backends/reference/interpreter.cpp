@@ -227,6 +227,8 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& oper
       return while_loop(node.operation, operands, observer);
     case Op::cond:
       return interpret(*node.operation.regions[is_true(operands.front()) ? 0 : 1], operands, observer);
+    case Op::custom_gradient:
+      return {operands.begin(), operands.begin() + std::ssize(node.results)};
     default:
       return {apply(node.operation, operands, graph.type(node.result()))};
   }

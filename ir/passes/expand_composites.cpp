@@ -30,12 +30,16 @@ class Expansion {
         return logaddexp();
       case Op::gelu:
         return gelu();
+      case Op::sigmoid:  // Where exp overflows, the quotient is the 0 that it should be.
+        return op(Op::div, number(1), op(Op::add, number(1), op(Op::exp, op(Op::neg, x_))));
+      case Op::relu:  // A tie goes to the second operand, so -0 stays -0.
+        return op(Op::maximum, number(0), x_);
       case Op::layer_norm:
         return layer_norm();
       case Op::rms_norm:
         return rms_norm();
       case Op::attention:
-        return attention(operation.ints.front() != 0);
+        return op(Op::matmul, attention_weights(operation.ints.front() != 0), operands_[2]);
       case Op::argmin:
         return first_extreme(Op::reduce_min, operation.axis());
       case Op::argmax:
@@ -53,6 +57,20 @@ class Expansion {
       default:
         internal_error("a composite has no expansion");
     }
+  }
+
+  Value attention_weights(bool causal) {
+    const Value scores = attention_scores(causal);
+    const Axes keys{builder_.type(scores).rank() - 1};
+    // A row of only minus infinity gets a finite shift, so that its powers are 0. Any other row has a power
+    // of 1. Both remedies cost one op for a row, and none for an element.
+    const Value least = number(type_.dtype == f32 ? std::numeric_limits<float>::lowest()
+                                                  : std::numeric_limits<double>::lowest());
+    const Value shift = op(Op::maximum, reduce_keeping(Op::reduce_max, scores, keys), least);
+    const Value powers = op(Op::exp, op(Op::sub, scores, shift));
+    const Value total = reduce_keeping(Op::reduce_sum, powers, keys);
+    const Value share = op(Op::div, number(1), op(Op::maximum, total, number(1)));
+    return op(Op::mul, powers, share);
   }
 
  private:
@@ -136,20 +154,6 @@ class Expansion {
 
   Value rms_norm() { return normalise(x_, mean(op(Op::mul, x_, x_))); }
 
-  Value attention(bool causal) {
-    const Value scores = attention_scores(causal);
-    const Axes keys{builder_.type(scores).rank() - 1};
-    // A row of only minus infinity gets a finite shift, so that its powers are 0. Any other row has a power
-    // of 1. Both remedies cost one op for a row, and none for an element.
-    const Value least = number(type_.dtype == f32 ? std::numeric_limits<float>::lowest()
-                                                  : std::numeric_limits<double>::lowest());
-    const Value shift = op(Op::maximum, reduce_keeping(Op::reduce_max, scores, keys), least);
-    const Value powers = op(Op::exp, op(Op::sub, scores, shift));
-    const Value total = reduce_keeping(Op::reduce_sum, powers, keys);
-    const Value share = op(Op::div, number(1), op(Op::maximum, total, number(1)));
-    return op(Op::matmul, op(Op::mul, powers, share), operands_[2]);
-  }
-
   Value attention_scores(bool causal) {
     const Shape key = builder_.type(operands_[1]).shape;
     Axes order(key.size());
@@ -198,6 +202,9 @@ class Expansion {
 
 Values expand(const Site& site) {
   if (site.operation.op == Op::scatter) return {expand_scatter(site.builder, site.operation, site.operands)};
+  // These two matter only to derivatives, which have been taken.
+  if (site.operation.op == Op::stop_gradient || site.operation.op == Op::custom_gradient)
+    return {site.operands.begin(), site.operands.begin() + std::ssize(site.old_node.results)};
   if (info(site.operation.op).kind != OpKind::composite) return site.keep();
   Builder& builder = site.builder;
   const DType dtype = builder.type(site.operands.front()).dtype;
@@ -210,6 +217,10 @@ Values expand(const Site& site) {
 }
 
 }  // namespace
+
+Value attention_weights(Builder& builder, const Operation& attention, const Values& operands) {
+  return Expansion(builder, operands).attention_weights(attention.ints.front() != 0);
+}
 
 Graph expand_composites(const Graph& graph, Guards& guards) { return rewrite(graph, guards, Rule(expand)); }
 

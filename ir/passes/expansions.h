@@ -8,6 +8,9 @@ namespace weft::ir {
 /// solve, solve_triangular, det, slogdet or cholesky, on operands of f32 or f64.
 Value expand_factorisation(Builder& builder, const Operation& operation, const Values& operands);
 
+/// What an Op::attention on f32 or f64 multiplies its values by.
+Value attention_weights(Builder& builder, const Operation& attention, const Values& operands);
+
 /// Op::threefry, as elementwise ops on 32-bit words.
 Value expand_threefry(Builder& builder, Value key, Value counter);
 

@@ -16,7 +16,7 @@ Graph expand_composites(const Graph& graph, Guards& guards);
 /// Applies rewrites that change no bit of any result, and merges equal nodes.
 Graph simplify(const Graph& graph, Guards& guards);
 
-/// Drops what no result depends on, down to single carries, outputs and operands of a loop or a cond.
+/// Drops what no result depends on, down to single carries, leaves, outputs and captures.
 Graph remove_dead_code(const Graph& graph);
 
 /// Moves out of each loop what no step changes, unless it can fail or is small enough for a code generator

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/associative.h"
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
@@ -33,18 +34,29 @@ struct Needs {
 
 Mask live_values(const Graph& graph, const Mask& wanted_results);
 
-// The parameters that any region of `node` needs for these results.
-Mask live_parameters(const Node& node, const Mask& results) {
+// How many of a node's first operands come back as the results of its region.
+int fed_back(const Node& node) {
+  if (node.op() == Op::associative_scan) return static_cast<int>(node.results.size());
+  return is_loop(node.op()) ? LoopLayout::of(node.operation).carries : 0;
+}
+
+// The operands that any region of `node` needs for these results.
+Mask live_operands(const Node& node, const Mask& results) {
   Mask needed(node.operands.size());
   for (const auto& region : node.operation.regions) {
     const Mask live = live_values(*region, results);
-    for (std::size_t i = 0; i < needed.size(); ++i) needed[i] = needed[i] || live[region->parameters[i].id];
+    const std::size_t twice = region->parameters.size() - needed.size();  // A combine's leaves.
+    for (std::size_t i = 0; i < region->parameters.size(); ++i) {
+      if (live[region->parameters[i].id]) needed[i < twice ? i : i - twice] = true;
+    }
   }
-  if (node.op() != Op::scan) needed.front() = true;  // The predicate.
+  if (node.op() == Op::while_loop || node.op() == Op::cond) needed.front() = true;  // The predicate.
   return needed;
 }
 
-bool can_shrink(const Node& node) { return is_loop(node.op()) || node.op() == Op::cond; }
+bool can_shrink(const Node& node) {
+  return is_loop(node.op()) || node.op() == Op::cond || node.op() == Op::associative_scan;
+}
 
 Needs needs_of(const Node& node, const Mask& live) {
   Mask results = mask_of(node.results, live);
@@ -53,9 +65,9 @@ Needs needs_of(const Node& node, const Mask& live) {
     return {Mask(node.operands.size(), needed), Mask(results.size(), needed)};
   }
   // A carry that a live result reads must be computed for the next step, and may read further ones.
-  const int carries = is_loop(node.op()) ? LoopLayout::of(node.operation).carries : 0;
+  const int carries = fed_back(node);
   while (true) {
-    Mask operands = live_parameters(node, results);
+    Mask operands = live_operands(node, results);
     const Mask before = results;
     for (int i = 0; i < carries; ++i) {
       const bool needed = operands[i] || results[i];
@@ -103,6 +115,13 @@ Graph prune(const Graph& graph, const Needs& needs) {
       layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
       operation = layout.replace(operation, prune(*operation.regions.front(), kept));
     } else if (node.op() == Op::associative_scan) {
+      AssociativeLayout layout = AssociativeLayout::of(operation);
+      layout.axes = select(layout.axes, kept.results);
+      Mask parameters = kept.results;
+      parameters.insert(parameters.end(), kept.operands.begin(), kept.operands.end());
+      operation = layout.operation(prune(*operation.regions.front(), {parameters, kept.results}));
+      operation.origin = node.operation.origin;
+    } else if (node.op() == Op::custom_gradient) {
       operation.regions = {std::make_shared<const Graph>(remove_dead_code(*operation.regions.front()))};
     } else if (node.op() != Op::call) {
       for (auto& region : operation.regions) region = std::make_shared<const Graph>(prune(*region, kept));

@@ -106,7 +106,7 @@ Attributes attributes_of(Op op) {
       return {slide_pair("stride", 0, 1), slide_pair("padding", 1, 0), slide_pair("dilation", 2, 1),
               positive("groups", 6)};
     case Op::scan:
-      return {flag("reverse", 2), planned(axis_list("stack", 3))};
+      return {flag("reverse", 2), flag("checkpoint", 3), planned(axis_list("stack", 4))};
     case Op::associative_scan:
       return {flag("reverse", 0), axis_list("axes", 1)};
     case Op::attention:

@@ -294,8 +294,9 @@ class Parser {
     }
     Operation& operation = statement.operation;
     read_attributes(operation, scanner_, sizes_);
-    const std::vector<Name> names =
-        is_loop(operation.op) ? loop_head(scope, statement) : combine_head(scope, statement);
+    const std::vector<Name> names = is_loop(operation.op)                 ? loop_head(scope, statement)
+                                    : operation.op == Op::custom_gradient ? backward_head(scope, statement)
+                                                                          : combine_head(scope, statement);
     operation.origin.line = open_block();
     verify_head(scope, statement);
 
@@ -331,7 +332,9 @@ class Parser {
     std::vector<Name> names;
     const int carries = bindings("carry", scope, names, statement.operands);
     const int sequences = loop.op == Op::scan ? bindings("over", scope, names, statement.operands) : 0;
-    loop.ints = {carries, sequences, loop.op == Op::scan ? loop.ints[2] : 0};
+    loop.ints.resize(4);  // A scan's flags have been read, and a while_loop has none.
+    loop.ints[0] = carries;
+    loop.ints[1] = sequences;
     if (loop.sizes.empty() && sequences > 0) {
       const Shape& first = scope.graph().type(statement.operands[carries]).shape;
       if (!first.empty()) loop.sizes.push_back(first.front());
@@ -348,6 +351,19 @@ class Parser {
     bindings("right", scope, names, again);
     if (again != statement.operands)
       scanner_.reject(where, "expected right(...) with the values of left(...)");
+    return names;
+  }
+
+  std::vector<Name> backward_head(Scope& scope, Statement& statement) {
+    std::vector<Name> names;
+    const int values = bindings("cotangent", scope, names, statement.operands);
+    const Position where = scanner_.position();
+    Values again;
+    bindings("value", scope, names, again);
+    if (again != statement.operands)
+      scanner_.reject(where, "expected value(...) with the values of cotangent(...)");
+    statement.operands.insert(statement.operands.end(), again.begin(), again.end());
+    statement.operation.ints = {values, bindings("argument", scope, names, statement.operands)};
     return names;
   }
 

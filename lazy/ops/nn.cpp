@@ -23,9 +23,6 @@ Tensor normalize_along(std::string_view name, Op op, TensorRef x, Axis axis) {
   return lazy::record({.op = op, .ints = {along}}, {x->to(lazy::float_type(x->dtype()))});
 }
 
-// value * sigmoid(gate). Where exp overflows, the quotient is the 0 that it should be.
-Tensor gated(const Operand& value, const Tensor& gate) { return value / (1 + exp(-gate)); }
-
 Tensor checked_epsilon(double epsilon) {
   if (!(epsilon >= 0)) ir::fail<ValueError>("epsilon must be 0 or more, but is {}", epsilon);
   return lazy::materialize(epsilon, f64);
@@ -42,16 +39,13 @@ Tensor default_attention_scale(const Dim& width) {
 
 Tensor relu(TensorRef x) {
   const ir::CallSite site("relu", x.line);
-  // A tie goes to the second operand, so -0 stays -0.
-  return maximum(zeros({}, x->dtype()), x);
+  return ir::is_float(x->dtype()) ? lazy::record({.op = Op::relu}, {x}) : maximum(zeros({}, x->dtype()), x);
 }
 
-Tensor sigmoid(TensorRef x) {
-  return float_function("sigmoid", x, [](const Tensor& v) { return gated(1, v); });
-}
+Tensor sigmoid(TensorRef x) { return float_function("sigmoid", x, Op::sigmoid); }
 
 Tensor silu(TensorRef x) {
-  return float_function("silu", x, [](const Tensor& v) { return gated(v, v); });
+  return float_function("silu", x, [](const Tensor& v) { return v * sigmoid(v); });
 }
 
 Tensor softplus(TensorRef x) {
@@ -64,7 +58,7 @@ Tensor gelu_tanh(TensorRef x) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel for negative u.
   return float_function("gelu_tanh", x, [](const Tensor& v) {
     constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return gated(v, v * (scale + scale * 0.044715 * square(v)));
+    return v * sigmoid(v * (scale + scale * 0.044715 * square(v)));
   });
 }
 

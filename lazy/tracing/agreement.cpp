@@ -14,7 +14,7 @@ struct Wording {
   std::string_view first;   // Before what the first tree has.
   std::string_view second;  // Before what the second has.
   std::string_view rule;    // Before "structure", "type" or "shape".
-  std::string_view change;  // What a member that is no tensor must not do.
+  std::string_view change;  // What a member that is no tensor must not do. If empty, it may.
 };
 
 bool same_number(const detail::Leaf& a, const detail::Leaf& b) {
@@ -39,12 +39,12 @@ void check_agreement(const detail::FlatTree& first, const detail::FlatTree& seco
   reject_unusable_tensors(second, words.root);
   constexpr std::string_view not_a_tensor = "{} {}, which only a Tensor may";
   for (std::size_t i = 0; i < first.plains.size(); ++i) {
-    if (first.plains[i].is_comparable() && first.plains[i] != second.plains[i])
+    if (!words.change.empty() && first.plains[i].is_comparable() && first.plains[i] != second.plains[i])
       ir::fail<TypeError>(not_a_tensor, plain_path(first, i, words.root), words.change);
   }
   for (std::size_t i = 0; i < first.leaves.size(); ++i) {
     if (!std::holds_alternative<Tensor>(first.leaves[i])) {
-      if (same_number(first.leaves[i], second.leaves[i])) continue;
+      if (words.change.empty() || same_number(first.leaves[i], second.leaves[i])) continue;
       ir::fail<TypeError>(not_a_tensor, leaf_path(first, i, words.root), words.change);
     }
     const ir::Type& a = type_of(std::get<Tensor>(first.leaves[i]));
@@ -74,6 +74,13 @@ void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no) {
   check_agreement(yes, no,
                   {"result", "leaves the first branch as", "the second as", "both must give one",
                    "differs between the branches"});
+}
+
+void check_derivative(const detail::FlatTree& tree, std::string_view root, const detail::FlatTree& derivative,
+                      std::string_view role) {
+  reject_unusable_tensors(derivative, role);
+  const std::string its = fmt::format("its {} is", role);
+  check_agreement(tree, derivative, {root, "is", its, "the two must have one", {}});
 }
 
 }  // namespace weft::lazy

@@ -12,5 +12,9 @@ void check_carry(const detail::FlatTree& before, const detail::FlatTree& after);
 void check_combined(const detail::FlatTree& operand, const detail::FlatTree& result);
 /// Checks the results of the two branches of a cond against each other.
 void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no);
+/// Checks a tangent, a cotangent or a gradient, which errors call `role`, against the tree that it belongs
+/// to.
+void check_derivative(const detail::FlatTree& tree, std::string_view root, const detail::FlatTree& derivative,
+                      std::string_view role);
 
 }  // namespace weft::lazy

@@ -2,8 +2,10 @@
 // the phases, so each of them opens a CallSite of its own.
 #include <weft/control.h>
 
+#include "ir/builder.h"
 #include "lazy/ops/views.h"
 #include "lazy/tracing/agreement.h"
+#include "lazy/tracing/replay.h"
 #include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
 
@@ -27,12 +29,6 @@ Tensor checked_predicate(const Tensor& predicate, std::string_view what) {
   return type.rank() == 0 ? predicate : reshape_to(predicate, {});
 }
 
-detail::Leaves with_tensors(detail::Leaves leaves, std::span<const Tensor> tensors) {
-  auto next = tensors.begin();
-  for_each_tensor(leaves, [&](Tensor& leaf, std::size_t) { leaf = *next++; });
-  return leaves;
-}
-
 // The test of a while_loop. The graph needs it twice, before the loop and at the end of the body, but the
 // user's function is called once.
 class TracedTest {
@@ -48,28 +44,13 @@ class TracedTest {
   [[nodiscard]] std::vector<Tensor> before(const detail::Leaves& carry) const {
     std::vector<Tensor> arguments;
     append_tensors(arguments, carry);
-    std::vector<Tensor> carries{record_again(arguments)};
-    carries.insert(carries.end(), arguments.begin(), arguments.end());
+    std::vector<Tensor> carries = arguments;
+    arguments.insert(arguments.end(), closure_.captures.begin(), closure_.captures.end());
+    carries.insert(carries.begin(), record_graph(closure_.graph, arguments).front());
     return carries;
   }
 
  private:
-  [[nodiscard]] Tensor record_again(std::vector<Tensor> values) const {
-    // A snapshot numbers its values in the order in which they are appended here.
-    values.insert(values.end(), closure_.captures.begin(), closure_.captures.end());
-    for (const ir::Node& node : closure_.graph.nodes) {
-      const ir::CallSite site(while_name, node.operation.origin.line);
-      std::vector<Tensor> operands;
-      for (const ir::Value operand : node.operands) operands.push_back(values[operand.id]);
-      if (node.kind() == ir::OpKind::control) {
-        for (Tensor& result : record_all(node.operation, operands)) values.push_back(std::move(result));
-      } else {
-        values.push_back(record(node.operation, operands));
-      }
-    }
-    return values[closure_.graph.results.front().id];
-  }
-
   Trace::Closure closure_;
 };
 
@@ -83,6 +64,27 @@ Trace::Closure trace_while_body(const TracedTest& test, const detail::LoopBody& 
     check_carry(init, next);
   }
   return trace.close(test.before(next.leaves));
+}
+
+// The scan that stands for a while_loop of `body` with a bound. The body of a while_loop takes its predicate
+// first, and so is a branch as it is.
+ir::Operation bounded_loop(ir::Graph body, const WhileOptions& options, const ir::Size& steps) {
+  const auto carries = static_cast<int>(body.results.size());
+  ir::Graph skip;
+  ir::Builder step(guards());
+  step.set_origin({ir::CallSite::line(), while_name});
+  ir::Values operands;
+  for (const ir::Type& type : body.types(body.parameters)) {
+    skip.add_parameter(type);
+    operands.push_back(step.parameter(type));
+  }
+  skip.results.assign(skip.parameters.begin(), skip.parameters.begin() + carries);
+  ir::Values results = step.add({.op = ir::Op::cond,
+                                 .regions = {std::make_shared<const ir::Graph>(std::move(body)),
+                                             std::make_shared<const ir::Graph>(std::move(skip))}},
+                                std::move(operands));
+  return ir::LoopLayout{.carries = carries, .checkpoint = options.checkpoint}.operation(
+      steps, std::move(step).finish(std::move(results)));
 }
 
 // The two branches of a cond, as regions that take the same operands.
@@ -117,7 +119,7 @@ TracedBranches trace_branches(const detail::Branch& yes, const detail::Branch& n
 namespace weft::detail {
 
 Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const FlatTree& init,
-                         SourceLine line) {
+                         const WhileOptions& options, SourceLine line) {
   {
     const ir::CallSite site(lazy::while_name, line);
     lazy::reject_unusable_tensors(init, "carry");
@@ -129,8 +131,11 @@ Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const
   const ir::CallSite site(lazy::while_name, line);
   const ir::LoopLayout layout{.carries = static_cast<int>(operands.size())};
   operands.insert(operands.end(), captures.begin(), captures.end());
-  const lazy::Tensors last =
-      lazy::record_all(layout.replace({.op = ir::Op::while_loop}, std::move(graph)), operands);
+  const lazy::Tensors last = lazy::record_all(
+      options.max_steps ? lazy::bounded_loop(std::move(graph), options,
+                                             lazy::checked_count(*options.max_steps, "max_steps"))
+                        : layout.replace({.op = ir::Op::while_loop}, std::move(graph)),
+      operands);
   return lazy::with_tensors(init.leaves, std::span(last).subspan(1));
 }
 

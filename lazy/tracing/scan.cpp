@@ -80,7 +80,7 @@ class Loop {
     operands.insert(operands.end(), sequences_.begin(), sequences_.end());
     operands.insert(operands.end(), closure.captures.begin(), closure.captures.end());
     const ir::LoopLayout layout{static_cast<int>(carries_.size()), static_cast<int>(sequences_.size()),
-                                options_.reverse};
+                                options_.reverse, options_.checkpoint};
     const ir::Size& steps = type_of(sequences_.front()).shape.front();
     const Tensors results = record_all(layout.operation(steps, std::move(closure.graph)), operands);
 

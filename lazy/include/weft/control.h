@@ -8,6 +8,15 @@
 // Loops and branches on data. Each function that they take is called once, as the body of a scan is, and
 // under the same rules. A predicate is a bool tensor with one element.
 namespace weft {
+
+/// How long a while_loop may go on.
+struct WhileOptions {
+  /// Ends the loop after so many steps, whatever keep_going says. A gradient needs that bound. The loop is
+  /// then a scan of that length, which skips the steps after its end.
+  std::optional<Dim> max_steps{};
+  bool checkpoint = false;  ///< As for a scan.
+};
+
 namespace detail {
 
 /// The test of a while_loop, which takes the leaves of the carry.
@@ -19,7 +28,7 @@ using Branch = std::function<FlatTree()>;
 
 /// Traces both functions, records the loop and returns the leaves of its last carry.
 Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const FlatTree& init,
-                         SourceLine line);
+                         const WhileOptions& options, SourceLine line);
 /// Traces both branches, records the choice and returns the leaves of its result.
 Leaves record_cond(const Tensor& predicate, const Branch& yes, const Branch& no, SourceLine line);
 
@@ -28,7 +37,7 @@ Leaves record_cond(const Tensor& predicate, const Branch& yes, const Branch& no,
 /// Replaces the carry by `body(carry)` for as long as `keep_going(carry)` is true, which may be never, and
 /// returns the last one. A carry must keep its structure, types and shapes.
 template <class Keep, class Body, class Carry>
-Carry while_loop(Keep keep_going, Body body, const Carry& init,
+Carry while_loop(Keep keep_going, Body body, const Carry& init, const WhileOptions& options = {},
                  detail::Caller caller = SourceLine::current()) {
   static_assert(std::convertible_to<std::invoke_result_t<Keep&, Carry>, Tensor>,
                 "keep_going returns a bool Tensor, since the loop runs after it has been called");
@@ -38,7 +47,8 @@ Carry while_loop(Keep keep_going, Body body, const Carry& init,
   const auto step = [&](const detail::Leaves& carry) {
     return detail::flatten_as<Carry>(body(detail::with_leaves(init, carry)));
   };
-  return detail::with_leaves(init, detail::record_while_loop(test, step, detail::flatten(init), caller.line));
+  return detail::with_leaves(
+      init, detail::record_while_loop(test, step, detail::flatten(init), options, caller.line));
 }
 
 /// `yes()` if `predicate` is true, and otherwise `no()`. The two give trees of one structure, with the same

@@ -13,6 +13,7 @@
 #include <weft/error.h>
 #include <weft/files.h>
 #include <weft/from_host.h>
+#include <weft/grad.h>
 #include <weft/index.h>
 #include <weft/inspect.h>
 #include <weft/jit.h>

@@ -114,6 +114,12 @@ Tensors grow_until_large(const Tensor& x) {
       while_loop([](const State& s) { return any(abs(s.first) < 9); }, step, State{x, zeros({}, i32)}));
 }
 
+// Some inputs reach the bound, and some end before it.
+Tensor double_while_small(const Tensor& x) {
+  return while_loop([](const Tensor& v) { return sum(abs(v)) < 40; }, [](const Tensor& v) { return v * 2; },
+                    x, {.max_steps = 3});
+}
+
 Tensors sum_rows_while_small(const Tensor& init, const Tensor& rows) {
   using State = pair<Tensor, Tensor>;
   const auto keep_going = [&](const State& s) { return (s.second < rows.shape(0)) & (sum(s.first) < 20); };
@@ -145,6 +151,14 @@ Tensor segment_totals(const Tensor& flags, const Tensor& x, AssociativeScanOptio
     return pair{p.first | q.first, where(q.first, q.second, p.second + q.second)};
   };
   return associative_scan(combine, pair{flags, x}, options).second;
+}
+
+Tensor product_by_own_rule(const Tensor& x, const Tensor& y) {
+  using Factors = pair<Tensor, Tensor>;
+  const auto backward = [](const Tensor& cotangent, const Tensor&, const Factors& p) {
+    return Factors{cotangent * p.second, cotangent * p.first};
+  };
+  return custom_gradient([](const Factors& p) { return p.first * p.second; }, backward)(Factors{x, y});
 }
 
 Tensor centred_under_jit(const Tensor& x) {
@@ -464,9 +478,16 @@ const std::vector<OpCase> table{
   {"fold_rows",    "mild[m,n]",                     plain,  bits,     OP(fill_rows(x))},
   {"while_loop",   "mild[m,n]",                     plain,  value,    OP(grow_until_large(x))},
   {"while_rows",   "mild[n] mild[m,n]",             plain,  value,    OP(sum_rows_while_small(x, y))},
+  {"while_bounded", "mild[m,n]",                    plain,  value,    OP(double_while_small(x))},
   {"cond",         "wild[m,n] wild[m,n] flag[]",    widths, bits,     OP(both_branches(x, y, z))},
   {"cond_nested",  "mild[n] mild[m,n]",             plain,  value,    OP(add_or_restart(x, y))},
   {"jit",          "mild[m,n]",                     {f32},  value,    OP(centred_under_jit(x))},
+
+  // ---- What only derivatives notice ----
+  {"stop_gradient",   "wild[n]",           widths, bits,  OP(stop_gradient(x))},
+  {"custom_gradient", "mild[n] mild[n]",   plain,  value, OP(product_by_own_rule(x, y))},
+  {"scan_checkpoint", "mild[m] mild[n,m]", plain,  value,
+   OP(running_total(x, y, {.reverse = true, .checkpoint = true}))},
 };
 // clang-format on
 

@@ -62,10 +62,20 @@ template <class F, class Args, std::size_t... Position>
 std::tuple<typename decltype(converted_argument<F, Args, Position>())::type...> converted_arguments(
     std::index_sequence<Position...>);
 
+/// The function that declares the parameters of `F`: `F` itself or, for a transform, the one that it wraps.
+template <class F>
+struct Declaring {
+  using type = F;  ///< That function.
+};
+template <class F>
+  requires requires { typename F::Transformed; }
+struct Declaring<F> : Declaring<typename F::Transformed> {};
+
 /// The tuple that `F` is called with when it is given `Args`.
 template <class F, class... Args>
-using ConvertedArguments = decltype(converted_arguments<F, std::tuple<std::decay_t<const Args>...>>(
-    std::index_sequence_for<Args...>()));
+using ConvertedArguments =
+    decltype(converted_arguments<typename Declaring<F>::type, std::tuple<std::decay_t<const Args>...>>(
+        std::index_sequence_for<Args...>()));
 
 /// Only ever named, for HeldArguments.
 template <class... Args, class... Converted>

@@ -1,0 +1,113 @@
+#pragma once
+
+#include "ir/builder.h"
+
+// Derivative rules are written as formulas. An empty Expr is a tangent that is known to be zero, and passes
+// through the linear ops without adding a node, so one formula serves whichever operands vary.
+namespace weft::ir::autodiff {
+
+/// Axes, ascending, or an order of them.
+using AxisList = std::vector<std::int64_t>;
+
+/// A value in a graph that is being built, or nothing.
+class Expr {
+ public:
+  /// Nothing.
+  Expr() = default;
+  /// `builder` must outlive it.
+  Expr(Builder& builder, Value value) : builder_(&builder), value_(value) {}
+
+  explicit operator bool() const { return builder_ != nullptr; }  ///< Whether it is a value.
+  [[nodiscard]] Builder& builder() const { return *builder_; }    ///< The builder of its graph.
+  [[nodiscard]] Value value() const { return value_; }            ///< The value.
+
+  [[nodiscard]] Type type() const { return builder_->type(value_); }                  ///< Its type.
+  [[nodiscard]] Shape shape() const { return type().shape; }                          ///< Its shape.
+  [[nodiscard]] DType dtype() const { return builder_->graph().type(value_).dtype; }  ///< Its dtype.
+  [[nodiscard]] int rank() const { return builder_->graph().type(value_).rank(); }    ///< Its rank.
+  /// The length of an axis. A negative one counts from the end.
+  [[nodiscard]] Size extent(std::int64_t axis) const { return shape()[axis < 0 ? axis + rank() : axis]; }
+
+  /// `number` in its dtype, in every element of `shape`.
+  [[nodiscard]] Expr filled(double number, const Shape& shape = {}) const;
+  /// Zeros of its type.
+  [[nodiscard]] Expr zeros() const { return filled(0, shape()); }
+  /// `size` as an i64 of rank 0, in the same graph.
+  [[nodiscard]] Expr integer(const Size& size) const;
+  /// 0, 1, 2, ... as i64 along `axis` of `rank` axes, in the same graph.
+  [[nodiscard]] Expr positions(const Size& count, int axis = 0, int rank = 1) const;
+
+ private:
+  Builder* builder_ = nullptr;
+  Value value_;
+};
+/// A list of them.
+using Exprs = std::vector<Expr>;
+
+/// An operand of a formula: an Expr, or a number that takes the dtype of the other operand.
+struct Arg {
+  Expr expr;                     ///< Unless it is a number.
+  std::optional<double> number;  ///< If it is one.
+
+  Arg(Expr value) : expr(value) {}      ///< From an Expr.
+  Arg(double value) : number(value) {}  ///< From a number.
+  /// Whether it is an empty Expr.
+  [[nodiscard]] bool is_nothing() const { return !expr && !number; }
+};
+
+/// The values of `exprs`, none of which is empty.
+Values values_of(const Exprs& exprs);
+/// `values` as Exprs.
+Exprs exprs_of(Builder& builder, const Values& values);
+/// A new parameter for each of `types`.
+Exprs add_parameters(Builder& builder, const std::vector<Type>& types);
+/// Adds a node with any number of results.
+Exprs add_node(Builder& builder, Operation operation, const Exprs& operands);
+/// Adds a node with one result. If an operand is empty it adds none, and so is the result.
+Expr op(Operation operation, const Exprs& operands);
+/// The same for an op without attributes.
+inline Expr op(Op name, const Exprs& operands) { return op(Operation{.op = name}, operands); }
+/// `x`, or zeros like `primal` if it is empty.
+inline Expr or_zeros(Expr x, Expr primal) { return x ? x : primal.zeros(); }
+
+Expr operator-(Expr x);                                     ///< The negation.
+Expr operator+(const Arg& a, const Arg& b);                 ///< The sum.
+Expr operator-(const Arg& a, const Arg& b);                 ///< The difference.
+Expr operator*(const Arg& a, const Arg& b);                 ///< The product.
+Expr operator/(const Arg& a, const Arg& b);                 ///< The quotient.
+Expr less(const Arg& a, const Arg& b);                      ///< a < b.
+Expr equal(const Arg& a, const Arg& b);                     ///< a == b.
+Expr is_nan(Expr x);                                        ///< x != x.
+Expr where(Expr condition, const Arg& yes, const Arg& no);  ///< One of the two is no number.
+
+Expr cast(Expr x, DType dtype);                  ///< Adds nothing if it has that dtype.
+Expr reshape(Expr x, Shape shape);               ///< Adds nothing if it has that shape.
+Expr broadcast(Expr x, Shape shape);             ///< Likewise.
+Expr transpose(Expr x, AxisList order);          ///< For each new axis, the old one.
+Expr move_axis(Expr x, int from, int to);        ///< Keeps the others in order.
+Expr matrix_transpose(Expr x);                   ///< Swaps the last two axes.
+Expr unsqueeze(Expr x, const AxisList& axes);    ///< With length 1 at these axes of the result.
+Expr with_rank(Expr x, int rank);                ///< With axes of length 1 in front.
+Expr sum(Expr x, const AxisList& axes);          ///< Removes the axes.
+Expr sum_keeping(Expr x, const AxisList& axes);  ///< Leaves them with length 1.
+inline Expr matmul(Expr a, Expr b) { return op(Op::matmul, {a, b}); }  ///< Op::matmul.
+/// `length` elements from `start` on.
+Expr slice(Expr x, int axis, const Size& start, const Size& length);
+/// The pieces end to end.
+Expr concatenate(const Exprs& pieces, int axis);
+/// `x` between zeros.
+Expr pad(Expr x, int axis, const Size& before, const Size& after);
+/// `into` with each of `updates` added at its index.
+Expr scatter_add(Expr into, int axis, Expr index, Expr updates);
+/// The elements of `table` that a scatter of updates with the shape `updates` reaches.
+Expr reached_by(Expr table, int axis, Expr index, const Shape& updates);
+
+/// Whether an axis of length `from` was stretched to `to`. A constant 1 counts even if `to` is 1 for now, so
+/// that the graph serves every size.
+bool is_stretched(const Size& from, const Size& to, Guards& guards);
+/// `x` summed over the axes along which `shape` broadcasts to it.
+Expr sum_to(Expr x, const Shape& shape);
+/// sum_to(matmul(a, b), shape). Batch axes that are summed join the inner one, so no batch is ever stored.
+Expr matmul_summed_to(Expr a, Expr b, const Shape& shape);
+
+}  // namespace weft::ir::autodiff

@@ -1,0 +1,152 @@
+// A region of the derivative takes and gives each active value with its tangent right after it. So carries,
+// sequences and leaves stay in their groups, and one rule serves every op that runs regions.
+#include <algorithm>
+
+#include "ir/associative.h"
+#include "ir/passes/passes.h"
+#include "ir/transforms/modes.h"
+#include "ir/transforms/tangents.h"
+
+namespace weft::ir {
+namespace autodiff {
+namespace {
+
+template <class T>
+std::vector<T> doubled(const std::vector<T>& items, const Mask& active) {
+  std::vector<T> all;
+  for (std::size_t i = 0; i < items.size(); ++i) all.insert(all.end(), active[i] ? 2 : 1, items[i]);
+  return all;
+}
+
+Exprs interleaved(const Duals& duals, const Mask& active) {
+  Exprs all;
+  for (std::size_t i = 0; i < active.size(); ++i) {
+    all.push_back(duals.primals[i]);
+    if (active[i]) all.push_back(or_zeros(duals.tangents[i], duals.primals[i]));
+  }
+  return all;
+}
+
+Duals separated(const Exprs& all, const Mask& active) {
+  Duals duals;
+  auto next = all.begin();
+  for (const bool has_tangent : active) {
+    duals.primals.push_back(*next++);
+    duals.tangents.push_back(has_tangent ? *next++ : Expr());
+  }
+  return duals;
+}
+
+Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted);
+
+// The user's rule is linear in its cotangents, so its own pullback maps tangents to tangents.
+Duals push_through_custom(Builder& builder, const Operation& custom, const Duals& operands,
+                          const Ports& active) {
+  const auto [values, arguments] = CustomGradientLayout::of(custom);
+  const Exprs results = add_node(builder, custom, operands.primals);
+  const Exprs zeros = materialised(Exprs(values), results, Mask(values, true));
+  Ports ports{active.results, part(active.operands, 2 * values, arguments)};
+  ports.operands.resize(active.operands.size());
+  const Pullback rule =
+      pull_back(builder, *custom.regions.front(),
+                joined(zeros, backward_operands(custom, operands.primals, results, active)), ports);
+  return {results, part(rule.backward(part(operands.tangents, 2 * values, arguments)), 0, values)};
+}
+
+Duals push_through_regions(Builder& builder, Operation operation, const Duals& operands,
+                           const Ports& active) {
+  if (operation.op == Op::custom_gradient) return push_through_custom(builder, operation, operands, active);
+  if (operation.op == Op::associative_scan)
+    operation = with_ties_broken(std::move(operation), builder.guards());
+  const Mask parameters = parameter_flags(operation, active.operands);
+  for (auto& region : operation.regions) {
+    Builder inner = region_builder(builder);
+    const Exprs arguments = add_parameters(inner, doubled(region->types(region->parameters), parameters));
+    const Duals results = add_with_tangents(inner, *region, separated(arguments, parameters), active.results);
+    const Values all = values_of(interleaved(results, active.results));
+    region = std::make_shared<const Graph>(std::move(inner).finish(all));
+  }
+  if (is_loop(operation.op)) {
+    LoopLayout layout = LoopLayout::of(operation);
+    const auto sequences = active.operands.begin() + layout.carries;
+    layout.carries += static_cast<int>(std::count(active.operands.begin(), sequences, true));
+    layout.sequences += static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
+    operation = layout.replace(operation, *operation.regions.front());
+  } else if (operation.op == Op::associative_scan) {
+    AssociativeLayout layout = AssociativeLayout::of(operation);
+    layout.axes = doubled(layout.axes, active.results);
+    operation = layout.operation(*operation.regions.front());
+  }
+  return separated(add_node(builder, std::move(operation), interleaved(operands, active.operands)),
+                   active.results);
+}
+
+Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted) {
+  return push_forward(builder, graph, arguments, wanted,
+                      [&](const Operation& operation, const Duals& operands, const Ports& active) {
+                        return push_through_regions(builder, operation, operands, active);
+                      });
+}
+
+}  // namespace
+
+Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
+                   const RegionRule& region_rule) {
+  Duals all{Exprs(graph.definitions.size()), Exprs(graph.definitions.size())};
+  const auto define = [&](const Values& values, const Duals& duals) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      all.primals[values[i].id] = duals.primals[i];
+      all.tangents[values[i].id] = duals.tangents[i];
+    }
+  };
+  const auto look_up = [&](const Values& values) {
+    Duals duals;
+    for (const Value value : values) {
+      duals.primals.push_back(all.primals[value.id]);
+      duals.tangents.push_back(all.tangents[value.id]);
+    }
+    return duals;
+  };
+  Mask varying;
+  for (const Expr& tangent : arguments.tangents) varying.push_back(static_cast<bool>(tangent));
+  const Activity activity(graph, varying, wanted);
+  const Origin outer = builder.origin();
+
+  define(graph.parameters, arguments);
+  for (const Node& node : graph.nodes) {
+    builder.set_origin(node.operation.origin);
+    const Duals operands = look_up(node.operands);
+    if (activity.is_active(node) && node.kind() == OpKind::control) {
+      define(node.results, region_rule(node.operation, operands, activity.ports(node)));
+      continue;
+    }
+    Duals results{add_node(builder, node.operation, operands.primals), Exprs(node.results.size())};
+    if (activity.is_active(node) && !std::ranges::all_of(operands.tangents, std::logical_not()))
+      results.tangents.front() =
+          tangent_of({node.operation, operands.primals, operands.tangents, results.primals.front()});
+    define(node.results, results);
+  }
+  builder.set_origin(outer);
+  return look_up(graph.results);
+}
+
+Graph cleaned(const Graph& graph, Guards& guards) {
+  return remove_dead_code(simplify(remove_dead_code(graph), guards));
+}
+
+}  // namespace autodiff
+
+Graph forward_derivative(const Graph& graph, const Mask& varying, Guards& guards) {
+  using namespace autodiff;
+  Builder builder(guards);
+  const std::vector<Type> types = graph.types(graph.parameters);
+  const Exprs primals = add_parameters(builder, types);
+  const Exprs tangents = add_parameters(builder, flagged(types, varying));
+  const Mask all(graph.results.size(), true);
+  const Duals results = add_with_tangents(builder, graph, {primals, spread<Expr>(tangents, varying)}, all);
+  const Values both =
+      values_of(joined(results.primals, materialised(results.tangents, results.primals, all)));
+  return cleaned(std::move(builder).finish(both), guards);
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/transforms/activity.h"
+#include "ir/transforms/expr.h"
+
+// What forward and reverse mode share, and their rules for the ops with regions.
+namespace weft::ir::autodiff {
+
+/// Values with their tangents, which are empty where they are zero.
+struct Duals {
+  Exprs primals;
+  Exprs tangents;
+};
+
+/// Adds an op with regions and its derivative, given which of its operands and results are active.
+using RegionRule = std::function<Duals(const Operation&, const Duals& operands, const Ports&)>;
+
+/// Adds the nodes of `graph` to `builder`, each with its tangent if a `wanted` result needs that.
+Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
+                   const RegionRule& region_rule);
+
+/// Results that have been added to a graph, and the way back from them.
+struct Pullback {
+  Exprs results;
+  /// Adds the cotangents of the operands, from one for each result. Either may be empty where it is zero.
+  std::function<Exprs(const Exprs&)> backward;
+};
+
+/// Adds the nodes of `graph` to `builder`. The ports are its parameters and results.
+Pullback pull_back(Builder& builder, const Graph& graph, const Exprs& arguments, const Ports& active);
+/// The same as a graph, in the form of reverse_derivative.
+Graph with_pullback(const Graph& graph, const Ports& active, Guards& guards, Origin origin);
+
+/// pull_back for one Op::scan. Its way back is a scan in the other direction.
+Pullback pull_back_scan(Builder& builder, const Operation& scan, const Exprs& operands, const Ports& active);
+/// pull_back for one Op::associative_scan. Its way back is one too.
+Pullback pull_back_associative_scan(Builder& builder, const Operation& scan, const Exprs& operands,
+                                    const Ports& active);
+
+/// An associative_scan in whose combine a tie of minimum or maximum goes to the second operand. Equal shares
+/// would depend on the grouping.
+Operation with_ties_broken(Operation scan, Guards& guards);
+
+/// The operands of a custom_gradient's region but its cotangents, from the node's operands and `results`.
+/// Throws ValueError if a derivative would bypass the rule.
+Exprs backward_operands(const Operation& custom, const Exprs& operands, const Exprs& results,
+                        const Ports& active);
+
+/// Cuts each checkpointed scan into a scan over blocks of steps, and one over the rest.
+Graph split_checkpoints(const Graph& graph, Guards& guards);
+
+/// `graph` simplified, and without dead code.
+Graph cleaned(const Graph& graph, Guards& guards);
+
+/// A builder for a region of what `outer` is adding.
+inline Builder region_builder(const Builder& outer) {
+  Builder inner(outer.guards());
+  inner.set_origin(outer.origin());
+  return inner;
+}
+
+/// The lists end to end.
+template <class T, class... More>
+std::vector<T> joined(std::vector<T> first, const More&... more) {
+  (first.insert(first.end(), more.begin(), more.end()), ...);
+  return first;
+}
+
+/// `count` items from `first` on, or all of them.
+template <class T>
+std::vector<T> part(const std::vector<T>& items, std::ptrdiff_t first,
+                    std::optional<std::ptrdiff_t> count = {}) {
+  return {items.begin() + first, count ? items.begin() + first + *count : items.end()};
+}
+
+/// The active ones of `derivatives`, with zeros like `primals` for those that are empty.
+inline Exprs materialised(const Exprs& derivatives, const Exprs& primals, const Mask& active) {
+  Exprs chosen;
+  for (std::size_t i = 0; i < active.size(); ++i) {
+    if (active[i]) chosen.push_back(or_zeros(derivatives[i], primals[i]));
+  }
+  return chosen;
+}
+
+}  // namespace weft::ir::autodiff

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "ir/transforms/expr.h"
+
+// The gradient of a scan starts from one graph that holds a step and its way back. These decide which loop
+// computes each of its values, or whether neither does.
+namespace weft::ir::autodiff {
+
+/// The earliest time at which a value of that graph is known.
+enum class Phase : std::uint8_t {
+  before,    ///< No step changes it.
+  forward,   ///< In its step.
+  backward,  ///< On the way back, since it depends on a cotangent.
+};
+
+/// A step with its way back.
+struct Step {
+  /// `parameters` gives the phase of each parameter.
+  Step(Graph whole, const std::vector<Phase>& parameters);
+
+  /// The phase of `value`.
+  [[nodiscard]] Phase phase(Value value) const { return phases[value.id]; }
+
+  Graph graph;
+  std::vector<Phase> phases;  ///< By id.
+};
+
+/// The values that the forward loop should stack so that the backward loop can compute `needed` most cheaply.
+/// That loop has the `free` values anyway, and recomputes all others.
+Values choose_saved(const Step& step, const Values& needed, const Values& free);
+
+/// The sums over all steps of some values of a step, such as the cotangents of captured weights. Each is
+/// taken apart as far as it is linear. A large product then leaves the loop as one matmul of its stacked
+/// operands, and a sum across a batch leaves it so that the items stay independent. The rest is accumulated
+/// in carries.
+class StepTotals {
+ public:
+  /// `step` must outlive the object.
+  StepTotals(const Step& step, const Values& terms);
+
+  /// The values that the loop must add up.
+  [[nodiscard]] const std::set<Value>& accumulated() const { return accumulated_; }
+  /// The values that it must stack.
+  [[nodiscard]] const std::set<Value>& stacked() const { return stacked_; }
+
+  /// Adds the total of `term` to `builder`. `sums` has those that were accumulated, and gains the others.
+  Expr total(Builder& builder, Value term, std::map<Value, Expr>& sums,
+             const std::map<Value, Expr>& stacks) const;
+
+ private:
+  enum class Way : std::uint8_t { accumulate, zero, product, distribute };
+
+  [[nodiscard]] bool is_large_product(const Node& node) const;
+  [[nodiscard]] bool commutes_with_sum(const Node& node) const;
+  [[nodiscard]] Value beneath_views(Value value) const;
+  [[nodiscard]] Expr stack_of(Value value, const std::map<Value, Expr>& stacks) const;
+  void plan(Value term);
+
+  const Graph& graph_;
+  double largest_parameter_ = 0;  // In elements, among those that vary.
+  std::vector<bool> gains_;       // By id: whether anything is won by taking the value apart.
+  std::map<Value, Way> ways_;
+  std::set<Value> accumulated_;
+  std::set<Value> stacked_;
+};
+
+}  // namespace weft::ir::autodiff

@@ -1,0 +1,196 @@
+// Saving a value costs its elements, and recomputing it costs its op and needs its operands. The cheapest
+// choice is a minimum cut between the forward loop, the source, and the backward loop, the sink.
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include "ir/index.h"
+#include "ir/scatter.h"
+#include "ir/transforms/step.h"
+
+namespace weft::ir::autodiff {
+namespace {
+
+constexpr double never = std::numeric_limits<double>::infinity();
+// A store and a load of one element, in the units of the op table. A small value is computed on scalars, and
+// memory keeps up with those.
+constexpr double wide_saving_cost = 10;
+constexpr double small_saving_cost = 3;
+constexpr double most_small_elements = 64;
+
+// A network of capacities, for the Edmonds-Karp algorithm.
+class FlowNetwork {
+ public:
+  static constexpr int source = 0;
+  static constexpr int sink = 1;
+
+  int add_vertex() {
+    leaving_.emplace_back();
+    return static_cast<int>(leaving_.size()) - 1;
+  }
+
+  void add_edge(int from, int to, double capacity) {
+    leaving_[from].push_back(static_cast<int>(edges_.size()));
+    edges_.push_back({to, capacity});
+    leaving_[to].push_back(static_cast<int>(edges_.size()));
+    edges_.push_back({from, 0});
+  }
+
+  // For each vertex, whether it is on the source's side of the minimum cut that is nearest to the source.
+  std::vector<bool> cut() {
+    std::vector<int> entry = search();
+    for (; entry[sink] != unreached; entry = search()) {
+      double flow = never;
+      for (int at = sink; at != source; at = edges_[entry[at] ^ 1].to)
+        flow = std::min(flow, edges_[entry[at]].room);
+      for (int at = sink; at != source; at = edges_[entry[at] ^ 1].to) {
+        edges_[entry[at]].room -= flow;
+        edges_[entry[at] ^ 1].room += flow;
+      }
+    }
+    std::vector<bool> reached;
+    for (const int edge : entry) reached.push_back(edge != unreached);
+    return reached;
+  }
+
+ private:
+  static constexpr int unreached = -1;
+  struct Edge {
+    int to;
+    double room;
+  };
+
+  // For each vertex, the last edge of a shortest path with room that leads to it.
+  [[nodiscard]] std::vector<int> search() const {
+    std::vector<int> entry(leaving_.size(), unreached);
+    entry[source] = 0;
+    std::vector<int> queue{source};
+    for (std::size_t next = 0; next < queue.size() && entry[sink] == unreached; ++next) {
+      for (const int edge : leaving_[queue[next]]) {
+        const auto [to, room] = edges_[edge];
+        if (room <= 0 || entry[to] != unreached) continue;
+        entry[to] = edge;
+        queue.push_back(to);
+      }
+    }
+    return entry;
+  }
+
+  std::vector<Edge> edges_;  // Each is followed by its reverse.
+  std::vector<std::vector<int>> leaving_{2};
+};
+
+double elements_in(const Graph& graph, Value value) { return nominal(graph.type(value).elements()); }
+
+double computing_cost(const Graph& graph, const Node& node) {
+  double elements = elements_in(graph, node.result());
+  if (node.kind() == OpKind::control) {
+    double cost = 0;
+    for (const auto& region : node.operation.regions) {
+      for (const Node& inner : region->nodes) cost += computing_cost(*region, inner);
+    }
+    return node.op() == Op::cond || node.op() == Op::custom_gradient
+               ? cost
+               : cost * (node.op() == Op::scan ? nominal(node.operation.sizes.front()) : 1024);
+  }
+  if (node.op() == Op::matmul) return elements * nominal(graph.type(node.operands[0]).shape.back());
+  if (node.op() == Op::conv)
+    return elements * nominal(product(std::span(graph.type(node.operands[1]).shape).last(3)));
+  if (node.op() != Op::gather && node.op() != Op::dynamic_slice) {
+    for (const Value operand : node.operands) elements = std::max(elements, elements_in(graph, operand));
+  }
+  return elements * info(node.op()).cost;
+}
+
+// What an inner scan stacks would multiply the memory by its length. An extreme is compared with the elements
+// that it came from, and would match none if it were saved and they were recomputed with another rounding.
+std::vector<bool> always_recomputed(const Graph& graph) {
+  std::vector<bool> found(graph.definitions.size());
+  for (const Node& node : graph.nodes) {
+    if (node.op() == Op::scan) {
+      for (const Value stacked : std::span(node.results).subspan(LoopLayout::of(node.operation).carries))
+        found[stacked.id] = true;
+    } else if (node.op() == Op::scatter || node.op() == Op::scatter_reduce) {
+      const Combine combine = ScatterLayout::of(node.operation).combine;
+      found[node.result().id] = combine == Combine::max || combine == Combine::min;
+    } else if (node.kind() == OpKind::view || node.op() == Op::gather || node.op() == Op::cast) {
+      found[node.result().id] = found[node.operands.front().id];
+    } else {
+      found[node.result().id] = node.op() == Op::reduce_max || node.op() == Op::reduce_min;
+    }
+  }
+  return found;
+}
+
+// `needed`, and the operands of the backward nodes that it takes to compute them.
+Values read_on_the_way_back(const Step& step, const Values& needed) {
+  std::set<Value> read(needed.begin(), needed.end());
+  for (const Node& node : step.graph.nodes | std::views::reverse) {
+    const bool is_read =
+        std::ranges::any_of(node.results, [&](Value result) { return read.contains(result); });
+    if (is_read && step.phase(node.result()) == Phase::backward)
+      read.insert(node.operands.begin(), node.operands.end());
+  }
+  return {read.begin(), read.end()};
+}
+
+double saving_cost(const Graph& graph, Value value) {
+  const double elements = elements_in(graph, value);
+  return elements * (elements <= most_small_elements ? small_saving_cost : wide_saving_cost);
+}
+
+}  // namespace
+
+Step::Step(Graph whole, const std::vector<Phase>& parameters)
+    : graph(std::move(whole)), phases(graph.definitions.size()) {
+  for (std::size_t i = 0; i < parameters.size(); ++i) phases[graph.parameters[i].id] = parameters[i];
+  for (const Node& node : graph.nodes) {
+    Phase latest = Phase::before;
+    for (const Value operand : node.operands) latest = std::max(latest, phase(operand));
+    for (const Value result : node.results) phases[result.id] = latest;
+  }
+}
+
+// A value has a vertex, which lies with the sink if the backward loop needs it, and so has its maker, which
+// lies there if that loop computes it.
+Values choose_saved(const Step& step, const Values& needed, const Values& free) {
+  const Graph& graph = step.graph;
+  const std::vector<bool> recomputed = always_recomputed(graph);
+  FlowNetwork network;
+  struct Vertices {
+    int maker;
+    int value;
+  };
+  std::map<Value, Vertices> candidates;
+  const auto add_value = [&](Value value, int maker) {
+    if (step.phase(value) != Phase::forward || std::ranges::count(free, value) > 0) return;
+    const int vertex = network.add_vertex();
+    network.add_edge(maker, vertex, recomputed[value.id] ? never : saving_cost(graph, value));
+    candidates.emplace(value, Vertices{maker, vertex});
+  };
+  const auto add_uses = [&](const Values& values, int user) {
+    for (const Value value : values) {
+      if (const auto found = candidates.find(value); found != candidates.end())
+        network.add_edge(found->second.value, user, never);
+    }
+  };
+
+  for (const Value parameter : graph.parameters) add_value(parameter, FlowNetwork::source);
+  for (const Node& node : graph.nodes) {
+    if (step.phase(node.result()) != Phase::forward) continue;
+    const int maker = network.add_vertex();
+    network.add_edge(FlowNetwork::source, maker, computing_cost(graph, node));
+    add_uses(node.operands, maker);
+    for (const Value result : node.results) add_value(result, maker);
+  }
+  add_uses(read_on_the_way_back(step, needed), FlowNetwork::sink);
+
+  const std::vector<bool> forward = network.cut();
+  Values saved;
+  for (const auto& [value, vertices] : candidates) {
+    if (forward[vertices.maker] && !forward[vertices.value]) saved.push_back(value);
+  }
+  return saved;
+}
+
+}  // namespace weft::ir::autodiff

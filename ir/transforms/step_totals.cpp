@@ -1,0 +1,132 @@
+#include <algorithm>
+
+#include "ir/index.h"
+#include "ir/transforms/cotangents.h"
+#include "ir/transforms/step.h"
+
+namespace weft::ir::autodiff {
+namespace {
+
+// The total of a smaller product stays in registers.
+constexpr double least_deferred_elements = 17 * 17;
+// A sum leaves the loop if its operand is more than a few numbers, and not far larger than the loop's state.
+constexpr double least_deferred_terms = 17;
+constexpr double most_deferred_growth = 8;
+
+bool is_zeros(const Node* node) {
+  const std::optional<Literal> filling = node != nullptr ? literal_of(node->operation) : std::nullopt;
+  return filling && filling->to_double() == 0;
+}
+
+bool only_rearranges(const Node* node) {
+  return node != nullptr && (node->op() == Op::reshape || node->op() == Op::transpose);
+}
+
+}  // namespace
+
+StepTotals::StepTotals(const Step& step, const Values& terms)
+    : graph_(step.graph), gains_(graph_.definitions.size()) {
+  for (const Value parameter : graph_.parameters) {
+    if (step.phase(parameter) != Phase::before)
+      largest_parameter_ = std::max(largest_parameter_, nominal(graph_.type(parameter).elements()));
+  }
+  for (const Node& node : graph_.nodes) {
+    bool gains = is_large_product(node) || is_sparse(graph_, node.result());
+    if (commutes_with_sum(node)) {
+      gains = std::ranges::any_of(node.operands, [&](Value operand) { return gains_[operand.id]; }) ||
+              (node.op() == Op::reduce_sum &&
+               nominal(graph_.type(node.operands.front()).elements()) >= least_deferred_terms);
+    }
+    gains_[node.result().id] = gains;
+  }
+  for (const Value term : terms) plan(term);
+}
+
+// A product of what an inner scan has stacked covers many steps already.
+bool StepTotals::is_large_product(const Node& node) const {
+  if (node.op() != Op::matmul) return false;
+  const auto is_stack = [&](Value operand) {
+    const Node* maker = graph_.producer(beneath_views(operand));
+    return maker != nullptr && maker->op() == Op::scan;
+  };
+  return nominal(product(std::span(graph_.type(node.result()).shape).last(2))) >= least_deferred_elements &&
+         std::ranges::none_of(node.operands, is_stack);
+}
+
+bool StepTotals::commutes_with_sum(const Node& node) const {
+  switch (node.op()) {
+    case Op::reduce_sum:
+      return nominal(graph_.type(node.operands.front()).elements()) <=
+             most_deferred_growth * largest_parameter_;
+    case Op::cast:
+      return is_float(graph_.type(node.operands.front()).dtype) && is_float(node.operation.dtype);
+    case Op::add:
+    case Op::sub:
+    case Op::neg:
+    case Op::concatenate:
+      return true;
+    default:
+      return node.kind() == OpKind::view;
+  }
+}
+
+Value StepTotals::beneath_views(Value value) const {
+  while (only_rearranges(graph_.producer(value))) value = graph_.producer(value)->operands.front();
+  return value;
+}
+
+void StepTotals::plan(Value term) {
+  const Node* node = graph_.producer(term);
+  const Way way = is_zeros(node)                                ? Way::zero
+                  : !gains_[term.id] || is_sparse(graph_, term) ? Way::accumulate
+                  : node->op() == Op::matmul                    ? Way::product
+                                                                : Way::distribute;
+  if (!ways_.emplace(term, way).second || way == Way::zero) return;
+  if (way == Way::accumulate) {
+    accumulated_.insert(term);
+    return;
+  }
+  for (const Value operand : node->operands) {
+    if (way == Way::product) {
+      stacked_.insert(beneath_views(operand));
+    } else {
+      plan(operand);
+    }
+  }
+}
+
+Expr StepTotals::stack_of(Value value, const std::map<Value, Expr>& stacks) const {
+  const Node* view = graph_.producer(value);
+  if (!only_rearranges(view)) return stacks.at(value);
+  const Expr stack = stack_of(view->operands.front(), stacks);
+  Shape shape = graph_.type(value).shape;
+  shape.insert(shape.begin(), stack.extent(0));
+  if (view->op() == Op::reshape) return reshape(stack, std::move(shape));
+  AxisList order{0};
+  for (const std::int64_t axis : view->operation.ints) order.push_back(axis + 1);
+  return transpose(stack, std::move(order));
+}
+
+Expr StepTotals::total(Builder& builder, Value term, std::map<Value, Expr>& sums,
+                       const std::map<Value, Expr>& stacks) const {
+  if (const auto known = sums.find(term); known != sums.end()) return known->second;
+  const Node& node = *graph_.producer(term);
+  const Type& type = graph_.type(term);
+  const bool is_product = ways_.at(term) == Way::product;
+  Exprs operands;
+  for (const Value operand : node.operands) {
+    if (!is_product) {
+      operands.push_back(total(builder, operand, sums, stacks));
+      continue;
+    }
+    // The steps become a batch axis in front of all others.
+    const Expr stack = stack_of(operand, stacks);
+    Shape shape = stack.shape();
+    shape.insert(shape.begin() + 1, type.rank() + 1 - stack.rank(), 1);
+    operands.push_back(reshape(stack, std::move(shape)));
+  }
+  return sums[term] = is_product ? matmul_summed_to(operands[0], operands[1], type.shape)
+                                 : add_node(builder, node.operation, operands).front();
+}
+
+}  // namespace weft::ir::autodiff

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ir/transforms/expr.h"
+
+// The derivative of each op without regions is stated once, as its tangent. A rule may compute anything from
+// the operands and the result, but applies to tangents only the linear ops that transposes.cpp knows. Reverse
+// mode runs those backwards.
+namespace weft::ir::autodiff {
+
+/// One application of an op.
+struct Application {
+  const Operation& operation;
+  Exprs x;   ///< The operands.
+  Exprs dx;  ///< Their tangents, of which some but not all may be empty.
+  Expr y;    ///< The result, which is floating.
+};
+
+/// The tangent of the result, with its type.
+Expr tangent_of(Application at);
+
+/// Its part for elementwise ops and composites. The tangent may still need a broadcast.
+Expr elementwise_tangent(const Application& at);
+/// Its part for the reductions and the scatters.
+Expr reduction_tangent(const Application& at);
+/// Its part for softmax, the norms and attention.
+Expr network_tangent(const Application& at);
+/// Its part for the composites on square matrices.
+Expr factorisation_tangent(const Application& at);
+
+}  // namespace weft::ir::autodiff

@@ -1,0 +1,219 @@
+// The transposes of the linear ops, which are all that reverse mode needs besides the tangent rules.
+#include <algorithm>
+
+#include "ir/conv.h"
+#include "ir/diagnostics.h"
+#include "ir/transforms/cotangents.h"
+
+namespace weft::ir::autodiff {
+namespace {
+
+// `x` with the axes from `first` to `last` as one.
+Expr merge_axes(Expr x, int first, int last) {
+  Shape shape = x.shape();
+  shape[first] = product(std::span(shape).subspan(first, last - first + 1));
+  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
+  return reshape(x, std::move(shape));
+}
+
+// `x` with step - 1 zeros after each element.
+Expr spaced(Expr x, int axis, std::int64_t step) {
+  return step == 1 ? x : merge_axes(pad(unsqueeze(x, {axis + 1}), axis + 1, 0, step - 1), axis, axis + 1);
+}
+
+// [a, groups * b, ...] as [b, groups * a, ...], or with `leading` [groups * a, b, ...] as [groups * b, a,
+// ...].
+Expr swap_channels(Expr x, std::int64_t groups, bool leading) {
+  Shape shape = x.shape();
+  const int grouped = leading ? 0 : 1;
+  shape[grouped] = floor_div(shape[grouped], groups);
+  shape.insert(shape.begin() + grouped, groups);
+  const AxisList order = leading ? AxisList{0, 2, 1, 3, 4} : AxisList{2, 1, 0, 3, 4};
+  return merge_axes(transpose(reshape(x, std::move(shape)), order), grouped, grouped + 1);
+}
+
+// One linear node, with the cotangent of its result.
+class Transposition {
+ public:
+  Transposition(const Operation& operation, const Exprs& operands, const std::vector<bool>& linear,
+                Expr cotangent, Cotangents& sums)
+      : operation_(operation), x_(operands), linear_(linear), dy_(cotangent), sums_(sums) {}
+
+  void run() {
+    switch (operation_.op) {
+      case Op::add:
+      case Op::sub:
+        pass(0, dy_);
+        return pass(1, operation_.op == Op::add ? dy_ : -dy_);
+      case Op::neg:
+        return pass(0, -dy_);
+      case Op::mul:
+        return linear_[0] ? pass(0, dy_ * x_[1]) : pass(1, dy_ * x_[0]);
+      case Op::div:
+        return pass(0, dy_ / x_[1]);
+      case Op::where:
+        pass(1, where(x_[0], dy_, 0));
+        return pass(2, where(x_[0], 0, dy_));
+      case Op::cast:
+        return pass(0, cast(dy_, x_[0].dtype()));
+      case Op::reshape:
+        return pass(0, reshape(dy_, x_[0].shape()));
+      case Op::broadcast_to:
+        return pass(0, dy_);
+      case Op::transpose:
+        return of_transpose();
+      case Op::flip:
+        return pass(0, op(operation_, {dy_}));
+      case Op::slice:
+        return of_slice();
+      case Op::window:
+        return of_window();
+      case Op::dynamic_slice:
+        return add_at(x_[1] + dy_.positions(dy_.extent(axis()), axis(), dy_.rank()), dy_);
+      case Op::update_slice:
+        pass(0, op(operation_, {dy_, x_[1], x_[2].zeros()}));
+        return pass(2, op({.op = Op::dynamic_slice, .ints = {axis()}, .sizes = {x_[2].extent(axis())}},
+                          {dy_, x_[1]}));
+      case Op::concatenate:
+        return of_concatenate();
+      case Op::gather:
+        return of_gather();
+      case Op::scatter_reduce:
+        pass(0, dy_);
+        return pass(2, reached_by(dy_, axis(), x_[1], x_[2].shape()));
+      case Op::reduce_sum:
+        return pass(0, broadcast(unsqueeze(dy_, operation_.ints), x_[0].shape()));
+      case Op::matmul:
+        return linear_[0] ? pass(0, matmul_summed_to(dy_, matrix_transpose(x_[1]), x_[0].shape()))
+                          : pass(1, matmul_summed_to(matrix_transpose(x_[0]), dy_, x_[1].shape()));
+      case Op::conv:
+        return linear_[0] ? of_images() : of_filters();
+      case Op::solve:
+      case Op::solve_triangular:
+        return of_solve();
+      default:
+        internal_error("a tangent went through an op that is not linear");
+    }
+  }
+
+ private:
+  [[nodiscard]] int axis() const { return operation_.axis(); }
+
+  void pass(std::size_t operand, Expr term) {
+    if (linear_[operand]) sums_.add(x_[operand], term);
+  }
+
+  void add_at(Expr index, Expr updates) { pass(0, scatter_add(x_[0].zeros(), axis(), index, updates)); }
+
+  void of_transpose() {
+    AxisList back(operation_.ints.size());
+    for (int i = 0; i < std::ssize(back); ++i) back[operation_.ints[i]] = i;
+    pass(0, transpose(dy_, std::move(back)));
+  }
+
+  void of_slice() {
+    const Size& start = operation_.sizes[0];
+    const Size room = x_[0].extent(axis()) - start;
+    Guards& guards = dy_.builder().guards();
+    if (!guards.at_most(0, start) || !guards.at_most(0, room))
+      return;  // Only an empty slice may lie outside.
+    const std::int64_t step = operation_.ints[1];
+    const Expr piece = spaced(dy_, axis(), step);
+    sums_.add_part(x_[0], axis(), start,
+                   step == 1 ? piece : slice(piece, axis(), 0, min(piece.extent(axis()), room)));
+  }
+
+  void of_window() {
+    const Size& length = operation_.sizes.front();
+    const std::int64_t stride = operation_.ints[1];
+    const std::int64_t dilation = operation_.ints[2];
+    const Expr flat = merge_axes(dy_, axis(), axis() + 1);
+    if (length == stride && dilation == 1) return sums_.add_part(x_[0], axis(), 0, flat);
+    const Expr starts = dy_.positions(dy_.extent(axis()), axis(), dy_.rank()) * dy_.integer(stride);
+    const Expr offsets = dy_.positions(length, axis() + 1, dy_.rank()) * dy_.integer(dilation);
+    add_at(merge_axes(starts + offsets, axis(), axis() + 1), flat);
+  }
+
+  void of_concatenate() {
+    Size start = 0;
+    for (std::size_t i = 0; i < x_.size(); ++i) {
+      const Size length = x_[i].extent(axis());
+      if (linear_[i]) pass(i, slice(dy_, axis(), start, length));
+      start = start + length;
+    }
+  }
+
+  // The axes along which the table was broadcast join the gathered one, so it is never stored at that size.
+  void of_gather() {
+    const Expr table = x_[0];
+    Expr index = x_[1];
+    if (operation_.ints[1] != 0)
+      index = where(less(index, 0), index + index.integer(table.extent(axis())), index);
+    AxisList order;
+    AxisList joined;
+    Shape narrowed;
+    int along = 0;
+    for (int other = 0; other < table.rank(); ++other) {
+      if (other == axis()) along = static_cast<int>(order.size());
+      const bool joins =
+          other != axis() && is_stretched(table.extent(other), dy_.extent(other), dy_.builder().guards());
+      (joins ? joined : order).push_back(other);
+      if (!joins) narrowed.push_back(table.extent(other));
+    }
+    order.insert(order.begin() + along + 1, joined.begin(), joined.end());
+    const auto merged = [&](Expr x) {
+      return merge_axes(transpose(x, order), along, along + static_cast<int>(joined.size()));
+    };
+    pass(0,
+         reshape(scatter_add(table.filled(0, narrowed), along, merged(index), merged(dy_)), table.shape()));
+  }
+
+  // A convolution of the cotangent, spread out by the stride, with the filters turned round.
+  void of_images() {
+    ConvLayout layout = ConvLayout::of(operation_);
+    Expr padded = dy_;
+    Expr filters = swap_channels(x_[1], layout.groups, true);
+    for (const int i : {0, 1}) {
+      Slide& slide = layout.slides[i];
+      const int along = 2 + i;
+      const Size reach = slide.span(filters.extent(along)) - 1;
+      const Size length = x_[0].extent(along);
+      padded = spaced(padded, along, slide.stride);
+      padded = pad(padded, along, reach, length + 2 * slide.padding + slide.stride - padded.extent(along));
+      padded = slice(padded, along, slide.padding, length + reach);
+      filters = op({.op = Op::flip, .ints = {along}}, {filters});
+      slide = {.dilation = slide.dilation};
+    }
+    pass(0, op(layout.operation(), {padded, filters}));
+  }
+
+  // A convolution in which the batch and the channels, and the stride and the dilation, change roles.
+  void of_filters() {
+    ConvLayout layout = ConvLayout::of(operation_);
+    for (Slide& slide : layout.slides) std::swap(slide.stride, slide.dilation);
+    Expr filters = op(layout.operation(), {swap_channels(x_[0], layout.groups, false), move_axis(dy_, 1, 0)});
+    for (const int along : {2, 3}) filters = slice(filters, along, 0, x_[1].extent(along));
+    pass(1, move_axis(filters, 1, 0));
+  }
+
+  void of_solve() {
+    Operation turned = operation_;
+    if (turned.op == Op::solve_triangular) turned.ints[0] = 1 - turned.ints[0];
+    pass(1, op(std::move(turned), {matrix_transpose(x_[0]), dy_}));
+  }
+
+  const Operation& operation_;
+  const Exprs& x_;
+  const std::vector<bool>& linear_;
+  Expr dy_;
+  Cotangents& sums_;
+};
+
+}  // namespace
+
+void transpose_node(const Operation& operation, const Exprs& operands, const std::vector<bool>& linear,
+                    Expr cotangent, Cotangents& sums) {
+  Transposition(operation, operands, linear, cotangent, sums).run();
+}
+
+}  // namespace weft::ir::autodiff

@@ -1,0 +1,157 @@
+// Turns derivatives of functions over trees into the passes of ir/transforms/derivatives.h.
+#include <weft/grad.h>
+
+#include "ir/transforms/derivatives.h"
+#include "lazy/tracing/agreement.h"
+#include "lazy/tracing/replay.h"
+#include "lazy/tracing/trace.h"
+#include "lazy/transforms/traced_call.h"
+#include "lazy/tree.h"
+
+namespace weft::lazy {
+namespace {
+
+using detail::FlatTree;
+using detail::Leaves;
+
+std::vector<Tensor> tensors_of(const Leaves& leaves) {
+  std::vector<Tensor> tensors;
+  append_tensors(tensors, leaves);
+  return tensors;
+}
+
+void check_differentiable(const FlatTree& x) {
+  reject_unusable_tensors(x, "x");
+  if (tensors_of(x.leaves).empty())
+    ir::fail<ValueError>("the first argument holds no tensor to differentiate by; tensor(0.5) makes one");
+  for_each_tensor(x.leaves, [&](const Tensor& leaf, std::size_t position) {
+    if (ir::is_float(leaf.dtype())) return;
+    ir::fail<TypeError>(
+        "{} is {}, but only floats have derivatives; convert it, or move it out of the first argument",
+        leaf_path(x, position, "x"), ir::describe(type_of(leaf)));
+  });
+}
+
+void check_loss(const ir::Type& loss) {
+  if (loss.rank() != 0)
+    ir::fail<ShapeError>("the loss must be a scalar, but is {}; take its sum or mean, or use vjp",
+                         ir::describe(loss));
+  if (!ir::is_float(loss.dtype))
+    ir::fail<TypeError>("the loss must be floating, but is {}", ir::describe(loss));
+}
+
+// A function, traced on a checked argument.
+struct Differentiable {
+  Differentiable(const detail::TreeFunction& function, const FlatTree& x) {
+    check_differentiable(x);
+    call = trace_call(function, x.leaves, all_tensors(x.leaves));
+    operands = tensors_of(x.leaves);
+    varying.assign(operands.size(), true);
+    operands.insert(operands.end(), call.captures.begin(), call.captures.end());
+    varying.resize(operands.size());
+  }
+
+  [[nodiscard]] std::size_t result_count() const { return call.graph.results.size(); }
+
+  TracedCall call;
+  std::vector<Tensor> operands;  // For the graph's parameters.
+  ir::Mask varying;              // Which of them are the argument's.
+};
+
+}  // namespace
+}  // namespace weft::lazy
+
+namespace weft::detail {
+
+using lazy::with_tensors;
+
+Derived record_gradient(std::string_view op, const TreeFunction& function, const FlatTree& x,
+                        SourceLine line) {
+  const ir::CallSite site(op, line);
+  lazy::Differentiable f(function, x);
+  const ir::Type loss = f.call.graph.type(f.call.graph.results.front());
+  lazy::check_loss(loss);
+  ir::Mask only_loss(f.result_count());
+  only_loss.front() = true;
+  f.operands.push_back(lazy::record(ir::Literal::from_int(1, loss.dtype)));
+  const std::vector<Tensor> all = lazy::record_graph(
+      ir::reverse_derivative(f.call.graph, f.varying, only_loss, lazy::guards()), f.operands);
+  return {with_tensors(f.call.result.leaves, all),
+          with_tensors(x.leaves, std::span(all).subspan(f.result_count()))};
+}
+
+Derived record_jvp(const TreeFunction& function, const FlatTree& x, const FlatTree& tangent,
+                   SourceLine line) {
+  const ir::CallSite site("jvp", line);
+  lazy::Differentiable f(function, x);
+  lazy::check_derivative(x, "x", tangent, "tangent");
+  lazy::append_tensors(f.operands, tangent.leaves);
+  const std::vector<Tensor> all =
+      lazy::record_graph(ir::forward_derivative(f.call.graph, f.varying, lazy::guards()), f.operands);
+  return {with_tensors(f.call.result.leaves, all),
+          with_tensors(f.call.result.leaves, std::span(all).subspan(f.result_count()))};
+}
+
+Linearised record_vjp(const TreeFunction& function, const FlatTree& x, SourceLine line) {
+  const ir::CallSite site("vjp", line);
+  const lazy::Differentiable f(function, x);
+  const std::size_t count = f.result_count();
+  auto replay = std::make_shared<const lazy::Replay>(
+      ir::reverse_derivative(f.call.graph, f.varying, ir::Mask(count, true), lazy::guards()), f.operands);
+  FlatTree result = f.call.result;
+  result.leaves = with_tensors(result.leaves, replay->results());
+  return {result.leaves,
+          [replay, result, count, leaves = x.leaves](const FlatTree& cotangent, SourceLine caller) {
+            const ir::CallSite pullback("vjp", caller);
+            lazy::check_derivative(result, "result", cotangent, "cotangent");
+            const std::vector<Tensor> all = replay->finish(lazy::tensors_of(cotangent.leaves));
+            return with_tensors(leaves, std::span(all).subspan(count));
+          }};
+}
+
+Leaves record_stop_gradient(const FlatTree& tree, SourceLine line) {
+  const ir::CallSite site("stop_gradient", line);
+  lazy::reject_unusable_tensors(tree, "tree");
+  Leaves leaves = tree.leaves;
+  lazy::for_each_tensor(leaves, [](Tensor& leaf, std::size_t) {
+    if (ir::is_float(leaf.dtype())) leaf = lazy::record({.op = ir::Op::stop_gradient}, {leaf});
+  });
+  return leaves;
+}
+
+// The function is recorded in place, cut off from its argument. One node after it holds the rule.
+Leaves record_custom_gradient(const TreeFunction& function, const BackwardRule& backward, const FlatTree& x,
+                              SourceLine line) {
+  constexpr std::string_view op = "custom_gradient";
+  {
+    const ir::CallSite site(op, line);
+    lazy::reject_unusable_tensors(x, "x");
+  }
+  const FlatTree result = function(record_stop_gradient(x, line));
+
+  const ir::CallSite site(op, line);
+  lazy::reject_unusable_tensors(result, "result");
+  const Leaves& y = result.leaves;
+  Leaves leaves = y;
+  leaves.append(y);
+  leaves.append(x.leaves);
+  const auto on_all = [&](const Leaves& all) {
+    std::array<Leaves, 3> groups;
+    for (std::size_t i = 0; i < all.size(); ++i)
+      groups[i < y.size() ? 0 : i < 2 * y.size() ? 1 : 2].push_back(all[i]);
+    FlatTree gradient = backward(groups[0], groups[1], groups[2]);
+    const ir::CallSite resumed(op, line);
+    lazy::check_derivative(x, "x", gradient, "gradient");
+    return gradient;
+  };
+  lazy::TracedCall rule = lazy::trace_call(on_all, leaves, lazy::all_tensors(leaves));
+
+  const ir::CustomGradientLayout layout{static_cast<int>(lazy::tensors_of(y).size()),
+                                        static_cast<int>(rule.graph.results.size())};
+  if (layout.values == 0) return y;
+  std::vector<Tensor> operands = lazy::tensors_of(leaves);
+  operands.insert(operands.end(), rule.captures.begin(), rule.captures.end());
+  return with_tensors(y, lazy::record_all(layout.operation(std::move(rule.graph)), operands));
+}
+
+}  // namespace weft::detail
