@@ -10,6 +10,10 @@ add_executable(state_space state_space.cpp)
 weft_set_options(state_space)
 target_link_libraries(state_space PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+add_executable(train_gru train_gru.cpp)
+weft_set_options(train_gru)
+target_link_libraries(train_gru PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 # What the samples that run a pretrained model share.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(samples_common STATIC ${common_sources})

@@ -1,4 +1,5 @@
-// A Kalman filter, written with scan. The length of the series is a symbol, so one compile serves all.
+// A Kalman filter, written with scan. The length of the series is a symbol, so one compile serves all. Its
+// two variances are then fitted by differentiating through the filter.
 
 #include <fmt/core.h>
 #include <weft/weft.h>
@@ -29,11 +30,14 @@ constexpr double nile_flow[] = {
     771,  676,  649,  846,  812,  742,  801,  1040, 860,  874,  848,  890,  744,  749, 838,  1050, 918,
     986,  797,  923,  975,  815,  1020, 906,  901,  1170, 912,  746,  919,  718,  714, 740};
 
-// A level that drifts at random and is read through noise. The defaults fit the Nile.
+// A level that drifts at random and is read through noise.
 struct Model {
-  double noise_variance = 15099;
-  double drift_variance = 1469.1;
+  Tensor noise_variance, drift_variance;
 };
+
+// For the Nile, from Durbin and Koopman, Time Series Analysis by State Space Methods.
+constexpr double published_noise = 15099;
+constexpr double published_drift = 1469.1;
 
 // What is known of the level.
 struct Belief {
@@ -56,9 +60,61 @@ Estimate filter(const Model& model, const Tensor& readings) {
     return std::pair{Belief{belief.level + gain * surprise, (1 - gain) * predicted},
                      where(missing, 0, log_density)};
   };
-  const Belief first{readings[0], full({}, model.noise_variance, f64)};
+  const Belief first{readings[0], model.noise_variance};
   const auto [last, log_densities] = scan(step, first, slice(readings, 0, 1));
   return {sum(log_densities), last.level};
+}
+
+// The fit goes by the logarithms of the variances, which may take any value.
+Tensor misfit(const Tensor& logarithms, const Tensor& readings) {
+  return -filter({exp(logarithms[0]), exp(logarithms[1])}, readings).log_likelihood;
+}
+
+struct Proposal {
+  Tensor logarithms, improvement;
+};
+
+// A step of Newton's method, which `damping` bends towards the gradient.
+Proposal propose(const Tensor& logarithms, const Tensor& readings, Scalar damping) {
+  const auto gradient = [&](const Tensor& at) { return grad(misfit)(at, readings); };
+  const Tensor unit = eye(2, f64);
+  const auto [slope, first_row] = jvp(gradient, logarithms, unit[0]);
+  const Tensor hessian = stack({first_row, jvp(gradient, logarithms, unit[1]).second});
+  const Tensor next = logarithms - clip(solve(hessian + damping * unit, slope), -2, 2);
+  return {next, misfit(logarithms, readings) - misfit(next, readings)};
+}
+
+// Maximises the likelihood, from the mean square of the readings about the first.
+void fit(const Tensor& readings) {
+  const auto step = jit(propose);
+  const Tensor scale = mean(square(nan_to_num(readings - readings[0])));
+  Tensor logarithms = log(where(scale > 0, scale, 1)) * ones({2}, f64);
+  eval(logarithms);
+  double likelihood = -misfit(logarithms, readings).item<double>();
+  std::vector<double> variances;
+  const auto show = [&](int number) {
+    variances = logarithms.to_vector<double>();
+    for (double& variance : variances) variance = std::exp(variance);
+    fmt::print("{:>9} {:>16.4f} {:>12.6g} {:>12.6g}\n", number, likelihood, variances[0], variances[1]);
+  };
+
+  fmt::print("\nThe variances, fitted by differentiating through the filter:\n\n");
+  fmt::print("{:>9} {:>16} {:>12} {:>12}\n", "step", "log-likelihood", "noise", "drift");
+  show(0);
+  double damping = 1;
+  bool settled = false;
+  for (int number = 1; number <= 50 && !settled; ++number) {
+    const Proposal proposal = step(logarithms, readings, damping);
+    const auto improvement = proposal.improvement.item<double>();
+    settled = std::abs(improvement) < 1e-9;
+    damping = improvement > 0 ? damping / 10 : std::max(damping * 10, 1.0);
+    if (!(improvement > 0)) continue;
+    logarithms = proposal.logarithms;
+    likelihood += improvement;
+    show(number);
+  }
+  fmt::print("\nfitted noise: {:.6g}\nfitted drift: {:.6g}\n", variances[0], variances[1]);
+  if (!settled) fmt::print("The fit has not settled, so this series may have no best variances.\n");
 }
 
 // The series in a .npy file, from its first reading on.
@@ -113,26 +169,29 @@ void run(const Model& model, const std::vector<double>& series) {
 
   fmt::print("\nlog-likelihood: {:.4f}\nlast level: {:.4f}\ncompiles: {}\n",
              estimate.log_likelihood.item<double>(), estimate.last_level.item<double>(), stats().compiles);
+  fit(readings);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   std::string path;
-  Model model;
-  CLI::App app{"Filters a series with the local level model."};
+  double noise = published_noise;
+  double drift = published_drift;
+  CLI::App app{"Filters a series with the local level model, and then fits its variances."};
   const auto* given =
       app.add_option("series", path, "A 1-D .npy file, with NaN for missing readings (default: the Nile)");
-  app.add_option("--noise", model.noise_variance, "The variance of a reading")->capture_default_str();
-  app.add_option("--drift", model.drift_variance, "The variance of the level's step")->capture_default_str();
+  app.add_option("--noise", noise, "The variance of a reading")->capture_default_str();
+  app.add_option("--drift", drift, "The variance of the level's step")->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
   try {
-    if (!(model.noise_variance > 0 && model.drift_variance >= 0 &&
-          std::isfinite(model.noise_variance + model.drift_variance))) {
+    if (!(noise > 0 && drift >= 0 && std::isfinite(noise + drift))) {
       throw std::invalid_argument("--noise must be above 0, --drift at least 0, and both finite");
     }
-    run(model, *given ? read_series(path) : std::vector(std::begin(nile_flow), std::end(nile_flow)));
+    run({tensor(noise), tensor(drift)},
+        *given ? read_series(path) : std::vector(std::begin(nile_flow), std::end(nile_flow)));
+    if (!*given) fmt::print("published: {} and {}\n", published_noise, published_drift);
   } catch (const std::exception& error) {
     fmt::print(stderr, "nile_kalman: {}\n", error.what());
     return EXIT_FAILURE;

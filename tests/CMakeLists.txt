@@ -64,8 +64,10 @@ if(WEFT_BUILD_PROGRAMS)
   target_compile_definitions(samples_tests PRIVATE
     NILE_KALMAN="$<TARGET_FILE:nile_kalman>" VIT="$<TARGET_FILE:vit>" GPT2="$<TARGET_FILE:gpt2>"
     CO2_SMOOTHER="$<TARGET_FILE:co2_smoother>" TRANSDUCER="$<TARGET_FILE:transducer>"
-    MESSAGE_PASSING="$<TARGET_FILE:message_passing>" STATE_SPACE="$<TARGET_FILE:state_space>")
-  add_dependencies(samples_tests nile_kalman vit gpt2 co2_smoother transducer message_passing state_space)
+    MESSAGE_PASSING="$<TARGET_FILE:message_passing>" STATE_SPACE="$<TARGET_FILE:state_space>"
+    TRAIN_GRU="$<TARGET_FILE:train_gru>")
+  add_dependencies(samples_tests
+    nile_kalman vit gpt2 co2_smoother transducer message_passing state_space train_gru)
 
   weft_add_tests(bench USES weft_test_main weft_test_support)
   target_compile_definitions(bench_tests PRIVATE WEFT_BENCH="$<TARGET_FILE:weft_bench>")

@@ -26,6 +26,11 @@ TEST_CASE("the Nile is filtered at every length by one compile") {
   expect_outcome(outcome, 0, " 1000000 ");
 }
 
+TEST_CASE("the fit reaches the Nile's published variances, and says when a series has no best ones") {
+  expect_outcome(run_program({NILE_KALMAN}), 0, "fitted noise: 15098.5\nfitted drift: 1469.18\npublished");
+  expect_outcome(filter(tensor({4, 4, 4})), 0, "The fit has not settled");
+}
+
 TEST_CASE("readings may be missing at the start, in the middle and at the end") {
   const float gap = not_a_number;
   expect_outcome(filter(tensor({gap, 3.f, 5.f, gap, gap, 4.f, 8.f, gap})), 0,
