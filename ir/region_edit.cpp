@@ -10,7 +10,7 @@ bool may_fail(const Graph& graph, const Node& node) {
   };
   const bool divides = node.op() == Op::floor_divide || node.op() == Op::remainder;
   return (divides && is_integer(graph.type(node.result()).dtype)) || node.op() == Op::while_loop ||
-         (node.kind() == OpKind::move && node.op() != Op::concatenate) ||
+         node.op() == Op::scatter_reduce || (node.kind() == OpKind::move && node.op() != Op::concatenate) ||
          std::ranges::any_of(node.operation.regions, in_region);
 }
 

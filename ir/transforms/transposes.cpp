@@ -21,15 +21,16 @@ Expr spaced(Expr x, int axis, std::int64_t step) {
   return step == 1 ? x : merge_axes(pad(unsqueeze(x, {axis + 1}), axis + 1, 0, step - 1), axis, axis + 1);
 }
 
-// [a, groups * b, ...] as [b, groups * a, ...], or with `leading` [groups * a, b, ...] as [groups * b, a,
-// ...].
-Expr swap_channels(Expr x, std::int64_t groups, bool leading) {
+// `x` with an axis cut in two, the first of length `outer` and the second of length `inner`.
+Expr split_axis(Expr x, int axis, const Size& outer, const Size& inner) {
   Shape shape = x.shape();
-  const int grouped = leading ? 0 : 1;
-  shape[grouped] = floor_div(shape[grouped], groups);
-  shape.insert(shape.begin() + grouped, groups);
-  const AxisList order = leading ? AxisList{0, 2, 1, 3, 4} : AxisList{2, 1, 0, 3, 4};
-  return merge_axes(transpose(reshape(x, std::move(shape)), order), grouped, grouped + 1);
+  shape[axis] = inner;
+  shape.insert(shape.begin() + axis, outer);
+  return reshape(x, std::move(shape));
+}
+
+Expr split_groups(Expr x, int axis, std::int64_t groups) {
+  return split_axis(x, axis, groups, floor_div(x.extent(axis), groups));
 }
 
 // One linear node, with the cotangent of its result.
@@ -168,30 +169,44 @@ class Transposition {
          reshape(scatter_add(table.filled(0, narrowed), along, merged(index), merged(dy_)), table.shape()));
   }
 
-  // A convolution of the cotangent, spread out by the stride, with the filters turned round.
+  // A convolution of the cotangent with the filters turned round. Pixels at each offset within a stride meet
+  // taps of their own, and are computed as channels of their own, so a stride wastes no multiplies.
   void of_images() {
-    ConvLayout layout = ConvLayout::of(operation_);
+    const auto [slides, groups] = ConvLayout::of(operation_);
+    ConvLayout back{.groups = groups};
     Expr padded = dy_;
-    Expr filters = swap_channels(x_[1], layout.groups, true);
-    for (const int i : {0, 1}) {
-      Slide& slide = layout.slides[i];
+    Expr filters = x_[1];
+    for (const int i : {1, 0}) {
       const int along = 2 + i;
-      const Size reach = slide.span(filters.extent(along)) - 1;
-      const Size length = x_[0].extent(along);
-      padded = spaced(padded, along, slide.stride);
-      padded = pad(padded, along, reach, length + 2 * slide.padding + slide.stride - padded.extent(along));
-      padded = slice(padded, along, slide.padding, length + reach);
+      const std::int64_t stride = slides[i].stride;
+      back.slides[i].dilation = stride == 1 ? slides[i].dilation : 1;
+      if (stride > 1) filters = spaced(filters, along, slides[i].dilation);
+      const Size taps = ceil_div(filters.extent(along), stride);
+      filters =
+          split_axis(pad(filters, along, 0, taps * stride - filters.extent(along)), along, taps, stride);
       filters = op({.op = Op::flip, .ints = {along}}, {filters});
-      slide = {.dilation = slide.dilation};
+      padded = pad(padded, along, back.slides[i].span(taps) - 1, back.slides[i].span(taps) - 1);
     }
-    pass(0, op(layout.operation(), {padded, filters}));
+    // From [group, out, in, row, its offset, column, its offset].
+    filters = merge_axes(transpose(split_groups(filters, 0, groups), {0, 2, 4, 6, 1, 3, 5}), 0, 3);
+    Expr images = op(back.operation(), {padded, filters});
+    images = split_axis(images, 1, x_[0].extent(1), slides[0].stride * slides[1].stride);
+    images = transpose(split_axis(images, 2, slides[0].stride, slides[1].stride), {0, 1, 4, 2, 5, 3});
+    for (const int i : {0, 1}) {
+      const int along = 2 + i;
+      // No window reaches the last few pixels.
+      images = pad(merge_axes(images, along, along + 1), along, 0, slides[i].stride - 1);
+      images = slice(images, along, slides[i].padding, x_[0].extent(along));
+    }
+    pass(0, images);
   }
 
   // A convolution in which the batch and the channels, and the stride and the dilation, change roles.
   void of_filters() {
     ConvLayout layout = ConvLayout::of(operation_);
     for (Slide& slide : layout.slides) std::swap(slide.stride, slide.dilation);
-    Expr filters = op(layout.operation(), {swap_channels(x_[0], layout.groups, false), move_axis(dy_, 1, 0)});
+    const Expr images = merge_axes(transpose(split_groups(x_[0], 1, layout.groups), {2, 1, 0, 3, 4}), 1, 2);
+    Expr filters = op(layout.operation(), {images, move_axis(dy_, 1, 0)});
     for (const int along : {2, 3}) filters = slice(filters, along, 0, x_[1].extent(along));
     pass(1, move_axis(filters, 1, 0));
   }

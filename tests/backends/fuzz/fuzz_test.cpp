@@ -123,6 +123,65 @@ std::string shrink(const Program& program, const std::string& whole_failure) {
   return whole_failure;
 }
 
+// For each floating input, the derivative of a weighted sum of the floating outputs along one direction in
+// that input: by reverse mode if `reverse`, and else by forward mode. The magnitude of each one's terms
+// follows it.
+Tensors slopes(const Block& main, const Tensors& inputs, bool reverse) {
+  const auto pattern = [](const Tensor& x) {
+    return reshape(remainder(arange(x.size()), 3) + 1, x.shape()).to(x.dtype());
+  };
+  Tensors found;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].dtype() != f32 && inputs[i].dtype() != f64) continue;
+    const auto loss = [&](const Tensor& x) {
+      Tensors all = inputs;
+      all[i] = x;
+      Tensor total = zeros({}, f64);
+      for (const Tensor& y : main.record(all))
+        total = ir::is_float(y.dtype()) ? total + sum(y.to(f64) * pattern(y)) : total;
+      return total;
+    };
+    const Tensor terms = reverse ? grad(loss)(inputs[i]).to(f64) * pattern(inputs[i])
+                                 : jvp(loss, inputs[i], pattern(inputs[i])).second;
+    found.insert(found.end(), {sum(terms), sum(abs(terms))});
+  }
+  return found;
+}
+
+// An unbounded loop has no gradient, and in f16 or bf16 the two modes round too differently to compare.
+bool has_comparable_slopes(const Program& program) {
+  Tensors inputs;
+  for (const Value& input : program.main.parameters) inputs.push_back(make_input(program, input, 0).upload());
+  const std::string text = dump(program.main.record(inputs));
+  return text.find("while_loop") == std::string::npos && text.find("f16") == std::string::npos;
+}
+
+// Compares reverse mode on cpu with forward mode on reference.
+void check_slopes(const Program& program) {
+  const auto reverse = [&](const Tensors& inputs) { return slopes(program.main, inputs, true); };
+  const Function compiled = program.jitted ? Function(jit(reverse)) : Function(reverse);
+  const FreshCache cache;
+  for (int trial = 0; trial < 3; ++trial) {
+    const auto upload = [&](bool with_marks) {
+      Tensors tensors;
+      for (const Value& input : program.main.parameters) {
+        const Tensor plain = make_input(program, input, trial).upload();
+        tensors.push_back(with_marks ? mark(program, input, plain) : plain);
+      }
+      return tensors;
+    };
+    const OnDevice oracle(Device::reference());
+    const HostTensors want = cache.evaluate(slopes(program.main, upload(false), false));
+    const OnDevice tested(Device::cpu());
+    const HostTensors got = cache.evaluate(compiled(upload(true)));
+    for (std::size_t i = 0; i < want.size(); i += 2) {
+      const double gap = got[i].elements[0].to_double() - want[i].elements[0].to_double();
+      CHECK_MESSAGE(std::abs(gap) <= 1e-3 * (1 + got[i + 1].elements[0].to_double()), "trial ", trial,
+                    ", input ", i / 2);
+    }
+  }
+}
+
 }  // namespace
 
 TEST_SUITE("random programs") {
@@ -135,6 +194,16 @@ TEST_SUITE("random programs") {
         const Program program = generate_program(seed);
         const std::string failure = find_failure(program);
         CHECK_MESSAGE(failure.empty(), shrink(program, failure));
+      }
+    }
+  }
+
+  TEST_CASE("the gradients of random programs agree with their jvp") {
+    const std::uint64_t first = setting("WEFT_FUZZ_SEED", 1);
+    for (std::uint64_t seed = first; seed < first + setting("WEFT_FUZZ_COUNT", default_count / 2); ++seed) {
+      SUBCASE(fmt::format("WEFT_FUZZ_SEED={} WEFT_FUZZ_COUNT=1", seed).c_str()) {
+        const Program program = generate_program(seed);
+        if (has_comparable_slopes(program)) CHECK_NOTHROW(check_slopes(program));
       }
     }
   }

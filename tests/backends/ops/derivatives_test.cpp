@@ -75,7 +75,9 @@ Tensors central_differences(const Function& f, const Tensors& x, const Tensors& 
 
 Tolerance within(double bound) {
   return [bound](ir::Literal got, ir::Literal want) {
-    return std::abs(got.to_double() - want.to_double()) <= bound * std::max(1.0, std::abs(want.to_double()));
+    const double a = got.to_double();
+    const double b = want.to_double();
+    return std::isnan(b) ? std::isnan(a) : std::abs(a - b) <= bound * std::max(1.0, std::abs(b));
   };
 }
 

@@ -207,6 +207,16 @@ TEST_SUITE("grad of loops") {
     expect(grad(grad(f))(tensor(0.f)), {0});
   }
 
+  TEST_CASE("a loop that takes no step raises nothing") {
+    const auto loss = [](const Tensor& w) {
+      const auto step = [&](const Tensor& c, const Tensor&) {
+        return c * scatter_add(w, 0, tensor({100}), ones({1}));
+      };
+      return sum(fold(step, w, dynamic(arange(0), 0, "n")));
+    };
+    expect(grad(loss)(ones({100})), std::vector<double>(100, 1));
+  }
+
   TEST_CASE("a while_loop has a jvp, and with a bound a gradient") {
     const auto root = [](const Tensor& a, const WhileOptions& options) {
       return while_loop([&](const Tensor& x) { return abs(x * x - a) > 1e-12; },
