@@ -47,7 +47,7 @@ Mask plain_inputs(const Node& node) {
   Mask inputs(node.operands.size(), !is_flat(node.op()));
   if (node.op() == Op::custom_gradient) {
     const auto [values, arguments] = CustomGradientLayout::of(node.operation);
-    std::fill(inputs.begin() + 2 * values + arguments, inputs.end(), false);
+    std::fill(inputs.begin() + values + values + arguments, inputs.end(), false);
   }
   return inputs;
 }

@@ -44,13 +44,14 @@ Duals push_through_custom(Builder& builder, const Operation& custom, const Duals
                           const Ports& active) {
   const auto [values, arguments] = CustomGradientLayout::of(custom);
   const Exprs results = add_node(builder, custom, operands.primals);
+  const int first_argument = 2 * values;
   const Exprs zeros = materialised(Exprs(values), results, Mask(values, true));
-  Ports ports{active.results, part(active.operands, 2 * values, arguments)};
+  Ports ports{active.results, part(active.operands, first_argument, arguments)};
   ports.operands.resize(active.operands.size());
   const Pullback rule =
       pull_back(builder, *custom.regions.front(),
                 joined(zeros, backward_operands(custom, operands.primals, results, active)), ports);
-  return {results, part(rule.backward(part(operands.tangents, 2 * values, arguments)), 0, values)};
+  return {results, part(rule.backward(part(operands.tangents, first_argument, arguments)), 0, values)};
 }
 
 Duals push_through_regions(Builder& builder, Operation operation, const Duals& operands,

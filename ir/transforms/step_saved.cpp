@@ -49,6 +49,7 @@ class FlowNetwork {
       }
     }
     std::vector<bool> reached;
+    reached.reserve(entry.size());
     for (const int edge : entry) reached.push_back(edge != unreached);
     return reached;
   }

@@ -62,7 +62,7 @@ Expr elementwise_tangent(const Application& at) {
   const Expr y = at.y;
   // clang-format off
   switch (at.operation.op) {
-    case Op::copy:      return da;
+    case Op::copy:
     case Op::cast:      return da;
     case Op::neg:       return -da;
     case Op::abs:       return where(less(a, 0), -da, da);
