@@ -737,8 +737,7 @@ CASES = [
     # What only derivatives notice
     ("stop_gradient", WIDTHS, MATRIX, same(lambda x: x)),
     ("custom_gradient", PLAIN, [mild(5), mild(5, offset=3)], same(np.multiply)),
-    ("scan_checkpoint", PLAIN, [mild(3), mild(5, 3)],
-     same(lambda x, y: [x + y.sum(0), x + y.sum(0) - y.cumsum(0)])),
+    ("scan_checkpoint", PLAIN, [mild(3), mild(3, 5)], same(running_total_backwards)),
 ]
 
 

@@ -486,8 +486,8 @@ const std::vector<OpCase> table{
   // ---- What only derivatives notice ----
   {"stop_gradient",   "wild[n]",           widths, bits,  OP(stop_gradient(x))},
   {"custom_gradient", "mild[n] mild[n]",   plain,  value, OP(product_by_own_rule(x, y))},
-  {"scan_checkpoint", "mild[m] mild[n,m]", plain,  value,
-   OP(running_total(x, y, {.reverse = true, .checkpoint = true}))},
+  {"scan_checkpoint", "mild[m] mild[m,n]", plain,  value,
+   OP(running_total(x, y, {.axis = 1, .reverse = true, .checkpoint = true}))},
 };
 // clang-format on
 
