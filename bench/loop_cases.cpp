@@ -199,6 +199,13 @@ Outputs grad_lstm(const Inputs& v) {
   return gradient([](const Inputs& w) { return mean(square(scan_lstm(w)[0])); }, v, {"wx", "wh", "bias"});
 }
 
+Outputs vmap_kalman(const Inputs& v) {
+  const auto filter = [&](const Tensor& zs, const Tensor& q, const Tensor& r) {
+    return scan_kalman({{"zs", zs}, {"f", v.at("f")}, {"h", v.at("h")}, {"q", q}, {"r", r}});
+  };
+  return vmap(filter)(v.at("zs"), v.at("q"), v.at("r"));
+}
+
 }  // namespace
 
 std::vector<Case> loop_cases() {
@@ -217,6 +224,7 @@ std::vector<Case> loop_cases() {
       {"scan_states", jit(scan_states)},
       {"grad_kalman", jit(grad_kalman)},
       {"grad_lstm", jit(grad_lstm)},
+      {"vmap_kalman", jit(vmap_kalman)},
   };
 }
 

@@ -9,7 +9,12 @@ bool may_fail(const Graph& graph, const Node& node) {
     return std::ranges::any_of(region->nodes, [&](const Node& inner) { return may_fail(*region, inner); });
   };
   const bool divides = node.op() == Op::floor_divide || node.op() == Op::remainder;
-  return (divides && is_integer(graph.type(node.result()).dtype)) || node.op() == Op::while_loop ||
+  const auto may_be_zero = [&](Value divisor) {
+    const Node* source = graph.producer(divisor);
+    const auto number = source != nullptr ? literal_of(source->operation) : std::nullopt;
+    return is_integer(graph.type(divisor).dtype) && (!number || number->bits == 0);
+  };
+  return (divides && may_be_zero(node.operands.back())) || node.op() == Op::while_loop ||
          node.op() == Op::scatter_reduce || (node.kind() == OpKind::move && node.op() != Op::concatenate) ||
          std::ranges::any_of(node.operation.regions, in_region);
 }

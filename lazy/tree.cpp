@@ -105,6 +105,10 @@ std::string plain_path(const FlatTree& tree, std::size_t position, std::string_v
   return path_among(tree, Part::plain, Part::plain, position, root);
 }
 
+std::string describe_part(const FlatTree& tree, std::size_t entry, std::string_view root) {
+  return fmt::format("{} is {}", path_of_entry(tree, entry, root), describe(tree.outline[entry]));
+}
+
 std::optional<Difference> find_difference(const FlatTree& first, const FlatTree& second,
                                           std::string_view root) {
   // Outlines that agree so far have the same number of parts to come, so neither is a prefix of the other.

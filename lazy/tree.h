@@ -13,6 +13,9 @@ std::string leaf_path(const detail::FlatTree& tree, std::size_t position, std::s
 /// The path to the plain value at `position`.
 std::string plain_path(const detail::FlatTree& tree, std::size_t position, std::string_view root);
 
+/// What the part at `entry` of the outline is, such as "carry.1 is a list of 3".
+std::string describe_part(const detail::FlatTree& tree, std::size_t entry, std::string_view root);
+
 /// The first place where two trees differ in structure.
 struct Difference {
   std::string path;

@@ -56,6 +56,8 @@ class Simplifier {
     if (node.op() == Op::concatenate) {
       std::erase_if(node.operands, [&](Value piece) { return graph().type(piece).elements() == 0; });
     }
+    if (node.op() == Op::where && node.operands[1] == node.operands[2])
+      node = {{.op = Op::broadcast_to, .sizes = type.shape}, {node.operands[1]}, {}};
     const Node* producer = node.operands.size() == 1 ? graph().producer(node.operands.front()) : nullptr;
     if (producer == nullptr) return;
     if (producer->op() == Op::full && node.kind() == OpKind::view) {

@@ -6,12 +6,6 @@
 namespace weft::ir::autodiff {
 namespace {
 
-Mask flags_of(const Values& values, const Mask& flags) {
-  Mask found;
-  for (const Value value : values) found.push_back(flags[value.id]);
-  return found;
-}
-
 bool any_set(const Mask& flags) { return std::ranges::find(flags, true) != flags.end(); }
 
 void set_floats(const Graph& graph, const Values& values, const Mask& chosen, Mask& flags) {
@@ -30,18 +24,6 @@ std::size_t recurring(const Node& node) {
   return is_loop(node.op()) ? LoopLayout::of(node.operation).carries : 0;
 }
 
-// Sets each recurring value on both sides if it is set on one. Returns whether that changed anything.
-bool close_cycles(const Node& node, Ports& ports) {
-  bool changed = false;
-  for (std::size_t i = 0; i < recurring(node); ++i) {
-    if (ports.operands[i] == ports.results[i]) continue;
-    changed = true;
-    ports.operands[i] = true;
-    ports.results[i] = true;
-  }
-  return changed;
-}
-
 // The operands that every result depends on, where the node's regions do not decide that.
 Mask plain_inputs(const Node& node) {
   Mask inputs(node.operands.size(), !is_flat(node.op()));
@@ -50,10 +32,6 @@ Mask plain_inputs(const Node& node) {
     std::fill(inputs.begin() + values + values + arguments, inputs.end(), false);
   }
   return inputs;
-}
-
-bool runs_regions(const Node& node) {
-  return node.kind() == OpKind::control && node.op() != Op::custom_gradient;
 }
 
 Mask varied_values(const Graph& graph, const Mask& parameters);
@@ -127,6 +105,27 @@ Ports Activity::ports(const Node& node) const {
   const Ports varied = varied_ports(node, varied_);
   const Ports useful = useful_ports(node, useful_);
   return {both_set(varied.operands, useful.operands), both_set(varied.results, useful.results)};
+}
+
+Mask flags_of(const Values& values, const Mask& flags) {
+  Mask found;
+  for (const Value value : values) found.push_back(flags[value.id]);
+  return found;
+}
+
+bool close_cycles(const Node& node, Ports& ports) {
+  bool changed = false;
+  for (std::size_t i = 0; i < recurring(node); ++i) {
+    if (ports.operands[i] == ports.results[i]) continue;
+    changed = true;
+    ports.operands[i] = true;
+    ports.results[i] = true;
+  }
+  return changed;
+}
+
+bool runs_regions(const Node& node) {
+  return node.kind() == OpKind::control && node.op() != Op::custom_gradient;
 }
 
 Mask parameter_flags(const Operation& operation, Mask operands) {

@@ -28,6 +28,13 @@ class Activity {
   Mask useful_;
 };
 
+/// The flags of `values`, from `flags` for all the values of their graph.
+Mask flags_of(const Values& values, const Mask& flags);
+/// Sets each carry or leaf on both sides if it is set on one. Returns whether that changed anything.
+bool close_cycles(const Node& node, Ports& ports);
+/// Whether the results of `node` are what its regions give.
+bool runs_regions(const Node& node);
+
 /// The flags for the parameters of a node's regions, from those for its operands. A combine takes each leaf
 /// twice.
 Mask parameter_flags(const Operation& operation, Mask operands);

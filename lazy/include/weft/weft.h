@@ -32,3 +32,4 @@
 #include <weft/sort.h>
 #include <weft/tensor.h>
 #include <weft/tree.h>
+#include <weft/vmap.h>

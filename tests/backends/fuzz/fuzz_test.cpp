@@ -8,6 +8,7 @@
 #include <set>
 #include <stdexcept>
 
+#include "tests/backends/batch.h"
 #include "tests/backends/fuzz/generators.h"
 #include "tests/backends/through_text.h"
 
@@ -54,6 +55,12 @@ bool keeps(const HostTensor& output, Bound bound) {
   });
 }
 
+Tolerance within_error(double error) {
+  return [error](ir::Literal a, ir::Literal b) {
+    return ir::is_float(a.dtype) && std::abs(a.to_double() - b.to_double()) <= error;
+  };
+}
+
 // Compares the two devices in one trial. The interpreter gets neither marks nor jit, so it checks those too.
 std::string run_trial(const Program& program, const Function& compiled, const FreshCache& cache, int trial) {
   const Block& main = program.main;
@@ -77,9 +84,7 @@ std::string run_trial(const Program& program, const Function& compiled, const Fr
     for (std::size_t i = 0; i < want.size() && problem.empty(); ++i) {
       if (!keeps(want[i], main.results[i].bound)) throw std::logic_error("a generator's bound does not hold");
       const double error = main.results[i].bound.error;
-      problem = difference(got[i], want[i], [&](ir::Literal a, ir::Literal b) {
-        return ir::is_float(a.dtype) && std::abs(a.to_double() - b.to_double()) <= error;
-      });
+      problem = difference(got[i], want[i], within_error(error));
       if (!problem.empty()) problem = fmt::format("output {}: {} within {}", i, problem, error);
     }
   } catch (const std::exception& error) {
@@ -182,6 +187,34 @@ void check_slopes(const Program& program) {
   }
 }
 
+// Maps some of the inputs on cpu, perhaps inside a cond, and compares with the interpreter's call for each
+// item.
+void check_mapped(const Program& program) {
+  const Values& inputs = program.main.parameters;
+  Random random(program.seed);
+  const int trial = random.below(trial_count);
+  const std::int64_t count = random.among({1, 3, 9});
+  Batch batch{{}, static_cast<std::uint64_t>(random.bits()) | (1U << (random.below(inputs.size()) % 32))};
+  for (Program item = program; std::ssize(batch.items) < count; item.seed += 1U << 20) {
+    HostTensors& arguments = batch.items.emplace_back();
+    for (const Value& input : inputs) arguments.push_back(make_input(item, input, trial));
+  }
+  const Function record = [&](const Tensors& arguments) { return program.main.record(arguments); };
+  const std::vector<HostTensors> want = batch.one_by_one(record);
+
+  const OnDevice scope(Device::cpu());
+  Function mapped = batch.map(record);
+  if (random.chance(30)) mapped = vmap_in_branches(record, batch.axes());
+  if (program.jitted) mapped = jit(mapped);
+  const Tensors arguments = batch.stacked(count, random.chance(program.marked_percent));
+  const HostTensors got = FreshCache().evaluate(mapped(arguments));
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const std::string problem = difference(got[i], Batch::stack_on_host(want, i, count),
+                                           within_error(program.main.results[i].bound.error));
+    CHECK_MESSAGE(problem.empty(), fmt::format("output {}: {}\n{}", i, problem, dump(mapped(arguments))));
+  }
+}
+
 }  // namespace
 
 TEST_SUITE("random programs") {
@@ -204,6 +237,16 @@ TEST_SUITE("random programs") {
       SUBCASE(fmt::format("WEFT_FUZZ_SEED={} WEFT_FUZZ_COUNT=1", seed).c_str()) {
         const Program program = generate_program(seed);
         if (has_comparable_slopes(program)) CHECK_NOTHROW(check_slopes(program));
+      }
+    }
+  }
+
+  TEST_CASE("random programs give under vmap what their items give") {
+    const std::uint64_t first = setting("WEFT_FUZZ_SEED", 1);
+    for (std::uint64_t seed = first; seed < first + setting("WEFT_FUZZ_COUNT", default_count); ++seed) {
+      SUBCASE(fmt::format("WEFT_FUZZ_SEED={} WEFT_FUZZ_COUNT=1", seed).c_str()) {
+        const Program program = generate_program(seed);
+        if (!program.main.parameters.empty()) check_mapped(program);
       }
     }
   }

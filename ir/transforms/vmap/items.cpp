@@ -1,0 +1,62 @@
+#include "ir/transforms/vmap/items.h"
+
+namespace weft::ir::batching {
+
+using autodiff::joined;
+
+Expr PerItem::aligned(int rank) const {
+  if (!mapped) return expr;
+  Shape longer = expr.shape();
+  longer.insert(longer.begin() + 1, rank + 1 - expr.rank(), 1);
+  return reshape(expr, std::move(longer));
+}
+
+PerItems per_item(const Exprs& exprs, const Mask& mapped) {
+  PerItems values;
+  for (std::size_t i = 0; i < exprs.size(); ++i) values.push_back({exprs[i], mapped[i]});
+  return values;
+}
+
+Mask mapped_flags(const PerItems& values) {
+  Mask flags;
+  for (const PerItem& value : values) flags.push_back(value.mapped);
+  return flags;
+}
+
+Expr choose(Expr flags, Expr yes, const autodiff::Arg& no) {
+  return where(PerItem{flags, true}.aligned(yes.rank() - 1), yes, no);
+}
+
+Expr any_item(Expr flags) { return autodiff::op({.op = Op::reduce_max, .ints = {0}}, {flags}); }
+
+// The gate comes after the broadcast, so that the sum of a gradient leaves the idle items out.
+Expr Items::mapped(const PerItem& x) const {
+  return x.mapped ? x.expr : gated({broadcast(x.expr, joined(Shape{count}, x.shape())), true});
+}
+
+Exprs Items::arranged(const PerItems& values, const Mask& flags) const {
+  Exprs exprs;
+  for (std::size_t i = 0; i < values.size(); ++i)
+    exprs.push_back(flags[i] ? mapped(values[i]) : values[i].expr);
+  return exprs;
+}
+
+// Once the derivatives are taken, the two arms are one value, and the choice is simplified away.
+Expr Items::gated(const PerItem& x) const {
+  if (!busy || !is_float(x.expr.dtype()) || !(x.mapped || all_may_idle)) return x.expr;
+  const Expr constant = autodiff::op(Op::stop_gradient, {x.expr});
+  return x.mapped ? choose(busy, x.expr, constant) : where(any_item(busy), x.expr, constant);
+}
+
+Items Items::only(Expr flags) const {
+  return {builder, count, busy ? autodiff::op(Op::bit_and, {busy, flags}) : flags, true};
+}
+
+PerItems Items::parameters(std::vector<Type> types, const Mask& flags) const {
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (flags[i]) types[i].shape.insert(types[i].shape.begin(), count);
+  }
+  return per_item(autodiff::add_parameters(builder, types), flags);
+}
+
+}  // namespace weft::ir::batching

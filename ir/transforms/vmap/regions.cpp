@@ -1,0 +1,166 @@
+// The walk over a graph, and the rules for the ops with regions.
+#include <algorithm>
+
+#include "ir/associative.h"
+#include "ir/diagnostics.h"
+#include "ir/passes/passes.h"
+#include "ir/transforms/vmap.h"
+#include "ir/transforms/vmap/items.h"
+#include "ir/transforms/vmap/mapped.h"
+
+namespace weft::ir {
+namespace batching {
+namespace {
+
+using autodiff::joined;
+using autodiff::op;
+using autodiff::part;
+using autodiff::Ports;
+
+// Adds `operation` with the same ports mapped in each of its regions. Which items are busy is its last
+// capture.
+Exprs add_with_regions(const Items& items, Operation operation, Exprs operands, const Ports& mapped) {
+  for (auto& region : operation.regions) {
+    Builder builder = autodiff::region_builder(items.builder);
+    Items inside{builder, items.count, {}, items.all_may_idle};
+    const PerItems arguments = inside.parameters(region->types(region->parameters),
+                                                 autodiff::parameter_flags(operation, mapped.operands));
+    if (items.busy) inside.busy = {builder, builder.parameter(items.busy.type())};
+    const Exprs results = inside.arranged(add_graph(inside, *region, arguments), mapped.results);
+    region = std::make_shared<const Graph>(std::move(builder).finish(values_of(results)));
+  }
+  if (items.busy) operands.push_back(items.busy);
+  return add_node(items.builder, std::move(operation), operands);
+}
+
+// Steps lie along axis 0 of a sequence or an output, and so before the items.
+Exprs add_scan(const Items& items, const Operation& scan, Exprs operands, const Ports& mapped) {
+  const LoopLayout layout = LoopLayout::of(scan);
+  const auto swap_first_axes = [](Exprs& values, const Mask& flags, std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) values[i] = flags[i] ? move_axis(values[i], 0, 1) : values[i];
+  };
+  swap_first_axes(operands, mapped.operands, layout.carries, layout.carries + layout.sequences);
+  Exprs results = add_with_regions(items, scan, std::move(operands), mapped);
+  swap_first_axes(results, mapped.results, layout.carries, results.size());
+  return results;
+}
+
+Exprs add_associative_scan(const Items& items, const Operation& scan, Exprs operands, const Ports& mapped) {
+  AssociativeLayout layout = AssociativeLayout::of(scan);
+  for (std::size_t i = 0; i < layout.axes.size(); ++i) layout.axes[i] += mapped.results[i] ? 1 : 0;
+  return add_with_regions(items, layout.operation(*scan.regions.front()), std::move(operands), mapped);
+}
+
+// The user's rule gives each item's own gradient, so a shared argument is broadcast, which sums those.
+Exprs add_custom_gradient(const Items& items, const Operation& custom, const PerItems& operands) {
+  const auto [values, arguments] = CustomGradientLayout::of(custom);
+  Ports mapped{mapped_flags(operands), Mask(arguments, true)};
+  std::fill_n(mapped.operands.begin(), 2 * values + arguments, true);
+  return add_with_regions(items, custom, items.arranged(operands, mapped.operands), mapped);
+}
+
+// Runs both branches in place, so that a loop around them still has independent items.
+Exprs add_diverging_cond(const Items& items, const Operation& cond, const PerItems& operands) {
+  const auto run = [&](const Graph& branch, Expr takes_it) {
+    const Items inside = items.only(takes_it);
+    PerItems arguments = operands;
+    for (PerItem& argument : arguments) argument.expr = inside.gated(argument);
+    return items.arranged(add_graph(inside, branch, arguments), Mask(branch.results.size(), true));
+  };
+  const Expr predicate = operands.front().expr;
+  Exprs results = run(*cond.regions[0], predicate);
+  const Exprs others = run(*cond.regions[1], op(Op::bit_not, {predicate}));
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = choose(predicate, results[i], others[i]);
+  return results;
+}
+
+// Goes on while any item does, with the items' own predicates as its second carry. One that has ended is
+// idle, and keeps its carries.
+Exprs add_diverging_while(const Items& items, const Operation& loop, Exprs operands, const Mask& mapped) {
+  const Graph& body = *loop.regions.front();
+  Builder builder = autodiff::region_builder(items.builder);
+  builder.parameter({bool_});
+  Items inside{builder, items.count};
+  const PerItems arguments = inside.parameters(body.types(body.parameters), mapped);
+  inside.busy = arguments.front().expr;
+  Exprs next = inside.arranged(add_graph(inside, body, arguments), mapped);
+  for (std::size_t i = 0; i < next.size(); ++i) next[i] = choose(inside.busy, next[i], arguments[i].expr);
+  const Values results = values_of(joined(Exprs{any_item(next.front())}, next));
+
+  operands.front() = items.only(operands.front()).busy;
+  const LoopLayout layout{.carries = static_cast<int>(results.size())};
+  return part(add_node(items.builder, layout.replace(loop, std::move(builder).finish(results)),
+                       joined(Exprs{any_item(operands.front())}, operands)),
+              1);
+}
+
+Exprs add_while(const Items& items, const Operation& loop, Exprs operands, const Ports& mapped) {
+  if (mapped.operands.front()) return add_diverging_while(items, loop, std::move(operands), mapped.operands);
+  if (items.all_may_idle) operands.front() = op(Op::bit_and, {operands.front(), any_item(items.busy)});
+  return add_with_regions({items.builder, items.count, items.busy}, loop, std::move(operands), mapped);
+}
+
+Exprs add_control(const Items& items, const Operation& operation, const PerItems& operands,
+                  const Ports& mapped) {
+  const Exprs arranged = items.arranged(operands, mapped.operands);
+  switch (operation.op) {
+    case Op::scan:
+      return add_scan(items, operation, arranged, mapped);
+    case Op::associative_scan:
+      return add_associative_scan(items, operation, arranged, mapped);
+    case Op::while_loop:
+      return add_while(items, operation, arranged, mapped);
+    case Op::cond:
+      return operands.front().mapped ? add_diverging_cond(items, operation, operands)
+                                     : add_with_regions(items, operation, arranged, mapped);
+    case Op::custom_gradient:
+      return add_custom_gradient(items, operation, operands);
+    default:
+      internal_error("an op has no rule for vmap");
+  }
+}
+
+PerItems add_any_node(const Items& items, const Graph& graph, const Node& node, const PerItems& operands) {
+  const Ports mapped = mapped_ports(node, mapped_flags(operands));
+  if (std::ranges::none_of(operands, &PerItem::mapped))
+    return per_item(add_shared(items, graph, node, operands), mapped.results);
+  if (node.kind() == OpKind::control)
+    return per_item(add_control(items, node.operation, operands, mapped), mapped.results);
+  return {{add_guarded(items, graph, node, operands), true}};
+}
+
+}  // namespace
+
+PerItems add_graph(const Items& items, const Graph& graph, const PerItems& arguments) {
+  PerItems all(graph.definitions.size());
+  const auto define = [&](const Values& values, const PerItems& definitions) {
+    for (std::size_t i = 0; i < values.size(); ++i) all[values[i].id] = definitions[i];
+  };
+  const auto look_up = [&](const Values& values) {
+    PerItems found;
+    for (const Value value : values) found.push_back(all[value.id]);
+    return found;
+  };
+  const Origin outer = items.builder.origin();
+  define(graph.parameters, arguments);
+  for (const Node& node : graph.nodes) {
+    items.builder.set_origin(node.operation.origin);
+    define(node.results, add_any_node(items, graph, node, look_up(node.operands)));
+  }
+  items.builder.set_origin(outer);
+  return look_up(graph.results);
+}
+
+}  // namespace batching
+
+Graph map_over_items(const Graph& graph, const Mask& parameters, const Mask& results, const Size& items,
+                     Guards& guards) {
+  Builder builder(guards);
+  builder.set_origin({CallSite::line(), CallSite::name()});
+  const batching::Items all{builder, items};
+  const batching::PerItems arguments = all.parameters(graph.types(graph.parameters), parameters);
+  const Values found = values_of(all.arranged(add_graph(all, graph, arguments), results));
+  return remove_dead_code(std::move(builder).finish(found));
+}
+
+}  // namespace weft::ir
