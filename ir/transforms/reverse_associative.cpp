@@ -5,6 +5,7 @@
 // follow for all t at once.
 #include "ir/associative.h"
 #include "ir/transforms/modes.h"
+#include "ir/transforms/vmap.h"
 
 namespace weft::ir::autodiff {
 namespace {
@@ -38,7 +39,7 @@ class AssociativeGradient {
     const Exprs arguments = joined(earlier, later, captures_);
     const Ports ports{joined(Mask(leaves_), active_.operands), active_.results};
     Exprs gradients =
-        part(pull_back(builder_, for_all_steps(arguments), arguments, ports).backward(later_totals), leaves_);
+        part(pull_back(builder_, for_all_steps(), arguments, ports).backward(later_totals), leaves_);
     for (int i = 0; i < leaves_; ++i) {
       if (active_.results[i])
         gradients[i] =
@@ -101,12 +102,10 @@ class AssociativeGradient {
   }
 
   // The combine, for each position along axis 0 of its operands.
-  [[nodiscard]] Graph for_all_steps(const Exprs& arguments) const {
-    Builder outer = region_builder(builder_);
-    const Exprs parameters = add_parameters(outer, builder_.graph().types(values_of(arguments)));
-    const LoopLayout each{.sequences = static_cast<int>(2 * leaves_)};
-    const Values results = values_of(add_node(outer, each.operation(steps_ - ends_, *combine_), parameters));
-    return std::move(outer).finish(results);
+  [[nodiscard]] Graph for_all_steps() const {
+    Mask operands(2 * leaves_, true);
+    operands.resize(combine_->parameters.size());
+    return map_over_items(*combine_, operands, Mask(leaves_, true), steps_ - ends_, builder_.guards());
   }
 
   Builder& builder_;

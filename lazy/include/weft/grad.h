@@ -43,7 +43,7 @@ Leaves record_custom_gradient(const TreeFunction& function, const BackwardRule& 
 /// Binds `function` with all arguments but the first, which must outlive the result.
 template <class F, class Tree, class... Rest>
 auto call_on_first(const F& function, const Tree& x, const Rest&... rest) {
-  return TreeCall([&](Tree first) { return function(std::move(first), rest...); }, x);
+  return TreeCall([&](const Tree& first) { return function(first, rest...); }, x);
 }
 
 /// Whether `T` is a loss, or a pair or tuple that starts with one.

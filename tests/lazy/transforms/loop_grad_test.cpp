@@ -251,7 +251,7 @@ TEST_SUITE("grad of loops") {
     };
     const TensorPair gradient = grad(parallel)(xs);
     CHECK(occurrences(dump(gradient), "= associative_scan") == 2);
-    CHECK(occurrences(dump(gradient), "carry(") == 0);
+    CHECK(occurrences(dump(gradient), "= scan") == 0);
     expect(gradient.first, grad(serial)(xs).first.to_vector<double>(), 1e-10);
     expect(grad([](const Tensor& x) { return cummax(x, 0)[-1]; })(ones({20'000}))[-1], {1});
   }
