@@ -17,8 +17,10 @@ constexpr std::size_t most_free_blocks = 1024;
 // Host data is kept for queued writes up to this much, with each counted as at least a block.
 constexpr std::int64_t most_source_bytes = 64 << 20;
 
-// Four sizes to a doubling, so that a tensor a little larger than the last finds its block.
+// Four sizes to a doubling, so that a tensor a little larger than the last finds its block. Without a pool
+// the size is exact, which shows a checker every stray access.
 std::int64_t capacity_for(std::int64_t bytes) {
+  if (jit::budgets.device_pool_bytes.limit() == 0) return std::max<std::int64_t>(bytes, 1);
   const auto step = std::max(static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)) / 4),
                              smallest_block);
   return std::max((bytes + step - 1) / step, std::int64_t{1}) * step;

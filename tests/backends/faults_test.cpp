@@ -11,7 +11,7 @@ namespace weft::testing {
 namespace {
 
 void on_each_device(void (*test)()) {
-  for (const Device device : {Device::reference(), Device::cpu()}) {
+  for (const Device device : {Device::reference(), default_device()}) {
     CAPTURE(device);
     const OnDevice scope(device);
     test();

@@ -4,11 +4,17 @@
 #include <weft/weft.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 namespace weft::testing {
 
 using ir::Literal;
+
+std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
+  const char* const text = std::getenv(variable);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
 
 Sizes sizes_of(const Tensor& tensor) {
   Sizes sizes;

@@ -37,6 +37,9 @@ struct HostTensor {
 };
 using HostTensors = std::vector<HostTensor>;
 
+/// The number in an environment variable, if that is set.
+std::uint64_t setting(const char* variable, std::uint64_t otherwise);
+
 /// The current sizes of `tensor`.
 Sizes sizes_of(const Tensor& tensor);
 

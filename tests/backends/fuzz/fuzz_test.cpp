@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <set>
 #include <stdexcept>
 
@@ -17,11 +16,6 @@ namespace weft::testing::fuzz {
 namespace {
 
 constexpr std::uint64_t default_count = 150;
-
-std::uint64_t setting(const char* variable, std::uint64_t otherwise) {
-  const char* const text = std::getenv(variable);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 // An input's data and marks depend on its own id, so they stay the same when the program is cut short.
 Random random_for(const Program& program, const Value& input, int purpose) {
@@ -75,9 +69,10 @@ std::string run_trial(const Program& program, const Function& compiled, const Fr
     return tensors;
   };
 
+  const Device device = default_device();
   const OnDevice oracle(Device::reference());
   const HostTensors want = cache.evaluate(main.record(upload(false)));
-  const OnDevice tested(Device::cpu());
+  const OnDevice tested(device);
   std::string problem;
   try {
     const HostTensors got = cache.evaluate(compiled(upload(true)));
@@ -218,7 +213,7 @@ void check_mapped(const Program& program) {
 }  // namespace
 
 TEST_SUITE("random programs") {
-  TEST_CASE("random programs give the same on cpu as on reference") {
+  TEST_CASE("random programs give the same on the default device as on reference") {
     const std::uint64_t first = setting("WEFT_FUZZ_SEED", 1);
     const std::uint64_t count = setting("WEFT_FUZZ_COUNT", default_count);
     for (std::uint64_t seed = first; seed < first + count; ++seed) {

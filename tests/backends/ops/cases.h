@@ -52,6 +52,9 @@ std::string letters_of(const OpCase& op);
 bool is_always_offset(const OpCase& op, char letter);
 /// Whether a letter sizes each axis of the inputs that is not 1, and no offset keeps one from being 1.
 bool sweeps_every_axis(const OpCase& op);
+/// Whether to run a case with `letter` at `size`, or symbolic at -1. For a device whose compiler is slow,
+/// WEFT_SWEEP_SHARE=N picks a fixed one in N.
+bool is_in_share(const OpCase& op, char letter, std::int64_t size);
 /// A case's inputs on the default device, with `letter` at `size`. If `marked`, the axes that it sizes
 /// are dynamic. The same arguments give the same data.
 Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t size, bool marked);

@@ -170,4 +170,12 @@ Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t siz
   return inputs;
 }
 
+// By a hash, so that a new case changes the share of no other.
+bool is_in_share(const OpCase& op, char letter, std::int64_t size) {
+  static const std::uint64_t share = setting("WEFT_SWEEP_SHARE", 1);
+  std::uint64_t seed = letter + 256 * size;
+  for (const char character : op.name) seed = 31 * seed + character;
+  return Random(seed).below(share) == 0;
+}
+
 }  // namespace weft::testing

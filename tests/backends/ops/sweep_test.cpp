@@ -34,7 +34,7 @@ void compare(const OpCase& op, const DTypes& dtypes, char letter, std::int64_t s
   };
   const HostTensors want = run(Device::reference(), false);
   HostTensors got;
-  CHECK_NOTHROW(got = run(Device::cpu(), marked));
+  CHECK_NOTHROW(got = run(default_device(), marked));
   const std::size_t per_dtype = want.size() / dtypes.size();
   for (std::size_t i = 0; i < got.size(); ++i) {
     const std::string problem = difference(got[i], want[i], tolerance_for(op.accuracy));
@@ -53,7 +53,7 @@ DTypes share_of(const DTypes& dtypes, std::size_t turn, std::size_t period) {
 }  // namespace
 
 TEST_SUITE("ops") {
-  TEST_CASE("cpu agrees with reference at constant sizes") {
+  TEST_CASE("the default device agrees with reference at constant sizes") {
     for (const OpCase& op : op_cases()) {
       SUBCASE(op.name.c_str()) {
         for (const char letter : letters_of(op)) {
@@ -62,17 +62,18 @@ TEST_SUITE("ops") {
           for (const std::int64_t size : sizes) {
             const bool deal = letter == 'n' && size > 0;
             const DTypes dtypes = deal ? share_of(op.dtypes, turn++, sizes.size() - 1) : DTypes{op.dtypes[0]};
-            compare(op, dtypes, letter, size, false, FreshCache());
+            if (is_in_share(op, letter, size)) compare(op, dtypes, letter, size, false, FreshCache());
           }
         }
       }
     }
   }
 
-  TEST_CASE("cpu agrees with reference at symbolic sizes and compiles once") {
+  TEST_CASE("the default device agrees with reference at symbolic sizes and compiles once") {
     for (const OpCase& op : op_cases()) {
       SUBCASE(op.name.c_str()) {
         for (const char letter : letters_of(op)) {
+          if (!is_in_share(op, letter, -1)) continue;
           const DTypes dtypes =
               letter == 'n' ? op.dtypes : share_of(op.dtypes, op.name.size(), op.dtypes.size());
           const FreshCache cache;

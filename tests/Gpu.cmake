@@ -1,0 +1,52 @@
+# The tests of the GPU backends, none of which needs a GPU. docs/gpu.md says what each proves.
+
+# A test that runs COMMAND with the variables of ENVIRONMENT.
+function(weft_add_gpu_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${test_COMMAND})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${test_ENVIRONMENT}")
+endfunction()
+
+weft_add_tests(gpu USES weft_test_main weft_test_support DEVICES opencl)
+add_executable(gpu_user programs/gpu_user.cpp)
+weft_set_options(gpu_user)
+target_link_libraries(gpu_user PRIVATE weft_test_options)
+add_dependencies(gpu_tests gpu_user)
+
+# PoCL takes half a second for each graph, so these run a share of what cpu does.
+weft_add_gpu_test(backends.opencl
+  COMMAND backends_tests "-tc=the default device agrees*,random programs give*"
+  ENVIRONMENT WEFT_DEVICE=opencl WEFT_SWEEP_SHARE=16 WEFT_FUZZ_COUNT=12)
+weft_add_gpu_test(faults.opencl COMMAND backends_tests -ts=faults ENVIRONMENT WEFT_DEVICE=opencl)
+
+find_program(WEFT_OCLGRIND oclgrind REQUIRED)
+weft_add_gpu_test(gpu.oclgrind
+  COMMAND ${WEFT_OCLGRIND} --data-races --uniform-writes --check-api $<TARGET_FILE:gpu_tests> -ts=kernels
+  ENVIRONMENT WEFT_DEVICE=opencl)
+# It reports on stderr, and leaves the exit status alone.
+set_tests_properties(gpu.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel: |Oclgrind - |OCLGRIND")
+
+find_path(WEFT_CUDA_INCLUDE_DIR nvrtc.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
+find_path(WEFT_CUDNN_INCLUDE_DIR cudnn.h HINTS ${WEFT_CUDA_INCLUDE_DIR})
+if(NOT WEFT_CUDA_INCLUDE_DIR OR NOT WEFT_CUDNN_INCLUDE_DIR)
+  message(WARNING "There is no CUDA toolkit with cuDNN, so the CUDA backend is built but not tested.")
+  return()
+endif()
+
+set(fake_folder ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
+add_library(fake_cuda MODULE programs/fake_cuda.cpp)
+set_target_properties(fake_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${fake_folder})
+file(MAKE_DIRECTORY ${fake_folder})
+foreach(name libcuda.so.1 libcublas.so.13 libcudnn.so.9)
+  file(CREATE_LINK libfake_cuda.so ${fake_folder}/${name} SYMBOLIC)
+endforeach()
+
+add_executable(cuda_tests cuda/cuda_test.cpp cuda/declarations.cpp gpu/programs.cpp backends/ops/cases.cpp
+  backends/ops/inputs.cpp)
+target_link_libraries(cuda_tests PRIVATE weft_test_main weft_test_support weft_test_options ${CMAKE_DL_LIBS})
+add_dependencies(cuda_tests fake_cuda)
+foreach(target fake_cuda cuda_tests)
+  weft_set_options(${target})
+  target_include_directories(${target} SYSTEM PRIVATE ${WEFT_CUDA_INCLUDE_DIR} ${WEFT_CUDNN_INCLUDE_DIR})
+endforeach()
+weft_add_gpu_test(cuda.fake COMMAND cuda_tests ENVIRONMENT LD_LIBRARY_PATH=${fake_folder} WEFT_SWEEP_SHARE=16)
