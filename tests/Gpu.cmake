@@ -19,10 +19,11 @@ weft_add_gpu_test(backends.opencl
   ENVIRONMENT WEFT_DEVICE=opencl WEFT_SWEEP_SHARE=16 WEFT_FUZZ_COUNT=12)
 weft_add_gpu_test(faults.opencl COMMAND backends_tests -ts=faults ENVIRONMENT WEFT_DEVICE=opencl)
 
-find_program(WEFT_OCLGRIND oclgrind REQUIRED)
-weft_add_gpu_test(gpu.oclgrind
-  COMMAND ${WEFT_OCLGRIND} --data-races --uniform-writes --check-api $<TARGET_FILE:gpu_tests> -ts=kernels
-  ENVIRONMENT WEFT_DEVICE=opencl)
+# As the loader's only driver, since a preloaded one would not replace a library that is opened by name.
+find_library(WEFT_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind REQUIRED)
+weft_add_gpu_test(gpu.oclgrind COMMAND gpu_tests -ts=kernels
+  ENVIRONMENT WEFT_DEVICE=opencl OCL_ICD_VENDORS=${WEFT_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
+              OCLGRIND_CHECK_API=1)
 # It reports on stderr, and leaves the exit status alone.
 set_tests_properties(gpu.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel: |Oclgrind - |OCLGRIND")
 

@@ -131,6 +131,9 @@ class Planner final : public Sequencer {
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
+    // A scatter checks its index even if it has nowhere to write.
+    const auto has_work = [&](const Stage& stage) { return stage.overwrites || (stage.in_memory && graph.type(stage.value()).elements() != 0); };
+    if (std::ranges::none_of(group.stages, has_work)) return;
     PendingLaunch pending(graph, place_of, target_.limits());
     for (const Stage& stage : group.stages) {
       for (const Element& element : stage.elements) {

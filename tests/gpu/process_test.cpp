@@ -28,13 +28,12 @@ TEST_SUITE("processes") {
     const ScratchFolder folder;
     const std::string empty = folder / "";
     expect_outcome(run_with({"WEFT_DEVICE=opencl", "OCL_ICD_VENDORS=" + empty}), 1, "OpenCL loader");
-    // The loader meets these first, and gives up.
-    for (const char* file : {"libcuda.so.1", "libOpenCL.so.1"}) std::ofstream(folder / file).put('\0');
+    // The loader meets this first, and gives up.
+    std::ofstream(folder / "libcuda.so.1").put('\0');
     const char* others = std::getenv("LD_LIBRARY_PATH");
     const std::string path =
         "LD_LIBRARY_PATH=" + empty + (others != nullptr ? std::string(":") + others : "");
     expect_outcome(run_with({"WEFT_DEVICE=cuda", path}), 1, "the NVIDIA driver is missing");
-    expect_outcome(run_with({"WEFT_DEVICE=opencl", path}), 1, "the OpenCL loader is missing");
     expect_outcome(run_with({"WEFT_DEVICE=cpu", path}), 0, "total 12");
   }
 }

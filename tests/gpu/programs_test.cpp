@@ -29,6 +29,11 @@ void check_all(std::span<const GpuProgram> programs) {
 }  // namespace
 
 TEST_SUITE("kernels") {
+  TEST_CASE("if races are looked for, the device is the one that finds them") {
+    const std::string device = default_device().properties().front().second;
+    CHECK(device.starts_with("Oclgrind") == (setting("OCLGRIND_DATA_RACES", 0) == 1));
+  }
+
   TEST_CASE("each way of sharing work gives what the interpreter does") { check_all(kernel_programs()); }
 
   TEST_CASE("a bad index comes back from any group, and nothing strays") {

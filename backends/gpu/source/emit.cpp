@@ -1,5 +1,8 @@
 // A point of the grid is a group of threads, and a loop in lanes is shared among them. All else runs alike in
 // every thread, so any barrier there is reached by all, and only thread 0 stores.
+//
+// No barrier lies under a branch or behind a return, which compilers for CPUs get wrong. So a branch that the
+// group takes together runs both arms under a flag, and a thread that fails runs on without touching memory.
 #include "backends/gpu/source/emit.h"
 
 #include <fmt/format.h>
@@ -12,6 +15,7 @@
 #include "backends/gpu/source/footprint.h"
 #include "backends/gpu/source/wide.h"
 #include "ir/size.h"
+#include "jit/overloaded.h"
 
 namespace weft::gpu {
 namespace {
@@ -35,6 +39,7 @@ class SourceEmitter {
     for (std::size_t i = 0; i < kernel_.sizes.size(); ++i)
       symbols_[kernel_.sizes[i]] = number(first_size + i);
     line("const i32 lane = lane_number();");
+    if (layout_.has_record) line("bool {} = true;", flags_.sound = "sound");
     for (int memory = 0; memory < std::ssize(kernel_.memories); ++memory) declare(memory);
     grid();
     std::string shared;
@@ -63,30 +68,30 @@ class SourceEmitter {
   }
 
   void operator()(const jit::kernel::Load& load) {
-    const bool is_wide = std::ranges::count(wide_.loads, &load) > 0;
-    define(load.result,
-           is_wide ? fmt::format("in{}.at[j]", load.result.id) : element(load.memory, size(load.index)));
+    if (std::ranges::count(wide_.loads, &load) > 0) return define(load.result, fmt::format("in{}.at[j]", load.result.id));
+    const std::string source = element(load.memory, size(load.index));
+    const std::string test = is_register(load.memory, load.index) ? "" : all_of({flags_.taken, flags_.sound});
+    define(load.result, test.empty() ? source : fmt::format("{} ? {} : 0", test, source));
   }
 
   void operator()(const jit::kernel::Store& store) {
     const std::string value = name_of(store.value);
     if (std::ranges::count(wide_.stores, &store) > 0) return line("out{}.at[j] = {};", store.memory, value);
     const std::string target = element(store.memory, size(store.index));
-    if (!store.combine) return line("{}{} = {};", first_only(store.memory), target, value);
+    const std::string head = provided({flags_.taken, is_register(store.memory, store.index) ? "" : flags_.sound, is_writer(store.memory)});
+    if (!store.combine) return line("{}{} = {};", head, target, value);
     const DType dtype = kernel_.dtype(store.value);
-    const std::string atomic =
-        functions_.atomic(ir::info(*store.combine).name, dtype, combined(*store.combine, dtype, "old", "x"));
-    line("{}{}(&{}, {});", first_only(store.memory), atomic, target, value);
+    const std::string atomic = functions_.atomic(ir::info(*store.combine).name, dtype, combined(*store.combine, dtype, "old", "x"));
+    line("{}{}(&{}, {});", head, atomic, target, value);
   }
 
   void operator()(const jit::kernel::Copy& copy) {
     const std::string assignment = fmt::format("{} = {};", element(copy.to, size(copy.to_index) + " + j"),
                                                element(copy.from, size(copy.from_index) + " + j"));
     if (is_shared_out(copy, layout_))
-      return line("for (i64 j = lane; j < {}; j += {}) {}", size(copy.elements), layout_.threads, assignment);
+      return line("{}for (i64 j = lane; j < {}; j += {}) {}", provided({flags_.taken}), size(copy.elements), layout_.threads, assignment);
     const bool is_short = copy.elements.is_constant() && copy.elements.constant() <= longest_unrolled_copy;
-    line("{}{{ {}for (i64 j = 0; j < {}; ++j) {} }}", first_only(copy.to), is_short ? "UNROLL " : "",
-         size(copy.elements), assignment);
+    line("{}{{ {}for (i64 j = 0; j < {}; ++j) {} }}", provided({flags_.taken, is_writer(copy.to)}), is_short ? "UNROLL " : "", size(copy.elements), assignment);
   }
 
   // Other threads hide the wait for memory, and all arrays are declared at the top.
@@ -98,28 +103,29 @@ class SourceEmitter {
   void operator()(const jit::kernel::Fail& fail) {
     std::array<std::string, 3> details{"0", "0", "0"};
     std::ranges::transform(fail.details, details.begin(), name_of);
-    line("if ({}) {{ {}(record, {} + {}, {}); {} }}", name_of(fail.failed), functions_.name("fail", i64),
-         number(KernelLayout::site_number), fail.site, fmt::join(details, ", "), give_up());
+    scope(fmt::format("if ({})", all_of({flags_.taken, flags_.sound, name_of(fail.failed)})), [&] {
+      line("{}(record, {} + {}, {});", functions_.name("fail", i64), number(KernelLayout::site_number), fail.site, fmt::join(details, ", "));
+      line("{} = false;", flags_.sound);
+    });
   }
 
   void operator()(const jit::kernel::If& branch) {
+    const auto* flag = std::get_if<Reg>(&branch.condition);
+    const std::string test = flag != nullptr ? name_of(*flag) : size(std::get<Size>(branch.condition)) + " < 0";
     const bool has_result = branch.result.id >= 0;
+    if (!has_result && !is_alone()) {
+      run_under(test, branch.yes);
+      return run_under(fmt::format("!({})", test), branch.no);
+    }
     if (has_result) line("{} {};", register_type(kernel_.dtype(branch.result)), name_of(branch.result));
-    const Footprint before = unsettled_;
     const auto arm = [&](const std::string& head, const jit::kernel::Block& statements, Reg value) {
-      unsettled_ = before;
       scope(head, [&] {
         block(statements);
         if (has_result) line("{} = {};", name_of(branch.result), name_of(value));
       });
-      return unsettled_;
     };
-    const auto* flag = std::get_if<Reg>(&branch.condition);
-    const std::string test =
-        flag != nullptr ? name_of(*flag) : size(std::get<Size>(branch.condition)) + " < 0";
-    const Footprint after_yes = arm(fmt::format("if ({})", test), branch.yes, branch.yes_value);
+    arm(fmt::format("if ({})", test), branch.yes, branch.yes_value);
     arm("else", branch.no, branch.no_value);
-    unsettled_.add(after_yes);
   }
 
   void operator()(const jit::kernel::Loop& loop) {
@@ -128,8 +134,7 @@ class SourceEmitter {
       line("{} {} = {};", register_type(kernel_.dtype(sum.result)), name_of(sum.result),
            name_of(sum.initial));
     const std::string index = fresh("i");
-    repeat(fmt::format("for (i64 {0} = {1}; {0} < {2}; ++{0})", index, size(loop.begin),
-                       size(loop.begin + loop.extent)),
+    repeat(fmt::format("for (i64 {0} = {1}; {2}; ++{0})", index, size(loop.begin), goes_on(loop, index)),
            footprint(loop.body), [&] { iterate(loop, index, [](Reg result) { return name_of(result); }); });
   }
 
@@ -140,10 +145,9 @@ class SourceEmitter {
     whole.add(footprint(loop.body));
     repeat(fmt::format("for (;; ++{})", index), whole, [&] {
       block(loop.test);
-      line("if (!{}) break;", name_of(loop.go));
+      line("if (!({})) break;", all_of({flags_.taken, flags_.sound, name_of(loop.go)}));
       block(loop.body);
-      scope(fmt::format("if ({} % {} == {})", index, steps_between_looks, steps_between_looks - 1),
-            [&] { stop_if_failed(); });
+      look_for_failure(fmt::format("{} % {} == {}", index, steps_between_looks, steps_between_looks - 1));
     });
     unsettled_.add(footprint(loop.test));
   }
@@ -151,11 +155,30 @@ class SourceEmitter {
  private:
   using Emit = std::function<void()>;
 
+  // The variables that say whether the code at hand takes effect, where it may not.
+  struct Flags {
+    std::string taken{};  // Its arm of a branch is the one that the group takes.
+    std::string sound{};  // No check before it has failed.
+    bool in_lanes = false;
+  };
+
   static std::string name_of(Reg reg) { return fmt::format("r{}", reg.id); }
   std::string fresh(std::string_view stem) { return fmt::format("{}{}", stem, names_++); }
-  [[nodiscard]] bool in_lanes() const { return !end_of_lanes_.empty(); }
-  [[nodiscard]] std::string give_up() const {
-    return in_lanes() ? fmt::format("goto {};", end_of_lanes_) : "return;";
+  [[nodiscard]] bool is_alone() const { return flags_.in_lanes || layout_.threads == 1; }
+
+  // Empty tests count as true.
+  static std::string all_of(std::vector<std::string> tests) {
+    std::erase(tests, "");
+    return fmt::format("{}", fmt::join(tests, " && "));
+  }
+
+  static std::string provided(std::vector<std::string> tests) {
+    const std::string all = all_of(std::move(tests));
+    return all.empty() ? "" : fmt::format("if ({}) ", all);
+  }
+
+  std::string goes_on(const jit::kernel::Loop& loop, const std::string& index, const std::string& also = {}) {
+    return all_of({flags_.taken, also, fmt::format("{} < {}", index, size(loop.begin + loop.extent))});
   }
 
   [[nodiscard]] std::string number(std::size_t position) const {
@@ -176,9 +199,12 @@ class SourceEmitter {
     return fmt::format("m{}[{}]", memory, index);
   }
 
-  [[nodiscard]] std::string_view first_only(int memory) const {
-    return in_lanes() || layout_.threads == 1 || layout_.spaces[memory] == Space::own ? ""
-                                                                                      : "if (lane == 0) ";
+  [[nodiscard]] std::string is_writer(int memory) const {
+    return is_alone() || layout_.spaces[memory] == Space::own ? "" : "lane == 0";
+  }
+
+  [[nodiscard]] bool is_register(int memory, const Size& index) const {
+    return layout_.spaces[memory] == Space::own && index.is_constant() && kernel_.memories[memory].elements != 0;
   }
 
   template <class... Args>
@@ -191,7 +217,7 @@ class SourceEmitter {
   }
 
   void scope(const std::string& head, const Emit& inside) {
-    line("{} {{", head);
+    line("{}{}{{", head, head.empty() ? "" : " ");
     ++depth_;
     auto outside = symbols_;
     inside();
@@ -207,23 +233,32 @@ class SourceEmitter {
 
   // Inside lanes, each thread is on its own.
   [[nodiscard]] Footprint footprint(const auto& code) const {
-    return in_lanes() ? Footprint() : Footprint(code, layout_);
+    return flags_.in_lanes ? Footprint() : Footprint(code, layout_);
   }
 
   void settle_before(const Footprint& next) {
-    if (in_lanes() || !unsettled_.conflicts_with(next)) return;
+    if (flags_.in_lanes || !unsettled_.conflicts_with(next)) return;
     barrier();
     unsettled_ = {};
   }
 
+  static bool may_hold_barriers(const jit::kernel::Statement& statement) {
+    return std::visit(jit::Overloaded{[](const jit::kernel::Loop& loop) { return loop.lanes == 1; },
+                                      [](const jit::kernel::If& branch) { return branch.result.id < 0; },
+                                      [](const jit::kernel::While&) { return true; }, [](const auto&) { return false; }},
+                      statement.form);
+  }
+
+  void run_under(const std::string& test, const jit::kernel::Block& statements) {
+    const std::string outer = std::exchange(flags_.taken, fresh("taken"));
+    line("const bool {} = {};", flags_.taken, all_of({outer, test}));
+    scope("", [&] { block(statements); });
+    flags_.taken = outer;
+  }
+
   void block(const jit::kernel::Block& statements) {
     for (const jit::kernel::Statement& statement : statements) {
-      const auto* loop = std::get_if<jit::kernel::Loop>(&statement.form);
-      const bool is_one_piece = loop != nullptr
-                                    ? loop->lanes > 1
-                                    : !std::holds_alternative<jit::kernel::If>(statement.form) &&
-                                          !std::holds_alternative<jit::kernel::While>(statement.form);
-      const Footprint own = is_one_piece ? footprint(statement) : Footprint();
+      const Footprint own = may_hold_barriers(statement) ? Footprint() : footprint(statement);
       settle_before(own);
       unsettled_.add(own);
       std::visit(*this, statement.form);
@@ -257,18 +292,16 @@ class SourceEmitter {
       line("{} totals{}[] = {{{}}};", register_type(dtype), sum.result.id,
            fmt::join(std::vector(each, literal_text(ir::identity(sum.combine, dtype))), ", "));
     }
-    end_of_lanes_ = fresh("done");
     const std::string index = fresh("i");
-    const std::string end = size(loop.begin + loop.extent);
-    scope(fmt::format("for (i64 {0} = {1} + lane * {2}; {0} < {3}; {0} += {4})", index, size(loop.begin),
-                      each, end, layout_.threads * each),
-          [&] {
-            if (each == 1)
-              return iterate(loop, index, [](Reg result) { return fmt::format("totals{}[0]", result.id); });
-            line("const i64 left = {} - {};", end, index);
-            iterate_neighbours(loop, index);
-          });
-    line("{}:;", std::exchange(end_of_lanes_, {}));
+    const std::string head = fmt::format("for (i64 {0} = {1} + lane * {2}; {3}; {0} += {4})", index, size(loop.begin), each, goes_on(loop, index, flags_.sound), layout_.threads * each);
+    const Flags outside = std::exchange(flags_, {.in_lanes = true});
+    scope(head, [&] {
+      if (may_stop(loop.body)) line("bool {} = true;", flags_.sound = "lane_sound");
+      if (each == 1) return iterate(loop, index, [](Reg result) { return fmt::format("totals{}[0]", result.id); });
+      line("const i64 left = {} - {};", size(loop.begin + loop.extent), index);
+      iterate_neighbours(loop, index);
+    });
+    flags_ = outside;
     for (const jit::kernel::Accumulator& sum : loop.accumulators) fold_across(sum, each);
   }
 
@@ -331,14 +364,15 @@ class SourceEmitter {
     unsettled_ = {};
   }
 
-  void stop_if_failed() {
-    const std::string has_failed = functions_.name("has_failed", i64) + "(record)";
-    if (in_lanes() || layout_.threads == 1) return line("if ({}) {}", has_failed, give_up());
+  void look_for_failure(const std::string& is_time) {
+    const std::string has_failed = fmt::format("{} && {}(record)", is_time, functions_.name("has_failed", i64));
+    if (is_alone()) return line("if ({}) {} = false;", has_failed, flags_.sound);
     shared_arrays_.insert("i32 stop");
     barrier();
     line("if (lane == 0) stop = {};", has_failed);
     barrier();
-    line("if (stop) return;");
+    line("if (stop) {} = false;", flags_.sound);
+    unsettled_ = {};
   }
 
   // A launch may have fewer groups than tiles. Tiles share no output, but reuse their group's arrays.
@@ -420,7 +454,7 @@ class SourceEmitter {
   std::set<std::string> shared_arrays_;
   Footprint unsettled_;  // What has been touched since the last barrier.
   bool has_barrier_ = false;
-  std::string end_of_lanes_;  // Inside lanes, where a thread that fails goes to wait for the others.
+  Flags flags_;
   WideAccesses wide_;
 };
 

@@ -106,14 +106,21 @@ void for_each_statement(const kernel::Block& block, const Visitor& visit, bool i
   }
 }
 
+bool may_stop(const kernel::Block& block) {
+  bool found = false;
+  for_each_statement(block, [&](const kernel::Statement& statement, bool /*in_lanes*/) {
+    found = found || std::holds_alternative<kernel::Fail>(statement.form) || std::holds_alternative<kernel::While>(statement.form);
+  });
+  return found;
+}
+
 KernelLayout lay_out(const kernel::Kernel& kernel) {
   KernelLayout layout;
   for_each_statement(kernel.body, [&](const kernel::Statement& statement, bool /*in_lanes*/) {
     if (const auto* loop = std::get_if<kernel::Loop>(&statement.form))
       layout.threads = std::max(layout.threads, loop->lanes);
-    layout.has_record = layout.has_record || std::holds_alternative<kernel::Fail>(statement.form) ||
-                        std::holds_alternative<kernel::While>(statement.form);
   });
+  layout.has_record = may_stop(kernel.body);
   place_arrays(kernel, layout);
   place_arguments(kernel, layout);
   return layout;

@@ -46,6 +46,9 @@ void for_each_statement(const jit::kernel::Block& block, const Visitor& visit, b
 /// Visits each statement that `statement` holds, at any depth.
 void for_each_inside(const jit::kernel::Statement& statement, const Visitor& visit, bool in_lanes = false);
 
+/// Whether `block` can fail, or has a loop that must end when something else has.
+bool may_stop(const jit::kernel::Block& block);
+
 /// The layout of `kernel`. Throws LimitError if it has more outputs than a device takes parameters.
 KernelLayout lay_out(const jit::kernel::Kernel& kernel);
 

@@ -26,9 +26,10 @@ WideAccesses find_wide_accesses(const jit::kernel::Kernel& kernel, const jit::ke
   };
 
   WideAccesses wide;
+  const bool has_checks = may_stop(loop.body);  // A load must then wait for them.
   for (const jit::kernel::Statement& statement : loop.body) {
     const auto* load = std::get_if<Load>(&statement.form);
-    if (is_run(load) && stores[load->memory] == 0) wide.loads.push_back(load);
+    if (!has_checks && is_run(load) && stores[load->memory] == 0) wide.loads.push_back(load);
     const auto* store = std::get_if<Store>(&statement.form);
     if (is_run(store) && stores[store->memory] == 1 && loads[store->memory] == 0)
       wide.stores.push_back(store);
