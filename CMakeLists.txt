@@ -27,6 +27,7 @@ add_library(weft::weft ALIAS weft)
 target_link_libraries(weft PRIVATE "$<BUILD_INTERFACE:weft_ir;weft_jit;weft_backends;weft_lazy>")
 # Calls inside the library are direct, and skip the procedure linkage table.
 target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
+target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 # The disk cache tells builds apart by this hash of the library, which some toolchains leave out.
 target_link_options(weft PRIVATE LINKER:--build-id=sha1)
 target_compile_features(weft PUBLIC cxx_std_20)

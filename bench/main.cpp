@@ -88,6 +88,7 @@ double warm_ms(const auto& work) {
 
 void race(const Case& entry, const Marks& marks, const fs::path& input_folder,
           const fs::path& output_folder) {
+  const Device device = default_device();
   const auto call = [&](const std::vector<Inputs>& evaluations) {
     Outputs all;
     for (const Inputs& arguments : evaluations) {
@@ -95,12 +96,14 @@ void race(const Case& entry, const Marks& marks, const fs::path& input_folder,
       eval(outputs);
       all.insert(all.end(), outputs.begin(), outputs.end());
     }
+    device.wait();
     return all;
   };
 
   const Inputs inputs = read(input_folder);
   const std::vector<Inputs> evaluations = prepare(entry, inputs, marks);
   Outputs outputs;
+  device.wait();
   const double first = time_ms([&] { outputs = call(evaluations); });
   write(output_folder, outputs);
   const double warm = warm_ms([&] { call(evaluations); });

@@ -90,6 +90,8 @@ class Backend {
   [[nodiscard]] virtual Buffer upload(const Buffer& host) { return host; }
   /// A buffer of this device as host data, once all that writes it has finished.
   [[nodiscard]] virtual Buffer download(const Buffer& buffer) { return buffer; }
+  /// Returns once all the work that this thread has started is done.
+  virtual void wait() {}
 };
 
 /// The backend called `name`: "cpu" or "reference". Throws DeviceError, listing those that exist.

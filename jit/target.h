@@ -135,8 +135,6 @@ class Target : public Backend {
   [[nodiscard]] virtual bool is_true(Address flag) = 0;
   /// A record for one run; or null if kernels have finished when they return.
   [[nodiscard]] virtual std::unique_ptr<FailureRecord> open_record() { return nullptr; }
-  /// Returns once all the work that this thread has started is done. The profiler times steps with it.
-  virtual void wait() {}
 
  private:
   std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);

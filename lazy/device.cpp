@@ -57,6 +57,8 @@ std::string Device::name() const { return Access::backend(*this).name(); }
 
 jit::Backend::Properties Device::properties() const { return Access::backend(*this).properties(); }
 
+void Device::wait() const { Access::backend(*this).wait(); }
+
 std::ostream& operator<<(std::ostream& out, Device device) { return out << device.name(); }
 
 Device default_device() {

@@ -1,3 +1,5 @@
+include_directories(.)
+
 add_executable(nile_kalman nile_kalman.cpp)
 weft_set_options(nile_kalman)
 target_link_libraries(nile_kalman PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
@@ -18,7 +20,6 @@ target_link_libraries(train_gru PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.cpp)
 add_library(samples_common STATIC ${common_sources})
 weft_set_options(samples_common)
-target_include_directories(samples_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(samples_common PUBLIC weft::weft CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
 find_path(WEFT_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb REQUIRED)

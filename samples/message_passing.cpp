@@ -11,6 +11,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "common/device_option.h"
+
 using namespace weft;
 
 namespace {
@@ -97,6 +99,7 @@ std::int64_t report(const Layer& layer, const Network& network) {
   const auto [rank, node] = topk(page_rank(network), 1);
   const Tensor activation = mean(embed(layer, network));
   eval(rank, node, activation);
+  rank.device().wait();
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   fmt::print("{} nodes, {} edges: node {} leads with {:.6f}, mean activation {:.4f}, {:.1f} ms\n",
              network.nodes().value(), network.from.shape(0).value(), node.item<std::int64_t>(),
@@ -109,6 +112,7 @@ std::int64_t report(const Layer& layer, const Network& network) {
 int main(int argc, char** argv) {
   std::string path;
   CLI::App app{"Ranks and embeds the nodes of directed graphs."};
+  common::add_device_option(app);
   const auto* given =
       app.add_option("edges", path, "A .npy file of [count, 2] nodes (default: random graphs)");
   CLI11_PARSE(app, argc, argv);

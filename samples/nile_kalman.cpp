@@ -16,6 +16,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/device_option.h"
+
 using namespace weft;
 
 namespace {
@@ -150,6 +152,7 @@ Estimate report(const Model& model, const Tensor& readings) {
   const auto start = std::chrono::steady_clock::now();
   Estimate estimate = filter(model, readings);
   eval(estimate);
+  readings.device().wait();
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
   fmt::print("{:>9} {:>16.4f} {:>12.4f} {:>10.3f} {:>16}\n", readings.shape(0).value(),
              estimate.log_likelihood.item<double>(), estimate.last_level.item<double>(), time.count(),
@@ -179,6 +182,7 @@ int main(int argc, char** argv) {
   double noise = published_noise;
   double drift = published_drift;
   CLI::App app{"Filters a series with the local level model, and then fits its variances."};
+  common::add_device_option(app);
   const auto* given =
       app.add_option("series", path, "A 1-D .npy file, with NaN for missing readings (default: the Nile)");
   app.add_option("--noise", noise, "The variance of a reading")->capture_default_str();

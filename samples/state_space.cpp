@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/device_option.h"
+
 using namespace weft;
 
 namespace {
@@ -109,6 +111,7 @@ int main(int argc, char** argv) {
   int steps = 4096;
   int chunk = 500;
   CLI::App app{"Runs a state-space layer by scan, by associative_scan and in streamed chunks."};
+  common::add_device_option(app);
   app.add_option("--steps", steps, "The length of the sequence")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();

@@ -11,6 +11,8 @@
 #include <numbers>
 #include <utility>
 
+#include "common/device_option.h"
+
 using namespace weft;
 
 namespace {
@@ -123,6 +125,7 @@ int main(int argc, char** argv) {
   int longest = 40;
   double rate = 0.02;
   CLI::App app{"Trains a small recurrent network to add the marked numbers of sequences of varying length."};
+  common::add_device_option(app);
   app.add_option("--steps", steps, "The number of batches")
       ->check(CLI::Range(1, 100'000'000))
       ->capture_default_str();

@@ -21,11 +21,15 @@ weft_add_gpu_test(faults.opencl COMMAND backends_tests -ts=faults ENVIRONMENT WE
 
 # As the loader's only driver, since a preloaded one would not replace a library that is opened by name.
 find_library(WEFT_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind REQUIRED)
-weft_add_gpu_test(gpu.oclgrind COMMAND gpu_tests -ts=kernels
-  ENVIRONMENT WEFT_DEVICE=opencl OCL_ICD_VENDORS=${WEFT_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
-              OCLGRIND_CHECK_API=1)
+set(oclgrind WEFT_DEVICE=opencl OCL_ICD_VENDORS=${WEFT_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
+  OCLGRIND_CHECK_API=1)
+weft_add_gpu_test(gpu.oclgrind COMMAND gpu_tests -ts=kernels ENVIRONMENT ${oclgrind})
 # It reports on stderr, and leaves the exit status alone.
-set_tests_properties(gpu.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Kernel: |Oclgrind - |OCLGRIND")
+set(finding "Kernel: |Oclgrind - |OCLGRIND")
+set_tests_properties(gpu.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION ${finding})
+weft_add_gpu_test(gpu.oclgrind_without_barriers COMMAND gpu_tests -ts=kernels "-tc=each way*" -sc=layer_norm
+  ENVIRONMENT ${oclgrind} OCLGRIND_MAX_ERRORS=1 "OCLGRIND_BUILD_OPTIONS=-Dbarrier(fences)=")
+set_tests_properties(gpu.oclgrind_without_barriers PROPERTIES PASS_REGULAR_EXPRESSION ${finding})
 
 find_path(WEFT_CUDA_INCLUDE_DIR nvrtc.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 find_path(WEFT_CUDNN_INCLUDE_DIR cudnn.h HINTS ${WEFT_CUDA_INCLUDE_DIR})

@@ -127,7 +127,8 @@ class Painter {
 
   void draw_step(Wiring& wiring, const Unit& unit) {
     const auto framed = [&](const ir::Node* last, std::string_view look, std::vector<const ir::Node*> nodes) {
-      dot_.cluster({titles_.at(last)}, look, [&] { draw_nodes(wiring, nodes); });
+      dot_.cluster({titles_.contains(last) ? titles_.at(last) : "empty"}, look,
+                   [&] { draw_nodes(wiring, nodes); });
     };
     const Overloaded draw{
         [&](const Group& group) {

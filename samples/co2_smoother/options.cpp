@@ -5,6 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 
+#include "common/device_option.h"
+
 namespace co2 {
 namespace {
 
@@ -41,6 +43,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   const auto set_save = [&](const std::string& path) { options.save = path; };
 
   CLI::App app{"Splits a series into a trend and a season, fills its gaps, and plots them."};
+  common::add_device_option(app);
   auto* const series = app.add_option(
       "series", options.series, "A 1-D .npy file, with NaN for missing readings (default: Mauna Loa's CO2)");
   series->needs(app.add_option("--period", model.period, "The length of a season in steps"));

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <limits>
 
+#include "common/device_option.h"
 #include "common/dump_option.h"
 
 namespace gpt2 {
@@ -25,6 +26,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   const auto positive = CLI::Range(1, std::numeric_limits<int>::max()).description("");
   Options options;
   CLI::App app{"Continues texts with GPT-2. Without a prompt, the model starts its own."};
+  common::add_device_option(app);
   app.add_option("model", options.folder, "The folder that samples/gpt2/download filled")->required();
   // Not as a list, which CLI11 would split where a text stands in square brackets.
   app.add_option("-p,--prompt", "The beginning of a text; repeat it for several")

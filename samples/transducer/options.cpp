@@ -4,6 +4,8 @@
 #include <map>
 #include <string>
 
+#include "common/device_option.h"
+
 namespace transducer {
 
 std::variant<Options, int> parse_options(int argc, const char* const* argv) {
@@ -18,6 +20,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   const auto set_dump = [&](const std::string& stage) { options.dump = stages.at(stage); };
 
   CLI::App app{"Transcribes frames of features with a transducer (RNN-T)."};
+  common::add_device_option(app);
   auto* const utterances = app.add_option("utterances", options.utterances,
                                           ".npy files of [frames, features] (default: the demo's three)");
   const auto* const weights =

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "common/device_option.h"
 #include "common/dump_option.h"
 
 namespace vit {
@@ -42,6 +43,7 @@ std::variant<Options, int> parse_options(int argc, const char* const* argv) {
   const auto set_save = [&](const std::string& path) { options.save = path; };
 
   CLI::App app{"Classifies images with a Vision Transformer."};
+  common::add_device_option(app);
   app.add_option("model", options.folder, "The folder that samples/vit/download filled")->required();
   app.add_option("images", options.images, "JPEG or PNG files")->required();
   app.add_option("--top", options.top, "How many labels to print for an image")

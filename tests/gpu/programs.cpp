@@ -53,7 +53,7 @@ const std::vector<GpuProgram> with_kernels{
   {"a transpose", []() -> Tensors { return {transpose(marked({33, 5, 41}), {2, 0, 1}) + 1}; }, {}, 1},
   {"more inputs than parameters", []() -> Tensors {
      Tensors pieces;
-     for (int i = 0; i < 140; ++i) pieces.push_back(marked({1 + i % 7}, i16));
+     for (int i = 0; i < 140; ++i) pieces.push_back(drawn({1 + i % 7}, i16));
      return {concatenate(pieces)}; },
    {"(GLOBAL const u8*)table"}},
 
@@ -105,9 +105,9 @@ const std::vector<GpuProgram> with_kernels{
      return {fold([](Tensor c, Tensor x) { return tanh(transpose(c) + x); }, drawn({110, 110}), drawn({3}))}; },
    {"repeat"}, -1, 1e-6},
   {"while and cond on one thread", []() -> Tensors { return {collatz_steps(drawn({}, i32, 27, 27))}; },
-   {"KERNEL(1)"}, 1},
+   {"KERNEL(1)"}, 3},
   {"while and cond in a group", []() -> Tensors { return {collatz_steps(drawn({100}, i32, 7, 7))}; },
-   {"stop"}},
+   {"stop"}, 3},
 
   {"a running sum", []() -> Tensors { return {cumsum(marked({17'001}), 0)}; }, {"KERNEL(64)"}},
   {"an associative scan in reverse", [] {

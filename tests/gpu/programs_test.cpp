@@ -61,6 +61,13 @@ TEST_SUITE("kernels") {
   }
 }
 
+TEST_CASE("a real-time call is refused") {
+  std::array<float, 2> samples{};
+  const auto twice = jit([](Tensor x) { return x * 2; });
+  CHECK_THROWS_WITH_AS(std::ignore = twice.bind({samples}, drawn({2})),
+                       doctest::Contains("cannot run in real time"), DeviceError);
+}
+
 TEST_SUITE("libraries") {
   TEST_CASE("a library gives what the interpreter does") { check_all(library_programs()); }
 }

@@ -155,6 +155,8 @@ CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) { *stream = new CU
 CUresult cuStreamDestroy(CUstream stream) { delete stream; return CUDA_SUCCESS; }
 CUresult cuStreamSynchronize(CUstream stream) { return verdict(is_current(stream)); }
 CUresult cuMemFree(CUdeviceptr pointer) { return verdict(allocations.erase(pointer) == 1); }
+// NVRTC asks for this, for a cache of its own.
+CUresult cuGetExportTable(const void** /*table*/, const CUuuid* /*which*/) { return CUDA_ERROR_NOT_SUPPORTED; }
 CUresult cuModuleUnload(CUmodule module) { delete module; return CUDA_SUCCESS; }
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) { *handle = new cublasContext; return CUBLAS_STATUS_SUCCESS; }

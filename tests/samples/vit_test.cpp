@@ -124,6 +124,14 @@ TEST_CASE("batches of 1, 2, 3 and 8 share one compile, and agree with transforme
   CHECK(reported(output, "compiles") == std::vector<long>{1, 0, 0, 0});
 }
 
+TEST_CASE("so do they on OpenCL") {
+  const Words images{"rgb.png", "grey_alpha.png", "palette.png"};
+  const auto [output, saved] = TinyVit().classify(images, {"--batch", "1,2", "--device", "opencl"});
+  expect_logits(saved, images, {"16x16"});
+  CHECK(reported(output, "compiles") == std::vector<long>{1, 0});
+  expect_outcome(TinyVit().run(images, {"--device", "opencl", "--dump", "code"}), 0, "#pragma OPENCL");
+}
+
 TEST_CASE("resolutions share one compile, and agree with transformers") {
   const Words images{"rgb.png", "grey_alpha.png", "palette.png"};
   Words resolutions;

@@ -1,8 +1,9 @@
 // A point of the grid is a group of threads, and a loop in lanes is shared among them. All else runs alike in
 // every thread, so any barrier there is reached by all, and only thread 0 stores.
 //
-// No barrier lies under a branch or behind a return, which compilers for CPUs get wrong. So a branch that the
-// group takes together runs both arms under a flag, and a thread that fails runs on without touching memory.
+// No path goes round a barrier, which PoCL would miscompile. So a branch that the group takes together runs
+// both arms under a flag, its loops run at least once, and a thread that fails runs on without touching
+// memory.
 #include "backends/gpu/source/emit.h"
 
 #include <fmt/format.h>
@@ -68,7 +69,8 @@ class SourceEmitter {
   }
 
   void operator()(const jit::kernel::Load& load) {
-    if (std::ranges::count(wide_.loads, &load) > 0) return define(load.result, fmt::format("in{}.at[j]", load.result.id));
+    if (std::ranges::count(wide_.loads, &load) > 0)
+      return define(load.result, fmt::format("in{}.at[j]", load.result.id));
     const std::string source = element(load.memory, size(load.index));
     const std::string test = is_register(load.memory, load.index) ? "" : all_of({flags_.taken, flags_.sound});
     define(load.result, test.empty() ? source : fmt::format("{} ? {} : 0", test, source));
@@ -78,10 +80,12 @@ class SourceEmitter {
     const std::string value = name_of(store.value);
     if (std::ranges::count(wide_.stores, &store) > 0) return line("out{}.at[j] = {};", store.memory, value);
     const std::string target = element(store.memory, size(store.index));
-    const std::string head = provided({flags_.taken, is_register(store.memory, store.index) ? "" : flags_.sound, is_writer(store.memory)});
+    const std::string head = provided(
+        {flags_.taken, is_register(store.memory, store.index) ? "" : flags_.sound, is_writer(store.memory)});
     if (!store.combine) return line("{}{} = {};", head, target, value);
     const DType dtype = kernel_.dtype(store.value);
-    const std::string atomic = functions_.atomic(ir::info(*store.combine).name, dtype, combined(*store.combine, dtype, "old", "x"));
+    const std::string atomic =
+        functions_.atomic(ir::info(*store.combine).name, dtype, combined(*store.combine, dtype, "old", "x"));
     line("{}{}(&{}, {});", head, atomic, target, value);
   }
 
@@ -89,9 +93,11 @@ class SourceEmitter {
     const std::string assignment = fmt::format("{} = {};", element(copy.to, size(copy.to_index) + " + j"),
                                                element(copy.from, size(copy.from_index) + " + j"));
     if (is_shared_out(copy, layout_))
-      return line("{}for (i64 j = lane; j < {}; j += {}) {}", provided({flags_.taken}), size(copy.elements), layout_.threads, assignment);
+      return line("{}for (i64 j = lane; j < {}; j += {}) {}", provided({flags_.taken}), size(copy.elements),
+                  layout_.threads, assignment);
     const bool is_short = copy.elements.is_constant() && copy.elements.constant() <= longest_unrolled_copy;
-    line("{}{{ {}for (i64 j = 0; j < {}; ++j) {} }}", provided({flags_.taken, is_writer(copy.to)}), is_short ? "UNROLL " : "", size(copy.elements), assignment);
+    line("{}{{ {}for (i64 j = 0; j < {}; ++j) {} }}", provided({flags_.taken, is_writer(copy.to)}),
+         is_short ? "UNROLL " : "", size(copy.elements), assignment);
   }
 
   // Other threads hide the wait for memory, and all arrays are declared at the top.
@@ -104,24 +110,25 @@ class SourceEmitter {
     std::array<std::string, 3> details{"0", "0", "0"};
     std::ranges::transform(fail.details, details.begin(), name_of);
     scope(fmt::format("if ({})", all_of({flags_.taken, flags_.sound, name_of(fail.failed)})), [&] {
-      line("{}(record, {} + {}, {});", functions_.name("fail", i64), number(KernelLayout::site_number), fail.site, fmt::join(details, ", "));
+      line("{}(record, {} + {}, {});", functions_.name("fail", i64), number(KernelLayout::site_number),
+           fail.site, fmt::join(details, ", "));
       line("{} = false;", flags_.sound);
     });
   }
 
   void operator()(const jit::kernel::If& branch) {
     const auto* flag = std::get_if<Reg>(&branch.condition);
-    const std::string test = flag != nullptr ? name_of(*flag) : size(std::get<Size>(branch.condition)) + " < 0";
-    const bool has_result = branch.result.id >= 0;
-    if (!has_result && !is_alone()) {
-      run_under(test, branch.yes);
-      return run_under(fmt::format("!({})", test), branch.no);
+    const std::string test =
+        flag != nullptr ? name_of(*flag) : size(std::get<Size>(branch.condition)) + " < 0";
+    if (branch.result.id < 0) {
+      run_if(test, branch.yes);
+      return run_if(fmt::format("!({})", test), branch.no);
     }
-    if (has_result) line("{} {};", register_type(kernel_.dtype(branch.result)), name_of(branch.result));
+    line("{} {};", register_type(kernel_.dtype(branch.result)), name_of(branch.result));
     const auto arm = [&](const std::string& head, const jit::kernel::Block& statements, Reg value) {
       scope(head, [&] {
         block(statements);
-        if (has_result) line("{} = {};", name_of(branch.result), name_of(value));
+        line("{} = {};", name_of(branch.result), name_of(value));
       });
     };
     arm(fmt::format("if ({})", test), branch.yes, branch.yes_value);
@@ -134,22 +141,33 @@ class SourceEmitter {
       line("{} {} = {};", register_type(kernel_.dtype(sum.result)), name_of(sum.result),
            name_of(sum.initial));
     const std::string index = fresh("i");
-    repeat(fmt::format("for (i64 {0} = {1}; {2}; ++{0})", index, size(loop.begin), goes_on(loop, index)),
-           footprint(loop.body), [&] { iterate(loop, index, [](Reg result) { return name_of(result); }); });
+    const auto iteration = [&] { iterate(loop, index, [](Reg result) { return name_of(result); }); };
+    if (is_alone())
+      return scope(
+          fmt::format("for (i64 {0} = {1}; {2}; ++{0})", index, size(loop.begin), goes_on(loop, index)),
+          iteration);
+    line("i64 {} = {};", index, size(loop.begin));
+    const std::string outer = flags_.taken;
+    if (!ir::provably_at_most(1, loop.extent)) take_only_if(goes_on(loop, index));
+    repeat(footprint(loop.body), iteration, fmt::format("++{}, {}", index, goes_on(loop, index)));
+    flags_.taken = outer;
   }
 
   void operator()(const jit::kernel::While& loop) {
     const std::string index = symbols_[loop.index] = fresh("step");
-    line("i64 {} = 0;", index);
+    const std::string go = fresh("go");
+    line("i64 {} = -1;", index);
+    line("bool {};", go);
     Footprint whole = footprint(loop.test);
     whole.add(footprint(loop.body));
-    repeat(fmt::format("for (;; ++{})", index), whole, [&] {
-      block(loop.test);
-      line("if (!({})) break;", all_of({flags_.taken, flags_.sound, name_of(loop.go)}));
-      block(loop.body);
+    const auto iteration = [&] {
+      line("++{};", index);
       look_for_failure(fmt::format("{} % {} == {}", index, steps_between_looks, steps_between_looks - 1));
-    });
-    unsettled_.add(footprint(loop.test));
+      block(loop.test);
+      line("{} = {};", go, all_of({flags_.taken, flags_.sound, name_of(loop.go)}));
+      run_if(go, loop.body);
+    };
+    repeat(whole, iteration, go);
   }
 
  private:
@@ -204,7 +222,8 @@ class SourceEmitter {
   }
 
   [[nodiscard]] bool is_register(int memory, const Size& index) const {
-    return layout_.spaces[memory] == Space::own && index.is_constant() && kernel_.memories[memory].elements != 0;
+    return layout_.spaces[memory] == Space::own && index.is_constant() &&
+           kernel_.memories[memory].elements != 0;
   }
 
   template <class... Args>
@@ -243,15 +262,22 @@ class SourceEmitter {
   }
 
   static bool may_hold_barriers(const jit::kernel::Statement& statement) {
-    return std::visit(jit::Overloaded{[](const jit::kernel::Loop& loop) { return loop.lanes == 1; },
-                                      [](const jit::kernel::If& branch) { return branch.result.id < 0; },
-                                      [](const jit::kernel::While&) { return true; }, [](const auto&) { return false; }},
-                      statement.form);
+    return std::visit(
+        jit::Overloaded{[](const jit::kernel::Loop& loop) { return loop.lanes == 1; },
+                        [](const jit::kernel::If& branch) { return branch.result.id < 0; },
+                        [](const jit::kernel::While&) { return true; }, [](const auto&) { return false; }},
+        statement.form);
   }
 
-  void run_under(const std::string& test, const jit::kernel::Block& statements) {
-    const std::string outer = std::exchange(flags_.taken, fresh("taken"));
-    line("const bool {} = {};", flags_.taken, all_of({outer, test}));
+  void take_only_if(const std::string& test) {
+    line("const bool {} = {};", flags_.taken = fresh("taken"), test);
+  }
+
+  void run_if(const std::string& test, const jit::kernel::Block& statements) {
+    if (statements.empty()) return;
+    if (is_alone()) return scope(fmt::format("if ({})", test), [&] { block(statements); });
+    const std::string outer = flags_.taken;
+    take_only_if(all_of({outer, test}));
     scope("", [&] { block(statements); });
     flags_.taken = outer;
   }
@@ -265,15 +291,14 @@ class SourceEmitter {
     }
   }
 
-  // A serial loop, which may run no times. Each iteration begins with nothing unsettled that it touches.
-  void repeat(const std::string& head, const Footprint& body, const Emit& iteration) {
+  // Each iteration begins with nothing unsettled that it touches.
+  void repeat(const Footprint& body, const Emit& iteration, const std::string& again) {
     settle_before(body);
-    const Footprint before = unsettled_;
-    scope(head, [&] {
+    scope("do", [&] {
       iteration();
       settle_before(body);
     });
-    unsettled_.add(before);
+    line("while ({});", again);
   }
 
   void iterate(const jit::kernel::Loop& loop, const std::string& index,
@@ -282,7 +307,7 @@ class SourceEmitter {
     for (const jit::kernel::Accumulator& sum : loop.accumulators) define(sum.current, total_of(sum.result));
     block(loop.body);
     for (const jit::kernel::Accumulator& sum : loop.accumulators)
-      line("{} = {};", total_of(sum.result), name_of(sum.next));
+      line("{}{} = {};", provided({flags_.taken}), total_of(sum.result), name_of(sum.next));
   }
 
   void share_out(const jit::kernel::Loop& loop) {
@@ -293,11 +318,14 @@ class SourceEmitter {
            fmt::join(std::vector(each, literal_text(ir::identity(sum.combine, dtype))), ", "));
     }
     const std::string index = fresh("i");
-    const std::string head = fmt::format("for (i64 {0} = {1} + lane * {2}; {3}; {0} += {4})", index, size(loop.begin), each, goes_on(loop, index, flags_.sound), layout_.threads * each);
+    const std::string head =
+        fmt::format("for (i64 {0} = {1} + lane * {2}; {3}; {0} += {4})", index, size(loop.begin), each,
+                    goes_on(loop, index, flags_.sound), layout_.threads * each);
     const Flags outside = std::exchange(flags_, {.in_lanes = true});
     scope(head, [&] {
       if (may_stop(loop.body)) line("bool {} = true;", flags_.sound = "lane_sound");
-      if (each == 1) return iterate(loop, index, [](Reg result) { return fmt::format("totals{}[0]", result.id); });
+      if (each == 1)
+        return iterate(loop, index, [](Reg result) { return fmt::format("totals{}[0]", result.id); });
       line("const i64 left = {} - {};", size(loop.begin + loop.extent), index);
       iterate_neighbours(loop, index);
     });
@@ -365,7 +393,8 @@ class SourceEmitter {
   }
 
   void look_for_failure(const std::string& is_time) {
-    const std::string has_failed = fmt::format("{} && {}(record)", is_time, functions_.name("has_failed", i64));
+    const std::string has_failed =
+        fmt::format("{} && {}(record)", is_time, functions_.name("has_failed", i64));
     if (is_alone()) return line("if ({}) {} = false;", has_failed, flags_.sound);
     shared_arrays_.insert("i32 stop");
     barrier();
@@ -380,20 +409,20 @@ class SourceEmitter {
     Footprint reused = footprint(kernel_.body);
     reused.keep_local_arrays(layout_);
     if (kernel_.grid.empty()) return block(kernel_.body);
-    repeat(fmt::format("for (i64 tile = group_number(); tile < {}; tile += group_count())",
-                       number(KernelLayout::tiles_number)),
-           reused, [&] {
-             const ir::Symbol tile = ir::make_symbol({});
-             symbols_[tile] = "tile";
-             Size rest = tile;
-             for (std::size_t axis = kernel_.grid.size(); axis-- > 0;) {
-               const auto& [symbol, extent] = kernel_.grid[axis];
-               const std::string index = symbols_[symbol] = fresh("g");
-               line("const i64 {} = {};", index, size(axis == 0 ? rest : ir::floor_mod(rest, extent)));
-               rest = ir::floor_div(rest, extent);
-             }
-             block(kernel_.body);
-           });
+    const auto iteration = [&] {
+      const ir::Symbol tile = ir::make_symbol({});
+      symbols_[tile] = "tile";
+      Size rest = tile;
+      for (std::size_t axis = kernel_.grid.size(); axis-- > 0;) {
+        const auto& [symbol, extent] = kernel_.grid[axis];
+        const std::string index = symbols_[symbol] = fresh("g");
+        line("const i64 {} = {};", index, size(axis == 0 ? rest : ir::floor_mod(rest, extent)));
+        rest = ir::floor_div(rest, extent);
+      }
+      block(kernel_.body);
+    };
+    line("i64 tile = group_number();");
+    repeat(reused, iteration, "(tile += group_count()) < " + number(KernelLayout::tiles_number));
   }
 
   void declare(int memory) {

@@ -35,6 +35,10 @@ class Device {
   /// Names and values that tell a person about the hardware, and the versions of the libraries that drive it.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> properties() const;
 
+  /// Returns once the device has done all that was evaluated. On a GPU, eval() only queues the work, so a
+  /// timing needs this. Reading a tensor does not.
+  void wait() const;
+
   /// Whether the two are one device.
   friend bool operator==(Device, Device) = default;
 
