@@ -33,8 +33,11 @@ Contents contents_of(const ir::Graph& graph, const Group& group) {
 }
 
 // The strategy of a map, which is one kernel.
-std::string strategy_of_map(const ir::Node& map) {
+std::string strategy_of_map(const ir::Node& map, const Limits& limits) {
   const ir::MapLayout layout = ir::MapLayout::of(map.operation);
+  if (limits.gpu)
+    return fmt::format("loop in one kernel, with a {} for each item, since those are independent",
+                       layout.lanes > 1 ? "thread" : "group of threads");
   const std::string split = layout.lanes > 1 ? fmt::format("and {} lanes", layout.lanes * layout.interleave)
                                              : "in blocks of " + to_string(layout.axes.back().block);
   return fmt::format("loop in one kernel, with the batch across threads {}, since its items are independent",
@@ -132,7 +135,9 @@ class Planner final : public Sequencer {
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
     // A scatter checks its index even if it has nowhere to write.
-    const auto has_work = [&](const Stage& stage) { return stage.overwrites || (stage.in_memory && graph.type(stage.value()).elements() != 0); };
+    const auto has_work = [&](const Stage& stage) {
+      return stage.overwrites || (stage.in_memory && graph.type(stage.value()).elements() != 0);
+    };
     if (std::ranges::none_of(group.stages, has_work)) return;
     PendingLaunch pending(graph, place_of, target_.limits());
     for (const Stage& stage : group.stages) {
@@ -166,14 +171,15 @@ class Planner final : public Sequencer {
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
     const ir::Node& node = *control.node;
     if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
+    const Limits limits = target_.limits();
     const auto as_steps = [&](std::string_view why) { sequence_as_steps(graph, node, place_of, why); };
     const auto as_kernel = [&](std::string_view why) {
       launch_whole(graph, node, place_of,
-                   fmt::format("{} in one kernel, on one thread, since {}", ir::info(node.op()).name, why));
+                   fmt::format("{} in one kernel, on one {}, since {}", ir::info(node.op()).name,
+                               limits.gpu ? "group of threads" : "thread", why));
     };
     if (calls_library(node)) return as_steps("it calls a library");
-    if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node));
-    const Limits limits = target_.limits();
+    if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node, limits));
     if (limits.cores == 1) return as_kernel("there is one core");
     const auto when_large = [&] { as_steps("it has enough work at a time for threads to share"); };
     const auto when_small = [&] {

@@ -19,6 +19,25 @@ ir::Graph counted(const ir::Graph& graph, ir::Guards& guards) {
 ir::Graph isolated(const ir::Graph& graph, ir::Guards& /*guards*/) { return isolate_results(graph); }
 
 TEST_SUITE("prepare") {
+  TEST_CASE("on a GPU a long scatter of floats is sorted, and one of integers is atomic") {
+    check_pass([](const ir::Graph& graph, ir::Guards& guards) { return order_scatters(graph, guards, {}); },
+               R"(
+program(x: f32[9], counts: i32[9], at: i64[n], u: f32[n], ones: i32[n]) -> (a: f32[9], b: i32[9]) {
+  %a = scatter x, at, u axis=0 sum
+  %b = scatter counts, at, ones axis=0 sum
+  return %a, %b
+})",
+               R"(
+program(x: f32[9], counts: i32[9], at: i64[n], u: f32[n], ones: i32[n]) -> (a: f32[9], b: i32[9]) {
+  %0 = argsort at axis=0 length=n : i64[n]
+  %1 = gather at, %0 axis=0 : i64[n]
+  %2 = gather u, %0 axis=0 : f32[n]
+  %3 = scatter x, %1, %2 axis=0 sum sorted : f32[9]
+  %4 = scatter counts, at, ones axis=0 sum any_order : i32[9]
+  return %3, %4
+})");
+  }
+
   TEST_CASE("the elementwise producer of a sequence moves into the scan") {
     check_pass(sunk, R"(
 program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
