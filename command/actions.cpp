@@ -46,7 +46,10 @@ void run(const Options& options) {
 }
 
 void show(const Options& options) {
-  std::cout << with_faint_comments(open_program(options).dump(options.stage, options.sizes, nowhere));
+  const std::string listing = open_program(options).dump(options.stage, options.sizes, nowhere);
+  if (!options.sizes.empty() && options.stage != weft::Stage::traced)
+    print_note("a call keeps every symbol open; leave out --size to see what it runs");
+  std::cout << with_faint_comments(listing);
 }
 
 void check(const Options& options) {

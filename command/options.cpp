@@ -154,7 +154,7 @@ class Parser {
     CLI::App& show = add_with_program("show", Action::show, "Print a program at one stage of the compiler");
     add_text(show, "--stage", "STAGE", "traced by default; dot is a picture for Graphviz", set_stage)
         ->check(CLI::IsMember(stages));
-    add_sizes(show, "Compile for this value of a symbol; the others stay symbols");
+    add_sizes(show, "Compile as if a symbol were this constant, which no call does");
   }
 
   void add_profile() {

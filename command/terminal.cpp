@@ -40,6 +40,10 @@ std::string with_faint_comments(std::string_view listing) {
   return text.append(listing);
 }
 
+void print_note(std::string_view message) {
+  std::cerr << "weft: " << styled(STDERR_FILENO, fmt::emphasis::bold, "note:") << ' ' << message << '\n';
+}
+
 void print_error(std::string_view message) {
   std::cerr << "weft: " << styled(STDERR_FILENO, fmt::emphasis::bold | fg(fmt::terminal_color::red), "error:")
             << ' ' << message << '\n';

@@ -13,6 +13,8 @@ std::string as_success(std::string_view text);
 /// `listing` for the standard output, with its // comments faint.
 std::string with_faint_comments(std::string_view listing);
 
+/// Writes "weft: note: " and `message` to the standard error.
+void print_note(std::string_view message);
 /// Writes "weft: error: " and `message` to the standard error.
 void print_error(std::string_view message);
 

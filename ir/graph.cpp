@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <algorithm>
+
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
@@ -108,6 +110,16 @@ Values Graph::add_node(Operation operation, Values operands, std::vector<Type> r
   }
   nodes.push_back({std::move(operation), std::move(operands), defined});
   return defined;
+}
+
+const Operation* maker_of(const Graph& graph, Value value) {
+  const Node* node = graph.producer(value);
+  if (node == nullptr) return nullptr;
+  if (node->op() != Op::call) return &node->operation;
+  const Graph& function = *node->operation.regions.front();
+  const auto position = std::ranges::find(node->results, value) - node->results.begin();
+  const Operation* inner = maker_of(function, function.results[position]);
+  return inner != nullptr ? inner : &node->operation;
 }
 
 void for_each_operation(const Graph& graph, const std::function<void(const Operation&)>& visit) {

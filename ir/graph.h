@@ -147,6 +147,10 @@ struct Graph {
   Values add_node(Operation operation, Values operands, std::vector<Type> result_types);
 };
 
+/// The operation that computes `value`, or null for a parameter. For the result of an Op::call it is the one
+/// in the function, unless that only passes on an argument.
+const Operation* maker_of(const Graph& graph, Value value);
+
 /// Visits each operation and then those of its regions, but does not enter the function of an Op::call.
 void for_each_operation(const Graph& graph, const std::function<void(const Operation&)>& visit);
 /// A copy with `change` applied to each operation, in that same order. Types are left as they were.

@@ -28,6 +28,7 @@ class Printer {
  public:
   std::string program(const Module& module) {
     const Graph& graph = module.graph;
+    own_file_ = module.file;
     Names names(graph.definitions.size());
     for (std::size_t i = 0; i < module.inputs.size(); ++i)
       input_names_.insert(names[graph.parameters[i].id] = spell_value(module.inputs[i]));
@@ -50,7 +51,7 @@ class Printer {
 
   void line(int depth, const std::string& code, SourceLine source = {}) {
     std::string text = std::string(2 * static_cast<std::size_t>(depth), ' ') + code;
-    if (source.file != nullptr)
+    if (source.file != nullptr && source.file != own_file_)
       text = fmt::format("{:{}}  // {}", text, comment_column, spell_source(source));
     text_ += text + "\n";
   }
@@ -181,6 +182,7 @@ class Printer {
   }
 
   std::string text_;
+  const char* own_file_ = nullptr;
   std::set<std::string> input_names_;
   int next_name_ = 0;
   SymbolNamer namer_ = SymbolNames();

@@ -15,11 +15,19 @@
 namespace weft::jit {
 namespace {
 
+std::size_t count_with_callees(const ir::Graph& graph) {
+  std::size_t ops = 0;
+  for (const ir::Node& node : graph.nodes)
+    ops += node.op() == ir::Op::call ? count_with_callees(*node.operation.regions.front()) : 1;
+  return ops;
+}
+
 Miss begin_compile(const ir::Graph& recorded, std::string_view cause) {
-  const std::size_t ops = recorded.nodes.size();
-  return {"compile",
-          fmt::format("{} op{} ending in {}", ops, ops == 1 ? "" : "s",
-                      to_string(recorded.nodes.back().operation.origin)),
+  const std::size_t ops = count_with_callees(recorded);
+  const ir::Node& last = recorded.nodes.back();
+  const ir::Operation& end =
+      last.results.empty() ? last.operation : *ir::maker_of(recorded, last.results.back());
+  return {"compile", fmt::format("{} op{} ending in {}", ops, ops == 1 ? "" : "s", to_string(end.origin)),
           cause};
 }
 

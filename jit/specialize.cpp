@@ -92,13 +92,17 @@ Program with_constant_sizes(const ir::Graph& recorded) {
 }
 
 CurrentOrigins::CurrentOrigins(const ir::Graph& recorded) {
-  ir::for_each_operation(recorded,
-                         [&](const ir::Operation& operation) { by_position_.push_back(operation.origin); });
+  ir::for_each_operation(recorded, [&](const ir::Operation& operation) {
+    by_position_.push_back(operation.origin);
+    if (operation.op == ir::Op::call) by_position_.back().call = {};  // It lends its ops only its line.
+  });
 }
 
 ir::Origin CurrentOrigins::operator()(const ir::Origin& planned) const {
   // Only the ops of a called function have no position, and those are the same ops on every call.
-  return planned.position < 0 ? planned : by_position_[planned.position];
+  ir::Origin current = planned.position < 0 ? planned : by_position_[planned.position];
+  if (current.call.empty()) current.call = planned.call;
+  return current;
 }
 
 }  // namespace weft::jit

@@ -20,7 +20,13 @@ constexpr std::int64_t largest_inline_constant = 64;
 
 std::filesystem::path constants_beside(std::filesystem::path program) { return program += ".safetensors"; }
 
-std::string constant_key(std::size_t position) { return fmt::format("constant{}", position); }
+// Two files cannot be replaced at once. With a hash of the elements in their key, a text finds no constants
+// but those that it was saved with.
+std::string stored_key(std::size_t position, const ir::Constant& constant, const ir::Type& type) {
+  const std::string_view bytes(reinterpret_cast<const char*>(constant.elements.get()),
+                               type.bytes().constant());
+  return fmt::format("constant{}-{:016x}", position, std::hash<std::string_view>()(bytes));
+}
 
 // Appends the names to `names`, and returns the tensors in the same order.
 detail::Leaves named_leaves(const Program::Named& tensors, std::string_view role,
@@ -58,7 +64,9 @@ void adopt_trace(ir::Module& module, const ir::Graph& traced, std::span<const ir
 ir::ConstantStore store_of(std::function<const Program::Named&()> all) {
   return [all = std::move(all)](const std::string& key, const ir::Type& type) {
     const auto found = all().find(key);
-    if (found == all().end()) ir::fail<FormatError>("the .safetensors file has no tensor {}", ir::quote(key));
+    if (found == all().end())
+      ir::fail<FormatError>("the .safetensors file has no tensor {}; were the two files saved together?",
+                            ir::quote(key));
     ir::Type stored = lazy::type_of(found->second);
     for (ir::Size& size : stored.shape) size = size.value();
     if (stored != type)
@@ -91,11 +99,11 @@ Program Program::trace_function(const std::function<Named(const Named&)>& functi
 
   Named captures;
   for (const Tensor& capture : traced.captures()) {
-    module.constants.push_back({nullptr, constant_key(captures.size())});
+    module.constants.push_back({nullptr, std::to_string(captures.size())});
     captures.emplace(module.constants.back().key, capture);
   }
   return Program(std::make_shared<const lazy::ProgramBody>(
-      ir::parse_module(to_string(module), "its text", store_of([&]() -> const Named& { return captures; }))));
+      ir::parse_module(to_string(module), {}, store_of([&]() -> const Named& { return captures; }))));
 }
 
 Program Program::parse(std::string_view text, SourceLine line) {
@@ -116,8 +124,8 @@ Program Program::load(const std::filesystem::path& path, SourceLine line) {
   const auto open = [&]() -> const Named& {
     return stored ? *stored : stored.emplace(load_all(constants_beside(path)));
   };
-  return Program(std::make_shared<const lazy::ProgramBody>(ir::parse_module(
-      file.read(file.left(), "the text"), fmt::format("'{}'", path.string()), store_of(open))));
+  return Program(std::make_shared<const lazy::ProgramBody>(
+      ir::parse_module(file.read(file.left(), "the text"), path.string(), store_of(open))));
 }
 
 void Program::save(const std::filesystem::path& path, SourceLine line) const {
@@ -126,9 +134,10 @@ void Program::save(const std::filesystem::path& path, SourceLine line) const {
   ir::Module module = body_->module();
   Named large;
   for (std::size_t i = 0; i < module.constants.size(); ++i) {
-    if (body_->constant_type(i).elements().constant() <= largest_inline_constant) continue;
-    module.constants[i].key = constant_key(i);
-    large.emplace(constant_key(i), body_->constants_on(lazy::default_backend())[i]);
+    const ir::Type& type = body_->constant_type(i);
+    if (type.elements().constant() <= largest_inline_constant) continue;
+    module.constants[i].key = stored_key(i, module.constants[i], type);
+    large.emplace(module.constants[i].key, body_->constants_on(lazy::default_backend())[i]);
   }
   const std::string text = to_string(module);
   // The text appears last, so that it never refers to constants that could not be written.

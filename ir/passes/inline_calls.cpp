@@ -20,7 +20,9 @@ Values inline_call(const Site& site) {
   const Graph bound = change_operations(function, [&](Operation& operation) {
     for (Size& size : operation.sizes) size = substitute(size, bind);
     // An op that was written as text may have no line of its own to blame.
-    if (operation.origin.line.file == nullptr) operation.origin = site.operation.origin;
+    if (operation.origin.line.file != nullptr) return;
+    const std::string_view name = std::exchange(operation.origin, site.operation.origin).call;
+    if (!name.empty()) operation.origin.call = name;
   });
   return replay(site.builder, bound, site.operands, [](const Graph&) -> Rule { return inline_call; });
 }

@@ -36,14 +36,17 @@ struct Module {
   std::vector<std::string> outputs{};
   std::vector<Constant> constants{};
   std::vector<Condition> requirements{};  ///< The graph is well typed wherever these hold.
+  /// The file that it was read from, if any. An op whose comment gives no source line has its line in there,
+  /// which the module's text leaves out.
+  const char* file = nullptr;
 };
 
 /// Gives the elements of the constant that is stored under a key, or throws unless it has that type.
 using ConstantStore = std::function<std::shared_ptr<std::byte>(const std::string& key, const Type& type)>;
 
 /// Reads and verifies a program. A fault is a FormatError or a LimitError that gives the line and the column,
-/// and `source` if that is not empty.
-Module parse_module(std::string_view text, std::string_view source = {}, const ConstantStore& store = {});
+/// and the path of the `file` that the text came from, if that is not empty.
+Module parse_module(std::string_view text, std::string_view file = {}, const ConstantStore& store = {});
 
 /// The text that parse_module reads.
 std::string to_string(const Module& module);

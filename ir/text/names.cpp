@@ -25,15 +25,14 @@ std::string_view without_leading_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r"), text.size()));
 }
 
-// A SourceLine's file lives for ever, since plans outlive the programs that they came from.
-const char* intern(std::string file) {
+}  // namespace
+
+const char* intern_file(std::string file) {
   static std::mutex mutex;
   static auto& files = *new std::set<std::string>;
   const std::lock_guard lock(mutex);
   return files.insert(std::move(file)).first->c_str();
 }
-
-}  // namespace
 
 std::string quote(std::string_view text) {
   std::string quoted = "\"";
@@ -99,7 +98,7 @@ SourceLine read_source(std::string_view comment) {
   const auto [end, error] = std::from_chars(rest.data() + 1, rest.data() + rest.size(), line);
   rest = without_leading_blanks(rest.substr(end - rest.data()));
   if (error != std::errc() || !(rest.empty() || rest.starts_with("//"))) return {};
-  return {intern(std::move(*file)), line};
+  return {intern_file(std::move(*file)), line};
 }
 
 }  // namespace weft::ir

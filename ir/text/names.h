@@ -26,6 +26,8 @@ std::string spell_symbol(std::string_view name);
 /// The name of a value, which may also be a % and a word or a number.
 std::string spell_value(std::string_view name);
 
+/// `file` for a SourceLine. It lives for ever, since plans outlive the programs that they came from.
+const char* intern_file(std::string file);
 /// "file:line", for the comment on an op's line.
 std::string spell_source(SourceLine line);
 /// The place that a comment gives, or an unknown one if it is any other comment.

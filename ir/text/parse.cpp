@@ -76,8 +76,11 @@ std::vector<Symbol> find_symbols(Scanner scanner) {
 
 class Parser {
  public:
-  Parser(std::string_view text, std::string_view source, const ConstantStore& store)
-      : scanner_(text, source), store_(store) {}
+  Parser(std::string_view text, std::string_view file, const ConstantStore& store)
+      : scanner_(text, file), store_(store) {
+    // With a folder, so that it differs from every file in a comment, which has none.
+    if (!file.empty()) module_.file = intern_file(fmt::format("./{}", file));
+  }
 
   Module program() && {
     version();
@@ -220,6 +223,7 @@ class Parser {
   }
 
   Values node(Scope& scope) {
+    const SourceLine own_line{module_.file, scanner_.line()};
     Statement statement{scanner_.position(), {.op = op()}};
     Operation& operation = statement.operation;
     const OpInfo& row = info(operation.op);
@@ -240,6 +244,7 @@ class Parser {
       verify_head(scope, statement);
     }
     operation.origin.call = row.name;
+    if (operation.origin.line.file == nullptr && own_line.file != nullptr) operation.origin.line = own_line;
 
     std::vector<Type> types;
     scanner_.blame(statement.where, row.name, [&] {
@@ -395,10 +400,10 @@ class Parser {
 
 }  // namespace
 
-Module parse_module(std::string_view text, std::string_view source, const ConstantStore& store) {
+Module parse_module(std::string_view text, std::string_view file, const ConstantStore& store) {
   if (std::ssize(text) > text_limits::bytes)
     fail<LimitError>("the text has {} bytes, but the limit is {}", text.size(), text_limits::bytes);
-  return Parser(text, source, store).program();
+  return Parser(text, file, store).program();
 }
 
 }  // namespace weft::ir

@@ -20,8 +20,8 @@ std::string_view first_line(std::string_view text) { return text.substr(0, text.
 
 }  // namespace
 
-Scanner::Scanner(std::string_view text, std::string_view source)
-    : text_(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0)), source_(source) {
+Scanner::Scanner(std::string_view text, std::string_view file)
+    : text_(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0)), file_(file) {
   // As PowerShell's > and Notepad's "Unicode" save it.
   if (text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff"))
     reject(0, "expected UTF-8, but the text is in UTF-16");
@@ -138,7 +138,7 @@ void Scanner::blame(Position where, std::string_view subject, FunctionRef<void()
 std::string Scanner::place(Position where) const {
   const std::string_view before = text_.substr(0, where);
   const auto begins_character = [](char c) { return (static_cast<unsigned char>(c) & 0xc0) != 0x80; };
-  return fmt::format("{}{}line {}, column {}", source_, source_.empty() ? "" : ", ",
+  return fmt::format("{}line {}, column {}", file_.empty() ? "" : fmt::format("'{}', ", file_),
                      1 + std::ranges::count(before, '\n'),
                      1 + std::ranges::count_if(before.substr(before.rfind('\n') + 1), begins_character));
 }
@@ -152,8 +152,10 @@ std::string_view Scanner::take(std::size_t count) {
 
 void Scanner::skip(bool across_lines) {
   while (true) {
-    position_ =
-        std::min(text_.find_first_not_of(across_lines ? " \t\r\n" : " \t\r", position_), text_.size());
+    const std::string_view blanks =
+        rest().substr(0, rest().find_first_not_of(across_lines ? " \t\r\n" : " \t\r"));
+    line_ += static_cast<std::int32_t>(std::ranges::count(blanks, '\n'));
+    position_ += blanks.size();
     if (!across_lines || !rest().starts_with("//")) return;
     position_ += first_line(rest()).size();
   }

@@ -16,11 +16,13 @@ class Scanner {
   /// A place in the text.
   using Position = std::size_t;
 
-  /// Starts at the first line that holds anything. Errors name `source`. Both must outlive the scanner.
-  Scanner(std::string_view text, std::string_view source);
+  /// Starts at the first line that holds anything. Errors name `file`. Both must outlive the scanner.
+  Scanner(std::string_view text, std::string_view file);
 
   /// Where the next piece begins.
   [[nodiscard]] Position position() const { return position_; }
+  /// The line that it is on, counted from 1.
+  [[nodiscard]] std::int32_t line() const { return line_; }
   /// Whether nothing is left.
   [[nodiscard]] bool at_end() const { return rest().empty(); }
   /// Whether nothing is left on this line.
@@ -63,8 +65,9 @@ class Scanner {
   void skip(bool across_lines);
 
   std::string_view text_;
-  std::string_view source_;
+  std::string_view file_;
   Position position_ = 0;
+  std::int32_t line_ = 1;
   int open_lists_ = 0;
 };
 

@@ -100,7 +100,7 @@ void write_reproducer(const fs::path& folder, Backend& backend, const Program& p
 
 // Each file is written before the next stage begins, so that a crash in one leaves all that led to it.
 void dump_if_asked(Backend& backend, const Program& program, std::span<const Buffer> inputs) {
-  const char* root = std::getenv("WEFT_DUMP");
+  const char* root = secure_getenv("WEFT_DUMP");
   if (root == nullptr || *root == '\0') return;
   const fs::path folder = make_own_folder(root, program.graph);
   const std::vector<ir::Condition> conditions = program.guards.open_conditions();

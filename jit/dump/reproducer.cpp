@@ -68,6 +68,10 @@ Reproducer make_reproducer(const Program& program) {
     reproducer.text += fmt::format("// {} was {}\n", names.back(), to_string(type));
     reproducer.inputs.push_back({names.back(), std::move(type), i < parameters ? i : -1});
   }
+  const auto is_fixed = [](const auto& entry) { return !entry.second->nonnegative; };
+  if (std::ranges::any_of(free_symbols(program.graph), is_fixed))
+    reproducer.text +=
+        "// Numbers that were passed at run time are constants here, so the code may differ.\n";
   for (std::size_t i = 0; i < graph.results.size(); ++i) names.push_back(fmt::format("out{}", i));
   reproducer.text = ir::to_string(graph, conditions, names) + reproducer.text;
   return reproducer;

@@ -78,10 +78,10 @@ struct Evaluation {
     const std::optional<Difference> difference =
         find_difference(with_constant_sizes(recorded).graph, inputs, outputs);
     if (!difference) return;
-    const ir::Node* maker = recorded.producer(recorded.results[difference->result]);
+    const ir::Operation* maker = ir::maker_of(recorded, recorded.results[difference->result]);
     const std::string symptom =
-        fmt::format("in the result of {}, {}",
-                    maker != nullptr ? to_string(maker->operation.origin) : "no op", difference->description);
+        fmt::format("in the result of {}, {}", maker != nullptr ? to_string(maker->origin) : "no op",
+                    difference->description);
     const std::string cause =
         find_wrong_step(backend, executable, recorded, inputs, slots)
             .value_or("each kernel is right for what it reads, so the fault lies in a pass or in the plan");

@@ -42,6 +42,13 @@ TEST_SUITE("misses") {
     CHECK(testing::standard_error_of([] { eval(exp(floats(2))); }).empty());
   }
 
+  TEST_CASE("the log looks inside a jitted function") {
+    const auto f = jit([](const Tensor& x) { return tanh(exp(-x)); });
+    expect_log([&] { eval(f(floats(2))); }, "3 ops ending in tanh at misses_test.cpp:");
+    const auto same = jit([](const Tensor& x) { return x; });
+    expect(same(floats(2)), {1, 1});
+  }
+
   TEST_CASE("the log names the argument or the guard that called for a trace") {
     using Named = std::map<std::string, Tensor>;
     const auto f = jit([](const Named& in, bool twice) {

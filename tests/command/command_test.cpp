@@ -134,6 +134,28 @@ TEST_CASE("profile prints a table and writes a trace") {
   CHECK(nlohmann::json::parse(std::ifstream(here.folder / "trace.json")).at("traceEvents").size() == 14);
 }
 
+TEST_CASE("a text without source lines is blamed by its own") {
+  const Workplace here;
+  here.expect("sed 's, *//.*,,' roots.weft > bare.weft", 0, "");
+  here.expect("weft check bare.weft --range=-0.9,0.9", 1, "bare.weft:3: sqrt: sqrt(-");
+  here.expect("weft check bare.weft --range=9,9", 3, "bare.weft:4: gather: index 9");
+  here.expect("weft profile bare.weft", 0, " bare.weft:3\n");
+  here.expect("weft show bare.weft --stage plan", 0, "| gather at bare.weft:4");
+}
+
+TEST_CASE("show prints the kernels of a call, or says that it does not") {
+  const Workplace here;
+  here.expect("WEFT_DUMP=dumps weft profile roots.weft --size batch=3", 0, "");
+  const auto loops = [&](const std::string& listing) {
+    return here.shell(listing + " 2>&1 | grep -E 'grid|lanes|serial|note'").output;
+  };
+  const std::string ran = loops("sed s/n0/batch/g dumps/*/kernels.txt");
+  CHECK(ran.find("batch") != std::string::npos);
+  CHECK(loops("weft show roots.weft --stage kernels") == ran);
+  here.expect("weft show roots.weft --stage kernels --size batch=3", 0,
+              "note: a call keeps every symbol open");
+}
+
 TEST_CASE("the environment turns on checks and a profile in any program") {
   const Workplace here;
   const std::string run = " weft run roots.weft --inputs in.npz --output out.npz";

@@ -1,4 +1,5 @@
 #include <bit>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -119,8 +120,36 @@ TEST_SUITE("program") {
     CHECK_THROWS_WITH_AS(eval(looking_up(" // model.cpp:5")(inputs)),
                          doctest::Contains("model.cpp:5: gather: index 3"), IndexError);
     const Program plain = looking_up("");
-    expect_blame<IndexError>([&] { eval(plain(inputs)); }, "Program", "index 3");
-    expect_blame<IndexError>([&] { eval(plain(inputs)); }, "Program", "index 3");
+    expect_blame<IndexError>([&] { eval(plain(inputs)); }, "gather", "index 3");
+    expect_blame<IndexError>([&] { eval(plain(inputs)); }, "gather", "index 3");
+  }
+
+  TEST_CASE("an op of a file that gives no source line has its own line, which the text leaves out") {
+    const ScratchFile scratch("by hand.weft");
+    const std::string text =
+        "\xef\xbb\xbf// A remark.\r\nweft 1\r\n\r\nprogram(x: f32[3],\r\n  i: i64[1]) -> (y: f32[1]) {\r\n"
+        "%c = constant [1,  // One.\r\n  2, 3] : f32[3]\r\n%s = add x, %c  // \"by hand.weft\":70\r\n"
+        "%y = gather %s, i axis=0  // Looks up.\r\nreturn %y\r\n}";
+    std::ofstream(scratch.file) << text;
+    const Program program = Program::load(scratch.file);
+    CHECK_THROWS_WITH_AS(eval(program({{"x", ones({3})}, {"i", full({1}, 3, i64)}})),
+                         doctest::Contains("by hand.weft:9: gather: index 3"), IndexError);
+    CHECK(program.dump(Stage::traced).find(R"(// "by hand.weft":9)") != std::string::npos);
+    CHECK(program.text() == Program::parse(text).text());
+  }
+
+  TEST_CASE("a text is never paired with the constants of another save") {
+    const ScratchFile scratch("model.weft");
+    const auto save_with = [&](const Tensor& weights) {
+      Program::trace([&](const Named&) { return Named{{"y", weights}}; }, {}).save(scratch.file);
+      return contents(scratch.file);
+    };
+    const std::string old_text = save_with(squares(100));
+    CHECK(save_with(squares(100)) == old_text);
+    save_with(squares(100) + 1);
+    CHECK(Program::load(scratch.file)({}).at("y").to_vector<float>()[3] == 10);
+    std::ofstream(scratch.file) << old_text;  // What a crash between the two renames leaves.
+    expect_blame<FormatError>([&] { Program::load(scratch.file); }, "Program::load", "saved together?");
   }
 
   TEST_CASE("a program runs inside jit, a loop and another program") {
@@ -264,7 +293,7 @@ TEST_SUITE("program") {
     Program::load(scratch.file).save(scratch.file);  // Over the file that it has mapped.
     CHECK(Program::load(scratch.file).text() == program.text());
     const std::filesystem::path beside = scratch.folder / "model.weft.safetensors";
-    save(beside, Named{{"constant2", ones({99})}});
+    save(beside, Named{{load_all(beside).begin()->first, ones({99})}});
     expect_blame<FormatError>([&] { Program::load(scratch.file); }, "Program::load", "stored as f32[99]");
     save(beside, Named{});
     expect_blame<FormatError>([&] { Program::load(scratch.file); }, "Program::load", "has no tensor");

@@ -40,14 +40,15 @@ class Program {
   static Program load(const std::filesystem::path& path, SourceLine line = SourceLine::current());
 
   /// Writes a .weft file; any other name is a ValueError. Constants of more than 64 elements go to a second
-  /// file, whose name is the first one's with .safetensors appended.
+  /// file, whose name is the first one's with .safetensors appended. load() never pairs the text with the
+  /// constants of another save.
   void save(const std::filesystem::path& path, SourceLine line = SourceLine::current()) const;
   /// The whole program in the form that dump() prints, with every constant written out.
   [[nodiscard]] std::string text() const;
 
-  /// What a call on the default device compiles, but with the symbols in `fixed` as constants. It runs
-  /// nothing. An unknown symbol or a negative size is a ValueError, and a size that the program does not
-  /// allow a ShapeError.
+  /// What a call on the default device compiles, but with the symbols in `fixed` as constants, which
+  /// they never are in a call. It runs nothing. An unknown symbol or a negative size is a ValueError, and a
+  /// size that the program does not allow a ShapeError.
   [[nodiscard]] std::string dump(Stage stage, const Sizes& fixed = {},
                                  SourceLine line = SourceLine::current()) const;
   /// A value for every symbol: those `given`, and for the others small ones that the program allows. It

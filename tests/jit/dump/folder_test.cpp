@@ -66,7 +66,10 @@ TEST_SUITE("WEFT_DUMP") {
     const Tensor x = whole_numbers({12, 3});
     SUBCASE("numbers passed at run time") {
       eval(atan(x * 0.5) + (x.to(i32) - 3));
-      CHECK(occurrences(reproduce(atan(x * 0.1) + (x.to(i32) - -7)), "full 0.1 ") == 1);
+      CHECK(occurrences(testing::contents_of(folders().back() / "reproducer.weft"), "at run time") == 0);
+      const std::string text = reproduce(atan(x * 0.1) + (x.to(i32) - -7));
+      CHECK(occurrences(text, "full 0.1 ") == 1);
+      CHECK(occurrences(text, "passed at run time are constants") == 1);
     }
     SUBCASE("sizes that are on no input") {
       eval(cosh(slice(x, 0, 1, 4)));
@@ -81,11 +84,13 @@ TEST_SUITE("WEFT_DUMP") {
       CHECK(occurrences(reproduce(acos(reshape(flat, {-1, 4}) / 2) * flat.shape(0)), "f32[n") > 0);
     }
     SUBCASE("a jitted loop with a scalar argument, and an input in bf16") {
-      const auto decay = jit([](const Tensor& xs, double rate) {
+      const auto decay = jit([](const Tensor& xs, const Scalar& rate) {
         return fold([&](const Tensor& level, const Tensor& row) { return level * rate + row; }, xs[0], xs);
       });
       const Tensor halves = dynamic(whole_numbers({12, 3}, Device::cpu(), bf16), 0, "steps");
-      CHECK(occurrences(reproduce(decay(halves, 0.5)), "bf16[steps,3]") > 0);
+      const std::string text = reproduce(decay(halves, 0.5));
+      CHECK(occurrences(text, "bf16[steps,3]") > 0);
+      CHECK(occurrences(text, "passed at run time are constants") == 1);
     }
   }
 

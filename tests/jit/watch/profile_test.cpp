@@ -39,6 +39,22 @@ TEST_SUITE("profiler") {
     expect_part(profiler.table(), "GFLOP/s  lines\nexp_add ");
   }
 
+  TEST_CASE("an op in a call keeps its name, and its line if it has one") {
+    const Tensor x = planned::data({9});
+    const auto jitted = transforms::jit([](const Tensor& y) {
+      return atan(y);  // Not the line of jit.
+    });
+    const std::string inner = line_at(-2);
+    const Program parsed =
+        Program::parse("weft 1\nprogram(x: f32[n]) -> (y: f32[n]) {\n%y = erf x\nreturn %y\n}");
+    eval(parsed({{"x", x}}));
+    const Profiler profiler;
+    eval(jitted(x));
+    eval(parsed({{"x", x}}));
+    CHECK(kernel_named(profiler, "erf").lines == line_at(-1));
+    CHECK(kernel_named(profiler, "atan").lines == inner);
+  }
+
   TEST_CASE("products, library calls and packing") {
     const Tensor x = planned::data({16, 64});
     const Tensor weights = planned::data({64, 32});

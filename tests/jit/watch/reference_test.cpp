@@ -135,6 +135,13 @@ TEST_SUITE("WEFT_CHECK=reference") {
     expect_part(finding_of(tanh(x)), "\n  tanh at " + line_at(0));
   }
 
+  TEST_CASE("a jitted function is blamed by its own ops") {
+    const Checking checking("reference");
+    const auto f = transforms::jit([](const Tensor& x) { return tanh(x); });
+    const std::string line = line_at(-1);
+    expect_part(finding_of(f(noise({9}, FaultyTarget::make("tanh")))), "in the result of tanh at " + line);
+  }
+
   TEST_CASE("an error of one part in a thousand is found, and a NaN") {
     const Checking checking("reference");
     for (const float error : {1e-3F, std::numeric_limits<float>::quiet_NaN()}) {
