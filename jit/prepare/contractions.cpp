@@ -22,6 +22,10 @@ constexpr double least_packing_rows = 4;
 constexpr double least_looped_multiplies = 17 * 17;
 // In elements. A packed matrix up to this size is still in the L2 cache when it is read.
 constexpr double largest_repacked = 128 << 10;
+// A library runs at half its speed on a transposed left operand, as in the gradient of weights. Tiles do not,
+// and win if so many rows repay the packing and a panel of this depth stays in the L2 cache.
+constexpr double least_turned_rows = 128;
+constexpr double deepest_turned = 4096;
 // A GPU library's launch costs as much as this many multiplies do in the kernel of a loop.
 constexpr double least_gpu_library_multiplies = 64 * 64 * 64;
 
@@ -82,6 +86,11 @@ struct MatmulSizes {
   double columns;
 };
 
+bool is_turned(const ir::Graph& graph, Value matrix) {
+  const ir::Node* maker = graph.producer(matrix);
+  return maker != nullptr && maker->op() == Op::transpose && graph.type(matrix).rank() == 2;
+}
+
 // A matmul is a sum over a broadcast product, and fusion stores neither.
 Value sum_of_products(ir::Builder& builder, Value left, Value right) {
   const Value rows = builder.unsqueeze(left, std::vector<std::int64_t>{builder.type(left).rank()});
@@ -139,6 +148,10 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
   if (around.right == Steadiness::input && types[1].rank() == 2)
     return tiled(Packing::once, "runs in register tiles, packed once, since its right operand is an input");
 
+  if (is_turned(builder.graph(), left) && sizes.rows >= least_turned_rows && sizes.depth <= deepest_turned) {
+    return tiled(Packing::each_run,
+                 "runs in register tiles, packed on every run, since its left operand is transposed");
+  }
   if (is_known && sizes.depth * sizes.columns > largest_repacked && is_claimed) {
     choose(site, "goes to a library, since its right operand is too large to pack on every run");
     return site.keep().front();

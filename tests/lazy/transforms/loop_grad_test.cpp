@@ -168,6 +168,15 @@ TEST_SUITE("grad of loops") {
     expect(grad(carried)(w), grad(captured)(w).to_vector<double>(), 1e-5);
   }
 
+  TEST_CASE("the gradient of large weights runs in tiles on the CPU") {
+    const Tensor x = noise_of({600, 128}, 1);
+    const Tensor gradient =
+        grad([&](const Tensor& w) { return sum(square(matmul(x, w))); })(noise_of({128, 256}, 2));
+    const std::string plan = dump(gradient, Stage::plan);
+    if (default_device() == Device::cpu())
+      CHECK(plan.find("since its left operand is transposed") != std::string::npos);
+  }
+
   TEST_CASE("a lookup in a loop adds to its row alone") {
     const auto loss = [](const Tensor& table) {
       return fold([&](const Tensor& c, const Tensor& t) { return 2 * c + sum(table[t]); }, zeros({}),
