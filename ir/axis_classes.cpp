@@ -111,7 +111,7 @@ void AxisClasses::link_plain(const Graph& graph, const Node& node) {
         unite(id(graph, value, axis), mixed_class);
     }
   };
-  for (int operand = 0; operand < std::ssize(node.operands); ++operand) {
+  for (int operand = 0; operand < std::ssize(node.operands) && node.op() != Op::any_item; ++operand) {
     mix_unless(node.operands[operand], [&](const AxisLink& link, int axis) {
       return link.operand == operand && link.operand_axis == axis;
     });

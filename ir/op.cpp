@@ -33,6 +33,7 @@ Op combiner(Op reduction) {
     case Op::reduce_min:
       return Op::minimum;
     case Op::reduce_max:
+    case Op::any_item:
       return Op::maximum;
     default:
       internal_error("not a reduction");

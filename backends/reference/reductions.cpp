@@ -15,7 +15,7 @@ using ir::Op;
 // What a reduction gives over no elements.
 Literal empty_result(Op reduction, DType dtype) {
   if (reduction == Op::reduce_min) return ir::highest(dtype);
-  if (reduction == Op::reduce_max) return ir::lowest(dtype);
+  if (reduction == Op::reduce_max || reduction == Op::any_item) return ir::lowest(dtype);
   return Literal::from_int(reduction == Op::reduce_prod ? 1 : 0, dtype);
 }
 

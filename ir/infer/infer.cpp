@@ -57,6 +57,7 @@ Type Inference::single_result() const {
     case Op::reduce_prod:
     case Op::reduce_min:
     case Op::reduce_max:
+    case Op::any_item:
     case Op::logsumexp:
       return reduce(common_dtype(operands_));
     case Op::argmin:

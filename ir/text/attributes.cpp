@@ -100,6 +100,7 @@ Attributes attributes_of(Op op) {
     case Op::reduce_prod:
     case Op::reduce_min:
     case Op::reduce_max:
+    case Op::any_item:
     case Op::logsumexp:
       return {axis_list("axes"), planned(size_attribute("block", 0))};
     case Op::conv:

@@ -105,6 +105,7 @@ double computing_cost(const Graph& graph, const Node& node) {
 
 // What an inner scan stacks would multiply the memory by its length. An extreme is compared with the elements
 // that it came from, and would match none if it were saved and they were recomputed with another rounding.
+// An any_item, as an output, would keep the loop from being cut into blocks of items.
 std::vector<bool> always_recomputed(const Graph& graph) {
   std::vector<bool> found(graph.definitions.size());
   for (const Node& node : graph.nodes) {
@@ -117,7 +118,8 @@ std::vector<bool> always_recomputed(const Graph& graph) {
     } else if (node.kind() == OpKind::view || node.op() == Op::gather || node.op() == Op::cast) {
       found[node.result().id] = found[node.operands.front().id];
     } else {
-      found[node.result().id] = node.op() == Op::reduce_max || node.op() == Op::reduce_min;
+      found[node.result().id] =
+          node.op() == Op::reduce_max || node.op() == Op::reduce_min || node.op() == Op::any_item;
     }
   }
   return found;

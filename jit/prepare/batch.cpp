@@ -59,6 +59,7 @@ struct Item {
   double shared_work = 0;  // That which is the same for all items.
   bool has_constant_sizes = true;
   bool has_tiles = false;
+  bool has_while = false;  // Its work is then many times as much.
 };
 
 // Lanes do not nest, and the blocks of an associative scan have their own.
@@ -127,7 +128,7 @@ class BatchChooser {
 
   static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
   [[nodiscard]] bool is_bound_by_streams(const Item& item) const {
-    return steps_ == StepAxis::inner && item.work <= dearest_streaming_item;
+    return steps_ == StepAxis::inner && !item.has_while && item.work <= dearest_streaming_item;
   }
 
   [[nodiscard]] double lanes(const Item& item) const {
@@ -180,12 +181,14 @@ class BatchChooser {
       for (const auto& inner : node.operation.regions) add_region(item, axes, *inner);
       if (node.kind() == ir::OpKind::view || node.kind() == ir::OpKind::source) continue;
       item.has_tiles = item.has_tiles || node.op() == ir::Op::tiled_matmul;
+      item.has_while = item.has_while || node.op() == ir::Op::while_loop;
       for (const Value result : node.results) {
         item.has_constant_sizes =
             item.has_constant_sizes && ir::product(within_item(axes, region, result)).is_constant();
         if (node.kind() != ir::OpKind::elementwise) add_value(item, axes, region, result);
       }
-      if (node.kind() == ir::OpKind::control) continue;
+      // Each block asks an any_item of its own items alone.
+      if (node.kind() == ir::OpKind::control || node.op() == ir::Op::any_item) continue;
       const ir::Shape shape = within_item(axes, region, node.result());
       const ir::Shape& whole = region.type(node.result()).shape;
       const double share = ir::nominal(ir::product(shape)) / std::max(ir::nominal(ir::product(whole)), 1.0);

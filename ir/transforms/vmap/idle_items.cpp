@@ -8,31 +8,6 @@
 namespace weft::ir::batching {
 namespace {
 
-using RegionBody = std::function<Exprs(const Items&, const PerItems&)>;
-
-// A cond that runs `body` if any item is busy, and otherwise gives zeros.
-Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body) {
-  Exprs outer{any_item(items.busy)};
-  for (const PerItem& operand : operands) outer.push_back(operand.expr);
-  const std::vector<Type> types = items.builder.graph().types(values_of(outer));
-
-  Builder yes = autodiff::region_builder(items.builder);
-  const Exprs arguments = autodiff::part(autodiff::add_parameters(yes, types), 1);
-  const Exprs results = body({yes, items.count}, per_item(arguments, mapped_flags(operands)));
-
-  Builder no = autodiff::region_builder(items.builder);
-  autodiff::add_parameters(no, types);
-  Values zeros;
-  for (const Expr& result : results)
-    zeros.push_back(no.apply(make_full(Literal::from_int(0, result.dtype()), result.shape()), {}));
-
-  return add_node(items.builder,
-                  {.op = Op::cond,
-                   .regions = {std::make_shared<const Graph>(std::move(yes).finish(values_of(results))),
-                               std::make_shared<const Graph>(std::move(no).finish(std::move(zeros)))}},
-                  outer);
-}
-
 // Whether position 0 is a valid start or index for a move.
 bool has_first_position(const Operation& move, const PerItems& operands, Guards& guards) {
   const Size needed = move.op == Op::dynamic_slice  ? move.sizes.front()
@@ -57,6 +32,29 @@ bool is_linear_in_shared(Op op) {
 }
 
 }  // namespace
+
+Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body) {
+  Exprs outer{any_item(items.busy), items.busy};
+  for (const PerItem& operand : operands) outer.push_back(operand.expr);
+  const std::vector<Type> types = items.builder.graph().types(values_of(outer));
+
+  Builder yes = autodiff::region_builder(items.builder);
+  const Exprs parameters = autodiff::add_parameters(yes, types);
+  const Exprs results = body({yes, items.count, parameters[1]},
+                             per_item(autodiff::part(parameters, 2), mapped_flags(operands)));
+
+  Builder no = autodiff::region_builder(items.builder);
+  autodiff::add_parameters(no, types);
+  Values zeros;
+  for (const Expr& result : results)
+    zeros.push_back(no.apply(make_full(Literal::from_int(0, result.dtype()), result.shape()), {}));
+
+  return add_node(items.builder,
+                  {.op = Op::cond,
+                   .regions = {std::make_shared<const Graph>(std::move(yes).finish(values_of(results))),
+                               std::make_shared<const Graph>(std::move(no).finish(std::move(zeros)))}},
+                  outer);
+}
 
 Expr add_guarded(const Items& items, const Graph& graph, const Node& node, PerItems operands) {
   const Operation& operation = node.operation;

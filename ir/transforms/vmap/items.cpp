@@ -27,7 +27,7 @@ Expr choose(Expr flags, Expr yes, const autodiff::Arg& no) {
   return where(PerItem{flags, true}.aligned(yes.rank() - 1), yes, no);
 }
 
-Expr any_item(Expr flags) { return autodiff::op({.op = Op::reduce_max, .ints = {0}}, {flags}); }
+Expr any_item(Expr flags) { return autodiff::op({.op = Op::any_item, .ints = {0}}, {flags}); }
 
 // The gate comes after the broadcast, so that the sum of a gradient leaves the idle items out.
 Expr Items::mapped(const PerItem& x) const {
@@ -45,7 +45,8 @@ Exprs Items::arranged(const PerItems& values, const Mask& flags) const {
 Expr Items::gated(const PerItem& x) const {
   if (!busy || !is_float(x.expr.dtype()) || !(x.mapped || all_may_idle)) return x.expr;
   const Expr constant = autodiff::op(Op::stop_gradient, {x.expr});
-  return x.mapped ? choose(busy, x.expr, constant) : where(any_item(busy), x.expr, constant);
+  if (x.mapped) return choose(busy, x.expr, constant);
+  return where(autodiff::op({.op = Op::reduce_max, .ints = {0}}, {busy}), x.expr, constant);
 }
 
 Items Items::only(Expr flags) const {

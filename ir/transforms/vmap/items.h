@@ -29,7 +29,7 @@ PerItems per_item(const Exprs& exprs, const Mask& mapped);
 Mask mapped_flags(const PerItems& values);
 /// `yes` for each item whose flag is set, and `no` for the others. `yes` is mapped.
 Expr choose(Expr flags, Expr yes, const autodiff::Arg& no);
-/// Whether the flag of any item is set.
+/// Whether the flag of any item is set, as an Op::any_item.
 Expr any_item(Expr flags);
 
 /// The items at one place in the graph that is being built.
@@ -54,6 +54,11 @@ struct Items {
 
 /// Adds the nodes of `graph` for all items, and returns its results.
 PerItems add_graph(const Items& items, const Graph& graph, const PerItems& arguments);
+
+/// Adds nodes on some operands, and returns their results.
+using RegionBody = std::function<Exprs(const Items&, const PerItems&)>;
+/// Adds a cond that runs `body` if any item is busy, and otherwise gives zeros.
+Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body);
 
 // Each of the next three takes a node of a graph for one item.
 

@@ -59,17 +59,33 @@ Exprs add_custom_gradient(const Items& items, const Operation& custom, const Per
   return add_with_regions(items, custom, items.arranged(operands, mapped.operands), mapped);
 }
 
-// Runs both branches in place, so that a loop around them still has independent items.
+bool holds_a_loop(const Graph& graph) {
+  bool found = false;
+  for_each_operation(graph, [&](const Operation& operation) { found = found || is_loop(operation.op); });
+  return found;
+}
+
+// Whether `branch` is the step after the end of a bounded loop, which hands its predicate on.
+bool stays_ended(const Graph& branch) {
+  return branch.nodes.empty() && branch.results.front() == branch.parameters.front();
+}
+
+// All items run both branches, and choose afterwards. A branch is added in place, where it fuses and the sums
+// of its gradient can leave a loop. Only if it may be much work for nothing is it skipped while no item takes
+// it.
 Exprs add_diverging_cond(const Items& items, const Operation& cond, const PerItems& operands) {
-  const auto run = [&](const Graph& branch, Expr takes_it) {
-    const Items inside = items.only(takes_it);
-    PerItems arguments = operands;
-    for (PerItem& argument : arguments) argument.expr = inside.gated(argument);
-    return items.arranged(add_graph(inside, branch, arguments), Mask(branch.results.size(), true));
+  const auto run = [&](const Graph& branch, const Graph& alternative, Expr takes_it) {
+    const auto add_branch = [&](const Items& inside, PerItems arguments) {
+      for (PerItem& argument : arguments) argument.expr = inside.gated(argument);
+      return inside.arranged(add_graph(inside, branch, arguments), Mask(branch.results.size(), true));
+    };
+    const bool skips = holds_a_loop(branch) || stays_ended(alternative);
+    return skips ? unless_all_idle(items.only(takes_it), operands, add_branch)
+                 : add_branch(items.only(takes_it), operands);
   };
   const Expr predicate = operands.front().expr;
-  Exprs results = run(*cond.regions[0], predicate);
-  const Exprs others = run(*cond.regions[1], op(Op::bit_not, {predicate}));
+  Exprs results = run(*cond.regions[0], *cond.regions[1], predicate);
+  const Exprs others = run(*cond.regions[1], *cond.regions[0], op(Op::bit_not, {predicate}));
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = choose(predicate, results[i], others[i]);
   return results;
 }

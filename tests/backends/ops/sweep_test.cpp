@@ -112,8 +112,10 @@ TEST_SUITE("ops") {
 #undef WEFT_OP
     };
     for (const ir::Op op : every_op) {
-      // Only passes make copy and fma. A dump shows a call inlined; the case "jit" records one.
-      if (op == ir::Op::copy || op == ir::Op::fma || op == ir::Op::call || ir::is_planner_only(op)) continue;
+      // Only passes make copy, fma and any_item. A dump shows a call inlined; the case "jit" records one.
+      if (op == ir::Op::copy || op == ir::Op::fma || op == ir::Op::any_item || op == ir::Op::call ||
+          ir::is_planner_only(op))
+        continue;
       const std::string name(ir::info(op).name);
       CHECK_MESSAGE(text.find(" = " + name + " ") != std::string::npos, "no case records ", name);
     }

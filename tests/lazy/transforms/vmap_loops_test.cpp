@@ -133,6 +133,54 @@ TEST_SUITE("vmap") {
     expect(vmap(walk)(full({3, 3}, 100.f), tensor({0, 2, 3})), {313, 106, 0});
   }
 
+  TEST_CASE("items that differ in their steps still run in lanes") {
+    std::vector<int> starts;
+    std::vector<double> steps;
+    for (int i = 0; i < 3 * 333; ++i) {
+      starts.push_back(i % 7 == 0 ? 0 : i);
+      if (i % 3 == 0) steps.push_back(0);
+      steps.back() += starts.back() == 0 ? -1 : std::ilogb(i) + 20;
+    }
+    const Tensor table = tensor({10.f, 20.f});
+    const auto total = [&](const Tensor& row, const Tensor& place) {
+      const auto add = [&](const Tensor& c, const Tensor& n) {
+        return c + only_if(n > 0, [&] { return halvings(n) + table[place]; });
+      };
+      return fold(add, zeros({}), row);
+    };
+    const auto all = vmap(total, {.in_axes = {0, unmapped}});
+    const Tensor rows = tensor(starts, {333, 3});
+    const Tensor place = tensor(std::vector{1}, {});
+    CHECK_COUNT(dump(all(rows, place), Stage::plan).find("with the batch across") != std::string::npos);
+    expect(all(rows, place), steps);
+    expect(vmap(all, {.in_axes = {0, unmapped}})(reshape(rows, {9, 37, 3}), place), steps);
+    const auto on_names = [&](const Program::Named& in) {
+      return Program::Named{{"y", all(in.at("x"), place)}};
+    };
+    const Program program = Program::parse(Program::trace(on_names, {{"x", dynamic(rows, 0, "b")}}).text());
+    expect(program({{"x", rows}}).at("y"), steps);
+  }
+
+  TEST_CASE("a long batch of searches is cut into lanes, and so is its gradient") {
+    const auto root = [](const WhileOptions& options) {
+      return [options](const Tensor& a) {
+        return while_loop([&](const Tensor& x) { return abs(x * x - a) > 1e-5 * a; },
+                          [&](const Tensor& x) { return 0.5 * (x + a / x); }, a, options);
+      };
+    };
+    const Tensor roots = 2 + arange(20'000, f32) / 100;
+    const Tensor squares = square(roots);
+    eval(squares);
+    const Tensor slopes = vmap(grad(root({.max_steps = 16})))(squares);
+    for (const Tensor& found :
+         {vmap(root({}))(squares), vmap(root({.max_steps = 16}))(squares), 0.5 / slopes}) {
+      const std::string plan = dump(found, Stage::plan);
+      CHECK_COUNT((plan.find("with the batch across") != std::string::npos &&
+                   plan.find("repeat") == std::string::npos));
+      expect(max(abs(found / roots - 1)), {0}, 1e-3);
+    }
+  }
+
   TEST_CASE("a branch that an item does not take gives no NaN to a gradient") {
     const auto root = [](const Tensor& x) { return only_if(x > 0, [&] { return sqrt(x); }); };
     const Tensor x = tensor({4.f, 0.f, -1.f, not_a_number});
