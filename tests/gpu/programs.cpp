@@ -43,10 +43,28 @@ Tensor collatz_steps(const Tensor& start) {
   return while_loop([](auto s) { return any(s.first != 1); }, step, pair{start, tensor(0)}).second;
 }
 
+// Each item takes its own number of steps, and a fifth of them would never end.
+Tensors mapped_searches() {
+  const auto halvings = [](const Tensor& n) {
+    const auto halve = [](const pair<Tensor, Tensor>& s) {
+      return pair{floor_divide(s.first, 2), s.second + 1};
+    };
+    return while_loop([](auto s) { return s.first != 1; }, halve, pair{n, zeros_like(n)}).second;
+  };
+  const auto total = [&](const Tensor& row) {
+    const auto add = [&](const Tensor& sum, const Tensor& n) {
+      return sum + cond(n > 0, [&] { return halvings(n); }, [&] { return n; });
+    };
+    return fold(add, zeros({}, i32), row);
+  };
+  return {vmap(total)(drawn({150, 3}, i32, -20, 80))};
+}
+
 // clang-format off
 const std::vector<GpuProgram> with_kernels{
   {"elementwise, with a bias", []() -> Tensors { return {marked({37, 101}) * 2 + drawn({101})}; },
    {"load_f32", "store_f32"}, 1},
+  {"a thread for each item of a vmap, with its own steps", mapped_searches, {"a thread for each item"}, 1},
   {"elementwise, off any alignment", []() -> Tensors {
      return {slice(drawn({2502}, u8, 0, 99), 0, 1) + slice(drawn({2504}, f64), 0, 3), drawn({2501}, f16) * 2}; },
    {"load_u8", "load_f64", "store_u16"}},

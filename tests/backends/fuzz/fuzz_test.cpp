@@ -182,7 +182,7 @@ void check_slopes(const Program& program) {
   }
 }
 
-// Maps some of the inputs on cpu, perhaps inside a cond, and compares with the interpreter's call for each
+// Maps some of the inputs, perhaps inside a cond, and compares with the interpreter's call for each
 // item.
 void check_mapped(const Program& program) {
   const Values& inputs = program.main.parameters;
@@ -197,7 +197,6 @@ void check_mapped(const Program& program) {
   const Function record = [&](const Tensors& arguments) { return program.main.record(arguments); };
   const std::vector<HostTensors> want = batch.one_by_one(record);
 
-  const OnDevice scope(Device::cpu());
   Function mapped = batch.map(record);
   if (random.chance(30)) mapped = vmap_in_branches(record, batch.axes());
   if (program.jitted) mapped = jit(mapped);

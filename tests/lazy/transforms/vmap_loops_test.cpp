@@ -151,7 +151,7 @@ TEST_SUITE("vmap") {
     const auto all = vmap(total, {.in_axes = {0, unmapped}});
     const Tensor rows = tensor(starts, {333, 3});
     const Tensor place = tensor(std::vector{1}, {});
-    CHECK_COUNT(dump(all(rows, place), Stage::plan).find("with the batch across") != std::string::npos);
+    CHECK_COUNT(dump(all(rows, place), Stage::plan).find("are independent") != std::string::npos);
     expect(all(rows, place), steps);
     expect(vmap(all, {.in_axes = {0, unmapped}})(reshape(rows, {9, 37, 3}), place), steps);
     const auto on_names = [&](const Program::Named& in) {
@@ -175,8 +175,8 @@ TEST_SUITE("vmap") {
     for (const Tensor& found :
          {vmap(root({}))(squares), vmap(root({.max_steps = 16}))(squares), 0.5 / slopes}) {
       const std::string plan = dump(found, Stage::plan);
-      CHECK_COUNT((plan.find("with the batch across") != std::string::npos &&
-                   plan.find("repeat") == std::string::npos));
+      CHECK_COUNT(
+          (plan.find("are independent") != std::string::npos && plan.find("repeat") == std::string::npos));
       expect(max(abs(found / roots - 1)), {0}, 1e-3);
     }
   }
@@ -248,7 +248,7 @@ TEST_SUITE("vmap") {
     for (const bool marked : {false, true}) {
       const Tensor all = marked ? vmap(filter_likelihood)(dynamic(noises, 0, "b"), dynamic(zs, 0, "b"))
                                 : vmap(filter_likelihood)(noises, zs);
-      CHECK_COUNT(dump(all, Stage::plan).find("with the batch across") != std::string::npos);
+      CHECK_COUNT(dump(all, Stage::plan).find("are independent") != std::string::npos);
       reset_stats();
       eval(all);
       CHECK_COUNT(stats().launches == 1);
