@@ -53,6 +53,7 @@ struct Batch {
   [[nodiscard]] std::vector<HostTensors> one_by_one(const Function& function) const {
     const OnDevice scope(Device::reference());
     std::vector<HostTensors> results;
+    results.reserve(items.size());
     for (std::size_t item = 0; item < items.size(); ++item)
       results.push_back(FreshCache().evaluate(function(of_item(item))));
     return results;

@@ -75,7 +75,7 @@ Batch with_spoiled_item(Batch batch) {
 void check_gradients_beside_idle_item(const Function& function, const Batch& batch) {
   const auto unless_second = [&](const Tensor& position, const Tensors& arguments) {
     const auto zeros_for = [](const Tensor& y) { return zeros(y.shape(), y.dtype()); };
-    const Tensors nothing = tree_map(zeros_for, function(arguments));
+    Tensors nothing = tree_map(zeros_for, function(arguments));
     return cond(position != 1, [&] { return function(arguments); }, [&] { return nothing; });
   };
   const auto own_gradient = [&](const Tensor& position, const Tensors& arguments) {
@@ -141,6 +141,7 @@ TEST_SUITE("vmap") {
       SUBCASE(op.name.c_str()) {
         const std::vector<Batch> batches = batches_of(op, op.dtypes.front(), 9);
         std::vector<std::vector<HostTensors>> want;
+        want.reserve(batches.size());
         for (const Batch& batch : batches) want.push_back(batch.one_by_one(op));
         const FreshCache cache;
         reset_stats();
