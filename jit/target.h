@@ -83,6 +83,7 @@ class LibraryOp {
 struct GpuLimits {
   int group_threads = 1;         ///< The most, a power of two.
   bool has_wide_atomics = true;  ///< For 64 bits.
+  std::size_t most_outputs = 0;  ///< Of a kernel.
 };
 
 /// What the planner needs to know of a device.
@@ -94,6 +95,8 @@ struct Limits {
   int cores = 1;  ///< Of the machine. A limit on threads does not change it, and so changes no plan.
   std::optional<GpuLimits> gpu{};
 
+  /// Whether one kernel may have so many outputs.
+  [[nodiscard]] bool allows_outputs(std::size_t count) const { return !gpu || count <= gpu->most_outputs; }
   /// least_parallel_cost in elements of f32 times the op table's costs.
   [[nodiscard]] std::int64_t least_parallel_work() const {
     return least_parallel_cost * lanes(sizeof(float));

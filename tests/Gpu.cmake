@@ -55,3 +55,10 @@ foreach(target fake_cuda cuda_tests)
   target_include_directories(${target} SYSTEM PRIVATE ${WEFT_CUDA_INCLUDE_DIR} ${WEFT_CUDNN_INCLUDE_DIR})
 endforeach()
 weft_add_gpu_test(cuda.fake COMMAND cuda_tests ENVIRONMENT LD_LIBRARY_PATH=${fake_folder} WEFT_SWEEP_SHARE=24)
+# Without its cache the system's loader knows no toolkit, so weft has to find all of NVRTC by itself.
+find_program(WEFT_LOADER ld.so)
+if(WEFT_LOADER)
+  weft_add_gpu_test(cuda.unlisted_toolkit
+    COMMAND ${WEFT_LOADER} --inhibit-cache $<TARGET_FILE:cuda_tests> "-tc=elementwise kernels*"
+    ENVIRONMENT LD_LIBRARY_PATH=${fake_folder} CUDA_HOME=${WEFT_CUDA_INCLUDE_DIR}/..)
+endif()

@@ -22,6 +22,22 @@ constexpr int register_bytes = 32;
 // One group does so much, times 8, in the time that the launches of a step would take.
 constexpr std::int64_t launch_cost = 32 << 10;
 
+// A library takes device memory for itself, which the pool may be sitting on.
+class WithRoom final : public jit::LibraryOp {
+ public:
+  WithRoom(std::shared_ptr<const jit::LibraryOp> op, Memory& memory) : op_(std::move(op)), memory_(memory) {}
+
+  [[nodiscard]] std::string name() const override { return op_->name(); }
+
+  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
+    memory_.with_room([&] { op_->run(operands, result); });
+  }
+
+ private:
+  std::shared_ptr<const jit::LibraryOp> op_;
+  Memory& memory_;
+};
+
 class GpuBackend final : public jit::Target {
  public:
   explicit GpuBackend(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {}
@@ -31,7 +47,7 @@ class GpuBackend final : public jit::Target {
   [[nodiscard]] Properties properties() const override {
     Properties all = driver_->facts().properties;
     all.emplace_back("memory", fmt::format("{} MB", driver_->facts().memory_bytes >> 20));
-    all.emplace_back("matmul", driver_->blas() != nullptr ? driver_->blas()->name() : "generated kernels");
+    std::ranges::copy(driver_->libraries(), std::back_inserter(all));
     return all;
   }
 
@@ -43,18 +59,13 @@ class GpuBackend final : public jit::Target {
             .cache_bytes = std::numeric_limits<std::int64_t>::max(),
             .least_parallel_cost = launch_cost,
             .cores = usual_cores,
-            .gpu = jit::GpuLimits{threads, facts.has_wide_atomics}};
+            .gpu = jit::GpuLimits{threads, facts.has_wide_atomics, most_parameters}};
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
-    const DType dtype = operands.front().dtype;
-    if (operation.op == ir::Op::argsort) return sorter_.claim(operation, dtype);
-    if (dtype != f32 && (dtype != f64 || !driver_->facts().has_f64)) return nullptr;
-    if (operation.op == ir::Op::conv)
-      return driver_->convolution(ir::ConvLayout::of(operation), dtype,
-                                  [this](std::int64_t bytes) { return memory_.allocate(bytes); });
-    return driver_->blas() != nullptr ? make_matmul(*driver_, *driver_->blas(), dtype) : nullptr;
+    std::shared_ptr<const jit::LibraryOp> op = library_op(operation, operands.front().dtype);
+    return op ? std::make_shared<const WithRoom>(std::move(op), memory_) : nullptr;
   }
 
   // As one program, since a driver's compiler takes most of its time to start.
@@ -73,7 +84,8 @@ class GpuBackend final : public jit::Target {
       ir::fail<DeviceError>(
           "{} has no f64 (cl_khr_fp64), which long sums of f32 and numbers that change need too", name());
 
-    const std::shared_ptr<const Module> module = find_or_build(*driver_, functions.text() + source, entries);
+    std::shared_ptr<const Module> module;
+    memory_.with_room([&] { module = find_or_build(*driver_, functions.text() + source, entries); });
     std::vector<std::shared_ptr<const jit::CompiledKernel>> compiled;
     compiled.reserve(kernels.size());
     for (std::size_t i = 0; i < kernels.size(); ++i)
@@ -116,6 +128,16 @@ class GpuBackend final : public jit::Target {
   void wait() override { driver_->wait(); }
 
  private:
+  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> library_op(const ir::Operation& operation,
+                                                                 DType dtype) const {
+    if (operation.op == ir::Op::argsort) return sorter_.claim(operation, dtype);
+    if (dtype != f32 && (dtype != f64 || !driver_->facts().has_f64)) return nullptr;
+    if (operation.op == ir::Op::conv)
+      return driver_->convolution(ir::ConvLayout::of(operation), dtype,
+                                  [this](std::int64_t bytes) { return memory_.allocate(bytes); });
+    return driver_->blas() != nullptr ? make_matmul(*driver_, *driver_->blas(), dtype) : nullptr;
+  }
+
   std::unique_ptr<Driver> driver_;
   // Library ops, which are claimed by a const backend, allocate and compile when they run.
   mutable Memory memory_{*driver_};

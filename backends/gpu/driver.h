@@ -95,6 +95,8 @@ class Driver {
   /// The lowest form of `source` that the driver shows.
   [[nodiscard]] virtual std::string assembly(std::string_view source) = 0;
 
+  /// For each kind of op that a library may take, its name or why there is none. This loads them.
+  [[nodiscard]] virtual jit::Backend::Properties libraries() = 0;
   /// Null if the library is not installed.
   [[nodiscard]] virtual Blas* blas() = 0;
   /// A library's convolution of f32 or f64, or null if none is installed.

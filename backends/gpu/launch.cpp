@@ -78,7 +78,7 @@ class Launcher final : public jit::CompiledKernel {
     } else {
       for (const std::int64_t number : numbers) parameters.emplace_back(number);
     }
-    module_->launch(entry_, groups, layout_.threads, parameters);
+    memory_.with_room([&] { module_->launch(entry_, groups, layout_.threads, parameters); });
     return std::nullopt;
   }
 

@@ -80,6 +80,18 @@ jit::Buffer Memory::allocate(std::int64_t bytes) {
   return buffer;
 }
 
+void Memory::with_room(FunctionRef<void()> action) {
+  try {
+    return action();
+  } catch (const LimitError&) {
+    const std::lock_guard lock(mutex_);
+    if (free_.empty()) throw;
+    while (!free_.empty()) release_oldest();
+  }
+  driver_.wait();  // OpenCL frees a buffer only once the queue is done with it.
+  action();
+}
+
 // OpenCL hands out more than it has, and fails at the first use, so the sum is checked here.
 Memory::Block Memory::take(std::int64_t capacity) {
   const std::lock_guard lock(mutex_);
@@ -115,7 +127,7 @@ void Memory::release_oldest() noexcept {
 
 void Memory::write(jit::Address to, const jit::Buffer& host) {
   if (host.bytes == 0) return;
-  driver_.write(to, host.memory.get(), host.bytes);
+  with_room([&] { driver_.write(to, host.memory.get(), host.bytes); });
   {
     const std::lock_guard lock(mutex_);
     sources_.push_back(host);

@@ -19,6 +19,9 @@ class Memory {
 
   /// Uninitialised, and never null. Throws LimitError.
   [[nodiscard]] jit::Buffer allocate(std::int64_t bytes);
+  /// Calls `action`, in which a driver may allocate for itself. On a LimitError it empties the pool, and
+  /// calls it once more.
+  void with_room(FunctionRef<void()> action);
   /// Queues a copy of `host`, and keeps that alive meanwhile.
   void write(jit::Address to, const jit::Buffer& host);
   /// A copy on the host.

@@ -3,11 +3,14 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <array>
+#include <climits>
+
 #include "ir/diagnostics.h"
 
 namespace weft::gpu {
 
-SharedLibrary::SharedLibrary(std::string what, std::initializer_list<std::string> files,
+SharedLibrary::SharedLibrary(std::string what, const std::vector<std::string>& files,
                              std::initializer_list<std::string> folders)
     : what_(std::move(what)) {
   std::string first_cause;
@@ -20,6 +23,12 @@ SharedLibrary::SharedLibrary(std::string what, std::initializer_list<std::string
   open_in("");
   for (const std::string& folder : folders) open_in(folder + "/");
   if (handle_ == nullptr) ir::fail<DeviceError>("{} is missing ({})", what_, first_cause);
+}
+
+void SharedLibrary::open_sibling(const std::string& file) const {
+  std::array<char, PATH_MAX> folder{};
+  if (dlinfo(handle_, RTLD_DI_ORIGIN, folder.data()) == 0)
+    dlopen(fmt::format("{}/{}", folder.data(), file).c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 void* SharedLibrary::symbol(const char* name) const {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace weft::gpu {
 
@@ -16,7 +17,7 @@ class SharedLibrary {
  public:
   /// Opens the first of `files` that the system's loader finds, or else the first in one of `folders`. If
   /// there is none, a DeviceError says that `what` is missing.
-  SharedLibrary(std::string what, std::initializer_list<std::string> files,
+  SharedLibrary(std::string what, const std::vector<std::string>& files,
                 std::initializer_list<std::string> folders = {});
 
   /// The function `name`. Throws DeviceError if the library is too old to have it.
@@ -24,6 +25,9 @@ class SharedLibrary {
   [[nodiscard]] Function* function(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));
   }
+
+  /// Opens `file` in this one's folder, if it is there, so that this one finds it by name alone.
+  void open_sibling(const std::string& file) const;
 
  private:
   [[nodiscard]] void* symbol(const char* name) const;
@@ -43,15 +47,22 @@ class Optional {
     if (!library_) {
       try {
         library_ = load();
-      } catch (const DeviceError&) {
+      } catch (const DeviceError& error) {
+        absence_ = error.what();
         library_ = nullptr;
       }
     }
     return library_->get();
   }
 
+  /// After a get(): `name`, or else why the library is absent.
+  [[nodiscard]] std::string describe(const std::string& name) const {
+    return absence_.empty() ? name : "generated kernels, since " + absence_;
+  }
+
  private:
   std::mutex mutex_;
+  std::string absence_;
   std::optional<std::unique_ptr<Library>> library_;
 };
 

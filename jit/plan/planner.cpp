@@ -180,6 +180,8 @@ class Planner final : public Sequencer {
     };
     if (calls_library(node)) return as_steps("it calls a library");
     if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node, limits));
+    if (!limits.allows_outputs(node.results.size()))
+      return as_steps("it has too many results for one kernel");
     if (limits.cores == 1) return as_kernel("there is one core");
     const auto when_large = [&] { as_steps("it has enough work at a time for threads to share"); };
     const auto when_small = [&] {

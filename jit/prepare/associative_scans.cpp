@@ -210,6 +210,7 @@ class ScanLowering {
              node.op() != Op::conv;
     };
     if (!std::ranges::all_of(step.nodes, is_plain)) return false;
+    if (!limits_.allows_outputs(step.results.size())) return false;
     if (limits_.gpu) return widest_slice() <= widest_slice_in_blocks;
     if (!std::ranges::all_of(step.definitions, is_small)) return false;
     double in_lanes = 0;

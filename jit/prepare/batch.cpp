@@ -83,7 +83,9 @@ class BatchChooser {
 
   [[nodiscard]] std::optional<Batch> choose() const {
     const Axes axes = candidates();
-    if (axes.empty() || calls_library(loop_) || holds_a_map(body_)) return std::nullopt;
+    if (axes.empty() || calls_library(loop_) || holds_a_map(body_) ||
+        !limits_.allows_outputs(loop_.results.size()))
+      return std::nullopt;
     const Item item = measure(axes);
     if (limits_.gpu) return on_gpu(axes, item);
     if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));

@@ -31,9 +31,13 @@ class Watched final : public gpu::Driver {
   [[nodiscard]] const gpu::DeviceFacts& facts() const override { return facts_; }
   std::byte* allocate(std::int64_t bytes) override {
     ++allocations;
+    ++held;
     return real_->allocate(bytes);
   }
-  void release(std::byte* buffer) noexcept override { real_->release(buffer); }
+  void release(std::byte* buffer) noexcept override {
+    --held;
+    real_->release(buffer);
+  }
   void write(jit::Address to, const std::byte* from, std::int64_t bytes) override {
     real_->write(to, from, bytes);
   }
@@ -49,16 +53,20 @@ class Watched final : public gpu::Driver {
   }
   [[nodiscard]] std::string_view prelude() const override { return real_->prelude(); }
   std::unique_ptr<gpu::Module> build(std::string_view source, std::span<const std::string> entries) override {
+    if (held > most_held_for_build) throw LimitError("no room for code");
     return real_->build(source, entries);
   }
   std::unique_ptr<gpu::Module> load(std::string_view binary, std::span<const std::string> entries) override {
     return real_->load(binary, entries);
   }
   std::string assembly(std::string_view source) override { return real_->assembly(source); }
+  jit::Backend::Properties libraries() override { return {}; }
   gpu::Blas* blas() override { return nullptr; }
 
   int allocations = 0;
   int waits = 0;
+  int held = 0;  // Buffers.
+  int most_held_for_build = std::numeric_limits<int>::max();
 
  private:
   std::unique_ptr<Driver> real_ =
@@ -124,6 +132,15 @@ TEST_SUITE("device") {
     kept = {};
     CHECK(filled(220'000).to_vector<float>().back() == 2);  // The pool gives up what it had kept.
     CHECK_THROWS_AS(eval(arange(std::int64_t{1} << 50) * 2), LimitError);
+  }
+
+  TEST_CASE("the pool makes room for what a driver allocates by itself") {
+    Watched& driver = Watched::open();
+    const OnDevice scope(driver.device());
+    const Tensor x = drawn({2}, f32, 1, 1);
+    driver.most_held_for_build = driver.held;
+    std::ignore = drawn({1000});
+    expect(x + 1, {2, 2});
   }
 
   TEST_CASE("without a BLAS or its type, a matmul is a generated kernel") {

@@ -167,6 +167,21 @@ const std::vector<GpuProgram> with_kernels{
      const auto step = [](Tensor bins, Tensor index) {
        return index_reduce(bins, 0, index, take(bins, flip(index, 0)), Reduce::amax); };
      return {fold(step, drawn({8, 100}, f32, 0, 99), positions({3, 4}, 8))}; }},
+  {"atomics in a loop", []() -> Tensors {
+     const auto step = [](auto s, Tensor index) {
+       return pair{scatter_add(s.first, 0, index, ones({10}, i32)),
+                   index_reduce(s.second, 0, index, ones({10, 2}) * 8, Reduce::mean, {false, false}) + 1}; };
+     const auto [counts, means] = fold(step, pair{drawn({8}, i32), drawn({8, 2})}, positions({3, 10}, 8));
+     return {counts + 0, means}; },
+   {"add_into_"}},
+  {"more carries than parameters", [] {
+     const auto step = [](Tensors all, Tensor x) {
+       for (Tensor& each : all) each = each + x;
+       return all; };
+     Tensors start;
+     for (int i = 0; i < 130; ++i) start.push_back(drawn({2}, i32, 0, i));
+     return fold(step, start, drawn({2}, i32)); },
+   {"too many results"}},
   {"a gather", []() -> Tensors { return {take(drawn({50, 7}), positions({333}, 50))}; }, {"fail_i64"}, 1},
   {"sorts", []() -> Tensors {
      constexpr float infinity = std::numeric_limits<float>::infinity();

@@ -29,7 +29,9 @@ using GemmStridedBatched = int(cublasContext*, int, int, std::int64_t, std::int6
                                long long, const Real*, Real*, std::int64_t, long long, std::int64_t);
 
 /// Opens a library of the toolkit, where the system's loader finds it or else under CUDA_HOME.
-SharedLibrary open_toolkit_library(std::string what, std::initializer_list<std::string> files);
+SharedLibrary open_toolkit_library(std::string what, const std::vector<std::string>& files);
+/// The versions of `library` that weft knows and the driver can run, newest first.
+std::vector<std::string> usable_versions(const std::string& library);
 
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming)
 #define WEFT_FUNCTION(name, ...) std::add_pointer_t<__VA_ARGS__> name = library.function<__VA_ARGS__>(#name);
@@ -44,15 +46,16 @@ struct DriverApi {
 
 /// The compiler.
 struct NvrtcApi {
+  NvrtcApi();
   SharedLibrary library =
-      open_toolkit_library("NVRTC, of the CUDA toolkit 12 or 13,", {"libnvrtc.so.13", "libnvrtc.so.12"});
+      open_toolkit_library("NVRTC, of the CUDA toolkit 12 or 13,", usable_versions("libnvrtc"));
 #define WEFT_NVRTC_API
 #include "backends/gpu/cuda/api.def"
 };
 
 /// The library of matrix products.
 struct CublasApi {
-  SharedLibrary library = open_toolkit_library("cuBLAS", {"libcublas.so.13", "libcublas.so.12"});
+  SharedLibrary library = open_toolkit_library("cuBLAS", usable_versions("libcublas"));
 #define WEFT_CUBLAS_API
 #include "backends/gpu/cuda/api.def"
 };

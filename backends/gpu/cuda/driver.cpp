@@ -145,17 +145,26 @@ class CudaDriver final : public Driver {
     return compile(source, architecture_).ptx;
   }
 
+  [[nodiscard]] jit::Backend::Properties libraries() override {
+    std::ignore = blas();
+    std::ignore = cudnn();
+    return {{"matmul", blas_.describe("cuBLAS")}, {"convolution", cudnn_.describe("cuDNN")}};
+  }
+
   [[nodiscard]] Blas* blas() override {
     return blas_.get([this] { return load_cublas(context_); });
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> convolution(const ir::ConvLayout& layout, DType dtype,
                                                                   const Allocate& allocate) override {
-    Cudnn* library = cudnn_.get([this] { return std::make_unique<Cudnn>(context_); });
-    return library != nullptr ? library->convolution(layout, dtype, allocate) : nullptr;
+    return cudnn() != nullptr ? cudnn()->convolution(layout, dtype, allocate) : nullptr;
   }
 
  private:
+  Cudnn* cudnn() {
+    return cudnn_.get([this] { return std::make_unique<Cudnn>(context_); });
+  }
+
   template <class Function, class... Arguments>
   void on_stream(std::string_view name, Function* function, Arguments... arguments) const {
     const Context::Current current(context_);

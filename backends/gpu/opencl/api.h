@@ -28,6 +28,7 @@ struct Api {
   WEFT_FUNCTION(clEnqueueReadBuffer);
   WEFT_FUNCTION(clEnqueueCopyBuffer);
   WEFT_FUNCTION(clEnqueueFillBuffer);
+  WEFT_FUNCTION(clFlush);
   WEFT_FUNCTION(clFinish);
   WEFT_FUNCTION(clCreateProgramWithSource);
   WEFT_FUNCTION(clCreateProgramWithBinary);

@@ -99,6 +99,7 @@ class ClModule final : public Module {
             "clSetKernelArg");
     check(api().clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &global, &local, 0, nullptr, nullptr),
           "clEnqueueNDRangeKernel");
+    check(api().clFlush(queue_), "clFlush");  // Otherwise it might not start before the next wait.
   }
 
   [[nodiscard]] std::string binary() const override {
@@ -207,6 +208,11 @@ class ClDriver final : public Driver {
 
   [[nodiscard]] std::string assembly(std::string_view /*source*/) override {
     return "// OpenCL has no way to show machine code.\n";
+  }
+
+  [[nodiscard]] jit::Backend::Properties libraries() override {
+    std::ignore = blas();
+    return {{"matmul", blas_.describe("CLBlast")}};
   }
 
   [[nodiscard]] Blas* blas() override {

@@ -89,6 +89,7 @@ class SourceEmitter {
     line("{}{}(&{}, {});", head, atomic, target, value);
   }
 
+  // Its indices come from sizes and counters, so no failure makes them stray.
   void operator()(const jit::kernel::Copy& copy) {
     const std::string assignment = fmt::format("{} = {};", element(copy.to, size(copy.to_index) + " + j"),
                                                element(copy.from, size(copy.from_index) + " + j"));

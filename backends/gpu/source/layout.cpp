@@ -13,16 +13,16 @@ namespace kernel = jit::kernel;
 // In bytes. Every OpenCL device has 32 KB of shared memory, and the rest of that is left to reductions.
 constexpr std::int64_t most_shared_bytes = 20 << 10;
 constexpr std::int64_t largest_own_array = 2 << 10;
-constexpr std::int64_t most_own_bytes = 16 << 10;
+// NVIDIA sets aside this much for every thread that could be resident.
+constexpr std::int64_t most_own_bytes = 4 << 10;
 constexpr std::int64_t scratch_alignment = 128;
-// Every OpenCL device takes 1,024 bytes of parameters. Three are for the scratch, the record and the table.
-constexpr std::size_t most_parameters = 125;
 
 // How lanes meet a local array.
 struct ArrayUse {
   bool declared = false;
   bool read = false;
   bool written = false;
+  bool is_atomic = false;  // Also outside lanes. Atomics take global memory.
 };
 
 std::vector<ArrayUse> uses_in_lanes(const kernel::Kernel& kernel) {
@@ -33,6 +33,8 @@ std::vector<ArrayUse> uses_in_lanes(const kernel::Kernel& kernel) {
                              [](const auto&) {}};
   for_each_statement(kernel.body, [&](const kernel::Statement& statement, bool in_lanes) {
     if (in_lanes) std::visit(note, statement.form);
+    const auto* store = std::get_if<kernel::Store>(&statement.form);
+    if (store != nullptr && store->combine) uses[store->memory].is_atomic = true;
   });
   return uses;
 }
@@ -47,7 +49,7 @@ void place_arrays(const kernel::Kernel& kernel, KernelLayout& layout) {
       return memory.kind == kernel::Memory::Kind::input ? Space::input : Space::output;
     const ir::Size bytes = memory.elements * ir::byte_width(memory.dtype);
     const auto takes = [&](std::int64_t& room, std::int64_t most) {
-      const bool fits = bytes.is_constant() && bytes.constant() <= std::min(room, most);
+      const bool fits = !use.is_atomic && bytes.is_constant() && bytes.constant() <= std::min(room, most);
       if (fits) room -= bytes.constant();
       return fits;
     };
@@ -67,9 +69,7 @@ void place_arrays(const kernel::Kernel& kernel, KernelLayout& layout) {
 
 void place_arguments(const kernel::Kernel& kernel, KernelLayout& layout) {
   const auto outputs = static_cast<std::size_t>(std::ranges::count(layout.spaces, Space::output));
-  if (outputs > most_parameters)
-    ir::fail<LimitError>("a loop on a GPU may have {} results, but this one has {}", most_parameters,
-                         outputs);
+  ir::ensure(outputs <= most_parameters, "a kernel has more outputs than parameters");
   layout.arguments = outputs + std::ranges::count(layout.spaces, Space::input);
   layout.has_table =
       KernelLayout::first_offset_number + 2 * layout.arguments + kernel.sizes.size() > most_parameters;
@@ -109,7 +109,8 @@ void for_each_statement(const kernel::Block& block, const Visitor& visit, bool i
 bool may_stop(const kernel::Block& block) {
   bool found = false;
   for_each_statement(block, [&](const kernel::Statement& statement, bool /*in_lanes*/) {
-    found = found || std::holds_alternative<kernel::Fail>(statement.form) || std::holds_alternative<kernel::While>(statement.form);
+    found = found || std::holds_alternative<kernel::Fail>(statement.form) ||
+            std::holds_alternative<kernel::While>(statement.form);
   });
   return found;
 }

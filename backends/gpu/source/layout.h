@@ -7,6 +7,10 @@
 // Where a kernel's threads keep its arrays, and how its arguments reach them.
 namespace weft::gpu {
 
+/// Every OpenCL device takes 1,024 bytes of parameters. Three more are for the scratch, the record and the
+/// table.
+inline constexpr std::size_t most_parameters = 125;
+
 /// Where an array lies.
 enum class Space : std::uint8_t {
   input,
@@ -49,7 +53,7 @@ void for_each_inside(const jit::kernel::Statement& statement, const Visitor& vis
 /// Whether `block` can fail, or has a loop that must end when something else has.
 bool may_stop(const jit::kernel::Block& block);
 
-/// The layout of `kernel`. Throws LimitError if it has more outputs than a device takes parameters.
+/// The layout of `kernel`, which has at most most_parameters outputs.
 KernelLayout lay_out(const jit::kernel::Kernel& kernel);
 
 }  // namespace weft::gpu
