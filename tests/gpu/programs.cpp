@@ -49,7 +49,7 @@ Tensors mapped_searches() {
     const auto halve = [](const pair<Tensor, Tensor>& s) {
       return pair{floor_divide(s.first, 2), s.second + 1};
     };
-    return while_loop([](auto s) { return s.first != 1; }, halve, pair{n, zeros_like(n)}).second;
+    return while_loop([](const auto& s) { return s.first != 1; }, halve, pair{n, zeros_like(n)}).second;
   };
   const auto total = [&](const Tensor& row) {
     const auto add = [&](const Tensor& sum, const Tensor& n) {
