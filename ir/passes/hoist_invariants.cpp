@@ -52,6 +52,15 @@ class LoopJudge {
   std::map<Value, int> expansions_;  // With their costs since the broadcast.
 };
 
+// A user's rule need not be linear, as one that clips is not. So it must get the cotangent of each step, and
+// not their sum.
+bool has_custom_gradient(const Node& node) {
+  return node.op() == Op::custom_gradient ||
+         std::ranges::any_of(node.operation.regions, [](const auto& region) {
+           return std::ranges::any_of(region->nodes, has_custom_gradient);
+         });
+}
+
 // Rebuilds before `site` each node of `region` whose operands are known `outside`, and has the region capture
 // those that should leave it.
 void move_out(const Site& site, const Graph& region, Values outside,
@@ -59,7 +68,8 @@ void move_out(const Site& site, const Graph& region, Values outside,
   for (const Node& node : region.nodes) {
     Values operands = node.operands;
     for (Value& operand : operands) operand = outside[operand.id];
-    if (std::ranges::count(operands, Value{}) > 0 || may_fail(region, node)) continue;
+    if (std::ranges::count(operands, Value{}) > 0 || may_fail(region, node) || has_custom_gradient(node))
+      continue;
     site.builder.set_origin(node.operation.origin);
     const Values hoisted = site.builder.add(node.operation, std::move(operands));
     const bool leaves = should_leave(node);
@@ -96,6 +106,18 @@ Values hoist_from_loop(const Site& site) {
   return results;
 }
 
+// A result that both branches only hand on is the operand itself, and so may pass through a loop around them.
+Values bypass_cond(const Site& site, Values results) {
+  const Graph& yes = *site.operation.regions.front();
+  const Graph& no = *site.operation.regions.back();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const auto source = std::ranges::find(yes.parameters, yes.results[i]) - yes.parameters.begin();
+    if (source < std::ssize(yes.parameters) && no.results[i] == no.parameters[source])
+      results[i] = site.operands[source];
+  }
+  return results;
+}
+
 // A branch may never run, so only weights that are packed once leave it, on their way out of a loop.
 Values hoist_from_cond(const Site& site) {
   const auto is_packed_once = [](const Node& node) {
@@ -109,7 +131,7 @@ Values hoist_from_cond(const Site& site) {
       outside[branch->parameters[i].id] = site.operands[i];
     move_out(site, *branch, std::move(outside), is_packed_once, edit);
   }
-  return std::move(edit).finish();
+  return bypass_cond(site, std::move(edit).finish());
 }
 
 Values hoist(const Site& site) {

@@ -19,8 +19,9 @@ Graph simplify(const Graph& graph, Guards& guards);
 /// Drops what no result depends on, down to single carries, leaves, outputs and captures.
 Graph remove_dead_code(const Graph& graph);
 
-/// Moves out of each loop what no step changes, unless it can fail or is small enough for a code generator
-/// to hoist. A carry that passes through becomes a capture. Leaves dead code behind.
+/// Moves out of each loop what no step changes, unless it can fail, has a custom gradient or is small enough
+/// for a code generator to hoist. A carry that passes through, also by way of a cond, becomes a capture.
+/// Leaves dead code behind.
 Graph hoist_invariants(const Graph& graph, Guards& guards);
 
 /// Leaves f16 and bf16 only in ops that move or convert elements; the others compute in f32 and round.

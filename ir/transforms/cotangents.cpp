@@ -60,22 +60,28 @@ Expr Cotangents::Layer::joined(Expr target) const {
   return concatenate(pieces, axis);
 }
 
+bool is_zeros(const Graph& graph, Value value) {
+  const Node* node = graph.producer(value);
+  const std::optional<Literal> filling = node != nullptr ? literal_of(node->operation) : std::nullopt;
+  return filling && filling->to_double() == 0;
+}
+
 bool is_sparse(const Graph& graph, Value value) {
   const Node* node = graph.producer(value);
-  if (node == nullptr || node->op() != Op::scatter_reduce) return false;
-  const Node* self = graph.producer(node->operands.front());
-  const std::optional<Literal> filling = self != nullptr ? literal_of(self->operation) : std::nullopt;
-  return ScatterLayout::of(node->operation).combine == Combine::sum && filling && filling->to_double() == 0;
+  return node != nullptr && node->op() == Op::scatter_reduce &&
+         ScatterLayout::of(node->operation).combine == Combine::sum &&
+         is_zeros(graph, node->operands.front());
 }
 
 Expr accumulate(Expr a, Expr b) {
   if (!a || !b) return a + b;
   Builder& builder = a.builder();
+  const DType dtype = a.dtype();
   if (!is_sparse(builder.graph(), b.value())) std::swap(a, b);
-  if (!is_sparse(builder.graph(), b.value())) return a + b;
+  if (!is_sparse(builder.graph(), b.value())) return cast(a, dtype) + cast(b, dtype);
   const Node scatter = *builder.graph().producer(b.value());
   const Exprs operands = exprs_of(builder, scatter.operands);
-  return scatter_add(a, scatter.operation.axis(), operands[1], cast(operands[2], a.dtype()));
+  return scatter_add(cast(a, dtype), scatter.operation.axis(), operands[1], cast(operands[2], dtype));
 }
 
 }  // namespace weft::ir::autodiff

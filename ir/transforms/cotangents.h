@@ -38,9 +38,11 @@ class Cotangents {
   std::map<Value, Sum> sums_;
 };
 
+/// Whether `value` is a constant 0 in every element.
+bool is_zeros(const Graph& graph, Value value);
 /// Whether `value` is a scatter that adds its updates to zeros.
 bool is_sparse(const Graph& graph, Value value);
-/// a + b, of which either may be empty or sparse.
+/// a + b in the dtype of `a`, of which either may be empty or sparse.
 Expr accumulate(Expr a, Expr b);
 
 /// Passes the cotangent of a linear node's result on to its operands. `linear` marks those that are tangents.

@@ -166,8 +166,7 @@ class ScanGradient {
     excerpt.compute();
 
     const Exprs terms = excerpt[accumulated_];
-    for (std::size_t i = 0; i < totals.size(); ++i)
-      totals[i] = accumulate(totals[i], cast(terms[i], totals[i].dtype()));
+    for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = accumulate(totals[i], terms[i]);
     const Values results = values_of(
         joined(excerpt[gradients_.carries], totals, excerpt[late_stacks_], excerpt[gradients_.sequences]));
     return remove_dead_code(std::move(body).finish(results));

@@ -53,7 +53,7 @@ class StepTotals {
  private:
   enum class Way : std::uint8_t { accumulate, zero, product, distribute };
 
-  [[nodiscard]] bool is_large_product(const Node& node) const;
+  [[nodiscard]] bool is_deferred_product(const Step& step, const Node& node) const;
   [[nodiscard]] bool commutes_with_sum(const Node& node) const;
   [[nodiscard]] Value beneath_views(Value value) const;
   [[nodiscard]] Expr stack_of(Value value, const std::map<Value, Expr>& stacks) const;

@@ -13,11 +13,6 @@ constexpr double least_deferred_elements = 17 * 17;
 constexpr double least_deferred_terms = 17;
 constexpr double most_deferred_growth = 8;
 
-bool is_zeros(const Node* node) {
-  const std::optional<Literal> filling = node != nullptr ? literal_of(node->operation) : std::nullopt;
-  return filling && filling->to_double() == 0;
-}
-
 bool only_rearranges(const Node* node) {
   return node != nullptr && (node->op() == Op::reshape || node->op() == Op::transpose);
 }
@@ -31,7 +26,7 @@ StepTotals::StepTotals(const Step& step, const Values& terms)
       largest_parameter_ = std::max(largest_parameter_, nominal(graph_.type(parameter).elements()));
   }
   for (const Node& node : graph_.nodes) {
-    bool gains = is_large_product(node) || is_sparse(graph_, node.result());
+    bool gains = is_deferred_product(step, node) || is_sparse(graph_, node.result());
     if (commutes_with_sum(node)) {
       gains = std::ranges::any_of(node.operands, [&](Value operand) { return gains_[operand.id]; }) ||
               (node.op() == Op::reduce_sum &&
@@ -42,15 +37,16 @@ StepTotals::StepTotals(const Step& step, const Values& terms)
   for (const Value term : terms) plan(term);
 }
 
-// A product of what an inner scan has stacked covers many steps already.
-bool StepTotals::is_large_product(const Node& node) const {
+// Its operands get stacked. So none may be the same in every step, or cover many steps of an inner scan
+// already.
+bool StepTotals::is_deferred_product(const Step& step, const Node& node) const {
   if (node.op() != Op::matmul) return false;
-  const auto is_stack = [&](Value operand) {
+  const auto is_stackable = [&](Value operand) {
     const Node* maker = graph_.producer(beneath_views(operand));
-    return maker != nullptr && maker->op() == Op::scan;
+    return step.phase(operand) != Phase::before && (maker == nullptr || maker->op() != Op::scan);
   };
   return nominal(product(std::span(graph_.type(node.result()).shape).last(2))) >= least_deferred_elements &&
-         std::ranges::none_of(node.operands, is_stack);
+         std::ranges::all_of(node.operands, is_stackable);
 }
 
 bool StepTotals::commutes_with_sum(const Node& node) const {
@@ -77,7 +73,7 @@ Value StepTotals::beneath_views(Value value) const {
 
 void StepTotals::plan(Value term) {
   const Node* node = graph_.producer(term);
-  const Way way = is_zeros(node)                                ? Way::zero
+  const Way way = is_zeros(graph_, term)                        ? Way::zero
                   : !gains_[term.id] || is_sparse(graph_, term) ? Way::accumulate
                   : node->op() == Op::matmul                    ? Way::product
                                                                 : Way::distribute;

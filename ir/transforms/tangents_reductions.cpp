@@ -76,7 +76,8 @@ class ScatterGroups {
   }
 
   [[nodiscard]] Expr tangent(const Application& at) const {
-    const Groups groups{{self_, updates_},
+    // What an excluded self holds, such as a NaN, must not reach a weight.
+    const Groups groups{{excluded_ ? where(excluded_, 1, self_) : self_, updates_},
                         [this](Combine how, const Exprs& terms) { return combine(how, terms); },
                         [this](std::size_t i, Expr result) { return i == 0 ? result : at_updates(result); }};
     const Exprs tangents{at.dx[0], at.dx[2]};

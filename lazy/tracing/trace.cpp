@@ -16,6 +16,9 @@ std::string describe(const Body& body) {
   return fmt::format("the body of {}{}{}", body.op, place.empty() ? "" : " at ", place);
 }
 
+// Tracing follows every branch and rule, so one that calls its own function would overflow the stack.
+constexpr int deepest_nesting = 64;
+
 }  // namespace
 
 constinit thread_local const Trace* Trace::innermost = nullptr;
@@ -25,6 +28,13 @@ Trace::Trace(std::string_view op, SourceLine line)
       body_(std::make_shared<const Body>(Body{++serials, op, line})),
       guards_(outer_ != nullptr ? outer_->guards_ : &ir::Guards::unrecorded()),
       symbols_(outer_ != nullptr ? outer_->symbols_ : std::span<const ir::Symbol>()) {
+  int depth = 1;
+  for (const Trace* trace = outer_; trace != nullptr; trace = trace->outer_) ++depth;
+  if (depth > deepest_nesting) {
+    ir::fail<LimitError>(
+        "more than {} bodies are nested; a body, a branch or a gradient rule cannot call its own function",
+        deepest_nesting);
+  }
   innermost = this;
 }
 

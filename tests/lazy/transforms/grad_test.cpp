@@ -29,6 +29,13 @@ Tensor hessian(F f, const Tensor& x) {
   return stack(rows);
 }
 
+// Its rule calls it again, and so has no end.
+Tensor endless_exp(const Tensor& x) {
+  return custom_gradient(
+      [](const Tensor& v) { return exp(v); },
+      [](const Tensor& cotangent, const Tensor&, const Tensor& v) { return cotangent * endless_exp(v); })(x);
+}
+
 }  // namespace
 
 TEST_SUITE("grad") {
@@ -109,6 +116,24 @@ TEST_SUITE("grad") {
         [&](const Program::Named& in) { return Program::Named{{"y", f(in.at("x"))}}; }, {{"x", tensor(0.f)}});
     const Program program = Program::parse(traced.text());
     expect(grad([&](const Tensor& x) { return program({{"x", x}}).at("y"); })(tensor(2.25f)), {6});
+  }
+
+  TEST_CASE("a rule that clips gets the cotangent of each step, also for a tensor that no step changes") {
+    const auto clipped = custom_gradient(
+        [](const Tensor& x) { return x; },
+        [](const Tensor& cotangent, const Tensor&, const Tensor&) { return clip(cotangent, -1, 1); });
+    const auto thrice = [](const auto& term) {
+      return fold([&](const Tensor& c, const Tensor&) { return c + 5 * term(); }, zeros({}), arange(3));
+    };
+    const auto flat = [&](const Tensor& w) { return thrice([&] { return clipped(w); }); };
+    expect(grad(flat)(tensor(1.f)), {3});
+    expect(grad([&](const Tensor& w) { return thrice([&] { return flat(w); }); })(tensor(1.f)), {9});
+  }
+
+  TEST_CASE("a rule that calls its own function is an error") {
+    CHECK_THROWS_WITH_AS(endless_exp(tensor(0.f)), doctest::Contains("custom_gradient: more than 64 bodies"),
+                         LimitError);
+    expect(slope(relu, tensor(1.f)), {1});
   }
 
   TEST_CASE("it composes with jit in either order, and one trace serves all sizes") {
@@ -199,6 +224,15 @@ TEST_SUITE("grad") {
     for (const Reduce how : {Reduce::amax, Reduce::amin, Reduce::mean}) {
       expect(gradient(how, true), {0.25, 1, 0.25, 0.25, 0.25});
       expect(gradient(how, false), {0, 1, 1.0 / 3, 1.0 / 3, 1.0 / 3}, 1e-7);
+    }
+  }
+
+  TEST_CASE("a NaN in an excluded self reaches no gradient") {
+    for (const Reduce how : {Reduce::sum, Reduce::prod, Reduce::mean, Reduce::amax, Reduce::amin}) {
+      const auto replaced = [&](const Tensor& self) {
+        return scatter_reduce(self, 0, tensor({0, 0}), tensor({2.f, 3.f}), how, {.include_self = false});
+      };
+      expect(slope(replaced, tensor({std::nanf(""), 1.f})), {0, 1});
     }
   }
 

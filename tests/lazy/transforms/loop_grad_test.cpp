@@ -168,6 +168,37 @@ TEST_SUITE("grad of loops") {
     expect(grad(carried)(w), grad(captured)(w).to_vector<double>(), 1e-5);
   }
 
+  TEST_CASE("the gradient of a bias before a product keeps no copy of the weights for each step") {
+    constexpr int steps = 200;
+    constexpr std::int64_t all_states = steps * 4 * 128 * 4;
+    const Tensor w = noise_of({128, 128}, 1);
+    const Tensor start = noise_of({4, 128}, 2);
+    const auto loss = [&](const Tensor& bias) {
+      const auto step = [&](const Tensor& h, const Tensor&) { return tanh(matmul(h + bias, w) / 16); };
+      return sum(fold(step, start, arange(steps)));
+    };
+    const Tensor bias = noise_of({128}, 3);
+    const Tensor gradient = grad(loss)(bias);
+    CHECK_COUNT(peak_bytes_of(gradient) < 2 * all_states);
+    expect(sum(gradient * bias), jvp(loss, bias, bias).second.to_vector<double>(), 1e-3);
+  }
+
+  TEST_CASE("nor does a bounded while_loop that has the weights in its carry") {
+    constexpr int steps = 200;
+    const Tensor start = noise_of({128}, 1);
+    const auto loss = [&](const Tensor& w) {
+      const auto step = [](const TensorPair& c) {
+        return pair{tanh(matmul(c.first, c.second) / 16), c.second};
+      };
+      const auto is_large = [](const TensorPair& c) { return max(c.first) > 0.1; };
+      return sum(while_loop(is_large, step, pair{start, w}, {.max_steps = steps}).first);
+    };
+    const Tensor w = noise_of({128, 128}, 2);
+    const Tensor gradient = grad(loss)(w);
+    CHECK_COUNT(peak_bytes_of(gradient) < steps * 128 * 128 * 4 / 10);
+    expect(sum(gradient * w), jvp(loss, w, w).second.to_vector<double>(), 1e-3);
+  }
+
   TEST_CASE("the gradient of large weights runs in tiles on the CPU") {
     const Tensor x = noise_of({600, 128}, 1);
     const Tensor gradient =
@@ -178,13 +209,15 @@ TEST_SUITE("grad of loops") {
   }
 
   TEST_CASE("a lookup in a loop adds to its row alone") {
-    const auto loss = [](const Tensor& table) {
-      return fold([&](const Tensor& c, const Tensor& t) { return 2 * c + sum(table[t]); }, zeros({}),
-                  tensor({2, 0, -1}));
-    };
-    const Tensor gradient = grad(loss)(tensor(std::vector<float>(6), {3, 2}));
-    CHECK(occurrences(dump(gradient), ": f32[3,2]  ") == 2);  // The zeros, and the scatter into the carry.
-    expect(gradient, {2, 2, 0, 0, 5, 5});
+    for (const DType dtype : {f32, bf16}) {
+      const auto loss = [&](const Tensor& table) {
+        return fold([&](const Tensor& c, const Tensor& t) { return 2 * c + sum(table[t]); }, zeros({}, dtype),
+                    tensor({2, 0, -1}));
+      };
+      const Tensor gradient = grad(loss)(noise_of({3, 2}, 1, dtype));
+      CHECK(occurrences(dump(gradient), ": f32[3,2]  ") == 2);  // The zeros, and the scatter into the carry.
+      expect(gradient, {2, 2, 0, 0, 5, 5});
+    }
   }
 
   TEST_CASE("a total over many steps does not stand still in bf16") {
