@@ -21,7 +21,9 @@ Tensor positions(const Sizes& shape, int extent) { return drawn(shape, i64, 0, e
 
 // x -> a x + b on wrapping integers, which is exact and does not commute.
 Tensors affine_scan(const Tensor& odd, const Tensor& b, AssociativeScanOptions options) {
-  const auto compose = [](auto p, auto q) { return pair{p.first * q.first, q.first * p.second + q.second}; };
+  const auto compose = [](const auto& p, const auto& q) {
+    return pair{p.first * q.first, q.first * p.second + q.second};
+  };
   return {associative_scan(compose, pair{odd * 2 + 1, b}, options).second};
 }
 
@@ -34,13 +36,13 @@ Tensors all_reductions(const Tensor& self, const Tensor& index, const Tensor& so
 }
 
 Tensor collatz_steps(const Tensor& start) {
-  const auto step = [](auto s) {
+  const auto step = [](const auto& s) {
     const Tensor n = s.first;
     const Tensor next =
         cond(all(remainder(n, 2) == 0), [&] { return floor_divide(n, 2); }, [&] { return 3 * n + 1; });
     return pair{next, s.second + 1};
   };
-  return while_loop([](auto s) { return any(s.first != 1); }, step, pair{start, tensor(0)}).second;
+  return while_loop([](const auto& s) { return any(s.first != 1); }, step, pair{start, tensor(0)}).second;
 }
 
 // Each item takes its own number of steps, and a fifth of them would never end.
