@@ -205,6 +205,7 @@ std::string to_string(const Module& module) { return Printer().program(module); 
 
 std::vector<std::string> default_names(const Graph& graph) {
   std::vector<std::string> names;
+  names.reserve(graph.parameters.size() + graph.results.size());
   for (std::size_t i = 0; i < graph.parameters.size(); ++i) names.push_back(fmt::format("%{}", i));
   for (std::size_t i = 0; i < graph.results.size(); ++i) names.push_back(fmt::format("out{}", i));
   return names;

@@ -35,6 +35,7 @@ class ScatterElements {
   /// Combines `value` into the element at the position that is bound.
   void combine(kernel::Reg value);
 
+  // NOLINTBEGIN(readability-identifier-naming): they are as good as private.
   kernel::Builder& builder_;
   const ir::Graph& graph_;
   const Stage& stage_;
@@ -46,6 +47,7 @@ class ScatterElements {
   StageAxis along_;
   std::vector<StageAxis> row_;    ///< Those after it.
   bool moves_whole_rows_ = true;  ///< The index is the same along all of `row_`.
+  // NOLINTEND(readability-identifier-naming)
 };
 
 }  // namespace weft::jit

@@ -12,7 +12,7 @@ namespace weft::gpu::opencl {
 /// The functions of the OpenCL loader, with the types that its header gives them.
 struct Api {
   SharedLibrary library{"the OpenCL loader", {"libOpenCL.so.1"}};
-// NOLINTNEXTLINE(bugprone-macro-parentheses): a name cannot have them.
+// NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): the names are OpenCL's.
 #define WEFT_FUNCTION(name) decltype(::name)* name = library.function<decltype(::name)>(#name)
   WEFT_FUNCTION(clGetPlatformIDs);
   WEFT_FUNCTION(clGetPlatformInfo);
@@ -41,6 +41,7 @@ struct Api {
   WEFT_FUNCTION(clSetKernelArg);
   WEFT_FUNCTION(clEnqueueNDRangeKernel);
 #undef WEFT_FUNCTION
+  // NOLINTEND(bugprone-macro-parentheses,readability-identifier-naming)
 };
 
 /// Loads them on first use. Throws DeviceError.

@@ -75,6 +75,10 @@ Owned<Handle> create(std::string_view call, Handle (*make)(Parameters...), cl_in
   return made;
 }
 
+const void* address_of(const Parameter& parameter) {
+  return std::visit([](const auto& value) { return static_cast<const void*>(&value); }, parameter);
+}
+
 class ClModule final : public Module {
  public:
   ClModule(Owned<cl_program> program, std::span<const std::string> entries, cl_command_queue queue)
@@ -91,11 +95,7 @@ class ClModule final : public Module {
     const std::size_t global = groups * local;
     const std::lock_guard lock(arguments_);
     for (cl_uint i = 0; i < parameters.size(); ++i)
-      check(std::visit(
-                [&](const auto& value) {
-                  return api().clSetKernelArg(kernel, i, sizeof(std::int64_t), &value);
-                },
-                parameters[i]),
+      check(api().clSetKernelArg(kernel, i, sizeof(std::int64_t), address_of(parameters[i])),
             "clSetKernelArg");
     check(api().clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &global, &local, 0, nullptr, nullptr),
           "clEnqueueNDRangeKernel");
@@ -180,11 +180,10 @@ class ClDriver final : public Driver {
 
   [[nodiscard]] std::unique_ptr<Module> build(std::string_view source,
                                               std::span<const std::string> entries) override {
-    std::array texts{prelude().data(), source.data()};
-    const std::array lengths{prelude().size(), source.size()};
-    Owned<cl_program> program =
-        create("clCreateProgramWithSource", api().clCreateProgramWithSource, api().clReleaseProgram,
-               context_.get(), 2U, texts.data(), lengths.data());
+    const std::string whole = std::string(prelude()).append(source);
+    const char* text = whole.c_str();
+    Owned<cl_program> program = create("clCreateProgramWithSource", api().clCreateProgramWithSource,
+                                       api().clReleaseProgram, context_.get(), 1U, &text, nullptr);
     if (!compile(program.get())) {
       ir::fail<DeviceError>("the compiler of {} failed:\n{}", facts_.name,
                             text_from([&](std::size_t bytes, void* to, std::size_t* needed) {
