@@ -19,9 +19,10 @@ target_link_libraries(weft_test_support PRIVATE weft_test_options)
 target_compile_definitions(weft_test_support PUBLIC WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # Makes the program <folder>_tests from all that is under tests/<folder>, linked with what it USES.
-# It runs once, or once with each of DEVICES as the default device.
+# It runs once, or once with each of DEVICES as the default device. The long suites listed after
+# APART run as tests of their own, beside the rest.
 function(weft_add_tests folder)
-  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "USES;DEVICES")
+  cmake_parse_arguments(PARSE_ARGV 1 tests "" "" "USES;DEVICES;APART")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
     return()
@@ -30,8 +31,12 @@ function(weft_add_tests folder)
   weft_set_options(${folder}_tests)
   target_link_libraries(${folder}_tests PRIVATE ${tests_USES} weft_test_options)
   if(NOT tests_DEVICES)
-    add_test(NAME ${folder} COMMAND ${folder}_tests)
+    list(JOIN tests_APART "," apart)
+    add_test(NAME ${folder} COMMAND ${folder}_tests "-tse=${apart}")
   endif()
+  foreach(suite IN LISTS tests_APART)
+    add_test(NAME ${folder}.${suite} COMMAND ${folder}_tests -ts=${suite})
+  endforeach()
   foreach(device IN LISTS tests_DEVICES)
     add_test(NAME ${folder}.${device} COMMAND ${folder}_tests)
     set_tests_properties(${folder}.${device} PROPERTIES ENVIRONMENT WEFT_DEVICE=${device})
@@ -50,7 +55,7 @@ add_dependencies(jit_tests cache_user)
 # Threads are capped at the cores, so only this makes a limit of 5 mean five on any machine.
 add_test(NAME jit.five_cores COMMAND jit_tests "-ts=scatter,associative scans")
 set_tests_properties(jit.five_cores PROPERTIES ENVIRONMENT WEFT_CORES=5)
-weft_add_tests(backends USES weft_test_main weft_test_support ${CMAKE_DL_LIBS})
+weft_add_tests(backends USES weft_test_main weft_test_support ${CMAKE_DL_LIBS} APART ops derivatives vmap)
 set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)

@@ -56,8 +56,10 @@ bool is_current(CUstream stream) {
 }
 
 bool is_allocated(CUdeviceptr first, std::size_t bytes) {
-  auto after = allocations.upper_bound(first);
-  return after-- != allocations.begin() && first + bytes <= after->first + after->second.size();
+  const auto after = allocations.upper_bound(first);
+  if (after == allocations.begin()) return false;
+  const auto& [start, memory] = *std::prev(after);
+  return first + bytes <= start + memory.size();
 }
 
 CUresult verdict(bool is_allowed) { return is_allowed ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
