@@ -84,7 +84,7 @@ TEST_SUITE("cuda") {
     CHECK_THROWS_WITH_AS(eval(arange(100 << 20) * 2), doctest::Contains("cuda:0 is out of memory"),
                          LimitError);
     void* const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
-    void* current = &current;
+    void* current = driver;
     reinterpret_cast<int (*)(void**)>(dlsym(driver, "cuCtxGetCurrent"))(&current);
     CHECK(current == nullptr);
     CHECK_THROWS_WITH_AS(Device::cuda(2), doctest::Contains("the driver has 2"), DeviceError);

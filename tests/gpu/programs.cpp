@@ -116,7 +116,7 @@ const std::vector<GpuProgram> with_kernels{
    {"BARRIER();", "scratch +"}},
   {"carries that swap, and one changed in place", []() -> Tensors {
      struct State { Tensor a, b, log; };
-     const auto step = [](State s, Tensor t) {
+     const auto step = [](const State& s, Tensor t) {
        return State{flip(s.b, 0), s.a + s.b[0], update_slice(s.log, 0, t, unsqueeze(s.a + s.log[0], 0))}; };
      const State last = fold(step, State{drawn({300}), drawn({300}, f32, 0, 1), drawn({5, 300})}, arange(5));
      return {last.a, last.b, last.log}; },
@@ -170,7 +170,7 @@ const std::vector<GpuProgram> with_kernels{
        return index_reduce(bins, 0, index, take(bins, flip(index, 0)), Reduce::amax); };
      return {fold(step, drawn({8, 100}, f32, 0, 99), positions({3, 4}, 8))}; }},
   {"atomics in a loop", []() -> Tensors {
-     const auto step = [](auto s, Tensor index) {
+     const auto step = [](const auto& s, Tensor index) {
        return pair{scatter_add(s.first, 0, index, ones({10}, i32)),
                    index_reduce(s.second, 0, index, ones({10, 2}) * 8, Reduce::mean, {false, false}) + 1}; };
      const auto [counts, means] = fold(step, pair{drawn({8}, i32), drawn({8, 2})}, positions({3, 10}, 8));
