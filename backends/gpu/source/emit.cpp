@@ -141,7 +141,7 @@ class SourceEmitter {
     for (const jit::kernel::Accumulator& sum : loop.accumulators)
       line("{} {} = {};", register_type(kernel_.dtype(sum.result)), name_of(sum.result),
            name_of(sum.initial));
-    const std::string index = fresh("i");
+    const std::string index = fresh("index");
     const auto iteration = [&] { iterate(loop, index, [](Reg result) { return name_of(result); }); };
     if (is_alone())
       return scope(
@@ -182,6 +182,7 @@ class SourceEmitter {
   };
 
   static std::string name_of(Reg reg) { return fmt::format("r{}", reg.id); }
+  // No stem may be i, u or f, which a number would turn into the name of a type.
   std::string fresh(std::string_view stem) { return fmt::format("{}{}", stem, names_++); }
   [[nodiscard]] bool is_alone() const { return flags_.in_lanes || layout_.threads == 1; }
 
@@ -318,7 +319,7 @@ class SourceEmitter {
       line("{} totals{}[] = {{{}}};", register_type(dtype), sum.result.id,
            fmt::join(std::vector(each, literal_text(ir::identity(sum.combine, dtype))), ", "));
     }
-    const std::string index = fresh("i");
+    const std::string index = fresh("index");
     const std::string head =
         fmt::format("for (i64 {0} = {1} + lane * {2}; {3}; {0} += {4})", index, size(loop.begin), each,
                     goes_on(loop, index, flags_.sound), layout_.threads * each);
