@@ -61,7 +61,6 @@ set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(tour DEVICES cpu reference opencl)
-target_compile_definitions(tour_tests PRIVATE TOUR_ONLY TOUR_ENGINE TOUR_SHAPES TOUR_LOOPS TOUR_PRIMITIVES TOUR_GRADIENTS TOUR_TOOLS)
 
 include(Gpu.cmake)
 
