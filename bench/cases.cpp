@@ -81,6 +81,24 @@ Outputs vit(const Inputs& v) {
 
 Outputs length_sweep(const Inputs& v) { return {encoder(v, v.at("x"))}; }
 
+Outputs resnet18(const Inputs& v) {
+  const auto layer = [&](const std::string& name, const Tensor& x, int stride = 1) {
+    const auto of_channel = [&](const char* part) { return reshape(v.at(name + part), {-1, 1, 1}); };
+    const Tensor& w = v.at(name + "_w");
+    const Tensor y = conv2d(x, w, {.stride = stride, .padding = static_cast<int>(w.shape(2).value() / 2)});
+    return (y - of_channel("_mean")) * rsqrt(of_channel("_var") + 1e-5) * of_channel("_gain") +
+           of_channel("_b");
+  };
+  Tensor x = max_pool2d(relu(layer("stem", v.at("image"), 2)), 3, {.stride = 2, .padding = 1});
+  for (int block = 0; block < 8; ++block) {
+    const std::string i = std::to_string(block);
+    const bool halves = v.contains("skip" + i + "_w");
+    const Tensor y = layer("second" + i, relu(layer("first" + i, x, halves ? 2 : 1)));
+    x = relu(y + (halves ? layer("skip" + i, x, 2) : x));
+  }
+  return {matmul(mean(x, {2, 3}), v.at("head_w")) + v.at("head_b")};
+}
+
 }  // namespace
 
 std::vector<Case> cases() {
@@ -96,6 +114,7 @@ std::vector<Case> cases() {
       {"assoc_linear", jit(assoc_linear)},
       {"assoc_matmul", jit(assoc_matmul)},
       {"vit", jit(vit)},
+      {"resnet18", jit(resnet18)},
       {.name = "length_sweep", .function = jit(length_sweep), .sweeps = true},
   };
   std::ranges::move(loop_cases(), std::back_inserter(all));
