@@ -46,27 +46,39 @@ Outputs assoc_matmul(const Inputs& v) {
   return {associative_scan([](const Tensor& a, const Tensor& b) { return matmul(a, b); }, v.at("m"))};
 }
 
-Tensor encoder_layer(const Inputs& v, int layer, Tensor x) {
-  constexpr int head = 64;
-  const auto weight = [&](const std::string& name) { return v.at(name + "_w" + std::to_string(layer)); };
-  const auto bias = [&](const std::string& name) { return v.at(name + "_b" + std::to_string(layer)); };
-  const auto dense = [&](const std::string& name, const Tensor& y) {
-    return matmul(y, weight(name)) + bias(name);
-  };
-  const auto norm = [&](const std::string& name, const Tensor& y) {
-    return layer_norm(y, weight(name), bias(name));
-  };
+constexpr int head = 64;
 
+// The weights of one layer of a transformer.
+struct Layer {
+  const Inputs& v;
+  int number;
+
+  const Tensor& at(const std::string& name) const { return v.at(name + std::to_string(number)); }
+  Tensor dense(const std::string& name, const Tensor& x) const {
+    return matmul(x, at(name + "_w")) + at(name + "_b");
+  }
+  Tensor norm(const std::string& name, const Tensor& x) const {
+    return layer_norm(x, at(name + "_w"), at(name + "_b"));
+  }
+};
+
+int layer_count(const Inputs& v) {
+  int count = 0;
+  while (v.contains("qkv_w" + std::to_string(count))) ++count;
+  return count;
+}
+
+Tensor encoder_layer(const Layer& layer, Tensor x) {
   const Shape heads{x.shape(0), x.shape(1), 3, x.shape(2) / head, head};
-  const Tensor qkv = transpose(reshape(dense("qkv", norm("norm1", x)), heads), {2, 0, 3, 1, 4});
+  const Tensor qkv = transpose(reshape(layer.dense("qkv", layer.norm("norm1", x)), heads), {2, 0, 3, 1, 4});
   const Tensor scores = matmul(qkv[0], matrix_transpose(qkv[1])) * std::pow(head, -0.5);
   const Tensor mixed = matmul(softmax(scores, -1), qkv[2]);
-  x = x + dense("out", reshape(transpose(mixed, {0, 2, 1, 3}), x.shape()));
-  return x + dense("down", gelu(dense("up", norm("norm2", x))));
+  x = x + layer.dense("out", reshape(transpose(mixed, {0, 2, 1, 3}), x.shape()));
+  return x + layer.dense("down", gelu(layer.dense("up", layer.norm("norm2", x))));
 }
 
 Tensor encoder(const Inputs& v, Tensor x) {
-  for (int layer = 0; v.contains("qkv_w" + std::to_string(layer)); ++layer) x = encoder_layer(v, layer, x);
+  for (int i = 0; i < layer_count(v); ++i) x = encoder_layer({v, i}, x);
   return x;
 }
 
@@ -99,6 +111,44 @@ Outputs resnet18(const Inputs& v) {
   return {matmul(mean(x, {2, 3}), v.at("head_w")) + v.at("head_b")};
 }
 
+// Each layer's keys and values, as [past, heads, head].
+using Cache = std::vector<std::pair<Tensor, Tensor>>;
+
+// The logits that follow `token`, which has the shape [1], and the cache with its rows added.
+std::pair<Tensor, Cache> gpt2_step(const Inputs& v, const Tensor& token, Cache cache) {
+  const auto by_head = [](const Tensor& y) { return swapaxes(y, 0, 1); };
+  Tensor x = v.at("embed")[token] + v.at("pos")[cache.front().first.shape(0) + arange(1)];
+  for (int i = 0; auto& [keys, values] : cache) {
+    const Layer layer{v, i++};
+    const auto [q, k, value] =
+        split<3>(reshape(layer.dense("qkv", layer.norm("norm1", x)), {1, -1, head}), 1);
+    keys = concatenate({keys, k});
+    values = concatenate({values, value});
+    x = x + layer.dense("out", reshape(attention(by_head(q), by_head(keys), by_head(values)), x.shape()));
+    x = x + layer.dense("down", gelu_tanh(layer.dense("up", layer.norm("norm2", x))));
+  }
+  return {linear(layer_norm(x[0], v.at("norm_w"), v.at("norm_b")), v.at("embed")), cache};
+}
+
+// One jitted call and one evaluation for each token, as when the next token depends on the logits.
+struct Gpt2Decode {
+  Jitted<decltype(&gpt2_step)> step{gpt2_step};
+
+  Outputs operator()(const Inputs& v) const {
+    Cache cache;
+    for (int i = 0; i < layer_count(v); ++i)
+      cache.emplace_back(Layer{v, i}.at("keys"), Layer{v, i}.at("values"));
+    Outputs all;
+    for (const std::int64_t token : v.at("tokens").to_vector<std::int64_t>()) {
+      auto [logits, grown] = step(v, tensor(std::vector{token}), dynamic(cache, 0, "past"));
+      eval(logits, grown);
+      all.push_back(logits);
+      cache = std::move(grown);
+    }
+    return all;
+  }
+};
+
 }  // namespace
 
 std::vector<Case> cases() {
@@ -116,6 +166,7 @@ std::vector<Case> cases() {
       {"vit", jit(vit)},
       {"resnet18", jit(resnet18)},
       {.name = "length_sweep", .function = jit(length_sweep), .sweeps = true},
+      {"gpt2_decode", Gpt2Decode{}},
   };
   std::ranges::move(loop_cases(), std::back_inserter(all));
   return all;

@@ -34,7 +34,8 @@ Outputs scan_kalman(const Inputs& v) {
     p = p - matmul(matmul(gain, h), p);
     return pair{pair{x, p}, pair{x, -0.5 * (matmul(miss, matmul(inverse, miss)) + log(det))}};
   };
-  const auto [states, log_densities] = scan(step, pair{zeros({4}), eye(4)}, v.at("zs")).second;
+  const auto [states, log_densities] =
+      scan(step, pair{zeros({4}, f.dtype()), eye(4, f.dtype())}, v.at("zs")).second;
   return {states, log_densities};
 }
 

@@ -1,4 +1,4 @@
-// Runs and times a C++ contestant. README.md gives the protocol, which peer.py follows too.
+// Runs and times a C++ contestant. README.md gives the protocol.
 
 #include <fmt/core.h>
 
@@ -18,6 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 constexpr int no_such_case = 3;
 
@@ -72,21 +73,21 @@ double time_ms(const auto& work) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-// The median over a second. Short calls are timed in batches of a millisecond, to hide the clock's cost.
-double warm_ms(const auto& work) {
+// The median over `window`. Short calls are timed in batches of a millisecond, to hide the clock's cost.
+double warm_ms(Seconds window, const auto& work) {
   const int batch = std::max(1, static_cast<int>(1 / time_ms(work)));
   const auto work_a_batch = [&] {
     for (int i = 0; i < batch; ++i) work();
   };
   std::vector<double> samples;
-  for (const auto end = Clock::now() + std::chrono::seconds(1); samples.size() < 5 || Clock::now() < end;) {
+  for (const auto end = Clock::now() + window; samples.size() < 3 || Clock::now() < end;) {
     samples.push_back(time_ms(work_a_batch) / batch);
   }
   std::ranges::sort(samples);
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
-void race(const Case& entry, const Marks& marks, const fs::path& input_folder,
+void race(const Case& entry, const Marks& marks, Seconds window, const fs::path& input_folder,
           const fs::path& output_folder) {
   const Device device = default_device();
   const auto call = [&](const std::vector<Inputs>& evaluations) {
@@ -106,7 +107,7 @@ void race(const Case& entry, const Marks& marks, const fs::path& input_folder,
   device.wait();
   const double first = time_ms([&] { outputs = call(evaluations); });
   write(output_folder, outputs);
-  const double warm = warm_ms([&] { call(evaluations); });
+  const double warm = warm_ms(window, [&] { call(evaluations); });
   write(output_folder / "again", call(prepare(entry, read(input_folder / "again", inputs), marks)));
   fmt::print(R"({{"first_ms": {}, "warm_ms": {}, "compiles": {}, "kernels_built": {}}})"
              "\n",
@@ -125,11 +126,13 @@ int main(int argc, char** argv) {
 
   std::string name, input_folder, output_folder;
   Marks marks;
+  double seconds = 1;
   CLI::App app{"Runs and times one case of the race."};
   app.add_option("case", name, "The case's name")->required();
   app.add_option("inputs", input_folder, "The folder that holds its arrays")->required();
   app.add_option("outputs", output_folder, "The folder for its results")->required();
   app.add_option("--dynamic", marks, "Mark an axis of an array, as NAME:AXIS")->allow_extra_args(false);
+  app.add_option("--seconds", seconds, "How long to time warm calls")->envname("RACE_SECONDS");
   app.add_flag_callback(
       "--list",
       [] {
@@ -147,7 +150,7 @@ int main(int argc, char** argv) {
     return no_such_case;
   }
   try {
-    race(*entry, marks, input_folder, output_folder);
+    race(*entry, marks, Seconds(seconds), input_folder, output_folder);
   } catch (const std::out_of_range&) {
     fmt::print(stderr, "{}: {} lacks an array that cases.py makes for {}\n", program, input_folder, name);
     return EXIT_FAILURE;
