@@ -46,7 +46,9 @@ void run(const Options& options) {
 }
 
 void show(const Options& options) {
-  const std::string listing = open_program(options).dump(options.stage, options.sizes, nowhere);
+  Program program = open_program(options);
+  if (options.inputs) program = program.specialize(given_inputs(options), nowhere);
+  const std::string listing = program.dump(options.stage, options.sizes, nowhere);
   if (!options.sizes.empty() && options.stage != weft::Stage::traced)
     print_note("a call keeps every symbol open; leave out --size to see what it runs");
   std::cout << with_faint_comments(listing);

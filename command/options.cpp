@@ -71,7 +71,7 @@ class Parser {
 
   CLI::App& add_with_program(const std::string& name, Action action, const std::string& help) {
     CLI::App& app = add_action(app_, name, action, help);
-    app.add_option("PROGRAM", options_.program, "A .weft file")->required()->type_name("");
+    app.add_option("PROGRAM", options_.program, "A .weft or .onnx file")->required()->type_name("");
     const auto set_device = [this](const std::string& device) { options_.device = device; };
     add_text(app, "--device", "NAME", "One that weft info lists; by default WEFT_DEVICE, or else cpu",
              set_device);
@@ -155,6 +155,8 @@ class Parser {
     add_text(show, "--stage", "STAGE", "traced by default; dot is a picture for Graphviz", set_stage)
         ->check(CLI::IsMember(stages));
     add_sizes(show, "Compile as if a symbol were this constant, which no call does");
+    add_arrays(show, "--inputs", "Show what a call with the arrays in this .npz or .safetensors file runs",
+               options_.inputs);
   }
 
   void add_profile() {
@@ -169,7 +171,7 @@ class Parser {
   }
 
   Options options_;
-  CLI::App app_{"Runs, shows, checks and profiles the programs that weft saves.", "weft"};
+  CLI::App app_{"Runs, shows, checks and profiles the programs that weft saves, and ONNX models.", "weft"};
 };
 
 }  // namespace

@@ -15,7 +15,6 @@ namespace {
 
 static_assert(ir::text_limits::rank == lazy::max_rank);
 
-constexpr std::string_view trace_name = "Program::trace";
 constexpr std::int64_t largest_inline_constant = 64;
 
 std::filesystem::path constants_beside(std::filesystem::path program) { return program += ".safetensors"; }
@@ -77,11 +76,11 @@ ir::ConstantStore store_of(std::function<const Program::Named&()> all) {
 
 }  // namespace
 
-Program Program::trace_function(const std::function<Named(const Named&)>& function, const Named& examples,
-                                SourceLine line) {
-  const ir::CallSite site(trace_name, line);
-  if (lazy::Trace::current() != nullptr)
-    ir::fail<TraceError>("cannot trace inside a traced body; make the program outside, and call it here");
+std::shared_ptr<const lazy::ProgramBody> lazy::trace_program(
+    const std::function<Program::Named(const Program::Named&)>& function, const Program::Named& examples) {
+  using Named = Program::Named;
+  const std::string_view caller = ir::CallSite::name();
+  const SourceLine line = ir::CallSite::line();
   ir::Module module;
   const detail::Leaves arguments = named_leaves(examples, "input", module.inputs);
   jit::Pattern pattern = jit::generalize(lazy::CallArguments(arguments).slots, nullptr);
@@ -91,7 +90,7 @@ Program Program::trace_function(const std::function<Named(const Named&)>& functi
     for (std::size_t i = 0; i < placeholders.size(); ++i)
       inputs.emplace(module.inputs[i], std::get<Tensor>(placeholders[i]));
     const Named outputs = function(inputs);
-    const ir::CallSite resumed(trace_name, line);  // The outer one is paused for the user's code.
+    const ir::CallSite resumed(caller, line);  // The outer one is paused for the user's code.
     return detail::TraceCache::Result{nullptr, named_leaves(outputs, "output", module.outputs)};
   };
   const lazy::TracedFunction traced(on_leaves, arguments, pattern, line);
@@ -102,8 +101,16 @@ Program Program::trace_function(const std::function<Named(const Named&)>& functi
     module.constants.push_back({nullptr, std::to_string(captures.size())});
     captures.emplace(module.constants.back().key, capture);
   }
-  return Program(std::make_shared<const lazy::ProgramBody>(
-      ir::parse_module(to_string(module), {}, store_of([&]() -> const Named& { return captures; }))));
+  return std::make_shared<const lazy::ProgramBody>(
+      ir::parse_module(to_string(module), {}, store_of([&]() -> const Named& { return captures; })));
+}
+
+Program Program::trace_function(const std::function<Named(const Named&)>& function, const Named& examples,
+                                SourceLine line) {
+  const ir::CallSite site("Program::trace", line);
+  if (lazy::Trace::current() != nullptr)
+    ir::fail<TraceError>("cannot trace inside a traced body; make the program outside, and call it here");
+  return Program(lazy::trace_program(function, examples));
 }
 
 Program Program::parse(std::string_view text, SourceLine line) {
@@ -113,8 +120,15 @@ Program Program::parse(std::string_view text, SourceLine line) {
 
 Program Program::load(const std::filesystem::path& path, SourceLine line) {
   const ir::CallSite site("Program::load", line);
+  if (path.extension() == ".onnx") {
+#ifdef WEFT_HAS_IMPORTER
+    return Program(lazy::import_onnx(path));
+#else
+    ir::fail<FormatError>("cannot read '{}': weft was built with WEFT_BUILD_ONNX off", path.string());
+#endif
+  }
   if (path.extension() != ".weft")
-    ir::fail<FormatError>("cannot read '{}': only .weft is read", path.string());
+    ir::fail<FormatError>("cannot read '{}': only .weft and .onnx are read", path.string());
   lazy::InputFile file(path);
   if (file.left() > ir::text_limits::bytes)
     ir::fail<LimitError>("'{}' has {} bytes, but the limit is {}", path.string(), file.left(),
@@ -131,13 +145,14 @@ Program Program::load(const std::filesystem::path& path, SourceLine line) {
 void Program::save(const std::filesystem::path& path, SourceLine line) const {
   const ir::CallSite site("Program::save", line);
   if (path.extension() != ".weft") ir::fail<ValueError>("the name '{}' must end in .weft", path.string());
-  ir::Module module = body_->module();
+  const lazy::ProgramBody& body = source_->body();
+  ir::Module module = body.module();
   Named large;
   for (std::size_t i = 0; i < module.constants.size(); ++i) {
-    const ir::Type& type = body_->constant_type(i);
+    const ir::Type& type = body.constant_type(i);
     if (type.elements().constant() <= largest_inline_constant) continue;
     module.constants[i].key = stored_key(i, module.constants[i], type);
-    large.emplace(module.constants[i].key, body_->constants_on(lazy::default_backend())[i]);
+    large.emplace(module.constants[i].key, body.constants_on(lazy::default_backend())[i]);
   }
   const std::string text = to_string(module);
   // The text appears last, so that it never refers to constants that could not be written.
@@ -147,11 +162,16 @@ void Program::save(const std::filesystem::path& path, SourceLine line) const {
   file.commit();
 }
 
-std::string Program::text() const { return to_string(body_->module()); }
+std::string Program::text() const { return to_string(source_->body().module()); }
+
+Program Program::specialize(const Named& examples, SourceLine line) const {
+  const ir::CallSite site("Program::specialize", line);
+  return Program(source_->body_for(examples));
+}
 
 Program::Named Program::operator()(const Named& inputs, SourceLine line) const {
   const ir::CallSite site("Program", line);
-  return body_->call(inputs);
+  return source_->call(inputs);
 }
 
 }  // namespace weft

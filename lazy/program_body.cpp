@@ -63,11 +63,26 @@ const std::vector<Tensor>& ProgramBody::constants_on(jit::Backend& backend) cons
   return tensors;
 }
 
+void ProgramBody::check(const Program::Named& inputs) const {
+  const Tensors operands = operands_of(inputs);
+  if (const auto cause = misfit(operands, sizes_of(operands))) ir::fail<ShapeError>("{}", *cause);
+}
+
+bool ProgramBody::allows_sizes(const Program::Named& inputs) const {
+  const Tensors operands = operands_of(inputs);
+  return !misfit(operands, sizes_of(operands));
+}
+
+std::shared_ptr<const ProgramBody> ProgramBody::body_for(const Program::Named& inputs) const {
+  check(inputs);
+  return shared_from_this();
+}
+
 Program::Named ProgramBody::call(const Program::Named& inputs) const {
   Tensors operands = operands_of(inputs);
-  ir::Operation operation{.op = ir::Op::call, .regions = {{module_, &module_->graph}}};
-  for (const auto& [input, axis] : sources_) operation.sizes.push_back(type_of(operands[input]).shape[axis]);
-  check_sizes(operands, operation.sizes);
+  ir::Operation operation{
+      .op = ir::Op::call, .sizes = sizes_of(operands), .regions = {{module_, &module_->graph}}};
+  if (const auto cause = misfit(operands, operation.sizes)) ir::fail<ShapeError>("{}", *cause);
   operands.append(constants_on(backend_of_inputs(operands)));
 
   Tensors results = record_all(std::move(operation), operands);
@@ -102,23 +117,33 @@ Tensors ProgramBody::operands_of(const Program::Named& inputs) const {
   ir::fail<ValueError>("the program has no input {}", ir::quote(unknown->first));
 }
 
-void ProgramBody::check_sizes(const Tensors& operands, const std::vector<ir::Size>& sizes) const {
+std::vector<ir::Size> ProgramBody::sizes_of(const Tensors& operands) const {
+  std::vector<ir::Size> sizes;
+  sizes.reserve(sources_.size());
+  for (const auto& [input, axis] : sources_) sizes.push_back(type_of(operands[input]).shape[axis]);
+  return sizes;
+}
+
+// Why the program does not allow the operands, which give its symbols these `sizes`, if it does not.
+std::optional<std::string> ProgramBody::misfit(const Tensors& operands,
+                                               const std::vector<ir::Size>& sizes) const {
   const ir::Substitution bind = [&](const ir::Symbol& symbol) { return std::optional(sizes[symbol->slot]); };
   for (std::size_t input = 0; input < operands.size(); ++input) {
     const ir::Type& expected = input_type(input);
     const ir::Type& given = type_of(operands[input]);
     for (int axis = 0; axis < expected.rank(); ++axis) {
       if (guards().equal(given.shape[axis], ir::substitute(expected.shape[axis], bind))) continue;
-      ir::fail<ShapeError>("the input {} must be {}, but is {}{}", ir::quote(module_->inputs[input]),
-                           to_string(expected, spell_own_name), ir::describe(given),
-                           glossary(expected.shape[axis], sizes));
+      return fmt::format("the input {} must be {}, but is {}{}", ir::quote(module_->inputs[input]),
+                         to_string(expected, spell_own_name), ir::describe(given),
+                         glossary(expected.shape[axis], sizes));
     }
   }
   for (const ir::Condition& required : module_->requirements) {
     if (is_met(ir::substitute(required.size, bind), required.relation)) continue;
-    ir::fail<ShapeError>("the program requires {}{}", to_string(required, spell_own_name),
-                         glossary(required.size, sizes));
+    return fmt::format("the program requires {}{}", to_string(required, spell_own_name),
+                       glossary(required.size, sizes));
   }
+  return std::nullopt;
 }
 
 // Such as `; n is 3, from axis 0 of the input "x"`, for each symbol of `size`.

@@ -120,7 +120,7 @@ jit::Program instantiate(const ir::Module& module, const std::vector<ir::Size>& 
 
 std::string Program::dump(Stage stage, const Sizes& fixed, SourceLine line) const {
   const ir::CallSite site("Program::dump", line);
-  const ir::Module& module = body_->module();
+  const ir::Module& module = source_->body().module();
   const std::vector<std::int64_t> values = SizeSearch(module, fixed).run();
   std::vector<ir::Size> sizes;
   for (const ir::Symbol& symbol : module.graph.symbols) {
@@ -135,15 +135,16 @@ std::string Program::dump(Stage stage, const Sizes& fixed, SourceLine line) cons
 
 Program::Sizes Program::example_sizes(const Sizes& given, SourceLine line) const {
   const ir::CallSite site("Program::example_sizes", line);
-  const std::vector<std::int64_t> values = SizeSearch(body_->module(), given).run();
+  const std::vector<std::int64_t> values = SizeSearch(source_->body().module(), given).run();
   Sizes sizes;
-  for (const ir::Symbol& symbol : body_->module().graph.symbols) sizes[symbol->name] = values[symbol->slot];
+  for (const ir::Symbol& symbol : source_->body().module().graph.symbols)
+    sizes[symbol->name] = values[symbol->slot];
   return sizes;
 }
 
 Program::Named Program::example_inputs(const Sizes& given, SourceLine line) const {
   const ir::CallSite site("Program::example_inputs", line);
-  const ir::Module& module = body_->module();
+  const ir::Module& module = source_->body().module();
   const std::vector<std::int64_t> values = SizeSearch(module, given).run();
   Named inputs;
   for (const std::string& name : module.inputs) {

@@ -34,6 +34,18 @@ class Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
+  /// While one lives no body is open on this thread, so that an unrelated outermost one may be traced.
+  class Pause {
+   public:
+    Pause() noexcept : paused_(std::exchange(innermost, nullptr)) {}
+    ~Pause() { innermost = paused_; }
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+
+   private:
+    const Trace* paused_;
+  };
+
   /// The innermost trace that is open on this thread, or null.
   static const Trace* current() noexcept { return innermost; }
 

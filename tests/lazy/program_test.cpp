@@ -285,7 +285,7 @@ TEST_SUITE("program") {
     const ScratchFile scratch("model.weft");
     const Program program = Program::load(first_version);
     expect_blame<FormatError>([&] { Program::load(scratch.file); }, "Program::load", "model.weft");
-    expect_blame<FormatError>([&] { Program::load("model.onnx"); }, "Program::load", "only .weft is read");
+    expect_blame<FormatError>([&] { Program::load("model.pt"); }, "Program::load", "only .weft and .onnx");
     expect_blame<ValueError>([&] { program.save(scratch.folder / "a.txt"); }, "Program::save",
                              "end in .weft");
 

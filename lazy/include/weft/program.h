@@ -13,7 +13,7 @@
 namespace weft {
 
 namespace lazy {
-class ProgramBody;
+class ProgramSource;
 }
 
 /// A graph with named inputs and outputs, which can be stored as text. It never changes, copies share it, and
@@ -36,8 +36,14 @@ class Program {
   /// Reads and verifies a text. A fault in its syntax or its types is a FormatError, and one of size a
   /// LimitError; both give the line and the column.
   static Program parse(std::string_view text, SourceLine line = SourceLine::current());
-  /// The same for a .weft file, and the large constants that save() put beside it.
+  /// The same for a .weft file, and the large constants that save() put beside it. Or imports an .onnx file:
+  /// one that is damaged is a FormatError, and so is an unsupported one, with all that it lacks listed.
   static Program load(const std::filesystem::path& path, SourceLine line = SourceLine::current());
+
+  /// The one graph that a call with `examples` runs. An imported model whose shapes depend on the values of
+  /// some inputs has no other, so that save() and all that shows it are a ValueError. In the result, those
+  /// inputs have become constants. It throws as a call does.
+  [[nodiscard]] Program specialize(const Named& examples, SourceLine line = SourceLine::current()) const;
 
   /// Writes a .weft file; any other name is a ValueError. Constants of more than 64 elements go to a second
   /// file, whose name is the first one's with .safetensors appended. load() never pairs the text with the
@@ -66,11 +72,11 @@ class Program {
   Program& operator=(const Program&) = default;  ///< Shares the program.
 
  private:
-  explicit Program(std::shared_ptr<const lazy::ProgramBody> body) : body_(std::move(body)) {}
+  explicit Program(std::shared_ptr<const lazy::ProgramSource> source) : source_(std::move(source)) {}
   static Program trace_function(const std::function<Named(const Named&)>& function, const Named& examples,
                                 SourceLine line);
 
-  std::shared_ptr<const lazy::ProgramBody> body_;
+  std::shared_ptr<const lazy::ProgramSource> source_;
 };
 
 }  // namespace weft

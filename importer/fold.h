@@ -1,0 +1,30 @@
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <vector>
+
+#include "importer/model.h"
+
+// ONNX computes shapes with tensor ops, and weft needs them as sizes. So every op is recorded alike, and
+// where a rule needs the elements of a tensor, these work them out from the ops that it recorded. They
+// compile nothing.
+namespace weft::importer {
+
+/// Thrown for elements that depend on the arguments of an open body.
+struct UnknownElements : FormatError {
+  /// Blames the current ir::CallSite.
+  explicit UnknownElements(std::vector<Tensor> needed);
+
+  std::vector<Tensor> placeholders;  ///< Those arguments.
+};
+
+/// Whether the elements of `tensor` follow from sizes and constants alone.
+bool is_foldable(const Tensor& tensor);
+/// The elements as i64. Those that come from symbols by whole-number arithmetic stay expressions. A
+/// comparison on the way becomes a guard, and any other op fixes the symbols that reach it.
+std::vector<Dim> fold_to_sizes(const Tensor& tensor);
+/// The elements, with every symbol in them fixed.
+Reals fold_to_numbers(const Tensor& tensor);
+
+}  // namespace weft::importer
