@@ -55,9 +55,18 @@ add_dependencies(jit_tests cache_user)
 # Threads are capped at the cores, so only this makes a limit of 5 mean five on any machine.
 add_test(NAME jit.five_cores COMMAND jit_tests "-ts=scatter,associative scans")
 set_tests_properties(jit.five_cores PROPERTIES ENVIRONMENT WEFT_CORES=5)
-weft_add_tests(backends USES weft_test_main weft_test_support ${CMAKE_DL_LIBS} APART ops derivatives vmap)
+weft_add_tests(backends USES weft_test_main weft_test_support ${CMAKE_DL_LIBS} APART ops derivatives vmap processors)
 set_source_files_properties(backends/ops/completeness_test.cpp PROPERTIES
   COMPILE_DEFINITIONS WEFT_PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/lazy/include/weft")
+set_tests_properties(backends.processors PROPERTIES ENVIRONMENT WEFT_SWEEP_SHARE=8)
+# Every width of vector, whatever the host has: a share of the sweeps, and the tests of tiles, loops and scans.
+foreach(bits 128 256 512)
+  add_test(NAME backends.${bits}_bits
+    COMMAND backends_tests "-tc=the default device agrees*,random programs give the same*,*within 4 ULP on edges*")
+  add_test(NAME jit.${bits}_bits COMMAND jit_tests "-sf=*/matmul_test.cpp,*/loop_test.cpp,*/scatter_test.cpp,*/associative_test.cpp")
+  set_tests_properties(backends.${bits}_bits jit.${bits}_bits PROPERTIES
+    ENVIRONMENT "WEFT_VECTOR_BITS=${bits};WEFT_SWEEP_SHARE=12;WEFT_FUZZ_SEED=${bits}000;WEFT_FUZZ_COUNT=12")
+endforeach()
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(tour DEVICES cpu reference opencl)

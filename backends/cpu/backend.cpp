@@ -62,15 +62,14 @@ class CpuKernel final : public jit::CompiledKernel {
   MachineCode code_;
 };
 
-int chosen_vector_bytes() {
+VectorUnit chosen_vector_unit() {
   const char* variable = std::getenv("WEFT_VECTOR_BITS");
   const std::string_view bits = variable != nullptr ? variable : "";
-  if (bits.empty()) return host_vector_bytes();
-  for (int bytes = 16; bytes <= host_vector_bytes(); bytes *= 2) {
-    if (bits == std::to_string(8 * bytes)) return bytes;
+  if (bits.empty()) return {host_instructions()};
+  for (const int bytes : {16, 32, 64}) {
+    if (bits == std::to_string(8 * bytes)) return {host_instructions(), bytes};
   }
-  ir::fail<ValueError>("WEFT_VECTOR_BITS must be a power of two from 128 to this CPU's {}, not \"{}\"",
-                       8 * host_vector_bytes(), bits);
+  ir::fail<ValueError>("WEFT_VECTOR_BITS must be 128, 256 or 512, not \"{}\"", bits);
 }
 
 // From the kernel, since sysconf adds up the caches of all of a processor's dies.
@@ -91,7 +90,7 @@ class CpuBackend final : public jit::Target {
     const dnnl_version_t& onednn = *dnnl_version();
     return {{"processor", host_processor()},
             {"cores", std::to_string(core_count())},
-            {"vector width", fmt::format("{} bits", 8 * vector_bytes_)},
+            {"vector width", fmt::format("{} bits", 8 * unit_.bytes)},
             {"last-level cache", fmt::format("{} KB", last_level_cache_bytes() >> 10)},
             {"LLVM", llvm_version()},
             {"oneDNN", fmt::format("{}.{}.{}", onednn.major, onednn.minor, onednn.patch)},
@@ -99,8 +98,7 @@ class CpuBackend final : public jit::Target {
             {"SLEEF", math::sleef_version()}};
   }
   [[nodiscard]] jit::Limits limits() const override {
-    return {vector_bytes_, host_vector_registers(), last_level_cache_bytes(), least_parallel_cost,
-            core_count()};
+    return {unit_.bytes, unit_.registers(), last_level_cache_bytes(), least_parallel_cost, core_count()};
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
@@ -119,18 +117,17 @@ class CpuBackend final : public jit::Target {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::sort(order, std::greater(), [&](std::size_t i) { return kernels[i]->registers.size(); });
     std::atomic<std::size_t> taken = 0;
-    parallel_for(std::ssize(kernels), std::numeric_limits<double>::infinity(),
-                 [&](std::int64_t, std::int64_t) {
-                   for (std::size_t next = taken++; next < order.size(); next = taken++)
-                     compiled[order[next]] =
-                         std::make_shared<CpuKernel>(load_kernel(*kernels[order[next]], vector_bytes_));
-                 });
+    parallel_for(
+        std::ssize(kernels), std::numeric_limits<double>::infinity(), [&](std::int64_t, std::int64_t) {
+          for (std::size_t next = taken++; next < order.size(); next = taken++)
+            compiled[order[next]] = std::make_shared<CpuKernel>(load_kernel(*kernels[order[next]], unit_));
+        });
     return compiled;
   }
 
   [[nodiscard]] std::string list_kernel(const jit::kernel::Kernel& kernel, std::string_view name,
                                         jit::Listing listing) override {
-    return cpu::list_kernel(kernel, std::string(name), vector_bytes_, listing);
+    return cpu::list_kernel(kernel, std::string(name), unit_, listing);
   }
 
   [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return jit::allocate_host(bytes); }
@@ -148,7 +145,7 @@ class CpuBackend final : public jit::Target {
   [[nodiscard]] bool is_true(jit::Address flag) override { return flag.buffer[flag.offset] != std::byte{0}; }
 
  private:
-  int vector_bytes_ = chosen_vector_bytes();
+  VectorUnit unit_ = chosen_vector_unit();
 };
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
+#include <map>
 #include <mutex>
 
 #include "backends/cpu/emit.h"
@@ -31,32 +32,62 @@ constexpr const char* passes =
     "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),early-cse,"
     "adce)";
 
+orc::JITTargetMachineBuilder for_kernels(orc::JITTargetMachineBuilder machine) {
+  return machine.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
+}
+
 // Never freed, since a static tensor may be evaluated while statics are destroyed.
 const orc::JITTargetMachineBuilder& host() {
-  static const auto& description = *[] {
-    auto* machine = new orc::JITTargetMachineBuilder(unwrap(orc::JITTargetMachineBuilder::detectHost()));
-    machine->setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
-    return machine;
-  }();
+  static const auto& description =
+      *new orc::JITTargetMachineBuilder(for_kernels(unwrap(orc::JITTargetMachineBuilder::detectHost())));
   return description;
+}
+
+// The plainest processor that has `set`.
+orc::JITTargetMachineBuilder foreign(InstructionSet set) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+  const auto processor = [](const char* triple, const char* name) {
+    return for_kernels(orc::JITTargetMachineBuilder(llvm::Triple(triple)).setCPU(name));
+  };
+  switch (set) {
+    case InstructionSet::sse2:
+      return processor("x86_64-linux-gnu", "x86-64");
+    case InstructionSet::avx2:
+      return processor("x86_64-linux-gnu", "x86-64-v3");
+    case InstructionSet::avx512:
+      return processor("x86_64-linux-gnu", "x86-64-v4");
+    case InstructionSet::neon:
+      return processor("aarch64-linux-gnu", "generic");
+  }
+  ir::internal_error("no such instruction set");
 }
 
 // Target machines that no compile is using. To set one up takes two million instructions.
 class TargetMachines {
   struct GiveBack {
+    InstructionSet set;
     void operator()(llvm::TargetMachine* machine) const {
       const std::lock_guard lock(all().mutex_);
-      all().idle_.emplace_back(machine);
+      all().idle_[set].emplace_back(machine);
     }
   };
 
  public:
   using Lease = std::unique_ptr<llvm::TargetMachine, GiveBack>;
 
-  static Lease lease() {
-    std::unique_ptr<llvm::TargetMachine> machine = all().take_idle();
-    if (!machine) machine = unwrap(orc::JITTargetMachineBuilder(host()).createTargetMachine());
-    return Lease(machine.release());
+  static Lease lease(InstructionSet set) {
+    std::unique_ptr<llvm::TargetMachine> machine = all().take_idle(set);
+    if (!machine) {
+      orc::JITTargetMachineBuilder description = set == host_instructions() ? host() : foreign(set);
+      machine = unwrap(description.createTargetMachine());
+    }
+    return {machine.release(), GiveBack{set}};
   }
 
  private:
@@ -71,16 +102,17 @@ class TargetMachines {
     return machines;
   }
 
-  std::unique_ptr<llvm::TargetMachine> take_idle() {
+  std::unique_ptr<llvm::TargetMachine> take_idle(InstructionSet set) {
     const std::lock_guard lock(mutex_);
-    if (idle_.empty()) return nullptr;
-    std::unique_ptr<llvm::TargetMachine> machine = std::move(idle_.back());
-    idle_.pop_back();
+    auto& idle = idle_[set];
+    if (idle.empty()) return nullptr;
+    std::unique_ptr<llvm::TargetMachine> machine = std::move(idle.back());
+    idle.pop_back();
     return machine;
   }
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_;
+  std::map<InstructionSet, std::vector<std::unique_ptr<llvm::TargetMachine>>> idle_;
 };
 
 // Distributions patch LLVM without changing its version, hence the build ID.
@@ -95,21 +127,21 @@ std::string describe_llvm_and_host() {
 // One kernel as an optimised module.
 class Compilation {
  public:
-  Compilation(const jit::kernel::Kernel& kernel, const std::string& name, int vector_bytes)
-      : machine_(TargetMachines::lease()), module_(name, context_) {
+  Compilation(const jit::kernel::Kernel& kernel, const std::string& name, VectorUnit unit)
+      : machine_(TargetMachines::lease(unit.instructions)), module_(name, context_) {
 #if LLVM_VERSION_MAJOR >= 21
     module_.setTargetTriple(machine_->getTargetTriple());
 #else
     module_.setTargetTriple(machine_->getTargetTriple().str());
 #endif
     module_.setDataLayout(machine_->createDataLayout());
-    scratch_bytes_ = emit_kernel(module_, kernel, name, vector_bytes);
+    scratch_bytes_ = emit_kernel(module_, kernel, name, unit);
     for (llvm::Function& function : module_) {
       if (function.isDeclaration()) continue;
       function.setDoesNotThrow();
       // Without these, LLVM splits vectors to the width that it prefers for the host.
-      function.addFnAttr("min-legal-vector-width", std::to_string(8 * vector_bytes));
-      function.addFnAttr("prefer-vector-width", std::to_string(8 * vector_bytes));
+      function.addFnAttr("min-legal-vector-width", std::to_string(8 * unit.bytes));
+      function.addFnAttr("prefer-vector-width", std::to_string(8 * unit.bytes));
     }
     // Instruction selection aborts the process on a bad module.
     std::string faults;
@@ -166,29 +198,28 @@ std::string llvm_version() {
   return fmt::format("{}.{}.{}", major, minor, patch);
 }
 
-int host_vector_bytes() {
+InstructionSet host_instructions() {
   const auto has = [](const char* feature) {
     return std::ranges::count(host().getFeatures().getFeatures(), feature) > 0;
   };
-  if (has("+avx512bw") && has("+avx512dq") && has("+avx512vl")) return 64;
-  return has("+avx2") && has("+fma") ? 32 : 16;
+  if (host().getTargetTriple().isAArch64()) return InstructionSet::neon;
+  if (has("+avx512bw") && has("+avx512dq") && has("+avx512vl")) return InstructionSet::avx512;
+  return has("+avx2") && has("+fma") ? InstructionSet::avx2 : InstructionSet::sse2;
 }
 
-int host_vector_registers() { return host().getTargetTriple().isX86() && host_vector_bytes() < 64 ? 16 : 32; }
-
-ObjectCode compile_kernel(const jit::kernel::Kernel& kernel, int vector_bytes) {
-  Compilation compilation(kernel, ObjectCode::entry, vector_bytes);
+ObjectCode compile_kernel(const jit::kernel::Kernel& kernel, VectorUnit unit) {
+  Compilation compilation(kernel, ObjectCode::entry, unit);
   return {compilation.generate(llvm::CodeGenFileType::ObjectFile), compilation.scratch_bytes()};
 }
 
-std::string describe_compiler(int vector_bytes) {
+std::string describe_compiler(VectorUnit unit) {
   static const std::string& fixed = *new std::string(describe_llvm_and_host());
-  return fmt::format("{}\n{} bytes, SLEEF {}\n", fixed, vector_bytes, math::sleef_variant(vector_bytes));
+  return fmt::format("{}\n{} bytes, SLEEF {}\n", fixed, unit.bytes, math::sleef_variant(unit));
 }
 
-std::string list_kernel(const jit::kernel::Kernel& kernel, const std::string& name, int vector_bytes,
+std::string list_kernel(const jit::kernel::Kernel& kernel, const std::string& name, VectorUnit unit,
                         jit::Listing listing) {
-  Compilation compilation(kernel, name, vector_bytes);
+  Compilation compilation(kernel, name, unit);
   return listing == jit::Listing::code ? compilation.text()
                                        : compilation.generate(llvm::CodeGenFileType::AssemblyFile);
 }

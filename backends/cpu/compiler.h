@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/object_code.h"
+#include "backends/cpu/vector_unit.h"
 #include "jit/target.h"
 
 namespace weft::cpu {
@@ -9,18 +10,17 @@ namespace weft::cpu {
 std::string host_processor();
 /// The version of the LLVM that is loaded.
 std::string llvm_version();
-/// The bytes in the host's widest vector register that works on all element types.
-int host_vector_bytes();
-/// How many vector registers it has.
-int host_vector_registers();
+/// The best that the host has.
+InstructionSet host_instructions();
 
-/// Compiles `kernel` for the host. Any number of threads may compile at once.
-ObjectCode compile_kernel(const jit::kernel::Kernel& kernel, int vector_bytes);
+/// Compiles `kernel` for the host; or, for instructions other than the host's, for the plainest processor
+/// that has them. Any number of threads may compile at once.
+ObjectCode compile_kernel(const jit::kernel::Kernel& kernel, VectorUnit unit);
 /// All that the result depends on, besides the kernel and weft's own build.
-std::string describe_compiler(int vector_bytes);
+std::string describe_compiler(VectorUnit unit);
 
 /// The optimised LLVM IR (Listing::code) or the assembly that compile_kernel would make.
-std::string list_kernel(const jit::kernel::Kernel& kernel, const std::string& name, int vector_bytes,
+std::string list_kernel(const jit::kernel::Kernel& kernel, const std::string& name, VectorUnit unit,
                         jit::Listing listing);
 
 }  // namespace weft::cpu

@@ -60,11 +60,11 @@ bool tests_for_zero(const kernel::Block& statements, const Size& size) {
 
 class Emitter {
  public:
-  Emitter(const kernel::Kernel& kernel, llvm::Function& function, int vector_bytes)
+  Emitter(const kernel::Kernel& kernel, llvm::Function& function, VectorUnit unit)
       : kernel_(kernel),
         function_(function),
         builder_(BasicBlock::Create(function.getContext(), "entry", &function)),
-        ops_{builder_, vector_bytes},
+        ops_{builder_, unit},
         registers_(kernel.registers.size()) {}
 
   // Returns the bytes of scratch, in the kernel's symbols.
@@ -240,7 +240,7 @@ class Emitter {
   }
 
   void block(const kernel::Block& statements) {
-    const std::size_t lanes_in_flight = overlapped_registers * ops_.vector_bytes / sizeof(float);
+    const std::size_t lanes_in_flight = overlapped_registers * ops_.unit.bytes / sizeof(float);
     const std::size_t most =
         std::clamp<std::size_t>(lanes_in_flight / lanes_.state().width, 1, overlapped_registers);
     for (const Bundle& bundle : overlap_chains(kernel_, statements, most)) {
@@ -569,9 +569,9 @@ void define_entry(llvm::Function& tiles, const std::string& name) {
 }  // namespace
 
 Size emit_kernel(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name,
-                 int vector_bytes) {
+                 VectorUnit unit) {
   llvm::Function* tiles = declare_tiles(module, kernel, name);
-  const Size scratch_bytes = Emitter(kernel, *tiles, vector_bytes).run();
+  const Size scratch_bytes = Emitter(kernel, *tiles, unit).run();
   define_entry(*tiles, name);
   return kernel.by_position(scratch_bytes);
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "backends/cpu/vector_unit.h"
 #include "jit/target.h"
 
 namespace llvm {
@@ -18,6 +19,6 @@ using KernelFunction = bool (*)(const jit::Address* arguments, const std::int64_
 /// Adds `kernel` to `module` as a KernelFunction called `name`, in explicit vector code. Returns the bytes
 /// of scratch that it needs, which evaluates on the values of Kernel::sizes.
 ir::Size emit_kernel(llvm::Module& module, const jit::kernel::Kernel& kernel, const std::string& name,
-                     int vector_bytes);
+                     VectorUnit unit);
 
 }  // namespace weft::cpu

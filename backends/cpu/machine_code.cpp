@@ -25,15 +25,15 @@ std::optional<MachineCode> load_from_disk(const jit::DiskCache& disk, std::strin
 
 }  // namespace
 
-MachineCode load_kernel(const jit::kernel::Kernel& kernel, int vector_bytes) {
+MachineCode load_kernel(const jit::kernel::Kernel& kernel, VectorUnit unit) {
   jit::DiskCache* const disk = jit::DiskCache::of_user();
   const std::string name = "weft_" + kernel.name;
   std::string key;
   if (disk != nullptr) {
-    key = describe_compiler(vector_bytes) + canonical_form(kernel);
+    key = describe_compiler(unit) + canonical_form(kernel);
     if (std::optional<MachineCode> found = load_from_disk(*disk, key, name)) return std::move(*found);
   }
-  const ObjectCode object = compile_kernel(kernel, vector_bytes);
+  const ObjectCode object = compile_kernel(kernel, unit);
   ++jit::counters().kernels_built;
   const LoadedObject loaded = load_object(object.file, ObjectCode::entry, name);
   if (!loaded.function) ir::internal_error("LLVM: " + loaded.failure);

@@ -15,6 +15,6 @@ struct MachineCode {
 
 /// Loads `kernel` from the disk cache, or else compiles it for the host, loads it and keeps it there. Any
 /// number of threads may do so at once.
-MachineCode load_kernel(const jit::kernel::Kernel& kernel, int vector_bytes);
+MachineCode load_kernel(const jit::kernel::Kernel& kernel, VectorUnit unit);
 
 }  // namespace weft::cpu

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "backends/cpu/vector_unit.h"
 #include "ir/op.h"
 
 // The elementwise ops as LLVM IR. Each works on scalars and on fixed vectors of any length, and gives
@@ -13,7 +14,7 @@ namespace weft::cpu {
 /// Where elementwise ops are emitted, and for what machine.
 struct OpContext {
   llvm::IRBuilder<>& builder;  ///< At the end of a block. An op may add blocks, and then ends in the last.
-  int vector_bytes;            ///< The width of a vector register: 16, 32 or 64.
+  VectorUnit unit;
 };
 
 /// How an element is held in a register: bool as i1, f16 and bf16 as their bits in an i16.

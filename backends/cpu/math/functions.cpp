@@ -34,12 +34,9 @@ Expr odd_polynomial(Expr r, std::span<const float> coefficients) {
 }
 
 /// Whether AVX-512's vscalefps is there and worth a whole register.
-bool can_scale_natively([[maybe_unused]] Expr x) {
-#if defined(__x86_64__)
-  return x.context->vector_bytes == 64 && x.lanes() > 8;
-#else
-  return false;
-#endif
+bool can_scale_natively(Expr x) {
+  const VectorUnit unit = x.context->unit;
+  return unit.instructions == InstructionSet::avx512 && unit.bytes == 64 && x.lanes() > 8;
 }
 
 /// p * 2^n by vscalefps.

@@ -60,21 +60,17 @@ struct SleefBuild {
   std::string_view instructions;
 };
 
-SleefBuild sleef_build([[maybe_unused]] int vector_bytes) {
-#if defined(__x86_64__)
-  if (vector_bytes == 64) return {"finz", "avx512f"};
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return {"finz", vector_bytes == 32 ? "avx2" : "avx2128"};
-  }
-  return {"cinz", vector_bytes == 32 ? "avx" : "sse2"};
-#elif defined(__aarch64__)
-  return {"finz", "advsimd"};
-#else
-#error "The cpu backend needs x86-64 or AArch64."
-#endif
+/// The widest vector that a call may pass.
+int passed_bytes(VectorUnit unit) { return std::min(unit.bytes, register_bytes(unit.instructions)); }
+
+SleefBuild sleef_build(VectorUnit unit) {
+  if (unit.instructions == InstructionSet::neon) return {"finz", "advsimd"};
+  if (unit.instructions == InstructionSet::sse2) return {"cinz", "sse2"};
+  if (passed_bytes(unit) == 64) return {"finz", "avx512f"};
+  return {"finz", passed_bytes(unit) == 32 ? "avx2" : "avx2128"};
 }
 
-int register_lanes(Expr x) { return x.context->vector_bytes * 8 / x.bits(); }
+int register_lanes(Expr x) { return passed_bytes(x.context->unit) * 8 / x.bits(); }
 
 /// Calls a function that LLVM may merge, hoist or drop. The result is of the first argument's type.
 llvm::Value* call_pure(llvm::IRBuilder<>& builder, std::string_view symbol,
@@ -134,7 +130,7 @@ Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
 
 Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands) {
   const Expr x = operands.front();
-  const SleefBuild build = sleef_build(x.context->vector_bytes);
+  const SleefBuild build = sleef_build(x.context->unit);
   const std::string symbol = fmt::format("Sleef_{}_{}{}{}_u10{}", build.family, name,
                                          x.dtype == f32 ? 'f' : 'd', register_lanes(x), build.instructions);
   const Expr result = call_by_register(symbol, operands);
@@ -149,8 +145,8 @@ std::string sleef_version() {
   return fmt::format("{}.{}.{}", SLEEF_VERSION_MAJOR, SLEEF_VERSION_MINOR, SLEEF_VERSION_PATCHLEVEL);
 }
 
-std::string sleef_variant(int vector_bytes) {
-  const SleefBuild build = sleef_build(vector_bytes);
+std::string sleef_variant(VectorUnit unit) {
+  const SleefBuild build = sleef_build(unit);
   return fmt::format("{} {}", build.family, build.instructions);
 }
 

@@ -18,8 +18,8 @@ Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands);
 
 /// The version of SLEEF that weft was built with.
 std::string sleef_version();
-/// Which of SLEEF's builds that calls, with vectors of this width.
-std::string sleef_variant(int vector_bytes);
+/// Which of SLEEF's builds that calls, on `unit`.
+std::string sleef_variant(VectorUnit unit);
 
 /// The C library's f64 function `name`, one lane at a time. It is slow, and meant for rare operands.
 Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands);

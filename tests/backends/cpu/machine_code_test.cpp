@@ -21,7 +21,7 @@ cpu::ObjectCode object_of_atan() {
   const int from = builder.argument(Memory::Kind::input, f64);
   const int to = builder.argument(Memory::Kind::output, f64);
   builder.store(to, 0, builder.compute(ir::Op::atan, {builder.load(from, 0)}));
-  return cpu::compile_kernel(std::move(builder).finish(), cpu::host_vector_bytes());
+  return cpu::compile_kernel(std::move(builder).finish(), {cpu::host_instructions()});
 }
 
 std::int64_t mapped_bytes() {

@@ -1,42 +1,33 @@
 #include <algorithm>
 #include <regex>
 
-#include "jit/target.h"
-#include "lazy/pending/node.h"
 #include "tests/jit/plan_support.h"
 #include "tests/jit/watch/checking.h"
+#include "tests/support/cpu_wrapper.h"
 
 namespace weft::watched {
 namespace {
 
 // The CPU, but for a kernel or a library call whose name has `victim` in it. That adds `error` to the first
-// element of its last f32 output. Such devices are never freed, like all others.
-class FaultyTarget final : public jit::Target {
+// element of its last f32 output.
+class FaultyTarget final : public testing::CpuWrapper {
  public:
   static Device make(std::string victim, float error = 1) {
-    static auto& all = *new std::vector<FaultyTarget*>;
-    return lazy::Access::device(*all.emplace_back(new FaultyTarget(std::move(victim), error)));
+    return CpuWrapper::make<FaultyTarget>(std::move(victim), error);
   }
+  FaultyTarget(std::string victim, float error) : victim_(std::move(victim)), error_(error) {}
 
   [[nodiscard]] std::string name() const override { return "faulty"; }
-  [[nodiscard]] jit::Limits limits() const override { return cpu_.limits(); }
-  [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return cpu_.allocate(bytes); }
-  void copy(jit::Address to, jit::Address from, std::int64_t bytes) override { cpu_.copy(to, from, bytes); }
-  [[nodiscard]] bool is_true(jit::Address flag) override { return cpu_.is_true(flag); }
-  [[nodiscard]] std::string list_kernel(const jit::kernel::Kernel& kernel, std::string_view called,
-                                        jit::Listing listing) override {
-    return cpu_.list_kernel(kernel, called, listing);
-  }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
-    std::shared_ptr<const jit::LibraryOp> op = cpu_.claim(operation, operands);
+    std::shared_ptr<const jit::LibraryOp> op = CpuWrapper::claim(operation, operands);
     return op && is_victim(op->name()) ? std::make_shared<SpoiltOp>(op, error_) : op;
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
       std::span<const jit::kernel::Kernel* const> kernels) override {
-    auto code = cpu_.compile(kernels);
+    auto code = CpuWrapper::compile(kernels);
     for (std::size_t i = 0; i < code.size(); ++i) {
       if (!is_victim(kernels[i]->name)) continue;
       std::size_t arguments = 0;
@@ -84,12 +75,10 @@ class FaultyTarget final : public jit::Target {
     float error;
   };
 
-  FaultyTarget(std::string victim, float error) : victim_(std::move(victim)), error_(error) {}
   [[nodiscard]] bool is_victim(const std::string& called) const {
     return called.find(victim_) != std::string::npos;
   }
 
-  jit::Target& cpu_ = dynamic_cast<jit::Target&>(jit::find_backend("cpu"));
   std::string victim_;
   float error_;
 };

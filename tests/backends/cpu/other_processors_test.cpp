@@ -1,0 +1,158 @@
+// Kernels are planned and compiled for processors that the host need not be. Their objects cannot run here,
+// so the same plans run as the host's code.
+
+#include <dlfcn.h>
+#include <doctest/doctest.h>
+#include <elf.h>
+#include <weft/weft.h>
+
+#include <cstring>
+#include <set>
+
+#include "backends/cpu/compiler.h"
+#include "tests/backends/ops/cases.h"
+#include "tests/support/cpu_wrapper.h"
+
+namespace weft::testing {
+namespace {
+
+struct Processor {
+  const char* name;
+  cpu::InstructionSet instructions;
+  Elf64_Half machine;
+  std::string_view sleef_build;
+  std::string_view multiply_add;  // On whole registers of f32, in assembly.
+};
+constexpr std::array processors{
+    Processor{"AArch64", cpu::InstructionSet::neon, EM_AARCH64, "advsimd", "fmla\tv"},
+    Processor{"AVX-512", cpu::InstructionSet::avx512, EM_X86_64, "avx512f", "ps\t%zmm"}};
+
+template <class Record>
+Record record_at(std::string_view file, std::size_t offset) {
+  Record record;
+  std::memcpy(&record, file.substr(offset).data(), sizeof record);
+  return record;
+}
+
+std::set<std::string> undefined_symbols(std::string_view file) {
+  const auto header = record_at<Elf64_Ehdr>(file, 0);
+  const auto section = [&](std::size_t i) {
+    return record_at<Elf64_Shdr>(file, header.e_shoff + i * header.e_shentsize);
+  };
+  std::set<std::string> names;
+  for (std::size_t i = 0; i < header.e_shnum; ++i) {
+    const Elf64_Shdr table = section(i);
+    for (std::size_t at = 0; table.sh_type == SHT_SYMTAB && at < table.sh_size; at += sizeof(Elf64_Sym)) {
+      const auto symbol = record_at<Elf64_Sym>(file, table.sh_offset + at);
+      if (symbol.st_shndx == SHN_UNDEF && symbol.st_name != 0)
+        names.emplace(&file[section(table.sh_link).sh_offset + symbol.st_name]);
+    }
+  }
+  return names;
+}
+
+// An object must be for its processor, and call nothing that a loader there would miss.
+void check_object(std::string_view file, const Processor& processor) {
+  CHECK(record_at<Elf64_Ehdr>(file, 0).e_machine == processor.machine);
+  for (const std::string& name : undefined_symbols(file)) {
+    const bool is_provided = name.starts_with("Sleef_")
+                                 ? name.ends_with(processor.sleef_build)
+                                 : name.starts_with("libm.") || dlsym(RTLD_DEFAULT, name.c_str()) != nullptr;
+    CHECK_MESSAGE(is_provided, name);
+  }
+}
+
+class OtherProcessor final : public CpuWrapper {
+ public:
+  explicit OtherProcessor(Processor processor) : processor_(processor), unit_{processor.instructions} {}
+
+  [[nodiscard]] std::string name() const override { return processor_.name; }
+  [[nodiscard]] jit::Limits limits() const override {
+    jit::Limits limits = CpuWrapper::limits();
+    limits.vector_bytes = unit_.bytes;
+    limits.vector_registers = unit_.registers();
+    return limits;
+  }
+  [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
+      std::span<const jit::kernel::Kernel* const> kernels) override {
+    for (const jit::kernel::Kernel* kernel : kernels)
+      check_object(cpu::compile_kernel(*kernel, unit_).file, processor_);
+    return CpuWrapper::compile(kernels);
+  }
+  [[nodiscard]] std::string list_kernel(const jit::kernel::Kernel& kernel, std::string_view called,
+                                        jit::Listing listing) override {
+    return cpu::list_kernel(kernel, std::string(called), unit_, listing);
+  }
+
+ private:
+  Processor processor_;
+  cpu::VectorUnit unit_;
+};
+
+void check_against_reference(Device device, const std::function<Tensors()>& record, Accuracy accuracy) {
+  const auto run = [&](Device on) {
+    const OnDevice scope(on);
+    return FreshCache().evaluate(record());
+  };
+  const HostTensors want = run(Device::reference()), got = run(device);
+  for (std::size_t i = 0; i < want.size(); ++i)
+    CHECK(difference(got[i], want[i], tolerance_for(accuracy)) == "");
+}
+
+// Small whole numbers, whose sums and products are exact.
+Tensor whole_numbers(const Sizes& shape, DType dtype = f32) {
+  Random random(shape.back());
+  return HostTensor::generate(dtype, shape, [&] { return ir::Literal::from_int(random.between(-3, 3)); })
+      .upload();
+}
+
+// What the op cases are too small for: register tiles, and loops with carries in registers or in lanes.
+Tensors tiles_and_loops() {
+  const Tensor w = whole_numbers({70, 83}), moves = whole_numbers({19, 19});
+  const auto best_path = [&](const Tensor& score, const Tensor& x) {
+    const Tensor through = unsqueeze(score, 1) + moves;
+    return std::pair{max(through, 0) + x, argmax(through, 0)};
+  };
+  const auto level = [](const Tensor& last, const Tensor& x) {
+    return std::pair{maximum(last + x, 0), last};
+  };
+  const auto layer = [&](const Tensor& h, const Tensor& x) {
+    return sign(matmul(h, w[{Range{}, Range{0, 70}}]) + x);
+  };
+  return {relu(matmul(whole_numbers({45, 70}), w)),
+          matmul(dynamic(whole_numbers({45, 70}, f64), 0, "rows"), w.to(f64)),
+          scan(best_path, zeros({19}), whole_numbers({9, 19})).second,
+          scan(level, zeros({131}), whole_numbers({9, 131})).second,
+          fold(layer, zeros({13, 70}), whole_numbers({5, 13, 70})),
+          cumsum(whole_numbers({70'001}), 0)};
+}
+
+}  // namespace
+
+TEST_SUITE("processors") {
+  TEST_CASE("every op compiles for other processors, and their plans are right") {
+    for (const Processor& processor : processors) {
+      const Device device = CpuWrapper::make<OtherProcessor>(processor);
+      for (const OpCase& op : op_cases()) {
+        for (const DType dtype : op.dtypes) {
+          if (!is_in_share(op, 'n', processor.machine + static_cast<int>(dtype))) continue;
+          INFO(op.name, " in ", dtype, " for ", std::string(processor.name));
+          check_against_reference(
+              device, [&] { return op(make_inputs(op, dtype, 'n', 67, false)); }, op.accuracy);
+        }
+      }
+    }
+  }
+
+  TEST_CASE("tiles and loops compile for other processors, and their plans are right") {
+    for (const Processor& processor : processors) {
+      INFO(std::string(processor.name));
+      const Device device = CpuWrapper::make<OtherProcessor>(processor);
+      check_against_reference(device, tiles_and_loops, Accuracy::value);
+      const OnDevice scope(device);
+      CHECK(dump(tiles_and_loops()[0], Stage::assembly).find(processor.multiply_add) != std::string::npos);
+    }
+  }
+}
+
+}  // namespace weft::testing

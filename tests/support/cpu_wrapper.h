@@ -1,0 +1,39 @@
+#pragma once
+
+#include "jit/target.h"
+#include "lazy/pending/node.h"
+
+namespace weft::testing {
+
+/// A device that does what the CPU does, but for what a subclass overrides.
+class CpuWrapper : public jit::Target {
+ public:
+  /// A new `Subclass` as a device. It is never freed, like all others.
+  template <class Subclass>
+  static Device make(auto... arguments) {
+    static auto& all = *new std::vector<Subclass*>;
+    return lazy::Access::device(*all.emplace_back(new Subclass(std::move(arguments)...)));
+  }
+
+  [[nodiscard]] jit::Limits limits() const override { return cpu_.limits(); }
+  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
+      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
+    return cpu_.claim(operation, operands);
+  }
+  [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
+      std::span<const jit::kernel::Kernel* const> kernels) override {
+    return cpu_.compile(kernels);
+  }
+  [[nodiscard]] std::string list_kernel(const jit::kernel::Kernel& kernel, std::string_view called,
+                                        jit::Listing listing) override {
+    return cpu_.list_kernel(kernel, called, listing);
+  }
+  [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return cpu_.allocate(bytes); }
+  void copy(jit::Address to, jit::Address from, std::int64_t bytes) override { cpu_.copy(to, from, bytes); }
+  [[nodiscard]] bool is_true(jit::Address flag) override { return cpu_.is_true(flag); }
+
+ private:
+  jit::Target& cpu_ = dynamic_cast<jit::Target&>(jit::find_backend("cpu"));
+};
+
+}  // namespace weft::testing
