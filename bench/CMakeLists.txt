@@ -10,14 +10,20 @@ add_executable(weft_overheads overheads.cpp)
 weft_set_options(weft_overheads)
 target_link_libraries(weft_overheads PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+# A yardstick is optimised whatever the build type. GCC's tuning for some processors splits vector stores.
+set(yardstick_options -O3 -march=native -mtune=generic -ffp-contract=fast -fno-math-errno)
+
+add_executable(weft_limits EXCLUDE_FROM_ALL limits.cpp)
+weft_set_options(weft_limits)
+target_compile_options(weft_limits PRIVATE ${yardstick_options})
+target_link_libraries(weft_limits PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX)
+
 find_package(Eigen3 3.4 QUIET NO_MODULE)
 if(Eigen3_FOUND)
   file(GLOB by_hand_sources CONFIGURE_DEPENDS by_hand/*.cpp)
   add_executable(weft_by_hand EXCLUDE_FROM_ALL ${by_hand_sources})
   weft_set_options(weft_by_hand)
-  # A yardstick is optimised whatever the build type. GCC's tuning for some processors splits vector stores.
-  target_compile_options(weft_by_hand PRIVATE
-    -O3 -march=native -mtune=generic -ffp-contract=fast -fno-math-errno)
+  target_compile_options(weft_by_hand PRIVATE ${yardstick_options})
   target_compile_definitions(weft_by_hand PRIVATE EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
   target_link_libraries(weft_by_hand PRIVATE weft_bench_main Eigen3::Eigen OpenMP::OpenMP_CXX)
 endif()

@@ -1,16 +1,22 @@
 """The file that `race --json` keeps, and what follows from its figures."""
 
 import json
+from contextlib import contextmanager
 
-PEERS = ("jax", "jax-tuned", "torch", "inductor", "ort")
+PEERS = {"jax": "JAX", "jax-tuned": "tuned JAX", "torch": "PyTorch", "inductor": "Inductor", "ort": "ONNX Runtime"}
+SIZED = ("small", "odd", "large")
+VARIANTS = (*SIZED, "f64", "one-thread")
 
 
 def load(path):
-    """{"trials": {spec: {"sizes": ..., "times": {who: {"warm_ms", "first_ms", "error", "rounds"}}}}}"""
+    """{"machine": ..., "trials": {spec: {"sizes", "command", "limit", "is_right", "times": {who: figures}}}}"""
     return json.loads(path.read_text()) if path.exists() else {"trials": {}}
 
 
-def save(path, results):
+@contextmanager
+def editing(path):
+    results = load(path)
+    yield results
     path.write_text(json.dumps(results, indent=1) + "\n")
 
 

@@ -9,9 +9,7 @@ import numpy as np
 
 from cases import CASES, NO_F64, SIZES
 from peer import read, write
-
-SIZED = ("small", "odd", "large")
-VARIANTS = (*SIZED, "f64", "one-thread")
+from results import SIZED, VARIANTS
 
 
 def variants_of(name):

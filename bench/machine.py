@@ -1,0 +1,33 @@
+"""What this machine is, and the least time in which it could run a case."""
+
+import os
+import platform
+from pathlib import Path
+
+from cases import FLOPS, bytes_read
+from contestants import run_program
+
+
+def describe(limits_program):
+    """The processor, and what weft_limits measures of it."""
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return {"processor": next(models, platform.machine()), "cores": len(os.sched_getaffinity(0)),
+            **run_program([limits_program])}
+
+
+def _bytes_in(folder):
+    return sum(path.stat().st_size for path in folder.glob("*.npy"))
+
+
+def limit(limits_program, trial, inputs, outputs):
+    """The time of the case's products at the peak rate, or of its bytes at the bandwidth of a working set of its
+    size, whichever is longer. Neither knows of elementary functions, or of a step's wait for the last."""
+    held, written = _bytes_in(inputs), _bytes_in(outputs)
+    read, flops = bytes_read(trial.name, trial.sizes, held), FLOPS.get(trial.name, lambda **_: 0)(**trial.sizes)
+    rates = run_program([limits_program, str(held + written)])
+    bandwidth, copied = rates["bandwidth"][0], min(read, written)
+    nanoseconds = {"arithmetic": flops / rates["gflops"],
+                   "bandwidth": (copied + written) / bandwidth["copy"] + (read - copied) / bandwidth["read"]}
+    kind = max(nanoseconds, key=nanoseconds.get)
+    return {"ms": nanoseconds[kind] / 1e6, "kind": kind, "flops": flops, "read": read, "written": written}
