@@ -43,7 +43,7 @@ add_library(weft_libzip INTERFACE)
 target_include_directories(weft_libzip SYSTEM INTERFACE ${WEFT_LIBZIP_INCLUDE_DIR})
 target_link_libraries(weft_libzip INTERFACE ${WEFT_LIBZIP_LIBRARY})
 
-# Only ONNX's protobuf messages. Found by file, since Debian's CMake package for it names files that it lacks.
+# Only ONNX's protobuf messages. Its checker and its schemas know no opset newer than the distribution.
 if(WEFT_BUILD_ONNX)
   find_package(Protobuf REQUIRED)
   find_path(WEFT_ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)

@@ -47,7 +47,8 @@ Tensors Call::inputs(std::size_t first) const {
 const Tensor& Call::with_rank(std::size_t position, int rank) const {
   const Tensor& input = (*this)[position];
   if (input.rank() != rank)
-    malformed("input {} must have rank {}, but is {}", position, rank, ir::describe(lazy::type_of(input)));
+    ir::fail<ShapeError>("input {} must have rank {}, but is {}", position, rank,
+                         ir::describe(lazy::type_of(input)));
   return input;
 }
 

@@ -10,7 +10,8 @@ namespace weft::importer {
 using Tensors = std::vector<Tensor>;  ///< A node's inputs or outputs. One that is left out is empty.
 using Dims = std::vector<Dim>;        ///< Sizes that are no shape yet, or that may be negative.
 
-/// Throws the FormatError for a node that breaks the rules of its op.
+/// Throws the FormatError for a node that breaks the rules of its op at any sizes. Otherwise it is a
+/// ShapeError.
 template <class... Args>
 [[noreturn]] void malformed(fmt::format_string<Args...> cause, Args&&... args) {
   ir::fail<FormatError>(cause, std::forward<Args>(args)...);
@@ -45,7 +46,7 @@ class Call {
   [[nodiscard]] Tensor input_or(std::size_t position, Tensor otherwise) const;
   /// The inputs from `first` on, none of which may be left out.
   [[nodiscard]] Tensors inputs(std::size_t first = 0) const;
-  /// That input, which must have this rank.
+  /// That input, or a ShapeError unless it has this rank.
   [[nodiscard]] const Tensor& with_rank(std::size_t position, int rank) const;
   /// The only element of that input, with rank 0.
   [[nodiscard]] Tensor scalar(std::size_t position) const;

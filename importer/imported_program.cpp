@@ -54,6 +54,11 @@ struct Guess {
 };
 constexpr std::array guesses{Guess{32, 32}, Guess{3, 2}, Guess{32, 0}, Guess{224, 0}, Guess{1, 0}};
 
+template <class... Kinds>
+bool is_any_of(const Error& error) {
+  return ((dynamic_cast<const Kinds*>(&error) != nullptr) || ...);
+}
+
 // Inside jit, reading the sizes guards them.
 Data read_values(const Tensor& tensor) {
   const jit::Buffer host = lazy::host_buffer(tensor);
@@ -128,14 +133,13 @@ class ImportedProgram final : public lazy::ProgramSource {
         why_not_general_ = "its shapes depend on the values of the input " + ir::quote(needed.front());
       return true;
     } catch (const Error& error) {
-      const bool blames_sizes = dynamic_cast<const FormatError*>(&error) == nullptr &&
-                                dynamic_cast<const TypeError*>(&error) == nullptr;
-      if (blames_sizes && !signature_->module().graph.symbols.empty()) {
-        if (why_not_general_.empty())
-          why_not_general_ = fmt::format("no made-up sizes suit it ({})", error.what());
-        return false;
-      }
-      ir::fail<FormatError>("{}", error.what());
+      const bool blames_sizes = is_any_of<ShapeError, IndexError, ValueError>(error);
+      if (!blames_sizes && !is_any_of<FormatError, TypeError>(error)) throw;
+      if (!blames_sizes || signature_->module().graph.symbols.empty())
+        ir::fail<FormatError>("{}", error.what());
+      if (why_not_general_.empty())
+        why_not_general_ = fmt::format("no made-up sizes suit it ({})", error.what());
+      return false;
     }
   }
 

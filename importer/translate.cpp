@@ -46,8 +46,7 @@ class Scope {
 
   [[nodiscard]] Tensor find(const std::string& name) const {
     if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (outer_ == nullptr)
-      ir::fail<FormatError>("a subgraph that was passed to a function uses a value outside it");
+    ir::ensure(outer_ != nullptr, "a value is not defined");
     return outer_->find(name);
   }
 

@@ -68,6 +68,12 @@ foreach(bits 128 256 512)
     ENVIRONMENT "WEFT_VECTOR_BITS=${bits};WEFT_SWEEP_SHARE=12;WEFT_FUZZ_SEED=${bits}000;WEFT_FUZZ_COUNT=12")
 endforeach()
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
+if(WEFT_BUILD_ONNX)
+  # For its parser, so that tests can write their models as text.
+  find_library(WEFT_ONNX_LIBRARY onnx REQUIRED)
+  weft_add_tests(importer USES weft_test_main weft_test_support weft_onnx_messages ${WEFT_ONNX_LIBRARY}
+    DEVICES cpu reference)
+endif()
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(tour DEVICES cpu reference opencl)
 
@@ -92,6 +98,7 @@ endif()
 if(WEFT_BUILD_COMMAND)
   weft_add_tests(command USES weft_test_main weft_test_support nlohmann_json::nlohmann_json DEVICES cpu)
   target_compile_definitions(command_tests PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft_command>")
+  target_compile_definitions(command_tests PRIVATE $<$<BOOL:${WEFT_BUILD_ONNX}>:WEFT_HAS_IMPORTER>)
   add_dependencies(command_tests weft_command)
 
   # The C++ examples of all the pages become one program, so the headers are compiled once.

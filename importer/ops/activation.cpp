@@ -86,6 +86,8 @@ Rows activation_rows() {
       {"Softmax", over_rows<softmax>, "axis"},
   };
   for (const Activation& activation : activations) {
+    if (activation.name == "Affine" || activation.name == "ScaledTanh")
+      continue;  // Only recurrent ops have these.
     const auto& [first, second] = activation.parameters;
     rows.emplace_back(activation.name, activate, fmt::format("{} {}", first.name, second.name));
   }

@@ -7,7 +7,7 @@
 
 namespace weft::importer {
 
-/// An elementwise function that is an op of its own, and that a recurrent op may name as well.
+/// An elementwise function that a recurrent op may name. Most are ops of their own as well.
 struct Activation {
   /// A float attribute, and its default.
   struct Parameter {

@@ -141,10 +141,18 @@ Tensors loop(const Call& c) {
   return conditional_loop(c);
 }
 
+// The only sequences are those that stack_appended_lists has made tensors.
+Tensor join_stacked(const Call& c) {
+  if (c.flag("new_axis")) return moveaxis(c[0], 0, c.integer("axis"));
+  const int axis = c.axis(c[0].rank() - 1);
+  return flatten(moveaxis(c[0], 0, axis), axis, axis + 1);
+}
+
 }  // namespace
 
 Rows control_rows() {
   return {
+      {"ConcatFromSequence", join_stacked, "axis new_axis"},
       {"If", branch, "then_branch else_branch"},
       {"Loop", loop, "body"},
       {"Scan", scan_sequences,

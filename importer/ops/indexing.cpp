@@ -32,7 +32,7 @@ struct FlatIndex {
   FlatIndex(const Tensor& x, const Tensor& indices, int batch_axes) {
     const std::int64_t depth = batch_axes + indices.shape(-1).value();
     if (batch_axes < 0 || batch_axes >= indices.rank() || depth > x.rank())
-      malformed("its indices name {} axes, but its data has {}", depth, x.rank());
+      ir::fail<ShapeError>("its indices name {} axes, but its data has {}", depth, x.rank());
     for (int axis = 0; axis < depth; ++axis) {
       // Taking from a range checks each coordinate, and counts a negative one from the end.
       const Tensor all = arange(x.shape(axis));

@@ -26,7 +26,7 @@ bool Row::knows(std::string_view attribute) const {
   return fmt::format(" {} ", attributes).find(fmt::format(" {} ", attribute)) != std::string::npos;
 }
 
-const Row* find_row(std::string_view op) {
+const std::map<std::string_view, Row>& all_rows() {
   // Never freed, so that programs work while statics are destroyed.
   static const auto& table = *[] {
     auto* rows = new std::map<std::string_view, Row>;
@@ -37,8 +37,12 @@ const Row* find_row(std::string_view op) {
     }
     return rows;
   }();
-  const auto found = table.find(op);
-  return found == table.end() ? nullptr : &found->second;
+  return table;
+}
+
+const Row* find_row(std::string_view op) {
+  const auto found = all_rows().find(op);
+  return found == all_rows().end() ? nullptr : &found->second;
 }
 
 }  // namespace weft::importer

@@ -30,6 +30,8 @@ struct Row {
 };
 using Rows = std::vector<Row>;  ///< Those of a family.
 
+/// Every row, by its name.
+const std::map<std::string_view, Row>& all_rows();
 /// The row of `op`, or null.
 const Row* find_row(std::string_view op);
 

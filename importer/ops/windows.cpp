@@ -12,7 +12,7 @@ void Slide::pad_evenly(const Dim& total, bool more_at_end) {
 }
 
 Dims spatial_sizes(const Tensor& x) {
-  if (x.rank() < 3) malformed("a tensor of rank {} has no spatial axis", x.rank());
+  if (x.rank() < 3) ir::fail<ShapeError>("a tensor of rank {} has no spatial axis", x.rank());
   const Dims shape = dims_of(x);
   return {shape.begin() + 2, shape.end()};
 }
@@ -35,7 +35,8 @@ Slides explicit_slides(const Call& c, const Dims& window) {
 Slides slides_over(const Tensor& x, const Call& c, const Dims& window) {
   const Dims extents = spatial_sizes(x);
   if (extents.size() != window.size())
-    malformed("its window has {} axes, but its input {} spatial ones", window.size(), extents.size());
+    ir::fail<ShapeError>("its window has {} axes, but its input {} spatial ones", window.size(),
+                         extents.size());
   Slides slides = explicit_slides(c, window);
   const std::string_view mode = padding_mode(c);
   for (std::size_t i = 0; i < slides.size() && mode.starts_with("SAME"); ++i) {

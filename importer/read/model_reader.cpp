@@ -6,6 +6,7 @@
 #include <limits>
 #include <list>
 
+#include "importer/loop_body.h"
 #include "importer/read/tensor_reader.h"
 #include "ir/diagnostics.h"
 #include "ir/text/names.h"
@@ -77,7 +78,10 @@ class ModelReader {
     if (!proto_.has_graph() || proto_.opset_import().empty())
       file_.fail("it has no graph, or names no opset");
     model_.graph = read_graph(proto_.graph(), {.opset = standard_opset(proto_, 0)});
+    // Any other value has a type only by way of these, of a tensor or of an attribute.
+    for (const onnx::ValueInfoProto& output : proto_.graph().output()) note_type(output.type());
     for (const onnx::ValueInfoProto& input : proto_.graph().input()) {
+      note_type(input.type());
       if (!model_.graph.constants.contains(input.name())) model_.inputs.push_back(read_input(input));
     }
     return std::move(model_);
@@ -108,7 +112,6 @@ class ModelReader {
     return dtype_of_code(tensor.data_type()) ? tensors_.read(tensor, dtype) : Data{};
   }
 
-  // Inside a subgraph, a value need not declare its type.
   void note_type(const onnx::TypeProto& type) {
     if (type.tensor_type().elem_type() != onnx::TensorProto::UNDEFINED)
       read_dtype(type.tensor_type().elem_type());
@@ -129,7 +132,7 @@ class ModelReader {
     for (const onnx::TensorShapeProto::Dimension& extent : type.shape().dim()) {
       if (extent.has_dim_value() && extent.dim_value() >= 0) {
         input.shape.emplace_back(extent.dim_value());
-      } else if (!extent.dim_param().empty()) {
+      } else if (!extent.dim_param().empty() && extent.dim_param() != "?" && extent.dim_param() != "*") {
         input.shape.emplace_back(extent.dim_param());
       } else {
         input.shape.emplace_back(fmt::format("{}_{}", value.name(), input.shape.size()));
@@ -187,7 +190,11 @@ class ModelReader {
         file_.fail(fmt::format("the attribute {} refers to another outside a function",
                                ir::quote(attribute.name())));
       } else if (place.call->attributes.contains(attribute.ref_attr_name())) {
-        node.attributes[attribute.name()] = place.call->attributes.at(attribute.ref_attr_name());
+        const Attribute& passed = place.call->attributes.at(attribute.ref_attr_name());
+        // It could name values of the caller, which the function's body does not see.
+        if (std::holds_alternative<std::shared_ptr<const Graph>>(passed))
+          model_.foreign_types.insert("graph as a function's attribute");
+        node.attributes[attribute.name()] = passed;
       }
     }
     const auto function = functions_.find({node.op, overload_of(proto, 8)});
@@ -226,6 +233,7 @@ class ModelReader {
       }
     }
     for (const std::string& name : graph.outputs) require_defined(name, place);
+    stack_appended_lists(graph);
   }
 
   Graph read_graph(const onnx::GraphProto& proto, Place place) {
@@ -237,13 +245,9 @@ class ModelReader {
       graph.constants[tensor.values().name()] = {};
     }
     for (const onnx::ValueInfoProto& input : proto.input()) {
-      note_type(input.type());
       if (!graph.constants.contains(input.name())) graph.inputs.push_back(input.name());
     }
-    for (const onnx::ValueInfoProto& output : proto.output()) {
-      note_type(output.type());
-      graph.outputs.push_back(output.name());
-    }
+    for (const onnx::ValueInfoProto& output : proto.output()) graph.outputs.push_back(output.name());
     read_nodes(proto, graph, std::move(place));
     return graph;
   }

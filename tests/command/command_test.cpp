@@ -60,6 +60,24 @@ TEST_CASE("help, the version, and bad command lines") {
     here.expect(fmt::format("weft {}", arguments), 2, "weft: error: ");
 }
 
+#ifdef WEFT_HAS_IMPORTER
+TEST_CASE("every subcommand takes an ONNX model") {
+  const Workplace here;
+  std::filesystem::copy_file(WEFT_TEST_DATA "/onnx/regroup.onnx", here.folder / "regroup.onnx");
+  std::filesystem::copy_file(WEFT_TEST_DATA "/onnx/negate.onnx", here.folder / "negate.onnx");
+  save(here.folder / "x.npz", {{"x", tensor({1.F, 2.F})}});
+  here.expect("weft run negate.onnx --inputs x.npz", 0, "[-1. -2.]");
+  here.expect("weft show negate.onnx", 0, "neg x : f32[n]");
+  here.expect("weft check negate.onnx --size n=3", 0, "ok");
+  here.expect("weft profile negate.onnx", 0, "negate.onnx:1");
+
+  save(here.folder / "both.npz", {{"x", tensor({1.F, 2.F})}, {"shape", tensor({-1, 1}, i64)}});
+  here.expect("weft show regroup.onnx", 3, R"(depend on the values of the input "shape")");
+  here.expect("weft show regroup.onnx --inputs both.npz", 0, "f32[n,1]");
+  here.expect("weft check regroup.onnx --inputs both.npz", 0, "ok");
+}
+#endif
+
 TEST_CASE("run reads and writes both formats, or prints") {
   const Workplace here;
   for (const auto& [from, to] :

@@ -9,6 +9,7 @@ import argparse
 import collections
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +40,22 @@ def difference(got, want):
     return None
 
 
-def outcome(runner, test):
-    """A verdict and its reason."""
+def with_symbolic_sizes(model, folder):
+    """The path of a copy in which every axis of every input has a symbol of its own."""
+    for value in model.graph.input:
+        for axis, size in enumerate(value.type.tensor_type.shape.dim):
+            size.dim_param = f"{value.name}_{axis}"
+    path = Path(folder, "model.onnx")
+    onnx.save(model, path)
+    return path
+
+
+def outcome(runner, test, scratch):
+    """A verdict and its reason. Given a `scratch` folder, it makes the sizes symbolic."""
     try:
-        runner.load(test / "model.onnx")
-        graph = onnx.load(test / "model.onnx").graph
+        model = onnx.load(test / "model.onnx")
+        runner.load(with_symbolic_sizes(model, scratch) if scratch else test / "model.onnx")
+        graph = model.graph
         for data in sorted(test.glob("test_data_set_*")):
             got = runner.run(stored(data, "input", graph.input))
             for name, want in stored(data, "output", graph.output).items():
@@ -60,12 +72,14 @@ def main():
     parser.add_argument("runner", help="the program onnx_runner")
     parser.add_argument("pattern", nargs="?", default="", help="runs only the tests whose names match")
     parser.add_argument("--refusals", action="store_true", help="also counts the reasons for refusing")
+    parser.add_argument("--symbolic", action="store_true", help="makes every size of every input a dim_param")
     options = parser.parse_args()
 
     runner = Runner(options.runner)
+    scratch = tempfile.TemporaryDirectory()
     verdicts, refusals = collections.Counter(), collections.Counter()
     for test in sorted(test for test in TESTS.iterdir() if re.search(options.pattern, test.name)):
-        verdict, reason = outcome(runner, test)
+        verdict, reason = outcome(runner, test, scratch.name if options.symbolic else None)
         verdicts[verdict] += 1
         if verdict == "refused":
             refusals[reason] += 1
