@@ -33,8 +33,8 @@ bool Call::has(std::size_t position) const {
   return position < inputs_.size() && !lazy::Access::is_empty(inputs_[position]);
 }
 
-Tensor Call::input_or(std::size_t position, Tensor otherwise) const {
-  return has(position) ? inputs_[position] : std::move(otherwise);
+Tensor Call::input_or(std::size_t position, const Tensor& otherwise) const {
+  return has(position) ? inputs_[position] : otherwise;
 }
 
 Tensors Call::inputs(std::size_t first) const {

@@ -43,7 +43,7 @@ class Call {
   /// Whether that input is given.
   [[nodiscard]] bool has(std::size_t position) const;
   /// That input if it is given.
-  [[nodiscard]] Tensor input_or(std::size_t position, Tensor otherwise) const;
+  [[nodiscard]] Tensor input_or(std::size_t position, const Tensor& otherwise) const;
   /// The inputs from `first` on, none of which may be left out.
   [[nodiscard]] Tensors inputs(std::size_t first = 0) const;
   /// That input, or a ShapeError unless it has this rank.
