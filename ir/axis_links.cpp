@@ -49,6 +49,8 @@ int result_axis(const Graph& graph, const Node& node, int operand, int axis) {
     case Op::tiled_matmul:
       if (operand == 0) return from_end == 1 ? mixed_axis : aligned;
       return from_end <= 3 ? mixed_axis : aligned + 1;
+    case Op::tiled_conv:
+      return operand == 0 && axis == 0 ? 0 : mixed_axis;
     default:
       break;
   }

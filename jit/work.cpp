@@ -18,9 +18,9 @@ ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
         node.kind() == ir::OpKind::reduction || node.op() == ir::Op::scatter ||
         (node.op() == ir::Op::update_slice && donated_to(graph, node.operands.front()));
     const ir::Type& type = graph.type(walks_operand ? node.operands.back() : node.result());
-    const bool multiplies = node.op() == ir::Op::matmul || node.op() == ir::Op::tiled_matmul;
-    return ir::in_first_block(type.elements() * (multiplies ? graph.type(node.operands.front()).shape.back()
-                                                            : ir::info(node.op()).cost));
+    const bool multiplies = node.kind() == ir::OpKind::contraction;
+    return ir::in_first_block(type.elements() *
+                              (multiplies ? terms_of_sum(graph, node) : ir::info(node.op()).cost));
   }
   ir::Size work = 0;
   for (const auto& region : node.operation.regions) {
@@ -38,13 +38,20 @@ ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
 
 }  // namespace
 
+ir::Size terms_of_sum(const ir::Graph& graph, const ir::Node& contraction) {
+  const std::span<const ir::Size> filters = graph.type(contraction.operands[1]).shape;
+  if (contraction.op() == ir::Op::conv) return ir::product(filters.last(3));
+  if (contraction.op() == ir::Op::tiled_conv) return ir::product(filters.subspan(2, 3));
+  return graph.type(contraction.operands[0]).shape.back();
+}
+
 ir::Size total_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, true); }
 
 ir::Size parallel_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, false); }
 
 bool calls_library(const ir::Node& node) {
   return node.kind() == ir::OpKind::ordering ||
-         (node.kind() == ir::OpKind::contraction && node.op() != ir::Op::tiled_matmul) ||
+         (node.kind() == ir::OpKind::contraction && !ir::is_planner_only(node.op())) ||
          std::ranges::any_of(node.operation.regions, [](const auto& region) {
            return std::ranges::any_of(region->nodes, calls_library);
          });

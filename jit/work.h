@@ -5,6 +5,9 @@
 // Estimates of work, in elements times the op table's costs.
 namespace weft::jit {
 
+/// How many products each element of a contraction adds up.
+ir::Size terms_of_sum(const ir::Graph& graph, const ir::Node& contraction);
+
 /// All the work of `node`, with every step of a loop and every block of a map.
 ir::Size total_work(const ir::Graph& graph, const ir::Node& node);
 

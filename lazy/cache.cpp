@@ -16,8 +16,6 @@ jit::Budget& budget_of(Cache cache) {
       return jit::budgets.plans;
     case Cache::code_bytes:
       return jit::budgets.code_bytes;
-    case Cache::primitives:
-      return jit::budgets.primitives;
     case Cache::packed_bytes:
       return jit::budgets.packed_bytes;
     case Cache::pool_bytes:

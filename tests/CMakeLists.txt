@@ -63,7 +63,7 @@ set_tests_properties(backends.processors PROPERTIES ENVIRONMENT WEFT_SWEEP_SHARE
 foreach(bits 128 256 512)
   add_test(NAME backends.${bits}_bits
     COMMAND backends_tests "-tc=the default device agrees*,random programs give the same*,*within 4 ULP on edges*")
-  add_test(NAME jit.${bits}_bits COMMAND jit_tests "-sf=*/matmul_test.cpp,*/loop_test.cpp,*/scatter_test.cpp,*/associative_test.cpp")
+  add_test(NAME jit.${bits}_bits COMMAND jit_tests "-sf=*/matmul_test.cpp,*/convolution_test.cpp,*/loop_test.cpp,*/scatter_test.cpp,*/associative_test.cpp")
   set_tests_properties(backends.${bits}_bits jit.${bits}_bits PROPERTIES
     ENVIRONMENT "WEFT_VECTOR_BITS=${bits};WEFT_SWEEP_SHARE=12;WEFT_FUZZ_SEED=${bits}000;WEFT_FUZZ_COUNT=12")
 endforeach()

@@ -16,7 +16,6 @@
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
-#include "backends/onednn/conv.h"
 #include "backends/onednn/matmul.h"
 #include "ir/diagnostics.h"
 
@@ -104,8 +103,6 @@ class CpuBackend final : public jit::Target {
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
     if (operation.op == ir::Op::argsort) return claim_argsort(operation, operands[0].dtype);
-    if (operation.op == ir::Op::conv)
-      return onednn::claim_conv(ir::ConvLayout::of(operation), operands[0], operands[1]);
     return operation.op == ir::Op::matmul ? onednn::claim_matmul(operands[0].dtype) : nullptr;
   }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backends/reference/reductions.h"
+#include "ir/conv.h"
 #include "ir/diagnostics.h"
 
 namespace weft::reference {
@@ -20,6 +21,22 @@ Array join_panels(const Array& panels, std::int64_t columns) {
   shape[rank - 2] *= shape[rank - 1];
   shape.pop_back();
   return Array(panels.dtype(), shape, side_by_side.buffer()).slice(rank - 2, 0, columns);
+}
+
+// One filter at a time, as a conv of the channels that it reads.
+void convolve_panels(const ir::Operation& operation, const Array& images, const Array& panels,
+                     const Array& result) {
+  const ir::Operation conv = ir::ConvLayout::of(operation).operation();
+  const Array planes = images.transpose(Extents{3, 5, 0, 4, 1, 2});
+  const Array filters = panels.transpose(Extents{0, 1, 5, 4, 2, 3});
+  const Array sums = result.transpose(Extents{3, 0, 4, 1, 2});
+  const std::int64_t width = panels.shape().back();
+  for (std::int64_t set = 0; set < result.shape()[3]; ++set) {
+    for (std::int64_t i = 0; i < result.shape()[4]; ++i) {
+      contract(conv, planes[set % planes.shape()[0]][i % planes.shape()[1]],
+               filters[set][i / width].slice(0, i % width, 1), sums[set].slice(1, i, 1));
+    }
+  }
 }
 
 void reduce_in_blocks(const ir::Operation& operation, const Array& x, const Array& result) {
@@ -64,6 +81,8 @@ Arrays run_planned(const ir::Operation& operation, const Arrays& operands, std::
     run_blocks(operation, operands, results, observer);
   } else if (operation.op == ir::Op::assemble) {
     results.front().assign_joined(operands, operation.axis());
+  } else if (operation.op == ir::Op::tiled_conv) {
+    convolve_panels(operation, operands[0], operands[1], results.front());
   } else if (operation.op == ir::Op::tiled_matmul) {
     contract({.op = ir::Op::matmul}, operands[0], join_panels(operands[1], results.front().shape().back()),
              results.front());

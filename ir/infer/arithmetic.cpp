@@ -62,6 +62,15 @@ Type Inference::tiled_matmul() const {
   return Inference(operation_, std::array<const Type*, 2>{&first(), &right}, facts_).matmul();
 }
 
+Type Inference::tiled_conv() const {
+  const auto [down, across] = ConvLayout::of(operation_).slides;
+  const Shape& images = first().shape;
+  const Shape& panels = operands_[1]->shape;
+  return {common_dtype(operands_),
+          {images[0], down.count(images[1], panels[2]), across.count(images[2], panels[3]), panels[0],
+           operation_.sizes.front()}};
+}
+
 Type Inference::norm() const {
   const DType dtype = common_dtype(operands_.first(operands_.size() - 1));
   const OperandTypes weights = operands_.subspan(1, operands_.size() - 2);

@@ -67,6 +67,8 @@ Type Inference::single_result() const {
       return matmul();
     case Op::conv:
       return conv();
+    case Op::tiled_conv:
+      return tiled_conv();
     case Op::tiled_matmul:
       return tiled_matmul();
     case Op::layer_norm:

@@ -73,6 +73,7 @@ class Inference {
   [[nodiscard]] Type matmul() const;
   [[nodiscard]] Type conv() const;
   [[nodiscard]] Type tiled_matmul() const;
+  [[nodiscard]] Type tiled_conv() const;
   [[nodiscard]] Type norm() const;
   [[nodiscard]] Type attention() const;
   [[nodiscard]] const Size& side() const;

@@ -104,6 +104,7 @@ Attributes attributes_of(Op op) {
     case Op::logsumexp:
       return {axis_list("axes"), planned(size_attribute("block", 0))};
     case Op::conv:
+    case Op::tiled_conv:
       return {slide_pair("stride", 0, 1), slide_pair("padding", 1, 0), slide_pair("dilation", 2, 1),
               positive("groups", 6)};
     case Op::scan:

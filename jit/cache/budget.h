@@ -43,7 +43,6 @@ struct Budgets {
   Budget plans{1024};
   // A kernel takes at least two pages in two mappings, and a process may have only about 65,000 mappings.
   Budget code_bytes{std::int64_t{64} << 20};
-  Budget primitives{1024};
   Budget packed_bytes{std::int64_t{8} << 30};
   Budget pool_bytes{std::int64_t{1} << 30};
   Budget device_pool_bytes{std::int64_t{16} << 30};

@@ -295,6 +295,12 @@ class Fuser {
     if (reduces) {
       added.cost = ir::info(node.op()).cost;
       demand(root, node.operands.front(), std::move(folded));
+    } else if (node.op() == Op::tiled_conv) {
+      // Its lowering addresses both operands itself.
+      for (const Value operand : node.operands)
+        want_in_memory(
+            added.elements.emplace_back(Element{ir::through_reshapes(graph_, operand), {}, true}).value,
+            unit);
     } else if (added.is_product()) {
       read_factors(added, unit);
     } else {

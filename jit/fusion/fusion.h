@@ -58,8 +58,9 @@ struct Stage {
   [[nodiscard]] bool is_blocked() const {
     return node->kind() == ir::OpKind::reduction && !node->operation.sizes.empty();
   }
-  /// Whether it is a tiled_matmul. The other stages of its group then finish each element that it gives.
-  [[nodiscard]] bool is_product() const { return node->op() == ir::Op::tiled_matmul; }
+  /// Whether it is a tiled_matmul or a tiled_conv. The other stages of its group then finish each element
+  /// that it gives.
+  [[nodiscard]] bool is_product() const { return node->kind() == ir::OpKind::contraction; }
   /// The kept axes that are not rows.
   [[nodiscard]] std::vector<StageAxis> within_row() const;
 };

@@ -47,10 +47,7 @@ class Verifier {
     ensure(memory.kind != Memory::Kind::input, "a kernel writes an input");
     use(store.value, memory.dtype);
   }
-  void operator()(const Prefetch& prefetch) {
-    access(prefetch.memory, prefetch.index);
-    ensure(!in_lanes_, "lanes prefetch");
-  }
+  void operator()(const Prefetch& prefetch) { access(prefetch.memory, prefetch.index); }
   void operator()(const Copy& copy) {
     const DType dtype = access(copy.from, copy.from_index).dtype;
     const Memory& to = access(copy.to, copy.to_index);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/lower/convolution.h"
 #include "jit/lower/expression.h"
 #include "jit/lower/product.h"
 #include "jit/lower/scatter.h"
@@ -238,6 +239,8 @@ Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& 
   const kernel::Builder::Attribution attribution(builder, *group.stages.front().node);
   if (group.stages.front().node->op() == Op::scatter)
     return lower_scatter(builder, graph, group.stages.front(), placement, limits, place_of);
+  if (group.stages.front().node->op() == Op::tiled_conv)
+    return lower_convolution(builder, graph, group, placement, limits, place_of);
   if (group.stages.front().is_product())
     return lower_product(builder, graph, group, placement, limits, place_of);
   const Schedule schedule = make_schedule(graph, group, placement, limits);

@@ -6,6 +6,7 @@
 
 #include "jit/fusion/storage.h"
 #include "jit/plan/excerpt.h"
+#include "jit/work.h"
 
 namespace weft::jit {
 namespace {
@@ -68,10 +69,9 @@ class EffortCounter {
         return 2 * results;
       case ir::Op::matmul:
       case ir::Op::tiled_matmul:
-        return 2 * results * at_first_step(graph_.type(node.operands.front()).shape.back());
       case ir::Op::conv:
-        return 2 * results *
-               at_first_step(ir::product(std::span(graph_.type(node.operands[1]).shape).subspan(1)));
+      case ir::Op::tiled_conv:
+        return 2 * results * at_first_step(terms_of_sum(graph_, node));
       default:
         if (node.kind() == ir::OpKind::reduction) return elements(node.operands.front());
         return node.kind() == ir::OpKind::elementwise ? results : 0;

@@ -182,7 +182,7 @@ class BatchChooser {
     for (const ir::Node& node : region.nodes) {
       for (const auto& inner : node.operation.regions) add_region(item, axes, *inner);
       if (node.kind() == ir::OpKind::view || node.kind() == ir::OpKind::source) continue;
-      item.has_tiles = item.has_tiles || node.op() == ir::Op::tiled_matmul;
+      item.has_tiles = item.has_tiles || node.op() == ir::Op::tiled_matmul || node.op() == ir::Op::tiled_conv;
       item.has_while = item.has_while || node.op() == ir::Op::while_loop;
       for (const Value result : node.results) {
         item.has_constant_sizes =

@@ -56,7 +56,7 @@ void survey(const ir::Graph& graph, const std::vector<Steadiness>& parameters, b
     for (const Steadiness operand : operands) own = std::min(own, operand);
     for (const Value result : node.results) steady[result.id] = own;
 
-    if (node.op() == Op::matmul)
+    if (node.kind() == ir::OpKind::contraction)
       found.emplace(&node, Surroundings{operands[0], operands[1], in_loop, in_map});
     if (ir::is_loop(node.op())) {
       const ir::LoopLayout layout = ir::LoopLayout::of(node.operation);
@@ -162,6 +162,20 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
                "runs in register tiles, packed on every run, since its right operand is computed or batched");
 }
 
+Value lower_conv(const ir::Site& site, Surroundings around, const Limits& limits, bool is_claimed) {
+  const Convolution conv{ir::ConvLayout::of(site.operation), site.operands[0], site.operands[1]};
+  if (is_claimed) {
+    choose(site, "goes to a library, which has a fast kernel for these types");
+    return site.keep().front();
+  }
+  if (limits.gpu) return expand_conv(choose(site, "is a sum over windows, since no library takes it"), conv);
+  if (!repays_tiles(site.builder.graph(), conv))
+    return expand_conv(
+        choose(site, "is a sum over windows, since it has too few channels or pixels for tiles"), conv);
+  return tile_conv(choose(site, "runs in register tiles, with its channels last"), conv,
+                   around.right != Steadiness::none, limits);
+}
+
 }  // namespace
 
 ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
@@ -174,12 +188,7 @@ ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const T
         may_call_library && target.claim(site.operation, site.builder.graph().types(site.operands));
     if (site.operation.op == Op::matmul)
       return {lower_matmul(site, surroundings.at(&site.old_node), target.limits(), is_claimed)};
-    choose(site, is_claimed         ? "goes to a library, which has a fast kernel for these types"
-                 : may_call_library ? "is a sum over windows, since no library claims these types"
-                                    : "is a sum over windows, since a library may allocate in real time");
-    if (is_claimed) return site.keep();
-    return {
-        expand_conv(site.builder, ir::ConvLayout::of(site.operation), site.operands[0], site.operands[1])};
+    return {lower_conv(site, surroundings.at(&site.old_node), target.limits(), is_claimed)};
   };
   return ir::rewrite(graph, guards, lower);
 }

@@ -21,6 +21,10 @@ ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
                              bool may_call_library);
 
+/// Moves the transpose that follows each Op::tiled_conv behind the ops that read it, so that what lies
+/// between two convolutions is stored with its channels last.
+ir::Graph keep_channels_last(ir::Graph graph, ir::Guards& guards);
+
 /// Has each scan stack an output along the axis that its only user, a transpose, moves the steps to.
 ir::Graph stack_in_place(const ir::Graph& graph, ir::Guards& guards);
 

@@ -39,6 +39,7 @@ void prepare_graph(Program& program, const Target& target) {
     clean();
   }
   run("lower_contractions", lower_contractions, guards, target, !program.real_time);
+  run("keep_channels_last", keep_channels_last, guards);
   if (has_control) {
     clean();
     run("hoist_invariants", ir::hoist_invariants, guards);  // Now for the packing of weights.

@@ -116,7 +116,7 @@ TEST_SUITE("real time") {
     SUBCASE("with weights that are borrowed too") {
       check_real_time({64, 64}, [](const Tensor& x) { return matmul(x, x); });
     }
-    SUBCASE("with the products and convolutions that a library usually takes") {
+    SUBCASE("with a product that a library usually takes, and a convolution") {
       check_real_time({400, 400}, [](const Tensor& x) { return matmul(x, x + 1); });
       const Tensor filters = tensor(ramp(16 * 16 * 9, 3), {16, 16, 3, 3});
       check_real_time({1, 16, 24, 24}, [&](const Tensor& x) { return conv2d(x, filters); });

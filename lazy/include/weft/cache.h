@@ -12,7 +12,6 @@ enum class Cache : std::uint8_t {
   traces,  ///< Traces of jitted functions. The limit is for each function, and applies when it next traces.
   plans,   ///< Compiled graphs.
   code_bytes,         ///< The memory of loaded kernels. It is freed by evicting the plans that use them.
-  primitives,         ///< oneDNN's convolution kernels.
   packed_bytes,       ///< Copies of weights in the order that kernels read them.
   pool_bytes,         ///< Freed buffers that wait to be used again.
   disk_bytes,         ///< Kernels on disk, which all of a user's processes share.

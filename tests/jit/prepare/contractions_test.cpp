@@ -59,7 +59,7 @@ program(x: f32[n,32], w: f32[32,64]) -> (y: f32[n,64]) {
 })");
   }
 
-  TEST_CASE("without a library, a convolution is a sum over windows") {
+  TEST_CASE("a small convolution is a sum over windows") {
     check_pass(lowered_on_cpu(false), R"(
 program(x: f32[1,2,5,5], w: f32[4,2,3,3]) -> (y: f32[1,4,3,3]) {
   %y = conv x, w

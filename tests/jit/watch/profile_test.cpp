@@ -63,7 +63,7 @@ TEST_SUITE("profiler") {
     eval(conv2d(planned::data({1, 8, 12, 12}), planned::data({16, 8, 3, 3})));
     CHECK(kernel_named(profiler, "matmul").flops == 2 * (2 * 16 * 64 * 32));
     CHECK(kernel_named(profiler, "pack_for_matmul").calls == 1);
-    CHECK(kernel_named(profiler, "onednn").flops == 2 * (16 * 10 * 10) * (8 * 3 * 3));
+    CHECK(kernel_named(profiler, "conv2d").flops == 2 * (16 * 10 * 10) * (8 * 3 * 3));
   }
 
   TEST_CASE(

@@ -141,8 +141,8 @@ TEST_SUITE("WEFT_CHECK=reference") {
 
   TEST_CASE("a library call, and a kernel in a loop that runs step by step") {
     const Checking checking("reference");
-    const Tensor image = noise({1, 8, 12, 12}, FaultyTarget::make("onednn"));
-    expect_part(finding_of(exp(conv2d(image, noise({8, 8, 3, 3}, image.device())) / 9)),
+    const Tensor wide = noise({2, 400, 400}, FaultyTarget::make("onednn"));
+    expect_part(finding_of(exp(matmul(noise({2, 8, 400}, wide.device()), wide) / 99)),
                 "the first kernel that differs is onednn");
 
     const Tensor xs = noise({3, 5}, FaultyTarget::make("tanh"));
@@ -155,6 +155,12 @@ TEST_SUITE("WEFT_CHECK=reference") {
     const auto cell = [](const Tensor& h, const Tensor& x) { return std::pair{tanh(h + x), h * x}; };
     expect_all_right_before_the_last(
         [](Device on) { return matmul(noise({9, 40}, on), noise({40, 37}, on)); });
+    for (const int groups : {1, 2, 24}) {
+      expect_all_right_before_the_last([&](Device on) {
+        return conv2d(noise({2, 24, 9, 8}, on), noise({48, 24 / groups, 3, 2}, on),
+                      {.padding = 1, .groups = groups});
+      });
+    }
     expect_all_right_before_the_last([](Device on) { return sum(noise({70'000, 2}, on), 0) / 100; });
     expect_all_right_before_the_last(
         [&](Device on) { return scan(cell, noise({3}, on), noise({5, 3}, on)).second; });
