@@ -47,6 +47,19 @@ Expr scale_natively(Expr p, Expr n) {
   return call_by_register("llvm.x86.avx512.mask.scalef.ps.512", {p, n, p}, {all_lanes, current_rounding});
 }
 
+/// p * 2^n, where the low bits of `biased` hold n plus twice the exponent's bias, and `x` has the sign of n.
+/// 2^n may be out of range, so it is split into two factors. Only the second product rounds. At the least n,
+/// the second factor is exactly 0, which spares exp(-inf) a slow underflow.
+template <class Float>
+Expr scale_in_two_steps(Expr p, Expr biased, Expr x) {
+  constexpr DType integer = sizeof(Float) == 4 ? i32 : i64;
+  constexpr int digits = std::numeric_limits<Float>::digits;
+  constexpr auto factor = static_cast<Float>(std::int64_t{1} << digits);
+  const Expr first = where(x.reinterpret(integer) < 0, x.like(1 / factor), factor);
+  const Expr second = (biased.reinterpret(integer) << (digits - 1)) - first.reinterpret(integer);
+  return p * first * second.reinterpret(p.dtype);
+}
+
 /// exp(x) = 2^n exp(r), where x = n log(2) + r.
 Expr exp(Expr x) {
   const Expr clamped = at_least(at_most(x, 104.5), -104.5);  // So |n| <= 151.
@@ -56,13 +69,22 @@ Expr exp(Expr x) {
   constexpr auto ln2_head = static_cast<float>(ln2);
   const Expr r = fma(n, ln2_head - ln2, fma(n, -ln2_head, clamped));
   const Expr p = fma(r, polynomial(r, exp_p), 1);
-  if (can_scale_natively(x)) return scale_natively(p, n);
+  return can_scale_natively(x) ? scale_natively(p, n) : scale_in_two_steps<float>(p, biased, clamped);
+}
 
-  // 2^n may be out of range, so it is split into two factors. Only the second product rounds.
-  // At n = -151 the second factor is exactly 0, which spares exp(-inf) a slow underflow.
-  const Expr first = where(clamped.reinterpret(i32) < 0, x.like(0x1p-24F), 0x1p24F);
-  const Expr second = (biased.reinterpret(i32) << fraction_bits) - first.reinterpret(i32);
-  return p * first * second.reinterpret(f32);
+/// The same in f64. Taylor's series is within a thirtieth of an ULP at this degree, so it needs no fit.
+Expr wide_exp(Expr x) {
+  const Expr clamped = at_least(at_most(x, 745.8), -745.8);  // So |n| <= 1076.
+  constexpr double offset = 0x1.8p52 + 2 * 1023;
+  const Expr biased = fma(clamped, log2e, offset);
+  const Expr n = biased - offset;
+  constexpr double ln2_tail = 0x1.abc9e3b39803fp-56;
+  const Expr r = fma(n, -ln2_tail, fma(n, -ln2, clamped));
+  int degree = 13;
+  double factorial = 6'227'020'800;
+  Expr p = x.like(1 / factorial);
+  while (degree > 0) p = fma(p, r, 1 / (factorial /= degree--));
+  return scale_in_two_steps<double>(p, biased, clamped);
 }
 
 /// log(x) = n log(2) + log(1 + r), where x = 2^n (1 + r).
@@ -153,6 +175,7 @@ Expr elementary_function(ir::Op op, llvm::ArrayRef<Expr> operands) {
         break;
     }
   }
+  if (op == ir::Op::exp) return wide_exp(operands.front());
   return call_sleef(ir::info(op).name, operands);
 }
 

@@ -25,7 +25,6 @@ struct LibmFunction {
 constexpr auto libm_functions = std::to_array<LibmFunction>({
     {"fmod", [](double x, double y) { return std::fmod(x, y); }},
     {"pow", [](double x, double y) { return std::pow(x, y); }},
-    {"exp", [](double x, double) { return std::exp(x); }},
     {"expm1", [](double x, double) { return std::expm1(x); }},
     {"log1p", [](double x, double) { return std::log1p(x); }},
     {"sinh", [](double x, double) { return std::sinh(x); }},
