@@ -32,6 +32,8 @@ constexpr double longest_block = 4096;
 constexpr std::int64_t block_stagger = 32;
 // The most lanes, since each is a stream through memory. Blocks come in multiples of it, so none is masked.
 constexpr int blocks_together = 4;
+// A constant length of up to this many blocks shortens them to fit, since much of it would be left over.
+constexpr std::int64_t most_fitted_blocks = 32;
 // In elements. A block keeps such values in registers, and no matmul of them is tiled.
 constexpr std::int64_t largest_value_in_blocks = 63;
 // In cycles: how long an op waits for the one before it, and what moving an element to or from a lane takes.
@@ -84,7 +86,9 @@ class ScanLowering {
         limits_(limits),
         nests_(nests),
         reverse_(ir::AssociativeLayout::of(site.operation).reverse != fused.flipped),
-        block_(limits.gpu ? gpu_block : cpu_block()) {}
+        block_(limits.gpu ? gpu_block
+                          : cpu_block(outer_.type(site.operands.front())
+                                          .shape[ir::AssociativeLayout::of(site.operation).axes.front()])) {}
 
   // Returns the outputs.
   [[nodiscard]] Values lower(ScanOperands all, bool is_in_region) const {
@@ -181,10 +185,19 @@ class ScanLowering {
     return elements;
   }
 
-  [[nodiscard]] std::int64_t cpu_block() const {
+  [[nodiscard]] std::int64_t cpu_block(const Size& length) const {
     const double steps =
         std::clamp(block_cycles / std::max(cycles_alone(), 1.0), shortest_block, longest_block);
-    return block_stagger + static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(steps)));
+    const auto usual =
+        block_stagger + static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(steps)));
+    if (!length.is_constant() ||
+        length.constant() <= blocks_together * (static_cast<std::int64_t>(shortest_block) + block_stagger) ||
+        length.constant() > most_fitted_blocks * usual)
+      return usual;
+    const std::int64_t blocks =
+        ir::ceil_div(length - 1, blocks_together * usual).constant() * blocks_together;
+    const std::int64_t share = (length.constant() - 1) / blocks;
+    return share - (share - block_stagger) % (2 * block_stagger);
   }
 
   // What one step of a plain scan takes, in which each op waits for the one before it.

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "tests/jit/plan_support.h"
+#include "tests/support/harness.h"
 
 using namespace weft;
 using namespace weft::planned;
@@ -56,6 +57,18 @@ TEST_SUITE("associative scans") {
           }
         }
       }
+    }
+  }
+
+  TEST_CASE("blocks shorten to fit a constant length") {
+    for (const int n : {1153, 1409, group_steps, group_steps + 2, 3 * group_steps - 5}) {
+      CAPTURE(n);
+      const bool reverse = n % 2 == 0;
+      const Tensor x = counting(n, reverse);
+      const Tensor last = associative_scan(join_runs, PositionRun{x, x}, {.reverse = reverse}).second;
+      CHECK(is_in_blocks(last));
+      CHECK(std::ranges::equal(testing::FreshCache().evaluate({last}).front().upload().to_vector<int>(),
+                               x.to_vector<int>()));
     }
   }
 
