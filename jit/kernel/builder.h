@@ -35,6 +35,8 @@ class Builder {
   int argument(Memory::Kind kind, DType dtype, const ir::Size& uncached = 0);
   /// Declares a local array here, and returns its number.
   int local(DType dtype, const ir::Size& elements);
+  /// What `argument` or `local` added.
+  [[nodiscard]] const Memory& memory(int number) const { return kernel_.memories[number]; }
   /// Adds an axis to the grid.
   void grid(ir::Symbol index, const ir::Size& extent);
 

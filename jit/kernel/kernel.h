@@ -63,7 +63,8 @@ struct Store {
   std::optional<ir::Op> combine{};
 };
 
-/// Hints that an element will be needed soon. It has no effect on any value. Lanes ask for the first one's.
+/// Hints that an element will be needed soon. It has no effect on any value, and may lie outside its array.
+/// Lanes ask for the first one's.
 struct Prefetch {
   int memory;
   ir::Size index;

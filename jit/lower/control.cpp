@@ -4,6 +4,7 @@
 
 #include "ir/diagnostics.h"
 #include "jit/lower/group.h"
+#include "jit/lower/look_ahead.h"
 #include "jit/lower/sequencer.h"
 
 namespace weft::jit {
@@ -53,6 +54,8 @@ class KernelSequencer final : public Sequencer {
     const std::int64_t width = std::int64_t{layout.lanes} * layout.interleave;
     const auto lanes = [&](const Size& begin, const Size& extent) {
       placement_ = Placement::in_lanes;
+      item_ = item;
+      width_ = width;
       builder_.add(
           {kernel::Loop{item, begin, extent, layout.lanes, layout.interleave, {}, builder_.block(body)}});
       placement_ = Placement::loop_body;
@@ -99,7 +102,9 @@ class KernelSequencer final : public Sequencer {
   }
 
   void emit_repeat(const ir::Symbol& counter, const Size& steps, const Steps& body) override {
-    builder_.add({kernel::Loop{.index = counter, .begin = 0, .extent = steps, .body = builder_.block(body)}});
+    kernel::Loop loop{.index = counter, .begin = 0, .extent = steps, .body = builder_.block(body)};
+    if (placement_ == Placement::in_lanes && !limits_.gpu) look_ahead(builder_, loop, item_, width_);
+    builder_.add({std::move(loop)});
   }
 
   void emit_while(const ir::Symbol& counter, const Place& go, const Steps& body) override {
@@ -133,6 +138,8 @@ class KernelSequencer final : public Sequencer {
   kernel::Builder& builder_;
   Limits limits_;
   Placement placement_ = Placement::loop_body;
+  ir::Symbol item_;  // In lanes: what they run along, and how many run together.
+  std::int64_t width_ = 1;
 };
 
 }  // namespace

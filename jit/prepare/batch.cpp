@@ -1,7 +1,8 @@
-// A batch runs in one of three ways, each with the whole loop inside:
+// A batch runs in one of four ways, each with the whole loop inside:
 //  - in lanes, where each item is scalar code and its carries are registers;
 //  - item by item, where an item is wide enough to fill the lanes itself;
-//  - in blocks of rows, where items share a matrix that a register tile multiplies them by.
+//  - in blocks of rows, where items share a matrix that a register tile multiplies them by;
+//  - in long runs, where an item is one cheap element and lanes would waste bandwidth.
 #include "jit/prepare/batch.h"
 
 #include <algorithm>
@@ -31,6 +32,10 @@ constexpr double dearest_interleaved_item = 600;
 // cheap item waits for nothing else.
 constexpr double most_streams = 4;
 constexpr double dearest_streaming_item = 32;
+// An item this cheap waits for memory alone. A processor's prefetcher keeps up with runs of this many bytes.
+constexpr double dearest_bound_by_memory = 8;
+constexpr std::int64_t shortest_run_bytes = 1024;
+constexpr std::int64_t cache_line_bytes = 64;
 // Less work in a step than this would leave an item that runs alone waiting on its own latency.
 constexpr double least_lone_item_work = 256;
 // How much of the lanes' speed is left within an item, after shuffles and reductions across lanes.
@@ -92,6 +97,8 @@ class BatchChooser {
     // Lanes already run across a small elementwise carry.
     const double items = count(axes);
     if (item.largest == 1 && items * item.state <= chains_for(item) * lanes(item)) return std::nullopt;
+
+    if (streams_best_by_row(axes, item)) return in_runs(axes.front(), item);
 
     const double cores = limits_.cores;
     const double alone =
@@ -246,6 +253,26 @@ class BatchChooser {
         item.shared_work <= most_repeated_work * item.work * interleave + negligible_work;
     if (!repeats_little && count(axes) > lanes(item) * interleave * limits_.cores) return std::nullopt;
     return Batch{std::move(axes), static_cast<int>(lanes(item)), interleave};
+  }
+
+  // Lanes walk down a few columns at a time, which wastes bandwidth. Threads make up for that, unless there
+  // is but one, or their columns meet within lines of the cache.
+  [[nodiscard]] bool streams_best_by_row(const Axes& axes, const Item& item) const {
+    return axes.size() == 1 && axes.front().extent.is_constant() && steps_ == StepAxis::outermost &&
+           item.largest == 1 && !item.has_while && item.work <= dearest_bound_by_memory &&
+           (limits_.cores == 1 || row_bytes(axes.front(), item) % cache_line_bytes != 0);
+  }
+
+  static std::int64_t row_bytes(const Batch::Axis& row, const Item& item) {
+    return row.extent.constant() * std::max<std::int64_t>(item.widest_element, sizeof(float));
+  }
+
+  [[nodiscard]] std::optional<Batch> in_runs(Batch::Axis row, const Item& item) const {
+    const std::int64_t runs =
+        std::min<std::int64_t>(row_bytes(row, item) / shortest_run_bytes, limits_.cores);
+    if (runs < 2) return std::nullopt;
+    row.block = ir::ceil_div(row.extent, runs).constant();
+    return Batch{{row}};
   }
 
   [[nodiscard]] std::optional<Batch> in_blocks(Batch::Axis rows) const {

@@ -53,6 +53,33 @@ TEST_CASE("a batch runs in lanes with the loop inside, at any size through one c
   CHECK(stats().compiles == 0);
 }
 
+TEST_CASE("a dear step in lanes prefetches the rows ahead of it, and a cheap one does not") {
+  const auto filter = [](Device device, int terms, bool reverse) {
+    const auto step = [&](Tensor c, const Tensor& x) {
+      for (int term = 0; term < terms; ++term) c = minimum(c + x, term);
+      return pair{c, c};
+    };
+    return std::vector{
+        scan(step, zeros({144}), whole_numbers({9, 144}, device), {.reverse = reverse}).second};
+  };
+  CHECK(occurrences(dump(filter(Device::cpu(), 40, false), Stage::kernels), "prefetch") >= 2);
+  CHECK(occurrences(dump(filter(Device::cpu(), 5, false), Stage::kernels), "prefetch") == 0);
+  for (const bool reverse : {false, true})
+    check_against_reference([&](Device device) { return filter(device, 40, reverse); });
+}
+
+TEST_CASE("a cheap step streams rows that end within a line of the cache") {
+  const auto filter = [](Device device, std::int64_t width) {
+    const auto step = [](const Tensor& c, const Tensor& x) { return pair{c + x, c}; };
+    const auto [last, ys] = scan(step, zeros({width}), whole_numbers({9, width}, device));
+    return std::vector{ys, last};
+  };
+  for (const std::int64_t width : {251, 1001}) {
+    CHECK_FALSE(plan_has(filter(Device::cpu(), width).front(), "lanes"));
+    check_against_reference([&](Device device) { return filter(device, width); });
+  }
+}
+
 TEST_CASE("a cheap filter along the last axis walks few rows at once") {
   const auto filter = [](Device device) {
     const auto step = [](const Tensor& c, const Tensor& x) { return pair{c + x, c}; };
