@@ -37,6 +37,8 @@ target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
 target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 # The disk cache tells builds apart by this hash of the library, which some toolchains leave out.
 target_link_options(weft PRIVATE LINKER:--build-id=sha1)
+# Its threads, and its hook in LLVM and oneDNN (backends/cpu/late_statics.cpp), outlive a dlclose.
+target_link_options(weft PRIVATE LINKER:-z,nodelete)
 target_compile_features(weft PUBLIC cxx_std_20)
 target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ir/include>

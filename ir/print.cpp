@@ -6,6 +6,7 @@
 
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
+#include "ir/float_mode.h"
 #include "ir/text/attributes.h"
 #include "ir/text/elements.h"
 #include "ir/text/module.h"
@@ -201,7 +202,10 @@ std::string SymbolNames::operator()(const Symbol& symbol) {
   return entry->second = spell_symbol(name);
 }
 
-std::string to_string(const Module& module) { return Printer().program(module); }
+std::string to_string(const Module& module) {
+  const DefaultFloatMode ieee;
+  return Printer().program(module);
+}
 
 std::vector<std::string> default_names(const Graph& graph) {
   std::vector<std::string> names;

@@ -1,7 +1,5 @@
 #include "jit/buffer.h"
 
-#include <sys/sysinfo.h>
-
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -43,16 +41,6 @@ constexpr std::int64_t most_inside = 128;
 // From here on malloc would hand a freed block back to the system, and the next one would fault anew.
 constexpr std::int64_t least_pooled = 64 << 10;
 
-// More than this could only be had by overcommitting, and touching it would kill the process.
-std::int64_t machine_bytes() {
-  static const std::int64_t total = [] {
-    struct sysinfo system{};
-    sysinfo(&system);
-    return static_cast<std::int64_t>((system.totalram + system.totalswap) * system.mem_unit);
-  }();
-  return total;
-}
-
 // Owns one block, and counts it as in use.
 class Allocation {
  public:
@@ -62,11 +50,10 @@ class Allocation {
       block_.start = inside_.data();
     } else if (bytes < least_pooled) {
       block_.start = static_cast<std::byte*>(std::malloc(bytes + cache_line));
-    } else if (bytes <= machine_bytes()) {
+      if (block_.start == nullptr)
+        ir::fail<LimitError>("cannot allocate {} bytes; the system refuses", bytes);
+    } else {
       block_ = take_block(bytes);
-    }
-    if (block_.start == nullptr) {
-      ir::fail<LimitError>("cannot allocate {} bytes; the machine has {} in all", bytes, machine_bytes());
     }
     counters().add_bytes(bytes);
   }

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "ir/diagnostics.h"
+#include "ir/float_mode.h"
 #include "ir/print.h"
 #include "jit/cache/miss.h"
 #include "jit/cache/plans.h"
+#include "jit/cache/pool.h"
+#include "jit/cancel.h"
 #include "jit/dump/folder.h"
 #include "jit/specialize.h"
 #include "jit/stats.h"
@@ -15,15 +18,20 @@
 namespace weft::jit {
 namespace {
 
-std::size_t count_with_callees(const ir::Graph& graph) {
-  std::size_t ops = 0;
+// LLVM aborts if memory runs out, so a compile begins only if there is this much to spare.
+constexpr std::int64_t compiler_bytes = 64 << 20;
+constexpr std::int64_t compiler_bytes_per_op = 8 << 10;
+
+std::int64_t count_with_callees(const ir::Graph& graph) {
+  std::int64_t ops = 0;
   for (const ir::Node& node : graph.nodes)
     ops += node.op() == ir::Op::call ? count_with_callees(*node.operation.regions.front()) : 1;
   return ops;
 }
 
 Miss begin_compile(const ir::Graph& recorded, std::string_view cause) {
-  const std::size_t ops = count_with_callees(recorded);
+  const std::int64_t ops = count_with_callees(recorded);
+  require_headroom(compiler_bytes + ops * compiler_bytes_per_op, "compiling");
   const ir::Node& last = recorded.nodes.back();
   const ir::Operation& end =
       last.results.empty() ? last.operation : *ir::maker_of(recorded, last.results.back());
@@ -105,6 +113,7 @@ class BoundGraph final : public BoundRun {
 
 Buffers evaluate(Backend& backend, const GraphKey& key, FunctionRef<ir::Graph()> recorded,
                  std::span<Buffer> inputs) {
+  throw_if_cancelled();
   const auto compile = [&](const Pattern* latest) {
     return compile_variant(backend, recorded(), key.slots(), inputs, latest);
   };
@@ -132,6 +141,7 @@ std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inp
 }
 
 std::string dump(Backend& backend, const ir::Graph& recorded, std::optional<Listing> listing) {
+  const ir::DefaultFloatMode ieee;
   Program program = specialize(recorded, generalize(slots_of(recorded), nullptr).sizes);
   if (listing) return backend.list(std::move(program), *listing);
   return ir::to_string(program.graph, program.guards.open_conditions());

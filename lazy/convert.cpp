@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstring>
 
+#include "ir/float_mode.h"
 #include "ir/literal.h"
 
 namespace weft::lazy {
@@ -64,6 +65,7 @@ void convert(const void* source, DType from, void* target, DType to, std::size_t
     std::copy_n(input, count * ir::byte_width(from), output);
     return;
   }
+  const ir::DefaultFloatMode ieee;
   const bool done = with_native_type(from, [&]<class From>(From) {
     return with_native_type(to,
                             [&]<class To>(To) { return convert_natively<From, To>(input, output, count); });

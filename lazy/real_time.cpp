@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lazy/for_host.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/record.h"
 #include "lazy/tracing/trace.h"
@@ -120,7 +121,7 @@ RealTimeCall::RealTimeCall(const detail::FlatTree& results, const detail::Locate
     buffers.push_back(std::move(buffer));
     nodes.push_back(lazy::Access::node(result));
   });
-  binding_ = std::make_unique<Binding>(nodes, std::move(buffers));
+  binding_ = lazy::for_host([&] { return std::make_unique<Binding>(nodes, std::move(buffers)); });
 }
 
 RealTimeCall::RealTimeCall() noexcept = default;
@@ -131,7 +132,7 @@ RealTimeCall::~RealTimeCall() = default;
 void RealTimeCall::operator()(SourceLine line) {
   const ir::CallSite site("RealTimeCall", line);
   if (!binding_) ir::fail<ValueError>("it is empty: it was default-constructed or moved from");
-  binding_->run();
+  lazy::for_host([&] { binding_->run(); });
 }
 
 }  // namespace weft

@@ -40,6 +40,7 @@ void link(Node& node) {
   for (const NodePtr& operand : node.operands) node.from_borrowed |= operand->from_borrowed;
   const Trace* trace = Trace::current();
   if (trace == nullptr) return;  // Then no usable operand needs a body.
+  Trace::count_op();
   node.recorded_in = trace->serial();
   node.needs = trace->body_needed_by(node.operation);
   for (const NodePtr& operand : node.operands) {

@@ -1,6 +1,7 @@
 // Numbers that take their type from the tensors that they meet.
 #include <weft/scalar.h>
 
+#include "ir/float_mode.h"
 #include "lazy/pending/node.h"
 #include "lazy/record.h"
 
@@ -37,14 +38,22 @@ Tensor cast(const Tensor& tensor, DType dtype) {
   return type_of(tensor).dtype == dtype ? tensor : record({.op = ir::Op::cast, .dtype = dtype}, {tensor});
 }
 
+ir::Literal rounded(ir::Literal number, DType dtype) {
+  if (number.dtype == dtype) return number;
+  const ir::DefaultFloatMode ieee;
+  return number.cast(dtype);
+}
+
 // A number that is held as bits, in every element of `shape`.
 Tensor record_full(const Scalar& number, DType dtype, const ir::Shape& shape = {}) {
   const bool is_float = ir::is_float(number.dtype());
   if (!is_float && ir::is_integer(dtype) && !fits(number, dtype)) {
     ir::fail<ValueError>("the integer {} does not fit {}", describe_integer(number), ir::name(dtype));
   }
-  if (const auto value = value_of(number))
-    return shape.empty() ? record(value->cast(dtype)) : record(ir::make_full(value->cast(dtype), shape));
+  if (const auto value = value_of(number)) {
+    const ir::Literal element = rounded(*value, dtype);
+    return shape.empty() ? record(element) : record(ir::make_full(element, shape));
+  }
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
   const DType direct = is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
   ir::Operation full = ir::make_full({direct}, shape);
@@ -87,6 +96,7 @@ Scalar combine(ir::Op op, const Scalar& a, const Scalar& b) {
   if (!x || !y)
     return Access::scalar(dtype, 0,
                           Access::node(record({.op = op}, {to_tensor(a, dtype), to_tensor(b, dtype)})));
+  const ir::DefaultFloatMode ieee;
   // For these four ops, rounding to f64 and then to f32 gives what f32 arithmetic does.
   const double result = apply(op, x->cast(dtype).to_double(), y->cast(dtype).to_double());
   return Access::scalar(dtype, ir::Literal::from_double(result, dtype).bits);

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Stores files as the safetensors library writes them, for tests/lazy/io/safetensors_test.cpp.
 
-Needs safetensors and PyTorch. Building and testing weft need neither.
+Needs safetensors, huggingface_hub and PyTorch. Building and testing weft need none of them.
 """
 
 import pathlib
 
 import torch
+from huggingface_hub import save_torch_state_dict
 from safetensors.torch import save_file
 
 DATA = pathlib.Path(__file__).resolve().parent.parent / "tests" / "data" / "safetensors"
@@ -31,6 +32,10 @@ def main():
     for name, tensors in files.items():
         save_file(tensors, DATA / f"{name}.safetensors")
     save_file({"x": ramp}, DATA / "metadata.safetensors", metadata={"format": "pt"})
+
+    model = {"embed.weight": ramp.float(), "layers.0.weight": ramp.bfloat16(), "layers.0.bias": ramp.half()}
+    (DATA / "sharded").mkdir(exist_ok=True)
+    save_torch_state_dict(model, DATA / "sharded", max_shard_size=24)
 
 
 if __name__ == "__main__":

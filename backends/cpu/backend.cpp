@@ -32,10 +32,12 @@ class CpuKernel final : public jit::CompiledKernel {
 
   [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
     FirstFailure first;
+    const jit::CancelFlag* cancelled = jit::cancel_flag;  // The caller's, and not a worker's.
     const auto work = [&](std::int64_t begin, std::int64_t end) {
       const Scratch scratch(scratch_bytes(call.sizes));
       jit::Failure failure;
-      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &failure))
+      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &failure,
+                         cancelled))
         return;
       failure.site += call.first_site;
       const std::lock_guard lock(first.mutex);

@@ -38,6 +38,7 @@ enum Parameter : std::uint8_t {
   end_parameter,
   scratch_parameter,
   failure_parameter,
+  cancelled_parameter,
   first_argument
 };
 
@@ -217,7 +218,10 @@ class Emitter {
 
     BasicBlock* body = new_block("do");
     BasicBlock* after = BasicBlock::Create(function_.getContext(), "done");
-    builder_.CreateCondBr(lanes_.any(reg(loop.go)), body, after);
+    // Volatile, since an atomic load would keep LLVM from hoisting any other.
+    Value* cancelled = builder_.CreateLoad(builder_.getInt8Ty(), function_.getArg(cancelled_parameter), true);
+    builder_.CreateCondBr(builder_.CreateAnd(lanes_.any(reg(loop.go)), builder_.CreateIsNull(cancelled)),
+                          body, after);
     builder_.SetInsertPoint(body);
     block(loop.body);
     index->addIncoming(builder_.CreateNSWAdd(index, builder_.getInt64(1)), builder_.GetInsertBlock());
@@ -537,7 +541,8 @@ llvm::Function* declare_tiles(llvm::Module& module, const kernel::Kernel& kernel
   auto* function = llvm::Function::Create(llvm::FunctionType::get(types.getInt1Ty(), parameters, false),
                                           llvm::Function::InternalLinkage, name + "_tiles", module);
   for (llvm::Argument& parameter : function->args()) {
-    if (parameter.getType()->isPointerTy()) parameter.addAttr(llvm::Attribute::NoAlias);
+    if (parameter.getType()->isPointerTy() && parameter.getArgNo() != cancelled_parameter)
+      parameter.addAttr(llvm::Attribute::NoAlias);
   }
   return function;
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "backends/cpu/vector_unit.h"
+#include "jit/cancel.h"
 #include "jit/target.h"
 
 namespace llvm {
@@ -12,9 +13,11 @@ class Module;
 namespace weft::cpu {
 
 /// A compiled kernel. It runs tiles [begin, end), which is not empty, and returns false after filling
-/// `failure`. `scratch` is its own for the call, and aligned to a cache line.
+/// `failure`. `scratch` is its own for the call, and aligned to a cache line. Once `cancelled` is set, each
+/// While ends.
 using KernelFunction = bool (*)(const jit::Address* arguments, const std::int64_t* sizes, std::int64_t begin,
-                                std::int64_t end, std::byte* scratch, jit::Failure* failure);
+                                std::int64_t end, std::byte* scratch, jit::Failure* failure,
+                                const jit::CancelFlag* cancelled);
 
 /// Adds `kernel` to `module` as a KernelFunction called `name`, in explicit vector code. Returns the bytes
 /// of scratch that it needs, which evaluates on the values of Kernel::sizes.

@@ -5,26 +5,45 @@
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <mutex>
 
+#include "ir/diagnostics.h"
+#include "ir/float_mode.h"
+#include "jit/cache/pool.h"
+#include "jit/quotas.h"
 #include "jit/threads.h"
 
 namespace weft::cpu {
 namespace {
 
+// For its stack and TBB's records. TBB aborts if it cannot start a thread.
+constexpr std::int64_t bytes_per_worker = 8 << 20;
+
+// True in the child of a fork that came after the pool had started. TBB still counts on its workers there,
+// and on the locks that they held.
+constinit std::atomic<bool> has_lost_workers{false};
+
 // Shared, since another thread may change the limit while this one is inside the arena.
 std::shared_ptr<tbb::task_arena> arena_of(int threads) {
   struct Current {
+    Current() {
+      if (pthread_atfork(nullptr, nullptr, [] { has_lost_workers = true; }) != 0) throw std::bad_alloc();
+    }
     std::mutex mutex;
     std::shared_ptr<tbb::task_arena> arena;
   };
   static Current& current = *new Current;  // Never freed, so that tensors work while statics are destroyed.
   const std::lock_guard lock(current.mutex);
-  if (!current.arena || current.arena->max_concurrency() != threads)
+  if (!current.arena || current.arena->max_concurrency() != threads) {
+    jit::require_headroom(threads * bytes_per_worker, "starting threads");
     current.arena = std::make_shared<tbb::task_arena>(threads);
+  }
   return current.arena;
 }
 
@@ -33,7 +52,8 @@ std::shared_ptr<tbb::task_arena> arena_of(int threads) {
 int core_count() {
   static const int cores = [] {
     const int claimed = jit::count_from_environment("WEFT_CORES");
-    if (claimed == 0) return tbb::info::default_concurrency();
+    // TBB heeds the process's affinity, but older versions not its quota.
+    if (claimed == 0) return std::min(tbb::info::default_concurrency(), jit::read_quotas().cores);
     // TBB starts no more workers than there are real cores, unless this lives.
     static const auto& allowance =
         *new tbb::global_control(tbb::global_control::max_allowed_parallelism, claimed);
@@ -45,7 +65,7 @@ int core_count() {
 
 int threads_for(double cost) {
   const int limit = jit::thread_limit();
-  if (limit == 1 || cost < least_parallel_cost) return 1;
+  if (limit == 1 || cost < least_parallel_cost || has_lost_workers) return 1;
   return limit == 0 ? core_count() : std::min(limit, core_count());
 }
 
@@ -53,10 +73,17 @@ void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t
   const int threads = threads_for(cost);
   if (threads == 1 || count < 2) return work(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
+  const auto as_the_caller = [&, op = ir::CallSite::name(), line = ir::CallSite::line()](const Range& range) {
+    const ir::CallSite site(op, line);
+    const ir::DefaultFloatMode ieee;
+    work(range.begin(), range.end());
+  };
   arena_of(threads)->execute([&] {
-    // Without isolation, this thread could pick up another caller's work while it waits for its own.
+    // Without isolation, this thread could pick up another caller's work while it waits for its own. And if
+    // the host cancelled a task group that this call is part of, some of the work would silently be left out.
     tbb::this_task_arena::isolate([&] {
-      tbb::parallel_for(Range(0, count), [&](const Range& range) { work(range.begin(), range.end()); });
+      tbb::task_group_context own(tbb::task_group_context::isolated);
+      tbb::parallel_for(Range(0, count), as_the_caller, own);
     });
   });
 }

@@ -12,6 +12,7 @@
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
 #include "jit/backend.h"
+#include "jit/cancel.h"
 
 namespace weft::reference {
 namespace {
@@ -244,6 +245,7 @@ Arrays arguments_of(const ir::Graph& graph, std::span<const jit::Buffer> inputs)
 }
 
 Arrays interpret(const ir::Graph& graph, Arrays arguments, Observer& observer) {
+  jit::throw_if_cancelled();
   Arrays values(graph.definitions.size());
   std::vector<int> uses_left = graph.use_counts();
   const auto define = [&](const ir::Values& names, Arrays arrays) {

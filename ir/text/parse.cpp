@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/diagnostics.h"
+#include "ir/float_mode.h"
 #include "ir/text/attributes.h"
 #include "ir/text/data.h"
 #include "ir/text/module.h"
@@ -403,6 +404,7 @@ class Parser {
 Module parse_module(std::string_view text, std::string_view file, const ConstantStore& store) {
   if (std::ssize(text) > text_limits::bytes)
     fail<LimitError>("the text has {} bytes, but the limit is {}", text.size(), text_limits::bytes);
+  const DefaultFloatMode ieee;
   return Parser(text, file, store).program();
 }
 

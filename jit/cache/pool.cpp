@@ -1,13 +1,16 @@
 #include "jit/cache/pool.h"
 
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <bit>
 #include <mutex>
 #include <vector>
 
+#include "ir/diagnostics.h"
 #include "jit/cache/budget.h"
+#include "jit/quotas.h"
 
 namespace weft::jit {
 namespace {
@@ -37,6 +40,13 @@ Block map_block(std::int64_t bytes) {
   return {start, capacity};
 }
 
+std::int64_t machine_bytes() {
+  struct sysinfo system{};
+  sysinfo(&system);
+  const auto total = static_cast<std::int64_t>((system.totalram + system.totalswap) * system.mem_unit);
+  return std::min(total, read_quotas().memory_bytes);
+}
+
 // Freed blocks whose pages are still mapped, oldest first.
 class Pool {
  public:
@@ -47,7 +57,12 @@ class Pool {
 
   Block take(std::int64_t bytes) {
     const std::lock_guard lock(mutex_);
+    if (bytes > limit_ - lent_) {
+      ir::fail<LimitError>("cannot allocate {} bytes; {} are in use, and the limit is {}", bytes, lent_,
+                           limit_);
+    }
     const Block block = find_or_map(bytes);
+    if (block.start == nullptr) ir::fail<LimitError>("cannot allocate {} bytes; the system refuses", bytes);
     most_lent_ = std::max(most_lent_, lent_ += block.capacity);
     return block;
   }
@@ -57,7 +72,24 @@ class Pool {
     blocks_.push_back(block);
     budgets.pool_bytes.add(block.capacity);
     lent_ -= block.capacity;
-    trim(std::min(budgets.pool_bytes.limit(), most_hoarded * most_lent_));
+    trim(std::min({budgets.pool_bytes.limit(), most_hoarded * most_lent_, limit_ - lent_}));
+  }
+
+  std::int64_t limit() {
+    const std::lock_guard lock(mutex_);
+    return limit_;
+  }
+
+  void set_limit(std::int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    limit_ = bytes;
+    trim(limit_ - lent_);
+  }
+
+  bool has_headroom(std::int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const Block probe = map_or_trim(bytes);
+    return probe.start != nullptr && munmap(probe.start, probe.capacity) == 0;
   }
 
  private:
@@ -75,9 +107,8 @@ class Pool {
       return block.capacity >= bytes && block.capacity <= 2 * bytes;
     });
     if (found == blocks_.rend()) {
-      if (const Block fresh = map_block(bytes); fresh.start != nullptr) return fresh;
-      trim(0);
-      return map_block(bytes);
+      trim(limit_ - lent_ - bytes);
+      return map_or_trim(bytes);
     }
     const Block block = *found;
     blocks_.erase(std::next(found).base());
@@ -85,8 +116,14 @@ class Pool {
     return block;
   }
 
+  Block map_or_trim(std::int64_t bytes) {
+    if (const Block fresh = map_block(bytes); fresh.start != nullptr) return fresh;
+    trim(0);
+    return map_block(bytes);
+  }
+
   void trim(std::int64_t limit) noexcept {
-    while (budgets.pool_bytes.used() > limit || blocks_.size() > pool_blocks) {
+    while (!blocks_.empty() && (budgets.pool_bytes.used() > limit || blocks_.size() > pool_blocks)) {
       munmap(blocks_.front().start, blocks_.front().capacity);
       budgets.pool_bytes.add(-blocks_.front().capacity);
       blocks_.erase(blocks_.begin());
@@ -95,6 +132,7 @@ class Pool {
 
   std::mutex mutex_;
   std::vector<Block> blocks_;
+  std::int64_t limit_ = machine_bytes();
   std::int64_t lent_ = 0;
   std::int64_t most_lent_ = 0;
 };
@@ -104,5 +142,17 @@ class Pool {
 Block take_block(std::int64_t bytes) { return Pool::shared().take(bytes); }
 
 void give_back(Block block) noexcept { Pool::shared().give_back(block); }
+
+std::int64_t memory_limit() { return Pool::shared().limit(); }
+
+void set_memory_limit(std::int64_t bytes) {
+  constexpr std::int64_t beyond_any_address = std::int64_t{1} << 60;  // Rounding it up cannot overflow.
+  Pool::shared().set_limit(std::min(bytes, beyond_any_address));
+}
+
+void require_headroom(std::int64_t bytes, std::string_view purpose) {
+  if (!Pool::shared().has_headroom(bytes))
+    ir::fail<LimitError>("{} may take {} bytes, which the system refuses", purpose, bytes);
+}
 
 }  // namespace weft::jit

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/diagnostics.h"
+#include "jit/cancel.h"
 #include "jit/overloaded.h"
 #include "jit/stats.h"
 
@@ -148,7 +149,9 @@ void Run::run_kernel(const Launch& launch) {
   };
   const double tile_cost = tiles == 1 ? 0 : static_cast<double>(value(launch.tile_cost));
   const KernelCall call{arguments_, numbers_, tiles, tile_cost, bytes_from, record_.get(), launch.first_site};
-  if (const auto failure = compiled_.code[launch.kernel]->run(call)) raise(*failure);
+  const auto failure = compiled_.code[launch.kernel]->run(call);
+  throw_if_cancelled();  // The kernel may have left a loop early, and then even its failure means nothing.
+  if (failure) raise(*failure);
 }
 
 void Run::check_record() const {
@@ -213,6 +216,7 @@ bool Run::packs_constant(const Launch& launch) const {
 }
 
 bool Run::holds(const Test& test) const {
+  throw_if_cancelled();
   const auto* flag = std::get_if<Place>(&test);
   if (flag == nullptr) return value(std::get<ir::Size>(test)) > 0;
   check_record();  // After a failure the flag means nothing, and might never end a loop.

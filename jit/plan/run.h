@@ -18,7 +18,7 @@ class Run {
   Run(const CompiledPlan& compiled, std::span<Buffer> inputs, std::span<const std::int64_t> slots,
       Buffers& outputs);
 
-  /// Runs all steps. Throws Fault.
+  /// Runs all steps. Throws Fault or Cancelled.
   void run() {
     run(plan_.steps);
     check_record();

@@ -49,7 +49,7 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   const fs::file_status status = fs::status(path_, error);
   if (error) fail(error.message());
   if (!fs::is_regular_file(status)) fail(why_not_regular(status));
-  stream_.reset(std::fopen(path_.c_str(), "rb"));
+  stream_.reset(std::fopen(path_.c_str(), "rbe"));
   if (!stream_) fail(last_error());
   // Asked of the stream, since a save elsewhere may give the name to another file at any time.
   struct stat opened{};
@@ -76,6 +76,8 @@ void InputFile::fetch(void* destination, std::int64_t bytes) {
 std::shared_ptr<std::byte> InputFile::map_rest() const {
   // From the start of the file, since a mapping begins on a page.
   void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(stream_.get()), 0);
+  if (start == MAP_FAILED && errno == ENOMEM)
+    ir::fail<LimitError>("cannot map the {} bytes of {}; the system refuses", size_, name());
   if (start == MAP_FAILED) fail(fmt::format("it cannot be mapped: {}", last_error()));
   const auto unmap = [start, size = size_](std::byte*) { munmap(start, size); };
   return {static_cast<std::byte*>(start) + (size_ - left()), unmap};
@@ -91,7 +93,7 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   // Beside the target, since a rename cannot cross file systems.
   std::random_device random;
   draft_ = target_.parent_path() / fmt::format(".weft-{:08x}{:08x}.tmp", random(), random());
-  stream_.reset(std::fopen(draft_.c_str(), "wbx"));
+  stream_.reset(std::fopen(draft_.c_str(), "wbxe"));
   if (!stream_) fail(last_error());
   // A file system without permissions refuses this, and then there are none to keep.
   if (fs::exists(old)) fs::permissions(draft_, old.permissions(), error);
@@ -109,6 +111,10 @@ void OutputFile::write(const void* source, std::int64_t bytes) {
 void OutputFile::commit() {
   // A full disk may show only when the last bytes are flushed.
   if (std::fclose(stream_.release()) != 0) fail(last_error());
+  // Otherwise a power cut could keep the new name and lose the data. By name, since a library may have
+  // replaced the draft.
+  const Stream written(std::fopen(draft_.c_str(), "rbe"));
+  if (written && fsync(fileno(written.get())) != 0 && errno != EINVAL) fail(last_error());
   std::error_code error;
   fs::rename(draft_, target_, error);
   if (error) fail(error.message());

@@ -27,5 +27,7 @@ void write_npz(const std::filesystem::path& path, const NamedTensors& tensors, C
 NamedTensors read_safetensors(InputFile& file);
 /// Writes one.
 void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors);
+/// Maps the .safetensors files in `folder` that a JSON `index` names, and gives the tensors that it lists.
+NamedTensors read_shards(InputFile& index, const std::filesystem::path& folder);
 
 }  // namespace weft::lazy

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/float_mode.h"
 #include "lazy/io/format_elements.h"
 #include "lazy/record.h"
 
@@ -107,6 +108,7 @@ class Layout {
 
 std::ostream& operator<<(std::ostream& out, TensorRef tensor) {
   const ir::CallSite site("print", tensor.line);
+  const ir::DefaultFloatMode ieee;
   const jit::Buffer host = lazy::host_buffer(tensor);
   const ir::Type& type = lazy::type_of(tensor);
   if (type.rank() == 0) return out << lazy::format_scalar(ir::Literal::load(host.memory.get(), type.dtype));

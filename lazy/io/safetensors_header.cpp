@@ -5,22 +5,18 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
-#include <set>
 #include <utility>
 
 #include "ir/diagnostics.h"
+#include "lazy/io/json.h"
 #include "lazy/io/stored.h"
 
 namespace weft::lazy {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr int length_bytes = 8;
 constexpr std::size_t alignment = 8;
-constexpr std::uint64_t longest_header = 100'000'000;  // The format's own limit.
-constexpr int deepest_nesting = 16;                    // The format needs 3. The rest is for unknown fields.
+constexpr int values_per_entry = 6;  // Its object, its dtype, two lists and two offsets.
 constexpr std::string_view metadata_key = "__metadata__";
 
 struct TypeCode {
@@ -43,78 +39,12 @@ constexpr std::array<TypeCode, 12> type_codes{{{u64, "U64"},
 
 const TypeCode* find_code(DType dtype) { return std::ranges::find(type_codes, dtype, &TypeCode::dtype); }
 
-// For a message: in quotes and valid UTF-8, with control characters escaped.
-std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 200;
-  const std::string start = fmt::format("{}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
-  return Json(start).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 // The format has no signature, so another kind of file shows as an absurd length.
 [[noreturn]] void refuse_length(std::string_view start, const InputFile& file) {
   if (start.starts_with("\x93NUMPY")) file.fail("it is a .npy file, which load reads");
   if (start == "version ") file.fail("it looks like a Git LFS pointer, not the .safetensors file itself");
   file.fail(fmt::format("it is not a .safetensors file: its header would take {} bytes, but the limit is {}",
-                        from_little_endian(start), longest_header));
-}
-
-// Refuses bad syntax, and what a parsed document would hide or pay dearly for: repeated keys and deep
-// nesting. A parser callback could do this in the same pass, but takes quadratic time.
-class JsonChecker final : public nlohmann::json_sax<Json> {
- public:
-  explicit JsonChecker(const InputFile& file) : file_(file) {}
-
-  bool null() override { return true; }
-  bool boolean(bool) override { return true; }
-  bool number_integer(number_integer_t) override { return true; }
-  bool number_unsigned(number_unsigned_t) override { return true; }
-  bool number_float(number_float_t, const string_t&) override { return true; }
-  bool string(string_t&) override { return true; }
-  bool binary(binary_t&) override { return true; }
-  bool start_object(std::size_t) override { return enter(); }
-  bool end_object() override { return leave(); }
-  bool start_array(std::size_t) override { return enter(); }
-  bool end_array() override { return leave(); }
-
-  bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) {
-      file_.fail(fmt::format("its header repeats the key {}", in_quotes(name)));
-    }
-    return true;
-  }
-
-  // The library's own message quotes the file's raw bytes, without limit.
-  bool parse_error(std::size_t position, const std::string& token, const Json::exception&) override {
-    file_.fail(fmt::format("its header is not JSON in UTF-8: see byte {} of it, near \"{}\"", position,
-                           excerpt(token)));
-  }
-
- private:
-  bool enter() {
-    if (std::ssize(keys_) == deepest_nesting) {
-      file_.fail(fmt::format("its header nests more than {} deep", deepest_nesting));
-    }
-    keys_.emplace_back();
-    return true;
-  }
-
-  bool leave() {
-    keys_.pop_back();
-    return true;
-  }
-
-  const InputFile& file_;
-  std::vector<std::set<std::string>> keys_;  // Those seen so far, for each open bracket.
-};
-
-Json parse_object(const std::string& text, const InputFile& file) {
-  // The parser would take one for the end of the text.
-  if (text.find('\0') != std::string::npos) file.fail("its header is not JSON: it holds a zero byte");
-  JsonChecker checker(file);
-  Json::sax_parse(text, &checker);
-  Json document = Json::parse(text);
-  if (!document.is_object()) file.fail("its header is not a JSON object");
-  return document;
+                        from_little_endian(start), longest_json));
 }
 
 void check_metadata(const Json& metadata, const InputFile& file) {
@@ -214,8 +144,8 @@ std::string format_entry(const SafetensorsEntry& entry) {
 std::vector<SafetensorsEntry> read_safetensors_header(InputFile& file) {
   const std::string start = file.read(length_bytes, "the header's length");
   const std::uint64_t length = from_little_endian(start);
-  if (length > longest_header) refuse_length(start, file);
-  const Json header = parse_object(file.read(static_cast<std::int64_t>(length), "the header"), file);
+  if (length > longest_json) refuse_length(start, file);
+  const Json header = read_json_object(file, static_cast<std::int64_t>(length), "header");
 
   std::vector<SafetensorsEntry> entries;
   for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
@@ -244,12 +174,16 @@ void lay_out(std::vector<SafetensorsEntry>& entries) {
 }
 
 std::string format_safetensors_header(const std::vector<SafetensorsEntry>& entries) {
+  std::int64_t values = 1;
+  for (const SafetensorsEntry& entry : entries) values += values_per_entry + entry.type.rank();
+  if (values > most_json_values)
+    ir::fail<LimitError>("the header would hold {} values, but the limit is {}", values, most_json_values);
   std::vector<std::string> members(entries.size());
   std::ranges::transform(entries, members.begin(), format_entry);
   std::string text = fmt::format("{{{}}}", fmt::join(members, ","));
   text.append((alignment - text.size() % alignment) % alignment, ' ');
-  if (text.size() > longest_header) {
-    ir::fail<LimitError>("the header would take {} bytes, but the limit is {}", text.size(), longest_header);
+  if (text.size() > longest_json) {
+    ir::fail<LimitError>("the header would take {} bytes, but the limit is {}", text.size(), longest_json);
   }
   return to_little_endian(text.size(), length_bytes) + text;
 }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "jit/watch/switches.h"
+#include "lazy/for_host.h"
 
 namespace weft::lazy {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 bool is_evaluated(const NodePtr& node) { return node->storage() != nullptr; }
 
 jit::Buffer to_buffer(ir::Literal element) {
+  const ir::DefaultFloatMode ieee;
   jit::Buffer buffer = jit::allocate_host(ir::byte_width(element.dtype));
   element.store(buffer.memory.get());
   return buffer;
@@ -141,12 +143,14 @@ bool is_input_on(const jit::Backend& backend, const Node& node) {
 
 void evaluate(std::span<const NodePtr> nodes, Snapshot::Keep keep) {
   if (std::ranges::all_of(nodes, is_evaluated)) return;
-  Batches waiting = batch_by_device(nodes, default_backend());
-  while (!waiting.empty()) {
-    Batches earlier = advance(waiting.back(), keep);
-    if (earlier.empty()) waiting.pop_back();
-    for (Batch& batch : earlier) waiting.push_back(std::move(batch));
-  }
+  for_host([&] {
+    Batches waiting = batch_by_device(nodes, default_backend());
+    while (!waiting.empty()) {
+      Batches earlier = advance(waiting.back(), keep);
+      if (earlier.empty()) waiting.pop_back();
+      for (Batch& batch : earlier) waiting.push_back(std::move(batch));
+    }
+  });
 }
 
 std::optional<ir::Literal> known_element(const Node& node) {

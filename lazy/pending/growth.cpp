@@ -1,5 +1,7 @@
 #include "lazy/pending/growth.h"
 
+#include <weft/embedding.h>
+
 #include <algorithm>
 #include <array>
 #include <deque>
@@ -13,6 +15,8 @@ namespace {
 constexpr int max_nodes = 2048;
 // How many more a graph may gain while it waits for a familiar op to end in; as many again for a modest one.
 constexpr int patience = max_nodes / 2;
+// So that a few calls stay pending together, however large their functions.
+constexpr std::size_t heaviest_node = max_nodes / 8;
 constexpr std::int64_t max_waiting_bytes = std::int64_t{256} << 20;
 // A graph of max_nodes smaller tensors is within that anyway.
 constexpr std::int64_t least_large_bytes = max_waiting_bytes / max_nodes;
@@ -81,6 +85,13 @@ inline std::int64_t large_bytes(const ir::Type& type) {
                                    : static_cast<std::int64_t>(std::min<double>(bytes, max_waiting_bytes));
 }
 
+// A call or a loop brings all the ops of its body into the compile.
+inline int weight_of(const Node& node) {
+  std::size_t ops = 1;
+  for (const auto& region : node.operation.regions) ops += region->nodes.size();
+  return static_cast<int>(std::min(ops, heaviest_node));
+}
+
 Snapshot graph_of(const NodePtr& node) {
   return {{&node, 1}, [](const Node& end) { return end.storage() != nullptr; }};
 }
@@ -89,6 +100,8 @@ void evaluate_unasked(const NodePtr& node, Snapshot::Keep keep) {
   try {
     evaluate({&node, 1}, keep);
   } catch (const CompileError&) {
+    throw;
+  } catch (const CancelledError&) {
     throw;
   } catch (const LimitError&) {
     node->growth.nodes = node->growth.uncounted = 0;  // It may fit later, or never have to be stored.
@@ -132,8 +145,8 @@ bool measure_growth(Node& node) {
     own.bytes_read += operand->kind == Node::Kind::tuple ? other.bytes_read : other.bytes;
     longest = std::max(longest, other.nodes.load(relaxed));
   }
-  int uncounted = 1;
-  int branches = 1;
+  int uncounted = weight_of(node);
+  int branches = uncounted;
   for (const NodePtr& operand : node.operands) {
     Node::Growth& other = operand->growth;
     const int taken = other.uncounted.load(relaxed);

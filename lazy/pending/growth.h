@@ -14,7 +14,8 @@ namespace weft::lazy {
 /// Sets the `growth` of a new node from its type and its operands. Returns whether limit_growth has work to
 /// do.
 bool measure_growth(Node& node);
-/// Applies both rules for a new node. An error waits until somebody reads, unless it is a CompileError.
+/// Applies both rules for a new node. An error waits until somebody reads, unless it is a CompileError or a
+/// CancelledError.
 [[gnu::noinline]] void limit_growth(const NodePtr& node);
 
 }  // namespace weft::lazy

@@ -18,6 +18,9 @@ std::string describe(const Body& body) {
 
 // Tracing follows every branch and rule, so one that calls its own function would overflow the stack.
 constexpr int deepest_nesting = 64;
+constexpr int most_traced_ops = 1 << 20;
+
+constinit thread_local int traced_ops = 0;  // Since the outermost trace opened.
 
 }  // namespace
 
@@ -35,6 +38,7 @@ Trace::Trace(std::string_view op, SourceLine line)
         "more than {} bodies are nested; a body, a branch or a gradient rule cannot call its own function",
         deepest_nesting);
   }
+  if (outer_ == nullptr) traced_ops = 0;
   innermost = this;
 }
 
@@ -46,6 +50,13 @@ Trace::Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span
 }
 
 Trace::~Trace() { innermost = outer_; }
+
+void Trace::count_op() {
+  if (++traced_ops > most_traced_ops)
+    ir::fail<LimitError>(
+        "a function may record at most {} ops; scan, fold and while_loop record a step only once",
+        most_traced_ops);
+}
 
 bool Trace::varies(const ir::Size& size) const {
   return !size.is_constant() && std::ranges::any_of(symbols_, [&](const ir::Symbol& symbol) {

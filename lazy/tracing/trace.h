@@ -49,6 +49,10 @@ class Trace {
   /// The innermost trace that is open on this thread, or null.
   static const Trace* current() noexcept { return innermost; }
 
+  /// Notes that the open trace has recorded an op. Too many, with those of all bodies that it is in or holds,
+  /// are a LimitError.
+  static void count_op();
+
   /// What answers questions about sizes in this body.
   [[nodiscard]] ir::Guards& guards() const { return *guards_; }
   /// The body's serial.

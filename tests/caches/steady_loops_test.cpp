@@ -36,6 +36,16 @@ TEST_SUITE("steady loops") {
     expect(x, {102});
   }
 
+  TEST_CASE("a jitted step counts as its ops, so that no compile holds thousands of copies of it") {
+    const auto step = jit([](Tensor x) {
+      for (int i = 0; i < 200; ++i) x = -x;
+      return x + 1;
+    });
+    Tensor x = tensor(0);
+    check_levels_off(60, [&](int) { x = step(x); });
+    expect(x, {120});
+  }
+
   TEST_CASE("states that feed each other, with a number that changes") {
     Tensor a = tensor(0);
     Tensor b = tensor(0);

@@ -15,7 +15,8 @@ enum class Compression : std::uint8_t { none, deflate };
 /// lacks is a FormatError.
 Tensor load(const std::filesystem::path& path, SourceLine line = SourceLine::current());
 
-/// Reads every tensor of a .safetensors or a .npz file onto the default device. One that is missing, damaged
+/// Reads every tensor of a .safetensors or a .npz file onto the default device; or, given the .json index of
+/// a sharded checkpoint, those of all its shards. A file that is missing, damaged
 /// or holds a type that weft lacks is a FormatError, and a .npz that expands beyond reason a LimitError. A
 /// .safetensors file is mapped for as long as any of its tensors is in use: meanwhile it may be removed, or
 /// replaced as save does, but not changed in place.
@@ -27,7 +28,7 @@ std::map<std::string, Tensor> load_all(const std::filesystem::path& path,
 void save(const std::filesystem::path& path, TensorRef x);
 
 /// Evaluates the tensors together and writes them in the same manner: as a .npz file if the path ends so, and
-/// otherwise as .safetensors. A name that the format cannot hold, or a path that ends in .npy, is a
+/// otherwise as .safetensors. A name that the format cannot hold, or a path that ends in .npy or .json, is a
 /// ValueError.
 void save(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors,
           SourceLine line = SourceLine::current());

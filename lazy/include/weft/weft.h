@@ -8,8 +8,10 @@
 #include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dim.h>
+#include <weft/dlpack.h>
 #include <weft/dtype.h>
 #include <weft/elementwise.h>
+#include <weft/embedding.h>
 #include <weft/error.h>
 #include <weft/files.h>
 #include <weft/from_host.h>
