@@ -10,6 +10,10 @@ add_executable(weft_overheads overheads.cpp)
 weft_set_options(weft_overheads)
 target_link_libraries(weft_overheads PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+add_executable(weft_growth growth.cpp)
+weft_set_options(weft_growth)
+target_link_libraries(weft_growth PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 # A yardstick is optimised whatever the build type. GCC's tuning for some processors splits vector stores.
 set(yardstick_options -O3 -march=native -mtune=generic -ffp-contract=fast -fno-math-errno)
 

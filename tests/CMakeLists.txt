@@ -117,7 +117,8 @@ if(WEFT_BUILD_COMMAND)
   add_custom_command(OUTPUT doc_examples.cpp
     COMMAND extract_examples doc_examples.cpp ${pages} DEPENDS extract_examples ${pages} VERBATIM)
   add_executable(doc_examples doc_examples.cpp)
-  target_link_libraries(doc_examples PRIVATE weft)
+  find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+  target_link_libraries(doc_examples PRIVATE weft Eigen3::Eigen)
   target_compile_options(doc_examples PRIVATE -O0)
   set_target_properties(doc_examples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

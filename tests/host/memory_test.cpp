@@ -85,9 +85,8 @@ TEST_SUITE("memory") {
     });
     CHECK_THROWS_WITH_AS(endless(zeros({})), doctest::Contains("at most 1048576 ops"), LimitError);
     CHECK_THROWS_AS(Program::parse("weft 1\nprogram(x: f32[" + repeated("(", 1 << 20)), LimitError);
-    expect_blame<LimitError>(
-        [&] { load_all(safetensors.with_bytes(length_of_header(values.size()) + values)); }, "load_all",
-        "the limit of 2097152 values");
+    const std::filesystem::path& countless = safetensors.with_bytes(length_of_header(values.size()) + values);
+    expect_blame<LimitError>([&] { load_all(countless); }, "load_all", "the limit of 2097152 values");
     expect_blame<FormatError>([&] { load_all(safetensors.with_bytes(length_of_header(100'000'001))); },
                               "load_all", "the limit is 100000000");
     CHECK_THROWS_AS(load(npy.with_bytes(std::string("\x93NUMPY\2\0\xff\xff\xff\x7f", 12))), FormatError);

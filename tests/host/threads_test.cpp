@@ -25,7 +25,7 @@ Tensor filled(const Shape& shape, float value) {
   return tensor(std::vector<float>(count, value), shape);
 }
 
-// Each kind of work that threads share: kernels, oneDNN's products and convolutions, and a sort.
+// Each kind of work that threads share: kernels, products, convolutions and a sort.
 bool large_work_is_right(int value = 1) {
   const Tensor x = filled({384, 384}, static_cast<float>(value));
   const Tensor product = matmul(x, x + 1);
@@ -112,7 +112,6 @@ TEST_SUITE("threads") {
     const auto end = Clock::now() + std::chrono::seconds(testing::setting("WEFT_SOAK_SECONDS", 0));
     const ScopedLimit plans(Cache::plans, 6);
     const ScopedLimit traces(Cache::traces, 2);
-    const ScopedLimit primitives(Cache::primitives, 0);
     const ScopedLimit pool(Cache::pool_bytes, 2 << 20);
     const ScopedLimit packed(Cache::packed_bytes, 17 << 10);
     SharedWork work;
