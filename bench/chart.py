@@ -4,15 +4,15 @@ import math
 from xml.etree import ElementTree
 
 COLUMN, MARGIN, ROW, TOP = 440, 16, 20, 62
-NAME_WIDTH, LABEL_WIDTH = 112, 124
+NAME_WIDTH, LABEL_WIDTH = 112, 144
 # It paints its own background, so that it is legible on a page of either colour.
 STYLE = """
 text { font: 12px system-ui, "Segoe UI", Helvetica, Arial, sans-serif; fill: #1f2328 }
 .title { font-size: 15px } .title, .strong { font-weight: 600 } .faint { fill: #59636e }
-.paper { fill: #ffffff } .grid { stroke: #e4e8ec } .par { stroke: #59636e } .win { fill: #2f74c0 } .loss { fill: #d1570f }
+.paper { fill: #ffffff } .axis { stroke: #59636e } .win { fill: #2f74c0 } .loss { fill: #d1570f }
 @media (prefers-color-scheme: dark) {
   text { fill: #e6edf3 } .faint { fill: #9aa4af }
-  .paper { fill: #0d1117 } .grid { stroke: #262c36 } .par { stroke: #9aa4af } .win { fill: #539bf5 } .loss { fill: #f0883e }
+  .paper { fill: #0d1117 } .axis { stroke: #9aa4af } .win { fill: #539bf5 } .loss { fill: #f0883e }
 }
 """
 
@@ -34,8 +34,9 @@ def _draw_column(svg, left, groups, low, high, bottom):
 
     for tick in (step * 10**power for power in range(-2, 4) for step in (1, 3)):
         if low <= tick <= high:
-            _add(svg, "line", "par" if tick == 1 else "grid", x1=x(tick), x2=x(tick), y1=TOP + 8, y2=bottom)
-            _add(svg, "text", "faint", f"{tick:g}×", x=x(tick), y=bottom + 14, text_anchor="middle")
+            _add(svg, "line", "axis", x1=x(tick), x2=x(tick), y1=TOP + 8 if tick == 1 else bottom, y2=bottom + 4)
+            _add(svg, "text", "faint", f"{tick:g}×", x=x(tick), y=bottom + 17, text_anchor="middle")
+    _add(svg, "line", "axis", x1=x(low), x2=x(high), y1=bottom, y2=bottom)
     y = TOP
     for heading, bars in groups:
         _add(svg, "text", "strong", heading, x=left, y=y + 4)
@@ -61,7 +62,7 @@ def draw(title, subtitle, groups):
     cut = min(range(1, len(groups) + 1), key=lambda i: max(_rows(groups[:i]), _rows(groups[i:])))
     columns = [column for column in (groups[:cut], groups[cut:]) if column]
     bottom = TOP + round(ROW * (max(map(_rows, columns)) - 1)) + 4
-    width, height = 2 * (COLUMN + MARGIN), bottom + 26
+    width, height = 2 * (COLUMN + MARGIN), bottom + 28
     svg = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img", width=str(width),
                               height=str(height), viewBox=f"0 0 {width} {height}")
     ElementTree.SubElement(svg, "title").text = title
@@ -70,7 +71,7 @@ def draw(title, subtitle, groups):
     _add(svg, "text", "title", title, x=MARGIN, y=24)
     _add(svg, "text", "faint", subtitle, x=MARGIN, y=42)
     for i, column in enumerate(columns):
-        _draw_column(svg, MARGIN + i * COLUMN, column, min(0.9, *leads), max(3, *leads), bottom)
+        _draw_column(svg, MARGIN + i * COLUMN, column, min(0.9, *leads), 1.1 * max(3, *leads), bottom)
     for element in svg:
         element.tail = "\n"
     return ElementTree.tostring(svg, encoding="unicode") + "\n"
