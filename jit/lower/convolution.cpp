@@ -1,15 +1,15 @@
 // A convolution is a product of matrices whose rows are the windows, read where they lie. Its loops are:
 //
 //   sets, blocks of pixels, blocks of filters          the grid
-//     pixels                                           where each one's window starts
+//     pixels                                           lists of their windows
 //     panels of filters
 //       runs of taps                                   a panel's part of one stays in L1
 //         tiles of pixels
 //           lanes over the panel, and taps within      a sum for each pixel, in registers
 //     pixels, and lanes over the filters               the rest of the group, on sums that are in cache
 //
-// Pixels are numbered through the whole batch, and those past the end repeat the last one, so a tile has no
-// edge case at any size. An element is summed in the same order whatever the blocks and threads are.
+// Pixels are numbered through the whole batch, and a spare one fills up the last tile, so a tile has no edge
+// case at any size. An element is summed in the same order whatever the blocks and threads are.
 #include "jit/lower/convolution.h"
 
 #include <algorithm>
@@ -18,6 +18,7 @@
 #include "ir/conv.h"
 #include "jit/lower/expression.h"
 #include "jit/lower/tile_loops.h"
+#include "jit/lower/windows.h"
 #include "jit/work.h"
 
 namespace weft::jit {
@@ -29,49 +30,15 @@ using kernel::Reg;
 
 constexpr std::int64_t tiles_in_block = 16;
 constexpr std::int64_t widest_block_bytes = 256;
-// The taps of all panels of a block: enough to pay for finding its windows, and few enough to balance
+// The taps of all panels of a block: enough to pay for listing its windows, and few enough to balance
 // threads.
-constexpr double taps_in_block = 2304;
+constexpr double taps_in_block = 4608;
 constexpr std::int64_t run_of_taps_bytes = 1536;
 
-// The taps of a window, in the order of a panel, as lines along which the images are read with one step.
-class Taps {
- public:
-  Taps(const ir::ConvLayout& layout, const ir::Shape& images, const ir::Shape& panels) {
-    const Size pixel = ir::product(std::span(images).last(3));
-    const Size& columns = panels[3];
-    const Size& in = panels[4];
-    row_step_ = layout.slides[0].dilation * images[2] * pixel;
-    column_step_ = layout.slides[1].dilation * pixel;
-    step = in == 1 ? column_step_ : images.back();
-    lines_in_row_ = column_step_ == in * step ? 1 : columns;
-    lines = panels[2] * lines_in_row_;
-    length = lines_in_row_ == 1 ? columns * in : in;
-  }
-
-  // From the start of the window to that of a line.
-  [[nodiscard]] Size start_of(const Size& line) const {
-    return ir::floor_div(line, lines_in_row_) * row_step_ + ir::floor_mod(line, lines_in_row_) * column_step_;
-  }
-
-  Size lines;
-  Size length;
-  Size step;
-
- private:
-  Size lines_in_row_;
-  Size row_step_;
-  Size column_step_;
-};
-
-// Six pixels of sums fill three quarters of the registers, and five do as well if they leave less over. A
-// panel of one register needs eight, to keep two multiply-add pipes busy through a latency of four cycles.
+// Six pixels of sums fill three quarters of the registers. A panel of one register needs eight, to keep two
+// multiply-add pipes busy through a latency of four cycles.
 std::int64_t pixels_in_tile(const Size& pixels, std::int64_t registers_across) {
-  if (registers_across == 1) return ir::even_share(pixels, 8);
-  const std::int64_t height = ir::even_share(pixels, 6);
-  if (height < 6 || !pixels.is_constant()) return height;
-  const auto covered = [&](std::int64_t by) { return ir::nominal(ir::ceil_div(pixels, by) * by); };
-  return covered(5) < 0.98 * covered(6) ? 5 : 6;
+  return ir::even_share(pixels, registers_across == 1 ? 8 : 6);
 }
 
 class ConvolutionLowering {
@@ -91,6 +58,7 @@ class ConvolutionLowering {
         dtype_(graph.type(conv_.value()).dtype),
         lanes_(limits.lanes(ir::byte_width(dtype_))),
         taps_(layout_, images_, panels_),
+        windows_(builder, loops_, layout_, taps_, images_, result_),
         depth_(terms_of_sum(graph, *conv_.node)),
         pixels_(ir::product(std::span(result_).first(3))),
         panel_width_(panels_.back().constant()),
@@ -101,7 +69,9 @@ class ConvolutionLowering {
     height_ = tile_height_ * ir::even_share(ir::ceil_div(pixels_, tile_height_), tiles_in_block);
     width_ = panel_width_ * ir::even_share(panels_[1], std::max<std::int64_t>(most_panels, 1));
     within_line_ = Partition::evenly(taps_.length, run_of_taps_bytes / bytes);
-    lines_ = Partition::evenly(taps_.lines, run_of_taps_bytes / bytes / within_line_.length);
+    lines_ =
+        Partition::evenly(taps_.rows * taps_.lines_in_row,
+                          windows_.differ_by_line() ? 1 : run_of_taps_bytes / bytes / within_line_.length);
   }
 
   Size run() {
@@ -125,11 +95,12 @@ class ConvolutionLowering {
  private:
   enum ResultAxis : std::uint8_t { image_axis, down_axis, across_axis, set_axis, filter_axis };
 
-  // What a tile multiplies: a part of some lines of the taps, in one panel.
+  // A part of some lines of the taps in one panel, and how many tiles multiply it.
   struct Run {
     Size panel;
     Stretch lines;
     Stretch within_line;
+    Size tiles;
   };
 
   // Where the element of an operand lies that has `position` others before it.
@@ -142,62 +113,43 @@ class ConvolutionLowering {
 
   Reg load(const Place& element) { return builder_.load(element.memory, element.offset); }
 
+  [[nodiscard]] bool is_one_run() const {
+    return lines_.count() == 1 && within_line_.count() == 1 && !windows_.differ_by_line();
+  }
+
   void block(const Stretch& pixels, const Stretch& filters) {
-    const Size tiles = ir::ceil_div(pixels.length, tile_height_);
-    find_windows(pixels.begin, tiles * tile_height_);
-    sums_ = builder_.local(dtype_, height_ * width_);
-    const bool adds = lines_.count() != 1 || within_line_.count() != 1;
-    if (adds) {
-      loops_.in_lanes("i", tiles * tile_height_ * width_, height_ * width_, lanes_,
+    windows_.make(pixels, set_, height_, tile_height_);
+    sums_ = builder_.local(dtype_, (height_ + 1) * width_);
+    if (!is_one_run()) {
+      loops_.in_lanes("i", (pixels.length + 1) * width_, (height_ + 1) * width_, lanes_,
                       [&](const Size& i) { builder_.store(sums_, i, builder_.number(0, dtype_)); });
     }
-    loops_.serial(
-        "panel", ir::ceil_div(filters.length, panel_width_), width_ / panel_width_, [&](const Size& panel) {
-          loops_.stretches("lines", lines_, [&](const Stretch& lines) {
-            loops_.stretches("run", within_line_, [&](const Stretch& within_line) {
-              const Run run{ir::floor_div(filters.begin, panel_width_) + panel, lines, within_line};
-              loops_.serial("tile", tiles, height_ / tile_height_, [&](const Size& tile) {
-                multiply_tile(run, tile, tiles, tile * tile_height_ * width_ + panel * panel_width_, adds);
-              });
-            });
-          });
+    const Size panels = ir::ceil_div(filters.length, panel_width_);
+    loops_.serial("panel", panels, width_ / panel_width_, [&](const Size& panel) {
+      loops_.stretches("lines", lines_, [&](const Stretch& lines) {
+        const Size tiles = ir::ceil_div(windows_.count(lines.begin), tile_height_);
+        loops_.stretches("run", within_line_, [&](const Stretch& within_line) {
+          const Run run{ir::floor_div(filters.begin, panel_width_) + panel, lines, within_line, tiles};
+          loops_.serial("tile", tiles, height_ / tile_height_,
+                        [&](const Size& tile) { multiply_tile(run, tile, panel * panel_width_); });
         });
+      });
+    });
     finish(pixels, filters);
   }
 
-  // A table spares each tile the divisions that take a pixel's number apart.
-  void find_windows(const Size& first, const Size& count) {
-    windows_ = builder_.local(i64, height_);
-    loops_.serial("pixel", count, height_, [&](const Size& i) {
-      const Size pixel = ir::exact_div(pixels_, tile_height_) ? first + i : ir::min(first + i, pixels_ - 1);
-      const Size row = ir::floor_div(pixel, result_[across_axis]);
-      const Size image = images_[0] == 1 ? 0 : ir::floor_div(row, result_[down_axis]);
-      const ir::Index corner{image,
-                             (row - image * result_[down_axis]) * layout_.slides[0].stride,
-                             (pixel - row * result_[across_axis]) * layout_.slides[1].stride,
-                             images_[3] == 1 ? 0 : set_,
-                             0,
-                             0};
-      builder_.store(windows_, i, builder_.number(ir::flat_offset(corner, images_)));
-    });
-  }
-
-  void multiply_tile(const Run& run, const Size& tile, const Size& tiles, const Size& corner, bool adds) {
-    std::vector<Size> windows;
-    for (std::int64_t i = 0; i < tile_height_; ++i) {
-      const ir::Symbol window = ir::make_symbol({.name = "window"});
-      builder_.add({kernel::Bind{window, builder_.load(windows_, tile * tile_height_ + i)}});
-      windows.emplace_back(window);
-    }
+  void multiply_tile(const Run& run, const Size& tile, const Size& first_column) {
+    std::vector<Size> windows(tile_height_);
+    for (std::int64_t i = 0; i < tile_height_; ++i)
+      windows[i] = windows_.start(run.lines.begin, tile * tile_height_ + i);
     const Size first_tap =
         (set_ * panels_[1] + run.panel) * depth_ + run.lines.begin * taps_.length + run.within_line.begin;
     const Size taps = run.lines.length * run.within_line.length;
-    // The tiles of a block take turns to fetch the next run's weights, which may be in no cache.
-    const Size fetched = ir::ceil_div(panel_width_, pixels_.is_constant() ? height_ / tile_height_ : tiles);
+    // The tiles take turns to fetch the next run's weights, which may be in no cache.
+    const Size fetched = ir::ceil_div(panel_width_, run.tiles);
     const Size first_fetched = (first_tap + taps) * panel_width_ + tile * taps * fetched;
     loops_.in_lanes("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
-      const std::int64_t across = panel_width_ / lanes_;
-      TileLoops::Sums sums(tile_height_ * across, builder_.number(0, dtype_));
+      TileLoops::Sums sums(tile_height_ * panel_width_ / lanes_, builder_.number(0, dtype_));
       loops_.fold("line", run.lines.length, sums, [&](const Size& line) {
         loops_.fold("tap", run.within_line.length, sums, [&](const Size& tap) {
           const Size done = line * taps_.length + tap;
@@ -208,10 +160,15 @@ class ConvolutionLowering {
           multiply_tap(windows, offset, run.panel, first_tap + done, lane, sums);
         });
       });
-      for (std::int64_t i = 0; i < std::ssize(sums); ++i) {
-        const Size position = corner + i / across * width_ + i % across * lanes_ + lane;
-        builder_.store(sums_, position,
-                       adds ? builder_.compute(Op::add, {builder_.load(sums_, position), sums[i]}) : sums[i]);
+      auto sum = sums.begin();
+      for (std::int64_t i = 0; i < tile_height_; ++i) {
+        const Size row =
+            windows_.pixel(run.lines.begin, tile * tile_height_ + i) * width_ + first_column + lane;
+        for (std::int64_t column = 0; column < panel_width_; column += lanes_, ++sum) {
+          builder_.store(
+              sums_, row + column,
+              is_one_run() ? *sum : builder_.compute(Op::add, {builder_.load(sums_, row + column), *sum}));
+        }
       }
     });
   }
@@ -329,6 +286,7 @@ class ConvolutionLowering {
   DType dtype_;
   int lanes_;
   Taps taps_;
+  WindowLists windows_;
   Size depth_;
   Size pixels_;
   std::int64_t panel_width_;
@@ -338,8 +296,7 @@ class ConvolutionLowering {
   Partition lines_;          // Into runs. A run is whole lines, or a part of one.
   Partition within_line_;
   Size set_;
-  int windows_ = -1;  // The local array that says where each window of a block starts.
-  int sums_ = -1;     // The one that holds its sums.
+  int sums_ = -1;  // The local array that holds a block, and a row for the spare pixel.
   IndexBindings bindings_;
 };
 

@@ -13,6 +13,9 @@ namespace {
 constexpr double least_channel_pairs = 8;
 // Fewer multiplies than this do not repay the launches that copy the operands.
 constexpr double least_tiled_conv_multiplies = 16 << 10;
+// A tile can skip the padding if it stops after each tap of the window. With fewer channels in a tap, the
+// stops cost more than a padded copy of the images does.
+constexpr double least_skipping_channels = 128;
 // Each register across a tile takes six for sums and one for weights, and leaves one for a pixel.
 constexpr int registers_for_each_across = 8;
 
@@ -131,8 +134,10 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
     images = pad_with_zeros(builder, with_axes_in(builder, images, {0, 1, 2, 5, 4, 3}), 5, 0,
                             panels * width - count);
   for (const int i : {0, 1}) {
-    images = pad_with_zeros(builder, images, 1 + i, margins[i].before, margins[i].after);
-    conv.layout.slides[i].padding = 0;
+    const auto [before, after] = margins[i];
+    const bool skips = ir::nominal(in) >= least_skipping_channels && before == after;
+    conv.layout.slides[i].padding = skips ? before : 0;
+    if (!skips) images = pad_with_zeros(builder, images, 1 + i, before, after);
   }
 
   ir::Operation tiled = ir::ConvLayout{conv.layout.slides}.operation();

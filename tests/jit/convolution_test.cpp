@@ -45,7 +45,9 @@ TEST_SUITE("convolution in tiles") {
       {"patches",                  {1, 3, 32, 48},   {40, 3, 16, 16}, {.stride = 16}},
       {"a stem",                   {1, 3, 23, 21},   {16, 3, 7, 7},   {.stride = 2, .padding = 3}},
       {"blocks across images",     {3, 8, 7, 7},     {72, 8, 3, 3},   {.padding = 1}},
-      {"tiles of five pixels",     {1, 8, 7, 7},     {32, 8, 3, 3},   {.padding = 1}},
+      {"padding that is skipped",  {3, 128, 7, 6},   {19, 128, 3, 3}, {.padding = 1}},
+      {"skipped along one axis",   {2, 130, 5, 4},   {8, 130, 3, 2},  {.stride = {2, 1}, .padding = {3, 0}, .dilation = {2, 1}}},
+      {"skipped in each group",    {1, 256, 3, 5},   {6, 128, 1, 1},  {.padding = {1, 2}, .groups = 2}},
       {"a shortcut",               {2, 32, 9, 9},    {24, 32, 1, 1},  {.stride = 2}},
       {"lines of several runs",    {1, 301, 3, 4},   {19, 301, 2, 3}, {.padding = {0, 1}}},
       {"runs of several lines",    {1, 7, 21, 20},   {5, 7, 19, 9},   {.dilation = {1, 2}}},
@@ -168,6 +170,14 @@ TEST_SUITE("convolution in tiles") {
     CHECK(again.library_calls == 0);
   }
 
+  TEST_CASE("a layer of many channels needs no padded copy, and is one launch") {
+    const Tensor w = whole_numbers({128, 128, 3, 3});
+    const Tensor x = whole_numbers({1, 128, 9, 10});
+    const auto layer = [&](const Tensor& y) { return relu(conv2d(y, w, {.padding = 1}) + 1); };
+    eval(layer(layer(layer(x))));
+    CHECK(cost_of(layer(layer(layer(x)))).launches == 1 + 3);
+  }
+
   TEST_CASE("a new batch, height or width needs no compile") {
     const Tensor w = whole_numbers({24, 24, 3, 3});
     std::int64_t compiles = 0;
@@ -182,6 +192,16 @@ TEST_SUITE("convolution in tiles") {
       });
     }
     CHECK(compiles == 1);
+  }
+
+  TEST_CASE("padding is skipped at any symbolic size") {
+    for (const Shape& shape : {Shape{2, 128, 7, 8}, Shape{1, 128, 1, 1}, Shape{3, 128, 1, 2}}) {
+      check_against_reference([&](Device on) {
+        const Tensor x =
+            dynamic(dynamic(dynamic(whole_numbers(shape, on), 0, "batch"), 2, "height"), 3, "width");
+        return std::vector{conv2d(x, whole_numbers({9, 128, 3, 3}, on), {.padding = {1, 2}})};
+      });
+    }
   }
 
   TEST_CASE("tiles run inside loops, over a batch too") {
