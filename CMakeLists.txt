@@ -18,6 +18,8 @@ weft_add_layer(ir USES fmt::fmt)
 weft_add_layer(jit USES weft_ir)
 weft_add_layer(backends USES weft_jit)
 weft_add_layer(lazy USES weft_jit)
+# LLVM's headers use libstdc++'s thread-local state, which a host such as Python has already placed elsewhere.
+target_compile_options(weft_backends PRIVATE -ftls-model=global-dynamic)
 target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_opencl weft_sleef TBB::tbb)
 target_link_libraries(weft_lazy PRIVATE nlohmann_json::nlohmann_json weft_libzip)
 target_link_libraries(weft_jit PRIVATE nlohmann_json::nlohmann_json)

@@ -11,8 +11,9 @@ static_assert(sizeof(CancelFlag) == 1 && CancelFlag::is_always_lock_free);
 
 /// The flag of a thread whose work nobody can cancel.
 inline constinit const CancelFlag never_cancelled{false};
-/// Says whether to give up what this thread evaluates. It is never null.
-inline constinit thread_local const CancelFlag* cancel_flag = &never_cancelled;
+/// Says whether to give up what this thread evaluates. It is never null, and no read of it allocates.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local const CancelFlag* cancel_flag =
+    &never_cancelled;
 
 /// Ends a cancelled run. It is no Error, so nothing on its way out takes it for a fault of the graph.
 struct Cancelled : std::exception {};

@@ -29,7 +29,8 @@ class Confinement {
   static std::byte* scratch() noexcept { return current; }
 
  private:
-  static constinit thread_local std::byte* current;
+  // In any other model a read may allocate.
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::byte* current;
   std::byte* outer_;
 };
 

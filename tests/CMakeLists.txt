@@ -80,8 +80,14 @@ weft_add_tests(host USES weft_test_main weft_test_support TBB::tbb OpenMP::OpenM
 add_executable(static_user programs/static_user.cpp)
 weft_set_options(static_user)
 target_link_libraries(static_user PRIVATE weft_test_options)
-target_compile_definitions(host_tests PRIVATE STATIC_USER="$<TARGET_FILE:static_user>")
-add_dependencies(host_tests static_user)
+add_library(static_plugin MODULE programs/static_user.cpp)
+weft_set_options(static_plugin)
+target_link_libraries(static_plugin PRIVATE weft_test_options)
+add_executable(plugin_host programs/plugin_host.c)
+target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(host_tests PRIVATE STATIC_USER="$<TARGET_FILE:static_user>"
+  STATIC_PLUGIN="$<TARGET_FILE:static_plugin>" PLUGIN_HOST="$<TARGET_FILE:plugin_host>")
+add_dependencies(host_tests static_user static_plugin plugin_host)
 weft_add_tests(tour DEVICES cpu reference opencl)
 
 include(Gpu.cmake)

@@ -197,6 +197,11 @@ TEST_SUITE("threads") {
                             "before main: right\nmain: right\natexit: right\nlast: right\npending: 9900\n");
   }
 
+  TEST_CASE("it works in a plugin that a C program loads and unloads") {
+    testing::expect_outcome(testing::run_program({PLUGIN_HOST, STATIC_PLUGIN}), 0,
+                            "before main: right\nlast: right\npending: 9900\n");
+  }
+
   TEST_CASE("the child of a fork has threads only if its parent had started none") {
     if (!is_fresh_process({"WEFT_CORES=2"})) return;
     CHECK(status_of_child([] { return large_work_is_right() && thread_count() == 2; }) == 0);
