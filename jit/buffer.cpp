@@ -7,6 +7,7 @@
 #include "ir/diagnostics.h"
 #include "jit/cache/packed_forms.h"
 #include "jit/cache/pool.h"
+#include "jit/guard_pages.h"
 #include "jit/stats.h"
 
 namespace weft::jit {
@@ -94,6 +95,8 @@ Buffer make_buffer(Source source, std::int64_t bytes, Buffer::Owner owner) {
 }  // namespace
 
 Buffer allocate_host(std::int64_t bytes) {
+  if (guarded_end() != GuardedEnd::none) [[unlikely]]
+    return make_buffer<std::shared_ptr<std::byte>>(allocate_guarded(bytes), bytes, Buffer::Owner::weft);
   return make_buffer<Allocation>(bytes, bytes, Buffer::Owner::weft);
 }
 

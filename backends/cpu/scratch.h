@@ -3,6 +3,7 @@
 #include <array>
 
 #include "jit/buffer.h"
+#include "jit/guard_pages.h"
 #include "jit/threads.h"
 
 namespace weft::cpu {
@@ -14,7 +15,8 @@ class Scratch {
   /// Under a jit::Confinement, `bytes` is at most what that was asked to hold.
   explicit Scratch(std::int64_t bytes) : start_(jit::Confinement::scratch()) {  // NOLINT(*-member-init)
     if (start_ != nullptr) return;
-    if (bytes > std::ssize(on_stack_)) allocated_ = jit::allocate_host(bytes);
+    if (bytes > std::ssize(on_stack_) || (bytes > 0 && jit::guarded_end() != jit::GuardedEnd::none))
+      allocated_ = jit::allocate_host(bytes);
     start_ = allocated_.memory ? allocated_.memory.get() : on_stack_.data();
   }
   Scratch(const Scratch&) = delete;

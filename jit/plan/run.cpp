@@ -4,6 +4,7 @@
 
 #include "ir/diagnostics.h"
 #include "jit/cancel.h"
+#include "jit/guard_pages.h"
 #include "jit/overloaded.h"
 #include "jit/stats.h"
 
@@ -46,7 +47,11 @@ Run::Run(const CompiledPlan& compiled, std::span<Buffer> inputs, std::span<const
         break;
       }
       case PlanBuffer::Role::temporary:
-        buffers_.push_back({arena_.memory.get(), cell_offsets[buffer.cell]});
+        if (guarded_end() == GuardedEnd::none) {
+          buffers_.push_back({arena_.memory.get(), cell_offsets[buffer.cell]});
+        } else {
+          buffers_.push_back({guarded_.emplace_back(target().allocate(bytes_of(buffer.type))).memory.get()});
+        }
         break;
       case PlanBuffer::Role::packed:
         buffers_.push_back({});

@@ -71,6 +71,7 @@ class Run {
   std::span<Buffer> inputs_;
   detail::SmallVector<std::int64_t, 32> slots_;
   Buffer arena_;
+  std::vector<Buffer> guarded_;  // The temporaries instead, where each has guard pages of its own.
   std::unique_ptr<FailureRecord> record_;
   detail::SmallVector<Address, 32> buffers_;
   std::map<int, Buffer> packed_;  // By buffer. An input may decline to keep one.

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <weft/error.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <random>
@@ -12,15 +13,19 @@ namespace {
 
 Size symbol(const char* name, int slot = -1) { return make_symbol({.name = name, .slot = slot}); }
 
-// Slots 0 to 3 hold n, m, an index below n and an index below m.
-using Point = std::array<std::int64_t, 4>;
+// Slots 0 to 3 hold n, m, an index below n and an index below m. Slot 4 holds a size that may be 0, and
+// slot 5 a number of either sign.
+using Point = std::array<std::int64_t, 6>;
 
 std::vector<Point> all_points() {
   std::vector<Point> points;
   for (const std::int64_t n : {1, 2, 3, 7}) {
     for (const std::int64_t m : {1, 2, 5}) {
       for (std::int64_t i = 0; i < n; ++i) {
-        for (std::int64_t j = 0; j < m; ++j) points.push_back({n, m, i, j});
+        for (std::int64_t j = 0; j < m; ++j) {
+          const std::int64_t serial = std::ssize(points);
+          points.push_back({n, m, i, j, serial % 10, serial % 13 - 7});
+        }
       }
     }
   }
@@ -68,24 +73,30 @@ class Sampler {
     }
   }
 
+  Symbol draw_symbol() { return symbols_[pick(6)].as_symbol(); }
+
   const std::vector<Point> points = all_points();
 
  private:
   int pick(int count) { return static_cast<int>(random_() % count); }
 
   Sample leaf() {
-    const int which = pick(6);
+    const int which = pick(9);
     const std::int64_t constant = pick(12) - 3;
-    Sample sample{which < 4 ? symbols_[which] : Size(constant), {}};
-    for (const Point& point : points) sample.values.push_back(which < 4 ? point[which] : constant);
+    Sample sample{which < 6 ? symbols_[which] : Size(constant), {}};
+    for (const Point& point : points) sample.values.push_back(which < 6 ? point[which] : constant);
     return sample;
   }
 
   std::mt19937 random_{1};
   Size n_ = symbol("n", 0);
   Size m_ = symbol("m", 1);
-  std::array<Size, 4> symbols_{n_, m_, make_symbol({.name = "i", .bound = n_, .slot = 2}),
-                               make_symbol({.name = "j", .bound = m_, .slot = 3})};
+  std::array<Size, 6> symbols_{n_,
+                               m_,
+                               make_symbol({.name = "i", .bound = n_, .slot = 2}),
+                               make_symbol({.name = "j", .bound = m_, .slot = 3}),
+                               symbol("k", 4),
+                               make_symbol({.name = "s", .nonnegative = false, .slot = 5})};
 };
 
 TEST_CASE("random expressions keep their values, and what is proved of them is true") {
@@ -103,6 +114,38 @@ TEST_CASE("random expressions keep their values, and what is proved of them is t
     REQUIRE_MESSAGE(right, to_string(sample.size));
   }
   CHECK(proofs > 2000);
+}
+
+TEST_CASE("quotients, slopes, comparisons and substitutions agree with plain integers") {
+  Sampler sampler;
+  std::array<int, 3> answers{};
+  for (int round = 0; round < 3000; ++round) {
+    const Sample a = sampler.draw(1 + round % 3);
+    const Sample b = sampler.draw(round % 2);
+    const Symbol variable = sampler.draw_symbol();
+    INFO(to_string(a.size), " and ", to_string(b.size), " in ", variable->name);
+    const std::optional<Size> quotient = b.size == 0 ? std::nullopt : exact_div(a.size, b.size);
+    const std::optional<Size> slope = linear_coefficient(a.size, variable);
+    const bool is_at_most = provably_at_most(a.size, b.size);
+    answers = {answers[0] + (quotient ? 1 : 0), answers[1] + (slope && *slope != 0 ? 1 : 0),
+               answers[2] + (is_at_most ? 1 : 0)};
+    // Each symbol becomes an expression that has its value, in a form that the algebra does not see through.
+    const Size disguised = substitute(
+        a.size, [](const Symbol& x) { return std::optional(max(x, floor_div(Size(x) * 2, 3) - 9)); });
+    const Size rest = slope ? a.size - *slope * variable : Size(0);
+
+    bool right = !depends_on(rest, variable) && !(slope && depends_on(*slope, variable));
+    for (std::size_t p = 0; p < sampler.points.size(); ++p) {
+      const Point& point = sampler.points[p];
+      const std::int64_t x = a.values[p];
+      const std::int64_t y = b.values[p];
+      right = right && disguised.evaluate(point) == x && (!quotient || quotient->evaluate(point) * y == x) &&
+              (!is_at_most || x <= y) &&
+              (!slope || slope->evaluate(point) * point[variable->slot] + rest.evaluate(point) == x);
+    }
+    REQUIRE(right);
+  }
+  CHECK(std::ranges::min(answers) > 100);
 }
 
 TEST_CASE("equal sizes have one form") {
