@@ -6,7 +6,6 @@
 #include <elf.h>
 #include <weft/weft.h>
 
-#include <cstring>
 #include <set>
 
 #include "backends/cpu/compiler.h"
@@ -29,8 +28,8 @@ constexpr std::array processors{
 
 template <class Record>
 Record record_at(std::string_view file, std::size_t offset) {
-  Record record;
-  std::memcpy(&record, file.substr(offset).data(), sizeof record);
+  Record record{};
+  file.copy(reinterpret_cast<char*>(&record), sizeof record, offset);
   return record;
 }
 
