@@ -48,6 +48,9 @@ ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);
 /// Starts each result that appends to an input, or updates a part of one, from an Op::inherit of it.
 ir::Graph inherit_inputs(ir::Graph graph, ir::Guards& guards);
 
+/// Turns each concatenate of many pieces into an Op::assemble of short ones, each a kernel of its own.
+ir::Graph split_concatenations(const ir::Graph& graph, ir::Guards& guards);
+
 /// Donates each large carry that a step only updates in part, through conds and inner loops too.
 ir::Graph update_in_place(ir::Graph graph);
 

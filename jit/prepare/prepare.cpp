@@ -53,6 +53,7 @@ void prepare_graph(Program& program, const Target& target) {
   clean();
   if (has_control) run("assemble_in_place", assemble_in_place, guards);
   run("inherit_inputs", inherit_inputs, guards);
+  run("split_concatenations", split_concatenations, guards);
   run("update_in_place", update_in_place);
   run("donate_to_scatters", donate_to_scatters, guards);
   run("isolate_results", isolate_results);

@@ -102,6 +102,34 @@ TEST_SUITE("memory") {
 
   TEST_CASE("loops nest as deep as the limit") { expect(nested_loops(zeros({}), 64), {1}); }
 
+  TEST_CASE("thousands of pieces are joined by several kernels") {
+    constexpr int count = 64 * 64 + 1;
+    std::vector<Tensor> pieces;
+    pieces.reserve(count);
+    for (int i = 0; i < count; ++i) pieces.push_back(tensor({i}));
+    reset_stats();
+    expect(concatenate(pieces), ramp(count));
+    CHECK(stats().kernels_built <= 2);
+  }
+
+  TEST_CASE("many pieces are joined along any axis, at any size, in a loop and under vmap") {
+    const auto widen = [](const Tensor& x) {
+      std::vector<Tensor> pieces{x};
+      while (pieces.size() < 70) pieces.push_back(pieces.back() + 1);
+      return concatenate(pieces, -1);
+    };
+    const auto looped = [&](const Tensor& x) {
+      return fold([&](const Tensor& y, const Tensor&) { return slice(widen(y), -1, -2); }, x, arange(2));
+    };
+    for (const int rows : {3, 0, 20}) {
+      const auto results = [&](Device device) {
+        const Tensor x = dynamic(tensor(ramp(2 * rows), {rows, 2}).to(device), 0, "rows");
+        return concatenate({widen(x) * 2, looped(x), vmap(looped)(x)}, 1).to_vector<double>();
+      };
+      CHECK(results(default_device()) == results(Device::reference()));
+    }
+  }
+
   TEST_CASE("a tensor may have more than 2^31 elements") {
     if (!is_fresh_process()) return;
     constexpr std::int64_t width = 1 << 16;
