@@ -28,10 +28,12 @@ using ir::Op;
 using ir::Size;
 using kernel::Reg;
 
-constexpr std::int64_t tiles_in_block = 16;
-constexpr std::int64_t widest_block_bytes = 256;
-// The taps of all panels of a block: enough to pay for listing its windows, and few enough to balance
-// threads.
+// A block is smaller than these bounds allow if each core would otherwise get fewer than this.
+constexpr double blocks_for_core = 4;
+constexpr double fewest_tiles_in_block = 4;
+constexpr double most_tiles_in_block = 16;
+constexpr double widest_block_bytes = 256;
+// Of all its panels: enough to pay for listing its windows.
 constexpr double taps_in_block = 4608;
 constexpr std::int64_t run_of_taps_bytes = 1536;
 
@@ -64,10 +66,7 @@ class ConvolutionLowering {
         panel_width_(panels_.back().constant()),
         tile_height_(pixels_in_tile(pixels_, panel_width_ / lanes_)) {
     const std::int64_t bytes = ir::byte_width(dtype_);
-    const std::int64_t most_panels = std::min(static_cast<std::int64_t>(taps_in_block / ir::nominal(depth_)),
-                                              widest_block_bytes / bytes / panel_width_);
-    height_ = tile_height_ * ir::even_share(ir::ceil_div(pixels_, tile_height_), tiles_in_block);
-    width_ = panel_width_ * ir::even_share(panels_[1], std::max<std::int64_t>(most_panels, 1));
+    size_blocks(limits.cores);
     within_line_ = Partition::evenly(taps_.length, run_of_taps_bytes / bytes);
     lines_ =
         Partition::evenly(taps_.rows * taps_.lines_in_row,
@@ -102,6 +101,18 @@ class ConvolutionLowering {
     Stretch within_line;
     Size tiles;
   };
+
+  void size_blocks(int cores) {
+    const Size tiles = ir::ceil_div(pixels_, tile_height_);
+    const double share = ir::nominal(tiles * panels_[0] * panels_[1]) / (blocks_for_core * cores);
+    const double most_tiles = std::clamp(share, fewest_tiles_in_block, most_tiles_in_block);
+    const std::int64_t tiles_in_block = ir::even_share(tiles, static_cast<std::int64_t>(most_tiles));
+    const double most_panels =
+        std::min({share / static_cast<double>(tiles_in_block), taps_in_block / ir::nominal(depth_),
+                  widest_block_bytes / static_cast<double>(ir::byte_width(dtype_) * panel_width_)});
+    height_ = tile_height_ * tiles_in_block;
+    width_ = panel_width_ * ir::even_share(panels_[1], static_cast<std::int64_t>(std::max(most_panels, 1.0)));
+  }
 
   // Where the element of an operand lies that has `position` others before it.
   [[nodiscard]] Place locate(int operand, const Size& position) const {
@@ -225,10 +236,10 @@ class ConvolutionLowering {
     const auto image_of = [&](const Size& pixel) {
       return result_[image_axis] == 1 ? 0 : ir::floor_div(pixel, area);
     };
-    const auto each_filter = [&](const TileLoops::Body& body) {
-      loops_.in_lanes("filter", filters.length, width_, lanes_, [&](const Size& filter) {
-        bind(filter_axis, filters.begin + filter);
-        body(filter);
+    const auto each_filter = [&](const Stretch& some, const TileLoops::Body& body) {
+      loops_.in_lanes("filter", some.length, width_, lanes_, [&](const Size& filter) {
+        bind(filter_axis, filters.begin + some.begin + filter);
+        body(some.begin + filter);
       });
     };
     bind(set_axis, set_);
@@ -236,17 +247,20 @@ class ConvolutionLowering {
       return loops_.serial("pixel", pixels.length, height_, [&](const Size& i) {
         const Size image = image_of(pixels.begin + i);
         bind_pixel(image, pixels.begin + i - image * area);
-        each_filter([&](const Size& filter) { finish_element(i * width_ + filter); });
+        each_filter({0, filters.length}, [&](const Size& filter) { finish_element(i * width_ + filter); });
       });
     }
     const Size end = pixels.begin + pixels.length;
     loops_.serial("image", image_of(end - 1) - image_of(pixels.begin) + 1, height_, [&](const Size& number) {
       const Size image = image_of(pixels.begin) + number;
       const Size first = ir::max(pixels.begin, image * area);
-      each_filter([&](const Size& filter) {
-        loops_.serial("pixel", ir::min(end, (image + 1) * area) - first, height_, [&](const Size& i) {
-          bind_pixel(image, first + i - image * area);
-          finish_element((first + i - pixels.begin) * width_ + filter);
+      // One register at a time, since the planes of more may all fall into one set of the cache.
+      loops_.stretches("register", {filters.length, lanes_}, [&](const Stretch& some) {
+        each_filter(some, [&](const Size& filter) {
+          loops_.serial("pixel", ir::min(end, (image + 1) * area) - first, height_, [&](const Size& i) {
+            bind_pixel(image, first + i - image * area);
+            finish_element((first + i - pixels.begin) * width_ + filter);
+          });
         });
       });
     });
