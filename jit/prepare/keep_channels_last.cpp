@@ -3,6 +3,7 @@
 // cancel.
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "ir/builder.h"
@@ -65,6 +66,8 @@ std::optional<AxisOrder> order_after_reshape(const ir::Shape& from, const AxisOr
 
 class TransposeSinker {
  public:
+  explicit TransposeSinker(const ir::Graph& old_graph) : old_graph_(&old_graph) {}
+
   ir::Values operator()(const ir::Site& site) {
     builder_ = &site.builder;
     int rank = 0;
@@ -75,13 +78,18 @@ class TransposeSinker {
     if (site.operation.op == Op::transpose &&
         (carrier != site.operands.end() || is_convolved(site.operands[0])))
       return {moving(merged(site.operands[0], site.operation.ints))};
-    if (carrier == site.operands.end()) return site.keep();
-    const std::optional<Value> sunk = sink(site, builder_->graph().producer(*carrier)->operation.ints);
+    // Behind a result there is nothing to gain, and one that appends to an input must stay a concatenate.
+    if (carrier == site.operands.end() || is_result(site.old_node)) return site.keep();
+    const std::optional<Value> sunk = sink(site, *carrier);
     return sunk ? ir::Values{*sunk} : site.keep();
   }
 
  private:
   [[nodiscard]] ir::Type type(Value value) const { return builder_->type(value); }
+
+  [[nodiscard]] bool is_result(const ir::Node& old_node) const {
+    return std::ranges::find_first_of(old_node.results, old_graph_->results) != old_node.results.end();
+  }
 
   [[nodiscard]] bool is_convolved(Value value) const {
     const ir::Node* maker = builder_->graph().producer(through_views(builder_->graph(), value));
@@ -126,9 +134,9 @@ class TransposeSinker {
                                            AxisOrder order) {
     if (ir::info(operation.op).kind == ir::OpKind::elementwise) return order;
     if (ir::info(operation.op).kind == ir::OpKind::reduction) {
-      for (auto axis = operation.ints.rbegin(); axis != operation.ints.rend(); ++axis) {
-        const auto removed = order.begin() + *axis;
-        *axis = *removed;
+      for (std::int64_t& axis : operation.ints | std::views::reverse) {
+        const auto removed = order.begin() + axis;
+        axis = *removed;
         order.erase(removed);
       }
       std::ranges::sort(operation.ints);
@@ -157,7 +165,8 @@ class TransposeSinker {
     }
   }
 
-  std::optional<Value> sink(const ir::Site& site, AxisOrder order) {
+  std::optional<Value> sink(const ir::Site& site, Value carrier) {
+    const AxisOrder order = builder_->graph().producer(carrier)->operation.ints;
     ir::Operation operation = site.operation;
     const std::optional<AxisOrder> after = renumber(operation, type(site.operands.front()).shape, order);
     if (!after) return std::nullopt;
@@ -166,6 +175,7 @@ class TransposeSinker {
     return moving(merged(builder_->apply(std::move(operation), std::move(operands)), *after));
   }
 
+  const ir::Graph* old_graph_;
   ir::Builder* builder_ = nullptr;
   std::set<Value> moving_;  // The transposes that come from a convolution.
 };
@@ -179,7 +189,7 @@ ir::Graph keep_channels_last(ir::Graph graph, ir::Guards& guards) {
   });
   if (!convolves) return graph;
   return ir::remove_dead_code(
-      ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph&) { return TransposeSinker(); })));
+      ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph& old) { return TransposeSinker(old); })));
 }
 
 }  // namespace weft::jit

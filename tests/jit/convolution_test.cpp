@@ -157,6 +157,15 @@ TEST_SUITE("convolution in tiles") {
     });
   }
 
+  TEST_CASE("a result is appended to an input in place") {
+    const auto grow = [](Device on) {
+      const Tensor more = conv2d(whole_numbers({1, 16, 8, 8}, on), whole_numbers({16, 16, 3, 3}, on));
+      return std::vector{concatenate({dynamic(whole_numbers({99, 16, 6, 6}, on), 0, "frames"), more}, 0)};
+    };
+    CHECK(occurrences(dump(grow(Device::cpu()).front(), Stage::optimized), "= inherit") == 1);
+    check_against_reference(grow);
+  }
+
   TEST_CASE("a layer is two launches with its bias, activation and residual, and packs only once") {
     const Tensor w = whole_numbers({16, 16, 3, 3});
     const Tensor x = whole_numbers({1, 16, 11, 10});
