@@ -146,6 +146,10 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
   ir::Value sums = builder.apply(std::move(tiled), {images, filters});
   if (spreads) sums = with_axes_in(builder, sums, {0, 1, 2, 4, 3});
   const ir::Shape shape = builder.type(sums).shape;
+  // A transpose joins the kernel only if it sees the groups as an axis of their own.
+  if (!spreads && groups != 1)
+    return builder.reshape(with_axes_in(builder, sums, {0, 3, 4, 1, 2}),
+                           {shape[0], type.shape[0], shape[1], shape[2]});
   return with_axes_in(builder, builder.reshape(sums, {shape[0], shape[1], shape[2], type.shape[0]}),
                       {0, 3, 1, 2});
 }

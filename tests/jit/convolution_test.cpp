@@ -187,6 +187,13 @@ TEST_SUITE("convolution in tiles") {
     CHECK(cost_of(layer(layer(layer(x)))).launches == 1 + 3);
   }
 
+  TEST_CASE("groups store their result with the channels first, without another launch") {
+    const Tensor w = whole_numbers({32, 16, 3, 3});
+    const Tensor x = whole_numbers({2, 32, 9, 10});
+    eval(conv2d(x, w, {.groups = 2}));
+    CHECK(cost_of(conv2d(x, w, {.groups = 2})).launches == 2);
+  }
+
   TEST_CASE("a new batch, height or width needs no compile") {
     const Tensor w = whole_numbers({24, 24, 3, 3});
     std::int64_t compiles = 0;
