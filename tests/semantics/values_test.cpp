@@ -122,7 +122,7 @@ TEST_SUITE("values") {
     const Tensor x = tensor({6, 7});
     const Tensor bad = tensor({0, 9})[1];
     const auto risky = [&](const Tensor& i) { return floor_divide(x[i], 9 - i); };
-    expect(cond(bad < 2, [&] { return risky(bad); }, [&] { return bad; }), {9});
+    expect(cond(bad < 2, [&] { return risky(bad); }, [&] { return -bad; }), {-9});
     expect(fold([&](const Tensor& total, const Tensor&) { return total + risky(bad); }, bad, arange(0)), {9});
     const auto guarded = [&](const Tensor& i) {
       return cond(i < 2, [&] { return x[i]; }, [&] { return i; });
