@@ -64,7 +64,7 @@ struct Store {
 };
 
 /// Hints that an element will be needed soon. It has no effect on any value, and may lie outside its array.
-/// Lanes ask for the first one's.
+/// Inside lanes, their elements lie side by side.
 struct Prefetch {
   int memory;
   ir::Size index;

@@ -4,6 +4,7 @@
 
 #include "jit/lower/convolution.h"
 #include "jit/lower/expression.h"
+#include "jit/lower/lookahead.h"
 #include "jit/lower/product.h"
 #include "jit/lower/scatter.h"
 
@@ -44,8 +45,13 @@ bool has_short_chains(std::span<const Level> levels) {
 class GroupLowering {
  public:
   GroupLowering(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
-                const Schedule& schedule, const PlaceOf& place_of)
-      : builder_(builder), graph_(graph), group_(group), schedule_(schedule), place_of_(place_of) {}
+                const Schedule& schedule, std::vector<Lookahead> ahead, const PlaceOf& place_of)
+      : builder_(builder),
+        graph_(graph),
+        group_(group),
+        schedule_(schedule),
+        ahead_(std::move(ahead)),
+        place_of_(place_of) {}
 
   void run() {
     Folds none;
@@ -143,6 +149,7 @@ class GroupLowering {
         if (is_reduction(*stage)) folds.push_back(start_fold(*stage));
       }
       nest(sweep.reduced, folds, [&](Folds& carried) {
+        fetch_ahead();
         auto fold = carried.begin();
         for (const Stage* stage : sweep.stages)
           lower_iteration(*stage, is_reduction(*stage) ? &*fold++ : nullptr);
@@ -154,6 +161,14 @@ class GroupLowering {
           write(*stage, builder_.cast((fold++)->total, graph_.type(stage->value()).dtype));
       }
     });
+  }
+
+  void fetch_ahead() {
+    for (const Lookahead& wanted : ahead_) {
+      if (wanted.sweep != sweep_) continue;
+      const Place place = locate(wanted.value, wanted.index);
+      builder_.add({kernel::Prefetch{place.memory, place.offset}});
+    }
   }
 
   Fold start_fold(const Stage& stage) {
@@ -225,6 +240,7 @@ class GroupLowering {
   const ir::Graph& graph_;
   const Group& group_;
   const Schedule& schedule_;
+  std::vector<Lookahead> ahead_;
   const PlaceOf& place_of_;
   const Sweep* sweep_ = nullptr;
   IndexBindings bindings_;
@@ -244,7 +260,9 @@ Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& 
   if (group.stages.front().is_product())
     return lower_product(builder, graph, group, placement, limits, place_of);
   const Schedule schedule = make_schedule(graph, group, placement, limits);
-  GroupLowering(builder, graph, group, schedule, place_of).run();
+  GroupLowering(builder, graph, group, schedule,
+                limits.gpu ? std::vector<Lookahead>() : plan_lookahead(graph, group, schedule), place_of)
+      .run();
   return schedule.tile_cost;
 }
 

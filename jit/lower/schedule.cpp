@@ -25,6 +25,8 @@ constexpr double dearest_paired = 200;
 constexpr int line_bytes = 64;
 // Enough work in a tile to pay for finding it, and little enough to balance threads.
 constexpr double tile_cost = 4096;
+// In elements: the side of the squares that a transposition is cut into.
+constexpr std::int64_t square_side = 64;
 
 class Scheduler {
  public:
@@ -97,6 +99,7 @@ class Scheduler {
     if (best.level != nullptr) {
       run_in_lanes(*best.level, works_, true);
       move_inward(schedule_.rows, best.level);
+      if (placement_ == Placement::own_kernel) walk_in_squares();
       return;
     }
     for (std::size_t i = 0; i < works_.size(); ++i) {
@@ -126,6 +129,25 @@ class Scheduler {
     }
   }
 
+  // Lanes that each reach a line of their own would use one element of it. So the axis along those lines
+  // goes inside, and the lanes make up whole lines of what they write.
+  void walk_in_squares() {
+    std::vector<Level>& rows = schedule_.rows;
+    const auto is_pointwise = [](const Sweep& sweep) { return sweep.kept.empty() && sweep.reduced.empty(); };
+    if (first_free_row_ > 0 || !std::ranges::all_of(schedule_.sweeps, is_pointwise)) return;
+    const auto is_transposed = [&](const Level& along) {
+      return ir::nominal(along.extent()) >= rows.back().lanes &&
+             std::ranges::any_of(works_, [&](const Work& work) {
+               return crosses_lines(work, rows.back(), along, line_bytes);
+             });
+    };
+    const auto along = std::find_if(rows.begin(), rows.end() - 1, is_transposed);
+    if (along == rows.end() - 1) return;
+    rows.back().interleave = std::max(line_bytes / limits_.vector_bytes, 1);
+    move_inward(rows, &*along);
+    is_in_squares_ = true;
+  }
+
   void make_grid() {
     // The model's costs, with the true extents in place of nominal ones.
     double modelled = 0;
@@ -142,14 +164,18 @@ class Scheduler {
     }
     scalar_cost = ir::in_first_block(scalar_cost);
 
+    const auto wanted =
+        static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tile_cost / row_cost_)));
+    bool is_outside_lanes = true;
     for (Level& level : schedule_.rows) {
-      if (level.kind != Kind::lanes) {
+      is_outside_lanes = is_outside_lanes && level.kind != Kind::lanes;
+      if (is_outside_lanes) {
         level.kind = Kind::grid;
         continue;
       }
-      const auto wanted =
-          static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tile_cost / row_cost_)));
-      const std::int64_t tile = std::max<std::int64_t>(wanted, std::int64_t{level.lanes} * level.interleave);
+      const std::int64_t tile =
+          is_in_squares_ ? square_side
+                         : std::max<std::int64_t>(wanted, std::int64_t{level.lanes} * level.interleave);
       if (!ir::provably_at_most(level.extent(), tile)) level.tile = tile;
       scalar_cost = scalar_cost * ir::min(level.extent(), tile);
     }
@@ -162,6 +188,7 @@ class Scheduler {
   Limits limits_;
   std::size_t first_free_row_;  // The blocks of a reduction set its bounds, so they stay a level of the grid.
   double row_cost_ = 1;
+  bool is_in_squares_ = false;
 };
 
 }  // namespace

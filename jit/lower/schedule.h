@@ -23,7 +23,7 @@ struct Level {
   Kind kind = Kind::serial;
   int lanes = 1;          ///< See kernel::Loop.
   int interleave = 1;     ///< See kernel::Loop.
-  std::int64_t tile = 0;  ///< If not 0, the lanes are cut into runs this long, which join the grid.
+  std::int64_t tile = 0;  ///< If not 0, the loop is cut into runs this long, which join the grid.
 
   /// The number of iterations.
   [[nodiscard]] ir::Size extent() const;

@@ -1,6 +1,7 @@
 #include "jit/lower/sweep_work.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 namespace weft::jit {
@@ -89,6 +90,14 @@ double strided_cost(const Work& work, const Level& level, bool over_rows) {
       cost += access.strided_cost;
   }
   return cost;
+}
+
+bool crosses_lines(const Work& work, const Level& across, const Level& along, std::int64_t line_bytes) {
+  return std::ranges::any_of(work.accesses, [&](const Access& access) {
+    const auto jump = stride(access.address, across.axes.back());
+    return !access.within_group && jump && stride(access.address, along.axes.back()) == Size(1) &&
+           std::abs(ir::nominal(*jump * work.widest_element)) >= static_cast<double>(line_bytes);
+  });
 }
 
 double iterations(std::span<const Level> levels) {
