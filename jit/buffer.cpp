@@ -104,6 +104,12 @@ Buffer adopt(std::shared_ptr<std::byte> memory, std::int64_t bytes) {
   return make_buffer<std::shared_ptr<std::byte>>(std::move(memory), bytes, Buffer::Owner::shared);
 }
 
+Buffer adopt_mapped(std::shared_ptr<std::byte> memory, std::int64_t bytes) {
+  Buffer buffer = adopt(std::move(memory), bytes);
+  buffer.packed->stand_in_for({buffer.memory.get(), static_cast<std::size_t>(bytes)});
+  return buffer;
+}
+
 Buffer grow(const Buffer& start, std::int64_t bytes, FunctionRef<Buffer(std::int64_t)> allocate) {
   if (start.room == nullptr) return std::make_shared<SpareRoom>(allocate(bytes), bytes)->prefix(bytes);
   if (start.room->claim(start.bytes, bytes)) return start.room->prefix(bytes);

@@ -41,8 +41,10 @@ using Buffers = detail::SmallVector<Buffer, 4>;
 /// pool and use huge pages. Throws LimitError if the machine cannot give that much.
 Buffer allocate_host(std::int64_t bytes);
 
-/// A buffer of memory that never changes, such as part of a mapped file, and that `memory` keeps alive.
+/// A buffer of memory that never changes, and that `memory` keeps alive.
 Buffer adopt(std::shared_ptr<std::byte> memory, std::int64_t bytes);
+/// The same for part of a read-only mapping of a file. Its pages are let go once it has a packed form.
+Buffer adopt_mapped(std::shared_ptr<std::byte> memory, std::int64_t bytes);
 
 /// A buffer of `bytes` for a tensor that begins with `start`. If that has room behind it which nobody has
 /// taken, the two share their memory. Otherwise it is uninitialised, and has room if `start` has grown

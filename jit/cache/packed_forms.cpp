@@ -1,10 +1,24 @@
 #include "jit/cache/packed_forms.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <mutex>
 
 #include "jit/cache/budget.h"
 
 namespace weft::jit {
+
+namespace {
+
+// The first and the last page may hold a neighbour's bytes too, which are as easily read again.
+void release_pages(std::span<std::byte> mapped) {
+  if (mapped.empty()) return;
+  const auto lead = reinterpret_cast<std::intptr_t>(mapped.data()) % sysconf(_SC_PAGESIZE);
+  madvise(mapped.data() - lead, mapped.size() + lead, MADV_DONTNEED);
+}
+
+}  // namespace
 
 // Forms leave it for a list that dies after the lock is released, since a buffer's death takes other locks.
 struct PackedForms::Registry {
@@ -42,6 +56,7 @@ Buffer PackedForms::find_or_make(std::string_view key, FunctionRef<Buffer()> mak
   room_ -= made.bytes;
   budgets.packed_bytes.add(made.bytes);
   lock.unlock();
+  release_pages(mapped_);
   trim();
   return made;
 }

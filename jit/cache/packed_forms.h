@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ class PackedForms {
   /// The copy that `key` describes in full, which `make` gives if there is none yet. Copies beyond a few
   /// times the buffer's own size are not kept.
   Buffer find_or_make(std::string_view key, FunctionRef<Buffer()> make);
+  /// Has each new copy release the pages of `mapped`, which the system reads from their file again if need
+  /// be.
+  void stand_in_for(std::span<std::byte> mapped) { mapped_ = mapped; }
   /// Drops all copies.
   void clear() noexcept {
     if (was_used_.load(std::memory_order_relaxed)) drop_all();
@@ -49,6 +53,7 @@ class PackedForms {
   std::atomic<bool> was_used_ = false;  // Spares most buffers the lock.
   std::vector<Forms::iterator> forms_;  // Under the registry's lock, like room_.
   std::int64_t room_;
+  std::span<std::byte> mapped_;
 };
 
 }  // namespace weft::jit

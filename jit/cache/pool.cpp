@@ -36,7 +36,8 @@ Block map_block(std::int64_t bytes) {
   std::byte* start = static_cast<std::byte*>(mapped) + lead;
   if (lead > 0) munmap(mapped, lead);
   if (slack > lead) munmap(start + capacity, slack - lead);
-  if (unit == huge_page) madvise(start, capacity, MADV_HUGEPAGE);
+  // A last huge page would be resident in full, however little of it is used.
+  if (unit == huge_page) madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
   return {start, capacity};
 }
 

@@ -25,7 +25,7 @@ bool is_usable_in_place(std::span<const std::byte> stored, DType dtype) {
 jit::Buffer elements_of(const SafetensorsEntry& entry, const std::shared_ptr<std::byte>& data) {
   const std::span stored(data.get() + entry.offset, entry.type.bytes().constant());
   if (is_usable_in_place(stored, entry.type.dtype)) {
-    return jit::adopt({data, stored.data()}, std::ssize(stored));
+    return jit::adopt_mapped({data, stored.data()}, std::ssize(stored));
   }
 
   jit::Buffer copy = jit::allocate_host(std::ssize(stored));
