@@ -56,7 +56,7 @@ Type Inference::conv() const {
 }
 
 Type Inference::tiled_matmul() const {
-  Type right = *operands_[1];
+  Type right{first().dtype, operands_[1]->shape};
   right.shape.erase(right.shape.end() - 3);
   right.shape.back() = operation_.sizes.front();
   return Inference(operation_, std::array<const Type*, 2>{&first(), &right}, facts_).matmul();

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "ir/diagnostics.h"
+#include "jit/fusion/epilogues.h"
 #include "jit/fusion/grouping.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
@@ -76,6 +77,7 @@ class Fuser {
       : graph_(graph),
         costs_(inline_costs(graph)),
         uses_(graph.use_counts()),
+        ends_epilogue_(epilogue_ends(graph)),
         wants_(graph.definitions.size()) {}
 
   std::vector<Unit> run() {
@@ -154,7 +156,7 @@ class Fuser {
   Obstacle obstacle_to_inlining(const ir::Node& node) {
     const Wants& wants = wants_[node.result().id];
     if (node.kind() == OpKind::reduction) return "a reduction is never recomputed";
-    if (wants.in_memory || !is_inlinable(&node)) return "";
+    if (wants.in_memory || !is_inlinable(&node) || ends_epilogue_[node.result().id]) return "";
     if (node.kind() == OpKind::source) return std::nullopt;
     const auto any_demand = [&](const auto& test) { return std::ranges::any_of(wants.demands, test); };
     if (any_demand([&](const Demand& demand) { return is_too_complex(demand); }))
@@ -184,6 +186,7 @@ class Fuser {
     if (std::holds_alternative<ClaimedOp>(units_[unit])) return "a library reads its operands from memory";
     if (std::holds_alternative<ControlOp>(units_[unit]))
       return "a loop or a branch reads its operands from memory";
+    if (ends_epilogue_[stage.value().id]) return "it finishes a tiled product, in that one's kernel";
     if (unit <= last_overwrite_) return "an update in place runs between them";
     return try_join(std::get<Group>(units_[unit]), stage);
   }
@@ -385,6 +388,7 @@ class Fuser {
   const ir::Graph& graph_;
   std::vector<int> costs_;
   std::vector<int> uses_;
+  std::vector<bool> ends_epilogue_;
   std::vector<Wants> wants_;
   std::vector<Unit> units_;
   const ir::Node* reader_ = nullptr;  // The node being visited or, for a view, what reads that.

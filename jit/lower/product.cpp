@@ -1,9 +1,9 @@
 // The loops of a matmul, outermost first:
 //
 //   matrices, blocks of rows, blocks of columns        the grid
-//     runs of k                                        the rows' part of one stays in L2
-//       strips of panels, as wide as a tile            a strip's part of one stays in L1
-//         tiles of rows
+//     runs of k                                        the columns' part of one stays in L2
+//       tiles of rows                                  a tile's part of one stays in L1
+//         strips of panels, as wide as a tile
 //           lanes over the strip, and k within         a sum for each row, in registers
 //     rows, and lanes over the columns                 the rest of the group, on sums that are in cache
 //
@@ -26,7 +26,9 @@ using kernel::Reg;
 
 constexpr std::int64_t block_rows = 240;
 constexpr std::int64_t block_column_bytes = 256;
-constexpr std::int64_t run_bytes = 1024;
+constexpr std::int64_t longest_run = 768;
+// A tile's loop takes this many values of k at a time. Counting each one would cost it 3%.
+constexpr std::int64_t unrolled_steps = 4;
 // This many sums keep two multiply-add pipes busy through a latency of four cycles.
 constexpr std::int64_t independent_sums = 8;
 constexpr int interleaved_registers = 4;
@@ -65,11 +67,11 @@ class ProductLowering {
         panel_columns_(graph.type(product_.node->operands[1]).shape.back().constant()),
         tile_columns_(tile_panels_ * panel_columns_) {
     sort_axes();
-    tile_rows_ = ir::even_share(extent(rows_), tile_rows_);  // A map may have cut the rows since.
+    tile_rows_ = ir::even_share(most_rows(), tile_rows_);  // A map may have cut the rows since.
     const std::int64_t tiles = block_rows / tile_rows_;
     const std::int64_t strips =
         std::max<std::int64_t>(block_column_bytes / ir::byte_width(dtype_) / tile_columns_, 1);
-    height_ = tile_rows_ * at_most(ir::ceil_div(extent(rows_), tile_rows_), tiles);
+    height_ = tile_rows_ * at_most(ir::ceil_div(most_rows(), tile_rows_), tiles);
     width_ = tile_columns_ * at_most(ir::ceil_div(extent(columns_), tile_columns_), strips);
   }
 
@@ -106,6 +108,8 @@ class ProductLowering {
     for (const int row : axes) count = count * axis_of(product_, row).extent;
     return count;
   }
+
+  [[nodiscard]] Size most_rows() const { return ir::in_first_block(extent(rows_)); }
 
   // Every axis along which the right factor stays the same counts as rows.
   void sort_axes() {
@@ -169,7 +173,7 @@ class ProductLowering {
   // A constant number of rows has chosen its tile. Any other even number but 2 is a sum of sixes and at most
   // two fours, which are as efficient.
   [[nodiscard]] std::vector<TileRows> cover(const Size& rows) const {
-    if (extent(rows_).is_constant() || tile_rows_ != 6)
+    if (most_rows().is_constant() || tile_rows_ != 6)
       return {{0, ir::ceil_div(rows, tile_rows_), tile_rows_, surely_inside(extent(rows_), tile_rows_)}};
     const Size pairs = ir::max(ir::ceil_div(rows, 2), 2);
     const Size fours = ir::floor_mod(-pairs, 3);
@@ -181,19 +185,19 @@ class ProductLowering {
     const Size tiles = ir::ceil_div(rows.length, tile_rows_);
     const auto multiply_run = [&](const Part& run, bool adds) {
       const Size strips = ir::ceil_div(columns.length, tile_columns_);
-      loop("strip", strips, width_ / tile_columns_, 1, [&](const Size& strip) {
-        const Size column = strip * tile_columns_;
-        for (const TileRows& kind : cover(rows.length)) {
-          loop("tile", kind.count, height_ / kind.height, 1, [&](const Size& tile) {
-            const Size row = kind.first + tile * kind.height;
+      for (const TileRows& kind : cover(rows.length)) {
+        loop("tile", kind.count, height_ / kind.height, 1, [&](const Size& tile) {
+          const Size row = kind.first + tile * kind.height;
+          loop("strip", strips, width_ / tile_columns_, 1, [&](const Size& strip) {
+            const Size column = strip * tile_columns_;
             multiply_tile(clamped(rows.begin + row, kind.height, kind.inside, extent(rows_)),
                           columns.begin + column, run, row * width_ + column, adds);
           });
-        }
-      });
+        });
+      }
     };
-    const std::int64_t run_length = run_bytes / ir::byte_width(dtype_);
-    if (ir::provably_at_most(depth(), 2 * run_length)) return multiply_run({0, depth()}, false);
+    const std::int64_t run_length = ir::even_share(depth(), longest_run);
+    if (ir::provably_at_most(depth(), run_length)) return multiply_run({0, depth()}, false);
     loop("i", tiles * tile_rows_ * width_, height_ * width_, lanes_,
          [&](const Size& i) { builder_.store(sums_, i, builder_.number(0, dtype_)); });
     serial("run", ir::ceil_div(depth(), run_length),
@@ -243,38 +247,42 @@ class ProductLowering {
     const auto registers = std::ssize(rows) * std::ssize(columns);
     const std::int64_t chains =
         std::max<std::int64_t>(independent_sums / (tile_rows_ * std::ssize(columns)), 1);
-    const Size whole = ir::floor_div(run.length, chains);
-    std::vector<Reg> sums = sum_products(rows, columns, {run.begin, whole},
+    const std::int64_t stride = ir::exact_div(run.length, unrolled_steps)
+                                    ? ir::ceil_div(unrolled_steps, chains).constant() * chains
+                                    : chains;
+    const Size whole = ir::floor_div(run.length, stride);
+    std::vector<Reg> sums = sum_products(rows, columns, {run.begin, whole}, stride,
                                          std::vector(registers * chains, builder_.number(0, dtype_)));
     for (auto i = std::ssize(sums) - 1; i >= registers; --i)
       sums[i % registers] = builder_.compute(Op::add, {sums[i % registers], sums[i]});
     sums.resize(registers);
-    const Part rest{run.begin + whole * chains, run.length - whole * chains};
-    return rest.length == 0 ? sums : sum_products(rows, columns, rest, sums);
+    const Part rest{run.begin + whole * stride, run.length - whole * stride};
+    return rest.length == 0 ? sums : sum_products(rows, columns, rest, 1, sums);
   }
 
-  // Adds to `sums`, which hold one or more chains of a tile, for `steps.length` values of k in each chain.
+  // Adds to `sums`, which hold one or more chains of a tile, in `steps.length` steps of `stride` values of k.
   std::vector<Reg> sum_products(const std::vector<Size>& rows, const std::vector<Size>& columns,
-                                const Part& steps, std::vector<Reg> sums) {
-    const auto chains = std::ssize(sums) / (std::ssize(rows) * std::ssize(columns));
+                                const Part& steps, std::int64_t stride, std::vector<Reg> sums) {
     kernel::Loop loop{
         .index = ir::make_index("k", steps.length), .begin = 0, .extent = steps.length, .body = {}};
-    auto sum = sums.begin();
-    const auto accumulate = [&](Reg left, Reg right) {
+    for (Reg& sum : sums) {
       const Reg current = builder_.fresh(dtype_);
-      const Reg next = ir::is_float(dtype_)
-                           ? builder_.compute(Op::fma, {left, right, current})
-                           : builder_.compute(Op::add, {builder_.compute(Op::mul, {left, right}), current});
-      const Reg result = builder_.fresh(dtype_);
-      loop.accumulators.push_back({Op::add, std::exchange(*sum++, result), current, next, result});
+      loop.accumulators.push_back({Op::add, sum, current, current, builder_.fresh(dtype_)});
+      sum = loop.accumulators.back().result;
+    }
+    std::size_t turn = 0;
+    const auto accumulate = [&](Reg left, Reg right) {
+      Reg& sum = loop.accumulators[turn++ % sums.size()].next;
+      sum = ir::is_float(dtype_) ? builder_.compute(Op::fma, {left, right, sum})
+                                 : builder_.compute(Op::add, {builder_.compute(Op::mul, {left, right}), sum});
     };
     loop.body = builder_.block([&] {
-      for (std::int64_t chain = 0; chain < chains; ++chain) {
-        bindings_.bind(product_.reduced.front().symbol, steps.begin + Size(loop.index) * chains + chain);
+      for (std::int64_t step = 0; step < stride; ++step) {
+        bindings_.bind(product_.reduced.front().symbol, steps.begin + Size(loop.index) * stride + step);
         std::vector<Reg> rights;
         for (const Size& column : columns) {
           bind(columns_, column);
-          rights.push_back(read(product_.elements[1]));
+          rights.push_back(builder_.cast(read(product_.elements[1]), dtype_));
         }
         for (const Size& row : rows) {
           bind(rows_, row);

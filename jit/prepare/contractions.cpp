@@ -15,6 +15,9 @@ using ir::Value;
 
 // With a shorter side, a tile would be mostly padding or mostly overhead.
 constexpr double least_tiled_side = 8;
+// Even a few columns beat as many dot products, once those are this long and this many.
+constexpr double least_narrow_columns = 2;
+constexpr double least_narrow_side = 64;
 // Fewer multiplies than this do not repay a launch to pack, nor fewer rows the packing itself.
 constexpr double least_tiled_multiplies = 16 * 16 * 16;
 constexpr double least_packing_rows = 4;
@@ -22,10 +25,8 @@ constexpr double least_packing_rows = 4;
 constexpr double least_looped_multiplies = 17 * 17;
 // In elements. A packed matrix up to this size is still in the L2 cache when it is read.
 constexpr double largest_repacked = 128 << 10;
-// A library runs at half its speed on a transposed left operand, as in the gradient of weights. Tiles do not,
-// and win if so many rows repay the packing and a panel of this depth stays in the L2 cache.
-constexpr double least_turned_rows = 128;
-constexpr double deepest_turned = 4096;
+// With so many rows, tiles repay the packing of any matrix and are as fast as a library. They also fuse.
+constexpr double least_repacking_rows = 128;
 // A GPU library's launch costs as much as this many multiplies do in the kernel of a loop.
 constexpr double least_gpu_library_multiplies = 64 * 64 * 64;
 
@@ -77,7 +78,8 @@ struct MatmulSizes {
         columns(ir::nominal(right.shape.back())) {}
 
   [[nodiscard]] bool repays_tiling(bool packed_before_loop) const {
-    return std::min(depth, columns) >= least_tiled_side &&
+    const bool is_long = columns >= least_narrow_columns && std::min(rows, depth) >= least_narrow_side;
+    return (is_long || std::min(depth, columns) >= least_tiled_side) &&
            rows * depth * columns >= (packed_before_loop ? least_looped_multiplies : least_tiled_multiplies);
   }
 
@@ -85,11 +87,6 @@ struct MatmulSizes {
   double depth;
   double columns;
 };
-
-bool is_turned(const ir::Graph& graph, Value matrix) {
-  const ir::Node* maker = graph.producer(matrix);
-  return maker != nullptr && maker->op() == Op::transpose && graph.type(matrix).rank() == 2;
-}
 
 // A matmul is a sum over a broadcast product, and fusion stores neither.
 Value sum_of_products(ir::Builder& builder, Value left, Value right) {
@@ -148,12 +145,9 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Limits& limi
   if (around.right == Steadiness::input && types[1].rank() == 2)
     return tiled(Packing::once, "runs in register tiles, packed once, since its right operand is an input");
 
-  if (is_turned(builder.graph(), left) && sizes.rows >= least_turned_rows && sizes.depth <= deepest_turned) {
-    return tiled(Packing::each_run,
-                 "runs in register tiles, packed on every run, since its left operand is transposed");
-  }
-  if (is_known && sizes.depth * sizes.columns > largest_repacked && is_claimed) {
-    choose(site, "goes to a library, since its right operand is too large to pack on every run");
+  if (is_known && sizes.depth * sizes.columns > largest_repacked && sizes.rows < least_repacking_rows &&
+      is_claimed) {
+    choose(site, "goes to a library, since its right operand is too large to pack for so few rows");
     return site.keep().front();
   }
   if (sizes.rows < least_packing_rows)

@@ -5,6 +5,9 @@
 // The graph-to-graph passes that only the planner needs, in the order that prepare_graph runs them.
 namespace weft::jit {
 
+/// Computes only a part of each reduction or contraction whose readers all slice that part out of it.
+ir::Graph push_slices(const ir::Graph& graph, ir::Guards& guards);
+
 /// Turns each associative_scan into plain scans. One that is long and narrow is cut into
 /// fixed blocks that run in lanes. On a GPU the totals of those are cut into blocks once more.
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
@@ -17,7 +20,8 @@ ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 
 /// Chooses how each contraction runs. A small matmul becomes a sum of products, which fuses like any
 /// reduction. A larger one becomes an Op::tiled_matmul, unless its right operand is large and new on every
-/// run, and `target` claims it: a library then packs it piece by piece, with no copy of the whole.
+/// run, few rows meet it, and `target` claims it: a library then packs it piece by piece, with no copy of the
+/// whole.
 ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
                              bool may_call_library);
 
@@ -30,6 +34,10 @@ ir::Graph stack_in_place(const ir::Graph& graph, ir::Guards& guards);
 
 /// Puts each loop whose results have independent axes inside an Op::map over those, where that pays.
 ir::Graph map_batches(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+
+/// Puts inside an Op::map each chain of tiled matmuls with a value far larger than its inputs, such as the
+/// scores of attention. That value then exists only a block of rows at a time.
+ir::Graph block_products(ir::Graph graph, ir::Guards& guards);
 
 /// Gives each loop a counter of its steps, with a slot from `slot_count` on. A scan then has no sequences,
 /// but slices its captures.

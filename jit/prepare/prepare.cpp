@@ -26,6 +26,7 @@ void prepare_graph(Program& program, const Target& target) {
   clean();
   // Now, so that a value which a later pass computes twice rounds the same way both times.
   run("fuse_multiply_adds", ir::fuse_multiply_adds, guards);
+  run("push_slices", push_slices, guards);
   const bool has_control = std::ranges::any_of(
       graph.nodes, [](const ir::Node& node) { return node.kind() == ir::OpKind::control; });
   if (has_control) {
@@ -48,6 +49,7 @@ void prepare_graph(Program& program, const Target& target) {
     run("map_batches", map_batches, guards, limits);
     run("count_steps", count_steps, guards, program.slot_count);
   }
+  run("block_products", block_products, guards);
   if (limits.gpu) run("order_scatters", order_scatters, guards, *limits.gpu);
   run("split_reductions", split_reductions, guards, limits);
   clean();

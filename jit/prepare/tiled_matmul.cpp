@@ -21,6 +21,21 @@ std::int64_t registers_across(std::int64_t rows, const Limits& limits) {
   return rows == 1 ? widest_tile : std::min(room, widest_tile);
 }
 
+// `matrix` before any cast that only widened it. Panels of that type are fewer bytes to keep and to fetch.
+ir::Value before_widening(ir::Builder& builder, ir::Value matrix) {
+  const ir::Node* maker = builder.graph().producer(matrix);
+  if (maker == nullptr || maker->operands.size() != 1) return matrix;
+  const ir::Value operand = maker->operands.front();
+  if (maker->op() == ir::Op::cast) {
+    const bool widens = ir::is_half(builder.type(operand).dtype) && builder.type(matrix).dtype == f32;
+    return widens ? operand : matrix;
+  }
+  if (maker->kind() != ir::OpKind::view) return matrix;
+  const ir::Operation view = maker->operation;
+  const ir::Value narrow = before_widening(builder, operand);
+  return narrow == operand ? matrix : builder.apply(view, {narrow});
+}
+
 // [..., k, n] as [..., panels, k, width], padded with zeros.
 ir::Value cut_into_panels(ir::Builder& builder, ir::Value matrix, std::int64_t width) {
   ir::Type type = builder.type(matrix);
@@ -64,8 +79,9 @@ ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, Pac
   const std::int64_t tile_panels =
       ir::even_share(ir::ceil_div(registers, in_panel), registers_across(rows, limits) / in_panel);
 
-  const ir::Value panels = builder.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
-                                         {cut_into_panels(builder, right, in_panel * lanes)});
+  const ir::Value panels =
+      builder.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
+                    {cut_into_panels(builder, before_widening(builder, right), in_panel * lanes)});
   return builder.apply({.op = ir::Op::tiled_matmul, .ints = {rows, tile_panels}, .sizes = {columns}},
                        {left, panels});
 }

@@ -1,6 +1,9 @@
 // Register tiles and the library: which runs a matmul, what is packed, and the values at every edge.
+#include <fstream>
+
 #include "check.h"
 #include "tests/jit/plan_support.h"
+#include "tests/lazy/io/scratch_file.h"
 
 namespace weft::planned {
 namespace {
@@ -12,6 +15,8 @@ TEST_CASE("tiles are exact around the edges of tiles, blocks and runs") {
                               {13, 513, 17},
                               {241, 9, 65},
                               {8, 770, 16},
+                              {7, 1536, 20},
+                              {70, 65, 3},
                               {1, 520, 100},
                               {2, 40, 70},
                               {0, 40, 40}}) {
@@ -35,7 +40,7 @@ TEST_CASE("tiles of two heights cover every symbolic number of rows") {
       CAPTURE(rows);
       check_against_reference([&](Device device) {
         return std::vector{
-            matmul(dynamic(whole_numbers({rows, 520}, device), 0, "m"), whole_numbers({520, 17}, device))};
+            matmul(dynamic(whole_numbers({rows, 780}, device), 0, "m"), whole_numbers({780, 17}, device))};
       });
     }
   }
@@ -106,6 +111,30 @@ TEST_CASE("each slice of the weights has its own packed copy") {
   }
 }
 
+// The bytes of files that are in this process's memory.
+std::int64_t resident_file_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "RssFile:") continue;
+  std::int64_t kilobytes = 0;
+  status >> kilobytes;
+  return kilobytes << 10;
+}
+
+TEST_CASE("mapped weights leave memory once they are packed, and can still be read") {
+  const ScratchFile scratch("weights.safetensors");
+  const Tensor original = whole_numbers({2048, 1024});
+  save(scratch.file, {{"w", original}});
+  const Tensor x = whole_numbers({3, 2048});
+  const std::vector<double> product = matmul(x, original).to_vector<double>();
+  const Tensor w = load_all(scratch.file).at("w");
+  CHECK(std::ranges::equal(w.data<float>(), original.data<float>()));
+  const std::int64_t before = resident_file_bytes();
+  expect(matmul(x, w), product);
+  CHECK(before - resident_file_bytes() > 2048 * 1024 * 3);
+  CHECK(std::ranges::equal(w.data<float>(), original.data<float>()));
+}
+
 TEST_CASE("borrowed weights are packed afresh") {
   std::vector<float> weights(std::size_t{32} * 32, 1);
   const Tensor w = borrow(weights.data(), {32, 32});
@@ -126,11 +155,30 @@ TEST_CASE("a large matmul by a computed operand goes to the library, which reads
   check_against_reference([&](Device device) { return std::vector{product(device)}; });
 }
 
-TEST_CASE("a mask adds no launch to attention") {
-  const Tensor x = dynamic(data({2, 4, 100, 64}), 2, "length");
-  const std::int64_t plain = cost_of(attention(x, x, x)).launches;
-  CHECK(plain == 5);  // Each product packs its right operand, and softmax lies between.
-  CHECK(cost_of(attention(x, x, x, {.mask = data({1, 1}), .causal = true})).launches == plain);
+TEST_CASE("many rows take tiles, whatever the size of a computed operand") {
+  CHECK(cost_of(matmul(data({1, 128, 400}), data({1, 400, 400}))).library_calls == 0);
+}
+
+TEST_CASE("a bias and a residual are added in the product's kernel, and not in that of the next reduction") {
+  const Tensor x = data({40, 64});
+  const Tensor y = softmax(x + (matmul(x, data({64, 64})) + data({64})), -1);
+  const std::string plan = dump(y, Stage::plan);
+  CHECK(occurrences(plan, "matmul_add") == 1);
+  CHECK(occurrences(plan, "add_softmax") == 0);
+}
+
+TEST_CASE("weights of 16 bits are packed as they are") {
+  for (const DType dtype : {f16, bf16}) {
+    const Tensor w = whole_numbers({512, 520}, Device::cpu(), dtype);
+    const Tensor x = whole_numbers({3, 520});
+    CHECK(cost_of(linear(x, w.to(f32))).peak_bytes < 512 * 520 * 3);
+    CHECK(cost_of(linear(x.to(dtype), w)).peak_bytes < 512 * 520);  // It shares that copy.
+    for (const int rows : {1, 3, 50}) {
+      check_against_reference([&](Device device) {
+        return std::vector{linear(whole_numbers({rows, 520}, device), w.to(device).to(f32))};
+      });
+    }
+  }
 }
 
 }  // namespace

@@ -69,8 +69,8 @@ TEST_SUITE("dumps") {
     CHECK(has(plan_of(sum(x)), "the blocks of a long reduction"));
     CHECK(has(plan_of(matmul(dear, x)), "a tiled product starts its kernel"));
     CHECK(has(plan_of(sum(matmul(x, x), 1)), "a tiled product takes only ops that finish each element"));
-    CHECK(has(plan_of(matmul(x, dear)), "a library reads its operands from memory"));
-    CHECK(has(plan_of(matmul(x, dear)), "a library writes its result to memory"));
+    CHECK(has(plan_of(matmul(data({8, 512}), dear)), "a library reads its operands from memory"));
+    CHECK(has(plan_of(matmul(data({8, 512}), dear)), "a library writes its result to memory"));
     CHECK(has(plan_of(cumsum(sum(x, 1), 0)), "a loop or a branch reads its operands from memory"));
     CHECK(has(dump(std::pair{dear, sum(dear, 1)}, Stage::plan), "is stored too"));
     CHECK_FALSE(has(plan_of(softmax(dear + 1)), "not fused"));
@@ -82,9 +82,11 @@ TEST_SUITE("dumps") {
               "a sum of products, since it is too small for tiles"));
     CHECK(has(plan_of(matmul(x, x)), "packed once, since its right operand is an input"));
     CHECK(has(plan_of(matmul(x, exp(data({512, 64})))), "packed on every run, since"));
-    CHECK(has(plan_of(matmul(x, exp(x))), "goes to a library, since its right operand is too large"));
+    CHECK(has(plan_of(matmul(data({8, 512}), exp(x))),
+              "goes to a library, since its right operand is too large"));
     const auto squared = [](const Tensor& carry, const Tensor&) { return matmul(carry, carry); };
-    CHECK(has(plan_of(fold(squared, x, arange(3))), "runs step by step, since it calls a library"));
+    const auto sorted = [](const Tensor& carry, const Tensor&) { return sort(carry, 0); };
+    CHECK(has(plan_of(fold(sorted, x, arange(3))), "runs step by step, since it calls a library"));
     CHECK(has(plan_of(fold(squared, data({2, 2}), arange(3))), "scan in one kernel, on one thread, since"));
   }
 

@@ -25,20 +25,20 @@ ir::Graph tiled(const ir::Graph& graph, ir::Guards& guards) {
 }
 
 TEST_SUITE("prepare") {
-  TEST_CASE("a small matmul becomes a sum of products, and a library keeps a large batched one") {
+  TEST_CASE("a small matmul becomes a sum of products, and a library keeps few rows by a large batch") {
     check_pass(lowered_on_cpu(true), R"(
-program(a: f32[2,3], b: f32[3,4], c: f32[2,512,512]) -> (small: f32[2,4], large: f32[2,512,512]) {
+program(a: f32[2,3], b: f32[3,4], c: f32[2,8,512], d: f32[2,512,512]) -> (small: f32[2,4], large: f32[2,8,512]) {
   %small = matmul a, b
-  %large = matmul c, c
+  %large = matmul c, d
   return %small, %large
 })",
                R"(
-program(a: f32[2,3], b: f32[3,4], c: f32[2,512,512]) -> (small: f32[2,4], large: f32[2,512,512]) {
+program(a: f32[2,3], b: f32[3,4], c: f32[2,8,512], d: f32[2,512,512]) -> (small: f32[2,4], large: f32[2,8,512]) {
   %0 = reshape a : f32[2,3,1]
   %1 = reshape b : f32[1,3,4]
   %2 = mul %0, %1 : f32[2,3,4]
   %3 = reduce_sum %2 axes=[1] : f32[2,4]
-  %4 = matmul c, c : f32[2,512,512]
+  %4 = matmul c, d : f32[2,8,512]
   return %3, %4
 })");
   }

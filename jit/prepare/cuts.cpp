@@ -1,0 +1,49 @@
+#include "jit/prepare/cuts.h"
+
+#include <algorithm>
+
+namespace weft::jit {
+
+using ir::Op;
+
+CutPaths::CutPaths(const ir::Graph& graph, const ir::Node& node)
+    : links_(node.kind() == ir::OpKind::control ? std::vector<ir::AxisLink>() : ir::axis_links(graph, node)),
+      makes_axes_(node.kind() == ir::OpKind::source || node.op() == Op::broadcast_to) {}
+
+Cuts CutPaths::passable(const Cuts& cuts) const {
+  Cuts kept = cuts;
+  std::erase_if(kept, [&](const Cut& cut) {
+    return !makes_axes_ && std::ranges::count(links_, cut.axis, &ir::AxisLink::result_axis) == 0;
+  });
+  return kept;
+}
+
+Cuts CutPaths::of_operand(int operand, const Cuts& cuts) const {
+  Cuts passed;
+  for (const ir::AxisLink& link : links_) {
+    const auto cut = std::ranges::find(cuts, link.result_axis, &Cut::axis);
+    if (link.operand == operand && cut != cuts.end()) passed.push_back({link.operand_axis, cut->part});
+  }
+  return passed;
+}
+
+ir::Value slice_by(ir::Builder& builder, ir::Value value, const Cuts& cuts, std::span<const Part> parts) {
+  for (const Cut& cut : cuts) {
+    const auto& [start, length, step] = parts[cut.part];
+    value = builder.apply({.op = Op::slice, .ints = {cut.axis, step}, .sizes = {start, length}}, {value});
+  }
+  return value;
+}
+
+// Most ops take their shapes from their operands, and need no change.
+ir::Value apply_to_parts(ir::Builder& builder, ir::Operation operation, ir::Values operands, const Cuts& cuts,
+                         std::span<const Part> parts) {
+  const Op op = operation.op;
+  if (op == Op::full || op == Op::reshape || op == Op::broadcast_to) {
+    for (const Cut& cut : cuts) operation.sizes[cut.axis + (op == Op::full ? 1 : 0)] = parts[cut.part].length;
+  }
+  const ir::Value result = builder.apply(std::move(operation), std::move(operands));
+  return op == Op::iota ? slice_by(builder, result, cuts, parts) : result;
+}
+
+}  // namespace weft::jit

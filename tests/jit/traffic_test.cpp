@@ -1,0 +1,63 @@
+// What spares memory traffic: slices that move toward their producers, transposes that walk in squares, and
+// rows that look ahead.
+#include "check.h"
+#include "tests/jit/plan_support.h"
+
+namespace weft::planned {
+namespace {
+
+TEST_CASE("rows that nobody reads are not computed") {
+  const Tensor x = data({3, 500, 64});
+  const Tensor w = data({64, 64});
+  const Tensor hidden = x + matmul(layer_norm(x, w[0], w[1]), w);
+  const Tensor first = (hidden + matmul(gelu(hidden), w))[{Range{}, 0}];
+  CHECK(cost_of(first).peak_bytes < 500 * 64 * 4);
+}
+
+TEST_CASE("a pushed slice takes the same elements") {
+  for (const bool marked : {false, true}) {
+    check_against_reference([&](Device device) {
+      Tensor x = whole_numbers({4, 30, 20}, device);
+      if (marked) x = dynamic(x, 1, "n");
+      const auto product = [&](int columns) { return matmul(x, whole_numbers({20, columns}, device)); };
+      const Tensor shared = product(11);
+      const Tensor square = matmul(x, matrix_transpose(x));
+      const Tensor ramp = reshape(arange(x.shape(1)).to(f32).to(device), {-1, 1});
+      return std::vector{(product(9) * ramp)[{Range{}, -1}],
+                         product(10)[{Range{1, 3}, Range{2, 29, 3}, Range{4, 9}}],
+                         product(12)[{Range{}, Range{3, 20}}][{Range{}, Range{2, 9, 2}}],
+                         shared[{0, Range{0, 5}}] + shared[{0, Range{5, 10}}],
+                         (square + matrix_transpose(square))[{Range{}, 7}],
+                         flip(product(13), {1})[{2, 3}],
+                         reshape(product(14), {4, -1, 2, 7})[{Range{}, 5, 1}],
+                         (x - unsqueeze(max(x, 1), 1))[{Range{}, 4, Range{0, 3}}],
+                         concatenate({product(15), x}, 2)[{Range{}, 6, Range{10, 20}}]};
+    });
+  }
+}
+
+TEST_CASE("transposes are right at the edges of their squares") {
+  for (const DType dtype : {f32, f64, i8}) {
+    for (const auto& [rows, columns] : {std::pair{64, 64}, {65, 131}, {17, 70}, {130, 67}}) {
+      const bool marked = rows > 64;
+      check_against_reference([&, rows = rows, columns = columns](Device device) {
+        Tensor x = whole_numbers({2, rows, columns}, device, dtype);
+        if (marked && dtype == f32) x = dynamic(dynamic(x, 1, "m"), 2, "n");
+        return std::vector{matrix_transpose(x), transpose(x, {2, 0, 1}) * 2 + x[{0, Range{}, 0}]};
+      });
+    }
+  }
+}
+
+TEST_CASE("the dearest pass over a row fetches the next, if the rows are too many for the cache") {
+  const auto prefetches = [](int rows) {
+    return occurrences(dump(softmax(data({rows, 333}), 1), Stage::kernels), "prefetch");
+  };
+  CHECK(prefetches(10) == 0);
+  CHECK(prefetches(1000) == 2);  // One for the input and one for the result.
+  const auto result = [](Device device) { return softmax(whole_numbers({1000, 333}, device), 1); };
+  expect(result(Device::cpu()), result(Device::reference()).to_vector<double>(), 1e-6);
+}
+
+}  // namespace
+}  // namespace weft::planned
