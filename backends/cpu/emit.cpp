@@ -120,7 +120,10 @@ class Emitter {
   }
 
   void operator()(const kernel::Prefetch& prefetch) {
-    lanes_.prefetch(arrays_[prefetch.memory], prefetch.index);
+    Value* address = lanes_.address(arrays_[prefetch.memory], prefetch.index);
+    // For reading, into every level of the cache, as data.
+    builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
+                             {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
   }
 
   void operator()(const kernel::Copy& copy) {

@@ -334,18 +334,6 @@ Value* Lanes::load_raw(llvm::Type* element, const Footprint& from) {
   return from.kind == Kind::backward ? builder_.CreateVectorReverse(vector) : vector;
 }
 
-void Lanes::prefetch(const Array& array, const ir::Size& index) {
-  Value* first = address(array, index);
-  // A store that goes round the cache would only have to evict the line again.
-  if (array.streams != nullptr) first = builder_.CreateSelect(array.streams, array.start, first);
-  for (std::int64_t byte = 0; byte < state_.width * ir::byte_width(array.dtype); byte += cache_line) {
-    // For reading, into every level of the cache, as data.
-    builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {first->getType()},
-                             {builder_.CreateConstGEP1_64(builder_.getInt8Ty(), first, byte),
-                              builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});
-  }
-}
-
 Value* Lanes::load(const Array& array, const ir::Size& index) {
   return from_memory(array, load_raw(element_type(array), footprint(array, index)));
 }

@@ -70,8 +70,6 @@ class Lanes {
   llvm::Value* load(const Array& array, const ir::Size& index);
   /// Writes an element for each active lane, likewise.
   void store(const Array& array, const ir::Size& index, llvm::Value* value);
-  /// Asks the cache for the lanes' elements, which lie side by side, or perhaps outside the array.
-  void prefetch(const Array& array, const ir::Size& index);
   /// Whether the lanes' elements lie evenly spaced, but not side by side.
   [[nodiscard]] bool is_strided(const Array& array, const ir::Size& index) const;
   /// Loads at `index` and at the `length - 1` positions after it, where is_strided holds. `length` is a power

@@ -64,7 +64,7 @@ struct Store {
 };
 
 /// Hints that an element will be needed soon. It has no effect on any value, and may lie outside its array.
-/// Inside lanes, their elements lie side by side.
+/// Lanes ask for the first one's.
 struct Prefetch {
   int memory;
   ir::Size index;

@@ -4,8 +4,9 @@
 
 #include "jit/lower/convolution.h"
 #include "jit/lower/expression.h"
-#include "jit/lower/lookahead.h"
+#include "jit/lower/look_ahead.h"
 #include "jit/lower/product.h"
+#include "jit/lower/row_prefetch.h"
 #include "jit/lower/scatter.h"
 
 namespace weft::jit {
@@ -45,7 +46,7 @@ bool has_short_chains(std::span<const Level> levels) {
 class GroupLowering {
  public:
   GroupLowering(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
-                const Schedule& schedule, std::vector<Lookahead> ahead, const PlaceOf& place_of)
+                const Schedule& schedule, std::vector<RowPrefetch> ahead, const PlaceOf& place_of)
       : builder_(builder),
         graph_(graph),
         group_(group),
@@ -164,10 +165,13 @@ class GroupLowering {
   }
 
   void fetch_ahead() {
-    for (const Lookahead& wanted : ahead_) {
+    for (const RowPrefetch& wanted : ahead_) {
       if (wanted.sweep != sweep_) continue;
       const Place place = locate(wanted.value, wanted.index);
-      builder_.add({kernel::Prefetch{place.memory, place.offset}});
+      const Level& level = sweep_->kept.empty() ? sweep_->reduced.front() : sweep_->kept.front();
+      for (kernel::Statement& statement : prefetch_lanes(builder_, {place.memory, place.offset},
+                                                         std::int64_t{level.lanes} * level.interleave, true))
+        builder_.add(std::move(statement));
     }
   }
 
@@ -240,7 +244,7 @@ class GroupLowering {
   const ir::Graph& graph_;
   const Group& group_;
   const Schedule& schedule_;
-  std::vector<Lookahead> ahead_;
+  std::vector<RowPrefetch> ahead_;
   const PlaceOf& place_of_;
   const Sweep* sweep_ = nullptr;
   IndexBindings bindings_;
@@ -261,7 +265,8 @@ Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& 
     return lower_product(builder, graph, group, placement, limits, place_of);
   const Schedule schedule = make_schedule(graph, group, placement, limits);
   GroupLowering(builder, graph, group, schedule,
-                limits.gpu ? std::vector<Lookahead>() : plan_lookahead(graph, group, schedule), place_of)
+                limits.gpu ? std::vector<RowPrefetch>() : plan_row_prefetches(graph, group, schedule),
+                place_of)
       .run();
   return schedule.tile_cost;
 }

@@ -35,6 +35,21 @@ std::optional<kernel::Prefetch> touched_by(const kernel::Statement& statement) {
 
 }  // namespace
 
+kernel::Block prefetch_lanes(const kernel::Builder& builder, const kernel::Prefetch& first,
+                             std::int64_t width, bool is_aligned) {
+  const kernel::Memory& memory = builder.memory(first.memory);
+  const std::int64_t line = prefetched_line_bytes / ir::byte_width(memory.dtype);
+  kernel::Block lines;
+  for (std::int64_t lane = 0; lane < width; lane += line)
+    lines.push_back({kernel::Prefetch{first.memory, first.index + lane}});
+  if (!is_aligned) lines.push_back({kernel::Prefetch{first.memory, first.index + width - 1}});
+  // Only whole lines can go round the cache, and those must not be fetched.
+  if (!is_aligned || width % line != 0 || ir::provably_at_most(memory.uncached, 0)) return lines;
+  kernel::Block unless_streamed;
+  unless_streamed.push_back({kernel::If{{}, memory.uncached - 1, std::move(lines), {}, {}, {}}});
+  return unless_streamed;
+}
+
 void look_ahead(const kernel::Builder& builder, kernel::Loop& steps, const ir::Symbol& item,
                 std::int64_t width) {
   if (ir::provably_at_most(steps.extent, steps_ahead) || rough_cost(steps.body) < cheapest_hinted_step)
@@ -54,18 +69,10 @@ void look_ahead(const kernel::Builder& builder, kernel::Loop& steps, const ir::S
       continue;
     seen.emplace_back(touched->memory, touched->index);
 
-    kernel::Block lines;
-    const Size first = touched->index + *stride * steps_ahead;
-    const std::int64_t line = prefetched_line_bytes / bytes;
-    for (std::int64_t lane = 0; lane < width; lane += line)
-      lines.push_back({kernel::Prefetch{touched->memory, first + lane}});
-    const bool is_aligned = ir::exact_div(*stride, line).has_value();
-    if (!is_aligned) lines.push_back({kernel::Prefetch{touched->memory, first + width - 1}});
-    // Only whole lines can go round the cache, and those must not be fetched.
-    if (is_aligned && width % line == 0 && !ir::provably_at_most(memory.uncached, 0))
-      body.push_back({kernel::If{{}, memory.uncached - 1, std::move(lines), {}, {}, {}}});
-    else
-      std::ranges::move(lines, std::back_inserter(body));
+    const bool is_aligned = ir::exact_div(*stride * bytes, prefetched_line_bytes).has_value();
+    std::ranges::move(
+        prefetch_lanes(builder, {touched->memory, touched->index + *stride * steps_ahead}, width, is_aligned),
+        std::back_inserter(body));
   }
   steps.body = std::move(body);
 }

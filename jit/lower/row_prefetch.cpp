@@ -1,4 +1,4 @@
-#include "jit/lower/lookahead.h"
+#include "jit/lower/row_prefetch.h"
 
 #include <algorithm>
 
@@ -35,7 +35,8 @@ bool contains(const SharedAxis& axis, const ir::Symbol& symbol) {
 
 }  // namespace
 
-std::vector<Lookahead> plan_lookahead(const ir::Graph& graph, const Group& group, const Schedule& schedule) {
+std::vector<RowPrefetch> plan_row_prefetches(const ir::Graph& graph, const Group& group,
+                                             const Schedule& schedule) {
   if (schedule.rows.empty() || schedule.rows.back().kind != Level::Kind::grid) return {};
   const std::vector<Work> works = work_of(graph, group, schedule.sweeps);
   const auto cost = [&](const Sweep& sweep) {
@@ -45,7 +46,7 @@ std::vector<Lookahead> plan_lookahead(const ir::Graph& graph, const Group& group
   const SharedAxis* own = lone_lanes(dearest);
   if (own == nullptr || std::ranges::count_if(schedule.sweeps, lone_lanes) < 2) return {};
 
-  std::vector<Lookahead> ahead;
+  std::vector<RowPrefetch> ahead;
   for (const Sweep& sweep : schedule.sweeps) {
     const SharedAxis* lanes = lone_lanes(sweep);
     if (lanes == nullptr || lanes->extent != own->extent) continue;
@@ -63,7 +64,7 @@ std::vector<Lookahead> plan_lookahead(const ir::Graph& graph, const Group& group
             ir::linear_coefficient(ir::flat_offset(access.index, type.shape), own->symbols.front());
         if (stride == ir::Size(1) && ir::nominal(type.bytes()) >= least_fetched_bytes &&
             ir::nominal(own->extent * ir::byte_width(type.dtype)) <= longest_fetched_row_bytes &&
-            std::ranges::count(ahead, access.value, &Lookahead::value) == 0)
+            std::ranges::count(ahead, access.value, &RowPrefetch::value) == 0)
           ahead.push_back({&dearest, access.value, std::move(access.index)});
       }
     }
