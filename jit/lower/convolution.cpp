@@ -13,10 +13,9 @@
 #include "jit/lower/convolution.h"
 
 #include <algorithm>
-#include <map>
 
 #include "ir/conv.h"
-#include "jit/lower/expression.h"
+#include "jit/lower/finish.h"
 #include "jit/lower/tile_loops.h"
 #include "jit/lower/windows.h"
 #include "jit/work.h"
@@ -247,7 +246,7 @@ class ConvolutionLowering {
       return loops_.serial("pixel", pixels.length, height_, [&](const Size& i) {
         const Size image = image_of(pixels.begin + i);
         bind_pixel(image, pixels.begin + i - image * area);
-        each_filter({0, filters.length}, [&](const Size& filter) { finish_element(i * width_ + filter); });
+        each_filter({0, filters.length}, [&](const Size& filter) { finish_at(i * width_ + filter); });
       });
     }
     const Size end = pixels.begin + pixels.length;
@@ -259,32 +258,15 @@ class ConvolutionLowering {
         each_filter(some, [&](const Size& filter) {
           loops_.serial("pixel", ir::min(end, (image + 1) * area) - first, height_, [&](const Size& i) {
             bind_pixel(image, first + i - image * area);
-            finish_element((first + i - pixels.begin) * width_ + filter);
+            finish_at((first + i - pixels.begin) * width_ + filter);
           });
         });
       });
     });
   }
 
-  void finish_element(const Size& position) {
-    const auto find = [&](ir::Value value, const ir::Index& index) {
-      const Place place = place_of_(value);
-      return Place{place.memory, bindings_.apply(place.at(index, graph_.type(value).shape))};
-    };
-    std::map<ir::Value, Reg> computed;
-    const ExpressionLowering::Reader reader = [&](const Element& element) {
-      return computed.contains(element.value) ? computed.at(element.value)
-                                              : load(find(element.value, element.index));
-    };
-    for (const Stage& stage : group_.stages) {
-      const Reg value = &stage == &conv_
-                            ? builder_.load(sums_, position)
-                            : ExpressionLowering(builder_, graph_, stage, bindings_, reader).value(0);
-      computed.emplace(stage.value(), value);
-      if (!stage.in_memory) continue;
-      const Place place = find(stage.value(), stage.index);
-      builder_.store(place.memory, place.offset, value);
-    }
+  void finish_at(const Size& position) {
+    finish_element(builder_, graph_, group_, bindings_, place_of_, builder_.load(sums_, position));
   }
 
   kernel::Builder& builder_;

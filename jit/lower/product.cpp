@@ -12,10 +12,9 @@
 #include "jit/lower/product.h"
 
 #include <algorithm>
-#include <map>
-#include <utility>
 
-#include "jit/lower/expression.h"
+#include "jit/lower/finish.h"
+#include "jit/lower/tile_loops.h"
 
 namespace weft::jit {
 namespace {
@@ -31,13 +30,6 @@ constexpr std::int64_t longest_run = 768;
 constexpr std::int64_t unrolled_steps = 4;
 // This many sums keep two multiply-add pipes busy through a latency of four cycles.
 constexpr std::int64_t independent_sums = 8;
-constexpr int interleaved_registers = 4;
-
-// One of the parts into which an extent is cut.
-struct Part {
-  Size begin;
-  Size length;
-};
 
 // Tiles of one height, from the row `first` of a block on.
 struct TileRows {
@@ -58,7 +50,7 @@ class ProductLowering {
         graph_(graph),
         group_(group),
         product_(group.stages.front()),
-        placement_(placement),
+        loops_(builder, placement),
         place_of_(place_of),
         dtype_(graph.type(product_.value()).dtype),
         lanes_(limits.lanes(ir::byte_width(dtype_))),
@@ -76,10 +68,10 @@ class ProductLowering {
   }
 
   Size run() {
-    outer(extent(matrices_), [&](const Size& matrix) {
+    loops_.blocks(extent(matrices_), [&](const Size& matrix) {
       bind(matrices_, matrix);
-      blocks(extent(rows_), height_, [&](const Part& rows) {
-        blocks(extent(columns_), width_, [&](const Part& columns) {
+      blocks({extent(rows_), height_}, [&](const Stretch& rows) {
+        blocks({extent(columns_), width_}, [&](const Stretch& columns) {
           sums_ = builder_.local(dtype_, height_ * width_);
           multiply(rows, columns);
           finish(rows, columns);
@@ -92,8 +84,6 @@ class ProductLowering {
   }
 
  private:
-  using Body = std::function<void(const Size& index)>;
-
   static std::int64_t at_most(const Size& count, std::int64_t limit) {
     return count.is_constant() ? std::clamp<std::int64_t>(count.constant(), 1, limit) : limit;
   }
@@ -136,32 +126,8 @@ class ProductLowering {
     }
   }
 
-  // A loop of `count` iterations, which is at most `bound`.
-  void loop(const char* name, const Size& count, const Size& bound, int lanes, const Body& body) {
-    if (count == 1) return body(0);
-    const ir::Symbol index = ir::make_index(name, bound);
-    builder_.add(
-        {kernel::Loop{index, 0, count, lanes, lanes > 1 ? interleaved_registers : 1, {}, builder_.block([&] {
-                        body(index);
-                      })}});
-  }
-
-  void serial(const char* name, const Size& count, const Body& body) { loop(name, count, count, 1, body); }
-
-  void outer(const Size& count, const Body& body) {
-    if (placement_ != Placement::own_kernel || count == 1) return serial("block", count, body);
-    const ir::Symbol index = ir::make_index("block", count);
-    builder_.grid(index, count);
-    body(index);
-  }
-
-  static Part part(const Size& extent, std::int64_t length, const Size& number) {
-    return {number * length,
-            ir::exact_div(extent, length) ? length : ir::min(length, extent - number * length)};
-  }
-
-  void blocks(const Size& extent, std::int64_t length, const std::function<void(const Part&)>& body) {
-    outer(ir::ceil_div(extent, length), [&](const Size& number) { body(part(extent, length, number)); });
+  void blocks(const Partition& partition, const std::function<void(const Stretch&)>& body) {
+    loops_.blocks(partition.count(), [&](const Size& number) { body(partition[number]); });
   }
 
   Reg read(const Element& element) {
@@ -181,14 +147,14 @@ class ProductLowering {
     return {{0, sixes, 6, 5}, {6 * sixes, fours, 4, 1}};
   }
 
-  void multiply(const Part& rows, const Part& columns) {
+  void multiply(const Stretch& rows, const Stretch& columns) {
     const Size tiles = ir::ceil_div(rows.length, tile_rows_);
-    const auto multiply_run = [&](const Part& run, bool adds) {
+    const auto multiply_run = [&](const Stretch& run, bool adds) {
       const Size strips = ir::ceil_div(columns.length, tile_columns_);
       for (const TileRows& kind : cover(rows.length)) {
-        loop("tile", kind.count, height_ / kind.height, 1, [&](const Size& tile) {
+        loops_.serial("tile", kind.count, height_ / kind.height, [&](const Size& tile) {
           const Size row = kind.first + tile * kind.height;
-          loop("strip", strips, width_ / tile_columns_, 1, [&](const Size& strip) {
+          loops_.serial("strip", strips, width_ / tile_columns_, [&](const Size& strip) {
             const Size column = strip * tile_columns_;
             multiply_tile(clamped(rows.begin + row, kind.height, kind.inside, extent(rows_)),
                           columns.begin + column, run, row * width_ + column, adds);
@@ -196,12 +162,11 @@ class ProductLowering {
         });
       }
     };
-    const std::int64_t run_length = ir::even_share(depth(), longest_run);
-    if (ir::provably_at_most(depth(), run_length)) return multiply_run({0, depth()}, false);
-    loop("i", tiles * tile_rows_ * width_, height_ * width_, lanes_,
-         [&](const Size& i) { builder_.store(sums_, i, builder_.number(0, dtype_)); });
-    serial("run", ir::ceil_div(depth(), run_length),
-           [&](const Size& run) { multiply_run(part(depth(), run_length, run), true); });
+    const Partition runs = Partition::evenly(depth(), longest_run);
+    if (ir::provably_at_most(depth(), runs.length)) return multiply_run({0, depth()}, false);
+    loops_.in_lanes("i", tiles * tile_rows_ * width_, height_ * width_, lanes_,
+                    [&](const Size& i) { builder_.store(sums_, i, builder_.number(0, dtype_)); });
+    loops_.stretches("run", runs, [&](const Stretch& run) { multiply_run(run, true); });
   }
 
   // How many positions of each run of `count` lie within `extent`, at the least.
@@ -221,12 +186,12 @@ class ProductLowering {
   }
 
   // Each register of a tile is a sum of its own, in a loop over the lanes of one.
-  void multiply_tile(const std::vector<Size>& rows, const Size& first_column, const Part& run,
+  void multiply_tile(const std::vector<Size>& rows, const Size& first_column, const Stretch& run,
                      const Size& corner, bool adds) {
     const Size all_panels = ir::ceil_div(extent(columns_), panel_columns_);
     const std::vector<Size> panels = clamped(ir::floor_div(first_column, panel_columns_), tile_panels_,
                                              surely_inside(all_panels, tile_panels_), all_panels);
-    loop("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
+    loops_.in_lanes("lane", lanes_, lanes_, lanes_, [&](const Size& lane) {
       std::vector<Size> columns;
       for (const Size& panel : panels) {
         for (std::int64_t column = 0; column < panel_columns_; column += lanes_)
@@ -243,7 +208,8 @@ class ProductLowering {
   }
 
   // A tile of few registers would wait for each multiply-add, so it sums alternate values of k apart.
-  std::vector<Reg> sum_run(const std::vector<Size>& rows, const std::vector<Size>& columns, const Part& run) {
+  std::vector<Reg> sum_run(const std::vector<Size>& rows, const std::vector<Size>& columns,
+                           const Stretch& run) {
     const auto registers = std::ssize(rows) * std::ssize(columns);
     const std::int64_t chains =
         std::max<std::int64_t>(independent_sums / (tile_rows_ * std::ssize(columns)), 1);
@@ -256,29 +222,22 @@ class ProductLowering {
     for (auto i = std::ssize(sums) - 1; i >= registers; --i)
       sums[i % registers] = builder_.compute(Op::add, {sums[i % registers], sums[i]});
     sums.resize(registers);
-    const Part rest{run.begin + whole * stride, run.length - whole * stride};
+    const Stretch rest{run.begin + whole * stride, run.length - whole * stride};
     return rest.length == 0 ? sums : sum_products(rows, columns, rest, 1, sums);
   }
 
   // Adds to `sums`, which hold one or more chains of a tile, in `steps.length` steps of `stride` values of k.
   std::vector<Reg> sum_products(const std::vector<Size>& rows, const std::vector<Size>& columns,
-                                const Part& steps, std::int64_t stride, std::vector<Reg> sums) {
-    kernel::Loop loop{
-        .index = ir::make_index("k", steps.length), .begin = 0, .extent = steps.length, .body = {}};
-    for (Reg& sum : sums) {
-      const Reg current = builder_.fresh(dtype_);
-      loop.accumulators.push_back({Op::add, sum, current, current, builder_.fresh(dtype_)});
-      sum = loop.accumulators.back().result;
-    }
+                                const Stretch& steps, std::int64_t stride, std::vector<Reg> sums) {
     std::size_t turn = 0;
     const auto accumulate = [&](Reg left, Reg right) {
-      Reg& sum = loop.accumulators[turn++ % sums.size()].next;
+      Reg& sum = sums[turn++ % sums.size()];
       sum = ir::is_float(dtype_) ? builder_.compute(Op::fma, {left, right, sum})
                                  : builder_.compute(Op::add, {builder_.compute(Op::mul, {left, right}), sum});
     };
-    loop.body = builder_.block([&] {
+    loops_.fold("k", steps.length, sums, [&](const Size& k) {
       for (std::int64_t step = 0; step < stride; ++step) {
-        bindings_.bind(product_.reduced.front().symbol, steps.begin + Size(loop.index) * stride + step);
+        bindings_.bind(product_.reduced.front().symbol, steps.begin + k * stride + step);
         std::vector<Reg> rights;
         for (const Size& column : columns) {
           bind(columns_, column);
@@ -291,41 +250,25 @@ class ProductLowering {
         }
       }
     });
-    builder_.add({std::move(loop)});
     return sums;
   }
 
-  void finish(const Part& rows, const Part& columns) {
-    loop("row", rows.length, height_, 1, [&](const Size& row) {
+  void finish(const Stretch& rows, const Stretch& columns) {
+    loops_.serial("row", rows.length, height_, [&](const Size& row) {
       bind(rows_, rows.begin + row);
-      loop("column", columns.length, width_, lanes_, [&](const Size& column) {
+      loops_.in_lanes("column", columns.length, width_, lanes_, [&](const Size& column) {
         bind(columns_, columns.begin + column);
-        finish_element(builder_.load(sums_, row * width_ + column));
+        finish_element(builder_, graph_, group_, bindings_, place_of_,
+                       builder_.load(sums_, row * width_ + column));
       });
     });
-  }
-
-  void finish_element(Reg sum) {
-    std::map<ir::Value, Reg> computed;
-    const ExpressionLowering::Reader reader = [&](const Element& element) {
-      return computed.contains(element.value) ? computed.at(element.value) : read(element);
-    };
-    for (const Stage& stage : group_.stages) {
-      const Reg value =
-          stage.is_product() ? sum : ExpressionLowering(builder_, graph_, stage, bindings_, reader).value(0);
-      computed.emplace(stage.value(), value);
-      if (!stage.in_memory) continue;
-      const Place place = place_of_(stage.value());
-      builder_.store(place.memory, bindings_.apply(place.at(stage.index, graph_.type(stage.value()).shape)),
-                     value);
-    }
   }
 
   kernel::Builder& builder_;
   const ir::Graph& graph_;
   const Group& group_;
   const Stage& product_;
-  Placement placement_;
+  TileLoops loops_;
   const PlaceOf& place_of_;
   DType dtype_;
   int lanes_;
