@@ -426,13 +426,14 @@ class Emitter {
                   [&](Value* index, const Values& current) { return iterate(loop, index, current); });
   }
 
-  // One iteration of `width` lanes from `index`. With an `end`, the lanes from there on are masked off.
+  // One iteration of `width` lanes from `index`. With an `end`, the lanes from there on are masked off. A
+  // `count` of active lanes does the same with no masked access.
   Values iterate_lanes(const kernel::Loop& loop, Value* index, unsigned width, Value* end,
-                       const Values& current) {
+                       const Values& current, std::optional<std::int64_t> count = {}) {
     Lanes::State state{loop.index, width};
-    if (loop.extent.is_constant() && loop.extent.constant() < width) {
-      end = builder_.CreateAdd(index, lanes_.value(loop.extent));
-      for (std::int64_t left = loop.extent.constant(); left > 0; left -= loop.lanes)
+    if (count && *count < width) {
+      end = builder_.CreateAdd(index, builder_.getInt64(*count));
+      for (std::int64_t left = *count; left > 0; left -= loop.lanes)
         state.filled.push_back(static_cast<unsigned>(std::min<std::int64_t>(left, loop.lanes)));
     }
     if (end != nullptr) {
@@ -453,7 +454,8 @@ class Emitter {
     return next;
   }
 
-  // Whole iterations of interleaved registers, and then single registers under a mask.
+  // Whole iterations of interleaved registers, and then the rest at once if it is a constant, or else as
+  // single registers under a mask.
   Values run_in_lanes(const kernel::Loop& loop, Values totals) {
     if (loop.extent == 0) return totals;
     const auto lanes = static_cast<unsigned>(loop.lanes);
@@ -472,7 +474,7 @@ class Emitter {
 
     Value* begin = lanes_.value(loop.begin);
     if (single) {
-      totals = iterate_lanes(loop, begin, wide, nullptr, totals);
+      totals = iterate_lanes(loop, begin, wide, nullptr, totals, loop.extent.constant());
     } else {
       Value* extent = lanes_.value(loop.extent);
       Value* end = builder_.CreateAdd(begin, extent);
@@ -480,7 +482,13 @@ class Emitter {
       totals = repeat(begin, whole_end, wide, totals, [&](Value* index, const Values& current) {
         return iterate_lanes(loop, index, wide, nullptr, current);
       });
-      if (!ir::exact_div(loop.extent, wide)) {
+      if (loop.extent.is_constant() && loop.extent.constant() % wide != 0) {
+        const std::int64_t rest = loop.extent.constant() % wide;
+        const unsigned width = std::max(std::bit_ceil(static_cast<unsigned>(rest)), lanes);
+        for_each_total(
+            [&](const kernel::Accumulator& sum, Value* total) { return fold_to(width, sum, total); });
+        totals = iterate_lanes(loop, whole_end, width, nullptr, totals, rest);
+      } else if (!ir::exact_div(loop.extent, wide)) {
         for_each_total(
             [&](const kernel::Accumulator& sum, Value* total) { return fold_to(lanes, sum, total); });
         Value* limit = ir::exact_div(loop.extent, lanes) ? nullptr : end;
