@@ -6,6 +6,7 @@
 
 #include "backends/cpu/math/coefficients.h"
 #include "backends/cpu/math/library.h"
+#include "backends/cpu/math/wide_coefficients.h"
 
 namespace weft::cpu::math {
 namespace {
@@ -21,14 +22,15 @@ constexpr float rounder = 0x1.8p23F;
 constexpr std::int32_t bits_of(float value) { return std::bit_cast<std::int32_t>(value); }
 
 /// By Horner's rule, which takes the fewest instructions. Other elements hide its latency.
-Expr polynomial(Expr x, std::span<const float> coefficients) {
+template <class Float, std::size_t Count>
+Expr polynomial(Expr x, const std::array<Float, Count>& coefficients) {
   Expr sum = x.like(coefficients.back());
-  for (const float c : llvm::reverse(coefficients.first(coefficients.size() - 1))) sum = fma(sum, x, c);
+  for (const Float c : llvm::drop_begin(llvm::reverse(coefficients))) sum = fma(sum, x, c);
   return sum;
 }
 
 /// r + r^3 P(r^2).
-Expr odd_polynomial(Expr r, std::span<const float> coefficients) {
+Expr odd_polynomial(Expr r, const auto& coefficients) {
   const Expr square = r * r;
   return fma(r * square, polynomial(square, coefficients), r);
 }
@@ -102,13 +104,17 @@ Expr log(Expr x) {
 }
 
 /// The addition theorem on |x| = h + r, where h = n log(2) / 2 and so tanh(h) = (2^n - 1) / (2^n + 1).
-Expr tanh(Expr x) {
-  const Expr magnitude = at_most(fabs(x), 10);
-  constexpr float offset = rounder + exponent_bias;
+template <class Float>
+Expr tanh(Expr x, const auto& coefficients) {
+  using Limits = std::numeric_limits<Float>;
+  const Expr magnitude = at_most(fabs(x), sizeof(Float) == 4 ? 10 : 20);  // Here the result is exactly 1.
+  constexpr auto offset =
+      static_cast<double>((std::int64_t{3} << (Limits::digits - 2)) + Limits::max_exponent - 1);
   const Expr biased = fma(magnitude, 2 * log2e, offset);
-  // One f32 is enough for log(2): its error grows with n, while tanh flattens as 2^-n.
-  const Expr t = odd_polynomial(fma(biased - offset, -ln2 / 2, magnitude), tanh_p);
-  const Expr power = (biased.reinterpret(i32) << fraction_bits).reinterpret(f32);
+  // One part is enough for log(2): its error grows with n, while tanh flattens as 2^-n.
+  const Expr t = odd_polynomial(fma(biased - offset, -ln2 / 2, magnitude), coefficients);
+  const Expr power =
+      (biased.reinterpret(sizeof(Float) == 4 ? i32 : i64) << (Limits::digits - 1)).reinterpret(x.dtype);
   const Expr below = power - 1;
   const Expr above = power + 1;
   return copysign(fma(above, t, below) / fma(below, t, above), x);
@@ -120,6 +126,14 @@ Expr erf(Expr x) {
   const Expr n = fma(magnitude, polynomial(magnitude, erf_p), magnitude);
   const Expr d = fma(magnitude, polynomial(magnitude, erf_q), 1);
   return copysign(n / (n + d), x);
+}
+
+/// In f64 such a function is too ill-conditioned to fit, so there are two pieces.
+Expr wide_erf(Expr x) {
+  const Expr magnitude = at_most(fabs(x), 6);  // Here the result is exactly 1.
+  const Expr near = fma(magnitude, polynomial(magnitude * magnitude, wide_erf_p), magnitude);
+  const Expr far = x.like(1) - wide_exp(polynomial(magnitude - 1, wide_erf_tail_p));
+  return copysign(where(magnitude > 1, far, near), x);
 }
 
 /// sin(magnitude - n pi), negated where the top bit of `sign` is set.
@@ -164,7 +178,7 @@ Expr elementary_function(ir::Op op, llvm::ArrayRef<Expr> operands) {
       case ir::Op::log:
         return log(x);
       case ir::Op::tanh:
-        return tanh(x);
+        return tanh<float>(x, tanh_p);
       case ir::Op::erf:
         return erf(x);
       case ir::Op::sin:
@@ -176,6 +190,8 @@ Expr elementary_function(ir::Op op, llvm::ArrayRef<Expr> operands) {
     }
   }
   if (op == ir::Op::exp) return wide_exp(operands.front());
+  if (op == ir::Op::tanh) return tanh<double>(operands.front(), wide_tanh_p);
+  if (op == ir::Op::erf) return wide_erf(operands.front());
   return call_sleef(ir::info(op).name, operands);
 }
 
