@@ -8,12 +8,12 @@
 #include <cstring>
 #include <functional>
 #include <limits>
-#include <numeric>
 #include <span>
 #include <utility>
 
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/elements_in.h"
 
 namespace weft::cpu {
 namespace {
@@ -55,13 +55,10 @@ class Argsort final : public jit::LibraryOp {
 
   void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
     const jit::LibraryTensor& x = operands.front();
-    const auto product = [](std::span<const std::int64_t> extents) {
-      return std::reduce(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies<>());
-    };
     const std::int64_t length = x.shape[axis_];
     const std::int64_t count = result.shape[axis_];
-    const std::int64_t stride = product(x.shape.subspan(axis_ + 1));
-    const std::int64_t rows = product(x.shape.first(axis_)) * stride;
+    const std::int64_t stride = elements_in(x.shape.subspan(axis_ + 1));
+    const std::int64_t rows = elements_in(x.shape.first(axis_)) * stride;
     if (rows == 0 || count == 0) return;
     const double cost = static_cast<double>(rows) * sorting_cost(length);
     const auto threads_per_row = static_cast<int>(threads_for(cost) / rows);

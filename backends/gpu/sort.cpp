@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
+#include "backends/elements_in.h"
 #include "backends/gpu/modules.h"
 
 namespace weft::gpu {
@@ -95,13 +95,10 @@ class Sorter::Argsort final : public jit::LibraryOp {
 
   void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
     const jit::LibraryTensor& x = operands.front();
-    const auto product = [](std::span<const std::int64_t> extents) {
-      return std::reduce(extents.begin(), extents.end(), std::int64_t{1}, std::multiplies<>());
-    };
-    if (product(result.shape) == 0) return;
-    const std::int64_t total = product(x.shape);
+    if (elements_in(result.shape) == 0) return;
+    const std::int64_t total = elements_in(x.shape);
     const std::int64_t length = x.shape[axis_];
-    const std::int64_t stride = product(x.shape.subspan(axis_ + 1));
+    const std::int64_t stride = elements_in(x.shape.subspan(axis_ + 1));
     const Module& kernels = sorter_.kernels();
     const auto launch = [&](SortEntry entry, std::initializer_list<Parameter> parameters) {
       kernels.launch(entry, std::min((total + sort_threads - 1) / sort_threads, most_sort_groups),

@@ -84,9 +84,8 @@ class ChainMap {
     for (const Cut& cut : in_grid_order) {
       const Size& extent = shape[cut.axis];
       const Size& length = lengths[cut.axis];
-      const Size start =
-          Size(numbers_.emplace_back(ir::make_index("block", ir::ceil_div(extent, length)))) * length;
-      parts_[cut.axis] = {start, ir::exact_div(extent, length) ? length : ir::min(length, extent - start)};
+      numbers_.push_back(ir::make_index("block", ir::ceil_div(extent, length)));
+      parts_[cut.axis] = block_of(extent, length, numbers_.back());
       layout_.axes.push_back({extent, length, {cut.axis}});
     }
     return cuts;

@@ -6,6 +6,11 @@ namespace weft::jit {
 
 using ir::Op;
 
+Part block_of(const ir::Size& extent, const ir::Size& length, const ir::Size& number) {
+  const ir::Size start = number * length;
+  return {start, ir::exact_div(extent, length) ? length : ir::min(length, extent - start)};
+}
+
 CutPaths::CutPaths(const ir::Graph& graph, const ir::Node& node)
     : links_(node.kind() == ir::OpKind::control ? std::vector<ir::AxisLink>() : ir::axis_links(graph, node)),
       makes_axes_(node.kind() == ir::OpKind::source || node.op() == Op::broadcast_to) {}

@@ -13,13 +13,16 @@ struct Part {
   std::int64_t step = 1;
 };
 
+/// Block `number` of `extent`, where all but the last have `length`.
+Part block_of(const ir::Size& extent, const ir::Size& length, const ir::Size& number);
+
 /// An axis of a value, and the part of it that is wanted, by its place in a list that the pass keeps.
 struct Cut {
   int axis;
   int part;
   friend auto operator<=>(const Cut&, const Cut&) = default;
 };
-/// Sorted, with at most one for each axis.
+/// At most one for each axis.
 using Cuts = std::vector<Cut>;
 
 /// How the cuts of a node's result pass to its operands.

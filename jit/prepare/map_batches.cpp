@@ -4,6 +4,7 @@
 #include "ir/passes/passes.h"
 #include "ir/region_edit.h"
 #include "jit/prepare/batch.h"
+#include "jit/prepare/cuts.h"
 #include "jit/prepare/import.h"
 #include "jit/prepare/passes.h"
 
@@ -24,10 +25,7 @@ class Mapping {
     for (const Batch::Axis& axis : batch.axes) {
       const Size number = numbers_.emplace_back(
           ir::make_index(axis.block == 1 ? "item" : "block", ir::ceil_div(axis.extent, axis.block)));
-      const Size start = number * axis.block;
-      blocks_.push_back(
-          {axis.axis_class, start,
-           ir::exact_div(axis.extent, axis.block) ? axis.block : ir::min(axis.block, axis.extent - start)});
+      parts_.push_back(block_of(axis.extent, axis.block, number));
     }
   }
 
@@ -37,13 +35,8 @@ class Mapping {
     Values captures;
     Values arguments;
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      Value argument = import_views(outer.graph(), operands[i], body, captures);
-      for (const Block& block : blocks_) {
-        if (const auto axis = classes_.axis_in(block.axis_class, loop_, loop_.parameters[i]))
-          argument = body.apply({.op = Op::slice, .ints = {*axis, 1}, .sizes = {block.start, block.length}},
-                                {argument});
-      }
-      arguments.push_back(argument);
+      const Value whole = import_views(outer.graph(), operands[i], body, captures);
+      arguments.push_back(slice_by(body, whole, cuts_of(loop_, loop_.parameters[i]), parts_));
     }
     Values results = ir::replay(body, loop_, arguments, [this](const Graph& owner) -> ir::Rule {
       return [this, &owner](const ir::Site& site) { return narrow(owner, site); };
@@ -60,32 +53,26 @@ class Mapping {
   }
 
  private:
-  struct Block {
-    int axis_class;
-    Size start;
-    Size length;
-  };
-
-  // Most ops take their shapes from their operands, and need no change.
-  [[nodiscard]] Values narrow(const Graph& owner, const ir::Site& site) const {
-    ir::Operation operation = site.operation;
-    const Op op = operation.op;
-    if (op != Op::full && op != Op::iota && op != Op::reshape && op != Op::broadcast_to) return site.keep();
-    for (const Block& block : blocks_) {
-      const auto axis = classes_.axis_in(block.axis_class, owner, site.old_node.result());
-      if (axis && op == Op::iota)
-        return site.builder.add({.op = Op::slice, .ints = {0, 1}, .sizes = {block.start, block.length}},
-                                site.keep());
-      if (axis) operation.sizes[*axis + (op == Op::full ? 1 : 0)] = block.length;
+  [[nodiscard]] Cuts cuts_of(const Graph& owner, Value value) const {
+    Cuts cuts;
+    for (int part = 0; part < std::ssize(parts_); ++part) {
+      if (const auto axis = classes_.axis_in(batch_.axes[part].axis_class, owner, value))
+        cuts.push_back({*axis, part});
     }
-    return site.builder.add(std::move(operation), site.operands);
+    return cuts;
+  }
+
+  [[nodiscard]] Values narrow(const Graph& owner, const ir::Site& site) const {
+    if (site.old_node.kind() == ir::OpKind::control) return site.keep();
+    return {apply_to_parts(site.builder, site.operation, site.operands,
+                           cuts_of(owner, site.old_node.result()), parts_)};
   }
 
   const Graph& loop_;
   const ir::AxisClasses& classes_;
   const Batch& batch_;
   std::vector<ir::Symbol> numbers_;
-  std::vector<Block> blocks_;
+  std::vector<Part> parts_;  // For each axis of the batch.
 };
 
 // In elements. With this many together in each step, lanes run along those, and make one stream.

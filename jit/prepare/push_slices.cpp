@@ -69,7 +69,6 @@ class SlicePusher {
                                                       static_cast<int>(parts_.size()));
     if (is_new) parts_.push_back({slice.sizes[0], slice.sizes[1], slice.ints[1]});
     cuts.push_back({slice.axis(), known->second});
-    std::ranges::sort(cuts);
     return cuts;
   }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
-#include <numeric>
 
+#include "backends/elements_in.h"
 #include "ir/diagnostics.h"
 #include "jit/precision.h"
 
@@ -26,10 +26,6 @@ std::unique_ptr<Object, int (*)(Object*)> make_owned(int (*create)(Object**), in
   Object* made = nullptr;
   check_cudnn(create(&made));
   return {made, destroy};
-}
-
-std::int64_t elements_in(std::span<const std::int64_t> shape) {
-  return std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
 }
 
 int to_int(std::int64_t number) { return static_cast<int>(number); }
