@@ -358,8 +358,9 @@ class Fuser {
     Index panel_index(stage.index.begin(), stage.index.end() - 2);
     panel_index.insert(panel_index.end(),
                        {ir::floor_div(column, panels.back()), k, ir::floor_mod(column, panels.back())});
-    stage.elements = {read_along(graph_, stage.node->operands[0], ir::broadcast_index(left_index, left), k),
-                      {stage.node->operands[1], ir::broadcast_index(panel_index, panels), true}};
+    stage.elements = {
+        read_along(graph_, stage.node->operands[0], ir::broadcast_index(left_index, left), k),
+        read_along(graph_, stage.node->operands[1], ir::broadcast_index(panel_index, panels), k)};
     for (const Element& factor : stage.elements) want_in_memory(factor.value, unit);
   }
 

@@ -109,9 +109,10 @@ class ProductLowering {
       if (!symbol) continue;
       const auto row =
           std::ranges::find(product_.rows, symbol, [&](int axis) { return product_.kept[axis].symbol; });
-      Axes& axes = position == product_.index.back()         ? columns_
-                   : std::ranges::count(right, position) > 0 ? matrices_
-                                                             : rows_;
+      const auto moves = [&](const Size& at) { return ir::depends_on(at, symbol); };
+      Axes& axes = position == product_.index.back()   ? columns_
+                   : std::ranges::any_of(right, moves) ? matrices_
+                                                       : rows_;
       axes.push_back(static_cast<int>(row - product_.rows.begin()));
     }
   }

@@ -135,17 +135,12 @@ class ChainReplacer {
     const ir::Node& node = site.old_node;
     for (std::size_t i = 0; i < node.operands.size(); ++i) renamed_[node.operands[i].id] = site.operands[i];
     const auto chain = node.results.empty() ? by_last_.end() : by_last_.find(node.result());
-    if (chain == by_last_.end() || is_one_block(chain->second)) return site.keep();
+    if (chain == by_last_.end() || ir::provably_at_most(chain->second.rows, wanted_rows(chain->second)))
+      return site.keep();
     return {ChainMap(*graph_, *chains_, chain->second, site.builder, renamed_).build()};
   }
 
  private:
-  [[nodiscard]] bool is_one_block(const ProductChain& chain) const {
-    Size rows = 1;
-    for (const Cut& cut : chain.values.at(chain.last)) rows = rows * graph_->type(chain.last).shape[cut.axis];
-    return ir::provably_at_most(rows, wanted_rows(chain));
-  }
-
   const ir::Graph* graph_;
   std::shared_ptr<const ProductChains> chains_;
   std::map<Value, ProductChain> by_last_;

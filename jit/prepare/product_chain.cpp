@@ -25,6 +25,9 @@ constexpr double cached_matrix_bytes = 512 << 10;
 // their matrices again, it is more than the fourfold of a transformer's hidden layer.
 constexpr double least_swelling = 2;
 constexpr double least_swelling_uncached = 5;
+// Threads share only the blocks of a chain, but also the columns of a whole product. So large weights need
+// rows for many blocks, which one symbolic axis does not promise.
+constexpr double fewest_rows_for_large_weights = 1536;
 
 bool can_be_link(const ir::Node& node) {
   return node.op() == Op::tiled_matmul || node.kind() == OpKind::elementwise ||
@@ -91,7 +94,7 @@ ProductChain ProductChains::grow_from(Value last, int cut_axes) const {
   for (int axis = 0; axis < cut_axes; ++axis) {
     if (graph_.type(last).shape[axis] != 1) all.push_back({axis, axis});
   }
-  ProductChain chain{last, {}};
+  ProductChain chain{last, {}, ir::product(std::span(graph_.type(last).shape).first(std::max(cut_axes, 0)))};
   std::map<Value, Reads> frontier;
   if (!all.empty()) frontier[last] = {all, uses_[last.id]};
   int products = 0;
@@ -120,6 +123,7 @@ bool ProductChains::weigh(ProductChain& chain) const {
   double largest_input = 1;
   double largest_stored = 0;
   double matrix_bytes = 0;
+  bool are_weights = chain.matrix_axes.empty();
   const auto count_as_stored = [&](Value value) {
     largest_stored = std::max(largest_stored, elements(value));
     chain.widest_row = std::max(chain.widest_row, ir::nominal(graph_.type(value).shape.back()));
@@ -136,9 +140,12 @@ bool ProductChains::weigh(ProductChain& chain) const {
     products.push_back(value);
     if (chain.values.contains(through_views(graph_, node.operands[0]))) count_as_stored(node.operands[0]);
     const ir::Type& panels = graph_.type(node.operands[1]);
+    are_weights = are_weights && panels.elements().is_constant();
     matrix_bytes += ir::nominal(ir::product(std::span(panels.shape).last(3)) * ir::byte_width(panels.dtype));
   }
   chain.matrices_stay_cached = matrix_bytes <= cached_matrix_bytes;
+  if (are_weights && !chain.matrices_stay_cached && ir::nominal(chain.rows) < fewest_rows_for_large_weights)
+    return false;
   return largest_stored >=
          largest_input * (chain.matrices_stay_cached ? least_swelling : least_swelling_uncached);
 }

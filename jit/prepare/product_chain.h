@@ -12,6 +12,8 @@ struct ProductChain {
   ir::Value last;
   /// How each value is cut. A cut's part is the axis of `last` that it runs along.
   std::map<ir::Value, Cuts> values;
+  /// How many positions the cut axes have together.
+  ir::Size rows;
   /// The axes of `last` along which a right operand changes. The other cut axes are rows.
   std::vector<int> matrix_axes{};
   /// In elements, with symbols taken as large: the longest row that would otherwise be stored.

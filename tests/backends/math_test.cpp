@@ -233,6 +233,12 @@ TEST_CASE("the inline functions are exact where users count on it") {
   CHECK(at(weft::erf, -4) == -1);
 }
 
+TEST_CASE("tanh and erf reach 1 in f64, and never pass it") {
+  const Tensor x = weft::linspace(0, 25, 100'001, weft::f64).to(weft::Device::cpu());
+  CHECK(std::ranges::max(tanh(x).to_vector<double>()) == 1);
+  CHECK(std::ranges::max(erf(x).to_vector<double>()) == 1);
+}
+
 TEST_CASE("bounded functions never pass 1") {
   const auto peak = [](Tensor (*function)(weft::TensorRef), float from, float to) {
     std::vector<float> x = {from};

@@ -103,6 +103,16 @@ TEST_CASE("layers of large weights stay whole, and threads share their columns")
   CHECK(occurrences(dump(matmul(hidden, data({1024, 256})), Stage::optimized), "= map") == 0);
 }
 
+TEST_CASE("few rows by large weights stay whole, however large their scores") {
+  const Tensor scores = log_softmax(matmul(dynamic(data({4, 64}), 0, "rows"), data({64, 20000})), 1);
+  CHECK(occurrences(dump(scores, Stage::optimized), "= map") == 0);
+}
+
+TEST_CASE("a block reads the packed keys and values of its head where they lie") {
+  const Tensor x = data({2, 3, 512, 64});
+  CHECK(occurrences(dump(attention(x, x, x), Stage::kernels), "f32[32768]") == 0);
+}
+
 TEST_CASE("scores that have another reader are still right") {
   check_against_reference([](Device device) {
     const Tensor x = whole_numbers({2, 200, 8}, device);
