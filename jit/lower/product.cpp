@@ -26,6 +26,8 @@ using kernel::Reg;
 constexpr std::int64_t block_rows = 240;
 constexpr std::int64_t block_column_bytes = 256;
 constexpr std::int64_t longest_run = 768;
+// A transposed left operand takes a line for each k, and lines at one stride share few sets of the cache.
+constexpr std::int64_t longest_strided_run = 100;
 // A tile's loop takes this many values of k at a time. Counting each one would cost it 3%.
 constexpr std::int64_t unrolled_steps = 4;
 // This many sums keep two multiply-add pipes busy through a latency of four cycles.
@@ -101,6 +103,12 @@ class ProductLowering {
 
   [[nodiscard]] Size most_rows() const { return ir::in_first_block(extent(rows_)); }
 
+  [[nodiscard]] bool has_contiguous_rows() const {
+    const Element& left = product_.elements[0];
+    const Size address = ir::flat_offset(left.index, graph_.type(left.value).shape);
+    return ir::linear_coefficient(address, product_.reduced.front().symbol) == Size(1);
+  }
+
   // Every axis along which the right factor stays the same counts as rows.
   void sort_axes() {
     const ir::Index& right = product_.elements[1].index;
@@ -163,7 +171,8 @@ class ProductLowering {
         });
       }
     };
-    const Partition runs = Partition::evenly(depth(), longest_run);
+    const Partition runs =
+        Partition::evenly(depth(), has_contiguous_rows() ? longest_run : longest_strided_run);
     if (ir::provably_at_most(depth(), runs.length)) return multiply_run({0, depth()}, false);
     loops_.in_lanes("i", tiles * tile_rows_ * width_, height_ * width_, lanes_,
                     [&](const Size& i) { builder_.store(sums_, i, builder_.number(0, dtype_)); });
