@@ -73,7 +73,8 @@ const std::vector<GpuProgram> with_kernels{
   {"a transpose", []() -> Tensors { return {transpose(marked({33, 5, 41}), {2, 0, 1}) + 1}; }, {}, 1},
   {"more inputs than parameters", []() -> Tensors {
      Tensors pieces;
-     for (int i = 0; i < 140; ++i) pieces.push_back(drawn({1 + i % 7}, i16));
+     const auto input = [](int i) { return drawn({1 + i % 7}, i16); };
+     for (int i = 0; i < 47; ++i) pieces.push_back(input(i) + input(i) - input(i));
      return {concatenate(pieces)}; },
    {"(GLOBAL const u8*)table"}},
 
