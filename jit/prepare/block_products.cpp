@@ -2,6 +2,7 @@
 // in cache.
 #include <algorithm>
 #include <memory>
+#include <ranges>
 
 #include "ir/index.h"
 #include "jit/prepare/import.h"
@@ -70,10 +71,10 @@ class ChainMap {
       return std::ranges::count(chain_.matrix_axes, cut.axis) > 0;
     };
     Size inner = 1;
-    for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
-      if (is_matrix_axis(*cut)) continue;
-      lengths[cut->axis] = block_length(shape[cut->axis], inner, wanted_rows(chain_));
-      inner = inner * ir::min(lengths[cut->axis], shape[cut->axis]);
+    for (const Cut& cut : cuts | std::views::reverse) {
+      if (is_matrix_axis(cut)) continue;
+      lengths[cut.axis] = block_length(shape[cut.axis], inner, wanted_rows(chain_));
+      inner = inner * ir::min(lengths[cut.axis], shape[cut.axis]);
     }
     std::erase_if(cuts,
                   [&](const Cut& cut) { return ir::provably_at_most(shape[cut.axis], lengths[cut.axis]); });
