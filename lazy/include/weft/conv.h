@@ -16,16 +16,16 @@ struct Pair {
   /// One for each.
   Pair(int along_height, int along_width) : height(along_height), width(along_width) {}
 
-  int height;
-  int width;
+  int height;  ///< For the last axis but one.
+  int width;   ///< For the last axis.
 };
 
-/// How conv1d slides its filters. See Conv2dOptions.
+/// How conv1d slides its filters.
 struct Conv1dOptions {
-  int stride = 1;
-  int padding = 0;
-  int dilation = 1;
-  int groups = 1;
+  int stride = 1;    ///< From one window to the next.
+  int padding = 0;   ///< Zeros on each side.
+  int dilation = 1;  ///< From one element of a window to the next.
+  int groups = 1;    ///< Both sets of channels are cut into this many groups, which do not mix.
 };
 
 /// How conv2d slides its filters.

@@ -95,12 +95,12 @@ class Dim {
 
   /// Compares the current values.
   friend bool operator==(const Dim& a, const Dim& b) { return a.equals(b); }
-  /// Each of these four guards no more than its own answer, whereas <=> tells three cases apart.
-  friend bool operator<=(const Dim& a, const Dim& b) { return a.at_most(b); }
-  friend bool operator>=(const Dim& a, const Dim& b) { return b.at_most(a); }
-  friend bool operator<(const Dim& a, const Dim& b) { return !b.at_most(a); }
-  friend bool operator>(const Dim& a, const Dim& b) { return !a.at_most(b); }
-  /// Orders the current values.
+  friend bool operator<=(const Dim& a, const Dim& b) { return a.at_most(b); }  ///< Less or equal.
+  friend bool operator>=(const Dim& a, const Dim& b) { return b.at_most(a); }  ///< Greater or equal.
+  friend bool operator<(const Dim& a, const Dim& b) { return !b.at_most(a); }  ///< Less.
+  friend bool operator>(const Dim& a, const Dim& b) { return !a.at_most(b); }  ///< Greater.
+  /// Orders the current values. Its guard tells three cases apart, where each of the four above guards no
+  /// more than its own answer.
   friend std::strong_ordering operator<=>(const Dim& a, const Dim& b) {
     if (a < b) return std::strong_ordering::less;
     return a > b ? std::strong_ordering::greater : std::strong_ordering::equal;

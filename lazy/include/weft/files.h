@@ -16,10 +16,10 @@ enum class Compression : std::uint8_t { none, deflate };
 Tensor load(const std::filesystem::path& path, SourceLine line = SourceLine::current());
 
 /// Reads every tensor of a .safetensors or a .npz file onto the default device; or, given the .json index of
-/// a sharded checkpoint, those of all its shards. A file that is missing, damaged
-/// or holds a type that weft lacks is a FormatError, and a .npz that expands beyond reason a LimitError. A
-/// .safetensors file is mapped for as long as any of its tensors is in use: meanwhile it may be removed, or
-/// replaced as save does, but not changed in place.
+/// a sharded checkpoint, those of all its shards. A file that is missing, damaged or holds a type that weft
+/// lacks is a FormatError, and a .npz that expands beyond reason a LimitError. A .safetensors file is mapped
+/// for as long as any of its tensors is in use: meanwhile it may be removed, or replaced as save does, but
+/// not changed in place.
 std::map<std::string, Tensor> load_all(const std::filesystem::path& path,
                                        SourceLine line = SourceLine::current());
 

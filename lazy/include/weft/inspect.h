@@ -30,8 +30,7 @@ struct Stats {
   std::int64_t library_calls = 0;  ///< Calls of a library such as oneDNN.
   std::int64_t peak_bytes = 0;     ///< The most tensor and scratch memory in use, above that at the reset.
   std::int64_t traces = 0;         ///< Times that jit called a function.
-  std::int64_t copied_bytes =
-      0;  ///< Of inputs that a plan could have grown or updated in place, but had to copy.
+  std::int64_t copied_bytes = 0;   ///< Of inputs that might have changed in place, but had to be copied.
 };
 
 /// The counts so far.

@@ -16,6 +16,7 @@ enum class CombineMode : std::uint8_t {
 struct AssociativeScanOptions {
   int axis = 0;          ///< The axis of each tensor that is scanned.
   bool reverse = false;  ///< Flips the axis, scans, and flips it back.
+  /// What the combine is called with.
   CombineMode combine_mode = CombineMode::automatic;
 };
 

@@ -46,7 +46,7 @@ class RealTimeCall {
   RealTimeCall() noexcept;
   RealTimeCall(RealTimeCall&& other) noexcept;             ///< Leaves `other` holding nothing.
   RealTimeCall& operator=(RealTimeCall&& other) noexcept;  ///< Likewise.
-  ~RealTimeCall();
+  ~RealTimeCall();                                         ///< Lets go of the code and the buffers.
 
   /// Writes the outputs. On the CPU it allocates nothing, takes no lock and stays on this thread, unless
   /// a bad index or divisor makes it throw. An output may be an input too, and then carries state.
