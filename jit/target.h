@@ -4,7 +4,6 @@
 
 #include "jit/backend.h"
 #include "jit/cache/kernels.h"
-#include "jit/cache/packed_forms.h"
 #include "jit/kernel/kernel.h"
 
 namespace weft::jit {
@@ -59,8 +58,6 @@ struct LibraryTensor {
   /// In elements, and arbitrary on an axis of size 1. The operands of a matmul have contiguous rows or
   /// columns; all else is dense and row-major.
   std::span<const std::int64_t> strides;
-  /// Where a packed copy may be kept, under a key that includes the offset; null unless this is a constant.
-  PackedForms* packed = nullptr;
 };
 
 /// One op of a plan as a library runs it, for any sizes and on any number of threads at once.

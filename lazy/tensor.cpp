@@ -67,7 +67,7 @@ void Tensor::read_item(DType dtype, void* element, SourceLine line) const {
   lazy::convert(lazy::read_to_host(node).memory.get(), node->type.dtype, element, dtype, 1);
 }
 
-// Evaluating first means that a tensor too large for memory is a LimitError, not the vector's bad_alloc.
+// Evaluating first refuses a tensor above the memory limit before the vector is filled.
 std::size_t Tensor::prepare_to_read(SourceLine line) const {
   const ir::CallSite site("to_vector", line);
   const lazy::NodePtr& node = lazy::readable_node(*this);
@@ -79,6 +79,11 @@ void Tensor::read_all(DType dtype, void* elements, SourceLine line) const {
   const ir::CallSite site("to_vector", line);
   const ir::Type& type = lazy::type_of(*this);
   lazy::convert(lazy::host_buffer(*this).memory.get(), type.dtype, elements, dtype, type.elements().value());
+}
+
+void Tensor::reject_vector(SourceLine line) const {
+  const ir::CallSite site("to_vector", line);
+  ir::fail<LimitError>("there is not enough memory for a copy of {}", ir::describe(lazy::type_of(*this)));
 }
 
 std::span<const std::byte> Tensor::bytes(DType dtype, SourceLine line) const {

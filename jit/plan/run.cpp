@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/diagnostics.h"
+#include "jit/cache/packed_forms.h"
 #include "jit/cancel.h"
 #include "jit/guard_pages.h"
 #include "jit/overloaded.h"
@@ -209,8 +210,7 @@ void Run::gather(const LibraryCall& call) {
   std::span<const std::int64_t> numbers = numbers_;
   for (const LibraryCall::Tensor& tensor : call.tensors) {
     const std::size_t rank = tensor.shape.size();
-    tensors_.push_back({address(tensor.first), numbers.first(rank), numbers.subspan(rank, rank),
-                        packed_forms(tensor.first)});
+    tensors_.push_back({address(tensor.first), numbers.first(rank), numbers.subspan(rank, rank)});
     numbers = numbers.subspan(2 * rank);
   }
 }

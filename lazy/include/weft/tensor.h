@@ -6,6 +6,7 @@
 #include <weft/scalar.h>
 
 #include <memory>
+#include <new>
 #include <span>
 #include <variant>
 #include <vector>
@@ -65,12 +66,16 @@ class Tensor {
   [[nodiscard]] std::vector<T> to_vector(SourceLine line = SourceLine::current()) const {
     // A vector<bool> has no array to write to.
     using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, detail::ElementFor<T>>;
-    std::vector<Stored> elements(prepare_to_read(line));
-    read_all(detail::dtype_of<T>(), elements.data(), line);
-    if constexpr (std::same_as<Stored, T>) {
-      return elements;
-    } else {
-      return std::vector<T>(elements.begin(), elements.end());
+    try {
+      std::vector<Stored> elements(prepare_to_read(line));
+      read_all(detail::dtype_of<T>(), elements.data(), line);
+      if constexpr (std::same_as<Stored, T>) {
+        return elements;
+      } else {
+        return std::vector<T>(elements.begin(), elements.end());
+      }
+    } catch (const std::bad_alloc&) {
+      reject_vector(line);
     }
   }
 
@@ -91,6 +96,7 @@ class Tensor {
   void read_item(DType dtype, void* element, SourceLine line) const;
   [[nodiscard]] std::size_t prepare_to_read(SourceLine line) const;
   void read_all(DType dtype, void* elements, SourceLine line) const;
+  [[noreturn]] void reject_vector(SourceLine line) const;
   [[nodiscard]] std::span<const std::byte> bytes(DType dtype, SourceLine line) const;
 
   std::shared_ptr<lazy::Node> node_;
