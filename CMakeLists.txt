@@ -20,6 +20,11 @@ weft_add_layer(backends USES weft_jit)
 weft_add_layer(lazy USES weft_jit)
 # LLVM's headers use libstdc++'s thread-local state, which a host such as Python has already placed elsewhere.
 target_compile_options(weft_backends PRIVATE -ftls-model=global-dynamic)
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
+  # TBB's templates synchronise through its library, which TSan cannot see into.
+  set_source_files_properties(backends/cpu/thread_pool.cpp PROPERTIES
+    SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_opencl weft_sleef TBB::tbb)
 target_link_libraries(weft_lazy PRIVATE nlohmann_json::nlohmann_json weft_libzip)
 target_link_libraries(weft_jit PRIVATE nlohmann_json::nlohmann_json)

@@ -15,6 +15,7 @@
 
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
+#include "ir/sanitizers.h"
 #include "jit/cache/pool.h"
 #include "jit/quotas.h"
 #include "jit/threads.h"
@@ -47,6 +48,32 @@ std::shared_ptr<tbb::task_arena> arena_of(int threads) {
   return current.arena;
 }
 
+// TSan does not see TBB synchronise. This tells it that the work is done between the start and end of a call,
+// and nothing about the order of the pieces.
+class ForkAndJoin {
+ public:
+  ForkAndJoin() { ir::sanitizers::hand_over(&fork_); }
+  ~ForkAndJoin() { ir::sanitizers::take_over(&join_); }
+  ForkAndJoin(const ForkAndJoin&) = delete;
+  ForkAndJoin& operator=(const ForkAndJoin&) = delete;
+
+  // Lives while a thread does one piece.
+  class Piece {
+   public:
+    explicit Piece(ForkAndJoin& call) : call_(call) { ir::sanitizers::take_over(&call_.fork_); }
+    ~Piece() { ir::sanitizers::hand_over(&call_.join_); }
+    Piece(const Piece&) = delete;
+    Piece& operator=(const Piece&) = delete;
+
+   private:
+    ForkAndJoin& call_;
+  };
+
+ private:
+  std::int64_t fork_ = 0;
+  std::int64_t join_ = 0;
+};
+
 }  // namespace
 
 int core_count() {
@@ -73,7 +100,9 @@ void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t
   const int threads = threads_for(cost);
   if (threads == 1 || count < 2) return work(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
+  ForkAndJoin call;
   const auto as_the_caller = [&, op = ir::CallSite::name(), line = ir::CallSite::line()](const Range& range) {
+    const ForkAndJoin::Piece piece(call);
     const ir::CallSite site(op, line);
     const ir::DefaultFloatMode ieee;
     work(range.begin(), range.end());

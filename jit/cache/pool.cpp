@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/diagnostics.h"
+#include "ir/sanitizers.h"
 #include "jit/cache/budget.h"
 #include "jit/quotas.h"
 
@@ -65,10 +66,13 @@ class Pool {
     const Block block = find_or_map(bytes);
     if (block.start == nullptr) ir::fail<LimitError>("cannot allocate {} bytes; the system refuses", bytes);
     most_lent_ = std::max(most_lent_, lent_ += block.capacity);
+    ir::sanitizers::allow(block.start, bytes);
+    ir::sanitizers::forbid(block.start + bytes, block.capacity - bytes);
     return block;
   }
 
   void give_back(Block block) noexcept {
+    ir::sanitizers::forbid(block.start, block.capacity);
     const std::lock_guard lock(mutex_);
     blocks_.push_back(block);
     budgets.pool_bytes.add(block.capacity);
@@ -125,6 +129,7 @@ class Pool {
 
   void trim(std::int64_t limit) noexcept {
     while (!blocks_.empty() && (budgets.pool_bytes.used() > limit || blocks_.size() > pool_blocks)) {
+      ir::sanitizers::allow(blocks_.front().start, blocks_.front().capacity);
       munmap(blocks_.front().start, blocks_.front().capacity);
       budgets.pool_bytes.add(-blocks_.front().capacity);
       blocks_.erase(blocks_.begin());

@@ -4,6 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "ir/sanitizers.h"
+
 namespace weft::lazy {
 
 /// An allocator of single objects. Each thread keeps those that it frees, up to the nodes of a large graph.
@@ -46,7 +48,8 @@ class Recycler {
     int room = 0;  // None before the thread's first allocation, or after its Keeper has died.
   };
   struct Keeper {
-    Keeper() { kept.room = most_kept; }
+    // An object that is used again at once would hide a use after free.
+    Keeper() { kept.room = ir::sanitizers::checks_addresses() ? 0 : most_kept; }
     ~Keeper() {
       while (kept.first != nullptr)
         std::allocator<T>().deallocate(reinterpret_cast<T*>(std::exchange(kept.first, kept.first->next)), 1);

@@ -22,6 +22,10 @@ constinit std::atomic<std::int64_t> locks = 0;
 // This program's definitions come before the C library's, for weft and its libraries too.
 // NOLINTBEGIN(*-reserved-identifier, readability-identifier-naming, *-parameter-name, cert-dcl*)
 extern "C" {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// A sanitizer has its own allocator, which calls this.
+void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*bytes*/) { ++allocations; }
+#else
 void* __libc_malloc(std::size_t bytes);
 void* __libc_memalign(std::size_t alignment, std::size_t bytes);
 
@@ -39,6 +43,7 @@ int posix_memalign(void** memory, std::size_t alignment, std::size_t bytes) noex
   *memory = aligned_alloc(alignment, bytes);
   return *memory != nullptr ? 0 : ENOMEM;
 }
+#endif
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
   using Lock = int (*)(pthread_mutex_t*);
