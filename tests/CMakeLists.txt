@@ -114,12 +114,17 @@ if(WEFT_BUILD_COMMAND)
   target_compile_definitions(command_tests PRIVATE $<$<BOOL:${WEFT_BUILD_ONNX}>:WEFT_HAS_IMPORTER>)
   add_dependencies(command_tests weft_command)
 
+  find_library(WEFT_CMARK_LIBRARY cmark-gfm REQUIRED)
+  find_library(WEFT_CMARK_TABLES_LIBRARY cmark-gfm-extensions REQUIRED)
+  set(markdown_parser ${WEFT_CMARK_TABLES_LIBRARY} ${WEFT_CMARK_LIBRARY})
+
   # The C++ examples of all the pages become one program, so the headers are compiled once.
   file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md ${PROJECT_SOURCE_DIR}/README.md)
   add_executable(extract_examples programs/extract_examples.cpp docs/markdown.cpp)
   weft_set_options(extract_examples)
   target_include_directories(extract_examples PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(extract_examples PRIVATE -O0)
+  target_link_libraries(extract_examples PRIVATE ${markdown_parser})
   add_custom_command(OUTPUT doc_examples.cpp
     COMMAND extract_examples doc_examples.cpp ${pages} DEPENDS extract_examples ${pages} VERBATIM)
   add_executable(doc_examples doc_examples.cpp)
@@ -128,7 +133,7 @@ if(WEFT_BUILD_COMMAND)
   target_compile_options(doc_examples PRIVATE -O0)
   set_target_properties(doc_examples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-  weft_add_tests(docs USES weft_test_main weft_test_support DEVICES cpu)
+  weft_add_tests(docs USES weft_test_main weft_test_support ${markdown_parser} DEVICES cpu)
   target_compile_definitions(docs_tests PRIVATE WEFT_SOURCE="${PROJECT_SOURCE_DIR}"
     WEFT_COMMAND="$<TARGET_FILE:weft_command>" DOC_EXAMPLES="$<TARGET_FILE:doc_examples>")
   add_dependencies(docs_tests weft_command doc_examples)

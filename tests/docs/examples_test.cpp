@@ -54,14 +54,48 @@ Lines untimed(Lines lines) {
   return lines;
 }
 
+Lines unindented(Lines lines) {
+  for (std::string& line : lines) line.erase(0, line.find_first_not_of(' '));
+  return lines;
+}
+
+// What the comments of a C++ example say that it prints.
+Lines promised_output(const CodeBlock& block) {
+  constexpr std::string_view promise = "// prints ";
+  Lines output;
+  for (const std::string& line : block.lines) {
+    if (const auto at = line.find(promise); at != std::string::npos)
+      output.push_back(line.substr(at + promise.size()));
+  }
+  return output;
+}
+
+// Why a block would escape its test; or nothing.
+std::string marking_fault(const CodeBlock& block) {
+  static const std::set<std::string> languages{"cmake", "console", "cpp", "python", "sh", "text", "weft"};
+  static const std::set<std::string> marks{"column", "file", "from", "run", "shows", "timed"};
+  if (!languages.contains(block.language))
+    return fmt::format("the language must be one of {}", fmt::join(languages, ", "));
+  for (const auto& [mark, value] : block.marks) {
+    if (!marks.contains(mark)) return "there is no mark " + mark;
+  }
+  if (block.language != "cpp") return "";
+  if (!block.marks.contains("file") && !block.marks.contains("from")) return "C++ needs file= or from=";
+  if (!promised_output(block).empty() && !block.marks.contains("run")) return "what prints needs run";
+  return "";
+}
+
 class Reader {
  public:
   Reader() { fs::create_symlink(WEFT_COMMAND, folder_ / "weft"); }
 
   void follow(const CodeBlock& block) {
+    CHECK(marking_fault(block) == "");
     if (!block.program().empty()) {
       fs::create_symlink(DOC_EXAMPLES, folder_ / block.program());
-      if (block.marks.contains("run")) expect_outcome(folder_.shell("./" + block.program()), 0, "");
+      if (block.marks.contains("run")) run_example(block);
+    } else if (block.marks.contains("from")) {
+      find_excerpt(block);
     } else if (block.marks.contains("file")) {
       std::ofstream(folder_ / block.marks.at("file")) << block.text();
     } else if (block.marks.contains("shows")) {
@@ -76,6 +110,18 @@ class Reader {
   }
 
  private:
+  void run_example(const CodeBlock& block) const {
+    const Outcome outcome = folder_.shell("./" + block.program());
+    CHECK(outcome.status == 0);
+    compare(block, promised_output(block), unindented(lines_of(std::istringstream(outcome.output))));
+  }
+
+  static void find_excerpt(const CodeBlock& block) {
+    const Lines source = unindented(lines_of(std::ifstream(fs::path(WEFT_SOURCE) / block.marks.at("from"))));
+    CHECK_MESSAGE(!std::ranges::search(source, unindented(block.lines)).empty(), "these lines are not in ",
+                  block.marks.at("from"));
+  }
+
   void follow_session(const CodeBlock& block) const {
     const auto is_command = [](const std::string& line) { return line.starts_with(prompt); };
     for (auto line = block.lines.begin(); line != block.lines.end();) {
@@ -100,20 +146,30 @@ class Reader {
 };
 
 TEST_CASE("the examples of every page do what the page shows") {
-  std::vector<fs::path> pages{WEFT_SOURCE "/README.md"};
-  for (const fs::path& path : fs::directory_iterator(WEFT_SOURCE "/docs")) {
-    if (path.extension() == ".md") pages.push_back(path);
-  }
   int marked = 0;
-  for (const fs::path& page : pages) {
+  for (const fs::path& page : manual_pages(WEFT_SOURCE)) {
     Reader reader;
-    for (const CodeBlock& block : read_code_blocks(page)) {
+    for (const CodeBlock& block : read_page(page).blocks) {
       INFO(page.filename().string(), ":", block.fence_line);
       reader.follow(block);
       marked += block.marks.empty() ? 0 : 1;
     }
   }
   CHECK(marked > 0);
+}
+
+TEST_CASE("a block that no test would see is noticed") {
+  const ScratchFolder folder;
+  const auto is_refused = [&](std::string_view text) {
+    std::ofstream(folder / "page.md") << text;
+    return !marking_fault(read_page(folder / "page.md").blocks.at(0)).empty();
+  };
+  CHECK(!is_refused("```cpp file=a.cpp run\nf();  // prints 1\n```"));
+  CHECK(is_refused("```cpp file=a.cpp\nf();  // prints 1\n```"));
+  CHECK(is_refused("- In a list:\n  ```cpp\n  f();\n  ```"));
+  CHECK(is_refused("```c++ file=a.cpp\nf();\n```"));
+  CHECK(is_refused("```cpp file=a.cpp rnu\nf();\n```"));
+  CHECK(is_refused("    f();"));
 }
 
 TEST_CASE("output fits what a page shows only where that leaves it open") {

@@ -2,12 +2,13 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 namespace weft::testing {
 
-/// A fenced block. docs/testing.md says what its marks mean.
+/// A block of code. docs/testing.md says what its marks mean.
 struct CodeBlock {
   std::string language;
   std::map<std::string, std::string> marks;  ///< The words after the language: `run`, or `file=a.cpp`.
@@ -20,7 +21,25 @@ struct CodeBlock {
   [[nodiscard]] std::string program() const;
 };
 
-/// The blocks of a page, in order. An unknown mark, or a block that never ends, is a std::runtime_error.
-std::vector<CodeBlock> read_code_blocks(const std::filesystem::path& page);
+/// Code in backticks, or the target of a link or an image.
+struct Span {
+  std::string text;
+  int line = 0;        ///< In the page.
+  std::string column;  ///< The heading of its column, if it is in a table.
+};
+
+/// What the tests need of a page, each in order.
+struct Page {
+  std::vector<CodeBlock> blocks;
+  std::vector<Span> code;
+  std::vector<Span> links;
+  std::set<std::string> anchors;  ///< Of its headings.
+};
+
+/// Reads a page as GitHub does. One that cannot be read is a std::runtime_error.
+Page read_page(const std::filesystem::path& path);
+
+/// The README and the pages under docs/, of the project in `root`.
+std::vector<std::filesystem::path> manual_pages(const std::filesystem::path& root);
 
 }  // namespace weft::testing

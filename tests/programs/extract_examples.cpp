@@ -3,12 +3,15 @@
 #include <fstream>
 #include <iostream>
 #include <sstream>
+#include <stdexcept>
 
 #include "tests/docs/markdown.h"
 
 namespace {
 
 using weft::testing::CodeBlock;
+using weft::testing::Page;
+using weft::testing::Span;
 
 constexpr const char* dispatch = R"(
 int main(int, char** argv) {
@@ -25,7 +28,7 @@ struct Source {
   std::ostringstream includes, examples, table;
 
   // The example keeps its own file name and line numbers, which weft's messages show.
-  void add(const CodeBlock& block) {
+  void add(const CodeBlock& block, const Page& page) {
     const bool is_whole = block.text().find("\nint main() {\n") != std::string::npos;
     const std::string scope = "example_" + block.program();
     examples << "namespace " << scope << " {\n" << (is_whole ? "" : "using namespace weft;\nvoid run() {\n");
@@ -38,8 +41,18 @@ struct Source {
       }
       examples << '\n';
     }
+    if (block.marks.contains("column")) add_column(block.marks.at("column"), page);
     examples << (is_whole ? "}\n" : "}\n}\n");
     table << "  {\"" << block.program() << "\", " << scope << "::run},\n";
+  }
+
+  void add_column(const std::string& heading, const Page& page) {
+    const auto size_before = examples.tellp();
+    for (const Span& code : page.code) {
+      if (code.column == heading)
+        examples << "#line " << code.line << " \"the table\"\nstatic_cast<void>(" << code.text << ");\n";
+    }
+    if (examples.tellp() == size_before) throw std::runtime_error("no table has the column " + heading);
   }
 };
 
@@ -48,9 +61,10 @@ struct Source {
 int main(int argc, char** argv) {
   try {
     Source source;
-    for (int page = 2; page < argc; ++page) {
-      for (const CodeBlock& block : weft::testing::read_code_blocks(argv[page])) {
-        if (!block.program().empty()) source.add(block);
+    for (int i = 2; i < argc; ++i) {
+      const Page page = weft::testing::read_page(argv[i]);
+      for (const CodeBlock& block : page.blocks) {
+        if (!block.program().empty()) source.add(block, page);
       }
     }
     std::ofstream out(argv[1]);
