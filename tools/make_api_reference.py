@@ -78,7 +78,9 @@ class Header:
         start, stop = begin["offset"], end["offset"] + end["tokLen"]
         first, last = (self.source.count(b"\n", 0, offset) for offset in (start, stop))
         text = " ".join(self.source[start:stop].decode().split())
-        above = comment_ending_at(self.lines, first, "///")
+        # The comment above an enumeration of one line is not that of each value.
+        shares_a_line = self.source[:start].rpartition(b"\n")[2].rstrip().endswith((b"{", b","))
+        above = "" if shares_a_line else comment_ending_at(self.lines, first, "///")
         return Entry(first + 1, text, above or self.lines[last].partition("///<")[2].strip())
 
     def introduction(self):
@@ -155,7 +157,7 @@ def entry_of(header, node):
         if is_special and not entry.comment:
             return None
         entry.text = without_body(entry.text)
-    entry.text = CALLERS_LINE.sub("", entry.text).replace("[[nodiscard]] ", "")
+    entry.text = CALLERS_LINE.sub("", entry.text).replace("[[nodiscard]] ", "").partition(" //")[0]
     return entry
 
 
