@@ -83,14 +83,17 @@ double working_accuracy(DType dtype);
 /// Seeded choices. The standard's distributions differ between libraries, so it uses none of them.
 class Random {
  public:
-  explicit Random(std::uint64_t seed) : engine_(seed) {}
+  /// The draw numbered `twisted`, if any, gives the next choice after the one that the seed has for it.
+  explicit Random(std::uint64_t seed, int twisted = -1) : engine_(seed), twisted_(twisted) {}
 
+  /// How many draws there have been.
+  [[nodiscard]] int draws() const { return draws_; }
   /// Any 64 bits.
-  std::int64_t bits() { return static_cast<std::int64_t>(engine_()); }
+  std::int64_t bits() { return static_cast<std::int64_t>(draw()); }
   /// From `low` to `high`, both included.
-  int between(int low, int high) { return low + static_cast<int>(engine_() % (high - low + 1)); }
+  int between(int low, int high) { return low + static_cast<int>(draw() % (high - low + 1)); }
   /// From 0 to below `count`.
-  int below(std::size_t count) { return static_cast<int>(engine_() % count); }
+  int below(std::size_t count) { return static_cast<int>(draw() % count); }
   /// True `percent` times in a hundred.
   bool chance(int percent) { return below(100) < percent; }
   /// An element of a container.
@@ -105,7 +108,11 @@ class Random {
   }
 
  private:
+  std::uint64_t draw() { return engine_() + (draws_++ == twisted_ ? 1 : 0); }
+
   std::mt19937_64 engine_;
+  int twisted_;
+  int draws_ = 0;
 };
 
 }  // namespace weft::testing

@@ -39,8 +39,9 @@ const Generator& choose_generator(Random& random) {
 const Generators& generators() {
   static const Generators all = [] {
     Generators rows;
-    for (const Generators& table : {elementwise_generators(), shape_generators(), reduction_generators(),
-                                    loop_generators(), carry_generators()}) {
+    for (const Generators& table :
+         {elementwise_generators(), shape_generators(), reduction_generators(), product_generators(),
+          loop_generators(), carry_generators(), transform_generators()}) {
       rows.insert(rows.end(), table.begin(), table.end());
     }
     return rows;
@@ -81,9 +82,11 @@ Bound approximated(Bound ideal, DType dtype) {
   return rounded(ideal, dtype);
 }
 
-Builder::Builder(std::uint64_t seed) : random_(seed) {
+Builder::Builder(std::uint64_t seed, int twisted) : random_(seed, twisted) {
+  if (random_.chance(30)) hazards_ = random_.among({Hazards::nan, Hazards::infinities});
   for (Extent& extent : changing_) {
-    for (std::int64_t& size : extent) size = random_.among({1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 33, 63, 64, 67});
+    for (std::int64_t& size : extent)
+      size = random_.among({1, 2, 3, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 67});
     // Only some are ever 0 or all start at 1: max and select refuse the one, and a first trial sets guards.
     if (random_.chance(40)) extent[random_.below(trial_count)] = 0;
     if (random_.chance(25)) extent[0] = 1;
@@ -94,6 +97,11 @@ Builder::Builder(std::uint64_t seed) : random_(seed) {
     const auto sizes = random_.among({std::array{70'001, 3, 1}, {4'099, 33, 2}, {515, 130, 3}, {97, 48, 40}});
     for (std::size_t i = 0; i < changing_.size(); ++i) changing_[i][trial] = sizes[i];
   }
+}
+
+std::function<Tensor(const Tensor&)> Builder::make_finite() const {
+  return
+      [hazards = hazards_](const Tensor& x) { return hazards == Hazards::none ? x : nan_to_num(x, 0, 0, 0); };
 }
 
 Extent Builder::random_extent() {
@@ -159,11 +167,16 @@ Value Builder::cast(const Value& value, DType dtype) {
   // Whole numbers that are alike round alike, and to whole numbers.
   Bound bound = value.exact() ? value.bound : rounded(value.bound, dtype);
   if (ir::is_float(dtype) && bound.magnitude > 2 / epsilon(dtype)) bound.magnitude *= 1 + epsilon(dtype);
+  if (hazards_ == Hazards::infinities && is_real(value) && !ir::is_float(dtype))
+    bound.magnitude = greatest(u64);
   return add({value}, [dtype](const Tensors& x) { return x[0].to(dtype); }, bound);
 }
 
 Values Builder::add_step(const Values& operands, const Function& record, const std::vector<Bound>& bounds) {
-  for (const Value& operand : operands) require_affordable(operand.shape);
+  for (const Value& operand : operands) {
+    require_affordable(operand.shape);
+    require(operand.exact() || hazards_ != Hazards::infinities);
+  }
   Values results(bounds.size());
   for (int trial = 0; trial < trial_count; ++trial) {
     Tensors tensors;

@@ -28,9 +28,13 @@ class Builder {
   using Filter = std::function<bool(const Value&)>;
   using Op = std::function<Tensor(const Tensors&)>;
 
-  explicit Builder(std::uint64_t seed);
+  /// The arguments are those of its Random.
+  Builder(std::uint64_t seed, int twisted);
 
-  Random& random() { return random_; }  ///< The source of every choice.
+  Random& random() { return random_; }                        ///< The source of every choice.
+  [[nodiscard]] Hazards hazards() const { return hazards_; }  ///< What any float may hold.
+  /// What makes a tensor finite, for an op whose result is otherwise unspecified. Mostly it records nothing.
+  [[nodiscard]] std::function<Tensor(const Tensor&)> make_finite() const;
   /// A size: one of the few that change from trial to trial, or a constant.
   Extent random_extent();
   /// Any dtype, but mostly the common ones.
@@ -82,6 +86,7 @@ class Builder {
   void require_affordable(const Extents& shape) const;
 
   Random random_;
+  Hazards hazards_ = Hazards::none;
   std::array<Extent, 3> changing_{};
   Scope scope_;
   int next_id_ = 0;

@@ -92,6 +92,7 @@ void round_halves(Builder& b) {
       [](X t) { return round(t[0] * 0.5); },
       [](X t) { return trunc(t[0] / 4); },
       [](X t) { return sign(t[0]); },
+      [](X t) { return relu(t[0]); },
   });
   b.add({x}, op, either(x.bound, {1}));
 }
@@ -118,6 +119,18 @@ void smooth_function(Builder& b) {
       {[](X t) { return gelu(t[0]); }, reach, 1.13},
       {[](X t) { return sigmoid(t[0]); }, 1, 0.25},
       {[](X t) { return logaddexp(t[0], 1); }, reach + 2, 1},
+      {[](X t) { return expm1(-abs(t[0])); }, 1, 1},
+      {[](X t) { return log2(maximum(t[0], 1)); }, std::log2(1 + reach), 1.45},
+      {[](X t) { return rsqrt(maximum(t[0], 1)); }, 1, 0.5},
+      {[](X t) { return tan(clip(t[0], -1, 1)); }, 1.6, 3.5},
+      {[](X t) { return asin(clip(t[0], -4, 4) / 8); }, 0.6, 0.15},
+      {[](X t) { return acos(clip(t[0], -4, 4) / 8); }, 2.1, 0.15},
+      {[](X t) { return sinh(clip(t[0], -2, 2)); }, 3.7, 3.8},
+      {[](X t) { return cosh(clip(t[0], -2, 2)); }, 3.8, 3.7},
+      {[](X t) { return lgamma(clip(t[0], 1, 5)); }, 3.2, 1.6},
+      {[](X t) { return pow(clip(t[0], 1, 3), 1.5); }, 5.2, 2.6},
+      {[](X t) { return atan2(t[0], 2); }, 1.6, 0.5},
+      {[](X t) { return silu(t[0]); }, reach, 1.1},
   });
   b.add({x}, f.op, approximated({f.magnitude, f.slope * x.bound.error}, x.dtype));
 }
@@ -148,6 +161,10 @@ void bitwise(Builder& b) {
     ops.emplace_back([](X t) { return left_shift(t[0], t[1] & 3); });
     ops.emplace_back([](X t) { return right_shift(t[0], t[1]); });
   }
+  if (is_number(x) && b.random().chance(15)) {
+    b.add({x, y}, [](X t) { return pow(t[0], t[1]); }, {greatest(u64)});
+    return;
+  }
   b.add({x, y}, b.random().among(ops), times(plus(either(x.bound, y.bound), {1}), {8}));
 }
 
@@ -163,6 +180,14 @@ void convert(Builder& b) {
   const DType dtype = b.random_dtype();
   require(dtype != x.dtype);
   b.cast(x, dtype);
+}
+
+void draw_random(Builder& b) {
+  const Value counters = b.pick([](const Value& v) { return ir::is_integer(v.dtype); });
+  const auto op = [seed = b.random().below(3), count = b.random().among({1, 3, 17})](X t) {
+    return floor(8 * rng::uniform(rng::fold_in(rng::key(seed), t[0]), {count}));
+  };
+  b.add({counters}, op, {8});
 }
 
 }  // namespace
@@ -183,11 +208,12 @@ Generators elementwise_generators() {
       {"divide_whole", 1, divide_whole},
       {"shrink_large", 4, shrink_large},
       {"round_halves", 1, round_halves},
-      {"smooth_function", 5, smooth_function},
+      {"smooth_function", 7, smooth_function},
       {"compare", 2, compare},
       {"bitwise", 2, bitwise},
       {"choose", 3, choose},
       {"convert", 4, convert},
+      {"draw_random", 2, draw_random},
   };
 }
 

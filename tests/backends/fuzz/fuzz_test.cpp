@@ -5,123 +5,19 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include <stdexcept>
 
 #include "tests/backends/batch.h"
+#include "tests/backends/fuzz/compare.h"
 #include "tests/backends/fuzz/generators.h"
+#include "tests/backends/recordable_ops.h"
 #include "tests/backends/through_text.h"
+#include "tests/support/process.h"
 
 // WEFT_FUZZ_SEED sets the first seed and WEFT_FUZZ_COUNT the number of programs.
 namespace weft::testing::fuzz {
 namespace {
 
 constexpr std::uint64_t default_count = 150;
-
-// An input's data and marks depend on its own id, so they stay the same when the program is cut short.
-Random random_for(const Program& program, const Value& input, int purpose) {
-  return Random((program.seed << 24) + (static_cast<std::uint64_t>(input.id) << 4) + purpose);
-}
-
-HostTensor make_input(const Program& program, const Value& input, int trial) {
-  Random random = random_for(program, input, trial);
-  const bool small = input.bound.magnitude <= 4 || (!ir::is_signed_integer(input.dtype) && random.chance(70));
-  const int least = ir::is_float(input.dtype) || ir::is_signed_integer(input.dtype) ? -4 : 0;
-  const int most = input.dtype == bool_ ? 1 : 4;
-  return HostTensor::generate(input.dtype, sizes_in(input.shape, trial), [&] {
-    return ir::Literal::from_int(small ? random.between(least, most) : random.bits());
-  });
-}
-
-Tensor mark(const Program& program, const Value& input, Tensor tensor) {
-  Random random = random_for(program, input, trial_count);
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    const bool changes = input.shape[axis] != constant(input.shape[axis][0]);
-    if (changes && random.chance(program.marked_percent)) tensor = dynamic(tensor, axis, "n");
-  }
-  return tensor;
-}
-
-// The tolerance rests on the bounds, so a generator that understates one must not go unnoticed.
-bool keeps(const HostTensor& output, Bound bound) {
-  return std::ranges::all_of(output.elements, [&](ir::Literal element) {
-    const double value = element.to_double();
-    return std::abs(value) <= bound.magnitude && (bound.error > 0 || value == std::floor(value));
-  });
-}
-
-Tolerance within_error(double error) {
-  return [error](ir::Literal a, ir::Literal b) {
-    return ir::is_float(a.dtype) && std::abs(a.to_double() - b.to_double()) <= error;
-  };
-}
-
-// Compares the two devices in one trial. The interpreter gets neither marks nor jit, so it checks those too.
-std::string run_trial(const Program& program, const Function& compiled, const FreshCache& cache, int trial) {
-  const Block& main = program.main;
-  HostTensors inputs;
-  for (const Value& input : main.parameters) inputs.push_back(make_input(program, input, trial));
-  const auto upload = [&](bool with_marks) {
-    Tensors tensors;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Tensor plain = inputs[i].upload();
-      tensors.push_back(with_marks ? mark(program, main.parameters[i], plain) : plain);
-    }
-    return tensors;
-  };
-
-  const Device device = default_device();
-  const OnDevice oracle(Device::reference());
-  const HostTensors want = cache.evaluate(main.record(upload(false)));
-  const OnDevice tested(device);
-  std::string problem;
-  try {
-    const HostTensors got = cache.evaluate(compiled(upload(true)));
-    for (std::size_t i = 0; i < want.size() && problem.empty(); ++i) {
-      if (!keeps(want[i], main.results[i].bound)) throw std::logic_error("a generator's bound does not hold");
-      const double error = main.results[i].bound.error;
-      problem = difference(got[i], want[i], within_error(error));
-      if (!problem.empty()) problem = fmt::format("output {}: {} within {}", i, problem, error);
-    }
-  } catch (const std::exception& error) {
-    problem = error.what();
-  }
-  if (problem.empty()) return {};
-
-  std::string history;
-  for (int earlier = 0; earlier <= trial; ++earlier) {
-    history += fmt::format("\ninputs of trial {}:", earlier);
-    for (const Value& input : main.parameters) {
-      history += " " + HostTensor{input.dtype, sizes_in(input.shape, earlier)}.type();
-    }
-  }
-  return fmt::format("{}{}{}\n{}", problem, program.jitted ? "\nunder jit" : "", history,
-                     dump(main.record(upload(true))));
-}
-
-// Runs all trials through one cache, and describes the first that goes wrong.
-std::string find_failure(const Program& program) {
-  const auto record = [&](const Tensors& inputs) { return program.main.record(inputs); };
-  const Function compiled = program.jitted ? Function(jit(record)) : Function(record);
-  const FreshCache cache;
-  for (int trial = 0; trial < trial_count; ++trial) {
-    if (std::string failure = run_trial(program, compiled, cache, trial); !failure.empty()) return failure;
-  }
-  return {};
-}
-
-// The failure of the first value that goes wrong as the only output, or else the whole program's.
-std::string shrink(const Program& program, const std::string& whole_failure) {
-  std::vector<Step> steps;
-  for (const Step& step : program.main.steps) {
-    steps.push_back(step);
-    for (const Value& result : step.results) {
-      Program shorter = program;
-      shorter.main = Block::enclose({}, steps, {result});
-      if (std::string failure = find_failure(shorter); !failure.empty()) return failure;
-    }
-  }
-  return whole_failure;
-}
 
 // For each floating input, the derivative of a weighted sum of the floating outputs along one direction in
 // that input: by reverse mode if `reverse`, and else by forward mode. The magnitude of each one's terms
@@ -150,9 +46,7 @@ Tensors slopes(const Block& main, const Tensors& inputs, bool reverse) {
 
 // An unbounded loop has no gradient, and in f16 or bf16 the two modes round too differently to compare.
 bool has_comparable_slopes(const Program& program) {
-  Tensors inputs;
-  for (const Value& input : program.main.parameters) inputs.push_back(make_input(program, input, 0).upload());
-  const std::string text = dump(program.main.record(inputs));
+  const std::string text = dump(program.main.record(program.inputs(0, false)));
   return text.find("while_loop") == std::string::npos && text.find("f16") == std::string::npos;
 }
 
@@ -162,18 +56,10 @@ void check_slopes(const Program& program) {
   const Function compiled = program.jitted ? Function(jit(reverse)) : Function(reverse);
   const FreshCache cache;
   for (int trial = 0; trial < 3; ++trial) {
-    const auto upload = [&](bool with_marks) {
-      Tensors tensors;
-      for (const Value& input : program.main.parameters) {
-        const Tensor plain = make_input(program, input, trial).upload();
-        tensors.push_back(with_marks ? mark(program, input, plain) : plain);
-      }
-      return tensors;
-    };
     const OnDevice oracle(Device::reference());
-    const HostTensors want = cache.evaluate(slopes(program.main, upload(false), false));
+    const HostTensors want = cache.evaluate(slopes(program.main, program.inputs(trial, false), false));
     const OnDevice tested(Device::cpu());
-    const HostTensors got = cache.evaluate(compiled(upload(true)));
+    const HostTensors got = cache.evaluate(compiled(program.inputs(trial, true)));
     for (std::size_t i = 0; i < want.size(); i += 2) {
       const double gap = got[i].elements[0].to_double() - want[i].elements[0].to_double();
       CHECK_MESSAGE(std::abs(gap) <= 1e-3 * (1 + got[i + 1].elements[0].to_double()), "trial ", trial,
@@ -192,9 +78,9 @@ void check_mapped(const Program& program) {
   Batch batch{{}, static_cast<std::uint64_t>(random.bits()) | (1U << (random.below(inputs.size()) % 32))};
   for (Program item = program; std::ssize(batch.items) < count; item.seed += 1U << 20) {
     HostTensors& arguments = batch.items.emplace_back();
-    for (const Value& input : inputs) arguments.push_back(make_input(item, input, trial));
+    for (const Value& input : inputs) arguments.push_back(item.data(input, trial));
   }
-  const Function record = [&](const Tensors& arguments) { return program.main.record(arguments); };
+  const Function record = program.function();
   const std::vector<HostTensors> want = batch.one_by_one(record);
 
   Function mapped = batch.map(record);
@@ -219,8 +105,10 @@ TEST_SUITE("random programs") {
       // A subcase's name is printed even after a crash.
       SUBCASE(fmt::format("WEFT_FUZZ_SEED={} WEFT_FUZZ_COUNT=1", seed).c_str()) {
         const Program program = generate_program(seed);
-        const std::string failure = find_failure(program);
-        CHECK_MESSAGE(failure.empty(), shrink(program, failure));
+        const auto failure =
+            find_failure(program, seed % 4 == 0 ? std::optional(make_twin(program)) : std::nullopt);
+        CHECK_MESSAGE(!failure,
+                      report(shrink(*failure), std::filesystem::absolute(fmt::format("fuzz-{}", seed))));
       }
     }
   }
@@ -229,7 +117,8 @@ TEST_SUITE("random programs") {
     const std::uint64_t first = setting("WEFT_FUZZ_SEED", 1);
     for (std::uint64_t seed = first; seed < first + setting("WEFT_FUZZ_COUNT", default_count / 2); ++seed) {
       SUBCASE(fmt::format("WEFT_FUZZ_SEED={} WEFT_FUZZ_COUNT=1", seed).c_str()) {
-        const Program program = generate_program(seed);
+        Program program = generate_program(seed);
+        program.hazards = Hazards::none;
         if (has_comparable_slopes(program)) CHECK_NOTHROW(check_slopes(program));
       }
     }
@@ -251,13 +140,9 @@ TEST_SUITE("random programs") {
     for (std::uint64_t seed = first; seed < first + setting("WEFT_FUZZ_COUNT", default_count); ++seed) {
       INFO("WEFT_FUZZ_SEED=", seed);
       const Program program = generate_program(seed);
-      const Function record = [&](const Tensors& inputs) { return program.main.record(inputs); };
+      const Function record = program.function();
       const auto inputs_of = [&](std::uint64_t trial) {
-        Tensors inputs;
-        for (const Value& input : program.main.parameters)
-          inputs.push_back(mark(program, input,
-                                make_input(program, input, static_cast<int>(trial % trial_count)).upload()));
-        return inputs;
+        return program.inputs(static_cast<int>(trial % trial_count), true);
       };
       const Tensors examples = inputs_of(seed);
       const Function again = through_text(record, examples);
@@ -282,6 +167,43 @@ TEST_SUITE("random programs") {
     for (const Generator& generator : generators())
       CHECK_MESSAGE(used.contains(generator.name), generator.name);
     CHECK(dtypes.size() == all_dtypes.size());
+  }
+
+  TEST_CASE("random programs hold every op that a user can record") {
+    std::vector<ir::Op> missing = recordable_ops();
+    for (std::uint64_t seed = 1; seed <= 20 * default_count && !missing.empty(); ++seed) {
+      const std::string text = generate_program(seed).spelling();
+      std::erase_if(missing, [&](ir::Op op) { return holds(text, op); });
+    }
+    for (const ir::Op op : missing) FAIL_CHECK("no program holds ", ir::info(op).name);
+    CHECK(missing.empty());
+  }
+
+  TEST_CASE("a failure shrinks to the step that causes it, in files that read back") {
+    Program program = generate_program(7);
+    REQUIRE(program.main.steps.size() > 2);
+    // This step differs between the devices, and a right one follows it.
+    const Value cause{1'000'000, i64, program.main.results.front().shape, {9}};
+    const Value effect{1'000'001, i64, cause.shape, {10}};
+    const auto faulty = [](X t) {
+      return Tensors{zeros_like(t[0], i64) + (default_device() == Device::reference() ? 7 : 9)};
+    };
+    program.main.steps.push_back({{program.main.results.front()}, {cause}, faulty});
+    program.main.steps.push_back({{cause}, {effect}, [](X t) { return Tensors{t[0] + 1}; }});
+    program.main.results.push_back(effect);
+
+    const OnDevice tested(Device::cpu());
+    const std::optional<Failure> failure = find_failure(program, generate_program(8));
+    REQUIRE(failure);
+    const Failure least = shrink(*failure);  // NOLINT(bugprone-unchecked-optional-access)
+    CHECK(!least.twin);
+    REQUIRE(least.program.main.steps.size() == 1);
+    CHECK(least.program.main.results.front().id == cause.id);
+
+    const ScratchFolder folder;
+    CHECK(report(least, folder / "least").find("is 9, not 7") != std::string::npos);
+    const auto outputs = weft::Program::load(folder / "least.weft")(load_all(folder / "least.safetensors"));
+    CHECK(max(outputs.at("t000")).item<int>() == 9);
   }
 }
 

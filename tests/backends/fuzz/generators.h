@@ -18,9 +18,11 @@ using Generators = std::vector<Generator>;
 
 Generators elementwise_generators();  ///< Arithmetic, functions, logic and casts.
 Generators shape_generators();        ///< Sources, views and moves.
-Generators reduction_generators();    ///< Reductions, functions of rows, products and windows.
+Generators reduction_generators();    ///< Reductions, sorts, scatters and functions of rows.
+Generators product_generators();      ///< Products, attention, windows and square matrices.
 Generators loop_generators();         ///< scan, fold, while_loop and cond, on any body, and prefixes.
 Generators carry_generators();        ///< Loops whose carries share, reread and overwrite memory.
+Generators transform_generators();    ///< jit, vmap and rules for gradients, inside a program.
 /// All the tables.
 const Generators& generators();
 
@@ -45,6 +47,9 @@ inline Bound plus(Bound a, Bound b) { return {a.magnitude + b.magnitude, a.error
 inline Bound times(Bound a, Bound b) {
   return {a.magnitude * b.magnitude, (a.magnitude * b.error) + (a.error * b.magnitude)};
 }
+
+/// The bound of a sum of `count` terms, which the half types take in f32.
+Bound summed(Bound term, double count, DType dtype, double relative_error);
 
 /// Brings an exact value within `limit`, so that later steps stay exact too.
 Value confine(Builder& b, const Value& x, int limit);

@@ -201,7 +201,9 @@ void prefix(Builder& b) {
   if (b.random().chance(40)) {
     b.add({x}, [=](X t) { return cumsum(t[0], axis); }, total);
   } else if (b.random().chance(30)) {
-    b.add({x}, [=](X t) { return cummax(t[0], axis); }, x.bound);
+    b.add({x}, [=](X t) { return options.reverse ? cummin(t[0], axis) : cummax(t[0], axis); }, x.bound);
+  } else if (!is_real(x) && b.random().chance(30)) {
+    b.add({x}, [=](X t) { return cumprod(t[0], axis); }, {greatest(u64)});
   } else {
     b.add({x}, [=](X t) { return associative_scan(latest_positive, t[0], options); }, x.bound);
   }

@@ -53,8 +53,18 @@ struct Block {
 
   /// The block whose parameters are `declared`, and then whatever else the steps and results need.
   static Block enclose(Values declared, std::vector<Step> steps, Values results);
+  /// The same results, without the steps and the parameters that they do not need.
+  [[nodiscard]] Block pruned() const;
   /// Records the steps on one tensor for each parameter.
   [[nodiscard]] Tensors record(const Tensors& arguments) const;
+};
+
+/// What a program's floating inputs may hold besides small whole numbers. A Bound is about the finite
+/// elements.
+enum class Hazards : std::uint8_t {
+  none,
+  nan,
+  infinities,  ///< And NaN. Every operand is then exact, or the sign of its rounding could pick an infinity.
 };
 
 /// A block and the way to run it.
@@ -63,10 +73,25 @@ struct Program {
   Block main;
   int marked_percent = 0;  ///< The share of the inputs' changing axes that go through dynamic().
   bool jitted = false;
-  std::vector<std::string_view> generators;  ///< Those that made its steps.
+  Hazards hazards = Hazards::none;
+  std::vector<std::string_view> generators{};  ///< Those that made its steps.
+  int draws = 0;                               ///< How many choices that took.
+
+  /// The data of an input in one trial. It depends on the input's id, so it outlasts the removal of others.
+  [[nodiscard]] HostTensor data(const Value& input, int trial) const;
+  /// All inputs on the default device. With `marks`, some of their changing axes go through dynamic().
+  [[nodiscard]] Tensors inputs(int trial, bool marks) const;
+  /// What records `main`, without jit.
+  [[nodiscard]] Function function() const;
+  /// Its graph as text, at the sizes of one trial.
+  [[nodiscard]] std::string spelling() const;
 };
 
-/// The program of `seed`.
-Program generate_program(std::uint64_t seed);
+/// The program of `seed`, but for the choice numbered `twisted`.
+Program generate_program(std::uint64_t seed, int twisted = -1);
+
+/// A program that a careless cache key would take for `program`: one choice differs, or two inputs are the
+/// same tensor, or the outputs are fewer or in another order.
+Program make_twin(const Program& program);
 
 }  // namespace weft::testing::fuzz

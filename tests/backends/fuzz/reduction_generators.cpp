@@ -8,15 +8,6 @@
 namespace weft::testing::fuzz {
 namespace {
 
-// The bound of a sum of `count` terms, which the half types take in f32.
-Bound summed(Bound term, double count, DType dtype, double relative_error) {
-  Bound total = times(term, {count});
-  if (ir::is_float(dtype) && rounded(total, dtype == f64 ? f64 : f32).error > 0) {
-    total.error += relative_error * total.magnitude;
-  }
-  return rounded(total, dtype);
-}
-
 void reduce(Builder& b) {
   const Value x = b.pick(has_axes);
   std::vector<int> axes;
@@ -75,7 +66,13 @@ void put_in_order(Builder& b) {
   const Value x = b.pick([](const Value& v) { return has_axes(v) && v.exact(); });
   const int axis = b.random().below(x.rank());
   const SortOptions options{.descending = b.random().chance(50)};
-  if (b.random().chance(50)) {
+  if (b.random().chance(25)) {
+    const auto op = [=](X t) {
+      const auto [values, positions] = topk(t[0], minimum(t[0].shape(axis), Dim(3)), axis);
+      return Tensors{values, positions};
+    };
+    b.add_step({x}, op, {x.bound, {longest(x.shape[axis])}});
+  } else if (b.random().chance(50)) {
     b.add({x}, [=](X t) { return sort(t[0], axis, options); }, x.bound);
   } else {
     b.add({x}, [=](X t) { return argsort(t[0], axis, options); }, {longest(x.shape[axis])});
@@ -95,17 +92,20 @@ void scatter_into(Builder& b) {
   const bool overwrites = !whole_slices && b.random().chance(30);
   const Value numbers = exactly(i64, whole_slices ? Extents{shape[axis]} : shape);
   const Value source = exactly(x.dtype, shape);
-  const Reduce how = b.random().among({Reduce::sum, Reduce::amax, Reduce::amin});
+  // A product or a mean of floats would not be exact.
+  const Reduce how = is_real(x) || b.random().chance(60)
+                         ? b.random().among({Reduce::sum, Reduce::amax, Reduce::amin})
+                         : b.random().among({Reduce::prod, Reduce::mean});
   const ScatterOptions options{.include_self = b.random().chance(60)};
   const auto op = [=](X t) {
     const Tensor index = remainder(t[1], t[0].shape(axis));
     if (overwrites) return scatter(t[0], axis, index, t[2]);
     return (whole_slices ? index_reduce : scatter_reduce)(t[0], axis, index, t[2], how, options);
   };
-  const double terms = how == Reduce::sum ? longest(shape[axis]) + 1 : 1;
+  const double terms = how == Reduce::amax || how == Reduce::amin ? 1 : longest(shape[axis]) + 1;
   const Bound bound = rounded(times(either(x.bound, source.bound), {terms}), x.dtype);
   require(bound.error == 0);
-  b.add({x, numbers, source}, op, bound);
+  b.add({x, numbers, source}, op, how == Reduce::prod ? Bound{greatest(u64)} : bound);
 }
 
 void soften(Builder& b) {
@@ -128,70 +128,21 @@ void normalise(Builder& b) {
   const Value gain = b.partner(x.dtype, fits, row);
   const Value bias = b.partner(x.dtype, fits, row);
   const Bound bound = plus(times({std::sqrt(longest(row[0]))}, gain.bound), bias.bound);
-  b.add({x, gain, bias}, [](X t) { return layer_norm(t[0], t[1], t[2]); }, approximated(bound, x.dtype));
-}
-
-void multiply_matrices(Builder& b) {
-  const Value x = b.pick([](const Value& v) { return has_axes(v) && is_number(v); });
-  const Extent inner = x.shape.back();
-  Extents shape{inner};
-  if (b.random().chance(85)) shape.push_back(b.random_extent());
-  if (shape.size() == 2 && x.rank() > 2 && b.random().chance(50)) {
-    const Extents batch = b.narrowed({x.shape.begin(), x.shape.end() - 2});
-    shape.insert(shape.begin(), batch.begin(), batch.end());
-  }
-  // The right side is often stored the other way round, as a layer's weights are.
-  const bool turned = shape.size() > 1 && b.random().chance(40);
-  if (turned) std::swap(shape.rbegin()[0], shape.rbegin()[1]);
-  const auto fits = [&](const Value& v) { return v.rank() > 1 && v.shape.rbegin()[turned ? 0 : 1] == inner; };
-  const Value y = b.partner(x.dtype, fits, shape);
-
-  // Each addition may round, in whatever order they come.
-  const double count = longest(inner);
-  const Bound bound =
-      summed(times(x.bound, y.bound), count, x.dtype, count * epsilon(x.dtype == f64 ? f64 : f32));
-  b.add({x, y}, [=](X t) { return matmul(t[0], turned ? matrix_transpose(t[1]) : t[1]); }, bound);
-}
-
-bool is_image(const Value& value) { return value.rank() == 3 || value.rank() == 4; }
-
-Pair random_pair(Builder& b, int low, int high) {
-  return {b.random().between(low, high), b.random().between(low, high)};
-}
-
-void slide_filters(Builder& b) {
-  const Value x = b.pick([](const Value& v) { return is_image(v) && is_number(v); });
-  const Pair window = random_pair(b, 1, 3);
-  const Conv2dOptions options{random_pair(b, 1, 2), random_pair(b, 0, 2), random_pair(b, 1, 2),
-                              b.random().among({1, 1, 1, 2})};
-  Extents shape{b.random_extent(), x.shape.rbegin()[2], constant(window.height), constant(window.width)};
-  for (std::int64_t& channels : shape[1]) channels /= options.groups;
-  const Value filters = b.partner(x.dtype, [&](const Value& v) { return v.shape == shape; }, shape);
-
-  const double count = longest(shape[1]) * window.height * window.width;
-  const Bound bound =
-      summed(times(x.bound, filters.bound), count, x.dtype, count * epsilon(x.dtype == f64 ? f64 : f32));
-  b.add({x, filters}, [=](X t) { return conv2d(t[0], t[1], options); }, bound);
-}
-
-void pool_windows(Builder& b) {
-  const Value x = b.pick(is_image);
-  const Pair window = random_pair(b, 1, 3);
-  const Pair stride = random_pair(b, 1, 3);
-  const Pair padding{b.random().between(0, window.height / 2), b.random().between(0, window.width / 2)};
-  const bool ceil_mode = b.random().chance(50);
-  if (is_real(x) && b.random().chance(50)) {
-    const AvgPool2dOptions options{stride, padding, ceil_mode, b.random().chance(50)};
-    b.add({x}, [=](X t) { return avg_pool2d(t[0], window, options); }, approximated(x.bound, x.dtype));
-  } else {
-    // With dilation too, a window could miss the input, and the bound would not hold.
-    const Pair dilation = padding.height + padding.width == 0 ? random_pair(b, 1, 2) : 1;
-    const MaxPool2dOptions options{stride, padding, dilation, ceil_mode};
-    b.add({x}, [=](X t) { return max_pool2d(t[0], window, options); }, x.bound);
-  }
+  const auto op = [is_centred = b.random().chance(60)](X t) {
+    return is_centred ? layer_norm(t[0], t[1], t[2]) : rms_norm(t[0], t[1]);
+  };
+  b.add({x, gain, bias}, op, approximated(bound, x.dtype));
 }
 
 }  // namespace
+
+Bound summed(Bound term, double count, DType dtype, double relative_error) {
+  Bound total = times(term, {count});
+  if (ir::is_float(dtype) && rounded(total, dtype == f64 ? f64 : f32).error > 0) {
+    total.error += relative_error * total.magnitude;
+  }
+  return rounded(total, dtype);
+}
 
 Generators reduction_generators() {
   return {
@@ -201,9 +152,6 @@ Generators reduction_generators() {
       {"scatter_into", 6, scatter_into},
       {"soften", 4, soften},
       {"normalise", 2, normalise},
-      {"multiply_matrices", 8, multiply_matrices},
-      {"slide_filters", 8, slide_filters},
-      {"pool_windows", 6, pool_windows},
   };
 }
 

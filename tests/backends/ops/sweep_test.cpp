@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 #include <weft/weft.h>
 
-#include "ir/op.h"
 #include "tests/backends/ops/cases.h"
+#include "tests/backends/recordable_ops.h"
 #include "tests/backends/through_text.h"
 
 // Each case is a subcase, so `-sc=softmax` runs one.
@@ -106,19 +106,8 @@ TEST_SUITE("ops") {
     for (const OpCase& op : op_cases()) {
       for (const DType dtype : op.dtypes) text += dump(op(make_inputs(op, dtype, 'n', 7, false)));
     }
-    constexpr std::array every_op{
-#define WEFT_OP(name, ...) ir::Op::name,
-#include "ir/ops.def"
-#undef WEFT_OP
-    };
-    for (const ir::Op op : every_op) {
-      // Only passes make copy, fma and any_item. A dump shows a call inlined; the case "jit" records one.
-      if (op == ir::Op::copy || op == ir::Op::fma || op == ir::Op::any_item || op == ir::Op::call ||
-          ir::is_planner_only(op))
-        continue;
-      const std::string name(ir::info(op).name);
-      CHECK_MESSAGE(text.find(" = " + name + " ") != std::string::npos, "no case records ", name);
-    }
+    for (const ir::Op op : recordable_ops())
+      CHECK_MESSAGE(holds(text, op), "no case records ", ir::info(op).name);
   }
 }
 
