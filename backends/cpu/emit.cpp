@@ -1,4 +1,4 @@
-// Kernel IR to LLVM IR. A loop in lanes is widened here, so nothing is left to LLVM's vectoriser.
+// Kernel IR to LLVM IR, statement by statement.
 #include "backends/cpu/emit.h"
 
 #include <llvm/Analysis/VectorUtils.h>
@@ -8,7 +8,8 @@
 #include <bit>
 #include <cstddef>
 
-#include "backends/cpu/lanes.h"
+#include "backends/cpu/kernel_function.h"
+#include "backends/cpu/lane_loop.h"
 #include "backends/cpu/overlap.h"
 #include "backends/cpu/runs.h"
 #include "ir/diagnostics.h"
@@ -20,27 +21,13 @@ namespace kernel = jit::kernel;
 using ir::Size;
 using llvm::BasicBlock;
 using llvm::Value;
-using Values = std::vector<Value*>;
 
 // Local arrays of constant size go on the stack, where they can become registers, up to this many bytes in
 // all.
 constexpr std::int64_t stack_bytes = 64 << 10;
-// A constant extent of up to this many registers is one vector: no loop, and no masked access.
-constexpr std::int64_t longest_single_vector = 4;
 
 // How many registers of one elementary function run together. More would spill.
 constexpr std::size_t overlapped_registers = 4;
-
-// The parameters of the tile function that come before the kernel's arguments.
-enum Parameter : std::uint8_t {
-  sizes_parameter,
-  begin_parameter,
-  end_parameter,
-  scratch_parameter,
-  failure_parameter,
-  cancelled_parameter,
-  first_argument
-};
 
 // Whether `statements` test `size` for being 0.
 bool tests_for_zero(const kernel::Block& statements, const Size& size) {
@@ -93,7 +80,7 @@ class Emitter {
 
   void operator()(const kernel::Number& number) {
     const DType dtype = kernel_.dtype(number.result);
-    reg(number.result) = from_bits(lanes_.value(number.bits), dtype);
+    reg(number.result) = emit_from_bits(ops_, lanes_.value(number.bits), dtype);
   }
 
   void operator()(const kernel::Compute& compute) {
@@ -155,8 +142,8 @@ class Emitter {
   void operator()(const kernel::Bind& bind) { lanes_.bind(bind.symbol, reg(bind.value)); }
 
   void operator()(const kernel::Fail& fail) {
-    BasicBlock* failed = new_block("failed");
-    BasicBlock* passed = new_block("passed");
+    BasicBlock* failed = flow_.new_block("failed");
+    BasicBlock* passed = flow_.new_block("passed");
     builder_.CreateCondBr(lanes_.any(reg(fail.failed)), failed, passed);
     builder_.SetInsertPoint(failed);
     const auto report = [&](std::size_t offset, Value* value) {
@@ -183,10 +170,12 @@ class Emitter {
                               : reg(std::get<kernel::Reg>(branch.condition));
     };
     if (branch.result.id < 0) {
-      choose(lanes_.any(condition()), arm);
+      flow_.choose(lanes_.any(condition()), arm);
       return;
     }
-    const auto lane_by_lane = [&] { return choose_by_lane(condition(), kernel_.dtype(branch.result), arm); };
+    const auto lane_by_lane = [&] {
+      return flow_.choose_by_lane(condition(), kernel_.dtype(branch.result), arm);
+    };
     const auto ends = index != nullptr ? lanes_.ends_of_run(*index) : std::nullopt;
     if (!ends) {
       reg(branch.result) = lane_by_lane();
@@ -196,19 +185,22 @@ class Emitter {
     Value* first = builder_.CreateIsNeg(ends->first);
     Value* same = builder_.CreateICmpEQ(first, builder_.CreateIsNeg(ends->second));
     reg(branch.result) =
-        choose(same, [&](bool agree) { return agree ? choose(first, arm) : lane_by_lane(); });
+        flow_.choose(same, [&](bool agree) { return agree ? flow_.choose(first, arm) : lane_by_lane(); });
   }
 
   void operator()(const kernel::Loop& loop) {
     Values totals;
     for (const kernel::Accumulator& sum : loop.accumulators) totals.push_back(lanes_.widen(reg(sum.initial)));
-    totals = loop.lanes > 1 ? run_in_lanes(loop, std::move(totals)) : run_in_order(loop, std::move(totals));
+    const auto iteration = [&](Value* index, const Values& current) { return iterate(loop, index, current); };
+    totals = loop.lanes > 1
+                 ? emit_lane_loop({ops_, lanes_, flow_}, kernel_, loop, std::move(totals), iteration)
+                 : run_in_order(loop, std::move(totals));
     for (std::size_t i = 0; i < totals.size(); ++i) reg(loop.accumulators[i].result) = totals[i];
   }
 
   void operator()(const kernel::While& loop) {
     BasicBlock* before = builder_.GetInsertBlock();
-    BasicBlock* head = new_block("while");
+    BasicBlock* head = flow_.new_block("while");
     builder_.CreateBr(head);
     builder_.SetInsertPoint(head);
     llvm::PHINode* index = builder_.CreatePHI(builder_.getInt64Ty(), 2);
@@ -216,7 +208,7 @@ class Emitter {
     lanes_.bind(loop.index, index);
     block(loop.test);
 
-    BasicBlock* body = new_block("do");
+    BasicBlock* body = flow_.new_block("do");
     BasicBlock* after = BasicBlock::Create(function_.getContext(), "done");
     // Volatile, since an atomic load would keep LLVM from hoisting any other.
     Value* cancelled = builder_.CreateLoad(builder_.getInt8Ty(), function_.getArg(cancelled_parameter), true);
@@ -231,17 +223,7 @@ class Emitter {
   }
 
  private:
-  using Iteration = std::function<Values(Value* index, const Values& current)>;
-
-  static bool is_vector(const Value* value) { return value->getType()->isVectorTy(); }
-  static unsigned width_of(const Value* vector) {
-    return llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
-  }
-
   Value*& reg(kernel::Reg reg) { return registers_[reg.id]; }
-  BasicBlock* new_block(const char* name) {
-    return BasicBlock::Create(function_.getContext(), name, &function_);
-  }
 
   void block(const kernel::Block& statements) {
     const std::size_t lanes_in_flight = overlapped_registers * ops_.unit.bytes / sizeof(float);
@@ -278,11 +260,6 @@ class Emitter {
     return true;
   }
 
-  Value* from_bits(Value* bits, DType dtype) {
-    if (!ir::is_float(dtype)) return emit_cast(ops_, bits, i64, dtype);
-    return emit_cast(ops_, builder_.CreateBitCast(bits, builder_.getDoubleTy()), f64, dtype);
-  }
-
   // Counts through the tiles as an odometer does, so that only the first takes a division.
   void grid() {
     if (kernel_.grid.empty()) return block(kernel_.body);
@@ -294,99 +271,21 @@ class Emitter {
       first[axis - 1] = builder_.CreateUDiv(first[axis], extents[axis]);
       first[axis] = builder_.CreateURem(first[axis], extents[axis]);
     }
-    repeat(function_.getArg(begin_parameter), function_.getArg(end_parameter), 1, first,
-           [&](Value*, Values point) {
-             for (std::size_t axis = 0; axis < rank; ++axis)
-               lanes_.bind(kernel_.grid[axis].index, point[axis]);
-             block(kernel_.body);
-             Value* carry = builder_.getTrue();
-             for (std::size_t axis = rank; axis-- > 0;) {
-               point[axis] =
-                   builder_.CreateAdd(point[axis], builder_.CreateZExt(carry, builder_.getInt64Ty()));
-               if (axis == 0) break;
-               carry = builder_.CreateICmpEQ(point[axis], extents[axis]);
-               point[axis] = builder_.CreateSelect(carry, builder_.getInt64(0), point[axis]);
-             }
-             return point;
-           });
-  }
-
-  // A real branch, of which `arm(true)` and `arm(false)` emit the two sides.
-  Value* choose(Value* condition, const std::function<Value*(bool)>& arm) {
-    std::array blocks{new_block("no"), new_block("yes")};
-    builder_.CreateCondBr(condition, blocks[1], blocks[0]);
-    std::array<Value*, 2> values{};
-    for (const int side : {1, 0}) {
-      builder_.SetInsertPoint(blocks[side]);
-      values[side] = arm(side == 1);
-      blocks[side] = builder_.GetInsertBlock();
-    }
-    const bool varying = std::ranges::any_of(values, is_vector);
-    BasicBlock* join = new_block("join");
-    for (const int side : {1, 0}) {
-      builder_.SetInsertPoint(blocks[side]);
-      if (varying) values[side] = lanes_.widen(values[side]);
-      builder_.CreateBr(join);
-    }
-    builder_.SetInsertPoint(join);
-    return merge(values[1], blocks[1], values[0], blocks[0]);
-  }
-
-  // Each arm runs under the mask of its own lanes, and only if it has any.
-  Value* choose_by_lane(Value* condition, DType dtype, const std::function<Value*(bool)>& arm) {
-    if (!is_vector(condition)) return choose(condition, arm);
-    const auto masked = [&](bool yes) {
-      const Lanes::State state{lanes_.state().index, lanes_.state().width,
-                               lanes_.active_where(yes ? condition : builder_.CreateNot(condition))};
-      return lanes_.widen(choose(builder_.CreateOrReduce(state.mask), [&](bool runs) {
-        Value* result = llvm::Constant::getNullValue(register_type(builder_.getContext(), dtype));
-        if (runs) lanes_.with(state, [&] { result = arm(yes); });
-        return result;
-      }));
-    };
-    Value* yes = masked(true);
-    Value* no = masked(false);
-    return builder_.CreateSelect(condition, yes, no);
-  }
-
-  Value* merge(Value* a, BasicBlock* from_a, Value* b, BasicBlock* from_b) {
-    llvm::PHINode* phi = builder_.CreatePHI(a->getType(), 2);
-    phi->addIncoming(a, from_a);
-    phi->addIncoming(b, from_b);
-    return phi;
-  }
-
-  // A loop with its test at the bottom, the form from which LLVM hoists loads.
-  Values repeat(Value* begin, Value* end, std::int64_t step, const Values& initial,
-                const Iteration& iteration) {
-    BasicBlock* before = builder_.GetInsertBlock();
-    BasicBlock* head = new_block("loop");
-    BasicBlock* after = BasicBlock::Create(function_.getContext(), "done");
-    builder_.CreateCondBr(builder_.CreateICmpSLT(begin, end), head, after);
-
-    builder_.SetInsertPoint(head);
-    const auto carry = [&](Value* first) {
-      llvm::PHINode* phi = builder_.CreatePHI(first->getType(), 2);
-      phi->addIncoming(first, before);
-      return phi;
-    };
-    llvm::PHINode* index = carry(begin);
-    Values current(initial.size());
-    std::ranges::transform(initial, current.begin(), carry);
-    Values next;
-    lanes_.in_loop(before->getTerminator(), [&] { next = iteration(index, current); });
-    Value* following = builder_.CreateNSWAdd(index, builder_.getInt64(step));
-    BasicBlock* foot = builder_.GetInsertBlock();
-    builder_.CreateCondBr(builder_.CreateICmpSLT(following, end), head, after);
-    index->addIncoming(following, foot);
-
-    after->insertInto(&function_);
-    builder_.SetInsertPoint(after);
-    for (std::size_t i = 0; i < next.size(); ++i) {
-      llvm::cast<llvm::PHINode>(current[i])->addIncoming(next[i], foot);
-      next[i] = merge(initial[i], before, next[i], foot);
-    }
-    return next;
+    flow_.repeat(function_.getArg(begin_parameter), function_.getArg(end_parameter), 1, first,
+                 [&](Value*, Values point) {
+                   for (std::size_t axis = 0; axis < rank; ++axis)
+                     lanes_.bind(kernel_.grid[axis].index, point[axis]);
+                   block(kernel_.body);
+                   Value* carry = builder_.getTrue();
+                   for (std::size_t axis = rank; axis-- > 0;) {
+                     point[axis] =
+                         builder_.CreateAdd(point[axis], builder_.CreateZExt(carry, builder_.getInt64Ty()));
+                     if (axis == 0) break;
+                     carry = builder_.CreateICmpEQ(point[axis], extents[axis]);
+                     point[axis] = builder_.CreateSelect(carry, builder_.getInt64(0), point[axis]);
+                   }
+                   return point;
+                 });
   }
 
   Values iterate(const kernel::Loop& loop, Value* index, const Values& current) {
@@ -407,7 +306,7 @@ class Emitter {
       Value* whole_end =
           builder_.CreateSub(end, builder_.CreateSRem(extent, builder_.getInt64(Runs::iterations)));
       runs_ = &runs;
-      totals = repeat(begin, whole_end, Runs::iterations, totals, [&](Value* index, Values current) {
+      totals = flow_.repeat(begin, whole_end, Runs::iterations, totals, [&](Value* index, Values current) {
         for (int i = 0; i < Runs::iterations; ++i, runs.advance())
           current = iterate(loop, builder_.CreateNSWAdd(index, builder_.getInt64(i)), current);
         return current;
@@ -416,113 +315,14 @@ class Emitter {
       begin = whole_end;
     } else if (totals.empty() && tests_for_zero(loop.body, loop.index - loop.begin)) {
       // With the first iteration apart, LLVM knows the answer in all of them.
-      choose(builder_.CreateICmpSLT(begin, end), [&](bool runs_once) {
+      flow_.choose(builder_.CreateICmpSLT(begin, end), [&](bool runs_once) {
         if (runs_once) iterate(loop, begin, totals);
         return builder_.getTrue();
       });
       begin = builder_.CreateNSWAdd(begin, builder_.getInt64(1));
     }
-    return repeat(begin, end, 1, totals,
-                  [&](Value* index, const Values& current) { return iterate(loop, index, current); });
-  }
-
-  // One iteration of `width` lanes from `index`. With an `end`, the lanes from there on are masked off. A
-  // `count` of active lanes does the same with no masked access.
-  Values iterate_lanes(const kernel::Loop& loop, Value* index, unsigned width, Value* end,
-                       const Values& current, std::optional<std::int64_t> count = {}) {
-    Lanes::State state{loop.index, width};
-    if (count && *count < width) {
-      end = builder_.CreateAdd(index, builder_.getInt64(*count));
-      for (std::int64_t left = *count; left > 0; left -= loop.lanes)
-        state.filled.push_back(static_cast<unsigned>(std::min<std::int64_t>(left, loop.lanes)));
-    }
-    if (end != nullptr) {
-      lanes_.with(state, [&] {
-        Value* active = builder_.CreateSub(end, index);
-        Value* remaining = builder_.CreateTrunc(active, builder_.getInt32Ty());
-        state.last = builder_.CreateSub(active, builder_.getInt64(1));
-        state.mask =
-            builder_.CreateICmpSLT(lanes_.lane_numbers(builder_.getInt32Ty()), lanes_.widen(remaining));
-        if (loop.interleave > 1)
-          state.all_active = builder_.CreateICmpSGE(remaining, builder_.getInt32(width));
-      });
-    }
-    Values next;
-    lanes_.with(state, [&] { next = iterate(loop, index, current); });
-    for (std::size_t i = 0; end != nullptr && i < next.size(); ++i)
-      next[i] = builder_.CreateSelect(state.mask, next[i], current[i]);
-    return next;
-  }
-
-  // Whole iterations of interleaved registers, and then the rest at once if it is a constant, or else as
-  // single registers under a mask.
-  Values run_in_lanes(const kernel::Loop& loop, Values totals) {
-    if (loop.extent == 0) return totals;
-    const auto lanes = static_cast<unsigned>(loop.lanes);
-    const bool single = loop.extent.is_constant() && loop.extent.constant() <= longest_single_vector * lanes;
-    auto wide =
-        static_cast<unsigned>(single ? loop.extent.constant() : std::int64_t{loop.lanes} * loop.interleave);
-    // Between blocks, LLVM keeps a vector of several registers as scalars unless its length is a power of
-    // two.
-    if (wide > lanes) wide = std::bit_ceil(wide);
-    const auto for_each_total = [&](const auto& change) {
-      for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = change(loop.accumulators[i], totals[i]);
-    };
-    for_each_total([&](const kernel::Accumulator& sum, Value* total) {
-      return builder_.CreateInsertElement(identities(sum, wide), total, std::uint64_t{0});
-    });
-
-    Value* begin = lanes_.value(loop.begin);
-    if (single) {
-      totals = iterate_lanes(loop, begin, wide, nullptr, totals, loop.extent.constant());
-    } else {
-      Value* extent = lanes_.value(loop.extent);
-      Value* end = builder_.CreateAdd(begin, extent);
-      Value* whole_end = builder_.CreateAdd(begin, builder_.CreateAnd(extent, -std::uint64_t{wide}));
-      totals = repeat(begin, whole_end, wide, totals, [&](Value* index, const Values& current) {
-        return iterate_lanes(loop, index, wide, nullptr, current);
-      });
-      if (loop.extent.is_constant() && loop.extent.constant() % wide != 0) {
-        const std::int64_t rest = loop.extent.constant() % wide;
-        const unsigned width = std::max(std::bit_ceil(static_cast<unsigned>(rest)), lanes);
-        for_each_total(
-            [&](const kernel::Accumulator& sum, Value* total) { return fold_to(width, sum, total); });
-        totals = iterate_lanes(loop, whole_end, width, nullptr, totals, rest);
-      } else if (!ir::exact_div(loop.extent, wide)) {
-        for_each_total(
-            [&](const kernel::Accumulator& sum, Value* total) { return fold_to(lanes, sum, total); });
-        Value* limit = ir::exact_div(loop.extent, lanes) ? nullptr : end;
-        totals = repeat(whole_end, end, lanes, totals, [&](Value* index, const Values& current) {
-          return iterate_lanes(loop, index, lanes, limit, current);
-        });
-      }
-    }
-    for_each_total([&](const kernel::Accumulator& sum, Value* total) {
-      return builder_.CreateExtractElement(fold_to(1, sum, total), std::uint64_t{0});
-    });
-    return totals;
-  }
-
-  Value* identities(const kernel::Accumulator& sum, unsigned width) {
-    const DType dtype = kernel_.dtype(sum.result);
-    return builder_.CreateVectorSplat(
-        width, from_bits(builder_.getInt64(ir::identity(sum.combine, dtype).bits), dtype));
-  }
-
-  // Combines the two halves of `total` until it has `width` lanes. Identities fill up an odd length.
-  Value* fold_to(unsigned width, const kernel::Accumulator& sum, Value* total) {
-    while (width_of(total) > width) {
-      const unsigned length = width_of(total);
-      const unsigned half = std::bit_ceil(length) / 2;
-      const auto part = [&](unsigned first) {
-        std::vector<int> picks(half);
-        for (unsigned lane = 0; lane < half; ++lane)
-          picks[lane] = static_cast<int>(std::min(first + lane, length));
-        return builder_.CreateShuffleVector(total, identities(sum, length), picks);
-      };
-      total = emit_elementwise(ops_, sum.combine, kernel_.dtype(sum.result), std::array{part(0), part(half)});
-    }
-    return total;
+    return flow_.repeat(begin, end, 1, totals,
+                        [&](Value* index, const Values& current) { return iterate(loop, index, current); });
   }
 
   const kernel::Kernel& kernel_;
@@ -530,54 +330,13 @@ class Emitter {
   llvm::IRBuilder<> builder_;
   OpContext ops_;
   Lanes lanes_{builder_};
+  ControlFlow flow_{builder_, lanes_};
   Runs* runs_ = nullptr;  // Of the loop that is being unrolled.
   Values registers_;
   std::vector<Array> arrays_;
   std::int64_t stack_used_ = 0;
   Size scratch_bytes_;
 };
-
-// The function with the kernel's code. It takes each array as a parameter of its own, since only
-// parameters can promise not to alias.
-llvm::Function* declare_tiles(llvm::Module& module, const kernel::Kernel& kernel, const std::string& name) {
-  llvm::IRBuilder<> types(module.getContext());
-  const auto arguments = std::ranges::count_if(kernel.memories, [](const kernel::Memory& memory) {
-    return memory.kind != kernel::Memory::Kind::local;
-  });
-  std::vector<llvm::Type*> parameters(first_argument + arguments, types.getPtrTy());
-  parameters[begin_parameter] = parameters[end_parameter] = types.getInt64Ty();
-  auto* function = llvm::Function::Create(llvm::FunctionType::get(types.getInt1Ty(), parameters, false),
-                                          llvm::Function::InternalLinkage, name + "_tiles", module);
-  for (llvm::Argument& parameter : function->args()) {
-    if (parameter.getType()->isPointerTy() && parameter.getArgNo() != cancelled_parameter)
-      parameter.addAttr(llvm::Attribute::NoAlias);
-  }
-  return function;
-}
-
-// The KernelFunction, which unpacks the argument block.
-void define_entry(llvm::Function& tiles, const std::string& name) {
-  llvm::IRBuilder<> builder(tiles.getContext());
-  std::vector<llvm::Type*> parameters{builder.getPtrTy()};
-  for (unsigned i = 0; i < first_argument; ++i) parameters.push_back(tiles.getArg(i)->getType());
-  auto* entry = llvm::Function::Create(llvm::FunctionType::get(builder.getInt1Ty(), parameters, false),
-                                       llvm::Function::ExternalLinkage, name, tiles.getParent());
-  entry->addRetAttr(llvm::Attribute::ZExt);
-  builder.SetInsertPoint(BasicBlock::Create(tiles.getContext(), "entry", entry));
-
-  Values arguments;
-  for (unsigned i = 0; i < first_argument; ++i) arguments.push_back(entry->getArg(i + 1));
-  for (std::size_t i = 0; i + first_argument < tiles.arg_size(); ++i) {
-    const auto field = [&](llvm::Type* type, std::size_t offset) {
-      return builder.CreateLoad(type, builder.CreateConstGEP1_64(builder.getInt8Ty(), entry->getArg(0),
-                                                                 i * sizeof(jit::Address) + offset));
-    };
-    Value* buffer = field(builder.getPtrTy(), offsetof(jit::Address, buffer));
-    arguments.push_back(builder.CreateGEP(builder.getInt8Ty(), buffer,
-                                          field(builder.getInt64Ty(), offsetof(jit::Address, offset))));
-  }
-  builder.CreateRet(builder.CreateCall(&tiles, arguments));
-}
 
 }  // namespace
 

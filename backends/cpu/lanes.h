@@ -12,6 +12,13 @@ namespace weft::cpu {
 /// In bytes.
 inline constexpr std::int64_t cache_line = 64;
 
+/// Whether `value` has lanes.
+inline bool is_vector(const llvm::Value* value) { return value->getType()->isVectorTy(); }
+/// How many it has.
+inline unsigned width_of(const llvm::Value* vector) {
+  return llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+}
+
 /// An array as generated code sees it.
 struct Array {
   llvm::Value* start = nullptr;

@@ -246,6 +246,11 @@ llvm::Value* emit_cast(const OpContext& context, llvm::Value* value, DType from,
   return cast({&context, value, from}, to).value;
 }
 
+llvm::Value* emit_from_bits(const OpContext& context, llvm::Value* bits, DType dtype) {
+  if (!ir::is_float(dtype)) return emit_cast(context, bits, i64, dtype);
+  return emit_cast(context, context.builder.CreateBitCast(bits, context.builder.getDoubleTy()), f64, dtype);
+}
+
 llvm::Value* emit_elementwise(const OpContext& context, Op op, DType dtype,
                               std::span<llvm::Value* const> operands) {
   llvm::SmallVector<Expr, 3> typed;

@@ -23,13 +23,16 @@ llvm::Type* register_type(llvm::LLVMContext& context, DType dtype);
 /// Emits Op::cast.
 llvm::Value* emit_cast(const OpContext& context, llvm::Value* value, DType from, DType to);
 
+/// The element whose ir::Literal has these `bits`: those of an f64 for any float, and otherwise of an i64.
+llvm::Value* emit_from_bits(const OpContext& context, llvm::Value* bits, DType dtype);
+
 /// Emits any other elementwise op on operands of one length. `dtype` is the last operand's, and is a
 /// half type only for copy and where. No input traps or makes poison: an integer divisor of 0 gives an
 /// arbitrary value, and the kernel reports it separately.
 llvm::Value* emit_elementwise(const OpContext& context, ir::Op op, DType dtype,
                               std::span<llvm::Value* const> operands);
 
-/// The address of an external function that the two above call by `name`, or null if it is none of theirs.
+/// The address of an external function that those above call by `name`, or null if it is none of theirs.
 void* find_math_function(const char* name);
 
 }  // namespace weft::cpu

@@ -1,0 +1,145 @@
+#include "backends/cpu/lane_loop.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace weft::cpu {
+namespace {
+
+namespace kernel = jit::kernel;
+using llvm::Value;
+
+// A constant extent of up to this many registers is one vector: no loop, and no masked access.
+constexpr std::int64_t longest_single_vector = 4;
+
+class LaneLoop {
+ public:
+  LaneLoop(const CodeContext& context, const kernel::Kernel& kernel, const kernel::Loop& loop,
+           const ControlFlow::Iteration& body)
+      : ops_(context.ops),
+        builder_(context.ops.builder),
+        lanes_(context.lanes),
+        flow_(context.flow),
+        kernel_(kernel),
+        loop_(loop),
+        body_(body) {}
+
+  // Whole iterations of interleaved registers, and then the rest at once if it is a constant, or else as
+  // single registers under a mask.
+  Values run(Values totals) {
+    if (loop_.extent == 0) return totals;
+    const auto lanes = static_cast<unsigned>(loop_.lanes);
+    const bool single =
+        loop_.extent.is_constant() && loop_.extent.constant() <= longest_single_vector * lanes;
+    auto wide = static_cast<unsigned>(single ? loop_.extent.constant()
+                                             : std::int64_t{loop_.lanes} * loop_.interleave);
+    // Between blocks, LLVM keeps a vector of several registers as scalars unless its length is a power of
+    // two.
+    if (wide > lanes) wide = std::bit_ceil(wide);
+    const auto for_each_total = [&](const auto& change) {
+      for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = change(loop_.accumulators[i], totals[i]);
+    };
+    for_each_total([&](const kernel::Accumulator& sum, Value* total) {
+      return builder_.CreateInsertElement(identities(sum, wide), total, std::uint64_t{0});
+    });
+
+    Value* begin = lanes_.value(loop_.begin);
+    if (single) {
+      totals = iterate(begin, wide, nullptr, totals, loop_.extent.constant());
+    } else {
+      Value* extent = lanes_.value(loop_.extent);
+      Value* end = builder_.CreateAdd(begin, extent);
+      Value* whole_end = builder_.CreateAdd(begin, builder_.CreateAnd(extent, -std::uint64_t{wide}));
+      totals = flow_.repeat(begin, whole_end, wide, totals, [&](Value* index, const Values& current) {
+        return iterate(index, wide, nullptr, current);
+      });
+      if (loop_.extent.is_constant() && loop_.extent.constant() % wide != 0) {
+        const std::int64_t rest = loop_.extent.constant() % wide;
+        const unsigned width = std::max(std::bit_ceil(static_cast<unsigned>(rest)), lanes);
+        for_each_total(
+            [&](const kernel::Accumulator& sum, Value* total) { return fold_to(width, sum, total); });
+        totals = iterate(whole_end, width, nullptr, totals, rest);
+      } else if (!ir::exact_div(loop_.extent, wide)) {
+        for_each_total(
+            [&](const kernel::Accumulator& sum, Value* total) { return fold_to(lanes, sum, total); });
+        Value* limit = ir::exact_div(loop_.extent, lanes) ? nullptr : end;
+        totals = flow_.repeat(whole_end, end, lanes, totals, [&](Value* index, const Values& current) {
+          return iterate(index, lanes, limit, current);
+        });
+      }
+    }
+    for_each_total([&](const kernel::Accumulator& sum, Value* total) {
+      return builder_.CreateExtractElement(fold_to(1, sum, total), std::uint64_t{0});
+    });
+    return totals;
+  }
+
+ private:
+  // One iteration of `width` lanes from `index`. With an `end`, the lanes from there on are masked off. A
+  // `count` of active lanes does the same with no masked access.
+  Values iterate(Value* index, unsigned width, Value* end, const Values& current,
+                 std::optional<std::int64_t> count = {}) {
+    Lanes::State state{loop_.index, width};
+    if (count && *count < width) {
+      end = builder_.CreateAdd(index, builder_.getInt64(*count));
+      for (std::int64_t left = *count; left > 0; left -= loop_.lanes)
+        state.filled.push_back(static_cast<unsigned>(std::min<std::int64_t>(left, loop_.lanes)));
+    }
+    if (end != nullptr) {
+      lanes_.with(state, [&] {
+        Value* active = builder_.CreateSub(end, index);
+        Value* remaining = builder_.CreateTrunc(active, builder_.getInt32Ty());
+        state.last = builder_.CreateSub(active, builder_.getInt64(1));
+        state.mask =
+            builder_.CreateICmpSLT(lanes_.lane_numbers(builder_.getInt32Ty()), lanes_.widen(remaining));
+        if (loop_.interleave > 1)
+          state.all_active = builder_.CreateICmpSGE(remaining, builder_.getInt32(width));
+      });
+    }
+    Values next;
+    lanes_.with(state, [&] { next = body_(index, current); });
+    for (std::size_t i = 0; end != nullptr && i < next.size(); ++i)
+      next[i] = builder_.CreateSelect(state.mask, next[i], current[i]);
+    return next;
+  }
+
+  Value* identities(const kernel::Accumulator& sum, unsigned width) {
+    const DType dtype = kernel_.dtype(sum.result);
+    return builder_.CreateVectorSplat(
+        width, emit_from_bits(ops_, builder_.getInt64(ir::identity(sum.combine, dtype).bits), dtype));
+  }
+
+  // Combines the two halves of `total` until it has `width` lanes. Identities fill up an odd length.
+  Value* fold_to(unsigned width, const kernel::Accumulator& sum, Value* total) {
+    while (width_of(total) > width) {
+      const unsigned length = width_of(total);
+      const unsigned half = std::bit_ceil(length) / 2;
+      const auto part = [&](unsigned first) {
+        std::vector<int> picks(half);
+        for (unsigned lane = 0; lane < half; ++lane)
+          picks[lane] = static_cast<int>(std::min(first + lane, length));
+        return builder_.CreateShuffleVector(total, identities(sum, length), picks);
+      };
+      total = emit_elementwise(ops_, sum.combine, kernel_.dtype(sum.result), std::array{part(0), part(half)});
+    }
+    return total;
+  }
+
+  const OpContext& ops_;
+  llvm::IRBuilder<>& builder_;
+  Lanes& lanes_;
+  ControlFlow& flow_;
+  const kernel::Kernel& kernel_;
+  const kernel::Loop& loop_;
+  const ControlFlow::Iteration& body_;
+};
+
+}  // namespace
+
+Values emit_lane_loop(const CodeContext& context, const kernel::Kernel& kernel, const kernel::Loop& loop,
+                      Values totals, const ControlFlow::Iteration& body) {
+  return LaneLoop(context, kernel, loop, body).run(std::move(totals));
+}
+
+}  // namespace weft::cpu
