@@ -17,9 +17,6 @@ add_dependencies(gpu_tests gpu_user)
 weft_add_gpu_test(backends.opencl
   COMMAND backends_tests "-tc=the default device agrees*,random programs give*"
   ENVIRONMENT WEFT_DEVICE=opencl WEFT_SWEEP_SHARE=16 WEFT_FUZZ_COUNT=12)
-# One of its kernels has so many loops that their numbered indices once hid the type i64.
-weft_add_gpu_test(many_loops.opencl COMMAND backends_tests "-tc=random programs give*"
-  ENVIRONMENT WEFT_DEVICE=opencl WEFT_FUZZ_SEED=164 WEFT_FUZZ_COUNT=1)
 weft_add_gpu_test(faults.opencl COMMAND backends_tests -ts=faults ENVIRONMENT WEFT_DEVICE=opencl)
 
 # As the loader's only driver, since a preloaded one would not replace a library that is opened by name.

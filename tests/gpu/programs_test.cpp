@@ -61,6 +61,18 @@ TEST_SUITE("kernels") {
   }
 }
 
+TEST_CASE("the numbered indices of a kernel's many loops hide no type, such as i64") {
+  const Tensor xs = tensor(std::vector<std::int64_t>(30, 1));
+  const auto step = [&](Tensor total, const Tensor&) {
+    for (int loop = 0; loop < 70; ++loop) total = fold(std::plus<>(), total, xs);
+    return total;
+  };
+  const Tensor total = fold(step, tensor(std::int64_t{0}), xs);
+  reset_stats();
+  CHECK(total.item<int>() == 30 * 70 * 30);
+  CHECK(stats().launches == 1);
+}
+
 TEST_CASE("a real-time call is refused") {
   std::array<float, 2> samples{};
   const auto twice = jit([](Tensor x) { return x * 2; });

@@ -20,6 +20,7 @@ import onnxruntime
 from runner import Runner
 
 TOLERANCE = 1e-4
+ROUNDS = 3
 rng = np.random.default_rng(0)
 
 
@@ -84,9 +85,12 @@ def race(runner, session, inputs, budget):
         session.run(None, inputs)
         return time.perf_counter() - start
 
-    theirs = median_seconds(time_session, budget)
-    time.sleep(0.2)  # Its threads spin for a while after a run.
-    ours = median_seconds(runner.time, budget)
+    def take_turns():
+        theirs = median_seconds(time_session, budget)
+        time.sleep(0.2)  # Its threads spin for a while after a run.
+        return theirs, median_seconds(runner.time, budget)
+
+    theirs, ours = map(statistics.median, zip(*(take_turns() for _ in range(ROUNDS))))
     return f", weft {ours * 1e3:.2f} ms, ONNX Runtime {theirs * 1e3:.2f} ms, lead {theirs / ours:.2f}"
 
 
@@ -118,7 +122,7 @@ def main():
     parser.add_argument("runner", help="the program onnx_runner")
     parser.add_argument("folder", type=Path, help="keeps the models")
     parser.add_argument("models", nargs="*", metavar="model", default=list(MODELS), help=f"of {', '.join(MODELS)}")
-    parser.add_argument("--race", type=float, metavar="SECONDS", help="times each side for so long at each size")
+    parser.add_argument("--race", type=float, metavar="SECONDS", help="times each side for so long in each of three rounds")
     parser.add_argument("--dynamo", action="store_true", help="exports through torch.export, which needs onnxscript")
     options = parser.parse_args()
     if unknown := set(options.models) - set(MODELS):
