@@ -33,6 +33,8 @@ class Call {
   [[nodiscard]] const std::string& op() const { return node_.op; }
   /// The version of the standard ops that it means.
   [[nodiscard]] int opset() const { return node_.opset; }
+  /// Whether it is inside the body of a Loop or a Scan, at any depth.
+  [[nodiscard]] bool is_in_loop() const { return node_.is_in_loop; }
   /// How many outputs it names, with those that it skips.
   [[nodiscard]] std::size_t outputs() const { return node_.outputs.size(); }
 

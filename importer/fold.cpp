@@ -71,6 +71,10 @@ std::optional<Size> apply_to_sizes(Op op, const Size& a, const Size& b) {
   }
 }
 
+bool is_endless(const Size& size) {
+  return size.is_constant() && (size.constant() >= beyond_any_size || size.constant() <= -beyond_any_size);
+}
+
 // The expression for one element of an elementwise op, or nothing once guards have made it a constant.
 std::optional<Size> follow_element(Op op, DType dtype, const Elements& operands) {
   if (op == Op::where) return operands[operands[0].now.bits != 0 ? 1 : 2].symbolic;
@@ -78,6 +82,12 @@ std::optional<Size> follow_element(Op op, DType dtype, const Elements& operands)
     return std::nullopt;
   const std::optional<Size> a = operands.front().as_size();
   const std::optional<Size> b = operands.back().as_size();
+  // No size comes near such a constant, so the outcome is always today's. A difference could overflow.
+  if (a && b && (is_endless(*a) || is_endless(*b))) {
+    if (dtype == bool_ && op != Op::cast) return std::nullopt;
+    if (op == Op::minimum || op == Op::maximum)
+      return operands[(a->value() < b->value()) == (op == Op::minimum) ? 0 : 1].symbolic;
+  }
   if (a && b && dtype == bool_) {
     if (op == Op::less || op == Op::less_equal) {
       guards().at_most(op == Op::less ? *a + 1 : *a, *b);
@@ -114,18 +124,32 @@ std::vector<Elements> interpret(const ir::Graph& graph, std::span<jit::Buffer> a
   return results;
 }
 
+jit::Buffer zero_integer() {
+  jit::Buffer buffer = jit::allocate_host(sizeof(std::int64_t));
+  std::fill_n(buffer.memory.get(), buffer.bytes, std::byte{0});
+  return buffer;
+}
+
 class Folder {
  public:
+  // Any placeholder must be one i64, and be left open.
   explicit Folder(const lazy::Snapshot& snapshot)
       : recorded_(snapshot.graph()), current_(ir::substitute(recorded_, [](const ir::Symbol& symbol) {
           return std::optional<Size>(symbol->value);
         })) {
     jit::Buffers arguments;
     for (const lazy::NodePtr& input : snapshot.inputs())
-      arguments.push_back(input->storage()->on(interpreter()));
+      arguments.push_back(input->storage() != nullptr ? input->storage()->on(interpreter()) : zero_integer());
     current_.results.clear();
     for (int id = 0; id < std::ssize(current_.definitions); ++id) current_.results.push_back({id});
     values_ = interpret(current_, arguments);
+  }
+
+  // Makes the parameter at `position`, which has one element, stand for any whole number.
+  ir::Symbol leave_open(std::size_t position) {
+    ir::Symbol symbol = ir::make_symbol({.name = "unknown"});
+    values_[recorded_.parameters[position].id].front().symbolic = Size(symbol);
+    return symbol;
   }
 
   Elements fold() && {
@@ -236,6 +260,26 @@ std::vector<Tensor> placeholders_of(const lazy::Snapshot& snapshot) {
   return placeholders;
 }
 
+// Whether all that the placeholders reach is a polynomial in them. Folding then puts no guard on them.
+bool is_polynomial(const lazy::Snapshot& snapshot) {
+  const ir::Graph& graph = snapshot.graph();
+  std::set<int> reached;
+  for (std::size_t i = 0; i < graph.parameters.size(); ++i) {
+    if (snapshot.inputs()[i]->storage() != nullptr) continue;
+    const ir::Type& type = graph.type(graph.parameters[i]);
+    if (type.dtype != i64 || type.bytes() != Size(8)) return false;
+    reached.insert(graph.parameters[i].id);
+  }
+  constexpr std::array ring_ops{Op::add, Op::sub, Op::mul, Op::neg, Op::copy, Op::concatenate};
+  for (const ir::Node& node : graph.nodes) {
+    if (std::ranges::none_of(node.operands, [&](ir::Value operand) { return reached.contains(operand.id); }))
+      continue;
+    if (node.kind() != ir::OpKind::view && std::ranges::count(ring_ops, node.op()) == 0) return false;
+    reached.insert(node.result().id);
+  }
+  return true;
+}
+
 Elements fold_elements(const Tensor& tensor) {
   const lazy::Snapshot snapshot = ops_behind(tensor);
   if (std::vector<Tensor> needed = placeholders_of(snapshot); !needed.empty())
@@ -246,8 +290,8 @@ Elements fold_elements(const Tensor& tensor) {
 }  // namespace
 
 UnknownElements::UnknownElements(std::vector<Tensor> needed)
-    : FormatError(
-          ir::CallSite::describe("weft does not support a shape that depends on the state of a loop")),
+    : FormatError(ir::CallSite::describe(
+          "weft does not support a shape that depends on the step or the state of a loop")),
       placeholders(std::move(needed)) {}
 
 bool is_foldable(const Tensor& tensor) { return placeholders_of(ops_behind(tensor)).empty(); }
@@ -256,6 +300,24 @@ std::vector<Dim> fold_to_sizes(const Tensor& tensor) {
   std::vector<Dim> sizes;
   for (const Element& element : fold_elements(tensor.to(i64)))
     sizes.emplace_back(element.symbolic.value_or(element.now.bits));
+  return sizes;
+}
+
+std::optional<std::vector<Dim>> fold_if_steady(const Tensor& tensor) {
+  const lazy::Snapshot snapshot = ops_behind(tensor);
+  if (tensor.dtype() != i64 || !is_polynomial(snapshot)) return std::nullopt;
+  Folder folder(snapshot);
+  std::vector<ir::Symbol> unknowns;
+  for (std::size_t i = 0; i < snapshot.inputs().size(); ++i) {
+    if (snapshot.inputs()[i]->storage() == nullptr) unknowns.push_back(folder.leave_open(i));
+  }
+  std::vector<Dim> sizes;
+  for (const Element& element : std::move(folder).fold()) {
+    const Size size = element.symbolic.value_or(element.now.bits);
+    if (std::ranges::any_of(unknowns, [&](const ir::Symbol& symbol) { return ir::depends_on(size, symbol); }))
+      return std::nullopt;
+    sizes.emplace_back(size);
+  }
   return sizes;
 }
 

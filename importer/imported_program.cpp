@@ -93,8 +93,12 @@ class ImportedProgram final : public lazy::ProgramSource {
  public:
   explicit ImportedProgram(Model model) : model_(std::move(model)) {
     const lazy::Trace::Pause unrelated;
-    signature_ =
-        lazy::trace_program([](const Named& inputs) { return inputs; }, examples_at(guesses.front()));
+    try {
+      signature_ =
+          lazy::trace_program([](const Named& inputs) { return inputs; }, examples_at(guesses.front()));
+    } catch (const Error& error) {
+      ir::fail<FormatError>("the inputs of {} cannot have their shapes: {}", model_.file, error.what());
+    }
     for (const Guess guess : guesses) {
       if (trace_at_load(examples_at(guess))) break;
     }

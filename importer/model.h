@@ -36,7 +36,8 @@ struct Node {
   Texts outputs;   ///< Likewise.
   std::map<std::string, Attribute, std::less<>> attributes;
   std::shared_ptr<const Graph>
-      function;  ///< The body of the local function, with this call's attributes in it.
+      function;             ///< The body of the local function, with this call's attributes in it.
+  bool is_in_loop = false;  ///< Whether the body of a Loop or a Scan lies around it.
 };
 
 /// The main graph, a subgraph or the body of a function. Each name is defined before it is used.

@@ -20,7 +20,7 @@ Tensor elu(const Tensor& x, double alpha) { return where(x < 0, alpha * expm1(mi
 // clang-format off
 constexpr auto activations = std::to_array<Activation>({
     {"Affine", [](const Tensor& x, double a, double b) { return a * x + b; }, {{{"alpha", 1}, {"beta", 0}}}},
-    {"Celu", [](const Tensor& x, double a, double) { return a * elu(x / a, 1); }, {{{"alpha", 1}}}},
+    {"Celu", [](const Tensor& x, double a, double) { return where(x < 0, a * expm1(minimum(x, 0) / a), x); }, {{{"alpha", 1}}}},
     {"Elu", [](const Tensor& x, double a, double) { return elu(x, a); }, {{{"alpha", 1}}}},
     {"HardSigmoid", hard_sigmoid, {{{"alpha", 0.2}, {"beta", 0.5}}}},
     {"HardSwish", [](const Tensor& x, double, double) { return x * hard_sigmoid(x, 1. / 6, 0.5); }},

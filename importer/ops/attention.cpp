@@ -32,6 +32,8 @@ std::optional<Tensor> attention_bias(const Call& c, const Tensor& query, const D
     if (bias.shape(-1) < keys) bias = pad(bias, -1, 0, keys - bias.shape(-1), hidden_score);
   }
   if (c.flag("is_causal")) {
+    // ONNX's reference starts the diagonal at the first key, and ONNX Runtime ends it at the last valid one.
+    if (c.has(6)) unsupported("is_causal with nonpad_kv_seqlen: give attn_mask instead");
     const Dim past = c.has(4) ? c[4].shape(2) : 0;
     bias = where(arange(keys) <= unsqueeze(arange(query.shape(2)) + past, 1), bias, hidden_score);
   }

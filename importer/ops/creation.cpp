@@ -50,8 +50,7 @@ Tensor triangle(const Call& c) {
 
 Tensor one_hot_with_values(const Call& c) {
   const Dim depth = c.size(1);
-  const Tensor index = c[0].to(i64);
-  const Tensor is_hot = one_hot(where(index < 0, index + depth, index), depth, bool_);
+  const Tensor is_hot = one_hot(counted_from_front(c[0], depth), depth, bool_);
   return where(moveaxis(is_hot, -1, c.integer("axis", -1)), c.with_rank(2, 1)[1], c[2][0]);
 }
 

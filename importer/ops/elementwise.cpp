@@ -27,10 +27,10 @@ Tensor modulo(const Call& c) {
 // Given as a number, a constant exponent such as 2 needs no call of pow.
 Tensor power(const Call& c) {
   const DType dtype = c[0].dtype();
-  if (!ir::is_float(dtype))
-    return ir::is_float(c[1].dtype()) ? pow(c[0].to(f64), c[1].to(f64)).to(dtype) : pow(c[0], c[1].to(dtype));
+  if (!ir::is_float(dtype) && !ir::is_float(c[1].dtype())) return pow(c[0], c[1].to(dtype));
   const bool is_number = always_equal(c[1].size(), 1) && c[1].rank() <= c[0].rank() && is_foldable(c[1]);
-  return is_number ? pow(c[0], c.number(1)) : pow(c[0], c[1].to(dtype));
+  if (is_number && ir::is_float(dtype)) return pow(widened(c[0]), c.number(1)).to(dtype);
+  return c[1].dtype() == dtype ? pow(c[0], c[1]) : pow(c[0].to(f64), c[1].to(f64)).to(dtype);
 }
 
 // Beyond this, x * x + 1 is x * x in any float type, and may overflow.
@@ -133,7 +133,7 @@ Rows elementwise_rows() {
       {"Pow", power},
       {"Reciprocal", reciprocal},
       {"Round", round},
-      {"Sign", sign},
+      {"Sign", [](const Call& c) { return where(c[0] == c[0], sign(c[0]), c[0]); }},
       {"Sin", sin},
       {"Sinh", sinh},
       {"Sqrt", sqrt},

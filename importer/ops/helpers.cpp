@@ -38,6 +38,16 @@ Tensor pad_or_crop(Tensor x, int axis, const Dim& before, const Dim& after, cons
 
 Tensor widened(const Tensor& x) { return ir::is_half(x.dtype()) ? x.to(f32) : x; }
 
+Tensor p_norm(const Call& c, const Tensor& x, const Axes& axes) {
+  const int p = c.count("p", 2);
+  return pow(sum(pow(abs(widened(x)), p), axes, keepdims), 1. / p);
+}
+
+Tensor counted_from_front(const Tensor& index, const Dim& extent) {
+  const Tensor wide = index.to(i64);
+  return where(wide < 0, wide + extent, wide);
+}
+
 Tensor lowest_value(DType dtype) { return from_literal(ir::lowest(dtype)); }
 
 Tensor highest_value(DType dtype) { return from_literal(ir::highest(dtype)); }

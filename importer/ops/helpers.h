@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/weft.h>
+
 #include "importer/call.h"
 
 // What the rules of several families share.
@@ -15,6 +17,10 @@ Tensor along_axis(const Tensor& v, int axis, int rank);
 Tensor pad_or_crop(Tensor x, int axis, const Dim& before, const Dim& after, const Operand& value = 0);
 /// `x` as f32, if it is f16 or bf16. A rule of several steps then rounds once, at the end.
 Tensor widened(const Tensor& x);
+/// The norm that the attribute "p" names, over `axes`, which stay. It is widened().
+Tensor p_norm(const Call& c, const Tensor& x, const Axes& axes);
+/// `index` as i64, with `extent` added where it is negative.
+Tensor counted_from_front(const Tensor& index, const Dim& extent);
 /// The least value of `dtype`, with rank 0: minus infinity for floats.
 Tensor lowest_value(DType dtype);
 /// The greatest, likewise.

@@ -7,11 +7,6 @@
 namespace weft::importer {
 namespace {
 
-Tensor counted_from_front(const Tensor& index, const Dim& extent) {
-  const Tensor wide = index.to(i64);
-  return where(wide < 0, wide + extent, wide);
-}
-
 // One known position is a view, which needs no check when it runs.
 Tensor gather_slices(const Call& c) {
   const int axis = c.integer("axis", 0);

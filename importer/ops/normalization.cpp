@@ -20,6 +20,7 @@ Tensor scaled_and_shifted(const Tensor& y, const Call& c) {
 }
 
 Tensors batch_normalization(const Call& c) {
+  if (!c.flag("spatial", true)) unsupported("statistics for each element");
   const Tensor x = widened(c[0]);
   const int channel_axis = std::min(x.rank() - 1, 1);
   const auto by_channel = [&](const Tensor& v) {
@@ -91,10 +92,8 @@ Tensor rms_normalization(const Call& c) {
 }
 
 Tensor unit_norm(const Call& c) {
-  const Tensor x = widened(c[0]);
-  const int p = c.count("p", 2);
-  const Tensor norm = pow(sum(pow(abs(x), p), c.integer("axis", -1), keepdims), 1. / p);
-  return (x / where(norm == 0, 1, norm)).to(c[0].dtype());
+  const Tensor norm = p_norm(c, c[0], c.integer("axis", -1));
+  return (c[0] / where(norm == 0, 1, norm)).to(c[0].dtype());
 }
 
 Tensor mean_variance_normalization(const Call& c) {
@@ -117,7 +116,7 @@ Tensor local_response_normalization(const Call& c) {
 
 Rows normalization_rows() {
   return {
-      {"BatchNormalization", batch_normalization, "epsilon momentum training_mode"},
+      {"BatchNormalization", batch_normalization, "epsilon momentum spatial training_mode"},
       {"GroupNormalization", group_normalization, "epsilon num_groups stash_type"},
       {"InstanceNormalization", instance_normalization, "epsilon"},
       {"LayerNormalization", layer_normalization, "axis epsilon stash_type"},

@@ -111,16 +111,12 @@ Tensor average_pool(const Call& c) {
 }
 
 Tensor norm_pool(const Call& c) {
-  const int p = c.count("p", 2);
-  return pow(sum(Windows(c).of(pow(abs(widened(c[0])), p), 0, 0), -1), 1. / p).to(c[0].dtype());
+  return squeeze(p_norm(c, Windows(c).of(c[0], 0, 0), -1), -1).to(c[0].dtype());
 }
 
 std::vector<int> spatial_axes(const Call& c) { return axes_between(2, c[0].rank()); }
 
-Tensor global_norm_pool(const Call& c) {
-  const int p = c.count("p", 2);
-  return pow(sum(pow(abs(widened(c[0])), p), spatial_axes(c), keepdims), 1. / p).to(c[0].dtype());
-}
+Tensor global_norm_pool(const Call& c) { return p_norm(c, c[0], spatial_axes(c)).to(c[0].dtype()); }
 
 Tensor max_unpool(const Call& c) {
   const Slides slides = explicit_slides(c, kernel_shape(c));
@@ -128,11 +124,10 @@ Tensor max_unpool(const Call& c) {
   for (std::size_t i = 0; i < slides.size(); ++i)
     shape[2 + i] =
         (shape[2 + i] - 1) * slides[i].stride + slides[i].window - slides[i].before - slides[i].after;
-  Tensor y = reshape(scatter(flatten(zeros(shape, c[0].dtype())), 0, flatten(c[1]), flatten(c[0])), shape);
-  const Dims wanted = c.has(2) ? c.sizes(2) : shape;
-  if (wanted.size() != shape.size()) malformed("its output_shape has {} sizes", wanted.size());
-  for (int axis = 0; axis < y.rank(); ++axis) y = pad_or_crop(y, axis, 0, wanted[axis] - shape[axis]);
-  return y;
+  // ONNX's own tests count the positions in the usual shape, and ONNX Runtime in this one.
+  if (c.has(2) && c.sizes(2) != shape)
+    ir::fail<ShapeError>("weft does not support an output_shape that differs from the usual one");
+  return reshape(scatter(flatten(zeros(shape, c[0].dtype())), 0, flatten(c[1]), flatten(c[0])), shape);
 }
 
 // Adds each element to the pixel that its window shows, and those on the padding to a spare one.

@@ -27,8 +27,11 @@ struct Stretch {
   double crop_start = 0;
   double crop_end = 1;
 
-  // In the order that keeps a coordinate exact where it is whole, or half way.
-  [[nodiscard]] Tensor unscaled(const Tensor& x) const { return scale ? x / *scale : x * from / to; }
+  // A ratio keeps a coordinate exact where it is whole, or half way. A scale does so only in f32, its own
+  // type.
+  [[nodiscard]] Tensor unscaled(const Tensor& x) const {
+    return scale ? (x.to(f32) / *scale).to(f64) : x * from / to;
+  }
   // The length of the result before it is rounded.
   [[nodiscard]] Tensor exact_length() const { return scale ? tensor(from, f64) * *scale : tensor(to, f64); }
   [[nodiscard]] double ratio() const {
@@ -42,7 +45,7 @@ Dim scaled_size(const Dim& size, double scale) {
   if (!(scale > 0 && scale < 1 << 20)) ir::fail<ValueError>("a scale cannot be {}", scale);
   if (const double numerator = scale * denominator; numerator == std::floor(numerator))
     return size * static_cast<std::int64_t>(numerator) / denominator;
-  return fold_to_sizes(tensor(size, f32) * scale).front();
+  return fold_to_sizes(floor(tensor(size, f32) * scale)).front();
 }
 
 void keep_aspect_ratio(std::vector<Stretch>& stretches, bool is_upper_bound) {
@@ -76,19 +79,27 @@ std::vector<Stretch> stretches_of(const Call& c, bool crops) {
   return stretches;
 }
 
+// ONNX's own tests put the last corner at the length before rounding, and ONNX Runtime at the one after.
+void require_whole_length(const Stretch& s, std::string_view mode) {
+  if (!s.scale || (s.to == scaled_size(s.from, *s.scale) && s.to == -scaled_size(-s.from, *s.scale))) return;
+  ir::fail<ShapeError>("weft does not support {} with a scale that gives no whole length: give sizes instead",
+                       mode);
+}
+
 // For each position of the result, where it lies in the input.
 Tensor source_coordinates(const Stretch& s, std::string_view mode) {
   const Tensor position = arange(s.to, f64);
-  const Tensor length = s.exact_length();
+  const Tensor length = tensor(s.to, f64);
   if (mode == "asymmetric") return s.unscaled(position);
   if (mode == "align_corners" || mode == "tf_crop_and_resize") {
+    require_whole_length(s, mode);
     const Tensor last = tensor(s.from - 1, f64);
     const Tensor single = mode == "align_corners" ? zeros({}, f64) : last / 2;
     return s.crop_start * last +
            (s.crop_end - s.crop_start) * where(length == 1, single, position * last / (length - 1));
   }
   const Tensor centers = s.unscaled(position + 0.5) - 0.5;
-  if (mode == "half_pixel_symmetric") return centers + (1 - s.to / length) * s.from / 2;
+  if (mode == "half_pixel_symmetric") return centers + (1 - s.to / s.exact_length()) * s.from / 2;
   return mode == "pytorch_half_pixel" ? where(length > 1, centers, 0) : centers;
 }
 

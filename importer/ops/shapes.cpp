@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "importer/fold.h"
 #include "importer/ops/helpers.h"
 #include "importer/ops/table.h"
 
@@ -71,29 +72,51 @@ Tensors split_into_outputs(const Call& c) {
 
 Tensor slice_axis(const Tensor& x, int axis, const Dim& start, const Dim& end, std::int64_t step) {
   constexpr std::int64_t longest_step = std::numeric_limits<int>::max();
-  constexpr std::int64_t beyond_any_axis = std::int64_t{1} << 60;
   const Dim extent = x.shape(axis);
   // Exporters write "to the end" as the largest integer. Left out, it keeps the length a plain expression.
-  const bool is_open = end.is_static() && (step > 0 ? end >= beyond_any_axis : end <= -beyond_any_axis);
+  const bool is_open = end.is_static() && (step > 0 ? end >= beyond_any_size : end <= -beyond_any_size);
   // Guarding that a symbolic end lies inside likewise keeps a min() out of every later shape.
   if (step == 1 && !end.is_static() && start >= 0 && start <= end && end <= extent)
     return split_sizes(x, {start, end - start, extent - end}, axis)[1];
   // Going backward from before the axis, ONNX takes the first element, and Python none.
-  const Dim first = step < 0 && start < -1 && start < -extent ? 0 : start;
+  const bool is_far_before = start.is_static() && start <= -beyond_any_size;
+  const Dim first = is_far_before || (step < 0 && start < -1 && start < -extent) ? 0 : start;
   return slice(x, axis, first, is_open ? std::nullopt : std::optional(end),
                static_cast<int>(std::clamp(step, -longest_step, longest_step)));
 }
 
-Tensor slice_axes(const Call& c) {
-  const std::optional<Dims> starts = c.sizes("starts", 1);
-  const std::optional<Dims> ends = c.sizes("ends", 2);
-  if (!starts || !ends) malformed("it has no starts or no ends");
+// The axes that a Slice names, and its step along each.
+std::pair<std::vector<int>, Integers> axes_and_steps(const Call& c, std::size_t count) {
   const std::optional<Integers> named = c.constants("axes", 3);
   std::vector<int> axes = from_front(named, c[0].rank());
-  if (!named && starts->size() < axes.size()) axes.resize(starts->size());
-  const Integers steps = c.constants("steps", 4).value_or(Integers(axes.size(), 1));
-  if (starts->size() != axes.size() || ends->size() != axes.size() || steps.size() != axes.size())
-    malformed("its starts, ends, axes and steps differ in number");
+  if (!named && count < axes.size()) axes.resize(count);
+  const Integers steps = c.constants("steps", 4).value_or(Integers(count, 1));
+  if (axes.size() != count || steps.size() != count) malformed("its starts, axes and steps differ in number");
+  return {axes, steps};
+}
+
+// Such as x[t : t + 2] at the step t. ONNX would shorten a window that leaves the axis, and here it is an
+// IndexError.
+Tensor slide_window(const Call& c, const Dims& lengths) {
+  const auto [axes, steps] = axes_and_steps(c, lengths.size());
+  Tensor x = c[0];
+  for (int i = 0; i < std::ssize(axes); ++i) {
+    if (steps[i] <= 0) unsupported("a backward Slice that moves with a loop");
+    const Tensor start = c.with_rank(1, 1)[i].to(i64);
+    const Tensor first = where(c.with_rank(2, 1)[i] < 0, start + x.shape(axes[i]), start);
+    x = slice_axis(dynamic_slice(x, axes[i], first, lengths[i]), axes[i], 0, beyond_any_size, steps[i]);
+  }
+  return x;
+}
+
+Tensor slice_axes(const Call& c) {
+  if (c.is_in_loop() && c.has(1) && !is_foldable(c[1])) {
+    if (const std::optional<Dims> lengths = fold_if_steady(c[2] - c[1])) return slide_window(c, *lengths);
+  }
+  const std::optional<Dims> starts = c.sizes("starts", 1);
+  const std::optional<Dims> ends = c.sizes("ends", 2);
+  if (!starts || !ends || starts->size() != ends->size()) malformed("it lacks starts or ends");
+  const auto [axes, steps] = axes_and_steps(c, starts->size());
   Tensor x = c[0];
   for (std::size_t i = 0; i < axes.size(); ++i)
     x = slice_axis(x, axes[i], (*starts)[i], (*ends)[i], steps[i]);

@@ -81,6 +81,10 @@ class ModelReader {
     // Any other value has a type only by way of these, of a tensor or of an attribute.
     for (const onnx::ValueInfoProto& output : proto_.graph().output()) note_type(output.type());
     for (const onnx::ValueInfoProto& input : proto_.graph().input()) {
+      for (const auto& extent : input.type().tensor_type().shape().dim())
+        named_sizes_.insert(extent.dim_param());
+    }
+    for (const onnx::ValueInfoProto& input : proto_.graph().input()) {
       note_type(input.type());
       if (!model_.graph.constants.contains(input.name())) model_.inputs.push_back(read_input(input));
     }
@@ -92,6 +96,7 @@ class ModelReader {
   struct Place {
     int opset = 0;
     int depth = 0;
+    bool is_in_loop = false;
     const Node* call = nullptr;    // Of the function that it is part of.
     const Place* outer = nullptr;  // The graph around a subgraph.
     std::set<std::string> names{};
@@ -107,9 +112,12 @@ class ModelReader {
     return dtype.value_or(f32);
   }
 
+  // All calls of a function share the elements of its constants.
   Data read_tensor(const onnx::TensorProto& tensor) {
     const DType dtype = read_dtype(tensor.data_type());
-    return dtype_of_code(tensor.data_type()) ? tensors_.read(tensor, dtype) : Data{};
+    const auto [entry, is_new] = data_.try_emplace(&tensor);
+    if (is_new && dtype_of_code(tensor.data_type())) entry->second = tensors_.read(tensor, dtype);
+    return entry->second;
   }
 
   void note_type(const onnx::TypeProto& type) {
@@ -135,7 +143,9 @@ class ModelReader {
       } else if (!extent.dim_param().empty() && extent.dim_param() != "?" && extent.dim_param() != "*") {
         input.shape.emplace_back(extent.dim_param());
       } else {
-        input.shape.emplace_back(fmt::format("{}_{}", value.name(), input.shape.size()));
+        std::string name = fmt::format("{}_{}", value.name(), input.shape.size());
+        while (!named_sizes_.insert(name).second) name += '_';
+        input.shape.emplace_back(name);
       }
     }
     return input;
@@ -159,7 +169,8 @@ class ModelReader {
         return read_tensor(attribute.t());
       case onnx::AttributeProto::GRAPH:
         return std::make_shared<const Graph>(
-            read_graph(attribute.g(), {place.opset, place.depth + 1, place.call, &place}));
+            read_graph(attribute.g(), {place.opset, place.depth + 1,
+                                       place.is_in_loop || attribute.name() == "body", place.call, &place}));
       default:
         return {};
     }
@@ -182,7 +193,8 @@ class ModelReader {
               {proto.input().begin(), proto.input().end()},
               {proto.output().begin(), proto.output().end()},
               {},
-              nullptr};
+              nullptr,
+              place.is_in_loop};
     for (const onnx::AttributeProto& attribute : proto.attribute()) {
       if (attribute.ref_attr_name().empty()) {
         node.attributes[attribute.name()] = read_attribute(attribute, place);
@@ -206,7 +218,8 @@ class ModelReader {
                                          const Place& caller) {
     if (std::ssize(call.inputs) > function.input_size() || std::ssize(call.outputs) > function.output_size())
       file_.fail(fmt::format("a call of {} has too many inputs or outputs", ir::quote(call.op)));
-    for (const onnx::AttributeProto& attribute : default_attributes(function, file_)) {
+    if (!defaults_.contains(&function)) defaults_[&function] = default_attributes(function, file_);
+    for (const onnx::AttributeProto& attribute : defaults_.at(&function)) {
       if (!call.attributes.contains(attribute.name()))
         call.attributes[attribute.name()] = read_attribute(attribute, caller);
     }
@@ -214,7 +227,8 @@ class ModelReader {
                {},
                {},
                {function.output().begin(), function.output().end()}};
-    read_nodes(function, body, {standard_opset(function, caller.opset), caller.depth + 1, &call});
+    read_nodes(function, body,
+               {standard_opset(function, caller.opset), caller.depth + 1, caller.is_in_loop, &call});
     return std::make_shared<const Graph>(std::move(body));
   }
 
@@ -257,6 +271,9 @@ class ModelReader {
   TensorReader tensors_;
   std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*>
       functions_;  // By name and overload.
+  std::map<const onnx::FunctionProto*, std::list<onnx::AttributeProto>> defaults_;
+  std::map<const onnx::TensorProto*, Data> data_;
+  std::set<std::string> named_sizes_;
   Model model_;
   int nodes_ = 0;
 };

@@ -124,8 +124,31 @@ TEST_CASE("a Loop whose shapes are known only by running is refused by name") {
   };
   CHECK_FAILS(FormatError, "Loop: weft does not support a loop whose state changes its shape",
               with_step("next = Concat <axis = 0> (now, x)"));
-  CHECK_FAILS(FormatError, "Expand: weft does not support a shape that depends on the state of a loop",
+  CHECK_FAILS(FormatError,
+              "Expand: weft does not support a shape that depends on the step or the state of a loop",
               with_step("next = Expand(now, t)"));
+}
+
+TEST_CASE("a Slice of one length may move with a loop") {
+  const auto sums_of_windows = [](const std::string& bounds, int steps) {
+    const Program program =
+        import_model("g (float[n] x) => (float y) <int64 steps = {" + std::to_string(steps) +
+                     R"(}, int64[1] one = {1}, int64[1] two = {2}, float[2] none = {0, 0}> {
+      y = Loop <body = step (int64 t, bool go, float total) => (bool go, float next) { )" +
+                     bounds + R"(
+        window = Slice(x, start, end)
+        next = Add(total, window)
+      }> (steps, , none)
+    })");
+    return program({{"x", tensor({1.f, 2.f, 4.f, 8.f})}}).at("y");
+  };
+  const std::string forward = "start = Mul(t, one) end = Add(start, two)";
+  expect(sums_of_windows(forward, 3), {7, 14});
+  expect(sums_of_windows("start = Mul(t, two) later = Add(t, one) end = Mul(two, later)", 2), {5, 10});
+  expect(sums_of_windows("later = Add(t, one) end = Neg(later) start = Sub(end, two)", 2), {3, 6});
+  CHECK_FAILS(IndexError, "model.onnx:1", eval(sums_of_windows(forward, 4)));
+  CHECK_FAILS(FormatError, "depends on the step",
+              sums_of_windows("start = Mul(t, one) end = Mul(t, two)", 2));
 }
 
 TEST_CASE("a recurrent op is one scan for any batch and length") {
