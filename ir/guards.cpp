@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace weft::ir {
 namespace {
@@ -21,6 +22,16 @@ std::optional<std::pair<Symbol, Size>> solve(const Size& difference) {
     if (auto value = exact_div(-rest, term.coefficient)) solution.emplace(symbol, std::move(*value));
   }
   return solution;
+}
+
+// Of all the numbers that are written in it.
+double magnitude(const Size& size) {
+  double total = std::abs(static_cast<double>(size.constant()));
+  for (const Term& term : size.terms()) {
+    total += std::abs(static_cast<double>(term.coefficient));
+    for (const Atom& atom : term.factors) total += magnitude(atom.argument) + magnitude(atom.divisor);
+  }
+  return total;
 }
 
 }  // namespace
@@ -127,7 +138,8 @@ void Guards::assume(Condition condition) {
 void Guards::unify(const Size& a, const Size& b) {
   const auto solution = solve(a - b);
   if (!solution) {
-    const bool keep_a = a.weight() <= b.weight();
+    // Only finitely many sizes are simpler than any one, so a graph that is typed again and again settles.
+    const bool keep_a = std::pair(a.weight(), magnitude(a)) <= std::pair(b.weight(), magnitude(b));
     rewrites_.emplace_back(keep_a ? b : a, keep_a ? a : b);
     return;
   }

@@ -16,6 +16,8 @@ file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support_sources})
 weft_set_options(weft_test_support)
 target_link_libraries(weft_test_support PRIVATE weft_test_options)
+# It touches every element that a test compares.
+set_source_files_properties(support/harness.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_compile_definitions(weft_test_support PUBLIC WEFT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 # Makes the program <folder>_tests from all that is under tests/<folder>, linked with what it USES.

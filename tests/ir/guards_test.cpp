@@ -60,6 +60,16 @@ TEST_CASE("an equality that cannot be solved still gives both sides one form") {
   CHECK(guards.open_conditions().size() == 1);
 }
 
+TEST_CASE("a size that equals a function of itself keeps its own form") {
+  const Size rows = ir::ceil_div(valued_symbol("n", 2), 4);
+  const Size pooled = ir::ceil_div(rows, 3);
+  for (const auto& [a, b] : {std::pair{rows, pooled}, std::pair{pooled, rows}}) {
+    Guards guards;
+    CHECK(guards.equal(a, b));
+    CHECK(guards.resolve(pooled) == rows);
+  }
+}
+
 TEST_CASE("broadcasting takes the guard that holds most widely") {
   const Size n = valued_symbol("n", 1);
   const Size m = valued_symbol("m", 1);

@@ -135,10 +135,14 @@ std::string report(const Failure& failure, const std::filesystem::path& stem) {
     save(name + ".safetensors", inputs);
     text += fmt::format("\nweft check {0}.weft --inputs {0}.safetensors\n{1}", name, traced.text());
   };
-  keep(program, stem);
-  if (failure.twin) {
-    text += "\nIt goes wrong only in one cache with its twin:";
-    keep(*failure.twin, stem.string() + "-twin");
+  try {
+    keep(program, stem);
+    if (failure.twin) {
+      text += "\nIt goes wrong only in one cache with its twin:";
+      keep(*failure.twin, stem.string() + "-twin");
+    }
+  } catch (const std::exception& error) {
+    text += fmt::format("\nIt cannot be traced either: {}\n{}", error.what(), program.spelling());
   }
   return text;
 }
