@@ -31,3 +31,5 @@ if(Eigen3_FOUND)
   target_compile_definitions(weft_by_hand PRIVATE EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
   target_link_libraries(weft_by_hand PRIVATE weft_bench_main Eigen3::Eigen OpenMP::OpenMP_CXX)
 endif()
+# The AVX-512 headers of GCC 12 leave vectors undefined on purpose, and it then warns of them.
+target_compile_options(weft_by_hand PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
