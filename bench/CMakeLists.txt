@@ -27,9 +27,9 @@ if(Eigen3_FOUND)
   file(GLOB by_hand_sources CONFIGURE_DEPENDS by_hand/*.cpp)
   add_executable(weft_by_hand EXCLUDE_FROM_ALL ${by_hand_sources})
   weft_set_options(weft_by_hand)
-  target_compile_options(weft_by_hand PRIVATE ${yardstick_options})
+  # The AVX-512 headers of GCC 12 leave vectors undefined on purpose, and it then warns of them.
+  target_compile_options(weft_by_hand PRIVATE ${yardstick_options}
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
   target_compile_definitions(weft_by_hand PRIVATE EIGEN_NO_DEBUG EIGEN_DONT_PARALLELIZE)
   target_link_libraries(weft_by_hand PRIVATE weft_bench_main Eigen3::Eigen OpenMP::OpenMP_CXX)
 endif()
-# The AVX-512 headers of GCC 12 leave vectors undefined on purpose, and it then warns of them.
-target_compile_options(weft_by_hand PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
