@@ -8,12 +8,22 @@ from cases import FLOPS, bytes_read
 from contestants import run_program
 
 
+_peaks = []
+
+
+def _measure(limits_program, *sizes):
+    """A busy host can hide half of the peak for a while, so the best of this race stands."""
+    rates = run_program([limits_program, *sizes])
+    _peaks.append(rates["gflops"])
+    return {**rates, "gflops": max(_peaks)}
+
+
 def describe(limits_program):
     """The processor, and what weft_limits measures of it."""
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return {"processor": next(models, platform.machine()), "cores": len(os.sched_getaffinity(0)),
-            **run_program([limits_program])}
+            **_measure(limits_program)}
 
 
 def _bytes_in(folder):
@@ -25,7 +35,7 @@ def limit(limits_program, trial, inputs, outputs):
     size, whichever is longer. Neither knows of elementary functions, or of a step's wait for the last."""
     held, written = _bytes_in(inputs), _bytes_in(outputs)
     read, flops = bytes_read(trial.name, trial.sizes, held), FLOPS.get(trial.name, lambda **_: 0)(**trial.sizes)
-    rates = run_program([limits_program, str(held + written)])
+    rates = _measure(limits_program, str(held + written))
     bandwidth, copied = rates["bandwidth"][0], min(read, written)
     nanoseconds = {"arithmetic": flops / rates["gflops"],
                    "bandwidth": (copied + written) / bandwidth["copy"] + (read - copied) / bandwidth["read"]}
