@@ -36,6 +36,7 @@ void define_entry(llvm::Function& tiles, const std::string& name) {
   builder.SetInsertPoint(llvm::BasicBlock::Create(tiles.getContext(), "entry", entry));
 
   std::vector<llvm::Value*> arguments;
+  arguments.reserve(tiles.arg_size());
   for (unsigned i = 0; i < first_argument; ++i) arguments.push_back(entry->getArg(i + 1));
   for (std::size_t i = 0; i + first_argument < tiles.arg_size(); ++i) {
     const auto field = [&](llvm::Type* type, std::size_t offset) {

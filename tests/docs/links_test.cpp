@@ -22,7 +22,8 @@ bool leads_somewhere(const Path& page, const std::string& link) {
   if (link.starts_with("https://")) return true;  // The tests use no network.
   const Path file = linked_file(page, link);
   const std::size_t hash = link.find('#');
-  return exists(file) && (hash == std::string::npos || read_page(file).anchors.contains(link.substr(hash + 1)));
+  return exists(file) &&
+         (hash == std::string::npos || read_page(file).anchors.contains(link.substr(hash + 1)));
 }
 
 // The links of a page that lead nowhere, and the paths in backticks that are not in the source tree.

@@ -84,8 +84,8 @@ void collect(cmark_node* node, const std::string& column, Page& page) {
       break;
   }
   const bool is_row = cmark_node_get_type_string(node) == std::string_view("table_row");
-  const auto headings = is_row ? children_of(cmark_node_first_child(cmark_node_parent(node)))
-                               : std::vector<cmark_node*>();
+  const auto headings =
+      is_row ? children_of(cmark_node_first_child(cmark_node_parent(node))) : std::vector<cmark_node*>();
   std::size_t position = 0;
   for (cmark_node* child : children_of(node))
     collect(child, is_row ? plain_text(headings.at(position++)) : column, page);
