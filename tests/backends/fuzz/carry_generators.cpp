@@ -46,6 +46,8 @@ class MoveMaker {
   // A move of at most `depth` levels, which mostly reads carry `own`.
   CarryMove make(int own, int depth) {
     if (depth == 0 || random_.chance(15)) return read(own);
+    // A carry is updated in place only if nothing but writes lead from its old value to the new.
+    if (random_.chance(15)) return write(read(own), own, depth);
     const CarryMove a = make(own, depth - 1);
     switch (random_.below(7)) {
       case 0:
@@ -55,7 +57,7 @@ class MoveMaker {
       case 2:
         return multiply(a, read(own));
       case 3:
-        return overwrite(a, make(own, depth - 1));
+        return write(a, own, depth);
       case 4:
         return random_.chance(50) ? branch(a, make(own, depth - 1)) : repeat_move(own, a);
       case 5:
@@ -100,6 +102,10 @@ class MoveMaker {
     }
   }
 
+  CarryMove write(const CarryMove& a, int own, int depth) {
+    return random_.chance(50) ? overwrite(a, make(own, depth - 1)) : exchange(a);
+  }
+
   // Part of `a` becomes a part of `b` that may lie elsewhere, and overlap it.
   CarryMove overwrite(const CarryMove& a, const CarryMove& b) {
     const int along = is_square_ && random_.chance(70) ? -2 : -1;
@@ -107,6 +113,18 @@ class MoveMaker {
       const Dim places = s.start.shape(along) - length + 1;
       const Tensor part = dynamic_slice(b(s), along, remainder(s.t + offset, places), length);
       return update_slice(a(s), along, remainder(s.t, places), offset == 0 ? -part : part);
+    };
+  }
+
+  // The first part and another change places, so the second write reads a view of what the first overwrote.
+  // A flip ties the other axes together, or the loop would be split along them into small carries.
+  CarryMove exchange(const CarryMove& a) {
+    return [a, along = is_square_ && random_.chance(70) ? -2 : -1, flips = random_.chance(70)](S s) {
+      const Tensor old = a(s);
+      const Tensor there = remainder(s.t + 1, old.shape(along));
+      const Tensor half_done = update_slice(old, along, 0, dynamic_slice(old, along, there, 1));
+      const Tensor first = slice(old, along, 0, 1);
+      return update_slice(half_done, along, there, flips ? flip(first) : first);
     };
   }
 
