@@ -5,13 +5,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <functional>
 
+/// TSan has a thread of its own, which blocks signals.
+inline bool belongs_to_sanitizer([[maybe_unused]] const std::filesystem::path& task) {
+#ifdef __SANITIZE_THREAD__
+  std::ifstream status(task / "status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("SigBlk:")) return !line.ends_with("0000000000000000");
+  }
+#endif
+  return false;
+}
+
 /// The threads of this process.
 inline std::ptrdiff_t thread_count() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  return std::count_if(std::filesystem::directory_iterator("/proc/self/task"), {},
+                       [](const std::filesystem::path& task) { return !belongs_to_sanitizer(task); });
 }
 
 /// Lowers one of the process's limits for as long as it lives.

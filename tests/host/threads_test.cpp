@@ -188,8 +188,8 @@ TEST_SUITE("threads") {
 
   TEST_CASE("it works inside the host's OpenMP regions, and leaves their settings") {
     omp_set_num_threads(3);
-    int right = 0;
-#pragma omp parallel reduction(+ : right)
+    std::atomic<int> right = 0;
+#pragma omp parallel
     right += large_work_is_right(1 + omp_get_thread_num()) ? 1 : 0;
     CHECK(right == 3);
     CHECK(large_work_is_right());

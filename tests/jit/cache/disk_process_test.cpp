@@ -162,7 +162,8 @@ TEST_SUITE("disk cache") {
   }
 
   TEST_CASE_FIXTURE(Programs, "an entry for which there is no room leaves nothing behind") {
-    CHECK(run({.before = {"sh", "-c", R"(ulimit -f 1; exec "$0" "$@")"}}).built == 1);
+    // TSan would crash on a temporary file of its own, if it had a folder for one.
+    CHECK(run({.before = {"TMPDIR=/dev/null", "sh", "-c", R"(ulimit -f 1; exec "$0" "$@")"}}).built == 1);
     CHECK(is_empty(folder));
   }
 
