@@ -12,8 +12,10 @@
 #include <map>
 #include <utility>
 
+#include "backends/gpu/source/declarations.h"
 #include "backends/gpu/source/expressions.h"
 #include "backends/gpu/source/footprint.h"
+#include "backends/gpu/source/group_fold.h"
 #include "backends/gpu/source/wide.h"
 #include "ir/size.h"
 #include "jit/overloaded.h"
@@ -24,8 +26,6 @@ namespace {
 using ir::Size;
 using jit::kernel::Reg;
 
-// A reduction across a group folds in two rounds, each of at most this many values, and so assumes no warp.
-constexpr int fold_radix = 16;
 // A loop on data that an earlier failure left unwritten might never end, so it looks this often.
 constexpr int steps_between_looks = 1024;
 constexpr std::int64_t longest_unrolled_copy = 64;
@@ -38,15 +38,13 @@ class SourceEmitter {
   std::string run(std::string_view name) && {
     const std::size_t first_size = KernelLayout::first_offset_number + layout_.arguments;
     for (std::size_t i = 0; i < kernel_.sizes.size(); ++i)
-      symbols_[kernel_.sizes[i]] = number(first_size + i);
+      symbols_[kernel_.sizes[i]] = launch_number(layout_, first_size + i);
     line("const i32 lane = lane_number();");
     if (layout_.has_record) line("bool {} = true;", flags_.sound = "sound");
-    for (int memory = 0; memory < std::ssize(kernel_.memories); ++memory) declare(memory);
+    declare_memories(text_, kernel_, layout_, [this](const Size& bytes) { return size(bytes); });
     grid();
-    std::string shared;
-    for (const std::string& array : shared_arrays_) shared += fmt::format("  SHARED {};\n", array);
-    return fmt::format("KERNEL({}) {}(\n    {}) {{\n{}{}}}\n", layout_.threads, name,
-                       fmt::join(parameters(), ",\n    "), shared, text_);
+    return fmt::format("KERNEL({}) {}(\n    {}) {{\n{}}}\n", layout_.threads, name,
+                       fmt::join(kernel_parameters(text_, kernel_, layout_), ",\n    "), text_.whole());
   }
 
   void operator()(const jit::kernel::Number& number) {
@@ -111,8 +109,8 @@ class SourceEmitter {
     std::array<std::string, 3> details{"0", "0", "0"};
     std::ranges::transform(fail.details, details.begin(), name_of);
     scope(fmt::format("if ({})", all_of({flags_.taken, flags_.sound, name_of(fail.failed)})), [&] {
-      line("{}(record, {} + {}, {});", functions_.name("fail", i64), number(KernelLayout::site_number),
-           fail.site, fmt::join(details, ", "));
+      line("{}(record, {} + {}, {});", functions_.name("fail", i64),
+           launch_number(layout_, KernelLayout::site_number), fail.site, fmt::join(details, ", "));
       line("{} = false;", flags_.sound);
     });
   }
@@ -141,7 +139,7 @@ class SourceEmitter {
     for (const jit::kernel::Accumulator& sum : loop.accumulators)
       line("{} {} = {};", register_type(kernel_.dtype(sum.result)), name_of(sum.result),
            name_of(sum.initial));
-    const std::string index = fresh("index");
+    const std::string index = text_.fresh("index");
     const auto iteration = [&] { iterate(loop, index, [](Reg result) { return name_of(result); }); };
     if (is_alone())
       return scope(
@@ -155,8 +153,8 @@ class SourceEmitter {
   }
 
   void operator()(const jit::kernel::While& loop) {
-    const std::string index = symbols_[loop.index] = fresh("step");
-    const std::string go = fresh("go");
+    const std::string index = symbols_[loop.index] = text_.fresh("step");
+    const std::string go = text_.fresh("go");
     line("i64 {} = -1;", index);
     line("bool {};", go);
     Footprint whole = footprint(loop.test);
@@ -182,8 +180,6 @@ class SourceEmitter {
   };
 
   static std::string name_of(Reg reg) { return fmt::format("r{}", reg.id); }
-  // No stem may be i, u or f, which a number would turn into the name of a type.
-  std::string fresh(std::string_view stem) { return fmt::format("{}{}", stem, names_++); }
   [[nodiscard]] bool is_alone() const { return flags_.in_lanes || layout_.threads == 1; }
 
   // Empty tests count as true.
@@ -199,10 +195,6 @@ class SourceEmitter {
 
   std::string goes_on(const jit::kernel::Loop& loop, const std::string& index, const std::string& also = {}) {
     return all_of({flags_.taken, also, fmt::format("{} < {}", index, size(loop.begin + loop.extent))});
-  }
-
-  [[nodiscard]] std::string number(std::size_t position) const {
-    return layout_.has_table ? fmt::format("table[{}]", position) : fmt::format("n{}", position);
   }
 
   std::string size(const Size& size) {
@@ -230,7 +222,7 @@ class SourceEmitter {
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    text_.append(2 * depth_, ' ').append(fmt::format(format, std::forward<Args>(args)...)).push_back('\n');
+    text_.line(format, std::forward<Args>(args)...);
   }
 
   void define(Reg reg, const std::string& value) {
@@ -238,18 +230,9 @@ class SourceEmitter {
   }
 
   void scope(const std::string& head, const Emit& inside) {
-    line("{}{}{{", head, head.empty() ? "" : " ");
-    ++depth_;
     auto outside = symbols_;
-    inside();
+    text_.scope(head, inside);
     symbols_ = std::move(outside);
-    --depth_;
-    line("}}");
-  }
-
-  void barrier() {
-    line("BARRIER();");
-    has_barrier_ = true;
   }
 
   // Inside lanes, each thread is on its own.
@@ -259,7 +242,7 @@ class SourceEmitter {
 
   void settle_before(const Footprint& next) {
     if (flags_.in_lanes || !unsettled_.conflicts_with(next)) return;
-    barrier();
+    text_.barrier();
     unsettled_ = {};
   }
 
@@ -272,7 +255,7 @@ class SourceEmitter {
   }
 
   void take_only_if(const std::string& test) {
-    line("const bool {} = {};", flags_.taken = fresh("taken"), test);
+    line("const bool {} = {};", flags_.taken = text_.fresh("taken"), test);
   }
 
   void run_if(const std::string& test, const jit::kernel::Block& statements) {
@@ -319,7 +302,7 @@ class SourceEmitter {
       line("{} totals{}[] = {{{}}};", register_type(dtype), sum.result.id,
            fmt::join(std::vector(each, literal_text(ir::identity(sum.combine, dtype))), ", "));
     }
-    const std::string index = fresh("index");
+    const std::string index = text_.fresh("index");
     const std::string head =
         fmt::format("for (i64 {0} = {1} + lane * {2}; {3}; {0} += {4})", index, size(loop.begin), each,
                     goes_on(loop, index, flags_.sound), layout_.threads * each);
@@ -356,40 +339,11 @@ class SourceEmitter {
            element(store->memory, size(store->index)), store->memory);
   }
 
-  // Folds `count` values, a power of two, in pairs.
-  std::string fold(const jit::kernel::Accumulator& sum, int count,
-                   const std::function<std::string(int)>& value) {
-    const DType dtype = kernel_.dtype(sum.result);
-    std::string parts = fresh("parts");
-    line("{} {}[{}];", register_type(dtype), parts, count);
-    for (int i = 0; i < count; ++i) line("{}[{}] = {};", parts, i, value(i));
-    for (int half = count / 2; half > 0; half /= 2)
-      line("UNROLL for (i32 j = 0; j < {}; ++j) {}[j] = {};", half, parts,
-           combined(sum.combine, dtype, parts + "[j]", fmt::format("{}[j + {}]", parts, half)));
-    return parts + "[0]";
-  }
-
-  // Each round has an array of its own, so the barriers of the next reduction keep it from being overwritten.
   void fold_across(const jit::kernel::Accumulator& sum, int each) {
     const DType dtype = kernel_.dtype(sum.result);
-    const std::string_view type = stored_type(dtype);
-    const int folders = std::max(layout_.threads / fold_radix, 1);
-    shared_arrays_.insert(fmt::format("{0} of_threads_{0}[{1}]", type, layout_.threads));
-    shared_arrays_.insert(fmt::format("{0} of_folders_{0}[{1}]", type, folders));
-
-    const std::string own =
-        fold(sum, each, [&](int i) { return fmt::format("totals{}[{}]", sum.result.id, i); });
-    line("of_threads_{}[lane] = {};", type, own);
-    barrier();
-    scope(fmt::format("if (lane < {})", folders), [&] {
-      const std::string some = fold(sum, layout_.threads / folders, [&](int i) {
-        return fmt::format("of_threads_{}[lane + {}]", type, i * folders);
-      });
-      line("of_folders_{}[lane] = {};", type, some);
-    });
-    barrier();
-    const std::string all =
-        fold(sum, folders, [&](int i) { return fmt::format("of_folders_{}[{}]", type, i); });
+    const std::string all = fold_across_group(
+        text_, functions_, {fmt::format("totals{}", sum.result.id), each, sum.combine, dtype},
+        layout_.threads);
     define(sum.result, combined(sum.combine, dtype, name_of(sum.initial), all));
     unsettled_ = {};
   }
@@ -398,10 +352,10 @@ class SourceEmitter {
     const std::string has_failed =
         fmt::format("{} && {}(record)", is_time, functions_.name("has_failed", i64));
     if (is_alone()) return line("if ({}) {} = false;", has_failed, flags_.sound);
-    shared_arrays_.insert("i32 stop");
-    barrier();
+    text_.share("i32 stop");
+    text_.barrier();
     line("if (lane == 0) stop = {};", has_failed);
-    barrier();
+    text_.barrier();
     line("if (stop) {} = false;", flags_.sound);
     unsettled_ = {};
   }
@@ -417,74 +371,23 @@ class SourceEmitter {
       Size rest = tile;
       for (std::size_t axis = kernel_.grid.size(); axis-- > 0;) {
         const auto& [symbol, extent] = kernel_.grid[axis];
-        const std::string index = symbols_[symbol] = fresh("g");
+        const std::string index = symbols_[symbol] = text_.fresh("g");
         line("const i64 {} = {};", index, size(axis == 0 ? rest : ir::floor_mod(rest, extent)));
         rest = ir::floor_div(rest, extent);
       }
       block(kernel_.body);
     };
     line("i64 tile = group_number();");
-    repeat(reused, iteration, "(tile += group_count()) < " + number(KernelLayout::tiles_number));
-  }
-
-  void declare(int memory) {
-    const jit::kernel::Memory& array = kernel_.memories[memory];
-    const std::string_view type = stored_type(array.dtype);
-    const auto point = [&](std::string_view qualifier, const std::string& start) {
-      line("GLOBAL {0}{1}* const m{2} = (GLOBAL {0}{1}*)({3});", qualifier, type, memory, start);
-    };
-    const auto argument = [&] {
-      const bool is_copied = std::ranges::count(layout_.in_table, memory) > 0;
-      return fmt::format("{} + {}", is_copied ? "(GLOBAL const u8*)table" : fmt::format("buffer{}", memory),
-                         number(KernelLayout::first_offset_number + memory));
-    };
-    const std::string whole =
-        fmt::format("{} m{}[{}]", type, memory, std::max<std::int64_t>(array.elements.constant(), 1));
-    switch (layout_.spaces[memory]) {
-      case Space::input:
-        return point("const ", argument());
-      case Space::output:
-        return point("", argument());
-      case Space::own:
-        return line("{};", whole);
-      case Space::shared:
-        shared_arrays_.insert(whole);
-        return;
-      case Space::scratch:
-      case Space::own_scratch:
-        return point("", fmt::format("scratch + group_number() * ({}) + {}", size(layout_.scratch_bytes),
-                                     size(layout_.scratch_at[memory])));
-    }
-  }
-
-  // Compilers move the accesses through a restricted pointer across barriers.
-  [[nodiscard]] std::vector<std::string> parameters() const {
-    std::vector<std::string> all;
-    for (const int memory : layout_.pointers) {
-      const bool is_input = layout_.spaces[memory] == Space::input;
-      all.push_back(fmt::format("GLOBAL {}u8* {}buffer{}", is_input ? "const " : "",
-                                is_input || !has_barrier_ ? "RESTRICT " : "", memory));
-    }
-    if (layout_.has_scratch()) all.emplace_back("GLOBAL u8* scratch");
-    if (layout_.has_record) all.emplace_back("GLOBAL i64* record");
-    std::vector<std::string> numbers(KernelLayout::first_offset_number + layout_.arguments +
-                                     kernel_.sizes.size());
-    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = "i64 " + number(i);
-    all.push_back(layout_.has_table ? "GLOBAL const i64* RESTRICT table"
-                                    : fmt::format("{}", fmt::join(numbers, ", ")));
-    return all;
+    repeat(reused, iteration,
+           "(tile += group_count()) < " + launch_number(layout_, KernelLayout::tiles_number));
   }
 
   const jit::kernel::Kernel& kernel_;
   const KernelLayout& layout_;
   Functions& functions_;
-  std::string text_;
-  std::size_t depth_ = 1;
-  int names_ = 0;
+  SourceText text_;
   std::map<ir::Symbol, std::string> symbols_;
-  std::set<std::string> shared_arrays_;
   Footprint unsettled_;  // What has been touched since the last barrier.
-  bool has_barrier_ = false;
   Flags flags_;
   WideAccesses wide_;
 };
