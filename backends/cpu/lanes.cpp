@@ -179,6 +179,12 @@ Value* Lanes::address(const Array& array, const ir::Size& index) {
   return builder_.CreateGEP(element_type(array), start, first_lane(index - steady));
 }
 
+Value* Lanes::first_address(const Array& array, const ir::Size& index) {
+  if (!uses_lane_data(index)) return address(array, index);
+  return builder_.CreateGEP(element_type(array), array.start,
+                            builder_.CreateExtractElement(value(index), std::uint64_t{0}));
+}
+
 bool Lanes::is_strided(const Array& array, const ir::Size& index) const {
   if (array.per_lane || !varies(index) || uses_lane_data(index)) return false;
   const std::optional<ir::Size> stride = ir::linear_coefficient(index, state_.index);

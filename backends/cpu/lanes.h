@@ -73,6 +73,8 @@ class Lanes {
 
   /// The address of an element that is the same in all lanes.
   llvm::Value* address(const Array& array, const ir::Size& index);
+  /// The address of the first lane's element, whatever makes the lanes' indices differ.
+  llvm::Value* first_address(const Array& array, const ir::Size& index);
   /// Reads an element for each active lane, and touches no other memory.
   llvm::Value* load(const Array& array, const ir::Size& index);
   /// Writes an element for each active lane, likewise.

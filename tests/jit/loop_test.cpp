@@ -68,6 +68,24 @@ TEST_CASE("a dear step in lanes prefetches the rows ahead of it, and a cheap one
     check_against_reference([&](Device device) { return filter(device, 40, reverse); });
 }
 
+TEST_CASE("a dear step in lanes may read a row that each lane picks for itself") {
+  const auto filter = [](Device device, bool marked) {
+    const Tensor rows = whole_numbers({9, 3, 144}, device);
+    const Tensor xs = marked ? dynamic(rows, 2, "batch") : rows;
+    const Tensor picks = unsqueeze(remainder(arange(xs.shape(2)), 3), 0);
+    const auto step = [&](Tensor c, const Tensor& x) {
+      const Tensor picked = squeeze(gather(x, 0, picks), 0);
+      for (int term = 0; term < 40; ++term) c = minimum(c + picked, term);
+      return pair{c, c};
+    };
+    return std::vector{scan(step, zeros({xs.shape(2)}), xs).second};
+  };
+  for (const bool marked : {false, true}) {
+    CHECK(occurrences(dump(filter(Device::cpu(), marked), Stage::kernels), "prefetch") >= 2);
+    check_against_reference([&](Device device) { return filter(device, marked); });
+  }
+}
+
 TEST_CASE("a cheap step streams rows that end within a line of the cache") {
   const auto filter = [](Device device, std::int64_t width) {
     const auto step = [](const Tensor& c, const Tensor& x) { return pair{c + x, c}; };
