@@ -107,7 +107,7 @@ class Emitter {
   }
 
   void operator()(const kernel::Prefetch& prefetch) {
-    Value* address = lanes_.first_address(arrays_[prefetch.memory], prefetch.index);
+    Value* address = lanes_.address(arrays_[prefetch.memory], prefetch.index);
     // For reading, into every level of the cache, as data.
     builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {address->getType()},
                              {address, builder_.getInt32(0), builder_.getInt32(3), builder_.getInt32(1)});

@@ -102,9 +102,11 @@ Value* Lanes::atom(const ir::Atom& atom) {
     Value* zero = llvm::Constant::getNullValue(argument->getType());
     return builder_.CreateSelect(builder_.CreateICmpSGT(argument, zero), argument, zero);
   }
-  Value* first = symbols_.at(atom.symbol);
-  return atom.symbol == state_.index ? binary(Instruction::Add, first, lane_numbers(builder_.getInt64Ty()))
-                                     : first;
+  Value* bound = symbols_.at(atom.symbol);
+  if (atom.symbol == state_.index)
+    return binary(Instruction::Add, bound, lane_numbers(builder_.getInt64Ty()));
+  // With the lanes set aside, as in first_lane, every symbol has its first lane's value.
+  return !state_.index && is_vector(bound) ? builder_.CreateExtractElement(bound, std::uint64_t{0}) : bound;
 }
 
 Value* Lanes::floor_div(const ir::Size& dividend, const ir::Size& divisor) {
@@ -177,12 +179,6 @@ Value* Lanes::address(const Array& array, const ir::Size& index) {
     return builder_.CreateGEP(element_type(array), array.start, first_lane(index));
   Value* start = builder_.CreateGEP(element_type(array), array.start, offset_before(loops_.back(), steady));
   return builder_.CreateGEP(element_type(array), start, first_lane(index - steady));
-}
-
-Value* Lanes::first_address(const Array& array, const ir::Size& index) {
-  if (!uses_lane_data(index)) return address(array, index);
-  return builder_.CreateGEP(element_type(array), array.start,
-                            builder_.CreateExtractElement(value(index), std::uint64_t{0}));
 }
 
 bool Lanes::is_strided(const Array& array, const ir::Size& index) const {

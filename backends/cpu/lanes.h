@@ -71,10 +71,8 @@ class Lanes {
   /// `value` in the first active lane in which `condition` holds. There must be one.
   llvm::Value* first_where(llvm::Value* condition, llvm::Value* value);
 
-  /// The address of an element that is the same in all lanes.
+  /// The address of the first lane's element.
   llvm::Value* address(const Array& array, const ir::Size& index);
-  /// The address of the first lane's element, whatever makes the lanes' indices differ.
-  llvm::Value* first_address(const Array& array, const ir::Size& index);
   /// Reads an element for each active lane, and touches no other memory.
   llvm::Value* load(const Array& array, const ir::Size& index);
   /// Writes an element for each active lane, likewise.

@@ -82,8 +82,8 @@ class SourceEmitter {
         {flags_.taken, is_register(store.memory, store.index) ? "" : flags_.sound, is_writer(store.memory)});
     if (!store.combine) return line("{}{} = {};", head, target, value);
     const DType dtype = kernel_.dtype(store.value);
-    const std::string atomic =
-        functions_.atomic(ir::info(*store.combine).name, dtype, combined(*store.combine, dtype, "old", "x"));
+    const std::string atomic = functions_.atomic(ir::info(*store.combine).name, dtype,
+                                                 binary_text(functions_, *store.combine, dtype, "old", "x"));
     line("{}{}(&{}, {});", head, atomic, target, value);
   }
 
@@ -180,6 +180,7 @@ class SourceEmitter {
   };
 
   static std::string name_of(Reg reg) { return fmt::format("r{}", reg.id); }
+  static std::string totals_of(Reg result) { return fmt::format("totals{}", result.id); }
   [[nodiscard]] bool is_alone() const { return flags_.in_lanes || layout_.threads == 1; }
 
   // Empty tests count as true.
@@ -199,10 +200,6 @@ class SourceEmitter {
 
   std::string size(const Size& size) {
     return size_text(functions_, size, [this](const ir::Symbol& symbol) { return symbols_.at(symbol); });
-  }
-
-  std::string combined(ir::Op combine, DType dtype, std::string a, std::string b) {
-    return elementwise_text(functions_, combine, dtype, std::array{std::move(a), std::move(b)});
   }
 
   [[nodiscard]] std::string element(int memory, const std::string& index) const {
@@ -299,7 +296,7 @@ class SourceEmitter {
     const int each = loop.interleave;
     for (const jit::kernel::Accumulator& sum : loop.accumulators) {
       const DType dtype = kernel_.dtype(sum.result);
-      line("{} totals{}[] = {{{}}};", register_type(dtype), sum.result.id,
+      line("{} {}[] = {{{}}};", register_type(dtype), totals_of(sum.result),
            fmt::join(std::vector(each, literal_text(ir::identity(sum.combine, dtype))), ", "));
     }
     const std::string index = text_.fresh("index");
@@ -309,8 +306,7 @@ class SourceEmitter {
     const Flags outside = std::exchange(flags_, {.in_lanes = true});
     scope(head, [&] {
       if (may_stop(loop.body)) line("bool {} = true;", flags_.sound = "lane_sound");
-      if (each == 1)
-        return iterate(loop, index, [](Reg result) { return fmt::format("totals{}[0]", result.id); });
+      if (each == 1) return iterate(loop, index, [](Reg result) { return totals_of(result) + "[0]"; });
       line("const i64 left = {} - {};", size(loop.begin + loop.extent), index);
       iterate_neighbours(loop, index);
     });
@@ -331,8 +327,7 @@ class SourceEmitter {
     for (const jit::kernel::Store* store : wide_.stores)
       line("{} out{};", function("four", store->memory), store->memory);
     scope(fmt::format("UNROLL for (i32 j = 0; j < {}; ++j) if (j < count)", loop.interleave), [&] {
-      iterate(loop, fmt::format("({} + j)", first),
-              [](Reg result) { return fmt::format("totals{}[j]", result.id); });
+      iterate(loop, fmt::format("({} + j)", first), [](Reg result) { return totals_of(result) + "[j]"; });
     });
     for (const jit::kernel::Store* store : std::exchange(wide_, {}).stores)
       line("{}(&{}, out{}, count);", function("store", store->memory),
@@ -342,9 +337,8 @@ class SourceEmitter {
   void fold_across(const jit::kernel::Accumulator& sum, int each) {
     const DType dtype = kernel_.dtype(sum.result);
     const std::string all = fold_across_group(
-        text_, functions_, {fmt::format("totals{}", sum.result.id), each, sum.combine, dtype},
-        layout_.threads);
-    define(sum.result, combined(sum.combine, dtype, name_of(sum.initial), all));
+        text_, functions_, {totals_of(sum.result), each, sum.combine, dtype}, layout_.threads);
+    define(sum.result, binary_text(functions_, sum.combine, dtype, name_of(sum.initial), all));
     unsettled_ = {};
   }
 

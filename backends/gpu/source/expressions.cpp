@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -120,6 +121,10 @@ std::string elementwise_text(Functions& functions, Op op, DType dtype,
     default:               return call(ir::info(op).name);  // Both dialects overload C's names.
   }
   // clang-format on
+}
+
+std::string binary_text(Functions& functions, ir::Op op, DType dtype, std::string a, std::string b) {
+  return elementwise_text(functions, op, dtype, std::array{std::move(a), std::move(b)});
 }
 
 std::string size_text(Functions& functions, const ir::Size& size, const ir::SymbolNamer& namer) {

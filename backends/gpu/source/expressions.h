@@ -13,6 +13,8 @@ std::string cast_text(Functions& functions, const std::string& x, DType from, DT
 /// Any other elementwise op, whose last operand has `dtype`.
 std::string elementwise_text(Functions& functions, ir::Op op, DType dtype,
                              std::span<const std::string> operands);
+/// An op of two operands, such as the one that a reduction combines with.
+std::string binary_text(Functions& functions, ir::Op op, DType dtype, std::string a, std::string b);
 /// A size or an index, as an i64.
 std::string size_text(Functions& functions, const ir::Size& size, const ir::SymbolNamer& namer);
 

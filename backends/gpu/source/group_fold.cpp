@@ -1,7 +1,6 @@
 #include "backends/gpu/source/group_fold.h"
 
 #include <algorithm>
-#include <array>
 
 #include "backends/gpu/source/expressions.h"
 
@@ -21,9 +20,9 @@ std::string fold_across_group(SourceText& text, Functions& functions, const Thre
     text.line("{} {}[{}];", register_type(totals.dtype), parts, count);
     for (int i = 0; i < count; ++i) text.line("{}[{}] = {};", parts, i, value(i));
     for (int half = count / 2; half > 0; half /= 2) {
-      const std::array pair{parts + "[j]", fmt::format("{}[j + {}]", parts, half)};
       text.line("UNROLL for (i32 j = 0; j < {}; ++j) {}[j] = {};", half, parts,
-                elementwise_text(functions, totals.combine, totals.dtype, pair));
+                binary_text(functions, totals.combine, totals.dtype, parts + "[j]",
+                            fmt::format("{}[j + {}]", parts, half)));
     }
     return parts + "[0]";
   };
