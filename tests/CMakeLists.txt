@@ -74,7 +74,7 @@ if(WEFT_BUILD_ONNX)
   # For its parser, so that tests can write their models as text.
   find_library(WEFT_ONNX_LIBRARY onnx REQUIRED)
   weft_add_tests(importer USES weft_test_main weft_test_support weft_onnx_messages ${WEFT_ONNX_LIBRARY}
-    DEVICES cpu reference)
+    DEVICES cpu reference opencl)
 endif()
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(semantics USES weft_test_main DEVICES cpu reference)
