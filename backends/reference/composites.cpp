@@ -93,52 +93,42 @@ void activate(double (*function)(double), const Array& x, const Array& result) {
   for (std::int64_t left = result.size(); left > 0; --left) out.write_real(function(in.read_real()));
 }
 
-void subtract_mean(Row& row) {
-  const double mean = std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(row.size());
-  for (double& element : row) element -= mean;
-}
-
-void layer_norm(std::span<const Array> operands, const Array& result) {
+// A long double has the range for the square of any element.
+void normalise(bool centres, std::span<const Array> operands, const Array& result) {
   const std::int64_t length = operands[1].size();
+  const auto count = static_cast<long double>(length);
   Cursor in(operands[0]);
   Cursor gain(operands[1].broadcast_to(result.shape()));
-  Cursor bias(operands[2].broadcast_to(result.shape()));
-  const double epsilon = Cursor(operands[3]).read_real();
+  std::optional<Cursor> bias;
+  if (centres) bias = Cursor(operands[2].broadcast_to(result.shape()));
+  const double epsilon = Cursor(operands.back()).read_real();
   Cursor out(result);
   for (std::int64_t left = result.size(); left > 0; left -= length) {
-    Row row = read_row(in, length);
+    std::vector<long double> row(length);
+    for (long double& element : row) element = in.read_real();
     // Twice, because a large mean is itself rounded by more than a small spread can bear.
-    subtract_mean(row);
-    subtract_mean(row);
-    const double deviation = std::sqrt((dot(row, row) / static_cast<double>(length)) + epsilon);
-    for (const double element : row) {
-      out.write_real((element / deviation * gain.read_real()) + bias.read_real());
+    for (int pass = 0; centres && pass < 2; ++pass) {
+      const long double mean = std::accumulate(row.begin(), row.end(), 0.L) / count;
+      for (long double& element : row) element -= mean;
+    }
+    const long double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.L);
+    const long double root = std::sqrt((squares / count) + epsilon);
+    for (const long double element : row) {
+      const double scaled = static_cast<double>(element / root) * gain.read_real();
+      out.write_real(bias ? scaled + bias->read_real() : scaled);
     }
   }
 }
 
-void rms_norm(std::span<const Array> operands, const Array& result) {
-  const std::int64_t length = operands[1].size();
-  Cursor in(operands[0]);
-  Cursor gain(operands[1].broadcast_to(result.shape()));
-  const double epsilon = Cursor(operands[2]).read_real();
-  Cursor out(result);
-  for (std::int64_t left = result.size(); left > 0; left -= length) {
-    const Row row = read_row(in, length);
-    const double root = std::sqrt((dot(row, row) / static_cast<double>(length)) + epsilon);
-    for (const double element : row) out.write_real(element / root * gain.read_real());
-  }
-}
-
 // The weighted mean of `values`, each of them `width` long, by the softmax of `scores`.
-Row attend(const Row& scores, const std::vector<Row>& values, std::int64_t width) {
+Row attend(const Row& scores, const std::vector<const Row*>& values, std::int64_t width) {
   const bool blind = std::ranges::all_of(scores, [](double score) { return score == -infinity; });
   const double peak = largest(scores);
   const double total = sum_of_exponentials(scores, peak);
   Row mean(width);
   for (std::size_t key = 0; key < scores.size(); ++key) {
     const double weight = blind ? 0 : std::exp(scores[key] - peak) / total;
-    for (std::int64_t i = 0; i < width; ++i) mean[i] += weight * values[key][i];
+    for (std::int64_t i = 0; i < width; ++i) mean[i] += weight * (*values[key])[i];
   }
   return mean;
 }
@@ -160,11 +150,11 @@ void attention(const ir::Operation& operation, std::span<const Array> operands, 
   const double scale = Cursor(operands[3]).read_real();
   std::optional<Cursor> mask;
   if (operands.size() > 4) mask = for_each_head(operands[4], queries, keys);
-  const auto masked = [&](double score) {
-    if (!mask) return score;
+  const auto next_bias = [&] {
+    if (!mask) return 0.0;
     const double entry = mask->read_real();
-    if (operands[4].dtype() != bool_) return score + entry;
-    return entry != 0 ? score : -infinity;
+    if (operands[4].dtype() != bool_) return entry;
+    return entry != 0 ? 0 : -infinity;
   };
   const bool causal = operation.ints.front() != 0;
 
@@ -176,12 +166,15 @@ void attention(const ir::Operation& operation, std::span<const Array> operands, 
     for (Row& row : value_rows) row = read_row(value_in, value_width);
     for (std::int64_t i = 0; i < queries; ++i) {
       const Row query = read_row(query_in, key_width);
-      Row scores(keys);
+      Row scores;
+      std::vector<const Row*> attended;
       for (std::int64_t j = 0; j < keys; ++j) {
-        scores[j] = masked(dot(query, key_rows[j]) * scale);
-        if (causal && j - i > keys - queries) scores[j] = -infinity;
+        const double bias = next_bias();
+        if (bias == -infinity || (causal && j - i > keys - queries)) continue;
+        scores.push_back((dot(query, key_rows[j]) * scale) + bias);
+        attended.push_back(&value_rows[j]);
       }
-      for (const double element : attend(scores, value_rows, value_width)) out.write_real(element);
+      for (const double element : attend(scores, attended, value_width)) out.write_real(element);
     }
   }
 }
@@ -255,9 +248,8 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
     case Op::stop_gradient:
       return result.assign(operands[0]);
     case Op::layer_norm:
-      return layer_norm(operands, result);
     case Op::rms_norm:
-      return rms_norm(operands, result);
+      return normalise(operation.op == Op::layer_norm, operands, result);
     case Op::attention:
       return attention(operation, operands, result);
     case Op::argmin:

@@ -7,7 +7,9 @@
 namespace weft::reference {
 namespace {
 
-using Matrix = std::vector<std::vector<double>>;
+template <class Real>
+using MatrixOf = std::vector<std::vector<Real>>;
+using Matrix = MatrixOf<double>;
 
 // Gives the matrices of an array, one after another, as they broadcast to a batch.
 class MatrixReader {
@@ -36,12 +38,14 @@ class MatrixReader {
   Cursor cursor_;
 };
 
-void subtract_multiple(std::vector<double>& row, double factor, const std::vector<double>& other) {
+template <class Real>
+void subtract_multiple(std::vector<Real>& row, Real factor, const std::vector<Real>& other) {
   for (std::size_t k = 0; k < row.size(); ++k) row[k] -= factor * other[k];
 }
 
 // Makes `a` upper triangular, doing the same to the rows of `b`. Returns the sign of the permutation.
-double eliminate(Matrix& a, Matrix& b) {
+template <class Real>
+double eliminate(MatrixOf<Real>& a, MatrixOf<Real>& b) {
   double sign = 1;
   for (std::size_t j = 0; j < a.size(); ++j) {
     std::size_t best = j;
@@ -54,7 +58,7 @@ double eliminate(Matrix& a, Matrix& b) {
       sign = -sign;
     }
     for (std::size_t i = j + 1; i < a.size(); ++i) {
-      const double factor = a[j][j] == 0 ? a[i][j] : a[i][j] / a[j][j];
+      const Real factor = a[j][j] == 0 ? a[i][j] : a[i][j] / a[j][j];
       subtract_multiple(a[i], factor, a[j]);
       subtract_multiple(b[i], factor, b[j]);
     }
@@ -74,19 +78,23 @@ Matrix substitute(const Matrix& a, Matrix b, bool lower, bool unit_diagonal) {
   return b;
 }
 
-// A row of the determinant alone, or of its sign and the logarithm of its magnitude.
-Matrix determinant(Matrix a, bool as_logarithm) {
-  Matrix no_columns(a.size());
-  double sign = eliminate(a, no_columns);
-  double product = sign;
-  double logarithm = 0;
+// A row of the determinant alone, or of its sign and the logarithm of its magnitude. A long double has the
+// range for the quotient of any two elements.
+Matrix determinant(const Matrix& given, bool as_logarithm) {
+  MatrixOf<long double> a;
+  for (const auto& row : given) a.emplace_back(row.begin(), row.end());
+  MatrixOf<long double> no_columns(a.size());
+  long double mantissa = eliminate(a, no_columns);
+  int exponent = 0;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    const double pivot = a[i][i];
-    product *= pivot;
-    sign *= pivot == 0 || std::isnan(pivot) ? pivot : std::copysign(1, pivot);
-    logarithm += std::log(std::abs(pivot));
+    int gained = 0;
+    mantissa = std::frexp(mantissa * a[i][i], &gained);
+    exponent += gained;
   }
-  return as_logarithm ? Matrix{{sign == 0 ? 0 : sign, logarithm}} : Matrix{{product}};
+  if (!as_logarithm) return {{static_cast<double>(std::ldexp(mantissa, exponent))}};
+  const long double sign = std::isnan(mantissa) ? mantissa : mantissa == 0 ? 0 : std::copysign(1.L, mantissa);
+  const long double logarithm = std::log(std::abs(mantissa)) + (exponent * std::log(2.L));
+  return {{static_cast<double>(sign), static_cast<double>(logarithm)}};
 }
 
 Matrix cholesky(const Matrix& a) {
@@ -117,7 +125,7 @@ Matrix factorise_one(const ir::Operation& operation, Matrix a, Matrix b) {
     case ir::Op::cholesky:
       return cholesky(a);
     default:
-      return determinant(std::move(a), operation.op == ir::Op::slogdet);
+      return determinant(a, operation.op == ir::Op::slogdet);
   }
 }
 

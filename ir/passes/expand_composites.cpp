@@ -1,3 +1,4 @@
+#include <bit>
 #include <limits>
 #include <numbers>
 #include <numeric>
@@ -5,18 +6,31 @@
 #include "ir/builder.h"
 #include "ir/diagnostics.h"
 #include "ir/passes/expansions.h"
+#include "ir/passes/formula.h"
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
 namespace {
 
-using Axes = std::vector<std::int64_t>;
+// Powers of two that keep the squares of a row, and of its deviations from its mean, in range.
+struct SquareRange {
+  double most;   // Of the sum of squares that needs no scaling.
+  double least;  // Likewise, with epsilon added.
+  double down;   // The scale above that range.
+  double up;     // The scale below it.
+  double tiny;   // The least normal number.
+};
+constexpr SquareRange f32_squares{0x1p120, 0x1p-60, 0x1p-76, 0x1p88, std::numeric_limits<float>::min()};
+constexpr SquareRange f64_squares{0x1p1016, 0x1p-800, 0x1p-540, 0x1p600, std::numeric_limits<double>::min()};
 
 // The formulas, over operands of f32 or wider.
-class Expansion {
+class Expansion : Formula {
  public:
   Expansion(Builder& builder, Values operands)
-      : builder_(builder), operands_(std::move(operands)), x_(operands_.front()), type_(builder.type(x_)) {}
+      : Formula(builder, builder.type(operands.front()).dtype),
+        operands_(std::move(operands)),
+        x_(operands_.front()),
+        type_(builder.type(x_)) {}
 
   Value expand(const Operation& operation) {
     switch (operation.op) {
@@ -39,7 +53,7 @@ class Expansion {
       case Op::rms_norm:
         return rms_norm();
       case Op::attention:
-        return op(Op::matmul, attention_weights(operation.ints.front() != 0), operands_[2]);
+        return expand_attention(builder(), operation, operands_);
       case Op::argmin:
         return first_extreme(Op::reduce_min, operation.axis());
       case Op::argmax:
@@ -49,45 +63,17 @@ class Expansion {
       case Op::det:
       case Op::slogdet:
       case Op::cholesky:
-        return expand_factorisation(builder_, operation, operands_);
+        return expand_factorisation(builder(), operation, operands_);
       case Op::threefry:
-        return expand_threefry(builder_, x_, operands_[1]);
+        return expand_threefry(builder(), x_, operands_[1]);
       case Op::scatter_reduce:
-        return expand_scatter(builder_, operation, operands_);
+        return expand_scatter(builder(), operation, operands_);
       default:
         internal_error("a composite has no expansion");
     }
   }
 
-  Value attention_weights(bool causal) {
-    const Value scores = attention_scores(causal);
-    const Axes keys{builder_.type(scores).rank() - 1};
-    // A row of only minus infinity gets a finite shift, so that its powers are 0. Any other row has a power
-    // of 1. Both remedies cost one op for a row, and none for an element.
-    const Value least = number(type_.dtype == f32 ? std::numeric_limits<float>::lowest()
-                                                  : std::numeric_limits<double>::lowest());
-    const Value shift = op(Op::maximum, reduce_keeping(Op::reduce_max, scores, keys), least);
-    const Value powers = op(Op::exp, op(Op::sub, scores, shift));
-    const Value total = reduce_keeping(Op::reduce_sum, powers, keys);
-    const Value share = op(Op::div, number(1), op(Op::maximum, total, number(1)));
-    return op(Op::mul, powers, share);
-  }
-
  private:
-  template <class... Operands>
-  Value op(Op op, Operands... operands) {
-    return builder_.apply(op, {operands...});
-  }
-  Value number(double value) { return builder_.constant(value, type_.dtype); }
-  Value integer(const Size& value) {
-    return builder_.apply({.op = Op::full, .dtype = i64, .sizes = {value}}, {});
-  }
-  Value iota(const Size& extent) {
-    return builder_.apply({.op = Op::iota, .dtype = i64, .sizes = {extent}}, {});
-  }
-  Value reduce_keeping(Op op, Value value, const Axes& axes) {
-    return builder_.unsqueeze(builder_.reduce(op, value, axes), axes);
-  }
   Value below_maximum(const Axes& axes) { return op(Op::sub, x_, reduce_keeping(Op::reduce_max, x_, axes)); }
 
   Value softmax(const Axes& axes) {
@@ -103,12 +89,10 @@ class Expansion {
 
   Value logsumexp(const Axes& axes) {
     // An infinite maximum would make NaN of the differences, and needs no shift.
-    const Value top = builder_.reduce(Op::reduce_max, x_, axes);
-    const Value magnitude = op(Op::abs, top);
-    const Value finite = op(Op::less, magnitude, number(std::numeric_limits<double>::infinity()));
-    const Value shift = op(Op::where, finite, top, number(0));
-    const Value powers = op(Op::exp, op(Op::sub, x_, builder_.unsqueeze(shift, axes)));
-    return op(Op::add, op(Op::log, builder_.reduce(Op::reduce_sum, powers, axes)), shift);
+    const Value top = builder().reduce(Op::reduce_max, x_, axes);
+    const Value shift = op(Op::where, is_finite(top), top, number(0));
+    const Value powers = op(Op::exp, op(Op::sub, x_, builder().unsqueeze(shift, axes)));
+    return op(Op::add, op(Op::log, builder().reduce(Op::reduce_sum, powers, axes)), shift);
   }
 
   Value logaddexp() {
@@ -127,56 +111,74 @@ class Expansion {
     return op(Op::mul, half, op(Op::add, error, number(1)));
   }
 
+  [[nodiscard]] Size row_length() const { return builder().type(operands_[1]).elements(); }
+
   // Over the axes that a norm's gain has, which stay with length 1.
-  Value mean(Value value) {
-    const Type gain = builder_.type(operands_[1]);
-    Axes axes(gain.shape.size());
-    std::iota(axes.begin(), axes.end(), type_.rank() - gain.rank());
-    const Value count = builder_.cast(integer(gain.elements()), type_.dtype);
-    return op(Op::div, reduce_keeping(Op::reduce_sum, value, axes), count);
+  Value row_sum(Value value) {
+    Axes axes(shape(operands_[1]).size());
+    std::iota(axes.begin(), axes.end(), type_.rank() - std::ssize(axes));
+    return reduce_keeping(Op::reduce_sum, value, axes);
+  }
+
+  Value count() { return builder().cast(integer(row_length()), dtype()); }
+  Value mean(Value value) { return op(Op::div, row_sum(value), count()); }
+
+  // A norm is the same for a scaled row with a scaled epsilon. The scale is 1 for all ordinary rows.
+  struct Scaling {
+    Value scale;
+    Value epsilon;
+  };
+
+  Scaling row_scaling() {
+    const SquareRange& range = dtype() == f32 ? f32_squares : f64_squares;
+    const auto epsilon_at = [&](double scale) {
+      const Value factor = builder().constant(scale, f64);
+      return builder().cast(op(Op::mul, op(Op::mul, operands_.back(), factor), factor), dtype());
+    };
+    const Value epsilon = epsilon_at(1);
+    const Value squares = row_sum(op(Op::mul, x_, x_));
+    const Value is_large = op(Op::less, number(range.most), squares);
+    const Value is_small = op(Op::less, squares, op(Op::sub, number(range.least), epsilon));
+    const auto choose = [&](Value large, Value small, Value otherwise) {
+      return op(Op::where, is_large, large, op(Op::where, is_small, small, otherwise));
+    };
+    // A row of equal elements still needs an epsilon that is not 0.
+    const Value shrunk =
+        op(Op::maximum, epsilon_at(range.down), op(Op::minimum, epsilon, number(range.tiny)));
+    return {choose(number(range.down), number(range.up), number(1)),
+            choose(shrunk, epsilon_at(range.up), epsilon)};
   }
 
   // value / sqrt(mean_square + epsilon) * gain, with one division for each row.
-  Value normalise(Value value, Value mean_square) {
-    const Value root = op(Op::sqrt, op(Op::add, mean_square, builder_.cast(operands_.back(), type_.dtype)));
+  Value normalise(Value value, Value mean_square, Value epsilon) {
+    const Value root = op(Op::sqrt, op(Op::add, mean_square, epsilon));
     return op(Op::mul, op(Op::mul, value, op(Op::div, number(1), root)), operands_[1]);
   }
 
   Value layer_norm() {
+    // The first pass finds the scale and the mean together, so the mean's terms shrink by a constant.
+    const Size length = row_length();
+    const double headroom = length.is_constant()
+                                ? 2 * static_cast<double>(std::bit_ceil<std::uint64_t>(length.constant()))
+                                : 0x1p32;
+    const Value total = row_sum(op(Op::mul, x_, number(1 / headroom)));
+    const auto [scale, epsilon] = row_scaling();
+    // The division does not wait for the scale. Even rounded up, half of a mean is in range.
+    const Value half_mean = op(Op::div, total, op(Op::mul, count(), number(2 / headroom)));
+    const Value shift = op(Op::mul, half_mean, op(Op::mul, scale, number(-2)));
     // A large mean is rounded coarsely. The second pass measures what that left, and takes it out.
-    const Value centred = op(Op::sub, x_, mean(x_));
+    const Value centred = op(Op::fma, x_, scale, shift);
     const Value residue = mean(centred);
     const Value mean_square = mean(op(Op::mul, centred, centred));
     const Value variance = op(Op::sub, mean_square, op(Op::mul, residue, residue));
     const Value clamped = op(Op::maximum, variance, number(0));
-    return op(Op::add, normalise(op(Op::sub, centred, residue), clamped), operands_[2]);
+    return op(Op::add, normalise(op(Op::sub, centred, residue), clamped, epsilon), operands_[2]);
   }
 
-  Value rms_norm() { return normalise(x_, mean(op(Op::mul, x_, x_))); }
-
-  Value attention_scores(bool causal) {
-    const Shape key = builder_.type(operands_[1]).shape;
-    Axes order(key.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::swap(order[order.size() - 2], order.back());
-    const Value products =
-        op(Op::matmul, x_, builder_.apply({.op = Op::transpose, .ints = order}, {operands_[1]}));
-    Value scores = op(Op::mul, products, builder_.cast(operands_[3], type_.dtype));
-
-    const auto keep_where = [&](Value attends) {
-      return op(Op::where, attends, scores, number(-std::numeric_limits<double>::infinity()));
-    };
-    if (operands_.size() > 4) {
-      const Value mask = operands_.back();
-      scores = builder_.type(mask).dtype == bool_ ? keep_where(mask)
-                                                  : op(Op::add, scores, builder_.cast(mask, type_.dtype));
-    }
-    if (!causal) return scores;
-    const Size& queries = type_.shape[type_.rank() - 2];
-    const Size& keys = key[key.size() - 2];
-    const Value query = builder_.reshape(iota(queries), {queries, 1});
-    const Value last_key = op(Op::add, query, integer(keys - queries));
-    return keep_where(op(Op::less_equal, iota(keys), last_key));
+  Value rms_norm() {
+    const auto [scale, epsilon] = row_scaling();
+    const Value scaled = op(Op::mul, x_, scale);
+    return normalise(scaled, mean(op(Op::mul, scaled, scaled)), epsilon);
   }
 
   // The least position that holds the extreme. If there is a NaN the extreme is NaN and equals nothing.
@@ -187,14 +189,13 @@ class Expansion {
     column.front() = type_.shape[axis];
     // Twice as many fit a register as of i64, whose minimum AVX2 lacks.
     const DType narrowest = provably_at_most(column.front(), highest(i32).bits) ? i32 : i64;
-    const Value positions = builder_.reshape(
-        builder_.apply({.op = Op::iota, .dtype = narrowest, .sizes = {column.front()}}, {}), column);
-    const Value nowhere = builder_.apply(make_full(highest(narrowest)), {});
-    return builder_.cast(builder_.reduce(Op::reduce_min, op(Op::where, found, positions, nowhere), {axis}),
-                         i64);
+    const Value positions = builder().reshape(
+        builder().apply({.op = Op::iota, .dtype = narrowest, .sizes = {column.front()}}, {}), column);
+    const Value nowhere = builder().apply(make_full(highest(narrowest)), {});
+    return builder().cast(builder().reduce(Op::reduce_min, op(Op::where, found, positions, nowhere), {axis}),
+                          i64);
   }
 
-  Builder& builder_;
   Values operands_;
   Value x_;
   Type type_;
@@ -217,10 +218,6 @@ Values expand(const Site& site) {
 }
 
 }  // namespace
-
-Value attention_weights(Builder& builder, const Operation& attention, const Values& operands) {
-  return Expansion(builder, operands).attention_weights(attention.ints.front() != 0);
-}
 
 Graph expand_composites(const Graph& graph, Guards& guards) { return rewrite(graph, guards, Rule(expand)); }
 

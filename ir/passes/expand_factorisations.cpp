@@ -5,12 +5,14 @@
 // A matrix and its right side stay apart. One matrix for a batch of right sides is thus factorised once,
 // and one that a loop does not change can be factorised before it.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <optional>
 
 #include "ir/diagnostics.h"
 #include "ir/passes/expansions.h"
 #include "ir/passes/matrix_builder.h"
+#include "ir/passes/wide_product.h"
 
 namespace weft::ir {
 // A namespace of its own, since its names are short.
@@ -198,12 +200,45 @@ Value solve_square(MatrixBuilder& m, Value a, Value b) {
 
 // ---- Determinants ----
 
-// The signed pivots of `a`, ready to be reduced.
+// The signed pivots of `a`, in f64. That is range enough for the elements of a narrower type. In an f64
+// matrix, rows far from 1 are scaled first, since the quotient of two could underflow.
 class Pivots {
  public:
-  Pivots(MatrixBuilder& m, Value a) : m_(m), side_(unrolled_side(m, a)) {
+  Pivots(MatrixBuilder& m, Value a)
+      : m_(m),
+        side_(unrolled_side(m, a)),
+        is_narrow_(m.builder().type(a).dtype != f64),
+        exponent_(m.number(0)) {
+    a = is_narrow_ ? m.builder().cast(a, f64) : with_rows_scaled(a);
     pieces_ = side_ ? eliminate_unrolled(m, a, std::nullopt, *side_).pivots
                     : Values{m.stack_rows(eliminate_in_loop(m, a, std::nullopt).pivots.front())};
+  }
+
+  // The determinant, as a matrix of one element.
+  Value product() {
+    if (side_ && is_narrow_) return reduce(Op::reduce_prod, std::identity());
+    const auto step = [](MatrixBuilder& m, Value, const Values& arguments) {
+      const Wide next =
+          wide_product(m.builder(), {arguments[0], arguments[1]}, to_wide(m.builder(), arguments[2]));
+      return Values{next.mantissa, next.exponent};
+    };
+    Shape one = m_.shape(pieces_.front());
+    one.end()[-2] = 1;
+    Values total{m_.number(1, one), m_.broadcast(exponent_, one)};
+    if (side_) {
+      for (const Value pivot : pieces_) total = step(m_, {}, {total[0], total[1], pivot});
+    } else {
+      const Value column = pieces_.front();
+      total = m_.loop(m_.extent(column, rows), 2, {total[0], total[1], m_.unstack_rows(column)}, false, step);
+    }
+    return from_wide(m_.builder(), {total[0], total[1]});
+  }
+
+  // The logarithm of its magnitude, likewise.
+  Value logarithm() {
+    const Value scaled =
+        reduce(Op::reduce_sum, [&](Value pivot) { return m_.op(Op::log, m_.op(Op::abs, pivot)); });
+    return m_.op(Op::add, scaled, m_.op(Op::mul, exponent_, m_.number(std::log(wide_base))));
   }
 
   // The reduction of `term` of each, as a matrix of one element.
@@ -216,14 +251,29 @@ class Pivots {
   }
 
  private:
+  // A row that also has tiny elements is not scaled down, which would lose them.
+  Value with_rows_scaled(Value a) {
+    const Value magnitudes = m_.op(Op::abs, m_.transpose(a));
+    const Value is_tiny = m_.op(Op::bit_and, m_.op(Op::less, m_.number(0), magnitudes),
+                                m_.op(Op::less, magnitudes, m_.number(0x1p-400)));
+    const Value largest = m_.reduce_rows(Op::reduce_max, magnitudes);
+    const Value size = m_.op(Op::where, m_.reduce_rows(Op::reduce_max, is_tiny),
+                             m_.op(Op::minimum, largest, m_.number(1)), largest);
+    const Wide unit = wide_unit_for(m_.builder(), m_.transpose(size));
+    exponent_ = m_.reduce_rows(Op::reduce_sum, unit.exponent);
+    return m_.op(Op::mul, a, unit.mantissa);
+  }
+
   MatrixBuilder& m_;
   std::optional<int> side_;
+  bool is_narrow_;
+  Value exponent_;  // Of the power of wide_base that the scaling took out.
   Values pieces_;
 };
 
 Value determinant(MatrixBuilder& m, Value a) {
   const Shape shape = m.shape(a);
-  return m.reshape(Pivots(m, a).reduce(Op::reduce_prod, std::identity()), {shape.begin(), shape.end() - 2});
+  return m.reshape(Pivots(m, a).product(), {shape.begin(), shape.end() - 2});
 }
 
 Value sign_and_log_determinant(MatrixBuilder& m, Value a) {
@@ -233,8 +283,7 @@ Value sign_and_log_determinant(MatrixBuilder& m, Value a) {
     const Value unless_negative = m.op(Op::where, m.op(Op::less, zero, pivot), m.number(1), pivot);
     return m.op(Op::where, m.op(Op::less, pivot, zero), m.number(-1), unless_negative);
   });
-  const Value logarithm =
-      pivots.reduce(Op::reduce_sum, [&](Value pivot) { return m.op(Op::log, m.op(Op::abs, pivot)); });
+  const Value logarithm = pivots.logarithm();
   Shape shape = m.shape(a);
   shape.pop_back();
   shape.back() = 2;
@@ -288,7 +337,8 @@ Value cholesky_factor(MatrixBuilder& m, Value a) {
 Value expand_factorisation(Builder& builder, const Operation& operation, const Values& operands) {
   using namespace factorisation;
   const Value a = operands.front();
-  MatrixBuilder m(builder, builder.type(a).dtype, operation.origin);
+  const bool is_determinant = operation.op == Op::det || operation.op == Op::slogdet;
+  MatrixBuilder m(builder, is_determinant ? f64 : builder.type(a).dtype, operation.origin);
   switch (operation.op) {
     case Op::solve:
       return solve_square(m, a, operands[1]);

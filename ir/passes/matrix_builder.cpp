@@ -7,50 +7,46 @@
 
 namespace weft::ir {
 
-Value MatrixBuilder::number(double value, const Shape& shape) {
-  return builder_.apply(make_full(Literal::from_double(value, dtype_), shape), {});
-}
-
 Value MatrixBuilder::position(const Size& value) {
-  return builder_.apply({.op = Op::full, .dtype = position_type(), .sizes = {value}}, {});
+  return builder().apply({.op = Op::full, .dtype = position_type(), .sizes = {value}}, {});
 }
 
 Value MatrixBuilder::positions(Value x, MatrixAxis axis) {
   const Size count = extent(x, axis);
-  const Value vector = builder_.apply({.op = Op::iota, .dtype = position_type(), .sizes = {count}}, {});
+  const Value vector = builder().apply({.op = Op::iota, .dtype = position_type(), .sizes = {count}}, {});
   return axis == MatrixAxis::rows ? reshape(vector, {count, 1}) : vector;
 }
 
 Shape MatrixBuilder::batched_like(Value a, Value b) const {
-  Type batch = builder_.type(a);
+  Type batch = builder().type(a);
   batch.shape.end()[-1] = batch.shape.end()[-2] = 1;
-  const Type other = builder_.type(b);
-  return broadcast_shapes(std::array<const Type*, 2>{&batch, &other}, builder_.guards());
+  const Type other = builder().type(b);
+  return broadcast_shapes(std::array<const Type*, 2>{&batch, &other}, builder().guards());
 }
 
 Value MatrixBuilder::at(Value x, MatrixAxis axis, int position) { return slice(x, axis, position, 1); }
 
 Value MatrixBuilder::at(Value x, MatrixAxis axis, Value position) {
-  return builder_.apply({.op = Op::dynamic_slice, .ints = {number_of(x, axis)}, .sizes = {1}},
-                        {x, builder_.cast(position, i64)});
+  return builder().apply({.op = Op::dynamic_slice, .ints = {number_of(x, axis)}, .sizes = {1}},
+                         {x, builder().cast(position, i64)});
 }
 
 Value MatrixBuilder::gather_row(Value x, Value positions) {
   Shape padded = shape(positions);
   padded.insert(padded.begin(), shape(x).size() - padded.size(), 1);
-  return builder_.apply({.op = Op::gather, .ints = {number_of(x, MatrixAxis::rows), 0}},
-                        {x, reshape(builder_.cast(positions, i64), std::move(padded))});
+  return builder().apply({.op = Op::gather, .ints = {number_of(x, MatrixAxis::rows), 0}},
+                         {x, reshape(builder().cast(positions, i64), std::move(padded))});
 }
 
 Value MatrixBuilder::rest(Value x, MatrixAxis axis) { return slice(x, axis, 1, extent(x, axis) - 1); }
 
 Value MatrixBuilder::with_row(Value x, Value position, Value row) {
-  return builder_.apply({.op = Op::update_slice, .ints = {number_of(x, MatrixAxis::rows)}},
-                        {x, builder_.cast(position, i64), row});
+  return builder().apply({.op = Op::update_slice, .ints = {number_of(x, MatrixAxis::rows)}},
+                         {x, builder().cast(position, i64), row});
 }
 
 Value MatrixBuilder::join(const Values& pieces, MatrixAxis axis) {
-  return builder_.apply({.op = Op::concatenate, .ints = {number_of(pieces.front(), axis)}}, pieces);
+  return builder().apply({.op = Op::concatenate, .ints = {number_of(pieces.front(), axis)}}, pieces);
 }
 
 Value MatrixBuilder::transpose(Value x) {
@@ -58,17 +54,16 @@ Value MatrixBuilder::transpose(Value x) {
 }
 
 Value MatrixBuilder::reduce_rows(Op reduction, Value x) {
-  const std::vector<std::int64_t> axes{number_of(x, MatrixAxis::rows)};
-  return builder_.unsqueeze(builder_.reduce(reduction, x, axes), axes);
+  return reduce_keeping(reduction, x, {number_of(x, MatrixAxis::rows)});
 }
 
 Value MatrixBuilder::broadcast(Value x, Shape shape) {
-  return builder_.apply({.op = Op::broadcast_to, .sizes = std::move(shape)}, {x});
+  return builder().apply({.op = Op::broadcast_to, .sizes = std::move(shape)}, {x});
 }
 
 Value MatrixBuilder::unstack_rows(Value x) {
   const int rows = number_of(x, MatrixAxis::rows);
-  return builder_.unsqueeze(move_axis(x, rows, 0), std::vector<std::int64_t>{rows + 1});
+  return builder().unsqueeze(move_axis(x, rows, 0), std::vector<std::int64_t>{rows + 1});
 }
 
 Value MatrixBuilder::stack_rows(Value sequence) {
@@ -80,26 +75,26 @@ Value MatrixBuilder::stack_rows(Value sequence) {
 
 Values MatrixBuilder::loop(const Size& steps, int carries, const Values& operands, bool reverse,
                            const Step& step) {
-  Builder body(builder_.guards());
+  Builder body(builder().guards());
   body.set_origin(origin_);
   Values arguments;
   for (int i = 0; i < std::ssize(operands); ++i) {
-    Type type = builder_.type(operands[i]);
+    Type type = builder().type(operands[i]);
     if (i >= carries) type.shape.erase(type.shape.begin());
     arguments.push_back(body.parameter(std::move(type)));
   }
-  MatrixBuilder inner(body, dtype_, origin_);
+  MatrixBuilder inner(body, dtype(), origin_);
   Values results = step(inner, body.parameter({position_type()}), arguments);
 
   Values with_positions = operands;
-  with_positions.push_back(builder_.apply({.op = Op::iota, .dtype = position_type(), .sizes = {steps}}, {}));
+  with_positions.push_back(builder().apply({.op = Op::iota, .dtype = position_type(), .sizes = {steps}}, {}));
   const LoopLayout layout{carries, static_cast<int>(with_positions.size()) - carries, reverse};
-  return builder_.add(layout.operation(steps, std::move(body).finish(std::move(results))),
-                      std::move(with_positions));
+  return builder().add(layout.operation(steps, std::move(body).finish(std::move(results))),
+                       std::move(with_positions));
 }
 
 Value MatrixBuilder::slice(Value x, MatrixAxis axis, int start, const Size& length) {
-  return builder_.apply({.op = Op::slice, .ints = {number_of(x, axis), 1}, .sizes = {start, length}}, {x});
+  return builder().apply({.op = Op::slice, .ints = {number_of(x, axis), 1}, .sizes = {start, length}}, {x});
 }
 
 Value MatrixBuilder::move_axis(Value x, int from, int to) {
@@ -107,7 +102,7 @@ Value MatrixBuilder::move_axis(Value x, int from, int to) {
   std::iota(order.begin(), order.end(), 0);
   order.erase(order.begin() + from);
   order.insert(order.begin() + to, from);
-  return builder_.apply({.op = Op::transpose, .ints = std::move(order)}, {x});
+  return builder().apply({.op = Op::transpose, .ints = std::move(order)}, {x});
 }
 
 }  // namespace weft::ir

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ir/builder.h"
+#include "ir/passes/formula.h"
 
 namespace weft::ir {
 
@@ -11,30 +11,20 @@ enum class MatrixAxis : std::uint8_t { rows = 2, columns = 1 };
 
 /// Adds ops on batches of matrices. A row, a column or an element keeps both axes, so it broadcasts against
 /// its matrix, and the batch axes are never touched.
-class MatrixBuilder {
+class MatrixBuilder : public Formula {
  public:
   /// The body of a loop over positions. It takes its own builder, the position and its other arguments, and
   /// returns (carries..., outputs...).
   using Step = std::function<Values(MatrixBuilder&, Value position, const Values& arguments)>;
 
   /// For matrices of `dtype`. `builder` must outlive this, and `origin` is blamed for loop bodies.
-  MatrixBuilder(Builder& builder, DType dtype, Origin origin)
-      : builder_(builder), dtype_(dtype), origin_(origin) {}
+  MatrixBuilder(Builder& builder, DType dtype, Origin origin) : Formula(builder, dtype), origin_(origin) {}
 
-  /// An op that has no attributes.
-  template <class... Operands>
-  Value op(Op op, Operands... operands) {
-    return builder_.apply(op, {operands...});
-  }
-  /// `value` in every element of `shape`.
-  Value number(double value, const Shape& shape = {});
   /// A position of rank 0. Positions are integers as wide as the elements, so both fill the same lanes.
   Value position(const Size& value);
   /// 0, 1, 2, ... along an axis of `x`.
   Value positions(Value x, MatrixAxis axis);
 
-  /// The shape of `x`.
-  [[nodiscard]] Shape shape(Value x) const { return builder_.type(x).shape; }
   /// The length of an axis.
   [[nodiscard]] Size extent(Value x, MatrixAxis axis) const { return shape(x)[number_of(x, axis)]; }
   /// The shape that `a` and `b` broadcast to off their last two axes, followed by those of `b`.
@@ -59,7 +49,7 @@ class MatrixBuilder {
   /// `x` stretched to `shape`.
   Value broadcast(Value x, Shape shape);
   /// `x` with another shape.
-  Value reshape(Value x, Shape shape) { return builder_.reshape(x, std::move(shape)); }
+  Value reshape(Value x, Shape shape) { return builder().reshape(x, std::move(shape)); }
 
   /// The rows of `x` as a sequence for a loop.
   Value unstack_rows(Value x);
@@ -70,14 +60,12 @@ class MatrixBuilder {
 
  private:
   [[nodiscard]] int number_of(Value x, MatrixAxis axis) const {
-    return builder_.type(x).rank() - static_cast<int>(axis);
+    return builder().type(x).rank() - static_cast<int>(axis);
   }
-  [[nodiscard]] DType position_type() const { return dtype_ == f64 ? i64 : i32; }
+  [[nodiscard]] DType position_type() const { return dtype() == f64 ? i64 : i32; }
   Value slice(Value x, MatrixAxis axis, int start, const Size& length);
   Value move_axis(Value x, int from, int to);
 
-  Builder& builder_;
-  DType dtype_;
   Origin origin_;
 };
 

@@ -45,10 +45,10 @@ TEST_CASE("attention in blocks is right at every edge of a block") {
 }
 
 TEST_CASE("the memory of attention is linear in the length, however it is spelt") {
-  const auto peak = [](int length, const auto& attend) {
+  const auto peak = [](int length, const auto& attend, int launches) {
     const Tensor x = data({2, length, 16});
     const Stats cost = cost_of(attend(x, x, x));
-    CHECK(cost.launches == 3);  // Two of them pack the keys and the values.
+    CHECK(cost.launches == launches);  // Two of them pack the keys and the values.
     return cost.peak_bytes;
   };
   const auto causal = [](const Tensor& q, const Tensor& k, const Tensor& v) {
@@ -56,8 +56,8 @@ TEST_CASE("the memory of attention is linear in the length, however it is spelt"
   };
   set_threads(1);
   for (const int length : {2000, 9000}) {
-    CHECK(peak(length, spelt_attention) < 1500 * length);
-    CHECK(peak(length, causal) < 1500 * length);
+    CHECK(peak(length, spelt_attention, 3) < 1500 * length);
+    CHECK(peak(length, causal, 5) < 1500 * length);  // Two more look for values that are not finite.
   }
   set_threads(std::numeric_limits<int>::max());
 }

@@ -30,7 +30,7 @@ Tensor linear(TensorRef x, const Tensor& weight, const std::optional<Tensor>& bi
 /// Which keys each query attends to, and how sharply.
 struct AttentionOptions {
   /// Broadcasts to [..., heads, queries, keys]. A true entry attends, and a float entry is added to the
-  /// score.
+  /// score. False and minus infinity hide a key.
   std::optional<Tensor> mask{};
   /// Hides later keys. The last query lines up with the last key, as a key-value cache needs.
   bool causal = false;
@@ -38,7 +38,8 @@ struct AttentionOptions {
   std::optional<double> scale{};
 };
 /// softmax(query * transposed key * scale) * value, on [..., heads, length, width]. The leading axes
-/// broadcast, and `value` may have a width of its own. A query that attends to no key gives 0.
+/// broadcast, and `value` may have a width of its own. A query that attends to no key gives 0. A key
+/// and a value that are hidden from a query do not reach its result, even if they are NaN.
 Tensor attention(TensorRef query, const Tensor& key, const Tensor& value,
                  const AttentionOptions& options = {});
 
