@@ -43,12 +43,12 @@ Expr tangent_of(Application at) {
   if (kind == OpKind::contraction)
     return op(operation, {at.dx[0], at.x[1]}) + op(operation, {at.x[0], at.dx[1]});
 
-  // A formula on f16 or bf16 rounds once, as the op itself does.
+  // A formula on f16 or bf16 rounds once, as the op itself does. So it takes the result before its rounding.
   const Type type = at.y.type();
   const auto widened = [](Expr x) { return x && is_half(x.dtype()) ? cast(x, f32) : x; };
   for (Expr& operand : at.x) operand = widened(operand);
   for (Expr& tangent : at.dx) tangent = widened(tangent);
-  at.y = widened(at.y);
+  at.y = is_half(type.dtype) && operation.op != Op::cast ? op(operation, at.x) : widened(at.y);
   const Expr tangent = kind == OpKind::elementwise ? elementwise_tangent(at)
                        : kind == OpKind::composite ? composite_tangent(at)
                                                    : reduction_tangent(at);

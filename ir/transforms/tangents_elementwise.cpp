@@ -1,5 +1,7 @@
 #include <array>
+#include <limits>
 #include <numbers>
+#include <utility>
 
 #include "ir/diagnostics.h"
 #include "ir/transforms/tangents.h"
@@ -11,6 +13,9 @@ using std::numbers::inv_sqrtpi;
 using std::numbers::pi;
 using std::numbers::sqrt2;
 
+Expr abs(Expr x) { return op(Op::abs, {x}); }
+Expr exp(Expr x) { return op(Op::exp, {x}); }
+
 // Reflects what is below 1/2, recurs up to where the asymptotic series is exact in f64, and sums that. Each
 // arm gets a harmless argument where it is not chosen, so that the next derivative has no NaN either.
 Expr digamma(Expr argument) {
@@ -21,20 +26,62 @@ Expr digamma(Expr argument) {
   const Expr reflects = less(given, 0.5);
   const Expr x = where(reflects, 1 - given, given);
   const Expr far = x + shift;
-  const Expr inverse_square = 1 / (far * far);
+  const Expr inverse = 1 / far;
+  const Expr inverse_square = inverse * inverse;
   Expr series = x.filled(0);
   for (const double term : bernoulli_terms) series = (series + term) * inverse_square;
-  Expr value = op(Op::log, {far}) - 0.5 / far - series;
+  Expr value = op(Op::log, {far}) - 0.5 * inverse - series;
   for (int i = 0; i < shift; ++i) value = value - 1 / (x + i);
-  const Expr turn = where(reflects, given - op(Op::round, {given}), 0.25);
-  return cast(value - where(reflects, pi / op(Op::tan, {pi * turn}), 0), argument.dtype());
+  // Not by tan, whose poles are no poles of this.
+  const Expr angle = pi * where(reflects, given - op(Op::round, {given}), 0.25);
+  const Expr cotangent = op(Op::cos, {angle}) / op(Op::sin, {angle});
+  return cast(value - where(reflects, pi * cotangent, 0), argument.dtype());
 }
 
-// Where the formulas would give 0 times infinity, the function is constant.
-Expr power_tangent(Expr a, Expr b, Expr da, Expr db, Expr y) {
-  const Expr lowered = op(Op::pow, {where(op(Op::bit_and, {equal(a, 0), equal(b, 0)}), 1, a), b - 1});
-  return da * (b * lowered) + db * (y * op(Op::log, {where(equal(a, 0), 1, a)}));
+// In f64, where b - 1 is exact and a power of an f32 that is out of its range is still a number. Where the
+// formulas would give 0 times infinity, the function is constant.
+Expr power_tangent(Expr base, Expr exponent, Expr da, Expr db) {
+  const Expr a = cast(base, f64);
+  const Expr b = cast(exponent, f64);
+  const Expr has_inverse = less(std::numeric_limits<double>::min(), abs(a));
+  const Expr lowered = op(Op::pow, {where(equal(b, 0), where(has_inverse, a, 1), a), b - 1});
+  const Expr y = op(Op::pow, {a, b});
+  const Expr logarithm = op(Op::log, {where(op(Op::bit_or, {equal(a, 0), equal(y, 0)}), 1, a)});
+  return da * cast(b * lowered, base.dtype()) + db * cast(y * logarithm, base.dtype());
 }
+
+// Of the angle of the point (b, a), which is scaled so that no square leaves the range. The origin and the
+// points at infinity have a slope of 0.
+Expr angle_tangent(Expr a, Expr b, Expr da, Expr db) {
+  const Expr largest = op(Op::stop_gradient, {op(Op::maximum, {abs(a), abs(b)})});
+  const Expr is_flat =
+      op(Op::bit_or, {equal(largest, 0), equal(largest, std::numeric_limits<double>::infinity())});
+  const Expr size = where(is_flat, 1, largest);
+  const Expr u = where(is_flat, 0, a) / size;
+  const Expr v = where(is_flat, 0, b) / size;
+  const Expr squares = where(is_flat, 1, u * u + v * v);
+  return da * (v / squares / size) - db * (u / squares / size);
+}
+
+// sqrt(1 - a^2). The factored form cancels in the next derivative near 0, and the plain one near 1.
+Expr cosine_of_asin(Expr a) { return op(Op::sqrt, {where(less(abs(a), 0.5), 1 - a * a, (1 - a) * (1 + a))}); }
+
+// As |y| nears 1, 1 - |y| cancels. It equals exp(-2 |a|) (1 + |y|).
+Expr tanh_slope(Expr a, Expr y) {
+  const Expr above_one = 1 + abs(y);
+  return where(less(abs(a), 1), 1 - y * y, exp(abs(a) * -2) * (above_one * above_one));
+}
+
+// Likewise, 1 - y equals exp(-a) y.
+Expr sigmoid_slope(Expr a, Expr y) { return y * where(less(a, 1), 1 - y, exp(-abs(a)) * y); }
+
+// `x`, within the range outside which a bell curve and all its derivatives are 0 in every type.
+Expr within_bell(Expr x) {
+  constexpr double edge = 40;
+  return where(less(edge, x), edge, where(less(x, -edge), -edge, x));
+}
+
+Expr bell(Expr x, double sharpness) { return exp(x * x * -sharpness); }
 
 // A tie shares equally. Selecting, and not multiplying by 0, keeps the loser's infinities out.
 Expr winner_tangent(Expr a_wins, Expr b_wins, Expr da, Expr db) {
@@ -47,9 +94,22 @@ Expr logaddexp_tangent(Expr a, Expr b, Expr da, Expr db) {
   return da * op(Op::sigmoid, {gap}) + db * op(Op::sigmoid, {-gap});
 }
 
-Expr gelu_slope(Expr x) {
-  const Expr below = 0.5 + 0.5 * op(Op::erf, {x * (sqrt2 / 2)});
-  return below + x * (op(Op::exp, {x * x * -0.5}) * (inv_sqrtpi / sqrt2));
+// In the lower tail 1 + erf cancels, and Laplace's continued fraction gives its ratio to the density.
+Expr gelu_slope(Expr argument) {
+  const Expr x = within_bell(argument);
+  const auto [tail, depth] = x.dtype() == f32 ? std::pair{3, 12} : std::pair{4, 32};
+  const Expr in_tail = less(x, -tail);
+  const Expr distance = where(in_tail, -x, tail);
+  // The fraction so far is numerator / denominator. The terms are scaled to stay near 1.
+  const Expr inverse_square = 1 / (distance * distance);
+  Expr numerator = x.filled(1);
+  Expr denominator = numerator;
+  for (int term = depth; term > 0; --term)
+    numerator = std::exchange(denominator, denominator + term * inverse_square * numerator);
+  const Expr density = bell(x, 0.5) * (inv_sqrtpi / sqrt2);
+  const Expr below = where(in_tail, density * (numerator / (denominator * distance)),
+                           0.5 + 0.5 * op(Op::erf, {x * (sqrt2 / 2)}));
+  return below + x * density;
 }
 
 }  // namespace
@@ -68,27 +128,27 @@ Expr elementwise_tangent(const Application& at) {
     case Op::abs:       return where(less(a, 0), -da, da);
     case Op::sqrt:      return da * (0.5 / y);
     case Op::exp:       return da * y;
-    case Op::expm1:     return da * op(Op::exp, {a});
+    case Op::expm1:     return da * exp(a);
     case Op::log:       return da / a;
     case Op::log1p:     return da / (1 + a);
     case Op::log2:      return da / (a * std::numbers::ln2);
     case Op::sin:       return da * op(Op::cos, {a});
     case Op::cos:       return da * -op(Op::sin, {a});
     case Op::tan:       return da * (1 + y * y);
-    case Op::asin:      return da / op(Op::sqrt, {(1 - a) * (1 + a)});
-    case Op::acos:      return -da / op(Op::sqrt, {(1 - a) * (1 + a)});
-    case Op::atan:      return da / (1 + a * a);
+    case Op::asin:      return da / cosine_of_asin(a);
+    case Op::acos:      return -da / cosine_of_asin(a);
+    case Op::atan:      return angle_tangent(a, a.filled(1), da, {});
     case Op::sinh:      return da * op(Op::cosh, {a});
     case Op::cosh:      return da * op(Op::sinh, {a});
-    case Op::tanh:      return da * (1 - y * y);
-    case Op::erf:       return da * (op(Op::exp, {-(a * a)}) * (2 * inv_sqrtpi));
+    case Op::tanh:      return da * tanh_slope(a, y);
+    case Op::erf:       return da * (bell(within_bell(a), 1) * (2 * inv_sqrtpi));
     case Op::lgamma:    return da * digamma(a);
     case Op::add:       return da + db;
     case Op::sub:       return da - db;
     case Op::mul:       return da * b + a * db;
     case Op::div:       return (da - y * db) / b;
-    case Op::pow:       return power_tangent(a, b, da, db, y);
-    case Op::atan2:     return (da * b - a * db) / (a * a + b * b);
+    case Op::pow:       return power_tangent(a, b, da, db);
+    case Op::atan2:     return angle_tangent(a, b, da, db);
     case Op::remainder: return da - op(Op::floor_divide, {a, b}) * db;
     case Op::minimum:   return winner_tangent(less(a, b), less(b, a), da, db);
     case Op::maximum:   return winner_tangent(less(b, a), less(a, b), da, db);
@@ -96,7 +156,7 @@ Expr elementwise_tangent(const Application& at) {
     case Op::fma:       return da * at.x[1] + a * at.dx[1] + db;
     case Op::logaddexp: return logaddexp_tangent(a, b, da, db);
     case Op::gelu:      return da * gelu_slope(a);
-    case Op::sigmoid:   return da * (y * (1 - y));
+    case Op::sigmoid:   return da * sigmoid_slope(a, y);
     case Op::relu:      return where(less(0, y), da, 0);
     default:            internal_error("an op has no derivative");
   }

@@ -1,6 +1,5 @@
 // An op that reads one triangle of a matrix has derivatives by that triangle alone.
-#include <cmath>
-
+#include "ir/transforms/cofactors.h"
 #include "ir/transforms/tangents.h"
 
 namespace weft::ir::autodiff {
@@ -20,24 +19,9 @@ struct Square {
   Expr columns;
 };
 
-Expr inverse(Expr a) { return op(Op::solve, {a, cast(Square(a).diagonal(), a.dtype())}); }
-
-Expr trace_of_product(Expr a, Expr b) { return sum(matrix_transpose(a) * b, {a.rank() - 2, a.rank() - 1}); }
-
-// det(a) inv(a), which stays accurate however near `a` is to singular, since the small pivot cancels. An
-// exactly singular matrix is nudged off in both directions. The adjugate is a polynomial, so the mean of the
-// two is wrong by the square of the nudge, which is one rounding.
-Expr adjugate(Expr a, Expr determinant) {
-  const AxisList last{a.rank() - 2, a.rank() - 1};
-  const Square square(a);
-  const Expr place = cast(square.rows * a.integer(a.extent(-1)) + square.columns + 1, a.dtype());
-  const Expr irregular = op(Op::sin, {place * place});
-  const Expr largest = op({.op = Op::reduce_max, .ints = last}, {op(Op::abs, {a})});
-  const Expr size = where(less(0, largest), largest, 1) * std::ldexp(1.0, a.dtype() == f32 ? -12 : -26);
-  const Expr nudge =
-      unsqueeze(op(Op::stop_gradient, {where(equal(determinant, 0), size, 0)}), last) * irregular;
-  const auto at = [&](Expr matrix) { return unsqueeze(op(Op::det, {matrix}), last) * inverse(matrix); };
-  return 0.5 * at(a + nudge) + 0.5 * at(a - nudge);
+// The weights are f64, in which a determinant itself is computed.
+Expr weighted_sum(Expr weights, Expr da) {
+  return sum(cast(weights, da.dtype()) * da, {da.rank() - 2, da.rank() - 1});
 }
 
 Expr solve_tangent(const Application& at) {
@@ -63,9 +47,10 @@ Expr factorisation_tangent(const Application& at) {
   const Expr da = at.dx[0];
   switch (at.operation.op) {
     case Op::det:
-      return trace_of_product(adjugate(a, at.y), da);
+      return weighted_sum(cofactors(cast(a, f64)), da);
     case Op::slogdet:  // The sign comes first, and is constant.
-      return pad(unsqueeze(trace_of_product(inverse(a), da), {a.rank() - 2}), a.rank() - 2, 1, 0);
+      return pad(unsqueeze(weighted_sum(matrix_transpose(inverse(cast(a, f64))), da), {a.rank() - 2}),
+                 a.rank() - 2, 1, 0);
     case Op::cholesky:
       return cholesky_tangent(at.y, da);
     default:

@@ -2,9 +2,12 @@
 // of its members' tangents, weighted by what the way of combining makes of each.
 #include <algorithm>
 #include <functional>
+#include <limits>
 
-#include "ir/diagnostics.h"
+#include "ir/associative.h"
+#include "ir/passes/wide_product.h"
 #include "ir/scatter.h"
+#include "ir/transforms/modes.h"
 #include "ir/transforms/tangents.h"
 
 namespace weft::ir::autodiff {
@@ -14,16 +17,18 @@ namespace {
 // updates.
 struct Groups {
   Exprs members;
-  // Combines tensors like the members, by Combine::sum or Combine::prod, into one like the result.
-  std::function<Expr(Combine, const Exprs&)> combine;
+  // Adds up tensors like the members into one like the result.
+  std::function<Expr(const Exprs&)> add_up;
   // For each member of one tensor, the element of its group.
   std::function<Expr(std::size_t, Expr)> of_member;
+  // Where the first tensor has no member at all. It may be empty.
+  Expr is_padding{};
 
   template <class F>
-  [[nodiscard]] Expr total(const F& term, Combine how = Combine::sum) const {
+  [[nodiscard]] Expr total(const F& term) const {
     Exprs terms;
     for (std::size_t i = 0; i < members.size(); ++i) terms.push_back(term(i));
-    return combine(how, terms);
+    return add_up(terms);
   }
 };
 
@@ -31,39 +36,103 @@ struct Groups {
 Expr extreme_tangent(const Groups& groups, const Application& at, const Exprs& tangents) {
   const auto ties = [&](std::size_t i) {
     const Expr x = groups.members[i];
-    return op(Op::bit_or, {equal(x, groups.of_member(i, at.y)), is_nan(x)});
+    const Expr found = op(Op::bit_or, {equal(x, groups.of_member(i, at.y)), is_nan(x)});
+    return groups.is_padding ? where(groups.is_padding, 0, found) : found;
   };
   const Expr count = groups.total([&](std::size_t i) { return cast(ties(i), at.y.dtype()); });
-  return groups.total([&](std::size_t i) { return where(ties(i), tangents[i], 0); }) / count;
+  return groups.total([&](std::size_t i) { return where(ties(i), tangents[i], 0); }) /
+         where(equal(count, 0), 1, count);
 }
 
-// Each weight is the product of the other members. Zeros are counted apart, so nothing divides by them.
-// Beside one other zero the weight is that zero itself, which makes the second derivative right as well.
-Expr product_tangent(const Groups& groups, const Exprs& tangents) {
-  const auto is_zero = [&](std::size_t i) { return equal(groups.members[i], 0); };
-  const auto factor = [&](std::size_t i) { return where(is_zero(i), 1, groups.members[i]); };
-  const auto zero = [&](std::size_t i) { return where(is_zero(i), groups.members[i], 0); };
-  const auto zero_count = [&](std::size_t i) { return cast(is_zero(i), groups.members[i].dtype()); };
-  const Expr factors = groups.total(factor, Combine::prod);
-  const Expr zeros = groups.total(zero);
-  const Expr zero_counts = groups.total(zero_count);
-  return groups.total([&](std::size_t i) {
-    const Expr others = groups.of_member(i, zero_counts) - zero_count(i);
-    const Expr rest =
-        where(equal(others, 0), 1, where(equal(others, 1), groups.of_member(i, zeros) - zero(i), 0));
-    return tangents[i] * (groups.of_member(i, factors) / factor(i) * rest);
-  });
+// Where the windows `x` show the minus infinity that pads a pooling. Empty if they show none.
+Expr padding_in(Expr x, bool is_under_window = false) {
+  const Node* producer = x.builder().graph().producer(x.value());
+  if (producer == nullptr) return {};
+  const Node node = *producer;  // A copy, since the graph grows.
+  const auto flags = [&](bool flag, Expr like) {
+    return cast(like.filled(flag ? 1 : 0, like.shape()), bool_);
+  };
+  if (const auto literal = literal_of(node.operation); literal && is_under_window)
+    return literal->to_double() == -std::numeric_limits<double>::infinity() ? flags(true, x) : Expr();
+  const Exprs operands = exprs_of(x.builder(), node.operands);
+  if (node.op() == Op::cast) return padding_in(operands.front(), is_under_window);
+  if (node.op() == Op::window) return op(node.operation, {padding_in(operands.front(), true)});
+  if (!is_under_window || (node.op() != Op::broadcast_to && node.op() != Op::concatenate)) return {};
+  Exprs pieces;
+  for (const Expr operand : operands) pieces.push_back(padding_in(operand, true));
+  if (std::ranges::all_of(pieces, std::logical_not())) return {};
+  for (std::size_t i = 0; i < pieces.size(); ++i)
+    pieces[i] = pieces[i] ? pieces[i] : flags(false, operands[i]);
+  return op(node.operation, pieces);
+}
+
+// For each element of the f64 `x`, the product of those before it along `axis`. With `keys`, in which equal
+// ones lie together, of those that have its key.
+Wide product_before(Expr x, int axis, Expr keys) {
+  Builder& builder = x.builder();
+  const auto previous = [&](Expr all) {
+    Shape one = all.shape();
+    one[axis] = 1;
+    return slice(concatenate({all.filled(1, one), all}, axis), axis, 0, all.extent(axis));
+  };
+  const Expr factors = keys ? where(equal(previous(keys), keys), previous(x), 1) : previous(x);
+  const Wide wide = to_wide(builder, factors.value());
+  Exprs leaves = exprs_of(builder, {wide.mantissa, wide.exponent});
+  if (keys) leaves.push_back(broadcast(keys, x.shape()));
+
+  Builder combine = region_builder(builder);
+  std::vector<Type> slices;
+  for (const Expr leaf : leaves) slices.push_back(slice_type(leaf.type(), axis));
+  const Exprs left = add_parameters(combine, slices);
+  const Exprs right = add_parameters(combine, slices);
+  const Wide both =
+      wide_product(combine, {left[0].value(), left[1].value()}, {right[0].value(), right[1].value()});
+  Exprs results = exprs_of(combine, {both.mantissa, both.exponent});
+  if (keys) {
+    const Expr same = equal(left[2], right[2]);
+    results = {where(same, results[0], right[0]), where(same, results[1], right[1]), right[2]};
+  }
+  const AssociativeLayout layout{std::vector(leaves.size(), axis)};
+  const Exprs scanned =
+      add_node(builder, layout.operation(std::move(combine).finish(values_of(results))), leaves);
+  return {scanned[0].value(), scanned[1].value()};
+}
+
+// The same for those before and after it, times `start`. Nothing divides, so zeros need no care at any order.
+Expr product_of_others(Expr x, int axis, Expr keys, Expr start) {
+  Builder& builder = x.builder();
+  const auto flip = [&](Expr all) { return op({.op = Op::flip, .ints = {axis}}, {all}); };
+  const Expr factors = cast(x, f64);
+  const Wide before = product_before(factors, axis, keys);
+  const Wide after = product_before(flip(factors), axis, flip(keys));
+  Wide all = wide_product(builder, before,
+                          {flip({builder, after.mantissa}).value(), flip({builder, after.exponent}).value()});
+  if (start) all = wide_product(builder, all, to_wide(builder, cast(start, f64).value()));
+  return cast({builder, from_wide(builder, all)}, x.dtype());
+}
+
+// `x` with the ascending `axes` as one, in the place of the last of them.
+Expr merged(Expr x, const AxisList& axes) {
+  Size length = 1;
+  for (const std::int64_t axis : axes) length = length * x.extent(axis);
+  const auto last = static_cast<int>(axes.back());
+  const int first = last + 1 - static_cast<int>(axes.size());
+  for (int i = last - first; i-- > 0;) x = move_axis(x, static_cast<int>(axes[i]), first + i);
+  return reshape(x, joined(joined(part(x.shape(), 0, first), Shape{length}), part(x.shape(), last + 1)));
 }
 
 Expr reduce_tangent(const Application& at) {
   const AxisList& axes = at.operation.ints;
-  if (at.operation.op == Op::reduce_sum) return sum(at.dx.front(), axes);
-  const auto combine = [&](Combine how, const Exprs& terms) {
-    return op({.op = how == Combine::sum ? Op::reduce_sum : Op::reduce_prod, .ints = axes}, terms);
-  };
-  const Groups groups{at.x, combine, [&](std::size_t, Expr result) { return unsqueeze(result, axes); }};
-  return at.operation.op == Op::reduce_prod ? product_tangent(groups, at.dx)
-                                            : extreme_tangent(groups, at, at.dx);
+  if (at.operation.op == Op::reduce_sum || axes.empty()) return sum(at.dx.front(), axes);
+  if (at.operation.op == Op::reduce_prod) {
+    const auto axis = static_cast<int>(axes.back() + 1 - std::ssize(axes));
+    return sum(merged(at.dx.front(), axes) * product_of_others(merged(at.x.front(), axes), axis, {}, {}),
+               {axis});
+  }
+  const Groups groups{at.x, [&](const Exprs& terms) { return sum(terms.front(), axes); },
+                      [&](std::size_t, Expr result) { return unsqueeze(result, axes); },
+                      padding_in(at.x.front())};
+  return extreme_tangent(groups, at, at.dx);
 }
 
 class ScatterGroups {
@@ -78,19 +147,19 @@ class ScatterGroups {
   [[nodiscard]] Expr tangent(const Application& at) const {
     // What an excluded self holds, such as a NaN, must not reach a weight.
     const Groups groups{{excluded_ ? where(excluded_, 1, self_) : self_, updates_},
-                        [this](Combine how, const Exprs& terms) { return combine(how, terms); },
+                        [this](const Exprs& terms) { return add_up(terms); },
                         [this](std::size_t i, Expr result) { return i == 0 ? result : at_updates(result); }};
     const Exprs tangents{at.dx[0], at.dx[2]};
     switch (layout_.combine) {
       case Combine::overwrite:
-        return combine(Combine::sum, {tangents[0], where(is_last_write(), tangents[1], 0)});
+        return add_up({tangents[0], where(is_last_write(), tangents[1], 0)});
       case Combine::sum:
-        return combine(Combine::sum, tangents);
+        return add_up(tangents);
       case Combine::mean:
-        return combine(Combine::sum, tangents) /
+        return add_up(tangents) /
                groups.total([&](std::size_t i) { return self_.filled(1, groups.members[i].shape()); });
       case Combine::prod:
-        return product_tangent(groups, tangents);
+        return product_tangent(groups.members.front(), tangents);
       default:
         return extreme_tangent(groups, at, tangents);
     }
@@ -106,12 +175,32 @@ class ScatterGroups {
     return reached_by(table, layout_.axis, index_, updates_.shape());
   }
 
-  // An excluded self counts as the identity.
-  [[nodiscard]] Expr combine(Combine how, const Exprs& terms) const {
-    const Expr start = excluded_ ? where(excluded_, how == Combine::sum ? 0 : 1, terms[0]) : terms[0];
-    if (!terms[1]) return start;
-    return op(ScatterLayout{layout_.axis, how}.operation(Op::scatter_reduce),
-              {or_zeros(start, self_), index_, terms[1]});
+  [[nodiscard]] Expr scatter(Combine how, Expr into, Expr updates) const {
+    return op(ScatterLayout{layout_.axis, how}.operation(Op::scatter_reduce), {into, index_, updates});
+  }
+
+  [[nodiscard]] Expr add_up(const Exprs& terms) const {
+    const Expr start = excluded_ ? where(excluded_, 0, terms[0]) : terms[0];
+    return terms[1] ? scatter(Combine::sum, or_zeros(start, self_), terms[1]) : start;
+  }
+
+  // Sorting brings the updates of each element together.
+  [[nodiscard]] Expr product_tangent(Expr start, const Exprs& tangents) const {
+    const int axis = layout_.axis;
+    const Size count = updates_.extent(axis);
+    const auto order_of = [&](Expr x) {
+      return op({.op = Op::argsort, .ints = {axis, 0}, .sizes = {count}}, {x});
+    };
+    const auto gather = [&](Expr x, Expr at) { return op({.op = Op::gather, .ints = {axis, 0}}, {x, at}); };
+    Shape each = index_.shape();
+    each[axis] = count;
+    const Expr index = broadcast(index_, std::move(each));
+    const Expr order = order_of(index);
+    const Expr others = product_of_others(gather(updates_, order), axis, gather(index, order),
+                                          gather(at_updates(start), order));
+    const Expr wide = cast(updates_, f64);
+    const Expr all = cast(scatter(Combine::prod, wide.filled(1, self_.shape()), wide), self_.dtype());
+    return add_up({tangents[0] * all, tangents[1] * gather(others, order_of(order))});
   }
 
   [[nodiscard]] Expr is_last_write() const {

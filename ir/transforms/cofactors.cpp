@@ -1,0 +1,128 @@
+// A small matrix takes the determinants of its minors. A larger one is bordered so that its smallest pivots
+// drop out, which leaves an invertible matrix m. By Jacobi's identity det(a) = det(m) det(t), where t is the
+// small corner of the inverse of m.
+#include "ir/transforms/cofactors.h"
+
+#include <limits>
+
+#include "ir/transforms/modes.h"
+
+namespace weft::ir::autodiff {
+namespace {
+
+// The side of that corner. If the rank falls short by more, all derivatives up to this order are 0.
+constexpr std::int64_t border = 4;
+
+Expr row_numbers(Expr a) { return a.positions(a.extent(-2), 0, 2); }
+Expr column_numbers(Expr a) { return a.positions(a.extent(-1), 1, 2); }
+
+Expr reduce_keeping(Op reduction, Expr x, const AxisList& axes) {
+  return unsqueeze(op({.op = reduction, .ints = axes}, {x}), axes);
+}
+
+Expr determinants(Expr a) { return unsqueeze(op(Op::det, {a}), {a.rank() - 2, a.rank() - 1}); }
+
+Expr cofactors_by_minors(Expr a) {
+  const Size side = a.extent(-1);
+  if (side == 0 || side == 1) return a.filled(1, a.shape());
+  const Expr within = a.positions(side - 1, 1, 2);
+  const Expr others = within + cast(op(Op::less_equal, {row_numbers(a), within}), i64);
+  const int batch = a.rank() - 2;
+  Expr minors = a;
+  for (const int axis : {batch, batch + 1}) {
+    Shape along(a.rank(), 1);
+    along[axis] = side * (side - 1);
+    minors = op({.op = Op::gather, .ints = {axis, 0}}, {minors, reshape(others, std::move(along))});
+  }
+  minors = reshape(minors, joined(part(a.shape(), 0, batch), Shape{side, side - 1, side, side - 1}));
+  const Expr magnitudes = op(Op::det, {move_axis(minors, batch + 2, batch + 1)});
+  const Expr is_even = equal(op(Op::bit_and, {row_numbers(a) + column_numbers(a), a.integer(1)}), 0);
+  return where(is_even, magnitudes, 0 - magnitudes);
+}
+
+// For each row and each column, how many steps of elimination with complete pivoting follow its own. They are
+// a column and a row of i64.
+std::pair<Expr, Expr> pivot_order(Expr a) {
+  const int down = a.rank() - 2;
+  const int across = down + 1;
+  const Size side = a.extent(-1);
+  const auto undecided = [&](int along) {
+    Shape shape = a.shape();
+    shape[down + across - along] = 1;
+    return a.integer(0).filled(-1, shape);
+  };
+  const Exprs start{op(Op::stop_gradient, {a}), undecided(down), undecided(across), a.integer(side - 1)};
+
+  Builder step = region_builder(a.builder());
+  const Exprs carries = add_parameters(step, a.builder().graph().types(values_of(start)));
+  const Expr rest = carries[0];
+  const Expr left = carries[3];
+  const Expr is_free = op(Op::bit_and, {less(carries[1], 0), less(carries[2], 0)});
+  const Expr magnitudes = where(is_free, op(Op::abs, {rest}), -1);
+  const auto is_first_greatest = [&](Expr candidates, Expr numbers, int along) {
+    const Expr is_beaten = less(candidates, reduce_keeping(Op::reduce_max, candidates, {along}));
+    return equal(numbers,
+                 reduce_keeping(Op::reduce_min, where(is_beaten, rest.integer(side), numbers), {along}));
+  };
+  const Expr is_row =
+      is_first_greatest(reduce_keeping(Op::reduce_max, magnitudes, {across}), row_numbers(rest), down);
+  const Expr row = sum_keeping(where(is_row, rest, 0), {down});
+  const Expr is_column =
+      is_first_greatest(where(less(carries[2], 0), op(Op::abs, {row}), -1), column_numbers(rest), across);
+  const Expr column = sum_keeping(where(is_column, rest, 0), {across});
+  const Expr pivot = sum_keeping(where(is_column, row, 0), {across});
+  const Exprs next{rest - column / where(equal(pivot, 0), 1, pivot) * row, where(is_row, left, carries[1]),
+                   where(is_column, left, carries[2]), left - 1};
+
+  const LoopLayout layout{.carries = static_cast<int>(start.size())};
+  const Exprs last =
+      add_node(a.builder(), layout.operation(side, std::move(step).finish(values_of(next))), start);
+  return {last[1], last[2]};
+}
+
+// `a` with a further column for each of the last pivots' rows, and a row for each of their columns. A side
+// below the border's has too few, and the identity fills in.
+Expr bordered(Expr a) {
+  const int down = a.rank() - 2;
+  const auto [rows, columns] = pivot_order(a);
+  const Expr new_rows = a.positions(border, 0, 2);
+  const Expr new_columns = a.positions(border, 1, 2);
+  const Expr is_spare = op(Op::less_equal, {a.integer(a.extent(-1)), new_rows});
+  const Expr corner = broadcast(cast(op(Op::bit_and, {equal(new_rows, new_columns), is_spare}), f64),
+                                joined(part(a.shape(), 0, down), Shape{border, border}));
+  return concatenate({concatenate({a, cast(equal(rows, new_columns), f64)}, down + 1),
+                      concatenate({cast(equal(columns, new_rows), f64), corner}, down + 1)},
+                     down);
+}
+
+Expr identity_like(Expr a) { return cast(equal(row_numbers(a), column_numbers(a)), a.dtype()); }
+
+Expr is_all_finite(Expr a) {
+  const Expr is_finite = less(op(Op::abs, {a}), std::numeric_limits<double>::infinity());
+  return reduce_keeping(Op::reduce_min, is_finite, {a.rank() - 2, a.rank() - 1});
+}
+
+}  // namespace
+
+Expr inverse(Expr a) { return op(Op::solve, {a, identity_like(a)}); }
+
+Expr cofactors(Expr a) {
+  const Size side = a.extent(-1);
+  if (side.is_constant() && side.constant() <= border) return cofactors_by_minors(a);
+  const Expr larger = bordered(a);
+  const Expr is_flat = op(Op::bit_and, {is_all_finite(a), op(Op::bit_not, {is_all_finite(inverse(larger))})});
+  const Expr m = where(is_flat, identity_like(larger), larger);
+
+  const int down = a.rank() - 2;
+  const Expr turned = matrix_transpose(inverse(m));
+  const auto block = [&](bool lower, bool right) {
+    const Expr rows = slice(turned, down, lower ? side : 0, lower ? border : side);
+    return slice(rows, down + 1, right ? side : 0, right ? border : side);
+  };
+  const Expr corner = block(true, true);
+  const Expr through_corner =
+      matmul(matmul(block(false, true), matrix_transpose(cofactors_by_minors(corner))), block(true, false));
+  return where(is_flat, 0, determinants(m) * (determinants(corner) * block(false, false) - through_corner));
+}
+
+}  // namespace weft::ir::autodiff
