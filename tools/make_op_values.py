@@ -186,8 +186,9 @@ def both_ways(reduction):
 
 
 def totalled(reduction):
-    """Integers of either sign total as i64."""
-    return lambda x, **options: reduction(x, dtype=None if x.dtype.kind == "f" else np.int64, **options)
+    """Integers of either sign total as i64, but for u64."""
+    return lambda x, **options: reduction(
+        x, dtype=None if x.dtype.kind == "f" or x.dtype == np.uint64 else np.int64, **options)
 
 
 total = totalled(np.sum)

@@ -17,6 +17,23 @@ constexpr std::int64_t longest_unrolled = 16;
 constexpr double unrolled_in_kernel = 64;
 constexpr double unrolled_in_loop = 640;
 
+// Whether an element is an f64 that the innermost loop hardly works on: a term that is widened only to be
+// folded, or a value that the loop repeats. Those must not halve the lanes of f32 work.
+bool is_passing_f64(const ir::Graph& graph, const Stage& stage, const Element& element) {
+  const std::vector<StageAxis>& axes = stage.reduced.empty() ? stage.kept : stage.reduced;
+  if (graph.type(element.value).dtype != f64 || axes.empty()) return false;
+  if (!element.is_read) {
+    const ir::Node& node = *graph.producer(element.value);
+    const bool is_term = !stage.reduced.empty() && &element == &stage.elements.front();
+    if (is_term && node.op() == ir::Op::cast) return true;
+    if (node.op() == ir::Op::broadcast_to && graph.type(stage.value()).dtype != f64) return true;
+  }
+  return graph.type(stage.value()).dtype != f64 &&
+         std::ranges::none_of(element.index, [&](const Size& position) {
+           return ir::depends_on(position, axes.back().symbol);
+         });
+}
+
 void add_work(Work& work, const ir::Graph& graph, const Group& group, const Stage& stage) {
   const auto touch = [&](ir::Value value, const ir::Index& index, double strided_cost) {
     const Stage* producer = group.find(value);
@@ -32,7 +49,7 @@ void add_work(Work& work, const ir::Graph& graph, const Group& group, const Stag
     const ir::Node* node = graph.producer(element.value);
     const bool varies =
         std::ranges::any_of(element.index, [](const Size& position) { return !position.is_constant(); });
-    if (varies)
+    if (varies && !is_passing_f64(graph, stage, element))
       work.widest_element = std::max(work.widest_element, ir::byte_width(graph.type(element.value).dtype));
     if (element.is_read) {
       touch(element.value, element.index, strided_load_cost);

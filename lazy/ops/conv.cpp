@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 
+#include "lazy/ops/average.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
 
@@ -118,8 +119,16 @@ class Pooling {
   // The number of elements in a window.
   [[nodiscard]] std::int64_t area() const { return axes_[0].window * axes_[1].window; }
 
-  // Reduces each window of `x`, which is extended by the rank-0 `padding` and then by `beyond`.
-  [[nodiscard]] Tensor reduce(ir::Op op, Tensor x, const Tensor& padding, const Tensor& beyond) const {
+  // The axes that run within a window, among the windows of `x`.
+  static lazy::AxisList within(const Tensor& x) { return {x.rank() - 1, x.rank() + 1}; }
+
+  // Reduces each of the windows().
+  [[nodiscard]] Tensor reduce(ir::Op op, const Tensor& x, const Tensor& padding, const Tensor& beyond) const {
+    return lazy::record({.op = op, .ints = within(x)}, {windows(x, padding, beyond)});
+  }
+
+  // The windows of `x`, which is extended by the rank-0 `padding` and then by `beyond`.
+  [[nodiscard]] Tensor windows(Tensor x, const Tensor& padding, const Tensor& beyond) const {
     const int first = x.rank() - 2;
     for (const int i : {0, 1}) {
       if (const std::int64_t width = axes_[i].slide.padding; width > 0)
@@ -130,7 +139,7 @@ class Pooling {
       if (axes_[i].overhang > 0) x = pad(x, first + i, 0, axes_[i].overhang, beyond);
     }
     for (const int i : {1, 0}) x = lazy::record(axes_[i].slide.windows(first + i, axes_[i].window), {x});
-    return lazy::record({.op = op, .ints = {first + 1, first + 3}}, {x});
+    return x;
   }
 
  private:
@@ -180,14 +189,15 @@ Tensor avg_pool2d(TensorRef x, Pair window, AvgPool2dOptions options) {
   const Pooling pooling(x, window, pooling_slides(window, options.stride, options.padding, 1),
                         options.ceil_mode);
   const DType dtype = lazy::float_type(x->dtype());
-  const DType working = lazy::working_type(dtype);
-  const Tensor zero = zeros({}, working);
-  const Tensor total = pooling.reduce(ir::Op::reduce_sum, x->to(working), zero, zero);
-  if (options.count_include_pad && !options.ceil_mode) return (total / pooling.area()).to(dtype);
+  const Tensor nothing = zeros({}, x->dtype());
+  const Tensor windows = pooling.windows(x, nothing, nothing);
+  if (options.count_include_pad && !options.ceil_mode)
+    return lazy::average(windows, Pooling::within(x), pooling.area()).to(dtype);
   // Windows at the edges count fewer elements. Pooling a plane of ones says how many.
-  const Tensor counts = pooling.reduce(ir::Op::reduce_sum, ones({x->shape(-2), x->shape(-1)}, working),
-                                       options.count_include_pad ? ones({}, working) : zero, zero);
-  return (total / counts).to(dtype);
+  const Tensor zero = zeros({}, f64);
+  const Tensor counts = pooling.reduce(ir::Op::reduce_sum, ones({x->shape(-2), x->shape(-1)}, f64),
+                                       options.count_include_pad ? ones({}, f64) : zero, zero);
+  return lazy::average(windows, Pooling::within(x), counts).to(dtype);
 }
 
 }  // namespace weft

@@ -45,7 +45,15 @@ Tensor relu(TensorRef x) {
 Tensor sigmoid(TensorRef x) { return float_function("sigmoid", x, Op::sigmoid); }
 
 Tensor silu(TensorRef x) {
-  return float_function("silu", x, [](const Tensor& v) { return v * sigmoid(v); });
+  return float_function("silu", x, [](const Tensor& v) {
+    // Far below 0 the sigmoid is exp(v), which underflows before the product does. So `v` takes a share.
+    constexpr double far = -80;
+    constexpr double shift = 32;
+    const auto if_far = [&, is_far = v < far](double yes, double no) {
+      return where(is_far, lazy::materialize(yes, v.dtype()), no);
+    };
+    return v * if_far(std::exp(-shift), 1) * sigmoid(v + if_far(shift, 0));
+  });
 }
 
 Tensor softplus(TensorRef x) {
@@ -58,7 +66,9 @@ Tensor gelu_tanh(TensorRef x) {
   // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel for negative u.
   return float_function("gelu_tanh", x, [](const Tensor& v) {
     constexpr double scale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    return v * sigmoid(v * (scale + scale * 0.044715 * square(v)));
+    constexpr double saturated = 30;  // Even in f64. Further out, the cube could overflow.
+    const Tensor near = clip(v, -saturated, saturated);
+    return v * sigmoid(near * (scale + scale * 0.044715 * square(near)));
   });
 }
 

@@ -2,6 +2,7 @@
 #include <weft/move.h>
 #include <weft/reduce.h>
 
+#include "lazy/ops/average.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
 
@@ -17,10 +18,10 @@ class Reduction {
     std::ranges::sort(axes_);
   }
 
-  // Sums and products.
+  // Sums and products. A partial product soon leaves the range of f32.
   [[nodiscard]] Tensor accumulate(Op op) const {
-    const DType result = ir::is_float(x_.dtype()) ? x_.dtype() : i64;
-    return apply(op, x_.to(lazy::working_type(result))).to(result);
+    if (!ir::is_float(x_.dtype())) return apply(op, x_.dtype() == u64 ? x_ : x_.to(i64));
+    return apply(op, x_.to(op == Op::reduce_prod ? f64 : lazy::working_type(x_.dtype()))).to(x_.dtype());
   }
 
   [[nodiscard]] Tensor extreme(Op op) const {
@@ -40,11 +41,23 @@ class Reduction {
 
   [[nodiscard]] Tensor logsumexp() const { return apply(Op::logsumexp, x_.to(real_type())); }
 
-  [[nodiscard]] Tensor mean() const { return (apply(Op::reduce_sum, samples()) / count()).to(real_type()); }
+  [[nodiscard]] Tensor mean() const { return lazy::average(x_, axes_, count()).to(real_type()); }
 
-  [[nodiscard]] Tensor var(Ddof ddof) const { return variance(ddof).to(real_type()); }
+  [[nodiscard]] Tensor var(Ddof ddof) const {
+    if (x_.dtype() != f64) return variance(samples(), ddof).to(real_type());
+    // Only room for the sum: the squares of a variance that fits are no larger than that.
+    const auto [offsets, reach] = around_midrange();
+    const Tensor unit = where(reach > 0x1p400, lazy::materialize(0x1p32, f64), 1);
+    return variance(offsets * keep_axes(1 / unit), ddof) * square(unit);
+  }
 
-  [[nodiscard]] Tensor stddev(Ddof ddof) const { return sqrt(variance(ddof)).to(real_type()); }
+  [[nodiscard]] Tensor stddev(Ddof ddof) const {
+    if (x_.dtype() != f64) return root(variance(samples(), ddof)).to(real_type());
+    // The bounds leave room for a cotangent, which is multiplied by the unit first.
+    const auto [offsets, reach] = around_midrange();
+    const Tensor unit = where((reach > 0x1p-100) & (reach < 0x1p100), 1, clip(reach, 0x1p-600, 0x1p600));
+    return root(variance(offsets * keep_axes(1 / unit), ddof)) * unit;
+  }
 
   // Puts the removed axes back into a result, with length 1.
   [[nodiscard]] Tensor keep_axes(const Tensor& reduced) const {
@@ -72,22 +85,32 @@ class Reduction {
 
   [[nodiscard]] DType real_type() const { return lazy::float_type(x_.dtype()); }
 
-  // The elements as floats. Large integers that lie close together would be equal in f32.
+  // Elements of any type but f64, as f64, which has the range for their squares and the digits for their
+  // mean. Integers of 64 bits that lie close together would be equal there, unlike their distances.
   [[nodiscard]] Tensor samples() const {
-    const bool is_wide_integer = ir::is_integer(x_.dtype()) && ir::byte_width(x_.dtype()) >= 4;
-    return x_.to(is_wide_integer ? f64 : lazy::working_type(real_type()));
+    if (ir::byte_width(x_.dtype()) < 8) return x_.to(f64);
+    return (keep_axes(apply(Op::reduce_max, x_)).to(u64) - x_.to(u64)).to(f64);
   }
 
-  // The corrected two-pass formula. The deviations would add up to 0 but for the rounding of the mean,
-  // which may be as large as they are, so their sum measures that error and takes it out.
-  [[nodiscard]] Tensor variance(Ddof ddof) const {
-    const Tensor x = samples();
+  // The elements less the middle of their range, and half its width. Neither overflows, and a large mean
+  // leaves without rounding. A variance does not depend on that shift, so derivatives take it as a constant.
+  [[nodiscard]] std::pair<Tensor, Tensor> around_midrange() const {
+    const Tensor fixed = lazy::record({.op = Op::stop_gradient}, {x_});
+    const Tensor high = apply(Op::reduce_max, fixed) * 0.5;
+    const Tensor low = apply(Op::reduce_min, fixed) * 0.5;
+    return {x_ - keep_axes(high + low), high - low};
+  }
+
+  [[nodiscard]] Tensor variance(const Tensor& x, Ddof ddof) const {
     const Dim n = count();
     const Tensor deviation = x - keep_axes(apply(Op::reduce_sum, x) / n);
-    const Tensor drift = apply(Op::reduce_sum, deviation);
-    const Tensor squares = apply(Op::reduce_sum, square(deviation));
-    const Tensor corrected = where(isinf(squares), squares, maximum(squares - drift * (drift / n), 0));
-    return corrected / maximum(n - static_cast<int>(ddof), Dim(0));
+    return apply(Op::reduce_sum, square(deviation)) / maximum(n - static_cast<int>(ddof), Dim(0));
+  }
+
+  // With a derivative of 0 at 0, as PyTorch's std has.
+  static Tensor root(const Tensor& variance) {
+    const Tensor is_flat = variance == 0;
+    return where(is_flat, 0, sqrt(where(is_flat, 1, variance)));
   }
 
   const Tensor& x_;

@@ -44,7 +44,9 @@ Tensor sample_filtered(const Tensor& x, int axis, const Dim& length, ResizeOptio
   const Tensor samples = take(x, clip(taps.to(i64), 0, x.shape(axis) - 1), axis);
   ir::Shape along_axis = lazy::type_of(weights).shape;
   along_axis.resize(samples.rank() - axis, 1);
-  return sum(samples * lazy::reshape_to(weights, std::move(along_axis)), axis);
+  const Tensor factors = lazy::reshape_to(weights, std::move(along_axis));
+  // A pixel of weight 0 must not reach the result, even if it is NaN.
+  return sum(where(factors == 0, 0, samples) * factors, axis);
 }
 
 }  // namespace

@@ -96,8 +96,8 @@ TEST_SUITE("promotion") {
            {x >= x, isnan(x), isinf(x), isfinite(x), any(x), logical_not(x), allclose(x, x)}) {
         CHECK(truth.dtype() == bool_);
       }
-      CHECK(sum(x).dtype() == (is_float ? dtype : i64));
-      CHECK(prod(x).dtype() == (is_float ? dtype : i64));
+      CHECK(sum(x).dtype() == (is_float || dtype == u64 ? dtype : i64));
+      CHECK(prod(x).dtype() == (is_float || dtype == u64 ? dtype : i64));
       CHECK(argmin(x).dtype() == i64);
     }
   }

@@ -23,8 +23,8 @@ Tensor matmul(TensorRef a, const Tensor& b, const Tensor& c, const Rest&... rest
 
 /// Each element of the last axis of `a` times each of that of `b`, as a matrix. Leading axes broadcast.
 Tensor outer(TensorRef a, const Tensor& b);
-/// The sum of a diagonal of each matrix. A positive `offset` lies above the main one. Bools and integers
-/// give i64.
+/// The sum of a diagonal of each matrix. A positive `offset` lies above the main one. The type is that of
+/// `sum`.
 Tensor trace(TensorRef x, const Dim& offset = 0);
 
 /// The subscripts of an einsum, with the caller's line.

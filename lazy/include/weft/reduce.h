@@ -17,12 +17,12 @@ inline constexpr KeepDims keepdims{};
 /// variance. A type of its own, so that it is never taken for an axis.
 enum class Ddof : int {};
 
-/// The sum, which is 0 over nothing. Bools and integers give i64.
+/// The sum, which is 0 over nothing. Bools and integers give i64, but u64 stays u64.
 Tensor sum(TensorRef x);
 Tensor sum(TensorRef x, const Axes& axes);            ///< Over `axes`.
 Tensor sum(TensorRef x, const Axes& axes, KeepDims);  ///< Keeping `axes`.
 
-/// The product, which is 1 over nothing. Bools and integers give i64.
+/// The product, which is 1 over nothing. Bools and integers give i64, but u64 stays u64.
 Tensor prod(TensorRef x);
 Tensor prod(TensorRef x, const Axes& axes);            ///< Over `axes`.
 Tensor prod(TensorRef x, const Axes& axes, KeepDims);  ///< Keeping `axes`.
@@ -37,7 +37,7 @@ Tensor var(TensorRef x, Ddof ddof = Ddof{0});
 Tensor var(TensorRef x, const Axes& axes, Ddof ddof = Ddof{0});            ///< Over `axes`.
 Tensor var(TensorRef x, const Axes& axes, KeepDims, Ddof ddof = Ddof{0});  ///< Keeping `axes`.
 
-/// The square root of the variance.
+/// The square root of the variance, even where that does not fit the type.
 Tensor stddev(TensorRef x, Ddof ddof = Ddof{0});
 Tensor stddev(TensorRef x, const Axes& axes, Ddof ddof = Ddof{0});            ///< Over `axes`.
 Tensor stddev(TensorRef x, const Axes& axes, KeepDims, Ddof ddof = Ddof{0});  ///< Keeping `axes`.

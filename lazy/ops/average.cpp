@@ -1,0 +1,33 @@
+#include "lazy/ops/average.h"
+
+#include <weft/elementwise.h>
+
+#include "lazy/record.h"
+
+namespace weft::lazy {
+
+Tensor average(const Tensor& terms, const AxisList& axes, const Operand& count) {
+  const auto total = [&](const Tensor& x) {
+    return axes.empty() ? x : record({.op = ir::Op::reduce_sum, .ints = axes}, {x});
+  };
+  const DType dtype = terms.dtype();
+  if (ir::byte_width(dtype) < 8) return total(terms.to(ir::is_float(dtype) ? f64 : i64)).to(f64) / count;
+
+  constexpr int half_width = 32;
+  constexpr double upper_unit = 0x1p32;
+  if (dtype != f64) {
+    // Each half of the bits has room for its own sum. After the carry, the two cannot cancel inexactly.
+    constexpr std::int64_t lower_bits = 0xffff'ffff;
+    const Tensor lower = total(terms & lower_bits);
+    const Tensor upper = total(right_shift(terms, half_width)) + right_shift(lower, half_width);
+    return (upper.to(f64) * upper_unit + (lower & lower_bits).to(f64)) / count;
+  }
+
+  // Scaled terms cannot overflow, and the plain sum restores what they lose to underflow. Derivatives take
+  // the first alone, so that a gradient needs neither sum.
+  const Tensor scaled = total(terms * (1 / upper_unit)) / count * upper_unit;
+  const Tensor lost = total(terms) / count - scaled;
+  return scaled + record({.op = ir::Op::stop_gradient}, {where(isfinite(lost), lost, 0)});
+}
+
+}  // namespace weft::lazy
