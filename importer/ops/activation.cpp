@@ -17,6 +17,12 @@ Tensor hard_sigmoid(const Tensor& x, double alpha, double beta) { return clip(al
 // The minimum keeps an overflow on the unused side out of the gradient.
 Tensor elu(const Tensor& x, double alpha) { return where(x < 0, alpha * expm1(minimum(x, 0)), x); }
 
+// Far from 0, the derivative of the quotient would cancel.
+Tensor softsign(const Tensor& x) {
+  const Tensor divisor = 1 + abs(x);
+  return where(divisor < 2, x / divisor, sign(x) * (1 - 1 / divisor));
+}
+
 // clang-format off
 constexpr auto activations = std::to_array<Activation>({
     {"Affine", [](const Tensor& x, double a, double b) { return a * x + b; }, {{{"alpha", 1}, {"beta", 0}}}},
@@ -35,7 +41,7 @@ constexpr auto activations = std::to_array<Activation>({
      {{{"lambd", 0.5}, {"bias", 0}}}},
     {"Sigmoid", [](const Tensor& x, double, double) { return sigmoid(x); }},
     {"Softplus", [](const Tensor& x, double, double) { return softplus(x); }},
-    {"Softsign", [](const Tensor& x, double, double) { return x / (1 + abs(x)); }},
+    {"Softsign", [](const Tensor& x, double, double) { return softsign(x); }},
     {"Swish", [](const Tensor& x, double a, double) { return x * sigmoid(a * x); }, {{{"alpha", 1}}}},
     {"Tanh", [](const Tensor& x, double, double) { return tanh(x); }},
     {"ThresholdedRelu", [](const Tensor& x, double a, double) { return where(x > a, x, 0); }, {{{"alpha", 1}}}},

@@ -47,11 +47,17 @@ std::pair<Tensor, Tensor> attend_in_steps(const Call& c, const Tensor& query, co
   const double cap = c.real("softcap", 0);
   Tensors steps{matmul(widened(query), matrix_transpose(key)) * scale};
   steps.push_back(cap > 0 ? tanh(steps.back() / cap) * cap : steps.back());
-  steps.push_back(bias ? steps.back() + *bias : steps.back());
+  steps.push_back(bias ? where(*bias == hidden_score, hidden_score, steps.back() + *bias) : steps.back());
   steps.push_back(where(all(steps.back() == hidden_score, -1, keepdims), 0, softmax(steps.back())));
   const int shown = c.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(steps)) malformed("qk_matmul_output_mode cannot be {}", shown);
-  return {matmul(steps.back(), value).to(query.dtype()), steps[shown].to(query.dtype())};
+  // With the scores as its mask, weft's op keeps the hidden values out of the result.
+  const auto blank = [&](const Tensor& x) {
+    return zeros({x.shape(0), x.shape(1), x.shape(2), 1}, steps[2].dtype());
+  };
+  const Tensor mixed =
+      bias ? attention(blank(query), blank(key), value, {.mask = steps[2]}) : matmul(steps[3], value);
+  return {mixed.to(query.dtype()), steps[shown].to(query.dtype())};
 }
 
 Tensors dot_product_attention(const Call& c) {

@@ -2,6 +2,9 @@
 
 #include <weft/weft.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "ir/literal.h"
 
 namespace weft::importer {
@@ -38,9 +41,20 @@ Tensor pad_or_crop(Tensor x, int axis, const Dim& before, const Dim& after, cons
 
 Tensor widened(const Tensor& x) { return ir::is_half(x.dtype()) ? x.to(f32) : x; }
 
-Tensor p_norm(const Call& c, const Tensor& x, const Axes& axes) {
-  const int p = c.count("p", 2);
-  return pow(sum(pow(abs(widened(x)), p), axes, keepdims), 1. / p);
+Norm p_norm(const Tensor& x, int p, const Axes& axes) {
+  const Tensor magnitudes = abs(widened(x));
+  const Tensor largest = stop_gradient(is_empty_along(x, axes) ? sum(magnitudes, axes, keepdims)
+                                                               : max(magnitudes, axes, keepdims));
+  const double most = std::exp2(40. / p);
+  const Tensor is_extreme = ((largest > most) & isfinite(largest)) | ((largest < 1 / most) & (largest > 0));
+  const Tensor unit = where(is_extreme, largest, 1);
+  const Tensor total = sum(pow(magnitudes / unit, p), axes, keepdims);
+  if (p == 1) return {unit, total};
+  return {unit, where(total == 0, 0, pow(where(total == 0, 1, total), 1. / p))};
+}
+
+bool is_empty_along(const Tensor& x, const Axes& axes) {
+  return std::ranges::any_of(axes.values, [&](Axis axis) { return x.shape(axis) < 1; });
 }
 
 Tensor counted_from_front(const Tensor& index, const Dim& extent) {

@@ -10,8 +10,11 @@ namespace {
 
 double epsilon_of(const Call& c) { return c.real("epsilon", 1e-5f); }
 
-Tensor standardized(const Tensor& x, const Axes& axes, double epsilon) {
-  return (x - mean(x, axes, keepdims)) * rsqrt(var(x, axes, keepdims) + epsilon);
+// Over the axes from `first` on.
+Tensor standardized(const Tensor& x, int first, double epsilon) {
+  Dims shape;
+  for (int axis = first; axis < x.rank(); ++axis) shape.push_back(x.shape(axis));
+  return layer_norm(x, ones(shape, x.dtype()), zeros(shape, x.dtype()), epsilon);
 }
 
 // Inputs 1 and 2 applied along axis 1.
@@ -26,33 +29,30 @@ Tensors batch_normalization(const Call& c) {
   const auto by_channel = [&](const Tensor& v) {
     return along_axis(v, channel_axis, x.rank()).to(x.dtype());
   };
-  const auto normalized = [&](const Tensor& center, const Tensor& variance) {
-    const Tensor gain = c[1] * rsqrt(widened(variance) + epsilon_of(c));
-    return ((x - by_channel(center)) * by_channel(gain) + by_channel(c[2])).to(c[0].dtype());
-  };
   if (!c.flag("training_mode")) {
     if (c.outputs() > 1) unsupported("statistics as outputs without training_mode");
-    return {normalized(c[3], c[4])};
+    const Tensor gain = c[1] * rsqrt(widened(c[4]) + epsilon_of(c));
+    return {((x - by_channel(c[3])) * by_channel(gain) + by_channel(c[2])).to(c[0].dtype())};
   }
   std::vector<int> axes = axes_between(0, x.rank());
   std::erase(axes, channel_axis);
-  const Tensor center = mean(x, axes);
-  const Tensor variance = var(x, axes);
+  const Tensor y = moveaxis(standardized(moveaxis(x, channel_axis, 0), 1, epsilon_of(c)), 0, channel_axis);
   const double momentum = c.real("momentum", 0.9f);
   const auto running = [&](const Tensor& old, const Tensor& now) {
     return (old * momentum + now * (1 - momentum)).to(old.dtype());
   };
-  return {normalized(center, variance), running(c[3], center), running(c[4], variance)};
+  return {(y * by_channel(c[1]) + by_channel(c[2])).to(c[0].dtype()), running(c[3], mean(x, axes)),
+          running(c[4], var(x, axes))};
 }
 
 Tensor instance_normalization(const Call& c) {
-  return scaled_and_shifted(standardized(widened(c[0]), axes_between(2, c[0].rank()), epsilon_of(c)), c);
+  return scaled_and_shifted(standardized(widened(c[0]), 2, epsilon_of(c)), c);
 }
 
 Tensor group_normalization(const Call& c) {
   const int groups = c.count("num_groups");
   const Shape grouped{c[0].shape(0), groups, c[0].shape(1) / groups * product_of_axes(c[0], 2, c[0].rank())};
-  const Tensor y = standardized(reshape(widened(c[0]), grouped), -1, epsilon_of(c));
+  const Tensor y = standardized(reshape(widened(c[0]), grouped), 2, epsilon_of(c));
   // Before opset 21 the scale and the bias are for each group, and not for each channel.
   return reshape(scaled_and_shifted(c.opset() < 21 ? y : reshape(y, c[0].shape()), c), c[0].shape());
 }
@@ -78,10 +78,10 @@ Tensors layer_normalization(const Call& c) {
   const Tensor y =
       layer.spans(c[1]) && layer.spans(bias)
           ? layer_norm(c[0], broadcast_to(c[1], layer.shape), broadcast_to(bias, layer.shape), epsilon_of(c))
-          : standardized(x, layer.axes, epsilon_of(c)) * c[1] + bias;
+          : standardized(x, layer.axes.front(), epsilon_of(c)) * c[1] + bias;
   const DType stash = c.dtype("stash_type", f32);
   return {y.to(c[0].dtype()), mean(x, layer.axes, keepdims).to(stash),
-          rsqrt(var(x, layer.axes, keepdims) + epsilon_of(c)).to(stash)};
+          rsqrt(var(x.to(f64), layer.axes, keepdims) + epsilon_of(c)).to(stash)};
 }
 
 Tensor rms_normalization(const Call& c) {
@@ -92,24 +92,28 @@ Tensor rms_normalization(const Call& c) {
 }
 
 Tensor unit_norm(const Call& c) {
-  const Tensor norm = p_norm(c, c[0], c.integer("axis", -1));
-  return (c[0] / where(norm == 0, 1, norm)).to(c[0].dtype());
+  const auto [unit, scaled] = p_norm(c[0], c.count("p", 2), c.integer("axis", -1));
+  return (c[0] / unit / where(scaled == 0, 1, scaled)).to(c[0].dtype());
 }
 
 Tensor mean_variance_normalization(const Call& c) {
   const Axes axes = c.has_attribute("axes") ? c.list<Integers>("axes") : Integers{0, 2, 3};
   const Tensor x = widened(c[0]);
-  return ((x - mean(x, axes, keepdims)) / (stddev(x, axes, keepdims) + 1e-9)).to(c[0].dtype());
+  // The difference of two halves cannot overflow.
+  return ((x * 0.5 - mean(x, axes, keepdims) * 0.5) / (stddev(x, axes, keepdims) + 1e-9) * 2)
+      .to(c[0].dtype());
 }
 
 // The mean over neighbouring channels is a pooling of images whose rows are the channels.
 Tensor local_response_normalization(const Call& c) {
   const Tensor x = widened(c[0]);
   const int size = c.count("size");
-  const Tensor rows = reshape(square(x), {x.shape(0), x.shape(1), product_of_axes(x, 2, x.rank())});
+  const Tensor rows = reshape(square(x.to(f64)), {x.shape(0), x.shape(1), product_of_axes(x, 2, x.rank())});
   const Tensor nearby = avg_pool2d(pad(rows, 1, (size - 1) / 2, size / 2), {size, 1}, {.stride = 1});
   const Tensor base = c.real("bias", 1) + c.real("alpha", 1e-4f) * reshape(nearby, x.shape());
-  return (x / pow(base, c.real("beta", 0.75))).to(c[0].dtype());
+  // The squares need the range of f64, but their root does not.
+  const Tensor root = sqrt(base).to(x.dtype());
+  return (x / root * pow(root, 1 - 2 * c.real("beta", 0.75))).to(c[0].dtype());
 }
 
 }  // namespace

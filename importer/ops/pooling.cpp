@@ -47,6 +47,13 @@ class Windows {
     return flatten(windows, x.rank());
   }
 
+  // How many elements each window of `x` has.
+  [[nodiscard]] Tensor counts(const Tensor& x, bool with_padding) const {
+    Dims plane = dims_of(x);
+    plane[0] = plane[1] = 1;
+    return sum(of(ones(plane), with_padding, 0), -1);
+  }
+
   // Whether weft's own pooling, which needs no copy of the windows, does the same.
   [[nodiscard]] bool is_plain() const {
     const auto suits = [](const Slide& slide) {
@@ -93,7 +100,14 @@ Tensors max_pool(const Call& c) {
   }
   const Tensor lowest = lowest_value(c[0].dtype());
   const Tensor values = windows.of(c[0], lowest, lowest);
-  return {max(values, -1), positions_of_maxima(c, windows, values)};
+  Tensor maxima = max(values, -1);
+  if (ir::is_float(maxima.dtype())) {
+    // Minus infinity ties with the padding, which must get no share of the derivative.
+    const Tensor counts = windows.counts(c[0], false);
+    const Tensor shared = (sum(windows.of(c[0], 0, 0), -1) / maximum(counts, 1)).to(maxima.dtype());
+    maxima = where((maxima == lowest) & (counts > 0), shared, maxima);
+  }
+  return {maxima, positions_of_maxima(c, windows, values)};
 }
 
 Tensor average_pool(const Call& c) {
@@ -104,19 +118,19 @@ Tensor average_pool(const Call& c) {
       return avg_pool2d(x, window, {stride, padding, rounds_up(c), counts_padding});
     });
   }
-  Dims plane = dims_of(c[0]);
-  plane[0] = plane[1] = 1;
-  const Tensor counts = sum(windows.of(ones(plane), counts_padding, 0), -1);
-  return (sum(windows.of(widened(c[0]), 0, 0), -1) / counts).to(c[0].dtype());
+  const Tensor counts = windows.counts(c[0], counts_padding);
+  return (sum(windows.of(c[0], 0, 0).to(f64), -1) / counts).to(c[0].dtype());
 }
 
 Tensor norm_pool(const Call& c) {
-  return squeeze(p_norm(c, Windows(c).of(c[0], 0, 0), -1), -1).to(c[0].dtype());
+  return squeeze(p_norm(Windows(c).of(c[0], 0, 0), c.count("p", 2), -1).value(), -1).to(c[0].dtype());
 }
 
 std::vector<int> spatial_axes(const Call& c) { return axes_between(2, c[0].rank()); }
 
-Tensor global_norm_pool(const Call& c) { return p_norm(c, c[0], spatial_axes(c)).to(c[0].dtype()); }
+Tensor global_norm_pool(const Call& c) {
+  return p_norm(c[0], c.count("p", 2), spatial_axes(c)).value().to(c[0].dtype());
+}
 
 Tensor max_unpool(const Call& c) {
   const Slides slides = explicit_slides(c, kernel_shape(c));

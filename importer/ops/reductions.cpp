@@ -1,7 +1,5 @@
 #include <weft/weft.h>
 
-#include <algorithm>
-
 #include "importer/ops/helpers.h"
 #include "importer/ops/table.h"
 
@@ -11,10 +9,6 @@ namespace {
 // Each keeps the axes. `reduce` gives the result the type of the input again.
 using Reduction = Tensor (*)(const Tensor&, const Axes&);
 
-bool is_empty_along(const Tensor& x, const Axes& axes) {
-  return std::ranges::any_of(axes.values, [&](Axis axis) { return x.shape(axis) < 1; });
-}
-
 Tensor total(const Tensor& x, const Axes& axes) { return sum(x, axes, keepdims); }
 Tensor product(const Tensor& x, const Axes& axes) { return prod(x, axes, keepdims); }
 Tensor total_magnitude(const Tensor& x, const Axes& axes) { return total(abs(x), axes); }
@@ -23,8 +17,8 @@ Tensor total_square(const Tensor& x, const Axes& axes) { return total(square(x),
 // weft's functions would take integers as f32.
 Tensor as_float(const Tensor& x) { return ir::is_float(x.dtype()) ? x : x.to(f64); }
 Tensor average(const Tensor& x, const Axes& axes) { return mean(as_float(x), axes, keepdims); }
-Tensor euclidean_norm(const Tensor& x, const Axes& axes) { return sqrt(total_square(as_float(x), axes)); }
-Tensor log_of_total(const Tensor& x, const Axes& axes) { return log(total(as_float(x), axes)); }
+Tensor euclidean_norm(const Tensor& x, const Axes& axes) { return p_norm(as_float(x), 2, axes).value(); }
+Tensor log_of_total(const Tensor& x, const Axes& axes) { return log(total(x.to(f64), axes)); }
 Tensor log_of_total_exp(const Tensor& x, const Axes& axes) { return logsumexp(as_float(x), axes, keepdims); }
 
 Tensor greatest(const Tensor& x, const Axes& axes) {

@@ -133,9 +133,11 @@ Tensor interpolate(const Call& c, const Tensor& x, const Stretch& s, const Tenso
   }
   const Tensor total_weight = sum(stack(weights), 0);
   Tensor y = zeros({}, x.dtype());
-  for (std::size_t i = 0; i < positions.size(); ++i)
-    y += at_clamped(x, s, positions[i]) *
-         along_axis(weights[i] / total_weight, s.axis, x.rank()).to(x.dtype());
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    const Tensor weight = along_axis(weights[i] / total_weight, s.axis, x.rank()).to(x.dtype());
+    // An element of weight 0 must not reach the result, even if it is NaN.
+    y += where(weight == 0, 0, at_clamped(x, s, positions[i])) * weight;
+  }
   return y;
 }
 
