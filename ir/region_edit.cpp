@@ -71,7 +71,7 @@ Graph RegionEdit::edited(const Graph& region, int carries) const {
   return graph;
 }
 
-Values RegionEdit::finish() && {
+Values RegionEdit::finish(Graph (*tidy)(const Graph&)) && {
   Operation operation = site_.operation;
   const std::vector<Supply> sequences = taken(Passing::sequence);
   LoopLayout layout = is_loop(operation.op) ? LoopLayout::of(operation) : LoopLayout();
@@ -81,7 +81,8 @@ Values RegionEdit::finish() && {
   std::rotate(operands.begin() + layout.carries, operands.end() - std::ssize(sequences), operands.end());
   if (is_loop(operation.op)) {
     layout.sequences += static_cast<int>(sequences.size());
-    operation = layout.replace(operation, edited(*operation.regions.front(), layout.carries));
+    Graph body = edited(*operation.regions.front(), layout.carries);
+    operation = layout.replace(operation, tidy != nullptr ? tidy(body) : std::move(body));
   } else {
     for (auto& branch : operation.regions) branch = std::make_shared<const Graph>(edited(*branch, 0));
   }

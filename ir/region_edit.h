@@ -32,8 +32,8 @@ class RegionEdit {
   /// sides might round in two ways. Take values in the region's order.
   void take(const Graph& region, Value inner);
 
-  /// Adds the new node, and returns its results.
-  Values finish() &&;
+  /// Adds the new node, and returns its results. `tidy`, if given, is applied to the body of a loop.
+  Values finish(Graph (*tidy)(const Graph&) = nullptr) &&;
 
  private:
   struct Supply {

@@ -9,6 +9,8 @@ namespace weft::jit {
 namespace {
 
 constexpr std::int64_t guessed_while_steps = 100;
+// More work than this in one step changes no choice, and the product over nested loops would overflow.
+constexpr std::int64_t most_inner_work = 1 << 30;
 
 ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
   // Only the elements that are read are made, and a step reads just one of a sequence such as arange.
@@ -24,8 +26,11 @@ ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
   }
   ir::Size work = 0;
   for (const auto& region : node.operation.regions) {
-    for (const ir::Node& inner : region->nodes)
-      work = work + work_of(*region, inner, all_steps || node.op() == ir::Op::map);
+    for (const ir::Node& inner : region->nodes) {
+      const ir::Size own = work_of(*region, inner, all_steps || node.op() == ir::Op::map);
+      const bool nests = all_steps && ir::is_loop(node.op()) && !inner.operation.regions.empty();
+      work = work + (nests ? ir::min(most_inner_work, own) : own);
+    }
   }
   if (node.op() == ir::Op::map) {
     for (const ir::Symbol& block : node.operation.regions.front()->symbols)

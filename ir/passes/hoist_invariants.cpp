@@ -99,7 +99,8 @@ Values hoist_from_loop(const Site& site) {
   }
   move_out(site, body, std::move(outside), LoopJudge(body), edit);
 
-  Values results = std::move(edit).finish();
+  // An inner loop that has left must not stay behind too, or the graph would double with each level.
+  Values results = std::move(edit).finish(remove_dead_code);
   for (int carry = 0; carry < layout.carries; ++carry) {
     if (passes_through(carry)) results[carry] = site.operands[carry];
   }

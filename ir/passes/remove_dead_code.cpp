@@ -3,6 +3,7 @@
 
 #include "ir/associative.h"
 #include "ir/passes/passes.h"
+#include "ir/region_answers.h"
 
 namespace weft::ir {
 namespace {
@@ -32,8 +33,6 @@ struct Needs {
   Mask results;
 };
 
-Mask live_values(const Graph& graph, const Mask& wanted_results);
-
 // How many of a node's first operands come back as the results of its region.
 int fed_back(const Node& node) {
   if (node.op() == Op::associative_scan) return static_cast<int>(node.results.size());
@@ -41,10 +40,10 @@ int fed_back(const Node& node) {
 }
 
 // The operands that any region of `node` needs for these results.
-Mask live_operands(const Node& node, const Mask& results) {
+Mask live_operands(const Node& node, const Mask& results, RegionAnswers& live_in) {
   Mask needed(node.operands.size());
   for (const auto& region : node.operation.regions) {
-    const Mask live = live_values(*region, results);
+    const Mask& live = live_in(*region, results);
     const std::size_t twice = region->parameters.size() - needed.size();  // A combine's leaves.
     for (std::size_t i = 0; i < region->parameters.size(); ++i) {
       if (live[region->parameters[i].id]) needed[i < twice ? i : i - twice] = true;
@@ -58,7 +57,7 @@ bool can_shrink(const Node& node) {
   return is_loop(node.op()) || node.op() == Op::cond || node.op() == Op::associative_scan;
 }
 
-Needs needs_of(const Node& node, const Mask& live) {
+Needs needs_of(const Node& node, const Mask& live, RegionAnswers& live_in) {
   Mask results = mask_of(node.results, live);
   if (!can_shrink(node) || !any(results)) {
     const bool needed = any(results);
@@ -67,7 +66,7 @@ Needs needs_of(const Node& node, const Mask& live) {
   // A carry that a live result reads must be computed for the next step, and may read further ones.
   const int carries = fed_back(node);
   while (true) {
-    Mask operands = live_operands(node, results);
+    Mask operands = live_operands(node, results, live_in);
     const Mask before = results;
     for (int i = 0; i < carries; ++i) {
       const bool needed = operands[i] || results[i];
@@ -78,18 +77,19 @@ Needs needs_of(const Node& node, const Mask& live) {
   }
 }
 
-Mask live_values(const Graph& graph, const Mask& wanted_results) {
+Mask live_values(const Graph& graph, const Mask& wanted_results, RegionAnswers& live_in) {
   Mask live(graph.definitions.size());
   for (const Value result : select(graph.results, wanted_results)) live[result.id] = true;
   for (const Node& node : graph.nodes | std::views::reverse) {
-    for (const Value operand : select(node.operands, needs_of(node, live).operands)) live[operand.id] = true;
+    for (const Value operand : select(node.operands, needs_of(node, live, live_in).operands))
+      live[operand.id] = true;
   }
   return live;
 }
 
 // `graph` with only the parameters and results that `needs` keeps.
-Graph prune(const Graph& graph, const Needs& needs) {
-  const Mask live = live_values(graph, needs.results);
+Graph prune(const Graph& graph, const Needs& needs, RegionAnswers& live_in) {
+  const Mask& live = live_in(graph, needs.results);
   Graph pruned;
   pruned.symbols = graph.symbols;
   Values renamed(graph.definitions.size());
@@ -102,7 +102,7 @@ Graph prune(const Graph& graph, const Needs& needs) {
     renamed[parameter.id] = pruned.add_parameter(graph.type(parameter));
   }
   for (const Node& node : graph.nodes) {
-    const Needs kept = needs_of(node, live);
+    const Needs kept = needs_of(node, live, live_in);
     if (!any(kept.results)) continue;
     Operation operation = node.operation;
     if (is_loop(node.op())) {
@@ -113,18 +113,19 @@ Graph prune(const Graph& graph, const Needs& needs) {
       const auto sequences = kept.operands.begin() + layout.carries;
       layout.carries = static_cast<int>(std::count(kept.operands.begin(), sequences, true));
       layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
-      operation = layout.replace(operation, prune(*operation.regions.front(), kept));
+      operation = layout.replace(operation, prune(*operation.regions.front(), kept, live_in));
     } else if (node.op() == Op::associative_scan) {
       AssociativeLayout layout = AssociativeLayout::of(operation);
       layout.axes = select(layout.axes, kept.results);
       Mask parameters = kept.results;
       parameters.insert(parameters.end(), kept.operands.begin(), kept.operands.end());
-      operation = layout.operation(prune(*operation.regions.front(), {parameters, kept.results}));
+      operation = layout.operation(prune(*operation.regions.front(), {parameters, kept.results}, live_in));
       operation.origin = node.operation.origin;
     } else if (node.op() == Op::custom_gradient) {
       operation.regions = {std::make_shared<const Graph>(remove_dead_code(*operation.regions.front()))};
     } else if (node.op() != Op::call) {
-      for (auto& region : operation.regions) region = std::make_shared<const Graph>(prune(*region, kept));
+      for (auto& region : operation.regions)
+        region = std::make_shared<const Graph>(prune(*region, kept, live_in));
     }
     const Values results = select(node.results, kept.results);
     const Values added = pruned.add_node(std::move(operation), rename(select(node.operands, kept.operands)),
@@ -138,7 +139,8 @@ Graph prune(const Graph& graph, const Needs& needs) {
 }  // namespace
 
 Graph remove_dead_code(const Graph& graph) {
-  return prune(graph, {Mask(graph.parameters.size(), true), Mask(graph.results.size(), true)});
+  RegionAnswers live_in(live_values);
+  return prune(graph, {Mask(graph.parameters.size(), true), Mask(graph.results.size(), true)}, live_in);
 }
 
 }  // namespace weft::ir

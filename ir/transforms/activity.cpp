@@ -34,10 +34,7 @@ Mask plain_inputs(const Node& node) {
   return inputs;
 }
 
-Mask varied_values(const Graph& graph, const Mask& parameters);
-Mask useful_values(const Graph& graph, const Mask& results);
-
-Ports varied_ports(const Node& node, const Mask& varied) {
+Ports varied_ports(const Node& node, const Mask& varied, RegionAnswers& varied_in) {
   Ports ports{flags_of(node.operands, varied), Mask(node.results.size())};
   if (!runs_regions(node)) {
     ports.results.assign(node.results.size(), any_set(flagged(ports.operands, plain_inputs(node))));
@@ -45,7 +42,7 @@ Ports varied_ports(const Node& node, const Mask& varied) {
   }
   do {
     for (const auto& region : node.operation.regions) {
-      const Mask inside = varied_values(*region, parameter_flags(node.operation, ports.operands));
+      const Mask& inside = varied_in(*region, parameter_flags(node.operation, ports.operands));
       for (std::size_t i = 0; i < ports.results.size(); ++i) {
         if (inside[region->results[i].id]) ports.results[i] = true;
       }
@@ -54,13 +51,13 @@ Ports varied_ports(const Node& node, const Mask& varied) {
   return ports;
 }
 
-Ports useful_ports(const Node& node, const Mask& useful) {
+Ports useful_ports(const Node& node, const Mask& useful, RegionAnswers& useful_in) {
   Ports ports{Mask(node.operands.size()), flags_of(node.results, useful)};
   if (!any_set(ports.results)) return ports;
   if (!runs_regions(node)) return {plain_inputs(node), ports.results};
   do {
     for (const auto& region : node.operation.regions) {
-      const Mask inside = useful_values(*region, ports.results);
+      const Mask& inside = useful_in(*region, ports.results);
       const std::size_t twice = region->parameters.size() - node.operands.size();
       for (std::size_t i = 0; i < region->parameters.size(); ++i) {
         if (inside[region->parameters[i].id]) ports.operands[i < twice ? i : i - twice] = true;
@@ -70,19 +67,19 @@ Ports useful_ports(const Node& node, const Mask& useful) {
   return ports;
 }
 
-Mask varied_values(const Graph& graph, const Mask& parameters) {
+Mask varied_values(const Graph& graph, const Mask& parameters, RegionAnswers& varied_in) {
   Mask varied(graph.definitions.size());
   set_floats(graph, graph.parameters, parameters, varied);
   for (const Node& node : graph.nodes)
-    set_floats(graph, node.results, varied_ports(node, varied).results, varied);
+    set_floats(graph, node.results, varied_ports(node, varied, varied_in).results, varied);
   return varied;
 }
 
-Mask useful_values(const Graph& graph, const Mask& results) {
+Mask useful_values(const Graph& graph, const Mask& results, RegionAnswers& useful_in) {
   Mask useful(graph.definitions.size());
   set_floats(graph, graph.results, results, useful);
   for (const Node& node : graph.nodes | std::views::reverse)
-    set_floats(graph, node.operands, useful_ports(node, useful).operands, useful);
+    set_floats(graph, node.operands, useful_ports(node, useful, useful_in).operands, useful);
   return useful;
 }
 
@@ -94,16 +91,19 @@ Mask both_set(Mask a, const Mask& b) {
 }  // namespace
 
 Activity::Activity(const Graph& graph, const Mask& varying, const Mask& wanted)
-    : varied_(varied_values(graph, varying)), useful_(useful_values(graph, wanted)) {}
+    : varied_in_(varied_values),
+      useful_in_(useful_values),
+      varied_(varied_in_(graph, varying)),
+      useful_(useful_in_(graph, wanted)) {}
 
 bool Activity::is_active(const Node& node) const {
   return std::ranges::any_of(node.results,
                              [&](Value value) { return varied_[value.id] && useful_[value.id]; });
 }
 
-Ports Activity::ports(const Node& node) const {
-  const Ports varied = varied_ports(node, varied_);
-  const Ports useful = useful_ports(node, useful_);
+Ports Activity::ports(const Node& node) {
+  const Ports varied = varied_ports(node, varied_, varied_in_);
+  const Ports useful = useful_ports(node, useful_, useful_in_);
   return {both_set(varied.operands, useful.operands), both_set(varied.results, useful.results)};
 }
 

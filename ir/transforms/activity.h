@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/region_answers.h"
 #include "ir/transforms/derivatives.h"
 
 // A value is active if it varies with what is differentiated by, and a wanted result varies with it. Only
@@ -21,9 +22,11 @@ class Activity {
   /// Whether any result of `node` is active.
   [[nodiscard]] bool is_active(const Node& node) const;
   /// Those of `node`.
-  [[nodiscard]] Ports ports(const Node& node) const;
+  [[nodiscard]] Ports ports(const Node& node);
 
  private:
+  RegionAnswers varied_in_;
+  RegionAnswers useful_in_;
   Mask varied_;
   Mask useful_;
 };

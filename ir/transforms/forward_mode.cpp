@@ -110,7 +110,7 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
   };
   Mask varying;
   for (const Expr& tangent : arguments.tangents) varying.push_back(static_cast<bool>(tangent));
-  const Activity activity(graph, varying, wanted);
+  Activity activity(graph, varying, wanted);
   const Origin outer = builder.origin();
 
   define(graph.parameters, arguments);
