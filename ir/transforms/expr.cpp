@@ -115,6 +115,24 @@ Expr with_rank(Expr x, int rank) {
   return reshape(x, std::move(shape));
 }
 
+Expr merge_axes(Expr x, int first, int last) {
+  Shape shape = x.shape();
+  shape[first] = product(std::span(shape).subspan(first, last - first + 1));
+  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
+  return reshape(x, std::move(shape));
+}
+
+Expr split_axis(Expr x, int axis, const Size& outer, const Size& inner) {
+  Shape shape = x.shape();
+  shape[axis] = inner;
+  shape.insert(shape.begin() + axis, outer);
+  return reshape(x, std::move(shape));
+}
+
+Expr split_groups(Expr x, int axis, std::int64_t groups) {
+  return split_axis(x, axis, groups, floor_div(x.extent(axis), groups));
+}
+
 Expr sum(Expr x, const AxisList& axes) {
   return axes.empty() ? x : op({.op = Op::reduce_sum, .ints = axes}, {x});
 }
@@ -166,7 +184,7 @@ Expr sum_to(Expr x, const Shape& shape) {
   return axes.empty() && lead == 0 ? total : reshape(total, shape);
 }
 
-Expr matmul_summed_to(Expr a, Expr b, const Shape& shape) {
+Expr matmul_summed_to(Expr a, Expr b, const Shape& shape, Expr (*multiply)(Expr, Expr)) {
   Guards& guards = a.builder().guards();
   const int batch = std::max(a.rank(), b.rank()) - 2;
   const int lead = batch + 2 - static_cast<int>(shape.size());
@@ -192,7 +210,7 @@ Expr matmul_summed_to(Expr a, Expr b, const Shape& shape) {
         std::find_if(merged.begin(), merged.end() - 2, [](const Size& size) { return size != 1; });
     *operand = reshape(transpose(*operand, order), {first, merged.end()});
   }
-  const Expr product = matmul(matrix_transpose(left), right);
+  const Expr product = multiply(matrix_transpose(left), right);
   return sum_to(with_rank(product, std::max(product.rank(), static_cast<int>(shape.size()))), shape);
 }
 

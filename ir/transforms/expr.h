@@ -91,6 +91,12 @@ Expr with_rank(Expr x, int rank);                ///< With axes of length 1 in f
 Expr sum(Expr x, const AxisList& axes);          ///< Removes the axes.
 Expr sum_keeping(Expr x, const AxisList& axes);  ///< Leaves them with length 1.
 inline Expr matmul(Expr a, Expr b) { return op(Op::matmul, {a, b}); }  ///< Op::matmul.
+/// `x` with the axes from `first` to `last` as one.
+Expr merge_axes(Expr x, int first, int last);
+/// `x` with an axis cut in two, the first of length `outer` and the second of length `inner`.
+Expr split_axis(Expr x, int axis, const Size& outer, const Size& inner);
+/// The same, for so many `groups` of equal length.
+Expr split_groups(Expr x, int axis, std::int64_t groups);
 /// `length` elements from `start` on.
 Expr slice(Expr x, int axis, const Size& start, const Size& length);
 /// The pieces end to end.
@@ -108,6 +114,7 @@ bool is_stretched(const Size& from, const Size& to, Guards& guards);
 /// `x` summed over the axes along which `shape` broadcasts to it.
 Expr sum_to(Expr x, const Shape& shape);
 /// sum_to(matmul(a, b), shape). Batch axes that are summed join the inner one, so no batch is ever stored.
-Expr matmul_summed_to(Expr a, Expr b, const Shape& shape);
+/// `multiply` then takes the product.
+Expr matmul_summed_to(Expr a, Expr b, const Shape& shape, Expr (*multiply)(Expr, Expr) = matmul);
 
 }  // namespace weft::ir::autodiff

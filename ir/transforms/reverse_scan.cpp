@@ -122,10 +122,11 @@ class ScanGradient {
  private:
   [[nodiscard]] std::ptrdiff_t result_count() const { return std::ssize(active_.results); }
 
-  // A total in f16 or bf16 would soon stand still.
+  // As in a sum, only a few terms are added in f32, and none in f16 or bf16.
   [[nodiscard]] Type total_type(Value term) const {
     const Type& type = step_.graph.type(term);
-    return {is_half(type.dtype) ? f32 : type.dtype, type.shape};
+    const bool is_short = provably_at_most(scan_.sizes.front(), most_narrow_terms);
+    return {is_short && type.dtype != f64 ? f32 : f64, type.shape};
   }
 
   void choose_stacks() {

@@ -32,6 +32,9 @@ struct Step {
 /// That loop has the `free` values anyway, and recomputes all others.
 Values choose_saved(const Step& step, const Values& needed, const Values& free);
 
+/// The most terms that a total adds one after another in f32.
+inline constexpr std::int64_t most_narrow_terms = 32;
+
 /// The sums over all steps of some values of a step, such as the cotangents of captured weights. Each is
 /// taken apart as far as it is linear. A large product then leaves the loop as one matmul of its stacked
 /// operands, and a sum across a batch leaves it so that the items stay independent. The rest is accumulated

@@ -12,9 +12,40 @@ constexpr double least_deferred_elements = 17 * 17;
 // A sum leaves the loop if its operand is more than a few numbers, and not far larger than the loop's state.
 constexpr double least_deferred_terms = 17;
 constexpr double most_deferred_growth = 8;
+constexpr double least_wide_side = 128;
+constexpr std::int64_t longest_wide_block = 2048;
 
 bool only_rearranges(const Node* node) {
   return node != nullptr && (node->op() == Op::reshape || node->op() == Op::transpose);
+}
+
+// A matmul adds its terms in its own type, so its error grows with their number. This one is a sum, which is
+// carried in f64, of the products of blocks. Those of a wide matrix are long, or storing them would cost more
+// than computing them.
+Expr matmul_in_blocks(Expr a, Expr b) {
+  const Size depth = a.extent(-1);
+  const double side = std::min(nominal(a.extent(-2)), nominal(b.extent(-1)));
+  const std::int64_t longest = side < least_wide_side ? most_narrow_terms : longest_wide_block;
+  if (a.dtype() == f64 || provably_at_most(depth, longest)) return matmul(a, b);
+  std::int64_t length = longest;
+  for (std::int64_t shorter = longest / 2; shorter <= longest; ++shorter) {
+    if (floor_mod(depth, shorter) == 0) length = shorter;  // It leaves no rest.
+  }
+  const int rank = std::max(a.rank(), b.rank());
+  const int axis = rank - 2;
+  const Expr left = with_rank(cast(matrix_transpose(a), f32), rank);
+  const Expr right = with_rank(cast(b, f32), rank);
+  const Size blocks = floor_div(depth, length);
+  const Size whole = blocks * length;
+  const auto product_of = [&](const auto& cut) {
+    const Expr rows = matrix_transpose(cut(left));
+    return matmul(rows, cut(right));
+  };
+  Expr total = sum(
+      product_of([&](Expr x) { return split_axis(slice(x, axis, 0, whole), axis, blocks, length); }), {axis});
+  if (whole != depth)
+    total = total + product_of([&](Expr x) { return slice(x, axis, whole, depth - whole); });
+  return cast(total, a.dtype());
 }
 
 }  // namespace
@@ -121,7 +152,7 @@ Expr StepTotals::total(Builder& builder, Value term, std::map<Value, Expr>& sums
     shape.insert(shape.begin() + 1, type.rank() + 1 - stack.rank(), 1);
     operands.push_back(reshape(stack, std::move(shape)));
   }
-  return sums[term] = is_product ? matmul_summed_to(operands[0], operands[1], type.shape)
+  return sums[term] = is_product ? matmul_summed_to(operands[0], operands[1], type.shape, matmul_in_blocks)
                                  : add_node(builder, node.operation, operands).front();
 }
 

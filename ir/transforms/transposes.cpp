@@ -8,29 +8,9 @@
 namespace weft::ir::autodiff {
 namespace {
 
-// `x` with the axes from `first` to `last` as one.
-Expr merge_axes(Expr x, int first, int last) {
-  Shape shape = x.shape();
-  shape[first] = product(std::span(shape).subspan(first, last - first + 1));
-  shape.erase(shape.begin() + first + 1, shape.begin() + last + 1);
-  return reshape(x, std::move(shape));
-}
-
 // `x` with step - 1 zeros after each element.
 Expr spaced(Expr x, int axis, std::int64_t step) {
   return step == 1 ? x : merge_axes(pad(unsqueeze(x, {axis + 1}), axis + 1, 0, step - 1), axis, axis + 1);
-}
-
-// `x` with an axis cut in two, the first of length `outer` and the second of length `inner`.
-Expr split_axis(Expr x, int axis, const Size& outer, const Size& inner) {
-  Shape shape = x.shape();
-  shape[axis] = inner;
-  shape.insert(shape.begin() + axis, outer);
-  return reshape(x, std::move(shape));
-}
-
-Expr split_groups(Expr x, int axis, std::int64_t groups) {
-  return split_axis(x, axis, groups, floor_div(x.extent(axis), groups));
 }
 
 // One linear node, with the cotangent of its result.
@@ -204,11 +184,20 @@ class Transposition {
   // A convolution in which the batch and the channels, and the stride and the dilation, change roles.
   void of_filters() {
     ConvLayout layout = ConvLayout::of(operation_);
-    for (Slide& slide : layout.slides) std::swap(slide.stride, slide.dilation);
-    const Expr images = merge_axes(transpose(split_groups(x_[0], 1, layout.groups), {2, 1, 0, 3, 4}), 1, 2);
-    Expr filters = op(layout.operation(), {images, move_axis(dy_, 1, 0)});
-    for (const int along : {2, 3}) filters = slice(filters, along, 0, x_[1].extent(along));
-    pass(1, move_axis(filters, 1, 0));
+    Expr images = x_[0];
+    for (const int along : {2, 3}) {
+      Slide& slide = layout.slides[along - 2];
+      // The last few pixels, which no window reaches, would give further taps.
+      const Size reached = (dy_.extent(along) - 1) * slide.stride + slide.span(x_[1].extent(along));
+      if (reached != images.extent(along) + 2 * slide.padding) {
+        images = slice(pad(images, along, slide.padding, slide.padding), along, 0, reached);
+        slide.padding = 0;
+      }
+      std::swap(slide.stride, slide.dilation);
+    }
+    images = merge_axes(transpose(split_groups(images, 1, layout.groups), {2, 1, 0, 3, 4}), 1, 2);
+    const Expr filters = op(layout.operation(), {images, move_axis(dy_, 1, 0)});
+    pass(1, reshape(move_axis(filters, 1, 0), x_[1].shape()));
   }
 
   void of_solve() {
