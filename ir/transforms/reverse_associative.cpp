@@ -3,6 +3,8 @@
 // first y, the combination of its x). So (first y, combined x, cotangent so far) is the element of an
 // associative scan in the other direction, and no Jacobian is ever formed. The cotangents of the x then
 // follow for all t at once.
+#include <algorithm>
+
 #include "ir/associative.h"
 #include "ir/transforms/modes.h"
 #include "ir/transforms/vmap.h"
@@ -27,7 +29,8 @@ class AssociativeGradient {
   [[nodiscard]] const Exprs& results() const { return y_; }
 
   Exprs operator()(const Exprs& cotangents) const {
-    const Exprs totals = total_cotangents(cotangents);
+    const Exprs totals =
+        may_tie_along_axes() ? totals_step_by_step(cotangents) : total_cotangents(cotangents);
     Exprs earlier;
     Exprs later;
     Exprs later_totals;
@@ -74,6 +77,52 @@ class AssociativeGradient {
     return spread<Expr>(std::span(all).subspan(2 * leaves_), active_.results);
   }
 
+  // How such a tie is shared depends on the grouping, so the J of a stretch is not the product of its steps'.
+  [[nodiscard]] bool may_tie_along_axes() const {
+    const Activity activity(*combine_, joined(active_.results, active_.operands), active_.results);
+    return std::ranges::any_of(combine_->nodes, [&](const Node& node) {
+      return (node.op() == Op::reduce_max || node.op() == Op::reduce_min) && activity.is_active(node);
+    });
+  }
+
+  // The l by a plain scan, which carries J' l. What the first element passes on is dropped.
+  [[nodiscard]] Exprs totals_step_by_step(const Exprs& cotangents) const {
+    const std::vector<Type> slices = combine_->types(combine_->results);
+    Builder step = region_builder(builder_);
+    const Exprs carried = add_parameters(step, flagged(slices, active_.results));
+    Exprs totals = add_parameters(step, flagged(slices, active_.results));
+    for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = totals[i] + carried[i];
+    const Exprs arguments = add_parameters(step, combine_->types(combine_->parameters));
+    const Exprs passed = materialised(by_left(step, arguments, totals), arguments, active_.results);
+    Graph body = std::move(step).finish(values_of(joined(passed, totals)));
+
+    Exprs starts;
+    Exprs given;
+    Exprs earlier;
+    Exprs later;
+    for (int i = 0; i < leaves_; ++i) {
+      earlier.push_back(move_axis(in_order(first(y_[i], i), all_but_last(y_[i], i), i), layout_.axes[i], 0));
+      later.push_back(move_axis(x_[i], layout_.axes[i], 0));
+      if (!active_.results[i]) continue;
+      starts.push_back(y_[i].filled(0, slices[i].shape));
+      given.push_back(move_axis(or_zeros(cotangents[i], y_[i]), layout_.axes[i], 0));
+    }
+    const auto count = static_cast<int>(starts.size());
+    const LoopLayout layout{count, count + 2 * static_cast<int>(leaves_), !layout_.reverse};
+    const Exprs all = add_node(builder_, layout.operation(steps_, std::move(body)),
+                               joined(starts, given, earlier, later, captures_));
+    Exprs stacked = spread<Expr>(std::span(all).subspan(count), active_.results);
+    for (int i = 0; i < leaves_; ++i) stacked[i] = move_axis(stacked[i], 0, layout_.axes[i]);
+    return stacked;
+  }
+
+  // J' l for each leaf, from the l of the active ones.
+  [[nodiscard]] Exprs by_left(Builder& builder, const Exprs& arguments, const Exprs& totals) const {
+    Ports ports{active_.results, active_.results};
+    ports.operands.resize(combine_->parameters.size());
+    return pull_back(builder, *combine_, arguments, ports).backward(spread<Expr>(totals, active_.results));
+  }
+
   // Its left operand is the later stretch.
   [[nodiscard]] Graph stretch_combine() const {
     struct Stretch {
@@ -91,11 +140,8 @@ class AssociativeGradient {
     const Stretch earlier = add_stretch();
     const Exprs captures = add_parameters(inner, combine_->types(part(combine_->parameters, 2 * leaves_)));
 
-    Ports by_left{active_.results, active_.results};
-    by_left.operands.resize(combine_->parameters.size());
-    const Pullback across = pull_back(inner, *combine_, joined(earlier.y, earlier.x, captures), by_left);
     Exprs cotangents =
-        flagged(across.backward(spread<Expr>(later.cotangents, active_.results)), active_.results);
+        flagged(by_left(inner, joined(earlier.y, earlier.x, captures), later.cotangents), active_.results);
     for (std::size_t i = 0; i < cotangents.size(); ++i) cotangents[i] = earlier.cotangents[i] + cotangents[i];
     const Values x = replay(inner, *combine_, values_of(joined(earlier.x, later.x, captures)));
     return std::move(inner).finish(joined(values_of(earlier.y), x, values_of(cotangents)));

@@ -298,6 +298,21 @@ TEST_SUITE("grad of loops") {
     expect(grad([](const Tensor& x) { return cummax(x, 0)[-1]; })(ones({20'000}))[-1], {1});
   }
 
+  TEST_CASE("ties along an axis in a combine are shared as in a scan") {
+    const auto best_path = [](const Tensor& a, const Tensor& b) { return max(unsqueeze(a, 2) + b, 1); };
+    const Tensor scores = floor(noise_of({9, 3, 3}, 1, f64));
+    for (const bool reverse : {false, true}) {
+      const auto parallel = [&](const Tensor& x) {
+        return sum(associative_scan(best_path, x, {.reverse = reverse})[reverse ? 0 : -1]);
+      };
+      const auto serial = [&](const Tensor& x) {
+        const Tensor steps = reverse ? flip(x, 0) : x;
+        return sum(fold(best_path, steps[0], slice(steps, 0, 1)));
+      };
+      expect(grad(parallel)(scores), grad(serial)(scores).to_vector<double>(), 1e-12);
+    }
+  }
+
   TEST_CASE("gradient descent runs inside a loop") {
     const auto descend = [](const Tensor& target) {
       const auto slope = grad([&](const Tensor& x) { return square(x - target); });
