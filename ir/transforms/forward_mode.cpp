@@ -4,6 +4,7 @@
 
 #include "ir/associative.h"
 #include "ir/passes/passes.h"
+#include "ir/transforms/live.h"
 #include "ir/transforms/modes.h"
 #include "ir/transforms/tangents.h"
 
@@ -147,7 +148,8 @@ Graph forward_derivative(const Graph& graph, const Mask& varying, Guards& guards
   const Duals results = add_with_tangents(builder, graph, {primals, spread<Expr>(tangents, varying)}, all);
   const Values both =
       values_of(joined(results.primals, materialised(results.tangents, results.primals, all)));
-  return cleaned(std::move(builder).finish(both), guards);
+  const Graph derivative = cleaned(std::move(builder).finish(both), guards);
+  return cleaned(keep_dropped_zero(derivative, tangents.size(), all.size(), guards), guards);
 }
 
 }  // namespace weft::ir

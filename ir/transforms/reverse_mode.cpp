@@ -7,6 +7,7 @@
 #include "ir/diagnostics.h"
 #include "ir/passes/passes.h"
 #include "ir/transforms/cotangents.h"
+#include "ir/transforms/live.h"
 #include "ir/transforms/modes.h"
 
 namespace weft::ir {
@@ -34,9 +35,8 @@ Pullback pull_back_custom(Builder& builder, const Operation& custom, const Exprs
   return {results, [&builder, custom, results, known](const Exprs& cotangents) {
             const Exprs arguments =
                 joined(materialised(cotangents, results, Mask(results.size(), true)), known);
-            Exprs gradients =
-                joined(Exprs(2 * results.size()),
-                       exprs_of(builder, replay(builder, *custom.regions.front(), values_of(arguments))));
+            Exprs gradients = joined(Exprs(2 * results.size()),
+                                     add_rule(builder, custom.regions.front(), arguments, results.size()));
             gradients.resize(arguments.size());
             return gradients;
           }};
@@ -178,11 +178,16 @@ Exprs backward_operands(const Operation& custom, const Exprs& operands, const Ex
 
 }  // namespace autodiff
 
-// What no step changes leaves each loop first, so that its derivative is taken once.
+// What no step changes leaves each loop first, so that its derivative is taken once. Equal nodes merge, so
+// that slices which cover a value between them are seen to.
 Graph reverse_derivative(const Graph& graph, const Mask& varying, const Mask& wanted, Guards& guards) {
-  const Graph prepared =
-      autodiff::split_checkpoints(remove_dead_code(hoist_invariants(graph, guards)), guards);
-  return autodiff::with_pullback(prepared, {varying, wanted}, guards, {CallSite::line(), CallSite::name()});
+  using namespace autodiff;
+  const Graph prepared = split_checkpoints(cleaned(hoist_invariants(graph, guards), guards), guards);
+  const Graph derivative =
+      with_pullback(prepared, {varying, wanted}, guards, {CallSite::line(), CallSite::name()});
+  return cleaned(keep_dropped_zero(derivative, std::ranges::count(wanted, true),
+                                   std::ranges::count(varying, true), guards),
+                 guards);
 }
 
 }  // namespace weft::ir

@@ -29,9 +29,8 @@ Expr choose(Expr flags, Expr yes, const autodiff::Arg& no) {
 
 Expr any_item(Expr flags) { return autodiff::op({.op = Op::any_item, .ints = {0}}, {flags}); }
 
-// The gate comes after the broadcast, so that the sum of a gradient leaves the idle items out.
 Expr Items::mapped(const PerItem& x) const {
-  return x.mapped ? x.expr : gated({broadcast(x.expr, joined(Shape{count}, x.shape())), true});
+  return x.mapped ? x.expr : broadcast(x.expr, joined(Shape{count}, x.shape()));
 }
 
 Exprs Items::arranged(const PerItems& values, const Mask& flags) const {
@@ -39,14 +38,6 @@ Exprs Items::arranged(const PerItems& values, const Mask& flags) const {
   for (std::size_t i = 0; i < values.size(); ++i)
     exprs.push_back(flags[i] ? mapped(values[i]) : values[i].expr);
   return exprs;
-}
-
-// Once the derivatives are taken, the two arms are one value, and the choice is simplified away.
-Expr Items::gated(const PerItem& x) const {
-  if (!busy || !is_float(x.expr.dtype()) || !(x.mapped || all_may_idle)) return x.expr;
-  const Expr constant = autodiff::op(Op::stop_gradient, {x.expr});
-  if (x.mapped) return choose(busy, x.expr, constant);
-  return where(autodiff::op({.op = Op::reduce_max, .ints = {0}}, {busy}), x.expr, constant);
 }
 
 Items Items::only(Expr flags) const {

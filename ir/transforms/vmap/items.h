@@ -3,7 +3,7 @@
 #include "ir/transforms/modes.h"
 
 // All items run both branches of a cond, and every step of a while_loop, if they differ in its predicate. An
-// item that has no business there is *idle*: it must raise nothing, and pass no derivative back.
+// item that has no business there is *idle*: it must raise nothing.
 namespace weft::ir::batching {
 
 using autodiff::Expr;
@@ -43,9 +43,6 @@ struct Items {
   [[nodiscard]] Expr mapped(const PerItem& x) const;
   /// `values`, mapped wherever there is a flag. The others are shared.
   [[nodiscard]] Exprs arranged(const PerItems& values, const Mask& flags) const;
-  /// The same value, through which idle items pass no derivative. If it is shared, it passes none while all
-  /// items are idle. This costs nothing at run time.
-  [[nodiscard]] Expr gated(const PerItem& x) const;
   /// The same items, of which those without a flag are idle too.
   [[nodiscard]] Items only(Expr flags) const;
   /// Appends a parameter for each of `types`, which one item sees.

@@ -55,8 +55,14 @@ Exprs add_associative_scan(const Items& items, const Operation& scan, Exprs oper
 Exprs add_custom_gradient(const Items& items, const Operation& custom, const PerItems& operands) {
   const auto [values, arguments] = CustomGradientLayout::of(custom);
   Ports mapped{mapped_flags(operands), Mask(arguments, true)};
-  std::fill_n(mapped.operands.begin(), 2 * values + arguments, true);
-  return add_with_regions(items, custom, items.arranged(operands, mapped.operands), mapped);
+  const int first_argument = 2 * values;
+  std::fill_n(mapped.operands.begin(), first_argument + arguments, true);
+  Exprs arranged = items.arranged(operands, mapped.operands);
+  // A rule need not be linear, so it may give an idle item anything. The planner simplifies this choice away.
+  for (Expr& x : std::span(arranged).subspan(first_argument, arguments)) {
+    if (items.busy && is_float(x.dtype())) x = choose(items.busy, x, op(Op::stop_gradient, {x}));
+  }
+  return add_with_regions(items, custom, std::move(arranged), mapped);
 }
 
 bool holds_a_loop(const Graph& graph) {
@@ -75,8 +81,7 @@ bool stays_ended(const Graph& branch) {
 // it.
 Exprs add_diverging_cond(const Items& items, const Operation& cond, const PerItems& operands) {
   const auto run = [&](const Graph& branch, const Graph& alternative, Expr takes_it) {
-    const auto add_branch = [&](const Items& inside, PerItems arguments) {
-      for (PerItem& argument : arguments) argument.expr = inside.gated(argument);
+    const auto add_branch = [&](const Items& inside, const PerItems& arguments) {
       return inside.arranged(add_graph(inside, branch, arguments), Mask(branch.results.size(), true));
     };
     const bool skips = holds_a_loop(branch) || stays_ended(alternative);

@@ -1,0 +1,170 @@
+// How the linear ops move masks. A mask stays as small as it can: it grows along an axis only where it comes
+// to vary.
+#include <algorithm>
+#include <cmath>
+
+#include "ir/diagnostics.h"
+#include "ir/scatter.h"
+#include "ir/transforms/live/masks.h"
+
+namespace weft::ir::autodiff {
+namespace {
+
+// The axes that the two shapes share at either end keep their part of the mask.
+Expr reshaped_mask(Expr mask, Shape from, const Shape& to) {
+  Shape result = to;
+  int first = 0;
+  int last = mask.rank();
+  auto begin = result.begin();
+  auto end = result.end();
+  while (first < last && begin != end && (from[first] == *begin || from[first] == 1 || *begin == 1)) {
+    if (from[first] == *begin) {
+      *begin++ = from[first] = mask.extent(first);
+      ++first;
+    } else if (from[first] == 1) {
+      ++first;
+    } else {
+      ++begin;
+    }
+  }
+  while (first < last && begin != end && (from[last - 1] == end[-1] || from[last - 1] == 1 || end[-1] == 1)) {
+    if (from[last - 1] == end[-1]) {
+      --last;
+      *--end = from[last] = mask.extent(last);
+    } else if (from[last - 1] == 1) {
+      --last;
+    } else {
+      --end;
+    }
+  }
+  const Shape own = mask.shape();
+  if (std::any_of(own.begin() + first, own.begin() + last, [](const Size& size) { return size != 1; }))
+    return reshape(broadcast(mask, std::move(from)), std::move(result));
+  std::fill(begin, end, 1);
+  return reshape(mask, std::move(result));
+}
+
+// The masks of `pieces`, each as long as its piece along `axis`, and all alike along the others.
+Exprs masks_to_join(const TrackedValues& pieces, int axis) {
+  Shape shape(pieces.front().value.rank(), 1);
+  for (const Tracked& piece : pieces) {
+    for (int other = 0; other < std::ssize(shape); ++other) {
+      if (varies(piece.live, other)) shape[other] = piece.live.extent(other);
+    }
+  }
+  Exprs masks;
+  for (const Tracked& piece : pieces) {
+    shape[axis] = piece.value.extent(axis);
+    masks.push_back(mask_of(piece, shape));
+  }
+  return masks;
+}
+
+// Whether `pieces` have one mask, which serves for any length along `axis`.
+bool share_a_mask(const TrackedValues& pieces, int axis) {
+  const Expr first = pieces.front().live;
+  return !varies(first, axis) && std::ranges::all_of(pieces, [&](const Tracked& piece) {
+    return first && piece.live ? piece.live.value() == first.value() : !first && !piece.live;
+  });
+}
+
+Expr scattered_mask(const Tracked& self, int axis, Expr index, const Tracked& updates) {
+  if (!self.live) return {};
+  Shape slots = self.value.shape();
+  Shape writes = updates.value.shape();
+  for (int other = 0; other < std::ssize(slots); ++other) {
+    if (other != axis && slots[other] == writes[other] && !varies(index, other) &&
+        !varies(self.live, other) && !varies(updates.live, other))
+      slots[other] = writes[other] = 1;
+  }
+  const ScatterLayout layout{axis, updates.live ? Combine::max : Combine::overwrite};
+  return op(layout.operation(Op::scatter), {mask_of(self, slots), index, mask_of(updates, writes)});
+}
+
+Expr chosen_mask(Expr condition, Expr yes, Expr no, int rank) {
+  const Node* maker = condition.builder().graph().producer(condition.value());
+  if (maker != nullptr && maker->op() == Op::broadcast_to)
+    condition = {condition.builder(), maker->operands.front()};
+  condition = with_rank(condition, rank);
+  const Expr by_yes = both(condition, aligned(yes, rank));
+  return either(by_yes, both(op(Op::bit_not, {condition}), aligned(no, rank)));
+}
+
+// Whether 0 stays 0 when it is multiplied or divided by `factor`.
+bool is_harmless(Expr factor) {
+  const Node* maker = factor.builder().graph().producer(factor.value());
+  const std::optional<Literal> number = maker != nullptr ? literal_of(maker->operation) : std::nullopt;
+  return number && std::isnormal(number->to_double());
+}
+
+// The mask of the result of a node that multiplies by nothing. Each floating operand is linear.
+Expr result_mask(const Operation& operation, const TrackedValues& x, const Shape& result) {
+  const auto rank = static_cast<int>(result.size());
+  switch (operation.op) {
+    case Op::copy:
+    case Op::cast:
+    case Op::neg:
+      return x[0].live;
+    case Op::add:
+    case Op::sub:
+      return x[0].live && x[1].live ? either(aligned(x[0].live, rank), aligned(x[1].live, rank)) : Expr();
+    case Op::where:
+      return chosen_mask(x[0].value, x[1].live, x[2].live, rank);
+    case Op::dynamic_slice:
+    case Op::gather:
+      return varies(x[0].live, operation.axis()) ? op(operation, {x[0].live, x[1].value}) : x[0].live;
+    case Op::concatenate:
+      return share_a_mask(x, operation.axis()) ? x[0].live
+                                               : op(operation, masks_to_join(x, operation.axis()));
+    case Op::update_slice: {
+      if (share_a_mask({x[0], x[2]}, operation.axis())) return x[0].live;
+      const Exprs masks = masks_to_join({x[0], x[2]}, operation.axis());
+      return op(operation, {masks[0], x[1].value, masks[1]});
+    }
+    case Op::scatter_reduce:
+      return scattered_mask(x[0], operation.axis(), x[1].value, x[2]);
+    default:
+      ensure(info(operation.op).kind == OpKind::view || operation.op == Op::reduce_sum,
+             "a tangent went through an op that is not linear");
+      return moved_mask(operation, x[0], result);
+  }
+}
+
+}  // namespace
+
+Expr moved_mask(const Operation& operation, const Tracked& x, const Shape& result) {
+  if (info(operation.op).kind == OpKind::reduction) {
+    const Expr any = any_live(x, operation.ints);
+    if (!any) return {};
+    Shape shape = any.shape();
+    for (auto axis = operation.ints.rbegin(); axis != operation.ints.rend(); ++axis)
+      shape.erase(shape.begin() + *axis);
+    return reshape(any, std::move(shape));
+  }
+  if (!x.live) return {};
+  if (operation.op == Op::reshape) return reshaped_mask(x.live, x.value.shape(), result);
+  if (operation.op == Op::broadcast_to) return with_rank(x.live, static_cast<int>(result.size()));
+  if (operation.op == Op::transpose || varies(x.live, operation.axis())) return op(operation, {x.live});
+  return operation.op == Op::window ? unsqueeze(x.live, {operation.axis()}) : x.live;
+}
+
+Tracked add_linear(const Operation& operation, TrackedValues operands) {
+  if (info(operation.op).kind == OpKind::contraction || operation.op == Op::solve ||
+      operation.op == Op::solve_triangular)
+    return add_product(operation, operands);
+  if (operation.op == Op::mul || operation.op == Op::div) {
+    const Expr value = op(operation, {operands[0].value, operands[1].value});
+    if (!operands[0].linear) std::swap(operands[0], operands[1]);
+    const Expr live = aligned(operands[0].live, value.rank());
+    return is_harmless(operands[1].value) ? Tracked{value, true, live} : masked(value, live);
+  }
+  Exprs values;
+  for (Tracked& operand : operands) {
+    if (is_float(operand.value.dtype())) operand = as_linear(operand);
+    values.push_back(operand.value);
+  }
+  const Expr value = op(operation, values);
+  return {value, true, result_mask(operation, operands, value.shape())};
+}
+
+}  // namespace weft::ir::autodiff
