@@ -157,7 +157,7 @@ Expr elementwise_tangent(const Application& at) {
     case Op::logaddexp: return logaddexp_tangent(a, b, da, db);
     case Op::gelu:      return da * gelu_slope(a);
     case Op::sigmoid:   return da * sigmoid_slope(a, y);
-    case Op::relu:      return where(less(0, y), da, 0);
+    case Op::relu:      return where(equal(y, 0), 0, da);
     default:            internal_error("an op has no derivative");
   }
   // clang-format on

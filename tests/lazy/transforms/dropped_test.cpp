@@ -84,6 +84,7 @@ TEST_SUITE("grad of what is dropped") {
   TEST_CASE("a zero that is not dropped still meets an infinity") {
     expect_slope([](T x) { return square(sqrt(x)); }, tensor(0.f), {not_a_number});
     expect_slope([](T x) { return 0 * sqrt(x); }, tensor(0.f), {not_a_number});
+    expect_slope([](T x) { return relu(sqrt(x)); }, tensor(-1.f), {not_a_number});
     expect_slope([](T x) { return where(x < 1, square(sqrt(x)), 0); }, tensor(0.f), {not_a_number});
     expect_slope([](T x) { return sqrt(x)[0]; }, zeros({2}), {inf, 0});
     expect(vjp([](T x) { return sqrt(x); }, tensor(0.f)).second(tensor(0.f)), {not_a_number});
