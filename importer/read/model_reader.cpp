@@ -1,15 +1,15 @@
 #include "importer/read/model_reader.h"
 
-#include <onnx/onnx_pb.h>
-
 #include <algorithm>
+#include <array>
 #include <limits>
-#include <list>
 
 #include "importer/loop_body.h"
+#include "importer/read/fields.h"
 #include "importer/read/tensor_reader.h"
 #include "ir/diagnostics.h"
 #include "ir/text/names.h"
+#include "lazy/for_host.h"
 
 namespace weft::importer {
 namespace {
@@ -18,39 +18,13 @@ namespace {
 constexpr int most_nodes = 1 << 20;
 constexpr int deepest_graph = 64;
 
-// ---- Fields that are newer than ONNX 1.12, whose messages keep them as unknown ones ----
-
-Texts unknown_fields(const auto& message, int number) {
-  Texts found;
-  const auto& fields = message.unknown_fields();
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const auto& field = fields.field(i);
-    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      found.emplace_back(field.length_delimited());
-  }
-  return found;
-}
-
-std::string overload_of(const auto& message, int number) {
-  if constexpr (requires { message.overload(); }) {
-    return message.overload();
-  } else {
-    const Texts found = unknown_fields(message, number);
-    return found.empty() ? "" : found.back();
-  }
-}
-
-std::list<onnx::AttributeProto> default_attributes(const auto& function, const lazy::Input& file) {
-  if constexpr (requires { function.attribute_proto(); }) {
-    return {function.attribute_proto().begin(), function.attribute_proto().end()};
-  } else {
-    std::list<onnx::AttributeProto> attributes;
-    for (const std::string& bytes : unknown_fields(function, 11)) {
-      if (!attributes.emplace_back().ParseFromString(bytes)) file.fail("a function's attribute is damaged");
-    }
-    return attributes;
-  }
-}
+// What a value may be instead of a tensor.
+constexpr auto other_types =
+    std::to_array<std::pair<int, const char*>>({{field::type::sequence, "sequence"},
+                                                {field::type::map, "map"},
+                                                {field::type::optional, "optional"},
+                                                {field::type::sparse_tensor, "sparse tensor"},
+                                                {field::type::opaque, "opaque"}});
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -58,35 +32,49 @@ std::string qualified(const std::string& domain, const std::string& op) {
   return is_standard(domain) ? op : domain + '.' + op;
 }
 
-int standard_opset(const auto& model_or_function, int otherwise) {
-  for (const onnx::OperatorSetIdProto& opset : model_or_function.opset_import()) {
-    if (is_standard(opset.domain()))
-      return static_cast<int>(std::clamp<std::int64_t>(opset.version(), 0, std::numeric_limits<int>::max()));
+int standard_opset(const std::vector<Message>& imports, int otherwise) {
+  for (const Message& opset : imports) {
+    if (is_standard(opset.text(field::opset::domain))) {
+      return static_cast<int>(
+          std::clamp<std::int64_t>(opset.integer(field::opset::version), 0, std::numeric_limits<int>::max()));
+    }
   }
   return otherwise;
 }
 
+std::vector<Message> dimensions_of(const Message& type) {
+  return type.message(field::type::tensor).message(field::tensor_type::shape).messages(field::shape::dim);
+}
+
 class ModelReader {
  public:
-  ModelReader(const onnx::ModelProto& proto, const std::filesystem::path& path, const lazy::Input& file)
-      : proto_(proto), file_(file), tensors_(path, file), model_{ir::intern_file(path.filename().string())} {
-    for (const onnx::FunctionProto& function : proto.functions())
-      functions_[{qualified(function.domain(), function.name()), overload_of(function, 13)}] = &function;
-  }
+  ModelReader(const std::filesystem::path& path, const lazy::Input& file)
+      : file_(file), tensors_(path, file), model_{ir::intern_file(path.filename().string())} {}
 
-  Model read() && {
-    if (!proto_.has_graph() || proto_.opset_import().empty())
-      file_.fail("it has no graph, or names no opset");
-    model_.graph = read_graph(proto_.graph(), {.opset = standard_opset(proto_, 0)});
-    // Any other value has a type only by way of these, of a tensor or of an attribute.
-    for (const onnx::ValueInfoProto& output : proto_.graph().output()) note_type(output.type());
-    for (const onnx::ValueInfoProto& input : proto_.graph().input()) {
-      for (const auto& extent : input.type().tensor_type().shape().dim())
-        named_sizes_.insert(extent.dim_param());
+  Model read(const Message& proto) && {
+    for (const Message& function : proto.messages(field::model::functions)) {
+      functions_.insert_or_assign(
+          {qualified(function.text(field::function::domain), function.text(field::function::name)),
+           function.text(field::function::overload)},
+          function);
     }
-    for (const onnx::ValueInfoProto& input : proto_.graph().input()) {
-      note_type(input.type());
-      if (!model_.graph.constants.contains(input.name())) model_.inputs.push_back(read_input(input));
+    const std::vector<Message> opsets = proto.messages(field::model::opset_import);
+    if (!proto.has(field::model::graph) || opsets.empty()) file_.fail("it has no graph, or names no opset");
+    const Message graph = proto.message(field::model::graph);
+    model_.graph = read_graph(graph, {.opset = standard_opset(opsets, 0)});
+    // Any other value has a type only by way of these, of a tensor or of an attribute.
+    for (const Message& output : graph.messages(field::graph::output))
+      note_type(output.message(field::value_info::type));
+    const std::vector<Message> inputs = graph.messages(field::graph::input);
+    for (const Message& input : inputs) {
+      for (const Message& extent : dimensions_of(input.message(field::value_info::type)))
+        named_sizes_.insert(extent.text(field::dimension::param));
+    }
+    for (const Message& input : inputs) {
+      const std::string name = input.text(field::value_info::name);
+      const Message type = input.message(field::value_info::type);
+      note_type(type);
+      if (!model_.graph.constants.contains(name)) model_.inputs.push_back(read_input(name, type));
     }
     return std::move(model_);
   }
@@ -113,67 +101,72 @@ class ModelReader {
   }
 
   // All calls of a function share the elements of its constants.
-  Data read_tensor(const onnx::TensorProto& tensor) {
-    const DType dtype = read_dtype(tensor.data_type());
-    const auto [entry, is_new] = data_.try_emplace(&tensor);
-    if (is_new && dtype_of_code(tensor.data_type())) entry->second = tensors_.read(tensor, dtype);
+  Data read_tensor(const Message& tensor) {
+    const std::int64_t code = tensor.integer(field::tensor::data_type);
+    const DType dtype = read_dtype(code);
+    if (!dtype_of_code(code)) return {};
+    const auto [entry, is_new] = data_.try_emplace(tensor.place());
+    if (is_new) entry->second = tensors_.read(tensor, dtype);
     return entry->second;
   }
 
-  void note_type(const onnx::TypeProto& type) {
-    if (type.tensor_type().elem_type() != onnx::TensorProto::UNDEFINED)
-      read_dtype(type.tensor_type().elem_type());
-    if (type.has_sequence_type()) model_.foreign_types.insert("sequence");
-    if (type.has_map_type()) model_.foreign_types.insert("map");
-    if (type.has_optional_type()) model_.foreign_types.insert("optional");
-    if (type.has_sparse_tensor_type()) model_.foreign_types.insert("sparse tensor");
-    if (type.has_opaque_type()) model_.foreign_types.insert("opaque");
+  void note_type(const Message& type) {
+    const std::int64_t code = type.message(field::type::tensor).integer(field::tensor_type::elem_type);
+    if (code != 0) read_dtype(code);
+    for (const auto& [number, name] : other_types) {
+      if (type.has(number)) model_.foreign_types.insert(name);
+    }
   }
 
-  Input read_input(const onnx::ValueInfoProto& value) {
-    if (value.type().value_case() == onnx::TypeProto::VALUE_NOT_SET)
-      file_.fail(fmt::format("the input {} has no type", ir::quote(value.name())));
-    if (!value.type().has_tensor_type()) return {value.name()};
-    const onnx::TypeProto::Tensor& type = value.type().tensor_type();
-    if (!type.has_shape()) model_.foreign_types.insert("input of unknown rank");
-    Input input{value.name(), read_dtype(type.elem_type())};
-    for (const onnx::TensorShapeProto::Dimension& extent : type.shape().dim()) {
-      if (extent.has_dim_value() && extent.dim_value() >= 0) {
-        input.shape.emplace_back(extent.dim_value());
-      } else if (!extent.dim_param().empty() && extent.dim_param() != "?" && extent.dim_param() != "*") {
-        input.shape.emplace_back(extent.dim_param());
-      } else {
-        std::string name = fmt::format("{}_{}", value.name(), input.shape.size());
-        while (!named_sizes_.insert(name).second) name += '_';
-        input.shape.emplace_back(name);
+  Input read_input(const std::string& called, const Message& type) {
+    if (std::ranges::any_of(other_types, [&](const auto& other) { return type.has(other.first); }))
+      return {called};
+    if (!type.has(field::type::tensor))
+      file_.fail(fmt::format("the input {} has no type", ir::quote(called)));
+    const Message tensor = type.message(field::type::tensor);
+    if (!tensor.has(field::tensor_type::shape)) model_.foreign_types.insert("input of unknown rank");
+    Input input{called, read_dtype(tensor.integer(field::tensor_type::elem_type))};
+    for (const Message& extent : dimensions_of(type)) {
+      std::string name = extent.text(field::dimension::param);
+      if (extent.has(field::dimension::value) && extent.integer(field::dimension::value) >= 0) {
+        input.shape.emplace_back(extent.integer(field::dimension::value));
+        continue;
       }
+      if (name.empty() || name == "?" || name == "*") {
+        name = fmt::format("{}_{}", called, input.shape.size());
+        while (!named_sizes_.insert(name).second) name += '_';
+      }
+      input.shape.emplace_back(name);
     }
     return input;
   }
 
-  Attribute read_attribute(const onnx::AttributeProto& attribute, const Place& place) {
-    switch (attribute.type()) {
-      case onnx::AttributeProto::INT:
-        return Integers{attribute.i()};
-      case onnx::AttributeProto::INTS:
-        return Integers(attribute.ints().begin(), attribute.ints().end());
-      case onnx::AttributeProto::FLOAT:
-        return Reals{attribute.f()};
-      case onnx::AttributeProto::FLOATS:
-        return Reals(attribute.floats().begin(), attribute.floats().end());
-      case onnx::AttributeProto::STRING:
-        return Texts{attribute.s()};
-      case onnx::AttributeProto::STRINGS:
-        return Texts(attribute.strings().begin(), attribute.strings().end());
-      case onnx::AttributeProto::TENSOR:
-        return read_tensor(attribute.t());
-      case onnx::AttributeProto::GRAPH:
+  Attribute read_attribute(const Message& attribute, const Place& place) {
+    switch (static_cast<field::AttributeType>(attribute.integer(field::attribute::type))) {
+      case field::AttributeType::integer:
+        return Integers{attribute.integer(field::attribute::i)};
+      case field::AttributeType::integers:
+        return attribute.integers(field::attribute::ints);
+      case field::AttributeType::real: {
+        const Reals all = attribute.floats(field::attribute::f);
+        return Reals{all.empty() ? 0 : all.back()};
+      }
+      case field::AttributeType::reals:
+        return attribute.floats(field::attribute::floats);
+      case field::AttributeType::text:
+        return Texts{attribute.text(field::attribute::s)};
+      case field::AttributeType::texts:
+        return attribute.texts(field::attribute::strings);
+      case field::AttributeType::tensor:
+        return read_tensor(attribute.message(field::attribute::t));
+      case field::AttributeType::graph: {
+        const bool is_in_loop = place.is_in_loop || attribute.bytes(field::attribute::name) == "body";
         return std::make_shared<const Graph>(
-            read_graph(attribute.g(), {place.opset, place.depth + 1,
-                                       place.is_in_loop || attribute.name() == "body", place.call, &place}));
-      default:
-        return {};
+            read_graph(attribute.message(field::attribute::g),
+                       {place.opset, place.depth + 1, is_in_loop, place.call, &place}));
+      }
     }
+    return {};
   }
 
   void require_defined(const std::string& name, const Place& place) const {
@@ -186,58 +179,55 @@ class ModelReader {
       file_.fail(fmt::format("the value {} is defined twice", ir::quote(name)));
   }
 
-  Node read_node(const onnx::NodeProto& proto, const Place& place) {
+  Node read_node(const Message& proto, const Place& place) {
     if (++nodes_ > most_nodes) ir::fail<LimitError>("{} has more than {} nodes", file_.name(), most_nodes);
-    Node node{qualified(proto.domain(), proto.op_type()),
+    Node node{qualified(proto.text(field::node::domain), proto.text(field::node::op_type)),
               place.opset,
-              {proto.input().begin(), proto.input().end()},
-              {proto.output().begin(), proto.output().end()},
+              proto.texts(field::node::input),
+              proto.texts(field::node::output),
               {},
               nullptr,
               place.is_in_loop};
-    for (const onnx::AttributeProto& attribute : proto.attribute()) {
-      if (attribute.ref_attr_name().empty()) {
-        node.attributes[attribute.name()] = read_attribute(attribute, place);
+    for (const Message& attribute : proto.messages(field::node::attribute)) {
+      const std::string name = attribute.text(field::attribute::name);
+      const std::string referred = attribute.text(field::attribute::ref_attr_name);
+      if (referred.empty()) {
+        node.attributes[name] = read_attribute(attribute, place);
       } else if (place.call == nullptr) {
-        file_.fail(fmt::format("the attribute {} refers to another outside a function",
-                               ir::quote(attribute.name())));
-      } else if (place.call->attributes.contains(attribute.ref_attr_name())) {
-        const Attribute& passed = place.call->attributes.at(attribute.ref_attr_name());
+        file_.fail(fmt::format("the attribute {} refers to another outside a function", ir::quote(name)));
+      } else if (place.call->attributes.contains(referred)) {
+        const Attribute& passed = place.call->attributes.at(referred);
         // It could name values of the caller, which the function's body does not see.
         if (std::holds_alternative<std::shared_ptr<const Graph>>(passed))
           model_.foreign_types.insert("graph as a function's attribute");
-        node.attributes[attribute.name()] = passed;
+        node.attributes[name] = passed;
       }
     }
-    const auto function = functions_.find({node.op, overload_of(proto, 8)});
-    if (function != functions_.end()) node.function = read_call(*function->second, node, place);
+    const auto function = functions_.find({node.op, proto.text(field::node::overload)});
+    if (function != functions_.end()) node.function = read_call(function->second, node, place);
     return node;
   }
 
-  std::shared_ptr<const Graph> read_call(const onnx::FunctionProto& function, Node call,
-                                         const Place& caller) {
-    if (std::ssize(call.inputs) > function.input_size() || std::ssize(call.outputs) > function.output_size())
+  std::shared_ptr<const Graph> read_call(const Message& function, Node call, const Place& caller) {
+    Graph body{function.texts(field::function::input), {}, {}, function.texts(field::function::output)};
+    if (call.inputs.size() > body.inputs.size() || call.outputs.size() > body.outputs.size())
       file_.fail(fmt::format("a call of {} has too many inputs or outputs", ir::quote(call.op)));
-    if (!defaults_.contains(&function)) defaults_[&function] = default_attributes(function, file_);
-    for (const onnx::AttributeProto& attribute : defaults_.at(&function)) {
-      if (!call.attributes.contains(attribute.name()))
-        call.attributes[attribute.name()] = read_attribute(attribute, caller);
+    for (const Message& attribute : function.messages(field::function::attribute_proto)) {
+      const std::string name = attribute.text(field::attribute::name);
+      if (!call.attributes.contains(name)) call.attributes[name] = read_attribute(attribute, caller);
     }
-    Graph body{{function.input().begin(), function.input().end()},
-               {},
-               {},
-               {function.output().begin(), function.output().end()}};
-    read_nodes(function, body,
-               {standard_opset(function, caller.opset), caller.depth + 1, caller.is_in_loop, &call});
+    const int opset = standard_opset(function.messages(field::function::opset_import), caller.opset);
+    read_nodes(function.messages(field::function::node), body,
+               {opset, caller.depth + 1, caller.is_in_loop, &call});
     return std::make_shared<const Graph>(std::move(body));
   }
 
-  void read_nodes(const auto& graph_or_function, Graph& graph, Place place) {
+  void read_nodes(const std::vector<Message>& nodes, Graph& graph, Place place) {
     if (place.depth > deepest_graph)
       file_.fail(fmt::format("a function calls itself, or more than {} graphs are nested", deepest_graph));
     for (const std::string& name : graph.inputs) define(name, place);
     for (const auto& [name, data] : graph.constants) define(name, place);
-    for (const onnx::NodeProto& proto : graph_or_function.node()) {
+    for (const Message& proto : nodes) {
       const Node& node = graph.nodes.emplace_back(read_node(proto, place));
       for (const std::string& name : node.inputs) {
         if (!name.empty()) require_defined(name, place);
@@ -250,29 +240,28 @@ class ModelReader {
     stack_appended_lists(graph);
   }
 
-  Graph read_graph(const onnx::GraphProto& proto, Place place) {
+  Graph read_graph(const Message& proto, Place place) {
     Graph graph;
-    for (const onnx::TensorProto& tensor : proto.initializer())
-      graph.constants[tensor.name()] = read_tensor(tensor);
-    for (const onnx::SparseTensorProto& tensor : proto.sparse_initializer()) {
+    for (const Message& tensor : proto.messages(field::graph::initializer))
+      graph.constants[tensor.text(field::tensor::name)] = read_tensor(tensor);
+    for (const Message& tensor : proto.messages(field::graph::sparse_initializer)) {
       model_.foreign_types.insert("sparse tensor");
-      graph.constants[tensor.values().name()] = {};
+      graph.constants[tensor.message(field::sparse_tensor::values).text(field::tensor::name)] = {};
     }
-    for (const onnx::ValueInfoProto& input : proto.input()) {
-      if (!graph.constants.contains(input.name())) graph.inputs.push_back(input.name());
+    for (const Message& input : proto.messages(field::graph::input)) {
+      const std::string name = input.text(field::value_info::name);
+      if (!graph.constants.contains(name)) graph.inputs.push_back(name);
     }
-    for (const onnx::ValueInfoProto& output : proto.output()) graph.outputs.push_back(output.name());
-    read_nodes(proto, graph, std::move(place));
+    for (const Message& output : proto.messages(field::graph::output))
+      graph.outputs.push_back(output.text(field::value_info::name));
+    read_nodes(proto.messages(field::graph::node), graph, std::move(place));
     return graph;
   }
 
-  const onnx::ModelProto& proto_;
   const lazy::Input& file_;
   TensorReader tensors_;
-  std::map<std::pair<std::string, std::string>, const onnx::FunctionProto*>
-      functions_;  // By name and overload.
-  std::map<const onnx::FunctionProto*, std::list<onnx::AttributeProto>> defaults_;
-  std::map<const onnx::TensorProto*, Data> data_;
+  std::map<std::pair<std::string, std::string>, Message> functions_;  // By name and overload.
+  std::map<const char*, Data> data_;                                  // By Message::place.
   std::set<std::string> named_sizes_;
   Model model_;
   int nodes_ = 0;
@@ -281,12 +270,13 @@ class ModelReader {
 }  // namespace
 
 Model read_model(const std::filesystem::path& path) {
-  const lazy::InputFile file(path);
-  if (file.left() > std::numeric_limits<int>::max()) file.fail("it is above protobuf's limit of 2 GB");
-  onnx::ModelProto proto;
-  if (file.left() == 0 || !proto.ParseFromArray(file.map_rest().get(), static_cast<int>(file.left())))
-    file.fail("it is damaged, or is no ONNX model");
-  return ModelReader(proto, path, file).read();
+  lazy::InputFile file(path);
+  return lazy::for_host([&] {
+    const jit::Buffer whole = jit::allocate_host(file.left());
+    file.read(whole.memory.get(), whole.bytes, "the model");
+    const std::string_view bytes(reinterpret_cast<const char*>(whole.memory.get()), whole.bytes);
+    return ModelReader(path, file).read(Message(bytes, file));
+  });
 }
 
 }  // namespace weft::importer

@@ -1,11 +1,6 @@
 #pragma once
 
-#include "importer/model.h"
-#include "lazy/io/file.h"
-
-namespace onnx {
-class TensorProto;
-}
+#include "importer/read/message.h"
 
 namespace weft::importer {
 
@@ -17,20 +12,19 @@ class TensorReader {
       : path_(std::move(path)), model_(model) {}
 
   /// Reads `tensor`, whose elements are of `dtype`.
-  Data read(const onnx::TensorProto& tensor, DType dtype);
+  [[nodiscard]] Data read(const Message& tensor, DType dtype) const;
 
  private:
-  struct MappedFile {
-    std::shared_ptr<std::byte> start;
-    std::int64_t bytes;
-  };
-
-  std::string_view external_bytes(const onnx::TensorProto& tensor, std::int64_t expected);
-  const MappedFile& open(const std::string& location);
+  [[nodiscard]] jit::Buffer read_inside(const Message& tensor, const ir::Type& type,
+                                        const std::string& what) const;
+  [[nodiscard]] jit::Buffer read_outside(const Message& tensor, const ir::Type& type,
+                                         const std::string& what) const;
+  void check_size(std::int64_t bytes, std::int64_t stride, const ir::Type& type,
+                  const std::string& what) const;
+  [[nodiscard]] std::filesystem::path locate(const std::string& location) const;
 
   std::filesystem::path path_;
   const lazy::Input& model_;
-  std::map<std::string, MappedFile> files_;  // By location.
 };
 
 }  // namespace weft::importer

@@ -22,7 +22,25 @@ std::string_view why_not_regular(fs::file_status status) {
   return fs::is_directory(status) ? "it is a directory" : "it is not a regular file";
 }
 
+// What the links at the end of `path` lead to, whether or not that is there yet.
+fs::path follow_links(fs::path path, std::error_code& error) {
+  constexpr int most_links = 40;  // As in Linux.
+  std::error_code absent;
+  for (int links = 0; !error && fs::is_symlink(path, absent); ++links) {
+    path = path.parent_path() / fs::read_symlink(path, error);
+    if (links == most_links) error = std::make_error_code(std::errc::too_many_symbolic_link_levels);
+  }
+  return error ? path : fs::absolute(path, error);
+}
+
 }  // namespace
+
+std::string extension_of(const fs::path& path) {
+  std::string extension = path.extension();
+  // Not by std::tolower, which follows the host's locale.
+  for (char& c : extension) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return extension;
+}
 
 void Input::require(std::int64_t bytes, std::string_view what) const {
   if (bytes > left_)
@@ -73,6 +91,11 @@ void InputFile::fetch(void* destination, std::int64_t bytes) {
   }
 }
 
+void InputFile::seek(std::int64_t position) {
+  if (fseeko(stream_.get(), position, SEEK_SET) != 0) fail(last_error());
+  set_size(size_ - position);
+}
+
 std::shared_ptr<std::byte> InputFile::map_rest() const {
   // From the start of the file, since a mapping begins on a page.
   void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, fileno(stream_.get()), 0);
@@ -85,7 +108,7 @@ std::shared_ptr<std::byte> InputFile::map_rest() const {
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
-  target_ = fs::weakly_canonical(path_, error);
+  target_ = follow_links(path_, error);
   if (error) fail(error.message());
   const fs::file_status old = fs::status(target_, error);
   if (fs::exists(old) && !fs::is_regular_file(old)) fail(why_not_regular(old));

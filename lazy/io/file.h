@@ -11,6 +11,9 @@
 // Binary files whose every failure is a FormatError that names the file and blames the current CallSite.
 namespace weft::lazy {
 
+/// The extension of `path` with its dot, in lower case.
+std::string extension_of(const std::filesystem::path& path);
+
 /// Closes a stream.
 struct CloseStream {
   void operator()(std::FILE* stream) const noexcept { std::fclose(stream); }
@@ -39,7 +42,7 @@ class Input {
  protected:
   /// Reads the next `bytes`, which are said to be left, or throws.
   virtual void fetch(void* destination, std::int64_t bytes) = 0;
-  /// Says how many bytes there are, before any is read.
+  /// Says how many bytes are left.
   void set_size(std::int64_t bytes) { left_ = bytes; }
 
  private:
@@ -55,6 +58,8 @@ class InputFile final : public Input {
   [[nodiscard]] std::string name() const override;
   /// The first `bytes`, or all that there are. They stay to be read.
   [[nodiscard]] std::string start(std::int64_t bytes) const;
+  /// Goes to `position`, which is at most the size.
+  void seek(std::int64_t position);
   /// Maps the bytes that have not been read, for reading only. The mapping outlives this object, and the
   /// file's name too.
   [[nodiscard]] std::shared_ptr<std::byte> map_rest() const;
