@@ -11,6 +11,7 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/BuildSpeed.cmake)
 endif()
 include(cmake/Dependencies.cmake)
+include(cmake/Optional.cmake)
 include(cmake/Unity.cmake)
 include(cmake/Layers.cmake)
 
@@ -35,13 +36,14 @@ add_library(weft::weft ALIAS weft)
 target_link_libraries(weft PRIVATE "$<BUILD_INTERFACE:weft_ir;weft_jit;weft_backends;weft_lazy>")
 if(WEFT_BUILD_ONNX)
   weft_add_layer(importer USES weft_lazy)
-  target_link_libraries(weft_importer PRIVATE weft_onnx_messages)
   target_link_libraries(weft PRIVATE $<BUILD_INTERFACE:weft_importer>)
   target_compile_definitions(weft_lazy PRIVATE WEFT_HAS_IMPORTER)
 endif()
 # Calls inside the library are direct, and skip the procedure linkage table.
 target_link_options(weft PRIVATE LINKER:-Bsymbolic-functions)
 target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Most of LLVM, and the libraries that only those parts call, are never used.
+target_link_options(weft PRIVATE LINKER:--gc-sections LINKER:--as-needed)
 # The disk cache tells builds apart by this hash of the library, which some toolchains leave out.
 target_link_options(weft PRIVATE LINKER:--build-id=sha1)
 # Its threads, and its hook in LLVM and oneDNN (backends/cpu/late_statics.cpp), outlive a dlclose.
@@ -54,6 +56,9 @@ include(cmake/Package.cmake)
 
 if(WEFT_BUILD_COMMAND OR WEFT_BUILD_PROGRAMS)
   find_package(CLI11 REQUIRED)
+endif()
+if(WEFT_BUILD_PROGRAMS OR WEFT_BUILD_TESTS)
+  find_package(OpenMP REQUIRED COMPONENTS CXX)
 endif()
 if(WEFT_BUILD_COMMAND)
   add_subdirectory(command)

@@ -31,6 +31,15 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   # Depends is read from the library itself, so it names the versions that this build was linked with.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # It cannot see those that are opened at run time.
+  foreach(library IN LISTS weft_opened_libraries)
+    cmake_path(GET library FILENAME soname)
+    list(APPEND sonames "*/${soname}")
+  endforeach()
+  execute_process(COMMAND dpkg-query --search ${sonames} OUTPUT_VARIABLE owners ERROR_QUIET)
+  string(REGEX REPLACE ":[^\n]*\n" ";" owners "${owners}")
+  list(FILTER owners EXCLUDE REGEX "^$")
+  list(JOIN owners ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
   # Lets the packages of programs that use weft find their dependency on it in the same way.
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   include(CPack)

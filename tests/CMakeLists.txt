@@ -1,4 +1,9 @@
-find_package(doctest REQUIRED)
+find_package(doctest QUIET)
+weft_find_missing(missing doctest_FOUND doctest-dev)
+if(missing)
+  weft_add_missing_test(all "${missing}")
+  return()
+endif()
 
 # What all test code is compiled with. Tests may look into any layer.
 add_library(weft_test_options INTERFACE)
@@ -71,10 +76,21 @@ foreach(bits 128 256 512)
 endforeach()
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 if(WEFT_BUILD_ONNX)
-  # For its parser, so that tests can write their models as text.
-  find_library(WEFT_ONNX_LIBRARY onnx REQUIRED)
-  weft_add_tests(importer USES weft_test_main weft_test_support weft_onnx_messages ${WEFT_ONNX_LIBRARY}
-    DEVICES cpu reference opencl)
+  # ONNX's own library parses the models that tests write as text.
+  find_package(Protobuf QUIET)
+  find_path(WEFT_ONNX_INCLUDE_DIR onnx/onnx_pb.h)
+  find_library(WEFT_ONNX_LIBRARY onnx)
+  find_library(WEFT_ONNX_PROTO_LIBRARY onnx_proto)
+  weft_find_missing(missing Protobuf_FOUND libprotobuf-dev WEFT_ONNX_INCLUDE_DIR libonnx-dev
+    WEFT_ONNX_LIBRARY libonnx-dev WEFT_ONNX_PROTO_LIBRARY libonnx-dev)
+  if(missing)
+    weft_add_missing_test(importer "${missing}")
+  else()
+    weft_add_tests(importer USES weft_test_main weft_test_support ${WEFT_ONNX_LIBRARY} ${WEFT_ONNX_PROTO_LIBRARY}
+      protobuf::libprotobuf DEVICES cpu reference opencl)
+    target_include_directories(importer_tests SYSTEM PRIVATE ${WEFT_ONNX_INCLUDE_DIR})
+    target_compile_definitions(importer_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
+  endif()
 endif()
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(semantics USES weft_test_main DEVICES cpu reference)
@@ -90,12 +106,35 @@ target_link_libraries(plugin_host PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(host_tests PRIVATE STATIC_USER="$<TARGET_FILE:static_user>"
   STATIC_PLUGIN="$<TARGET_FILE:static_plugin>" PLUGIN_HOST="$<TARGET_FILE:plugin_host>")
 add_dependencies(host_tests static_user static_plugin plugin_host)
+
+# A library with every name that weft's own libraries have, and a program that links it before or after weft.
+set(stand_in_source ${CMAKE_CURRENT_BINARY_DIR}/stand_in.c)
+add_custom_command(OUTPUT ${stand_in_source}
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs/make-stand-in ${stand_in_source} ${weft_opened_libraries}
+    ${OpenMP_gomp_LIBRARY} $<TARGET_FILE:fmt::fmt> $<TARGET_FILE:LLVMCore> $<TARGET_FILE:LLVMSupport>
+  DEPENDS programs/make-stand-in VERBATIM)
+add_library(stand_in SHARED ${stand_in_source})
+set_target_properties(stand_in PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+foreach(order "stand_in;weft" "weft;stand_in")
+  list(GET order 0 first)
+  add_executable(${first}_first programs/crowded_user.cpp)
+  weft_set_options(${first}_first)
+  target_compile_options(${first}_first PRIVATE -O0)
+  target_link_libraries(${first}_first PRIVATE ${order} ${CMAKE_DL_LIBS})
+  add_test(NAME host.${first}_first COMMAND ${first}_first ${CMAKE_CURRENT_SOURCE_DIR}/data)
+endforeach()
+add_test(NAME host.exports COMMAND ${CMAKE_COMMAND} -D NM=${CMAKE_NM} -D LIBRARY=$<TARGET_FILE:weft>
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/exports.cmake)
+
 weft_add_tests(tour DEVICES cpu reference opencl)
 
 include(Gpu.cmake)
 
 # These run the finished programs, as a user would.
-if(WEFT_BUILD_PROGRAMS)
+weft_find_missing(missing WEFT_STB_INCLUDE_DIR libstb-dev WEFT_STB_LIBRARY libstb-dev WEFT_HAS_ICU libicu-dev)
+if(WEFT_BUILD_PROGRAMS AND missing)
+  weft_add_missing_test(samples "${missing}")
+elseif(WEFT_BUILD_PROGRAMS)
   weft_add_tests(samples USES weft_test_main weft_test_support nlohmann_json::nlohmann_json DEVICES cpu)
   target_compile_definitions(samples_tests PRIVATE
     NILE_KALMAN="$<TARGET_FILE:nile_kalman>" VIT="$<TARGET_FILE:vit>" GPT2="$<TARGET_FILE:gpt2>"
@@ -104,7 +143,9 @@ if(WEFT_BUILD_PROGRAMS)
     TRAIN_GRU="$<TARGET_FILE:train_gru>")
   add_dependencies(samples_tests
     nile_kalman vit gpt2 co2_smoother transducer message_passing state_space train_gru)
+endif()
 
+if(WEFT_BUILD_PROGRAMS)
   weft_add_tests(bench USES weft_test_main weft_test_support)
   target_compile_definitions(bench_tests PRIVATE WEFT_BENCH="$<TARGET_FILE:weft_bench>")
   add_dependencies(bench_tests weft_bench)
@@ -115,9 +156,16 @@ if(WEFT_BUILD_COMMAND)
   target_compile_definitions(command_tests PRIVATE WEFT_COMMAND="$<TARGET_FILE:weft_command>")
   target_compile_definitions(command_tests PRIVATE $<$<BOOL:${WEFT_BUILD_ONNX}>:WEFT_HAS_IMPORTER>)
   add_dependencies(command_tests weft_command)
+endif()
 
-  find_library(WEFT_CMARK_LIBRARY cmark-gfm REQUIRED)
-  find_library(WEFT_CMARK_TABLES_LIBRARY cmark-gfm-extensions REQUIRED)
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+find_library(WEFT_CMARK_LIBRARY cmark-gfm)
+find_library(WEFT_CMARK_TABLES_LIBRARY cmark-gfm-extensions)
+weft_find_missing(missing Eigen3_FOUND libeigen3-dev WEFT_CMARK_LIBRARY libcmark-gfm-dev
+  WEFT_CMARK_TABLES_LIBRARY libcmark-gfm-extensions-dev)
+if(WEFT_BUILD_COMMAND AND missing)
+  weft_add_missing_test(docs "${missing}")
+elseif(WEFT_BUILD_COMMAND)
   set(markdown_parser ${WEFT_CMARK_TABLES_LIBRARY} ${WEFT_CMARK_LIBRARY})
 
   # The C++ examples of all the pages become one program, so the headers are compiled once.
@@ -130,7 +178,6 @@ if(WEFT_BUILD_COMMAND)
   add_custom_command(OUTPUT doc_examples.cpp
     COMMAND extract_examples doc_examples.cpp ${pages} DEPENDS extract_examples ${pages} VERBATIM)
   add_executable(doc_examples doc_examples.cpp)
-  find_package(Eigen3 3.4 REQUIRED NO_MODULE)
   target_link_libraries(doc_examples PRIVATE weft Eigen3::Eigen)
   target_compile_options(doc_examples PRIVATE -O0)
   set_target_properties(doc_examples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
@@ -141,10 +188,10 @@ if(WEFT_BUILD_COMMAND)
   add_dependencies(docs_tests weft_command doc_examples)
 endif()
 
-# Each builds a user's project, which gets weft in one way.
+# Each builds a user's project, which gets weft in one way. The last configures the demo alone.
 set(ways installed fetched)
 if(EXISTS /etc/debian_version)
-  list(APPEND ways deb)
+  list(APPEND ways deb demo)
 endif()
 foreach(way IN LISTS ways)
   add_test(NAME package.${way} COMMAND ${CMAKE_COMMAND}

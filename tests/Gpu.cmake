@@ -8,6 +8,12 @@ function(weft_add_gpu_test name)
 endfunction()
 
 weft_add_tests(gpu USES weft_test_main weft_test_support DEVICES opencl)
+find_path(WEFT_CLBLAST_INCLUDE_DIR clblast_c.h)
+weft_find_missing(missing WEFT_CLBLAST_INCLUDE_DIR libclblast-dev)
+if(missing)
+  weft_add_missing_test(gpu.clblast "${missing}")
+  set_source_files_properties(gpu/driver/clblast_declarations.cpp PROPERTIES HEADER_FILE_ONLY ON)
+endif()
 add_executable(gpu_user programs/gpu_user.cpp)
 weft_set_options(gpu_user)
 target_link_libraries(gpu_user PRIVATE weft_test_options)
@@ -20,21 +26,28 @@ weft_add_gpu_test(backends.opencl
 weft_add_gpu_test(faults.opencl COMMAND backends_tests -ts=faults ENVIRONMENT WEFT_DEVICE=opencl)
 
 # As the loader's only driver, since a preloaded one would not replace a library that is opened by name.
-find_library(WEFT_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind REQUIRED)
-set(oclgrind WEFT_DEVICE=opencl OCL_ICD_VENDORS=${WEFT_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
-  OCLGRIND_CHECK_API=1)
-weft_add_gpu_test(gpu.oclgrind COMMAND gpu_tests -ts=kernels ENVIRONMENT ${oclgrind})
-# It reports on stderr, and leaves the exit status alone.
-set(finding "Kernel: |Oclgrind - |OCLGRIND")
-set_tests_properties(gpu.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION ${finding})
-weft_add_gpu_test(gpu.oclgrind_without_barriers COMMAND gpu_tests -ts=kernels "-tc=each way*" -sc=layer_norm
-  ENVIRONMENT ${oclgrind} OCLGRIND_MAX_ERRORS=1 "OCLGRIND_BUILD_OPTIONS=-Dbarrier(fences)=")
-set_tests_properties(gpu.oclgrind_without_barriers PROPERTIES PASS_REGULAR_EXPRESSION ${finding})
+find_library(WEFT_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+weft_find_missing(missing WEFT_OCLGRIND oclgrind)
+if(missing)
+  weft_add_missing_test(gpu.oclgrind "${missing}")
+else()
+  set(oclgrind WEFT_DEVICE=opencl OCL_ICD_VENDORS=${WEFT_OCLGRIND} OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1
+    OCLGRIND_CHECK_API=1)
+  weft_add_gpu_test(gpu.oclgrind COMMAND gpu_tests -ts=kernels ENVIRONMENT ${oclgrind})
+  # It reports on stderr, and leaves the exit status alone.
+  set(finding "Kernel: |Oclgrind - |OCLGRIND")
+  set_tests_properties(gpu.oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION ${finding})
+  weft_add_gpu_test(gpu.oclgrind_without_barriers COMMAND gpu_tests -ts=kernels "-tc=each way*" -sc=layer_norm
+    ENVIRONMENT ${oclgrind} OCLGRIND_MAX_ERRORS=1 "OCLGRIND_BUILD_OPTIONS=-Dbarrier(fences)=")
+  set_tests_properties(gpu.oclgrind_without_barriers PROPERTIES PASS_REGULAR_EXPRESSION ${finding})
+endif()
 
 find_path(WEFT_CUDA_INCLUDE_DIR nvrtc.h HINTS $ENV{CUDA_HOME}/include /usr/local/cuda/include)
 find_path(WEFT_CUDNN_INCLUDE_DIR cudnn.h HINTS ${WEFT_CUDA_INCLUDE_DIR})
 if(NOT WEFT_CUDA_INCLUDE_DIR OR NOT WEFT_CUDNN_INCLUDE_DIR)
-  message(WARNING "There is no CUDA toolkit with cuDNN, so the CUDA backend is built but not tested.")
+  # Debian's main archive has neither, so CTest lists this among the tests that did not run.
+  add_test(NAME cuda.needs_toolkit_and_cudnn COMMAND ${CMAKE_COMMAND} -E false)
+  set_tests_properties(cuda.needs_toolkit_and_cudnn PROPERTIES SKIP_RETURN_CODE 1)
   return()
 endif()
 

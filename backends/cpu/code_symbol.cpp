@@ -16,11 +16,14 @@
 
 #include "jit/cache/miss.h"
 
-// gdb's JIT interface. LLVM defines both, and exports them even when weft's own library is stripped.
+// gdb's JIT interface, which LLVM defines. Both are exported, so that gdb finds them in a stripped library,
+// and protected, so that those of a host's LLVM do not take their place.
+#pragma GCC visibility push(protected)
 extern "C" {
 extern jit_descriptor __jit_debug_descriptor;  // NOLINT(readability-identifier-naming)
 void __jit_debug_register_code();              // NOLINT(readability-identifier-naming)
 }
+#pragma GCC visibility pop
 
 namespace weft::cpu {
 namespace {

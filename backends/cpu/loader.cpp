@@ -35,7 +35,12 @@ class CalledFunctions final : public orc::DefinitionGenerator {
     orc::SymbolMap found;
     for (const auto& [symbol, flags] : wanted) {
       const std::string name = (*symbol).str();
-      void* address = find_math_function(name.c_str());
+      void* address = nullptr;
+      try {
+        address = find_math_function(name.c_str());
+      } catch (const DeviceError& error) {  // LLVM is built without exceptions, and would keep its locks.
+        return llvm::createStringError(llvm::inconvertibleErrorCode(), error.what());
+      }
       if (address == nullptr) address = dlsym(RTLD_DEFAULT, name.c_str());
       if (address != nullptr)
         found[symbol] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};

@@ -1,11 +1,10 @@
 // Through oneDNN's GEMM, which unlike its matmul primitive costs nothing to set up for a new shape.
 #include "backends/onednn/matmul.h"
 
-#include <oneapi/dnnl/dnnl.h>
-
 #include <algorithm>
 
 #include "backends/cpu/thread_pool.h"
+#include "backends/onednn/api.h"
 #include "backends/onednn/single_threaded.h"
 #include "ir/diagnostics.h"
 
@@ -119,7 +118,7 @@ class Products {
   }
 
   void multiply(std::int64_t number, Range rows, Range columns) const {
-    const dnnl_status_t status = dnnl_sgemm(
+    const dnnl_status_t status = api().sgemm(
         left_.transposed() ? 'T' : 'N', right_.transposed() ? 'T' : 'N', rows.length, columns.length,
         left_.columns, 1, matrix(left_, number) + rows.start * left_.row_stride, left_.leading(),
         matrix(right_, number) + columns.start * right_.column_stride, right_.leading(), 0,

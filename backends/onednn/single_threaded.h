@@ -1,19 +1,23 @@
 #pragma once
 
-#include <omp.h>
+#include "backends/onednn/api.h"
 
 namespace weft::onednn {
 
 /// While it lives, oneDNN runs inline on this thread: its OpenMP threads would spin against TBB's.
 class SingleThreaded {
  public:
-  SingleThreaded() { omp_set_num_threads(1); }
-  ~SingleThreaded() { omp_set_num_threads(before_); }
+  SingleThreaded() { set(1); }
+  ~SingleThreaded() { set(before_); }
   SingleThreaded(const SingleThreaded&) = delete;
   SingleThreaded& operator=(const SingleThreaded&) = delete;
 
  private:
-  int before_ = omp_get_max_threads();
+  static void set(int threads) {
+    if (api().set_threads != nullptr) api().set_threads(threads);
+  }
+
+  int before_ = api().threads != nullptr ? api().threads() : 1;
 };
 
 }  // namespace weft::onednn

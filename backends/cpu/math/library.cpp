@@ -1,6 +1,5 @@
 #include "backends/cpu/math/library.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <llvm/IR/Module.h>
 #include <sleef.h>
@@ -9,6 +8,9 @@
 #include <array>
 #include <cmath>
 #include <limits>
+
+#include "jit/libraries/shared_library.h"
+#include "library_files.h"
 
 namespace weft::cpu::math {
 namespace {
@@ -41,15 +43,11 @@ const LibmFunction* find_in_libm(std::string_view name) {
   return found != libm_functions.end() ? found : nullptr;
 }
 
-void* find_in_sleef(const char* symbol) {
-  // Naming one of its functions keeps SLEEF linked under --as-needed. Its own handle finds the rest,
-  // where the global scope would not if weft was opened with RTLD_LOCAL.
-  static void* const library = []() -> void* {
-    Dl_info info{};
-    if (dladdr(reinterpret_cast<void*>(&Sleef_sin_u10), &info) == 0) return nullptr;
-    return dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  }();
-  return library != nullptr ? dlsym(library, symbol) : nullptr;
+const jit::SharedLibrary& sleef() {
+  // Never freed, so that tensors work while statics are destroyed.
+  static const auto& library =
+      *new jit::SharedLibrary(jit::SharedLibrary::open_private("SLEEF", WEFT_SLEEF_FILE));
+  return library;
 }
 
 /// One of SLEEF's builds. "finz" and "cinz" are its deterministic families, with fused multiply-adds
@@ -185,7 +183,7 @@ Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands) {
 
 void* weft::cpu::find_math_function(const char* name) {
   const std::string_view symbol = name;
-  if (symbol.starts_with("Sleef_")) return math::find_in_sleef(name);
+  if (symbol.starts_with("Sleef_")) return math::sleef().find(name);
   if (!symbol.starts_with(math::libm_prefix)) return nullptr;
   const math::LibmFunction* function = math::find_in_libm(symbol.substr(math::libm_prefix.size()));
   return function != nullptr ? reinterpret_cast<void*>(function->address) : nullptr;

@@ -6,7 +6,7 @@
 
 namespace weft::gpu::cuda {
 
-SharedLibrary open_toolkit_library(std::string what, const std::vector<std::string>& files) {
+jit::SharedLibrary open_toolkit_library(std::string what, const std::vector<std::string>& files) {
   const char* variable = std::getenv("CUDA_HOME");
   const std::string home = variable != nullptr && *variable != '\0' ? variable : "/usr/local/cuda";
   return {std::move(what), files, {home + "/lib64", home + "/lib"}};

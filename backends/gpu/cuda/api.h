@@ -2,7 +2,8 @@
 
 #include <cstdint>
 
-#include "backends/gpu/shared_library.h"
+#include "backends/gpu/optional.h"
+#include "jit/libraries/shared_library.h"
 
 // The toolkit's opaque types, under its own names, so that weft builds without its headers.
 // NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier)
@@ -29,7 +30,7 @@ using GemmStridedBatched = int(cublasContext*, int, int, std::int64_t, std::int6
                                long long, const Real*, Real*, std::int64_t, long long, std::int64_t);
 
 /// Opens a library of the toolkit, where the system's loader finds it or else under CUDA_HOME.
-SharedLibrary open_toolkit_library(std::string what, const std::vector<std::string>& files);
+jit::SharedLibrary open_toolkit_library(std::string what, const std::vector<std::string>& files);
 /// The versions of `library` that weft knows and the driver can run, newest first.
 std::vector<std::string> usable_versions(const std::string& library);
 
@@ -39,7 +40,7 @@ std::vector<std::string> usable_versions(const std::string& library);
 
 /// The driver. The toolkit's libcuda.so, without a version, is only a stub.
 struct DriverApi {
-  SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
+  jit::SharedLibrary library{"the NVIDIA driver", {"libcuda.so.1"}};
 #define WEFT_DRIVER_API
 #include "backends/gpu/cuda/api.def"
 };
@@ -47,7 +48,7 @@ struct DriverApi {
 /// The compiler.
 struct NvrtcApi {
   NvrtcApi();
-  SharedLibrary library =
+  jit::SharedLibrary library =
       open_toolkit_library("NVRTC, of the CUDA toolkit 12 or 13,", usable_versions("libnvrtc"));
 #define WEFT_NVRTC_API
 #include "backends/gpu/cuda/api.def"
@@ -55,14 +56,14 @@ struct NvrtcApi {
 
 /// The library of matrix products.
 struct CublasApi {
-  SharedLibrary library = open_toolkit_library("cuBLAS", usable_versions("libcublas"));
+  jit::SharedLibrary library = open_toolkit_library("cuBLAS", usable_versions("libcublas"));
 #define WEFT_CUBLAS_API
 #include "backends/gpu/cuda/api.def"
 };
 
 /// The library of convolutions.
 struct CudnnApi {
-  SharedLibrary library = open_toolkit_library("cuDNN", {"libcudnn.so.9"});
+  jit::SharedLibrary library = open_toolkit_library("cuDNN", {"libcudnn.so.9"});
 #define WEFT_CUDNN_API
 #include "backends/gpu/cuda/api.def"
 };

@@ -5,13 +5,14 @@
 
 #include <memory>
 
-#include "backends/gpu/shared_library.h"
+#include "backends/gpu/optional.h"
+#include "jit/libraries/shared_library.h"
 
 namespace weft::gpu::opencl {
 
 /// The functions of the OpenCL loader, with the types that its header gives them.
 struct Api {
-  SharedLibrary library{"the OpenCL loader", {"libOpenCL.so.1"}};
+  jit::SharedLibrary library{"the OpenCL loader", {"libOpenCL.so.1"}};
 // NOLINTBEGIN(bugprone-macro-parentheses,readability-identifier-naming): the names are OpenCL's.
 #define WEFT_FUNCTION(name) decltype(::name)* name = library.function<decltype(::name)>(#name)
   WEFT_FUNCTION(clGetPlatformIDs);

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <weft/error.h>
-
 #include <initializer_list>
-#include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
-namespace weft::gpu {
+namespace weft::jit {
 
 /// A library that is found at run time, so that weft starts without it. It is never unloaded: drivers have
 /// threads and exit handlers of their own.
@@ -20,6 +15,12 @@ class SharedLibrary {
   SharedLibrary(std::string what, const std::vector<std::string>& files,
                 std::initializer_list<std::string> folders = {});
 
+  /// Opens `file` for weft alone, in a process that may hold another copy under the same names, as libtorch
+  /// holds oneDNN and SLEEF. Neither copy gets the other's calls.
+  static SharedLibrary open_private(std::string what, const std::string& file);
+
+  /// The address of `name` in this library or those that it needs, or null.
+  [[nodiscard]] void* find(const char* name) const;
   /// The function `name`. Throws DeviceError if the library is too old to have it.
   template <class Function>
   [[nodiscard]] Function* function(const char* name) const {
@@ -36,34 +37,4 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-/// A library that a device can do without. Any thread may use it.
-template <class Library>
-class Optional {
- public:
-  /// What `load` gave on the first call, or null if it threw a DeviceError.
-  template <class Load>
-  Library* get(const Load& load) {
-    const std::lock_guard lock(mutex_);
-    if (!library_) {
-      try {
-        library_ = load();
-      } catch (const DeviceError& error) {
-        absence_ = error.what();
-        library_ = nullptr;
-      }
-    }
-    return library_->get();
-  }
-
-  /// After a get(): `name`, or else why the library is absent.
-  [[nodiscard]] std::string describe(const std::string& name) const {
-    return absence_.empty() ? name : "generated kernels, since " + absence_;
-  }
-
- private:
-  std::mutex mutex_;
-  std::string absence_;
-  std::optional<std::unique_ptr<Library>> library_;
-};
-
-}  // namespace weft::gpu
+}  // namespace weft::jit
