@@ -7,6 +7,10 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -14,13 +18,14 @@
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <mutex>
 
 #include "backends/cpu/emit.h"
 #include "backends/cpu/llvm_errors.h"
+#include "backends/cpu/llvm_failures.h"
 #include "backends/cpu/math/library.h"
-#include "jit/cache/build_id.h"
 
 namespace weft::cpu {
 namespace {
@@ -47,10 +52,11 @@ const orc::JITTargetMachineBuilder& host() {
 orc::JITTargetMachineBuilder foreign(InstructionSet set) {
   static std::once_flag once;
   std::call_once(once, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
+    for (const auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC,
+          LLVMInitializeX86AsmPrinter, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
+          LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter})
+      initialize();
   });
   const auto processor = [](const char* triple, const char* name) {
     return for_kernels(orc::JITTargetMachineBuilder(llvm::Triple(triple)).setCPU(name));
@@ -115,39 +121,77 @@ class TargetMachines {
   std::map<InstructionSet, std::vector<std::unique_ptr<llvm::TargetMachine>>> idle_;
 };
 
-// Distributions patch LLVM without changing its version, hence the build ID.
-std::string describe_llvm_and_host() {
+// weft's own build ID covers the LLVM that is linked into it.
+std::string describe_host() {
   std::vector<std::string> features = host().getFeatures().getFeatures();
   std::ranges::sort(features);
-  return fmt::format("LLVM {} {}\n{} {} {}", llvm_version(),
-                     jit::build_id_at(reinterpret_cast<const void*>(&LLVMGetVersion)),
-                     host().getTargetTriple().str(), host().getCPU(), fmt::join(features, ""));
+  return fmt::format("{} {} {}", host().getTargetTriple().str(), host().getCPU(), fmt::join(features, ""));
 }
 
-// One kernel as an optimised module.
+// Left to itself, LLVM prints these, and exits on an error.
+void on_diagnostic(const llvm::DiagnosticInfo* diagnostic, void* /*unused*/) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  llvm::DiagnosticPrinterRawOStream printer(out);
+  diagnostic->print(printer);
+  abandon_llvm(text);
+}
+
+// With AVX-512, LLVM 19 crashes when it merges shuffles back to a vector such as <6 x double>, which has no
+// machine type. A fence, which costs no instruction, stops the merging wherever a shuffle leaves such a
+// vector.
+void fence_odd_vectors(llvm::Module& module) {
+  std::vector<llvm::ShuffleVectorInst*> exits;
+  const auto length = [](const llvm::Value* vector) {
+    return llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+  };
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&instruction);
+      if (shuffle != nullptr && shuffle->getType()->getScalarSizeInBits() == 64 && length(shuffle) > 1 &&
+          std::has_single_bit(length(shuffle)) && !std::has_single_bit(length(shuffle->getOperand(0))))
+        exits.push_back(shuffle);
+    }
+  }
+  for (llvm::ShuffleVectorInst* shuffle : exits) {
+    llvm::IRBuilder<> builder(shuffle);
+    llvm::Type* reals = shuffle->getType()->getWithNewType(builder.getDoubleTy());  // It takes no integers.
+    llvm::Value* fenced =
+        builder.CreateArithmeticFence(builder.CreateBitCast(builder.Insert(shuffle->clone()), reals), reals);
+    shuffle->replaceAllUsesWith(builder.CreateBitCast(fenced, shuffle->getType()));
+    shuffle->eraseFromParent();
+  }
+}
+
+// One kernel as a module.
 class Compilation {
  public:
-  Compilation(const jit::kernel::Kernel& kernel, const std::string& name, VectorUnit unit)
-      : machine_(TargetMachines::lease(unit.instructions)), module_(name, context_) {
+  Compilation(const std::string& name, VectorUnit unit)
+      : unit_(unit), machine_(TargetMachines::lease(unit.instructions)), module_(name, context_) {
+    context_.setDiagnosticHandlerCallBack(on_diagnostic);
 #if LLVM_VERSION_MAJOR >= 21
     module_.setTargetTriple(machine_->getTargetTriple());
 #else
     module_.setTargetTriple(machine_->getTargetTriple().str());
 #endif
     module_.setDataLayout(machine_->createDataLayout());
-    scratch_bytes_ = emit_kernel(module_, kernel, name, unit);
+  }
+
+  void emit(const jit::kernel::Kernel& kernel) {
+    scratch_bytes_ = emit_kernel(module_, kernel, module_.getModuleIdentifier(), unit_);
     for (llvm::Function& function : module_) {
       if (function.isDeclaration()) continue;
       function.setDoesNotThrow();
       // Without these, LLVM splits vectors to the width that it prefers for the host.
-      function.addFnAttr("min-legal-vector-width", std::to_string(8 * unit.bytes));
-      function.addFnAttr("prefer-vector-width", std::to_string(8 * unit.bytes));
+      function.addFnAttr("min-legal-vector-width", std::to_string(8 * unit_.bytes));
+      function.addFnAttr("prefer-vector-width", std::to_string(8 * unit_.bytes));
     }
-    // Instruction selection aborts the process on a bad module.
     std::string faults;
     llvm::raw_string_ostream report(faults);
     if (llvm::verifyModule(module_, &report)) ir::internal_error("bad LLVM IR: " + faults);
     optimize();
+    if (unit_.instructions == InstructionSet::avx512) fence_odd_vectors(module_);
   }
 
   [[nodiscard]] const ir::Size& scratch_bytes() const { return scratch_bytes_; }
@@ -160,13 +204,10 @@ class Compilation {
   }
 
   std::string generate(llvm::CodeGenFileType type) {
-    llvm::SmallString<0> bytes;
-    llvm::raw_svector_ostream out(bytes);
-    llvm::legacy::PassManager generator;
-    ir::ensure(!machine_->addPassesToEmitFile(generator, out, nullptr, type),
+    ir::ensure(!machine_->addPassesToEmitFile(generator_, out_, nullptr, type),
                "LLVM cannot generate code for this host");
-    generator.run(module_);
-    return std::string(bytes);
+    generator_.run(module_);
+    return std::string(bytes_);
   }
 
  private:
@@ -178,11 +219,26 @@ class Compilation {
                                      reinterpret_cast<LLVMTargetMachineRef>(machine_.get()), options.get())));
   }
 
+  VectorUnit unit_;
   TargetMachines::Lease machine_;
   llvm::LLVMContext context_;
   llvm::Module module_;
   ir::Size scratch_bytes_;
+  llvm::SmallString<0> bytes_;
+  llvm::raw_svector_ostream out_{bytes_};
+  llvm::legacy::PassManager generator_;
 };
+
+// Lets `use` have the kernel's optimised module. After a failure, that may be half changed, and is leaked.
+void compile(const jit::kernel::Kernel& kernel, const std::string& name, VectorUnit unit,
+             FunctionRef<void(Compilation&)> use) {
+  survive_llvm(kernel.name, [&] {
+    auto* compilation = new Compilation(name, unit);
+    compilation->emit(kernel);
+    use(*compilation);
+    delete compilation;
+  });
+}
 
 }  // namespace
 
@@ -208,20 +264,26 @@ InstructionSet host_instructions() {
 }
 
 ObjectCode compile_kernel(const jit::kernel::Kernel& kernel, VectorUnit unit) {
-  Compilation compilation(kernel, ObjectCode::entry, unit);
-  return {compilation.generate(llvm::CodeGenFileType::ObjectFile), compilation.scratch_bytes()};
+  ObjectCode object;
+  compile(kernel, ObjectCode::entry, unit, [&](Compilation& compilation) {
+    object = {compilation.generate(llvm::CodeGenFileType::ObjectFile), compilation.scratch_bytes()};
+  });
+  return object;
 }
 
 std::string describe_compiler(VectorUnit unit) {
-  static const std::string& fixed = *new std::string(describe_llvm_and_host());
+  static const std::string& fixed = *new std::string(describe_host());
   return fmt::format("{}\n{} bytes, SLEEF {}\n", fixed, unit.bytes, math::sleef_variant(unit));
 }
 
 std::string list_kernel(const jit::kernel::Kernel& kernel, const std::string& name, VectorUnit unit,
                         jit::Listing listing) {
-  Compilation compilation(kernel, name, unit);
-  return listing == jit::Listing::code ? compilation.text()
-                                       : compilation.generate(llvm::CodeGenFileType::AssemblyFile);
+  std::string text;
+  compile(kernel, name, unit, [&](Compilation& compilation) {
+    text = listing == jit::Listing::code ? compilation.text()
+                                         : compilation.generate(llvm::CodeGenFileType::AssemblyFile);
+  });
+  return text;
 }
 
 }  // namespace weft::cpu

@@ -152,6 +152,25 @@ TEST_SUITE("processors") {
       CHECK(dump(tiles_and_loops()[0], Stage::assembly).find(processor.multiply_add) != std::string::npos);
     }
   }
+
+  TEST_CASE("vectors of five to seven wide elements compile for other processors") {
+    const Program program = Program::load(WEFT_TEST_DATA "/programs/six_doubles.weft");
+    const auto record = [&] {
+      Program::Named inputs = program.example_inputs();
+      for (auto& [name, input] : inputs) input = full(input.shape(), 2).to(input.dtype());
+      Tensors results{program(inputs).at("out1")};
+      for (const DType dtype : {f64, i64}) {
+        for (const int rows : {5, 6, 7}) {
+          const Tensor x = whole_numbers({rows, 17}, dtype);
+          const auto repeat_a_part = [&] { return broadcast_to(slice(sum(x * x, 1) * 3, 0, 2, 4), {8, 2}); };
+          results.push_back(cond(whole_numbers({1})[0] < 9, repeat_a_part, [&] { return zeros({8, 2}, dtype); }));
+        }
+      }
+      return results;
+    };
+    for (const Processor& processor : processors)
+      check_against_reference(CpuWrapper::make<OtherProcessor>(processor), record, Accuracy::value);
+  }
 }
 
 }  // namespace weft::testing
