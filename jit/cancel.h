@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <exception>
+#include <utility>
 
 namespace weft::jit {
 
@@ -14,6 +15,18 @@ inline constinit const CancelFlag never_cancelled{false};
 /// Says whether to give up what this thread evaluates. It is never null, and no read of it allocates.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local const CancelFlag* cancel_flag =
     &never_cancelled;
+
+/// While it lives, this thread's work goes on whatever is requested.
+class Uncancellable {
+ public:
+  Uncancellable() noexcept : outer_(std::exchange(cancel_flag, &never_cancelled)) {}
+  ~Uncancellable() { cancel_flag = outer_; }
+  Uncancellable(const Uncancellable&) = delete;
+  Uncancellable& operator=(const Uncancellable&) = delete;
+
+ private:
+  const CancelFlag* outer_;
+};
 
 /// Ends a cancelled run. It is no Error, so nothing on its way out takes it for a fault of the graph.
 struct Cancelled : std::exception {};

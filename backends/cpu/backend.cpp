@@ -1,6 +1,5 @@
 #include "backends/cpu/backend.h"
 
-#include <oneapi/dnnl/dnnl.h>
 #include <oneapi/tbb/version.h>
 
 #include <algorithm>
@@ -16,6 +15,7 @@
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/onednn/api.h"
 #include "backends/onednn/matmul.h"
 #include "ir/diagnostics.h"
 
@@ -26,6 +26,24 @@ namespace {
 constexpr std::int64_t copied_piece = 64 << 10;
 constexpr double copied_per_instruction = 8;
 
+// A thread that gets no scratch of its own waits for the one that was allocated first. So a lack of memory
+// never leaves a result half written, which may lie over its input.
+[[gnu::noinline]] void run_all_or_none(std::int64_t tiles, double cost, std::int64_t scratch_bytes,
+                                       FunctionRef<void(std::int64_t, std::int64_t, const Scratch&)> work) {
+  const Scratch first(scratch_bytes);
+  std::mutex first_mutex;
+  parallel_for(tiles, cost, [&](std::int64_t begin, std::int64_t end) {
+    std::unique_lock lock(first_mutex, std::try_to_lock);
+    std::optional<Scratch> own;
+    try {
+      if (!lock) own.emplace(scratch_bytes);
+    } catch (const LimitError&) {
+      lock.lock();
+    }
+    work(begin, end, own ? *own : first);
+  });
+}
+
 class CpuKernel final : public jit::CompiledKernel {
  public:
   explicit CpuKernel(MachineCode code) : code_(std::move(code)) {}
@@ -33,8 +51,7 @@ class CpuKernel final : public jit::CompiledKernel {
   [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
     FirstFailure first;
     const jit::CancelFlag* cancelled = jit::cancel_flag;  // The caller's, and not a worker's.
-    const auto work = [&](std::int64_t begin, std::int64_t end) {
-      const Scratch scratch(scratch_bytes(call.sizes));
+    const auto work = [&](std::int64_t begin, std::int64_t end, const Scratch& scratch) {
       jit::Failure failure;
       if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &failure,
                          cancelled))
@@ -44,7 +61,14 @@ class CpuKernel final : public jit::CompiledKernel {
       if (!first.failure || begin < first.tile)
         std::tie(first.tile, first.failure) = std::pair(begin, failure);
     };
-    parallel_for(call.tiles, static_cast<double>(call.tiles) * call.tile_cost, work);
+    const std::int64_t bytes = scratch_bytes(call.sizes);
+    const double cost = static_cast<double>(call.tiles) * call.tile_cost;
+    if (call.tiles > 1 && Scratch::is_allocated(bytes) && threads_for(cost) > 1) {
+      run_all_or_none(call.tiles, cost, bytes, work);
+    } else {
+      parallel_for(call.tiles, cost,
+                   [&](std::int64_t begin, std::int64_t end) { work(begin, end, Scratch(bytes)); });
+    }
     return first.failure;
   }
 
@@ -88,7 +112,7 @@ class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] Properties properties() const override {
-    const dnnl_version_t& onednn = *dnnl_version();
+    const dnnl_version_t& onednn = *onednn::api().version();
     return {{"processor", host_processor()},
             {"cores", std::to_string(core_count())},
             {"vector width", fmt::format("{} bits", 8 * unit_.bytes)},

@@ -15,19 +15,25 @@ class Scratch {
   /// Under a jit::Confinement, `bytes` is at most what that was asked to hold.
   explicit Scratch(std::int64_t bytes) : start_(jit::Confinement::scratch()) {  // NOLINT(*-member-init)
     if (start_ != nullptr) return;
-    if (bytes > std::ssize(on_stack_) || (bytes > 0 && jit::guarded_end() != jit::GuardedEnd::none))
-      allocated_ = jit::allocate_host(bytes);
+    if (is_allocated(bytes)) allocated_ = jit::allocate_host(bytes);
     start_ = allocated_.memory ? allocated_.memory.get() : on_stack_.data();
   }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() = default;
 
+  /// Whether so many bytes are allocated, which may fail, unless a jit::Confinement has them.
+  [[nodiscard]] static bool is_allocated(std::int64_t bytes) {
+    return bytes > stack_bytes || (bytes > 0 && jit::guarded_end() != jit::GuardedEnd::none);
+  }
+
   /// The first byte.
   [[nodiscard]] std::byte* get() const { return start_; }
 
  private:
-  alignas(64) std::array<std::byte, 32 << 10> on_stack_;
+  static constexpr std::int64_t stack_bytes = 32 << 10;
+
+  alignas(64) std::array<std::byte, stack_bytes> on_stack_;
   jit::Buffer allocated_;
   std::byte* start_;
 };

@@ -4,7 +4,6 @@
 
 #include "ir/diagnostics.h"
 #include "jit/cache/packed_forms.h"
-#include "jit/cancel.h"
 #include "jit/guard_pages.h"
 #include "jit/overloaded.h"
 #include "jit/stats.h"
@@ -69,7 +68,8 @@ Buffer Run::allocate_output(const PlanBuffer& output) {
   if (output.overwrites && input.owner == Buffer::Owner::handed_on) {
     input.packed->clear();
     input.owner = Buffer::Owner::weft;
-    return std::exchange(input, {});
+    intact_input_ = &input;
+    return input;
   }
   Buffer buffer = output.overwrites ? allocate(bytes) : grow(input, bytes, allocate);
   if (buffer.memory != input.memory) counters().copied_bytes += input.bytes;
@@ -113,6 +113,25 @@ std::int64_t Run::settle(const std::vector<Step>& steps) {
   return most;
 }
 
+// A step that lacks memory throws before it writes anything.
+template <class Write>
+void Run::overwrite_input(const Write& write) {
+  overwriting_.emplace();
+  write();
+  *std::exchange(intact_input_, nullptr) = {};
+}
+
+bool Run::is_in_intact_input(const Place& place) const {
+  return intact_input_ != nullptr && buffers_[place.memory].buffer == intact_input_->memory.get();
+}
+
+bool Run::writes_intact_input(const Launch& launch) const {
+  for (std::size_t i = 0; intact_input_ != nullptr && i < launch.arguments.size(); ++i) {
+    if (launch.written[i] && is_in_intact_input(launch.arguments[i])) return true;
+  }
+  return false;
+}
+
 void Run::run(const std::vector<Step>& steps) {
   for (const Step& step : steps) std::visit([&](const auto& action) { run(action); }, step.action);
 }
@@ -128,13 +147,16 @@ void Run::run(const Launch& launch) {
 void Run::run(const LibraryCall& call) {
   gather(call);
   counters().library_calls.fetch_add(1, std::memory_order_relaxed);
-  call.op->run(std::span(tensors_).first(tensors_.size() - 1), tensors_.back());
+  const auto write = [&] { call.op->run(std::span(tensors_).first(tensors_.size() - 1), tensors_.back()); };
+  is_in_intact_input(call.tensors.back().first) ? overwrite_input(write) : write();
 }
 
 void Run::run(const CopyTensor& copy) {
   const Address to = address(copy.to);
   const Address from = address(copy.from);
-  if (to != from) compiled_.target.copy(to, from, value(copy.elements) * element_bytes(copy.to));
+  if (to == from) return;
+  const auto write = [&] { compiled_.target.copy(to, from, value(copy.elements) * element_bytes(copy.to)); };
+  is_in_intact_input(copy.to) ? overwrite_input(write) : write();
 }
 
 void Run::run(const Repeat& repeat) {
@@ -155,7 +177,9 @@ void Run::run_kernel(const Launch& launch) {
   };
   const double tile_cost = tiles == 1 ? 0 : static_cast<double>(value(launch.tile_cost));
   const KernelCall call{arguments_, numbers_, tiles, tile_cost, bytes_from, record_.get(), launch.first_site};
-  const auto failure = compiled_.code[launch.kernel]->run(call);
+  std::optional<Failure> failure;
+  const auto write = [&] { failure = compiled_.code[launch.kernel]->run(call); };
+  writes_intact_input(launch) ? overwrite_input(write) : write();
   throw_if_cancelled();  // The kernel may have left a loop early, and then even its failure means nothing.
   if (failure) raise(*failure);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "jit/cancel.h"
 #include "jit/plan/plan.h"
 
 namespace weft::jit {
@@ -12,6 +13,10 @@ struct CompiledPlan {
 };
 
 /// A plan's steps on one set of buffers. All memory is allocated first, so a step allocates nothing.
+///
+/// An input that a result lies in stays the caller's until a step has changed it, so that a run which ends
+/// sooner can be repeated. From that step on the run cannot be cancelled. All loops have ended by then, since
+/// the update is the graph's only result.
 class Run {
  public:
   /// Allocates the arena, and `outputs` if there are none. The arguments but `slots` outlive it.
@@ -54,6 +59,8 @@ class Run {
   void run(const Branch& branch);
 
   void run_kernel(const Launch& launch);
+  template <class Write>
+  void overwrite_input(const Write& write);
   void check_record() const;
   [[noreturn]] void raise(const Failure& failure) const;
   bool find_or_pack(const Launch& launch);  // Whether it had to pack.
@@ -62,6 +69,8 @@ class Run {
   void gather(const LibraryCall& call);
 
   [[nodiscard]] bool packs_constant(const Launch& launch) const;
+  [[nodiscard]] bool is_in_intact_input(const Place& place) const;
+  [[nodiscard]] bool writes_intact_input(const Launch& launch) const;
   [[nodiscard]] bool holds(const Test& test) const;
   [[nodiscard]] std::int64_t bytes_of(const ir::Type& type) const;
   [[nodiscard]] PackedForms* packed_forms(const Place& place) const;
@@ -76,6 +85,8 @@ class Run {
   detail::SmallVector<Address, 32> buffers_;
   std::map<int, Buffer> packed_;  // By buffer. An input may decline to keep one.
   bool is_settled_ = false;
+  Buffer* intact_input_ = nullptr;  // The one that a result lies in, until it is written.
+  std::optional<Uncancellable> overwriting_;
   // Reused from step to step.
   detail::SmallVector<Address, 16> arguments_;
   detail::SmallVector<std::int64_t, 32> numbers_;

@@ -7,6 +7,7 @@
 
 #include "ir/diagnostics.h"
 #include "jit/cache/miss.h"
+#include "jit/cancel.h"
 #include "jit/specialize.h"
 #include "jit/watch/oracle.h"
 #include "jit/watch/profile.h"
@@ -105,6 +106,8 @@ Buffers run_watched(Backend& backend, const Executable& executable, FunctionRef<
   const ir::Graph graph = recorded();
   Evaluation evaluation{backend, graph, preserve_on_host(backend, inputs), {}};
   Buffers outputs = run();
+  std::optional<Uncancellable> overwritten;  // The outputs are all that is left of such an input.
+  if (std::ranges::any_of(inputs, [](const Buffer& input) { return !input.memory; })) overwritten.emplace();
   for (const Buffer& output : outputs) evaluation.outputs.push_back(backend.download(output));
   if (compares) evaluation.check_against_interpreter(executable, slots);
   if (wanted.nan) evaluation.check_for_nan();

@@ -73,6 +73,47 @@ TEST_SUITE("cancelling") {
     expect(chain, {2});
   }
 
+  TEST_CASE("an update in place that is cancelled before it writes loses nothing") {
+    // The loop counts up to a bound that takes it a good part of a second.
+    const auto count = [](const Tensor& start) {
+      return while_loop([](const Tensor& x) { return x < 3e8; }, [](const Tensor& x) { return x + 1; },
+                        start);
+    };
+    const auto update = jit([&](const Tensor& table, const Tensor& start) {
+      return scatter_add(table, 0, tensor({3}), reshape(count(start), {1}));
+    });
+    const Tensor table = update(tensor(std::vector<double>(4096, 1)), tensor(0.0));
+    expect_cancelled(table, 1);
+    eval(table);
+    CHECK(stats().copied_bytes == 0);
+    expect(sum(table), {4096 + 3e8});
+  }
+
+  TEST_CASE("updates stay in place, and are applied once, whenever the request comes") {
+    const Tensor places = tensor(std::vector<int>(1 << 20, 5));
+    Tensor table = tensor(std::vector<std::int64_t>(4096));
+    reset_stats();
+    std::int64_t updates = 0;
+    for (int round = 0; round < 20; ++round) {
+      std::stop_source stop;
+      const Cancellable cancellable(stop.get_token());
+      const std::jthread canceller([&, launches = stats().launches] {
+        while (stats().launches == launches) std::this_thread::yield();
+        stop.request_stop();
+      });
+      const auto update_for_ever = [&] {
+        for (; true; eval(table)) {
+          table = scatter_add(table, 0, places, ones({1 << 20}, i64));
+          ++updates;
+        }
+      };
+      CHECK_THROWS_AS(update_for_ever(), CancelledError);
+      std::jthread([&] { eval(table); }).join();
+    }
+    CHECK(stats().copied_bytes == 0);
+    CHECK(table.to_vector<std::int64_t>()[5] == updates << 20);
+  }
+
   TEST_CASE("a bound call leaves its state as it was") {
     std::array<float, 1> state{-1};
     RealTimeCall call =

@@ -97,7 +97,24 @@ TEST_SUITE("memory") {
     const std::string header = R"({"x":{"dtype":"U8","shape":[99000000],"data_offsets":[0,99000000]}})";
     std::filesystem::resize_file(safetensors.with_bytes(length_of_header(header.size()) + header),
                                  8 + header.size() + 99'000'000);
-    expect_blame<LimitError>([&] { load_all(safetensors.file); }, "load_all", "cannot map");
+    expect_blame<LimitError>([&] { load_all(safetensors.file); }, "load_all", "cannot allocate");
+    expect_blame<LimitError>([&] { load_all(safetensors.file, Loading::map); }, "load_all", "cannot map");
+  }
+
+  TEST_CASE("an update in place that runs out of memory half way loses nothing") {
+    // The weights are packed by a step of the plan, when the table has been handed on already.
+    const Tensor weights = tensor(std::vector<float>(1024 * 1024, 1), {1024, 1024});
+    const Tensor rows = tensor(std::vector<float>(8 * 1024, 1), {8, 1024});
+    const Tensor table = update_slice(tensor(std::vector<float>(12 * 1024, 2), {12, 1024}), 0, tensor(1),
+                                      matmul(rows, weights));
+    const std::int64_t limit = memory_limit();
+    set_memory_limit(0);
+    CHECK_THROWS_AS(eval(table), LimitError);
+    set_memory_limit(limit);
+    reset_stats();
+    eval(table);
+    expect(sum(table), {8 * 1024 * 1024 + 4 * 1024 * 2});
+    CHECK(stats().copied_bytes == 0);
   }
 
   TEST_CASE("loops nest as deep as the limit") { expect(nested_loops(zeros({}), 64), {1}); }
