@@ -87,7 +87,7 @@ class Matmul final : public jit::LibraryOp {
     take_batch_as_rows(axes, left, product);
     // The library takes the longest axis, and the host walks the others.
     std::ranges::sort(axes, std::greater(), &BatchAxis::extent);
-    if (axes.empty()) axes.push_back({1, {0, 0, elements}});  // CLBlast refuses a result with no stride.
+    if (axes.empty()) axes.push_back({1, {0, 0, elements}});
     const BatchAxis& batch = axes.front();
     const std::int64_t calls = elements / (product.rows * product.columns * batch.extent);
     for (std::int64_t call = 0; call < calls; ++call) {

@@ -17,7 +17,19 @@ class ClBlast final : public Blas {
 
  private:
   template <class Real>
-  void run(const Gemm& gemm, GemmStridedBatched<Real>* function) {
+  struct Functions {
+    GemmSingle<Real>* one;
+    GemmBatched<Real>* many;
+  };
+
+  template <class Real>
+  [[nodiscard]] Functions<Real> find(const std::string& name) const {
+    return {library_.function<GemmSingle<Real>>(name.c_str()),
+            library_.function<GemmBatched<Real>>((name + "Batched").c_str())};
+  }
+
+  template <class Real>
+  void run(const Gemm& gemm, Functions<Real> functions) {
     const auto& [dtype, rows, columns, depth, batch, a, b, c] = gemm;
     const auto first = [](const Gemm::Matrices& x) { return x.first.offset / std::int64_t{sizeof(Real)}; };
     const auto form = [](const Gemm::Matrices& x) { return x.transposed ? as_transposed : as_stored; };
@@ -30,19 +42,32 @@ class ClBlast final : public Blas {
     check_reach(a, rows, depth);
     check_reach(b, depth, columns);
     check_reach(c, rows, columns);
-    check(
-        function(column_major, form(a), form(b), rows, columns, depth, 1, to_buffer(a.first.buffer), first(a),
-                 a.leading, a.batch_stride, to_buffer(b.first.buffer), first(b), b.leading, b.batch_stride, 0,
-                 to_buffer(c.first.buffer), first(c), c.leading, c.batch_stride, batch, &queue_, nullptr),
-        "CLBlast's gemm");
+    // The batched form waits for the queue while it uploads the offsets.
+    if (batch == 1) {
+      return check(
+          functions.one(column_major, form(a), form(b), rows, columns, depth, 1, to_buffer(a.first.buffer),
+                        first(a), a.leading, to_buffer(b.first.buffer), first(b), b.leading, 0,
+                        to_buffer(c.first.buffer), first(c), c.leading, &queue_, nullptr),
+          "CLBlast's gemm");
+    }
+    const auto offsets = [&](const Gemm::Matrices& x) {
+      std::vector<std::size_t> all(gemm.batch);
+      for (std::int64_t i = 0; i < gemm.batch; ++i) all[i] = first(x) + i * x.batch_stride;
+      return all;
+    };
+    const std::vector<Real> alphas(batch, 1);
+    const std::vector<Real> betas(batch, 0);
+    check(functions.many(column_major, form(a), form(b), rows, columns, depth, alphas.data(),
+                         to_buffer(a.first.buffer), offsets(a).data(), a.leading, to_buffer(b.first.buffer),
+                         offsets(b).data(), b.leading, betas.data(), to_buffer(c.first.buffer),
+                         offsets(c).data(), c.leading, batch, &queue_, nullptr),
+          "CLBlast's batched gemm");
   }
 
   cl_command_queue queue_;
-  SharedLibrary library_{"CLBlast", {"libclblast.so.1"}};
-  GemmStridedBatched<float>* single_ =
-      library_.function<GemmStridedBatched<float>>("CLBlastSgemmStridedBatched");
-  GemmStridedBatched<double>* double_ =
-      library_.function<GemmStridedBatched<double>>("CLBlastDgemmStridedBatched");
+  jit::SharedLibrary library_{"CLBlast", {"libclblast.so.1"}};
+  Functions<float> single_ = find<float>("CLBlastSgemm");
+  Functions<double> double_ = find<double>("CLBlastDgemm");
 };
 
 }  // namespace

@@ -8,10 +8,12 @@
 namespace weft::gpu::opencl {
 
 using testing::WithoutEnums;
-static_assert(std::is_same_v<WithoutEnums<unsigned, decltype(CLBlastSgemmStridedBatched)>::type,
-                             GemmStridedBatched<float>>);
-static_assert(std::is_same_v<WithoutEnums<unsigned, decltype(CLBlastDgemmStridedBatched)>::type,
-                             GemmStridedBatched<double>>);
+static_assert(std::is_same_v<WithoutEnums<unsigned, decltype(CLBlastSgemm)>::type, GemmSingle<float>>);
+static_assert(std::is_same_v<WithoutEnums<unsigned, decltype(CLBlastDgemm)>::type, GemmSingle<double>>);
+static_assert(
+    std::is_same_v<WithoutEnums<unsigned, decltype(CLBlastSgemmBatched)>::type, GemmBatched<float>>);
+static_assert(
+    std::is_same_v<WithoutEnums<unsigned, decltype(CLBlastDgemmBatched)>::type, GemmBatched<double>>);
 static_assert(column_major == CLBlastLayoutColMajor && as_stored == CLBlastTransposeNo &&
               as_transposed == CLBlastTransposeYes);
 
