@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -86,7 +87,8 @@ class Parser {
   static CLI::Option* add_arrays(CLI::App& app, const std::string& option, const std::string& help,
                                  std::optional<std::filesystem::path>& file) {
     return add_text(app, option, "FILE", help, [option, &file](const std::filesystem::path& path) {
-      if (path.extension() != ".npz" && path.extension() != ".safetensors")
+      if (const std::filesystem::path extension = path.extension();
+          strcasecmp(extension.c_str(), ".npz") != 0 && strcasecmp(extension.c_str(), ".safetensors") != 0)
         throw CLI::ValidationError(option,
                                    fmt::format("'{}' must end in .npz or .safetensors", path.string()));
       file = path;

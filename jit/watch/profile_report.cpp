@@ -1,6 +1,7 @@
 #include "jit/watch/profile_report.h"
 
 #include <fmt/format.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -121,7 +122,8 @@ std::string chrome_trace(const Profile::Data& data) {
 
 void profile_until_exit(std::string_view request) {
   if (request.empty()) return;
-  if (request != "table" && !request.ends_with(".json"))
+  const std::string extension(request.substr(std::min(request.rfind('.'), request.size())));
+  if (request != "table" && strcasecmp(extension.c_str(), ".json") != 0)
     ir::fail<ValueError>(R"(WEFT_PROFILE must be "table", the name of a .json file, or empty, not "{}")",
                          request);
   ExitReport::arrange(request == "table" ? "" : request);

@@ -23,11 +23,12 @@ NamedTensors read_npz(InputFile& file);
 /// Writes one.
 void write_npz(const std::filesystem::path& path, const NamedTensors& tensors, Compression compression);
 
-/// Maps a .safetensors file.
-NamedTensors read_safetensors(InputFile& file);
+/// Reads or maps a .safetensors file.
+NamedTensors read_safetensors(InputFile& file, Loading loading);
 /// Writes one.
-void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors);
-/// Maps the .safetensors files in `folder` that a JSON `index` names, and gives the tensors that it lists.
-NamedTensors read_shards(InputFile& index, const std::filesystem::path& folder);
+void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                       const Metadata& metadata);
+/// Loads the .safetensors files in `folder` that a JSON `index` names, and gives the tensors that it lists.
+NamedTensors read_shards(InputFile& index, const std::filesystem::path& folder, Loading loading);
 
 }  // namespace weft::lazy

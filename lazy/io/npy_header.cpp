@@ -166,6 +166,7 @@ std::string format_npy_header(const ir::Type& type) {
   if (found == npy_types.end()) {
     ir::fail<TypeError>(".npy has no type for {}; convert it with to(f32)", ir::describe(type));
   }
+  check_savable(type);
   std::string sizes;
   for (const ir::Size& size : type.shape)
     sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size.value());

@@ -1,6 +1,6 @@
 // A .npz file is a zip archive with a .npy file for each name.
+#include <strings.h>
 #include <weft/tree.h>
-#include <zip.h>
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,9 @@
 #include "ir/diagnostics.h"
 #include "ir/text/names.h"
 #include "lazy/io/formats.h"
+#include "lazy/io/libzip.h"
 #include "lazy/io/npy_header.h"
+#include "lazy/io/stored.h"
 #include "lazy/record.h"
 
 namespace weft::lazy {
@@ -25,25 +27,23 @@ constexpr std::string_view empty_archive = "PK\5\6\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0
 constexpr zip_uint16_t fixed_date = (1 << 5) | 1;
 constexpr zip_uint32_t deflate_level = 6;  // zlib's default. That of libzip, 9, can take many times as long.
 
-// What the members may expand to in all: so many bytes, or so many times the file's size if that is more.
-constexpr std::uint64_t always_allowed_bytes = std::uint64_t{1} << 30;
-constexpr std::uint64_t allowed_expansion = 100;
+constexpr std::int64_t most_expansion = 1032;  // Deflate spends at least two bits on 258 bytes.
 
 template <auto release>
 struct Release {
-  void operator()(auto* handle) const noexcept { release(handle); }
+  void operator()(auto* handle) const noexcept { (zip().*release)(handle); }
 };
-using Archive = std::unique_ptr<zip_t, Release<zip_discard>>;
-using ZipSource = std::unique_ptr<zip_source_t, Release<zip_source_free>>;
+using Archive = std::unique_ptr<zip_t, Release<&Libzip::discard>>;
+using ZipSource = std::unique_ptr<zip_source_t, Release<&Libzip::source_free>>;
 
 // Where libzip reports a failure that has no archive yet.
 struct ZipError {
-  explicit ZipError(int code = ZIP_ER_OK) { zip_error_init_with_code(&error, code); }
-  ~ZipError() { zip_error_fini(&error); }
+  explicit ZipError(int code = ZIP_ER_OK) { zip().error_init_with_code(&error, code); }
+  ~ZipError() { zip().error_fini(&error); }
   ZipError(const ZipError&) = delete;
   ZipError& operator=(const ZipError&) = delete;
 
-  [[nodiscard]] std::string text() { return zip_error_strerror(&error); }
+  [[nodiscard]] std::string text() { return zip().error_strerror(&error); }
 
   zip_error_t error{};
 };
@@ -56,8 +56,8 @@ class Member final : public Input {
     // Other methods have no bound on the time that a byte may take.
     if (entry.comp_method != ZIP_CM_STORE && entry.comp_method != ZIP_CM_DEFLATE)
       fail(fmt::format("it is neither stored nor deflated, but compressed by method {}", entry.comp_method));
-    stream_.reset(zip_fopen_index(&archive, entry.index, 0));
-    if (!stream_) fail(zip_strerror(&archive));
+    stream_.reset(zip().fopen_index(&archive, entry.index, 0));
+    if (!stream_) fail(zip().strerror(&archive));
     set_size(static_cast<std::int64_t>(entry.size));
   }
 
@@ -80,22 +80,22 @@ class Member final : public Input {
 
   std::int64_t read_some(char* destination, std::int64_t bytes) {
     constexpr std::int64_t most_at_once = 1 << 30;  // zlib counts in 32 bits.
-    const zip_int64_t count = zip_fread(stream_.get(), destination, std::min(bytes, most_at_once));
-    if (count < 0) fail(fmt::format("it is damaged: {}", zip_file_strerror(stream_.get())));
+    const zip_int64_t count = zip().fread(stream_.get(), destination, std::min(bytes, most_at_once));
+    if (count < 0) fail(fmt::format("it is damaged: {}", zip().file_strerror(stream_.get())));
     return count;
   }
 
   std::string name_;
-  std::unique_ptr<zip_file_t, Release<zip_fclose>> stream_;
+  std::unique_ptr<zip_file_t, Release<&Libzip::fclose>> stream_;
 };
 
 Archive open_archive(InputFile& file) {
   ZipError error;
   Stream stream = file.release();
-  ZipSource source(zip_source_filep_create(stream.get(), 0, -1, &error.error));
+  ZipSource source(zip().source_filep_create(stream.get(), 0, -1, &error.error));
   if (!source) file.fail(error.text());
   std::ignore = stream.release();  // The source closes it.
-  Archive archive(zip_open_from_source(source.get(), ZIP_RDONLY, &error.error));
+  Archive archive(zip().open_from_source(source.get(), ZIP_RDONLY, &error.error));
   if (!archive) file.fail("it is a zip archive that is damaged or truncated: " + error.text());
   std::ignore = source.release();  // The archive frees it.
   return archive;
@@ -103,18 +103,22 @@ Archive open_archive(InputFile& file) {
 
 // All are checked before any is read. The sum also catches members that share their bytes.
 std::vector<zip_stat_t> list_members(zip_t& archive, const InputFile& file) {
-  const std::uint64_t limit = std::max(always_allowed_bytes, allowed_expansion * file.left());
+  const std::uint64_t limit = std::min(most_loaded_bytes(), most_expansion * file.left());
   std::uint64_t room = limit;
-  std::vector<zip_stat_t> entries(zip_get_num_entries(&archive, 0));
+  std::vector<zip_stat_t> entries(zip().get_num_entries(&archive, 0));
   for (std::size_t i = 0; i < entries.size(); ++i) {
     zip_stat_t& entry = entries[i];
-    if (zip_stat_index(&archive, i, ZIP_FL_ENC_RAW, &entry) != 0) file.fail(zip_strerror(&archive));
-    if (!std::string_view(entry.name).ends_with(member_suffix))
+    if (zip().stat_index(&archive, i, ZIP_FL_ENC_RAW, &entry) != 0) file.fail(zip().strerror(&archive));
+    const std::string_view name = entry.name;
+    if (name.size() < member_suffix.size() ||
+        strcasecmp(&name[name.size() - member_suffix.size()], ".npy") != 0)
       file.fail(fmt::format("it is a zip archive, but no .npz: its member {} is not a .npy file",
                             ir::quote(entry.name)));
     if (entry.size > room)
-      ir::fail<LimitError>("{} has {} bytes, and would expand to more than the limit of {}", file.name(),
-                           file.left(), limit);
+      ir::fail<LimitError>(
+          "{} has {} bytes, and would expand to more than {}, which is all that {}", file.name(), file.left(),
+          limit,
+          std::cmp_less(limit, most_loaded_bytes()) ? "deflate can put in them" : "the memory limit allows");
     room -= entry.size;
   }
   return entries;
@@ -134,20 +138,20 @@ void add_member(zip_t& archive, PendingMember& member, Compression compression, 
   const std::array fragments{fragment(member.header.data(), member.header.size()),
                              fragment(member.elements.memory.get(), member.elements.bytes)};
   ZipSource source(
-      zip_source_buffer_fragment(&archive, fragments.data(), member.elements.bytes > 0 ? 2 : 1, 0));
-  if (!source) file.fail(zip_strerror(&archive));
+      zip().source_buffer_fragment(&archive, fragments.data(), member.elements.bytes > 0 ? 2 : 1, 0));
+  if (!source) file.fail(zip().strerror(&archive));
   const std::string name = member.name + std::string(member_suffix);
-  const zip_int64_t index = zip_file_add(&archive, name.c_str(), source.get(), ZIP_FL_ENC_UTF_8);
-  if (index < 0 && zip_error_code_zip(zip_get_error(&archive)) == ZIP_ER_INVAL)
+  const zip_int64_t index = zip().file_add(&archive, name.c_str(), source.get(), ZIP_FL_ENC_UTF_8);
+  if (index < 0 && zip().error_code_zip(zip().get_error(&archive)) == ZIP_ER_INVAL)
     ir::fail<ValueError>("the name {} is not printable UTF-8", ir::quote(member.name));
-  if (index < 0) file.fail(zip_strerror(&archive));
+  if (index < 0) file.fail(zip().strerror(&archive));
   std::ignore = source.release();  // The archive frees it.
 
   const bool deflates = compression == Compression::deflate;
-  if (zip_set_file_compression(&archive, index, deflates ? ZIP_CM_DEFLATE : ZIP_CM_STORE,
-                               deflates ? deflate_level : 0) != 0 ||
-      zip_file_set_dostime(&archive, index, 0, fixed_date, 0) != 0)
-    file.fail(zip_strerror(&archive));
+  if (zip().set_file_compression(&archive, index, deflates ? ZIP_CM_DEFLATE : ZIP_CM_STORE,
+                                 deflates ? deflate_level : 0) != 0 ||
+      zip().file_set_dostime(&archive, index, 0, fixed_date, 0) != 0)
+    file.fail(zip().strerror(&archive));
 }
 
 }  // namespace
@@ -186,7 +190,7 @@ void write_npz(const std::filesystem::path& path, const NamedTensors& tensors, C
     return file.commit();
   }
   int code = ZIP_ER_OK;
-  Archive archive(zip_open(file.draft().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code));
+  Archive archive(zip().open(file.draft().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code));
   if (!archive) file.fail(ZipError(code).text());
   for (PendingMember& member : members) {
     const Tensor& tensor = tensors.at(member.name);
@@ -194,7 +198,7 @@ void write_npz(const std::filesystem::path& path, const NamedTensors& tensors, C
     member.elements.bytes = type_of(tensor).bytes().value();
     add_member(*archive, member, compression, file);
   }
-  if (zip_close(archive.get()) != 0) file.fail(zip_strerror(archive.get()));
+  if (zip().close(archive.get()) != 0) file.fail(zip().strerror(archive.get()));
   std::ignore = archive.release();  // Closing has freed it.
   file.commit();
 }

@@ -34,25 +34,35 @@ jit::Buffer elements_of(const SafetensorsEntry& entry, const std::shared_ptr<std
   return copy;
 }
 
+jit::Buffer read_elements(const SafetensorsEntry& entry, Input& file) {
+  jit::Buffer host = jit::allocate_host(entry.type.bytes().constant());
+  file.read(host.memory.get(), host.bytes, "the data");
+  if (entry.type.dtype == bool_) normalize_bools({host.memory.get(), static_cast<std::size_t>(host.bytes)});
+  return host;
+}
+
 }  // namespace
 
-NamedTensors read_safetensors(InputFile& file) {
-  const std::vector<SafetensorsEntry> entries = read_safetensors_header(file);
-  const std::shared_ptr<std::byte> data = file.map_rest();
+NamedTensors read_safetensors(InputFile& file, Loading loading) {
+  const std::vector<SafetensorsEntry> entries = read_safetensors_header(file).entries;
+  if (loading == Loading::copy) require_room_for_copy(file.left(), file);
+  const std::shared_ptr<std::byte> mapped = loading == Loading::map ? file.map_rest() : nullptr;
 
   NamedTensors tensors;
   for (const SafetensorsEntry& entry : entries) {
-    tensors.emplace(entry.name, from_host(elements_of(entry, data), entry.type));
+    tensors.emplace(entry.name,
+                    from_host(mapped ? elements_of(entry, mapped) : read_elements(entry, file), entry.type));
   }
   return tensors;
 }
 
-void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+void write_safetensors(const std::filesystem::path& path, const NamedTensors& tensors,
+                       const Metadata& metadata) {
   std::vector<SafetensorsEntry> entries;
   entries.reserve(tensors.size());
   for (const auto& [name, tensor] : tensors) entries.push_back({name, type_of(tensor)});
   lay_out(entries);
-  const std::string header = format_safetensors_header(entries);
+  const std::string header = format_safetensors_header(entries, metadata);
   eval(tensors);  // Together, so that what they share is computed once.
 
   OutputFile file(path);

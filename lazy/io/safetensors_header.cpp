@@ -47,9 +47,11 @@ const TypeCode* find_code(DType dtype) { return std::ranges::find(type_codes, dt
                         from_little_endian(start), longest_json));
 }
 
-void check_metadata(const Json& metadata, const InputFile& file) {
-  if (metadata.is_null() || (metadata.is_object() && std::ranges::all_of(metadata, &Json::is_string))) return;
-  file.fail(fmt::format("its {} is not a map of strings", metadata_key));
+Metadata parse_metadata(const Json& metadata, const InputFile& file) {
+  if (metadata.is_null()) return {};
+  if (!metadata.is_object() || !std::ranges::all_of(metadata, &Json::is_string))
+    file.fail(fmt::format("its {} is not a map of strings", metadata_key));
+  return metadata.get<Metadata>();
 }
 
 // Parses {"dtype": "F32", "shape": [2, 3], "data_offsets": [0, 24]}.
@@ -122,35 +124,45 @@ void check_tiling(const std::vector<SafetensorsEntry>& entries, const InputFile&
   if (file.left() > end) file.fail(fmt::format("it has {} bytes after its last tensor", file.left() - end));
 }
 
-std::string format_name(const std::string& name) {
-  if (name == metadata_key) ir::fail<ValueError>(".safetensors reserves the name {}", in_quotes(name));
+std::string format_text(const std::string& text, std::string_view role) {
   try {
-    return Json(name).dump();
+    return Json(text).dump();
   } catch (const Json::type_error&) {
-    ir::fail<ValueError>("the name {} is not valid UTF-8, which .safetensors requires", in_quotes(name));
+    ir::fail<ValueError>("the {} {} is not valid UTF-8, which .safetensors requires", role, in_quotes(text));
   }
 }
 
+std::string format_metadata(const Metadata& metadata) {
+  std::vector<std::string> members;
+  for (const auto& [key, value] : metadata)
+    members.push_back(format_text(key, "metadata") + ':' + format_text(value, "metadata"));
+  return fmt::format(R"("{}":{{{}}})", metadata_key, fmt::join(members, ","));
+}
+
 std::string format_entry(const SafetensorsEntry& entry) {
+  if (entry.name == metadata_key)
+    ir::fail<ValueError>(".safetensors reserves the name {}", in_quotes(entry.name));
+  check_savable(entry.type);
   std::vector<std::int64_t> sizes(entry.type.shape.size());
   std::ranges::transform(entry.type.shape, sizes.begin(), &ir::Size::value);
-  return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", format_name(entry.name),
-                     find_code(entry.type.dtype)->code, fmt::join(sizes, ","), entry.offset,
-                     entry.offset + entry.type.bytes().value());
+  return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
+                     format_text(entry.name, "name"), find_code(entry.type.dtype)->code,
+                     fmt::join(sizes, ","), entry.offset, entry.offset + entry.type.bytes().value());
 }
 
 }  // namespace
 
-std::vector<SafetensorsEntry> read_safetensors_header(InputFile& file) {
+SafetensorsHeader read_safetensors_header(InputFile& file) {
   const std::string start = file.read(length_bytes, "the header's length");
   const std::uint64_t length = from_little_endian(start);
   if (length > longest_json) refuse_length(start, file);
   const Json header = read_json_object(file, static_cast<std::int64_t>(length), "header");
 
   std::vector<SafetensorsEntry> entries;
+  Metadata metadata;
   for (const auto& [name, fields] : header.get_ref<const Json::object_t&>()) {
     if (name == metadata_key) {
-      check_metadata(fields, file);
+      metadata = parse_metadata(fields, file);
     } else {
       entries.push_back(EntryParser(name, fields, file).parse());
     }
@@ -160,7 +172,7 @@ std::vector<SafetensorsEntry> read_safetensors_header(InputFile& file) {
     return std::pair{entry.offset, entry.type.bytes().constant()};
   });
   check_tiling(entries, file);
-  return entries;
+  return {std::move(entries), std::move(metadata)};
 }
 
 void lay_out(std::vector<SafetensorsEntry>& entries) {
@@ -173,13 +185,15 @@ void lay_out(std::vector<SafetensorsEntry>& entries) {
   }
 }
 
-std::string format_safetensors_header(const std::vector<SafetensorsEntry>& entries) {
-  std::int64_t values = 1;
+std::string format_safetensors_header(const std::vector<SafetensorsEntry>& entries,
+                                      const Metadata& metadata) {
+  std::int64_t values = 1 + (metadata.empty() ? 0 : 1 + std::ssize(metadata));
   for (const SafetensorsEntry& entry : entries) values += values_per_entry + entry.type.rank();
   if (values > most_json_values)
     ir::fail<LimitError>("the header would hold {} values, but the limit is {}", values, most_json_values);
   std::vector<std::string> members(entries.size());
   std::ranges::transform(entries, members.begin(), format_entry);
+  if (!metadata.empty()) members.insert(members.begin(), format_metadata(metadata));
   std::string text = fmt::format("{{{}}}", fmt::join(members, ","));
   text.append((alignment - text.size() % alignment) % alignment, ' ');
   if (text.size() > longest_json) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/files.h>
+
 #include <string>
 #include <vector>
 
@@ -15,14 +17,19 @@ struct SafetensorsEntry {
   std::int64_t offset = 0;  ///< In bytes, from the end of the header.
 };
 
-/// Reads the header, leaving `file` at the data. The entries come in the order of their data, and are
-/// known to cover the rest of the file exactly.
-std::vector<SafetensorsEntry> read_safetensors_header(InputFile& file);
+/// All that it says.
+struct SafetensorsHeader {
+  std::vector<SafetensorsEntry> entries;  ///< In the order of their data, which they cover exactly.
+  Metadata metadata;
+};
+
+/// Reads the header, leaving `file` at the data.
+SafetensorsHeader read_safetensors_header(InputFile& file);
 
 /// Orders the entries and sets their offsets, so that there are no gaps and every element is aligned.
 void lay_out(std::vector<SafetensorsEntry>& entries);
 
-/// All that goes before the data. A name that the format cannot hold is a ValueError.
-std::string format_safetensors_header(const std::vector<SafetensorsEntry>& entries);
+/// All that goes before the data. A name or a text that the format cannot hold is a ValueError.
+std::string format_safetensors_header(const std::vector<SafetensorsEntry>& entries, const Metadata& metadata);
 
 }  // namespace weft::lazy

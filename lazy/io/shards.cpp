@@ -5,6 +5,7 @@
 #include "ir/diagnostics.h"
 #include "lazy/io/formats.h"
 #include "lazy/io/json.h"
+#include "lazy/io/stored.h"
 
 namespace weft::lazy {
 namespace {
@@ -39,11 +40,17 @@ Shards read_index(InputFile& file) {
 
 }  // namespace
 
-NamedTensors read_shards(InputFile& index, const std::filesystem::path& folder) {
+NamedTensors read_shards(InputFile& index, const std::filesystem::path& folder, Loading loading) {
+  const Shards shards = read_index(index);
+  if (loading == Loading::copy) {
+    std::int64_t bytes = 0;
+    for (const auto& [shard, names] : shards) bytes += InputFile(folder / shard).left();
+    require_room_for_copy(bytes, index);
+  }
   NamedTensors tensors;
-  for (const auto& [shard, names] : read_index(index)) {
+  for (const auto& [shard, names] : shards) {
     InputFile file(folder / shard);
-    NamedTensors stored = read_safetensors(file);
+    NamedTensors stored = read_safetensors(file, loading);
     for (const std::string& name : names) {
       if (!stored.contains(name))
         file.fail(fmt::format("it lacks {}, which the index places there", in_quotes(name)));

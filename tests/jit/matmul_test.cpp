@@ -127,7 +127,7 @@ TEST_CASE("mapped weights leave memory once they are packed, and can still be re
   save(scratch.file, {{"w", original}});
   const Tensor x = whole_numbers({3, 2048});
   const std::vector<double> product = matmul(x, original).to_vector<double>();
-  const Tensor w = load_all(scratch.file).at("w");
+  const Tensor w = load_all(scratch.file, Loading::map).at("w");
   CHECK(std::ranges::equal(w.data<float>(), original.data<float>()));
   const std::int64_t before = resident_file_bytes();
   expect(matmul(x, w), product);

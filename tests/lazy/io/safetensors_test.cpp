@@ -117,13 +117,28 @@ TEST_SUITE("safetensors") {
     expect(load_all(with_members(spelled, "\xff")).at("x"), {-1});
   }
 
+  TEST_CASE_FIXTURE(SafetensorsScratch, "metadata is read, and written as the library writes it") {
+    const fs::path stored = stored_safetensors("metadata");
+    CHECK(load_metadata(stored).at("format") == "pt");
+    const Metadata odd{{"", "\"\n\0größe"s}, {"__metadata__", "{}"}};
+    save(file, {{"x", arange(2)}}, odd);
+    CHECK(load_metadata(file) == odd);
+    expect(load_all(file).at("x"), {0, 1});
+    save(file, {}, {{"format", "pt"}});
+    CHECK(contents(file).substr(8) == R"({"__metadata__":{"format":"pt"}})");
+    CHECK(load_metadata(stored_safetensors("dtypes")).empty());
+    expect_blame<ValueError>([&] { save(file, {}, {{"key", "\xff"}}); }, "save", "not valid UTF-8");
+    expect_blame<ValueError>([&] { save(folder / "x.npz", {}, odd); }, "save", "only a .safetensors");
+  }
+
   TEST_CASE_FIXTURE(SafetensorsScratch, "data may lie in any order and at any alignment") {
     const std::string members = member("a", "F64", "[2]", "[1,17]") + ',' +
                                 member("b", "F32", "[0]", "[1,1]") + ',' + member("c", "U8", "[]", "[0,1]");
     const std::string data =
         '\5' + lazy::to_little_endian(0x3ff0ULL << 48, 8) + lazy::to_little_endian(0xc000ULL << 48, 8);
-    for (int padding = 0; padding < 8; ++padding) {
-      const Named loaded = load_all(with_members(members + std::string(padding, ' '), data));
+    for (int padding = 0; padding < 16; ++padding) {
+      const Named loaded = load_all(with_members(members + std::string(padding, ' '), data),
+                                    padding < 8 ? Loading::copy : Loading::map);
       expect(loaded.at("a") * 2, {2, -4});
       expect(matmul(loaded.at("a"), loaded.at("a")), {5});
       expect(loaded.at("b"), {});
@@ -132,13 +147,15 @@ TEST_SUITE("safetensors") {
   }
 
   TEST_CASE_FIXTURE(SafetensorsScratch, "any byte but 0 is true") {
-    expect(sum(load_all(with_members(member("x", "BOOL", "[3]", "[0,3]"), "\0\2\xff"s)).at("x")), {2});
+    for (const Loading loading : {Loading::copy, Loading::map})
+      expect(sum(load_all(with_members(member("x", "BOOL", "[3]", "[0,3]"), "\0\2\xff"s), loading).at("x")),
+             {2});
   }
 
-  TEST_CASE_FIXTURE(SafetensorsScratch, "loading copies nothing, and the last tensor unmaps the file") {
+  TEST_CASE_FIXTURE(SafetensorsScratch, "mapping copies nothing, and the last tensor unmaps the file") {
     save(file, {{"a", ones({1 << 16})}, {"b", arange(4)}});
     reset_stats();
-    std::optional<Tensor> kept = load_all(file).at("b");
+    std::optional<Tensor> kept = load_all(file, Loading::map).at("b");
     CHECK(stats().peak_bytes == 0);
     CHECK(is_mapped());
     // Otherwise a product would pack its weights again on every call.
@@ -151,7 +168,7 @@ TEST_SUITE("safetensors") {
   TEST_CASE_FIXTURE(SafetensorsScratch, "a file that is still mapped can be saved over and removed") {
     constexpr int count = 5000;  // Several pages, which a shorter file would take away.
     save(file, {{"x", arange(count)}});
-    const Tensor first = load_all(file).at("x");
+    const Tensor first = load_all(file, Loading::map).at("x");
     save(file, {{"x", slice(first, 0, 0, 2) + 10}});
     const Tensor second = load_all(file).at("x");
     fs::remove(file);
