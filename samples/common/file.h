@@ -14,5 +14,7 @@ struct BadFile : std::runtime_error {
 
 /// All the bytes of a file, or else BadFile.
 std::string read_file(const std::filesystem::path& path);
+/// The same for UTF-8, without the byte order mark that some editors put first.
+std::string read_text(const std::filesystem::path& path);
 
 }  // namespace common

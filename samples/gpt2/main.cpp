@@ -89,7 +89,7 @@ std::vector<std::vector<int>> prompts_of(const Options& options, const Vocabular
   std::vector<std::vector<int>> prompts;
   prompts.reserve(options.prompts.size() + options.files.size());
   for (const std::string& text : options.prompts) prompts.push_back(tokenize(text, vocabulary));
-  for (const auto& file : options.files) prompts.push_back(tokenize(common::read_file(file), vocabulary));
+  for (const auto& file : options.files) prompts.push_back(tokenize(common::read_text(file), vocabulary));
   if (prompts.empty()) prompts.emplace_back();
   return prompts;
 }

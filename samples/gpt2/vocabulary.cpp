@@ -67,7 +67,7 @@ class Spellings {
 
 // Every token that is still without bytes gets them from the line that makes it.
 void read_merges(const std::filesystem::path& path, const Spellings& spellings, Vocabulary& vocabulary) {
-  std::istringstream lines(common::read_file(path));
+  std::istringstream lines(common::read_text(path));
   std::vector<std::string>& bytes = vocabulary.bytes;
   int number = 0;
   for (std::string line; std::getline(lines, line);) {

@@ -109,11 +109,14 @@ std::vector<std::string> load_tokens(const std::filesystem::path& path, const Mo
   std::ifstream file(path);
   std::vector<std::string> tokens;
   for (std::string line; std::getline(file, line);) {
+    if (tokens.empty() && line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);  // A byte order mark.
     if (line.ends_with('\r')) line.pop_back();
     tokens.push_back(line);
   }
   if (!file.eof()) throw FormatError(path.string() + ": " + std::generic_category().message(errno));
-  if (const auto vocabulary = model.embedding.shape(0).value(); std::ssize(tokens) != vocabulary) {
+  const std::int64_t vocabulary = model.embedding.shape(0).value();
+  while (std::ssize(tokens) > vocabulary && tokens.back().empty()) tokens.pop_back();
+  if (std::ssize(tokens) != vocabulary) {
     throw FormatError(fmt::format("{} has {} lines, but the model has {} tokens", path.string(),
                                   tokens.size(), vocabulary));
   }

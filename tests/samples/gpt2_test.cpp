@@ -266,6 +266,15 @@ TEST_CASE("a bad setting, token or merge is named, with its file") {
   expect_refusal(merges, "\n= =", "\n== ==", "merges.txt: line 2 joins a token that no earlier line makes");
 }
 
+TEST_CASE("a byte order mark in a text file changes no token") {
+  const TinyGpt2 gpt2;
+  const Outcome plain = run_program({GPT2, gpt2 / "", "--tokenize", "-p", "the thing"});
+  gpt2.write("merges.txt", "\xef\xbb\xbf" + contents(gpt2 / "merges.txt"));
+  gpt2.write("prompt.txt", "\xef\xbb\xbfthe thing");
+  expect_outcome(run_program({GPT2, gpt2 / "", "--tokenize", "--file", gpt2 / "prompt.txt"}), 0,
+                 plain.output);
+}
+
 TEST_CASE("weights that give no finite logits are named") {
   const TinyGpt2 gpt2;
   gpt2.change_weights([](Named& weights) { weights["transformer.ln_f.bias"] = full({18}, not_a_number); });

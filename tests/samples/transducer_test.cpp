@@ -146,6 +146,14 @@ TEST_CASE("weights that do not fit are refused with the reason") {
   expect_outcome(transcriber.run({random_frames(2)}), 1, "\"predictor.bias_hh_l0\" is missing");
 }
 
+TEST_CASE("the tokens may be saved as Windows does") {
+  const Transcriber transcriber;
+  std::string text = "\xef\xbb\xbf_\r\n \r\n";
+  for (char letter = 'A'; letter <= 'Z'; ++letter) text += {letter, '\r', '\n'};
+  std::ofstream(transcriber / "tokens.txt") << text << "\r\n";
+  expect_outcome(run_program({TRANSDUCER, "--tokens", transcriber / "tokens.txt"}), 0, "HELLO");
+}
+
 TEST_CASE("a bad option of the transducer is named") {
   const Transcriber transcriber;
   std::ofstream(transcriber / "tokens.txt") << "_\na\n";
