@@ -131,11 +131,10 @@ class Expansion : Formula {
 
   Scaling row_scaling() {
     const SquareRange& range = dtype() == f32 ? f32_squares : f64_squares;
+    const Value epsilon = builder().cast(operands_.back(), dtype());
     const auto epsilon_at = [&](double scale) {
-      const Value factor = builder().constant(scale, f64);
-      return builder().cast(op(Op::mul, op(Op::mul, operands_.back(), factor), factor), dtype());
+      return op(Op::mul, op(Op::mul, epsilon, number(scale)), number(scale));
     };
-    const Value epsilon = epsilon_at(1);
     const Value squares = row_sum(op(Op::mul, x_, x_));
     const Value is_large = op(Op::less, number(range.most), squares);
     const Value is_small = op(Op::less, squares, op(Op::sub, number(range.least), epsilon));

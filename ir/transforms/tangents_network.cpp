@@ -49,7 +49,7 @@ Expr norm_tangent(const Application& at) {
   const Expr high = fixed_extreme(Op::reduce_max, centres ? at.x[0] : op(Op::abs, {at.x[0]}), axes);
   const Expr middle = centres ? 0.5 * high + 0.5 * fixed_extreme(Op::reduce_min, at.x[0], axes) : Expr();
   const double tiny = dtype == f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  const Expr root = cast(op(Op::sqrt, {epsilon}), dtype);
+  const Expr root = op(Op::sqrt, {cast(epsilon, dtype)});
   const Expr size = op(Op::maximum, {high - middle, op(Op::maximum, {root, root.filled(tiny)})});
   const Expr shrink = op(Op::stop_gradient, {1 / op(Op::minimum, {size, size.filled(1 / tiny)})});
 

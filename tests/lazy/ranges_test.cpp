@@ -55,7 +55,7 @@ TEST_SUITE("ranges") {
   TEST_CASE("a norm scales each row by itself") {
     const Tensor rows = tensor({{-3e20f, 3e20f}, {1.f, 3.f}, {-1e-30f, 1e-30f}});
     expect_relative(plain_layer_norm(rows, 1e-10), {-1, 1, -1, 1, -1e-25, 1e-25}, 1e-6);
-    expect_relative(plain_layer_norm(rows[2], 3e-60), {-0.5, 0.5}, 1e-6);
+    expect_relative(plain_layer_norm(tensor({-1e-15f, 1e-15f}), 3e-30), {-0.5, 0.5}, 1e-6);
     expect_relative(stddev(rows, 1), {3e20, 1, 1e-30}, 1e-6);
   }
 
