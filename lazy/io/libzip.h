@@ -10,6 +10,7 @@ namespace weft::lazy {
 /// weft's own libzip. Other zip libraries have functions of the same names.
 struct Libzip {
   jit::SharedLibrary library = jit::SharedLibrary::open_private("libzip", WEFT_LIBZIP_FILE);
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define WEFT_ZIP(name) decltype(&zip_##name) name = library.function<decltype(zip_##name)>("zip_" #name)
   WEFT_ZIP(close);
   WEFT_ZIP(discard);

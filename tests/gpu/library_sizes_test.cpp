@@ -8,13 +8,13 @@ TEST_SUITE("library sizes") {
   TEST_CASE("products mind offsets and batch strides on both sides of the BLAS's thresholds") {
     for (const std::int64_t side : {128, 1000, 1024}) {
       INFO("side ", side);
-      const Tensor all = scrambled({4, side, side}, f32);
+      const Tensor all = aperiodic({4, side, side}, f32);
       check_library_product(all[1], all[2]);
       check_library_product(transpose(all[3]), all[1]);
       check_library_product(all[Range{1, 4, 2}], all[Range{2, 4}]);
       check_library_product(matrix_transpose(all[Range{2, 4}]), all[1]);
     }
-    const Tensor wide = scrambled({3, 1024, 1024}, f64);
+    const Tensor wide = aperiodic({3, 1024, 1024}, f64);
     check_library_product(wide[1], wide[2]);
   }
 

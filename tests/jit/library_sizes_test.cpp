@@ -7,11 +7,11 @@ TEST_SUITE("library sizes") {
   // the others into blocks of a few hundred.
   TEST_CASE("products mind offsets and strides on both sides of oneDNN's thresholds") {
     for (const auto& [depth, columns] : {std::pair{96, 1400}, {384, 385}, {1030, 130}}) {
-      const Tensor rights = scrambled({4, depth, columns}, f32);
-      const Tensor turned = scrambled({3, columns, depth + 5}, f32);
+      const Tensor rights = aperiodic({4, depth, columns}, f32);
+      const Tensor turned = aperiodic({3, columns, depth + 5}, f32);
       for (const std::int64_t rows : {2, 7, 16, 17, 127}) {
         INFO(rows, " by ", depth, " by ", columns);
-        const Tensor lefts = scrambled({3, rows, depth}, f32)[Range{1, 3}];
+        const Tensor lefts = aperiodic({3, rows, depth}, f32)[Range{1, 3}];
         check_library_product(lefts, rights[Range{1, 4, 2}]);
         check_library_product(lefts, matrix_transpose(turned[{Range{1, 3}, Range{}, Range{3, depth + 3}}]));
       }

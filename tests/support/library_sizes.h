@@ -11,12 +11,13 @@
 namespace weft::testing {
 
 /// Small whole numbers with no period that an offset or a stride could hide in.
-inline Tensor scrambled(const Sizes& shape, DType dtype, std::int64_t modulus = 7) {
+inline Tensor aperiodic(const Sizes& shape, DType dtype, std::int64_t modulus = 7) {
   std::vector<double> values(std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies()));
   std::uint64_t state = values.size();
   for (double& value : values) {
     state = state * 6364136223846793005U + 1442695040888963407U;
-    value = static_cast<double>(static_cast<std::int64_t>(state >> 33) % modulus - modulus / 2);
+    const std::int64_t centred = static_cast<std::int64_t>(state >> 33) % modulus - modulus / 2;
+    value = static_cast<double>(centred);
   }
   Tensor made = tensor(values, shape).to(dtype);
   eval(made);
@@ -50,7 +51,7 @@ inline void check_library_product(const Tensor& left, const Tensor& right) {
 inline void check_library_sorts(std::initializer_list<std::int64_t> lengths, std::int64_t rows) {
   for (const std::int64_t length : lengths) {
     INFO("length ", length);
-    const Tensor x = slice(dynamic(scrambled({3, length}, f32, 1001), 1, "length"), 0, 3 - rows, 3);
+    const Tensor x = slice(dynamic(aperiodic({3, length}, f32, 1001), 1, "length"), 0, 3 - rows, 3);
     const std::vector<int> order = argsort(x, 1).to_vector<int>();
     const std::vector<float> values = x.to_vector<float>();
     for (std::int64_t row = 0; row < rows; ++row) {
