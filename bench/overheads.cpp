@@ -43,6 +43,7 @@ void time_calls() {
   const Tensor x = tensor(input);
   const Tensor y = tensor(input);
   const auto jitted = jit(five_ops);
+  const auto frozen = jit(five_ops, Captures::frozen);
   RealTimeCall bound = jitted.bind({output}, borrow(input.data(), {16}), y);
   const auto report = [](std::string_view what, double time) {
     fmt::print("{:32} {:7.0f} ns\n", what, time);
@@ -50,6 +51,7 @@ void time_calls() {
   report("record and drop, for each op", median_nanoseconds([&] { five_ops(x, y); }) / 5);
   report("record and run", median_nanoseconds([&] { eval(five_ops(x, y)); }));
   report("jit", median_nanoseconds([&] { eval(jitted(x, y)); }));
+  report("jit, with frozen captures", median_nanoseconds([&] { eval(frozen(x, y)); }));
   report("bound", median_nanoseconds([&] { bound(); }));
 }
 

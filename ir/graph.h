@@ -40,6 +40,8 @@ std::string to_string(const Origin& origin);
 struct Operation {
   Op op = Op::copy;
   DType dtype = f32;
+  /// Of a source or a cast: that its result is weak. Of an op with regions: that one may be. See weak.h.
+  bool is_weak = false;
   std::vector<std::int64_t> ints{};  ///< Attributes that are part of the structure, such as axes.
   std::vector<Size> sizes{};         ///< Attributes that may change from call to call.
   std::vector<std::shared_ptr<const Graph>> regions{};

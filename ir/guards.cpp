@@ -36,8 +36,9 @@ double magnitude(const Size& size) {
 
 }  // namespace
 
-bool Condition::holds(std::span<const std::int64_t> slots) const {
-  const std::int64_t value = size.evaluate(slots);
+bool Condition::holds(std::span<const std::int64_t> slots) const { return holds_for(size.evaluate(slots)); }
+
+bool Condition::holds_for(std::int64_t value) const {
   return relation == Relation::nonnegative ? value >= 0 : (value == 0) == (relation == Relation::zero);
 }
 

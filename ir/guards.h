@@ -17,6 +17,10 @@ struct Condition {
 
   /// Whether the fact holds with each symbol read from its slot.
   [[nodiscard]] bool holds(std::span<const std::int64_t> slots) const;
+  /// The same with each symbol at its current value.
+  [[nodiscard]] bool holds_now() const { return holds_for(size.value()); }
+  /// Whether `value` is related to zero in that way.
+  [[nodiscard]] bool holds_for(std::int64_t value) const;
   friend bool operator==(const Condition&, const Condition&) = default;
 };
 

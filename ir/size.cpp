@@ -173,7 +173,11 @@ std::optional<Size> substitute_atom(const Atom& atom, const Substitution& replac
 Symbol make_symbol(SymbolInfo info) {
   static std::atomic<std::uint64_t> made{0};
   info.serial = ++made;
-  return std::make_shared<const SymbolInfo>(std::move(info));
+  return std::make_shared<SymbolInfo>(std::move(info));
+}
+
+std::int64_t exchange_value(const Symbol& symbol, std::int64_t value) {
+  return std::exchange(const_cast<SymbolInfo&>(*symbol).value, value);  // NOLINT(*-const-cast)
 }
 
 Symbol make_index(std::string name, const Size& extent) {

@@ -25,6 +25,8 @@ struct SymbolInfo {
 
 /// A new symbol, distinct from all others.
 Symbol make_symbol(SymbolInfo info);
+/// Gives `symbol` another current value, and returns the old one. No other thread may read it meanwhile.
+std::int64_t exchange_value(const Symbol& symbol, std::int64_t value);
 /// A new symbol that ranges over [0, extent).
 Symbol make_index(std::string name, const Size& extent);
 

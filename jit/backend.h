@@ -86,6 +86,8 @@ class Backend {
   /// What prepare() would make of `program`, as text.
   [[nodiscard]] virtual std::string list(Program program, Listing listing) = 0;
 
+  /// Whether its buffers are host memory.
+  [[nodiscard]] virtual bool works_in_host_memory() const { return true; }
   /// Host data as a buffer of this device. A device that works in host memory copies nothing.
   [[nodiscard]] virtual Buffer upload(const Buffer& host) { return host; }
   /// A buffer of this device as host data, once all that writes it has finished.

@@ -7,8 +7,8 @@
 #include "ir/text/names.h"
 #include "lazy/io/file.h"
 #include "lazy/program_body.h"
-#include "lazy/tracing/function.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/tracing/frozen_function.h"
+#include "lazy/tree.h"
 
 namespace weft {
 namespace {
@@ -93,11 +93,14 @@ std::shared_ptr<const lazy::ProgramBody> lazy::trace_program(
     const ir::CallSite resumed(caller, line);  // The outer one is paused for the user's code.
     return detail::TraceCache::Result{nullptr, named_leaves(outputs, "output", module.outputs)};
   };
-  const lazy::TracedFunction traced(on_leaves, arguments, pattern, line);
-  adopt_trace(module, traced.graph(), pattern.guards);
+  const lazy::FrozenFunction traced(on_leaves, arguments, pattern, line, false);
+  adopt_trace(module, *traced.callee().graph, pattern.guards);
 
+  Tensors operands = tensors_of(arguments);
+  operands.append(traced.captures());
+  if (!traced.callee().inputs.empty()) operands = with_twins(operands, traced.callee().inputs);
   Named captures;
-  for (const Tensor& capture : traced.captures()) {
+  for (const Tensor& capture : std::span(operands).subspan(arguments.size())) {
     module.constants.push_back({nullptr, std::to_string(captures.size())});
     captures.emplace(module.constants.back().key, capture);
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "ir/text/names.h"
-#include "lazy/tracing/function.h"
+#include "lazy/tracing/call.h"
 #include "lazy/tracing/trace.h"
 
 namespace weft::lazy {
@@ -85,7 +85,7 @@ Program::Named ProgramBody::call(const Program::Named& inputs) const {
   if (const auto cause = misfit(operands, operation.sizes)) ir::fail<ShapeError>("{}", *cause);
   operands.append(constants_on(backend_of_inputs(operands)));
 
-  Tensors results = record_all(std::move(operation), operands);
+  Tensors results = record_call(std::move(operation), std::move(operands));
   Program::Named outputs;
   for (std::size_t i = 0; i < results.size(); ++i)
     outputs.emplace(module_->outputs[i], std::move(results[i]));
@@ -101,9 +101,10 @@ Tensors ProgramBody::operands_of(const Program::Named& inputs) const {
     if (found == inputs.end())
       ir::fail<ValueError>("the input {}, of type {}, is missing", ir::quote(name),
                            to_string(expected, spell_own_name));
-    const Tensor& input = operands.emplace_back(found->second);
+    Tensor& input = operands.emplace_back(found->second);
     if (Access::is_empty(input)) ir::fail<ValueError>("the input {} is an empty tensor", ir::quote(name));
     if (has_escaped(input)) reject_escaped(input, "the input " + ir::quote(name));
+    input = adopt_type(input, expected.dtype);
     const ir::Type& given = type_of(input);
     if (given.dtype == expected.dtype && given.rank() == expected.rank()) continue;
     const std::string cause = fmt::format("the input {} must be {}, but is {}", ir::quote(name),

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "lazy/borrowed.h"
 #include "lazy/for_host.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/record.h"
+#include "lazy/tracing/replay.h"
 #include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
 
@@ -29,6 +31,17 @@ void evaluate_constants(const Nodes& arguments) {
     if (!argument->from_borrowed) constants.push_back(argument);
   }
   evaluate(constants);
+}
+
+// `results` with the user's memory in place of the copies that pending ops took of it.
+Nodes read_anew(const Nodes& results, const jit::Backend& backend) {
+  const Snapshot snapshot(results, [&](const Node& node) { return is_input_on(backend, node); });
+  Tensors inputs;
+  for (const NodePtr& input : snapshot.inputs())
+    inputs.push_back(input->loan ? read_late(input) : Access::tensor(input));
+  Nodes live;
+  for (const Tensor& result : record_graph(snapshot.graph(), inputs)) live.push_back(Access::node(result));
+  return live;
 }
 
 jit::Buffer input_buffer(const NodePtr& input, jit::Backend& backend) {
@@ -71,7 +84,7 @@ class RealTimeCall::Binding {
   Binding(const lazy::Nodes& results, jit::Buffers outputs) {
     lazy::evaluate_constants(lazy::arguments_of(*results.front()));
     jit::Backend& backend = *lazy::batch_by_device(results, lazy::default_backend()).front().backend;
-    const lazy::Snapshot snapshot(results,
+    const lazy::Snapshot snapshot(lazy::read_anew(results, backend),
                                   [&](const lazy::Node& node) { return lazy::is_input_on(backend, node); });
     jit::Buffers inputs;
     for (const lazy::NodePtr& input : snapshot.inputs()) inputs.push_back(lazy::input_buffer(input, backend));

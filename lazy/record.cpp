@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "ir/infer.h"
+#include "lazy/borrowed.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/pending/growth.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/pending/twin.h"
+#include "lazy/tracing/replay.h"
+#include "lazy/tracing/tape.h"
 
 namespace weft::lazy {
 namespace {
@@ -34,13 +38,15 @@ jit::Backend* common_backend(const Nodes& operands) {
 }
 
 // Gives a node all that follows from its operands, its operation and the open trace.
-void link(Node& node) {
+void link(const NodePtr& pointer) {
+  Node& node = *pointer;
   node.operation.origin = {.line = ir::CallSite::line(), .call = ir::CallSite::name()};
   node.backend = common_backend(node.operands);
   for (const NodePtr& operand : node.operands) node.from_borrowed |= operand->from_borrowed;
   const Trace* trace = Trace::current();
   if (trace == nullptr) return;  // Then no usable operand needs a body.
   Trace::count_op();
+  if (Tape* tape = trace->tape()) tape->adopt(pointer);
   node.recorded_in = trace->serial();
   node.needs = trace->body_needed_by(node.operation);
   for (const NodePtr& operand : node.operands) {
@@ -53,7 +59,7 @@ void link(Node& node) {
 NodePtr make_operation(ir::Operation&& operation, const auto& operands, ir::Type&& type) {
   NodePtr node = allocate_node(std::move(operation), std::move(type));
   for (const Tensor& operand : operands) node->operands.push_back(Access::node(operand));
-  link(*node);
+  link(node);
   return node;
 }
 
@@ -61,7 +67,7 @@ NodePtr make_follower(Node::Kind kind, NodePtr operand, ir::Type type) {
   NodePtr node = allocate_node(kind);
   node->operands.push_back(std::move(operand));
   node->type = std::move(type);
-  link(*node);
+  link(node);
   return node;
 }
 
@@ -69,10 +75,6 @@ detail::SmallVector<const ir::Type*, 8> usable_types(const auto& operands) {
   detail::SmallVector<const ir::Type*, 8> types;
   for (const Tensor& operand : operands) types.push_back(&usable_node(operand)->type);
   return types;
-}
-
-void check_rank(const ir::Type& type) {
-  if (type.rank() > max_rank) ir::fail<LimitError>("rank {} is above the limit of {}", type.rank(), max_rank);
 }
 
 void limit_type(ir::Type& type) {
@@ -88,14 +90,158 @@ Tensor finish(NodePtr&& node) {
   return Access::tensor(std::move(node));
 }
 
+std::pair<DType, bool> describe_weakness(const NodePtr& node) { return {node->type.dtype, node->is_weak}; }
+
 // Every op passes here, and the calls between its small steps would take a third of its time.
-[[gnu::flatten]] Tensor record_single(ir::Operation&& operation, const auto& operands) {
+[[gnu::flatten]] Tensor make_single(ir::Operation&& operation, const auto& operands) {
   ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
   limit_type(type);
-  return finish(make_operation(std::move(operation), operands, std::move(type)));
+  NodePtr node = make_operation(std::move(operation), operands, std::move(type));
+  node->is_weak = ir::gives_weak(node->operation, node->type.dtype,
+                                 node->operands | std::views::transform(describe_weakness));
+  return finish(std::move(node));
+}
+
+Tensors make_all(ir::Operation&& operation, std::span<const Tensor> operands, const WeakResults& weak) {
+  Tensors results;
+  if (operation.op == ir::Op::call && operation.regions.front()->results.size() == 1) {
+    ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
+    limit_type(type);
+    NodePtr node = make_operation(std::move(operation), operands, std::move(type));
+    node->is_weak = !weak.flags.empty() && weak.flags.front();
+    node->twin_function = weak.twins;
+    results.push_back(finish(std::move(node)));
+    return results;
+  }
+  std::vector<ir::Type> types = ir::infer(operation, usable_types(operands), guards());
+  std::ranges::for_each(types, limit_type);
+  const NodePtr node = make_operation(std::move(operation), operands, {});
+  node->kind = Node::Kind::tuple;
+  node->twin_function = weak.twins;
+  measure_growth(*node);
+  Nodes projections;
+  node->outputs.reserve(types.size());
+  for (ir::Type& type : types) {
+    const NodePtr& projection = projections.emplace_back(make_follower(Node::Kind::projection, node, type));
+    projection->position = static_cast<int>(node->outputs.size());
+    projection->is_weak = !weak.flags.empty() && weak.flags[node->outputs.size()];
+    node->outputs.push_back({std::move(type), projection, projection->is_weak});
+  }
+  for (NodePtr& projection : projections) results.push_back(finish(std::move(projection)));
+  return results;
+}
+
+// An op whose regions ask for twins takes those of its operands too.
+Tensors make_control(ir::Operation&& operation, std::span<const Tensor> operands) {
+  ir::Mask weak_operands;
+  for (const Tensor& operand : operands) weak_operands.push_back(usable_node(operand)->is_weak);
+  ir::WeakUse use = ir::weak_use(operation, weak_operands);
+  operation.is_weak = use.takes_twins || !use.results.empty();
+  if (!use.takes_twins) return make_all(std::move(operation), operands, {std::move(use.results)});
+  ir::Graph alone;
+  for (const Tensor& operand : operands) alone.add_parameter(type_of(operand));
+  operation.origin = {.line = ir::CallSite::line(), .call = ir::CallSite::name()};
+  std::vector<ir::Type> types = ir::infer(operation, usable_types(operands), guards());
+  alone.results = alone.add_node(std::move(operation), alone.parameters, std::move(types));
+  const ir::WithTwins resolved = ir::resolve_twins(alone, weak_operands).value();
+  return record_graph(resolved.graph, with_twins(operands, resolved.inputs));
+}
+
+bool same_step(const ir::Operation& a, const ir::Operation& b) {
+  return a.op == b.op && a.dtype == b.dtype && a.is_weak == b.is_weak && a.ints == b.ints &&
+         a.sizes == b.sizes && a.regions == b.regions;
+}
+
+// `make` on copies of the live operands, as one step of the tape if there is one.
+Tensors take_step(ir::Operation&& operation, std::span<const Tensor> operands,
+                  FunctionRef<Tensors(ir::Operation&&, std::span<const Tensor>)> make) {
+  Tensors current;
+  for (const Tensor& operand : operands) current.push_back(as_it_is_now(operand));
+  Tape* const tape = Tape::current();
+  if (tape == nullptr) return make(std::move(operation), current);
+  const auto fits = [&](const ir::Operation& label) { return same_step(label, operation); };
+  if (const Made* made = tape->follow(Tape::Kind::op, current, fits)) return made->tensors;
+  const auto on_tape = [&](std::span<const Tensor> admitted) {
+    return Made{make(ir::Operation(operation), admitted)};
+  };
+  return tape->add(Tape::Kind::op, operation, current, on_tape).tensors;
+}
+
+// Inside a body the cast stays as it is, until the op that holds the body is recorded.
+bool takes_twin_now(const ir::Operation& operation, const Node& operand) {
+  return operand.is_weak && !operand.needs && ir::takes_twin(operation, operand.type.dtype);
+}
+
+Tensor cast_to_twin(ir::Operation&& cast, const Tensor& operand) {
+  Tensor twin = twin_of(operand);
+  return cast.is_weak ? record(std::move(cast), {twin}) : twin;
+}
+
+// For a tape, a live operand or a twin.
+[[gnu::noinline]] Tensor record_with_care(ir::Operation&& operation, std::span<const Tensor> operands) {
+  if (!operands.empty()) {
+    const Node& first = *usable_node(operands.front());
+    const bool copies_part = first.is_live && operation.op == ir::Op::slice;
+    if (copies_part && std::ranges::none_of(operation.sizes, varies))
+      return copy_slice(first, operation, ir::infer_single(operation, usable_types(operands), guards()));
+    const Tape* tape = Tape::current();
+    if (takes_twin_now(operation, first) && (tape == nullptr || first.tape != tape->number()))
+      return cast_to_twin(std::move(operation), operands.front());
+  }
+  const auto make = [](ir::Operation&& applied, std::span<const Tensor> current) -> Tensors {
+    const bool is_twin = !current.empty() && takes_twin_now(applied, *Access::node(current.front()));
+    return {is_twin ? cast_to_twin(std::move(applied), current.front())
+                    : make_single(std::move(applied), current)};
+  };
+  return take_step(std::move(operation), operands, make).front();
+}
+
+[[gnu::flatten]] Tensor record_single(ir::Operation&& operation, const auto& operands) {
+  if (Tape* tape = Tape::current()) {
+    const auto fits = [&](const ir::Operation& label) { return same_step(label, operation); };
+    if (const Made* made = tape->follow(Tape::Kind::op, operands, fits)) return made->tensors.front();
+  } else if (std::ranges::none_of(operands, [&](const Tensor& operand) {
+               const Node& node = *Access::node(operand);
+               return node.is_live || takes_twin_now(operation, node);
+             })) {
+    return make_single(std::move(operation), operands);
+  }
+  Tensors all;
+  for (const Tensor& operand : operands) all.push_back(operand);
+  return record_with_care(std::move(operation), all);
+}
+
+ir::Operation make_number(ir::Literal number, bool is_weak) {
+  ir::Operation full = ir::make_full(number);
+  full.is_weak = is_weak;
+  return full;
+}
+
+[[gnu::noinline]] Tensor record_number_on(Tape& tape, ir::Literal number, bool is_weak) {
+  const std::span<const Tensor> none;
+  if (tape.changes(number)) {
+    // A symbol has the plan take it at run time from the start.
+    const Trace::Pause outside;
+    ir::Operation full = make_number(number, is_weak);
+    full.sizes.front() = ir::make_symbol({.name = "number", .value = number.bits, .nonnegative = false});
+    return make_single(std::move(full), none);
+  }
+  const auto fits = [&](const ir::Operation& label) {
+    return label.dtype == number.dtype && label.is_weak == is_weak &&
+           label.sizes.front().constant() == number.bits;
+  };
+  if (const Made* made = tape.follow(Tape::Kind::number, none, fits)) return made->tensors.front();
+  const auto make = [&](std::span<const Tensor>) {
+    return Made{{make_single(make_number(number, is_weak), none)}};
+  };
+  return tape.add(Tape::Kind::number, make_number(number, is_weak), {}, make).tensors.front();
 }
 
 }  // namespace
+
+void check_rank(const ir::Type& type) {
+  if (type.rank() > max_rank) ir::fail<LimitError>("rank {} is above the limit of {}", type.rank(), max_rank);
+}
 
 Tensor record(ir::Operation operation, std::span<const Tensor> operands) {
   return record_single(std::move(operation), operands);
@@ -109,35 +255,42 @@ Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands)
   return record_single({.op = op}, std::array{std::cref(a), std::cref(b)});
 }
 
-[[gnu::flatten]] Tensor record(ir::Literal number) {
-  return finish(make_operation(ir::make_full(number), std::array<Tensor, 0>(), {number.dtype}));
+[[gnu::flatten]] Tensor record(ir::Literal number, bool is_weak) {
+  if (Tape* tape = Tape::current()) return record_number_on(*tape, number, is_weak);
+  NodePtr node = make_operation(make_number(number, is_weak), std::array<Tensor, 0>(), {number.dtype});
+  node->is_weak = is_weak;
+  return finish(std::move(node));
 }
 
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
-  Tensors results;
-  if (operation.op == ir::Op::call && operation.regions.front()->results.size() == 1) {
-    results.push_back(record_single(std::move(operation), operands));
-    return results;
+  return take_step(std::move(operation), operands,
+                   [](ir::Operation&& applied, std::span<const Tensor> current) {
+                     return make_control(std::move(applied), current);
+                   });
+}
+
+Tensors record_call(ir::Operation call, Tensors operands, const WeakResults& weak, bool to_be_bound) {
+  if (Trace::current() != nullptr) return record_all(std::move(call), operands);
+  bool reads_live = false;
+  for (Tensor& operand : operands) {
+    const NodePtr& node = Access::node(operand);
+    reads_live = reads_live || node->is_live;
+    if (node->is_live && node->kind != Node::Kind::data) operand = read_late(node);
   }
-  std::vector<ir::Type> types = ir::infer(operation, usable_types(operands), guards());
-  std::ranges::for_each(types, limit_type);
-  const NodePtr node = make_operation(std::move(operation), operands, {});
-  node->kind = Node::Kind::tuple;
-  measure_growth(*node);
-  Nodes projections;
-  node->outputs.reserve(types.size());
-  for (ir::Type& type : types) {
-    const NodePtr& projection = projections.emplace_back(make_follower(Node::Kind::projection, node, type));
-    projection->position = static_cast<int>(node->outputs.size());
-    node->outputs.push_back({std::move(type), projection});
-  }
-  for (NodePtr& projection : projections) results.push_back(finish(std::move(projection)));
+  Tensors results = make_all(std::move(call), operands, weak);
+  if (!reads_live || to_be_bound) return results;
+  operands.clear();  // So that the call may write over those that are dead.
+  Nodes roots;
+  for (const Tensor& result : results) roots.push_back(Access::node(result));
+  evaluate(roots);
   return results;
 }
 
 Tensor record_boundary(const Tensor& tensor, ir::Type type, jit::Backend* backend) {
-  NodePtr node = make_follower(Node::Kind::boundary, readable_node(tensor), std::move(type));
+  const NodePtr source = readable_node(as_it_is_now(tensor));
+  NodePtr node = make_follower(Node::Kind::boundary, source, std::move(type));
   node->backend = backend;
+  inherit_weakness(*node, source);
   return finish(std::move(node));
 }
 
@@ -167,15 +320,11 @@ int normalize_axis(Axis axis, int rank) {
 Tensor from_host(const jit::Buffer& host, ir::Type type) {
   check_rank(type);
   // The data stays as it is when a trace is replayed, and so must its shape.
-  if (const Trace* trace = Trace::current()) {
-    for (ir::Size& size : type.shape) {
-      if (trace->varies(size)) size = trace->guards().pin(size);
-    }
+  for (ir::Size& size : type.shape) {
+    if (varies(size)) size = guards().pin(size);
   }
   jit::Backend& backend = default_backend();
-  NodePtr node = make_data(std::move(type), {&backend, backend.upload(host)});
-  if (host.is_borrowed()) node->host_copy = host.memory;  // On any device, data() shows the user's own.
-  return Access::tensor(std::move(node));
+  return Access::tensor(make_data(std::move(type), {&backend, backend.upload(host)}));
 }
 
 jit::Buffer host_buffer(const Tensor& tensor) { return read_to_host(readable_node(tensor)); }

@@ -8,14 +8,20 @@
 #include "ir/diagnostics.h"
 #include "ir/graph.h"
 #include "ir/guards.h"
+#include "ir/weak.h"
 #include "jit/backend.h"
 
 // All that an op needs in order to record itself. Errors blame the current ir::CallSite, which every public
 // function opens first.
 namespace weft::lazy {
 
+struct TwinFunction;
+
 /// The most axes that a tensor may have. More are a LimitError.
 inline constexpr int max_rank = 32;
+
+/// Throws that error if `type` has more.
+void check_rank(const ir::Type& type);
 
 /// The operands or the results of one operation.
 using Tensors = detail::SmallVector<Tensor, 4>;
@@ -27,10 +33,19 @@ Tensor record(ir::Operation operation, std::span<const Tensor> operands);
 Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands = {});
 /// The same, for an op on two operands that has no attributes. It copies neither handle on the way.
 Tensor record(ir::Op op, const Tensor& a, const Tensor& b);
-/// A constant of rank 0.
-Tensor record(ir::Literal number);
+/// A constant of rank 0. A float may have more digits than its dtype, which its twin then keeps.
+Tensor record(ir::Literal number, bool is_weak = false);
 /// Applies an operation with regions, which has any number of results.
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands);
+/// What the caller of a function knows about its results.
+struct WeakResults {
+  ir::Mask flags{};                             ///< Empty if none is weak.
+  std::shared_ptr<const TwinFunction> twins{};  ///< Null unless one is a weak float.
+};
+/// Applies an Op::call. Outside a body it reads live operands in place, and so runs at once unless it is
+/// `to_be_bound`.
+Tensors record_call(ir::Operation call, Tensors operands, const WeakResults& weak = {},
+                    bool to_be_bound = false);
 /// `tensor` as the input of a later graph, in which it has `type` and lies on `backend`; null for wherever
 /// it was computed. `type` differs from the tensor's in the form of its sizes at most.
 Tensor record_boundary(const Tensor& tensor, ir::Type type, jit::Backend* backend);
@@ -52,11 +67,18 @@ int normalize_axis(Axis axis, int rank);
 DType dtype_of(const Operand& operand);
 /// The value of a number, in its own dtype; nothing for a tensor, or if it is symbolic.
 std::optional<ir::Literal> literal_of(const Operand& operand);
-/// `operand` as a tensor of `dtype`: a tensor cast if need be, and a number as a rank-0 Op::full.
-/// An integer that does not fit an integer dtype is a ValueError.
+/// Whether `operand` is a number or a weak tensor.
+bool is_weak(const Operand& operand);
+/// `operand` as a tensor of `dtype`: a tensor cast if need be, and a number as a rank-0 Op::full. It is weak
+/// if that is asked for and `dtype` is no half. An integer that does not fit an integer dtype is a
+/// ValueError.
+Tensor convert_operand(const Operand& operand, DType dtype, bool is_weak);
+/// The same for an op whose operands meet in `dtype`. What is weak is computed in that type.
 Tensor materialize(const Operand& operand, DType dtype);
+/// `tensor` as `dtype` if it is a weak float and that is a float too; otherwise as it is.
+Tensor adopt_type(const Tensor& tensor, DType dtype);
 /// `operand`, converted likewise, in every element of `shape`. A number needs no broadcast for that.
-Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape);
+Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape, bool is_weak = true);
 
 /// An evaluated tensor on the default device, from host memory that holds a dense `type`.
 Tensor from_host(const jit::Buffer& host, ir::Type type);

@@ -34,36 +34,47 @@ std::string describe_integer(const Scalar& integer) {
   return ir::to_string(ir::Literal{widest(integer.dtype()), Access::bits(integer).value()});
 }
 
-Tensor cast(const Tensor& tensor, DType dtype) {
-  return type_of(tensor).dtype == dtype ? tensor : record({.op = ir::Op::cast, .dtype = dtype}, {tensor});
+// A source needs no cast to change its weakness, and so still folds into its users.
+Tensor cast(const Tensor& tensor, DType dtype, bool is_weak) {
+  const Node& node = *Access::node(tensor);
+  if (node.type.dtype == dtype && node.is_weak == is_weak) return tensor;
+  if (node.type.dtype != dtype || !node.is(ir::OpKind::source))
+    return record({.op = ir::Op::cast, .dtype = dtype, .is_weak = is_weak}, {tensor});
+  ir::Operation source = usable_node(tensor)->operation;
+  source.is_weak = is_weak;
+  return record(std::move(source));
 }
 
-ir::Literal rounded(ir::Literal number, DType dtype) {
+// A weak float keeps the digits of an f64, for its twin.
+ir::Literal element_of(ir::Literal number, DType dtype, bool is_weak) {
   if (number.dtype == dtype) return number;
+  if (is_weak && dtype == f32 && number.dtype == f64) return {f32, number.bits};
   const ir::DefaultFloatMode ieee;
-  return number.cast(dtype);
+  constexpr std::int64_t exact_in_f64 = std::int64_t{1} << 53;
+  const std::int64_t least = number.dtype == u64 ? 0 : -exact_in_f64;
+  const bool keeps_digits = is_weak && dtype == f32 && number.bits >= least && number.bits <= exact_in_f64;
+  return {dtype, number.cast(keeps_digits ? f64 : dtype).bits};
 }
 
 // A number that is held as bits, in every element of `shape`.
-Tensor record_full(const Scalar& number, DType dtype, const ir::Shape& shape = {}) {
+Tensor record_full(const Scalar& number, DType dtype, bool is_weak, const ir::Shape& shape = {}) {
   const bool is_float = ir::is_float(number.dtype());
   if (!is_float && ir::is_integer(dtype) && !fits(number, dtype)) {
     ir::fail<ValueError>("the integer {} does not fit {}", describe_integer(number), ir::name(dtype));
   }
-  if (const auto value = value_of(number)) {
-    const ir::Literal element = rounded(*value, dtype);
-    return shape.empty() ? record(element) : record(ir::make_full(element, shape));
-  }
+  const auto value = value_of(number);
+  if (value && shape.empty()) return record(element_of(*value, dtype, is_weak), is_weak);
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
-  const DType direct = is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
+  const DType direct = value || is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
   ir::Operation full = ir::make_full({direct}, shape);
-  full.sizes.front() = Access::bits(number);
-  return cast(record(std::move(full)), dtype);
+  full.sizes.front() = value ? element_of(*value, dtype, is_weak).bits : Access::bits(number);
+  full.is_weak = is_weak;
+  return cast(record(std::move(full)), dtype, is_weak);
 }
 
-Tensor to_tensor(const Scalar& number, DType dtype) {
+Tensor to_tensor(const Scalar& number, DType dtype, bool is_weak) {
   const NodePtr& computed = Access::computed(number);
-  return computed ? cast(Access::tensor(computed), dtype) : record_full(number, dtype);
+  return computed ? cast(Access::tensor(computed), dtype, is_weak) : record_full(number, dtype, is_weak);
 }
 
 Scalar combine_integers(ir::Op op, const Scalar& a, const Scalar& b) {
@@ -94,8 +105,8 @@ Scalar combine(ir::Op op, const Scalar& a, const Scalar& b) {
   const auto x = value_of(a);
   const auto y = value_of(b);
   if (!x || !y)
-    return Access::scalar(dtype, 0,
-                          Access::node(record({.op = op}, {to_tensor(a, dtype), to_tensor(b, dtype)})));
+    return Access::scalar(
+        dtype, 0, Access::node(record({.op = op}, {to_tensor(a, dtype, false), to_tensor(b, dtype, false)})));
   const ir::DefaultFloatMode ieee;
   // For these four ops, rounding to f64 and then to f32 gives what f32 arithmetic does.
   const double result = apply(op, x->cast(dtype).to_double(), y->cast(dtype).to_double());
@@ -112,14 +123,30 @@ std::optional<ir::Literal> literal_of(const Operand& operand) {
   return operand.tensor() != nullptr ? std::nullopt : value_of(*operand.number());
 }
 
-Tensor materialize(const Operand& operand, DType dtype) {
-  return operand.tensor() != nullptr ? cast(*operand.tensor(), dtype) : to_tensor(*operand.number(), dtype);
+bool is_weak(const Operand& operand) {
+  return operand.tensor() == nullptr || Access::node(*operand.tensor())->is_weak;
 }
 
-Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape) {
+Tensor convert_operand(const Operand& operand, DType dtype, bool is_weak) {
+  is_weak = is_weak && !ir::is_half(dtype);
+  const Tensor* tensor = operand.tensor();
+  return tensor != nullptr ? cast(*tensor, dtype, is_weak) : to_tensor(*operand.number(), dtype, is_weak);
+}
+
+Tensor materialize(const Operand& operand, DType dtype) {
+  const bool narrows = operand.tensor() != nullptr && dtype == f32 && dtype_of(operand) == f64;
+  return convert_operand(operand, dtype, is_weak(operand) && !narrows);
+}
+
+Tensor adopt_type(const Tensor& tensor, DType dtype) {
+  return Access::node(tensor)->has_twin() && ir::is_float(dtype) ? materialize(tensor, dtype) : tensor;
+}
+
+Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape, bool is_weak) {
+  is_weak = is_weak && lazy::is_weak(operand) && !ir::is_half(dtype);
   const Scalar* number = operand.number();
-  if (number != nullptr && !Access::computed(*number)) return record_full(*number, dtype, shape);
-  return record({.op = ir::Op::broadcast_to, .sizes = shape}, {materialize(operand, dtype)});
+  if (number != nullptr && !Access::computed(*number)) return record_full(*number, dtype, is_weak, shape);
+  return record({.op = ir::Op::broadcast_to, .sizes = shape}, {convert_operand(operand, dtype, is_weak)});
 }
 
 }  // namespace lazy

@@ -1,5 +1,8 @@
 #include <weft/tensor.h>
 
+#include <algorithm>
+
+#include "lazy/borrowed.h"
 #include "lazy/convert.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/record.h"
@@ -51,7 +54,7 @@ Tensor Tensor::to(Device target, SourceLine line) const {
   const ir::CallSite site("to", line);
   const lazy::Node& node = *lazy::usable_node(*this);
   jit::Backend* backend = &Access::backend(target);
-  if (node.backend == backend) return *this;
+  if (node.backend == backend) return lazy::unchanged(*this);
   if (!node.needs) return lazy::record_boundary(*this, node.type, backend);
   if (device() == target) return *this;
   ir::fail<DeviceError>("a body runs on one device, so its {} cannot move from {} to {}; move it outside",
@@ -71,7 +74,7 @@ void Tensor::read_item(DType dtype, void* element, SourceLine line) const {
 std::size_t Tensor::prepare_to_read(SourceLine line) const {
   const ir::CallSite site("to_vector", line);
   const lazy::NodePtr& node = lazy::readable_node(*this);
-  if (!lazy::known_element(*node)) lazy::evaluate({&node, 1});
+  if (!lazy::known_element(*node) && !node->is_live) lazy::evaluate({&node, 1});
   return node->type.elements().value();
 }
 
@@ -96,6 +99,8 @@ std::span<const std::byte> Tensor::bytes(DType dtype, SourceLine line) const {
   const jit::Buffer host = lazy::read_to_host(node);
   const std::lock_guard lock(lazy::graph_mutex);
   if (!node->host_copy) node->host_copy = host.memory;
+  if (node->is_live && node->host_copy != host.memory)
+    std::copy_n(host.memory.get(), size, node->host_copy.get());
   return {node->host_copy.get(), size};
 }
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "lazy/borrowed.h"
 #include "lazy/pending/evaluate.h"
+#include "lazy/pending/twin.h"
 #include "lazy/record.h"
 #include "lazy/tracing/trace.h"
 
@@ -83,10 +85,13 @@ Tensor with_symbol(const Tensor& tensor, Axis axis, std::string_view name) {
   if (node.needs) return tensor;
   ir::Type type = node.type;
   type.shape[position] = ir::make_symbol({.name = std::string(name), .value = type.shape[position].value()});
+  if (node.is_live) return make_live(node.loan, type);
   if (const Storage* storage = node.storage()) {
     const NodePtr alias = make_data(std::move(type), *storage);
     alias->backend = node.backend;
     alias->from_borrowed = node.from_borrowed;
+    alias->loan = node.loan;
+    inherit_weakness(*alias, Access::node(tensor));
     return Access::tensor(alias);
   }
   if (!node.is(ir::OpKind::source)) return record_boundary(tensor, std::move(type), node.backend);

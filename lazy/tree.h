@@ -5,6 +5,8 @@
 #include <span>
 #include <string>
 
+#include "lazy/record.h"
+
 // Questions about flat trees, mostly for errors. `root` is what the user calls the whole tree.
 namespace weft::lazy {
 
@@ -35,8 +37,15 @@ void for_each_tensor(Leaves& leaves, const Visit& visit) {
 }
 
 /// Appends those of `leaves` that are tensors to `tensors`.
-inline void append_tensors(std::vector<Tensor>& tensors, const detail::Leaves& leaves) {
+inline void append_tensors(Tensors& tensors, const detail::Leaves& leaves) {
   for_each_tensor(leaves, [&](const Tensor& tensor, std::size_t) { tensors.push_back(tensor); });
+}
+
+/// Those of `leaves` that are tensors.
+inline Tensors tensors_of(const detail::Leaves& leaves) {
+  Tensors tensors;
+  append_tensors(tensors, leaves);
+  return tensors;
 }
 
 /// `leaves` with `tensors`, in order, in place of its own.

@@ -105,6 +105,8 @@ class GpuBackend final : public jit::Target {
 
   [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return memory_.allocate(bytes); }
 
+  [[nodiscard]] bool works_in_host_memory() const override { return false; }
+
   [[nodiscard]] jit::Buffer upload(const jit::Buffer& host) override {
     jit::Buffer buffer = memory_.allocate(host.bytes);
     memory_.write({buffer.memory.get()}, host);

@@ -36,6 +36,8 @@ void Miss::finish() const {
 
 void add_bans(int count) noexcept { bans += count; }
 
+bool is_banned() noexcept { return bans > 0; }
+
 void tell_user(std::string_view text) {
   // In one call, so that the lines of two threads do not mix. Nothing can be done if it fails.
   static_cast<void>(std::fputs(fmt::format("weft: {}\n", ir::CallSite::describe(text)).c_str(), stderr));

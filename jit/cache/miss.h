@@ -24,6 +24,8 @@ class Miss {
 
 /// Counts one more ban on misses, or one fewer. They are forbidden in the whole process while there is any.
 void add_bans(int count) noexcept;
+/// Whether there is any.
+bool is_banned() noexcept;
 
 /// Writes one line to stderr, blaming the current ir::CallSite.
 void tell_user(std::string_view text);

@@ -1,7 +1,9 @@
 #include <weft/elementwise.h>
 
+#include <cmath>
 #include <limits>
 
+#include "lazy/borrowed.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {
@@ -24,19 +26,31 @@ Tensor float_binary(std::string_view name, Op op, const Operand& a, const Operan
 
 Tensor to_integral(std::string_view name, Op op, TensorRef x) {
   const ir::CallSite site(name, x.line);
-  return ir::is_float(x->dtype()) ? lazy::record({.op = op}, {x}) : x.tensor;
+  return ir::is_float(x->dtype()) ? lazy::record({.op = op}, {x}) : lazy::unchanged(x);
 }
 
 // A power whose few cheap ops keep pow's special values and stay within its error bound.
 std::optional<Tensor> cheap_power(const Tensor& base, double exponent) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (exponent == 1) return base;
+  if (exponent == 1) return lazy::unchanged(base);
   if (exponent == 2) return base * base;
   if (exponent == -1) return reciprocal(base);
   if (exponent == 0.5) return where(base == -infinity, infinity, abs(sqrt(base)));
-  if (exponent != 3) return {};
-  const Tensor wide = base.to(lazy::working_type(base.dtype()));
-  return (wide * wide * wide).to(base.dtype());
+  if (exponent == 3) return base * base * base;
+  return {};
+}
+
+// A float rounds a large odd integer to an even one, which would lose the sign of a power.
+Tensor with_parity(const Tensor& power, const Tensor& base, const Operand& exponent) {
+  const double least_rounded = power.dtype() == f64 ? 0x1p53 : 0x1p24;
+  const auto literal = lazy::literal_of(exponent);
+  const DType dtype = lazy::dtype_of(exponent);
+  const double greatest = (literal ? *literal : ir::highest(dtype)).to_double();
+  if (!ir::is_float(power.dtype()) || !ir::is_integer(dtype) || std::abs(greatest) < least_rounded)
+    return power;
+  const Tensor integer = lazy::materialize(exponent, dtype);
+  const Tensor is_lost = ((integer & 1) == 1) & (abs(integer.to(power.dtype())) >= least_rounded);
+  return where(is_lost & ((base < 0) | (1 / base < 0)), -power, power);
 }
 
 }  // namespace
@@ -61,15 +75,16 @@ Tensor& operator/=(Tensor& a, const Operand& b) { return a = Operand(a, b.line) 
 Tensor pow(const Operand& base, const Operand& exponent) {
   const ir::CallSite site("pow", base.line);
   const DType dtype = lazy::common_type({base, exponent});
-  const Tensor x = lazy::materialize(base, dtype);
+  const DType working = lazy::working_type(dtype);
+  const Tensor x = lazy::meet(base, exponent, working);
   if (const auto literal = lazy::literal_of(exponent); literal && dtype != bool_) {
     if (ir::is_integer(dtype) && literal->to_double() < 0) {
       ir::fail<ValueError>("integers have no negative powers, but the exponent is {}; convert {} to a float",
                            literal->bits, ir::describe(lazy::type_of(x)));
     }
-    if (auto power = cheap_power(x, literal->to_double())) return std::move(*power);
+    if (auto power = cheap_power(x, literal->to_double())) return power->to(dtype);
   }
-  return lazy::record_binary(Op::pow, x, exponent, dtype);
+  return with_parity(lazy::record_binary(Op::pow, x, exponent, working), x, exponent).to(dtype);
 }
 
 Tensor floor_divide(const Operand& a, const Operand& b) {
@@ -91,13 +106,13 @@ Tensor clip(const Operand& x, const Operand& low, const Operand& high) {
 
 Tensor abs(TensorRef x) {
   const ir::CallSite site("abs", x.line);
-  return x->dtype() == bool_ ? x.tensor : lazy::record({.op = Op::abs}, {x});
+  return x->dtype() == bool_ ? lazy::unchanged(x) : lazy::record({.op = Op::abs}, {x});
 }
 
 Tensor sign(TensorRef x) {
   const ir::CallSite site("sign", x.line);
   const DType dtype = x->dtype();
-  return dtype == bool_ ? x.tensor : (x > 0).to(dtype) - (x < 0).to(dtype);
+  return dtype == bool_ ? lazy::unchanged(x) : (x > 0).to(dtype) - (x < 0).to(dtype);
 }
 
 Tensor floor(TensorRef x) { return to_integral("floor", Op::floor, x); }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ir/infer.h"
+#include "lazy/borrowed.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {
@@ -20,7 +21,7 @@ Tensor truth(const Operand& x) { return lazy::materialize(x, lazy::dtype_of(x)).
 // Records `op` on b and a. They are checked first, so that errors list them as the user wrote them.
 Tensor mirrored(std::string_view name, Op op, const Operand& a, const Operand& b) {
   const ir::CallSite site(name, a.line);
-  const DType dtype = lazy::common_type({a, b});
+  const DType dtype = lazy::computing_type(lazy::common_type({a, b}), {a, b});
   const Tensor left = lazy::materialize(a, dtype);
   const Tensor right = lazy::materialize(b, dtype);
   ir::broadcast_shapes(std::array{&lazy::type_of(left), &lazy::type_of(right)}, lazy::guards());
@@ -72,8 +73,8 @@ Tensor isclose(const Operand& a, const Operand& b, double rtol, double atol, boo
   }
   const DType dtype = lazy::common_type({a, b});
   const DType working = ir::is_float(dtype) ? lazy::working_type(dtype) : f64;
-  const Tensor x = lazy::materialize(a, dtype).to(working);
-  const Tensor y = lazy::materialize(b, dtype).to(working);
+  const Tensor x = lazy::materialize(a, lazy::working_type(dtype)).to(working);
+  const Tensor y = lazy::materialize(b, lazy::working_type(dtype)).to(working);
   const Tensor distance = abs(x - y);
   const Tensor close = (x == y) | ((distance < infinity) & (distance <= atol + rtol * abs(y)));
   return equal_nan ? close | (isnan(x) & isnan(y)) : close;
@@ -124,12 +125,12 @@ Tensor where(const Operand& condition, const Operand& yes, const Operand& no) {
   const ir::CallSite site("where", condition.line);
   const DType dtype = lazy::common_type({yes, no});
   return lazy::record({.op = Op::where},
-                      {truth(condition), lazy::materialize(yes, dtype), lazy::materialize(no, dtype)});
+                      {truth(condition), lazy::meet(yes, no, dtype), lazy::meet(no, yes, dtype)});
 }
 
 Tensor nan_to_num(TensorRef x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   const ir::CallSite site("nan_to_num", x.line);
-  if (!ir::is_float(x->dtype())) return x;
+  if (!ir::is_float(x->dtype())) return lazy::unchanged(x);
   const double greatest = greatest_finite(x->dtype());
   Tensor result = where(isnan(x), nan, x);
   result = where(x == infinity, posinf.value_or(greatest), result);

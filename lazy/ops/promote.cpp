@@ -1,5 +1,10 @@
 #include "lazy/ops/promote.h"
 
+#include <algorithm>
+
+#include "ir/float_mode.h"
+#include "lazy/borrowed.h"
+
 namespace weft::lazy {
 namespace {
 
@@ -20,6 +25,13 @@ DType promote_mixed_signs(DType with_sign, DType without) {
   return wider(with_sign, without == u8 ? i16 : i64);
 }
 
+constinit thread_local std::uint64_t narrowings = 0;
+
+[[gnu::noinline]] Tensor record_in_f32(ir::Op op, const Operand& a, const Operand& b, DType half) {
+  const Tensor result = record_binary(op, a, b, f32);
+  return ir::is_comparison(op) ? result : result.to(half);
+}
+
 }  // namespace
 
 DType promote(DType a, DType b) {
@@ -31,13 +43,27 @@ DType promote(DType a, DType b) {
   return ir::is_signed_integer(a) ? promote_mixed_signs(a, b) : promote_mixed_signs(b, a);
 }
 
+void Meeting::add(const Tensor& tensor) {
+  const Node& node = *Access::node(tensor);
+  DType& so_far = node.has_twin() ? of_weak_floats_ : of_others_;
+  so_far = so_far == bool_ || so_far == node.type.dtype ? node.type.dtype : promote(so_far, node.type.dtype);
+}
+
+DType Meeting::dtype() const {
+  if (of_weak_floats_ == bool_) return of_others_;
+  if (!ir::is_float(of_others_)) return promote(of_others_, of_weak_floats_);
+  if (ir::byte_width(of_others_) < ir::byte_width(of_weak_floats_)) ++narrowings;
+  return of_others_;
+}
+
+std::uint64_t weak_narrowings() { return narrowings; }
+
 DType common_type(Operands operands) {
-  DType of_tensors = bool_;
+  Meeting tensors;
   for (const Operand& operand : operands) {
-    if (!operand.tensor()) continue;
-    const DType own = type_of(*operand.tensor()).dtype;
-    of_tensors = of_tensors == bool_ || of_tensors == own ? own : promote(of_tensors, own);
+    if (operand.tensor()) tensors.add(*operand.tensor());
   }
+  const DType of_tensors = tensors.dtype();
   if (ir::is_float(of_tensors)) return of_tensors;  // No number is of a higher kind.
   DType of_numbers = bool_;
   for (const Operand& operand : operands) {
@@ -47,16 +73,35 @@ DType common_type(Operands operands) {
   return of_numbers == bool_ ? of_tensors : of_numbers;
 }
 
+DType computing_type(DType dtype, Operands operands) {
+  if (!ir::is_half(dtype)) return dtype;
+  const auto would_round = [&](const Operand& operand) {
+    const auto number = literal_of(operand);
+    return is_weak(operand) && !(number && number->cast(dtype).to_double() == number->to_double());
+  };
+  const ir::DefaultFloatMode ieee;
+  return std::ranges::any_of(operands, would_round) ? f32 : dtype;
+}
+
+Tensor meet(const Operand& operand, const Operand& other, DType dtype) {
+  // No float tensor has named the type of an integer that meets a weak float.
+  const bool turns_weak = !ir::is_float(dtype_of(operand)) && ir::is_float(dtype_of(other)) && is_weak(other);
+  return turns_weak ? convert_operand(operand, dtype, true) : materialize(operand, dtype);
+}
+
 [[gnu::flatten]] Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype) {
+  if (ir::is_half(dtype) && computing_type(dtype, {a, b}) != dtype) [[unlikely]]
+    return record_in_f32(op, a, b, dtype);
   Tensor left;
   Tensor right;
-  const auto converted = [dtype](const Operand& operand, Tensor& made) -> const Tensor& {
+  const auto converted = [dtype](const Operand& operand, const Operand& other,
+                                 Tensor& made) -> const Tensor& {
     const Tensor* tensor = operand.tensor();
-    return tensor != nullptr && type_of(*tensor).dtype == dtype ? *tensor
-                                                                : made = materialize(operand, dtype);
+    if (tensor == nullptr) return made = materialize(operand, dtype);
+    return type_of(*tensor).dtype == dtype ? *tensor : made = meet(operand, other, dtype);
   };
-  const Tensor& first = converted(a, left);
-  return record(op, first, converted(b, right));
+  const Tensor& first = converted(a, b, left);
+  return record(op, first, converted(b, a, right));
 }
 
 Tensor binary(std::string_view name, ir::Op op, const Operand& a, const Operand& b) {
@@ -80,8 +125,11 @@ Tensor float_function(std::string_view name, TensorRef x, Tensor (*formula)(cons
 namespace weft {
 
 Tensor Tensor::to(DType dtype, SourceLine line) const {
+  const bool names_type = lazy::is_users_call();
   const ir::CallSite site("to", line);
-  return lazy::materialize(*this, dtype);
+  const Tensor converted =
+      lazy::convert_operand(*this, dtype, !names_type && lazy::Access::node(*this)->is_weak);
+  return names_type ? lazy::unchanged(converted) : converted;
 }
 
 }  // namespace weft

@@ -14,14 +14,38 @@ using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
 /// The type in which two tensors meet: PyTorch's, but NumPy's where one is u32 or u64.
 /// u64 with a signed integer is a TypeError.
 DType promote(DType a, DType b);
-/// The type in which `operands` meet. A number counts only where its kind (bool, integer, float) is above
-/// that of every tensor.
+/// The type in which some tensors meet. A weak float counts only if no other float is among them.
+class Meeting {
+ public:
+  /// Adds one.
+  void add(const Tensor& tensor);
+  /// The type; bool_ for none.
+  [[nodiscard]] DType dtype() const;
+
+ private:
+  DType of_others_ = bool_;
+  DType of_weak_floats_ = bool_;
+};
+/// How often a weak float has given way to a narrower type on this thread.
+std::uint64_t weak_narrowings();
+
+/// The same for `operands`. A number counts only where its kind (bool, integer, float) is above that of every
+/// tensor.
 DType common_type(Operands operands);
 
 /// The result of a function on the reals: `dtype` if it is floating, and otherwise f32.
 constexpr DType float_type(DType dtype) { return ir::is_float(dtype) ? dtype : f32; }
 /// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
 constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
+/// The type that `operands` are brought to for a result of `dtype`: f32 for a half that would round a number
+/// or a weak tensor.
+DType computing_type(DType dtype, Operands operands);
+/// `operand` as `dtype`, in which it meets `other`.
+Tensor meet(const Operand& operand, const Operand& other, DType dtype);
+
+/// Whether no op is being served, so that a type which is passed now is the user's choice. Those that an op
+/// passes to another only follow its operands, and leave them weak.
+inline bool is_users_call() { return ir::CallSite::name().empty(); }
 
 /// Records `op` on two operands that are brought to `dtype`.
 Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype);

@@ -4,7 +4,9 @@
 #include <unordered_set>
 
 #include "jit/watch/switches.h"
+#include "lazy/borrowed.h"
 #include "lazy/for_host.h"
+#include "lazy/pending/twin.h"
 
 namespace weft::lazy {
 namespace {
@@ -96,6 +98,14 @@ void run(const Snapshot& snapshot, jit::Backend& backend) {
   }
 }
 
+// Adds the twins of `results` to the batch.
+void add_twins(Batch& batch, const Nodes& results) {
+  for (const NodePtr& result : results) {
+    const NodePtr twin = Access::node(twin_of(Access::tensor(result)));
+    if (std::ranges::count(batch.roots, twin) == 0) batch.roots.push_back(twin);
+  }
+}
+
 // Evaluates `batch` and returns nothing, or else returns what has to be evaluated first.
 Batches advance(Batch& batch, Snapshot::Keep keep) {
   jit::Backend& backend = *batch.backend;
@@ -111,11 +121,18 @@ Batches advance(Batch& batch, Snapshot::Keep keep) {
   batch.roots.erase_if(is_evaluated);
   if (batch.roots.empty()) return {};
 
-  const Snapshot snapshot(batch.roots, [&](const Node& node) { return is_input_on(backend, node); }, keep);
+  std::optional<Snapshot> held;
+  const Snapshot& snapshot =
+      held.emplace(batch.roots, [&](const Node& node) { return is_input_on(backend, node); }, keep);
   if (snapshot.failure()) std::rethrow_exception(snapshot.failure());
   if (auto earlier = prepare_inputs(snapshot.inputs(), backend); !earlier.empty()) return earlier;
   // Another thread may just have finished a root, which would make this a graph that nobody has compiled.
   if (std::ranges::any_of(batch.roots, is_evaluated)) return advance(batch, keep);
+  if (const Nodes due = keep_recipes(snapshot); !due.empty()) {
+    held.reset();
+    add_twins(batch, due);
+    return advance(batch, keep);
+  }
   try {
     run(snapshot, backend);
   } catch (const jit::WrongResult&) {
@@ -159,6 +176,7 @@ std::optional<ir::Literal> known_element(const Node& node) {
 
 jit::Buffer read_to_host(const NodePtr& node) {
   if (const auto element = known_element(*node)) return to_buffer(*element);
+  if (node->is_live) return read_loan(*node);
   evaluate({&node, 1});
   return node->storage()->backend->download(node->storage()->buffer);
 }

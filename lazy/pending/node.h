@@ -13,6 +13,9 @@
 namespace weft::lazy {
 
 struct Body;
+struct Loan;
+struct Recipe;
+struct TwinFunction;
 
 /// A share in a node.
 using NodePtr = std::shared_ptr<Node>;
@@ -51,6 +54,7 @@ struct Node {
   struct Output {
     ir::Type type;
     std::weak_ptr<Node> projection;
+    bool is_weak = false;
   };
   /// How heavy its pending graph is. See growth.h.
   struct Growth {
@@ -58,6 +62,11 @@ struct Node {
     std::int64_t bytes_read = 0;     ///< Those of its large operands.
     std::atomic<int> nodes = 0;      ///< An estimate of those in its graph.
     std::atomic<int> uncounted = 0;  ///< Those of them that no user of it has counted yet.
+  };
+  /// One result of a Recipe. See twin.h.
+  struct Twin {
+    std::shared_ptr<Recipe> recipe;
+    int position = 0;
   };
   /// A walk's notes, which are valid while `walk` is the current one.
   struct Visit {
@@ -83,6 +92,8 @@ struct Node {
   [[nodiscard]] bool is(ir::OpKind op_kind) const {
     return kind == Kind::op && ir::info(operation.op).kind == op_kind;
   }
+  /// Whether it is a weak float.
+  [[nodiscard]] bool has_twin() const { return is_weak && ir::is_float(type.dtype); }
   /// The elements, or null while it is pending. Once there they never change, so this takes no lock.
   [[nodiscard]] const Storage* storage() const {
     return evaluated_.load(std::memory_order_acquire) ? &storage_ : nullptr;
@@ -101,8 +112,14 @@ struct Node {
   std::vector<Output> outputs;
   jit::Backend* backend = nullptr;    ///< Null if no data went into it, so that any device may compute it.
   bool from_borrowed = false;         ///< Borrowed memory went into it.
+  bool is_weak = false;               ///< See ir/weak.h.
   std::uint64_t recorded_in = 0;      ///< The serial of the body that was open, or 0.
+  std::uint64_t tape = 0;             ///< The number of the Tape that it belongs to, or 0.
   std::shared_ptr<const Body> needs;  ///< The innermost body whose arguments it depends on, if any.
+  /// The user's memory that it shows, or of which it is a copy. See borrowed.h.
+  std::shared_ptr<const Loan> loan;
+  bool is_live = false;                               ///< It shows that memory.
+  std::shared_ptr<const TwinFunction> twin_function;  ///< For a call that gives weak floats.
 
   Growth growth;
   /// Set under the lock while a thread computes it over one of its inputs. No other may compute it meanwhile.
@@ -113,6 +130,8 @@ struct Node {
   bool computed = false;       ///< Some evaluation went through it.
   std::exception_ptr failure;  ///< The error of an evaluation that nobody asked for, or that spoilt an input.
   std::shared_ptr<std::byte> host_copy;  ///< What Tensor::data handed out.
+  Twin twin;                             ///< Outlives the operands.
+  bool is_in_recipe = false;             ///< Its memory has been counted as the burden of one.
   Visit visit;
 
  private:

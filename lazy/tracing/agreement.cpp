@@ -3,6 +3,7 @@
 #include "ir/infer.h"
 #include "lazy/pending/node.h"
 #include "lazy/record.h"
+#include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
 
 namespace weft::lazy {
@@ -57,7 +58,59 @@ void check_agreement(const detail::FlatTree& first, const detail::FlatTree& seco
   }
 }
 
+// Visits the pairs of floats of which one is weak, unless a check is about to refuse the trees.
+template <class First, class Second, class Visit>
+void for_each_weak_pair(First& first, Second& second, const Visit& visit) {
+  if (first.outline != second.outline) return;
+  const auto is_float = [](const Tensor& leaf) {
+    return !Access::is_empty(leaf) && ir::is_float(type_of(leaf).dtype) && !has_escaped(leaf);
+  };
+  for_each_tensor(first.leaves, [&](auto& a, std::size_t position) {
+    auto& b = std::get<Tensor>(second.leaves[position]);
+    if (is_float(a) && is_float(b) && (Access::node(a)->is_weak || Access::node(b)->is_weak))
+      visit(a, b, position);
+  });
+}
+
 }  // namespace
+
+void adopt_types(detail::FlatTree& tree, const detail::FlatTree& model) {
+  for_each_weak_pair(tree, model, [](Tensor& own, const Tensor& other, std::size_t) {
+    own = adopt_type(own, other.dtype());
+  });
+}
+
+void match_types(detail::FlatTree& yes, detail::FlatTree& no) {
+  for_each_weak_pair(yes, no, [](Tensor& a, Tensor& b, std::size_t) {
+    Meeting both;
+    both.add(a);
+    both.add(b);
+    const DType dtype = both.dtype();
+    a = adopt_type(a, dtype);
+    b = adopt_type(b, dtype);
+  });
+}
+
+bool Carry::keeps_types(detail::FlatTree& next) {
+  // Otherwise a weak f32 was treated as any other would have been, and one trace is enough.
+  const bool weakness_showed = std::exchange(narrowings_, weak_narrowings()) != weak_narrowings();
+  for_each_weak_pair(tree(), next, [&](const Tensor& before, const Tensor& after, std::size_t leaf) {
+    if (!is_weak(before)) return;
+    const DType dtype = working_type(after.dtype());
+    if (is_weak(after) ? dtype == f64 && before.dtype() == f32 : weakness_showed || dtype != before.dtype())
+      changes_.push_back({leaf, dtype, is_weak(after)});
+  });
+  if (changes_.empty()) adopt_types(next, tree());
+  return changes_.empty();
+}
+
+void Carry::change_types() {
+  if (!changed_) tree_ = (changed_ = std::make_unique<detail::FlatTree>(tree())).get();
+  for (const auto [position, dtype, stays_weak] : std::exchange(changes_, {})) {
+    auto& leaf = std::get<Tensor>(changed_->leaves[position]);
+    leaf = convert_operand(leaf, dtype, stays_weak);
+  }
+}
 
 void check_carry(const detail::FlatTree& before, const detail::FlatTree& after) {
   check_agreement(before, after,

@@ -8,7 +8,7 @@
 #include "ir/infer.h"
 #include "lazy/record.h"
 #include "lazy/tracing/agreement.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/tracing/tape.h"
 #include "lazy/tree.h"
 
 namespace weft::lazy {
@@ -28,6 +28,7 @@ class AssociativeCall {
  public:
   AssociativeCall(const detail::FlatTree& xs, AssociativeScanOptions options, SourceLine line)
       : xs_(xs),
+        carry_(xs),
         line_(line),
         pointwise_(options.combine_mode == CombineMode::pointwise),
         layout_{{}, options.reverse} {
@@ -38,13 +39,16 @@ class AssociativeCall {
     if (leaves_.empty()) ir::fail<ValueError>("xs holds no tensor");
   }
 
-  [[nodiscard]] detail::Leaves run(const detail::CombineBody& combine) const {
-    auto [graph, captures] = trace(combine);
+  [[nodiscard]] detail::Leaves run(const detail::CombineBody& combine) {
+    Trace::Closure closure = carry_.settle(op, line_, [&] { return trace(combine); });
     const ir::CallSite site(op, line_);
-    std::vector<Tensor> operands = leaves_;
-    operands.insert(operands.end(), captures.begin(), captures.end());
-    const Tensors results =
-        record_all(layout_.operation(pointwise_ ? on_slices(graph) : std::move(graph)), operands);
+    Tensors operands = leaves_;
+    operands.append(closure.captures);
+    detail::SmallVector<ir::Size, 8> options{pointwise_ ? 1 : 0, layout_.reverse ? 1 : 0};
+    options.append(layout_.axes);
+    const Tensors results = record_once(options, operands, [&](std::span<const Tensor> all) {
+      return record_all(layout_.operation(pointwise_ ? on_slices(*closure.graph) : closure.take()), all);
+    });
     detail::Leaves scanned = xs_.leaves;
     for (std::size_t i = 0; i < results.size(); ++i) scanned[positions_[i]] = results[i];
     return scanned;
@@ -76,22 +80,21 @@ class AssociativeCall {
     }
   }
 
-  [[nodiscard]] Trace::Closure trace(const detail::CombineBody& combine) const {
+  // Nothing if the leaves have to change their types first.
+  std::optional<Trace::Closure> trace(const detail::CombineBody& combine) {
+    leaves_ = tensors_of(carry_.tree().leaves);
     Trace trace(op, line_);
     detail::FlatTree left = xs_;
-    for (std::size_t i = 0; i < leaves_.size(); ++i) {
-      const Node& whole = *Access::node(leaves_[i]);
+    for (std::size_t i = 0; i < leaves_.size(); ++i)
       left.leaves[positions_[i]] =
-          trace.add_placeholder(pointwise_ ? ir::Type{whole.type.dtype} : slice(i), whole.backend);
-    }
+          trace.add_placeholder(leaves_[i], pointwise_ ? ir::Shape() : slice(i).shape);
 
-    const detail::FlatTree combined = combine(left.leaves, trace.add_placeholders(left.leaves));
+    detail::FlatTree combined = combine(left.leaves, trace.add_placeholders(left.leaves));
 
     const ir::CallSite site(op, line_);
+    if (!carry_.keeps_types(combined)) return std::nullopt;
     check_combined(left, combined);
-    std::vector<Tensor> results;
-    append_tensors(results, combined.leaves);
-    return trace.close(results);
+    return trace.close(tensors_of(combined.leaves));
   }
 
   // The combine of slices that applies `pointwise` to each of their elements.
@@ -130,10 +133,11 @@ class AssociativeCall {
   }
 
   const detail::FlatTree& xs_;
+  Carry carry_;
   SourceLine line_;
   bool pointwise_;
   ir::AssociativeLayout layout_;
-  std::vector<Tensor> leaves_;          // The tensors of xs.
+  Tensors leaves_;                      // The tensors of xs.
   std::vector<std::size_t> positions_;  // Of those among all its leaves.
 };
 

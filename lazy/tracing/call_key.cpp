@@ -16,8 +16,9 @@ std::size_t first_mismatch(const auto& a, const auto& b) {
 std::string describe_leaf(const CallArguments::Fixed& leaf) {
   std::string text(ir::name(leaf.dtype));
   if (leaf.rank < 0) return text;
-  return text + fmt::format(" of rank {} {}", leaf.rank,
-                            leaf.backend != nullptr ? "on " + leaf.backend->name() : "without data");
+  return (leaf.is_weak ? "a weak " : "") + text +
+         fmt::format(" of rank {} {}", leaf.rank,
+                     leaf.backend != nullptr ? "on " + leaf.backend->name() : "without data");
 }
 
 }  // namespace

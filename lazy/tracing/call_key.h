@@ -2,7 +2,7 @@
 
 #include <typeindex>
 
-#include "lazy/tracing/function.h"
+#include "lazy/tracing/call.h"
 
 namespace weft::lazy {
 

@@ -2,11 +2,13 @@
 // the phases, so each of them opens a CallSite of its own.
 #include <weft/control.h>
 
+#include <array>
+
 #include "ir/builder.h"
 #include "lazy/ops/views.h"
 #include "lazy/tracing/agreement.h"
 #include "lazy/tracing/replay.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/tracing/tape.h"
 #include "lazy/tree.h"
 
 namespace weft::lazy {
@@ -37,16 +39,15 @@ class TracedTest {
     Trace trace(while_name, line);
     const Tensor predicate = keep_going(trace.add_placeholders(init));
     const ir::CallSite site(while_name, line);
-    closure_ = trace.close(std::vector{checked_predicate(predicate, "the result of keep_going")});
+    closure_ = trace.close(std::array{checked_predicate(predicate, "the result of keep_going")});
   }
 
   // Records the test of `carry`, and returns the op's carries: its result, and then the tensors of `carry`.
-  [[nodiscard]] std::vector<Tensor> before(const detail::Leaves& carry) const {
-    std::vector<Tensor> arguments;
-    append_tensors(arguments, carry);
-    std::vector<Tensor> carries = arguments;
-    arguments.insert(arguments.end(), closure_.captures.begin(), closure_.captures.end());
-    carries.insert(carries.begin(), record_graph(closure_.graph, arguments).front());
+  [[nodiscard]] Tensors before(const detail::Leaves& carry) const {
+    Tensors arguments = tensors_of(carry);
+    arguments.append(closure_.captures);
+    Tensors carries = record_graph(*closure_.graph, arguments);
+    append_tensors(carries, carry);
     return carries;
   }
 
@@ -54,16 +55,25 @@ class TracedTest {
   Trace::Closure closure_;
 };
 
-Trace::Closure trace_while_body(const TracedTest& test, const detail::LoopBody& body,
-                                const detail::FlatTree& init, SourceLine line) {
+struct TracedWhile {
+  TracedTest test;
+  Trace::Closure body;
+};
+
+// Nothing if the carry has to change its types first.
+std::optional<TracedWhile> trace_while(const detail::LoopTest& keep_going, const detail::LoopBody& body,
+                                       Carry& carry, SourceLine line) {
+  TracedTest test(keep_going, carry.tree().leaves, line);
   Trace trace(while_name, line);
-  trace.add_placeholder({bool_}, nullptr);
-  const detail::FlatTree next = body(trace.add_placeholders(init.leaves));
+  trace.add_placeholder(bool_);
+  detail::FlatTree next = body(trace.add_placeholders(carry.tree().leaves));
   {
     const ir::CallSite site(while_name, line);
-    check_carry(init, next);
+    if (!carry.keeps_types(next)) return std::nullopt;
+    check_carry(carry.tree(), next);
   }
-  return trace.close(test.before(next.leaves));
+  Trace::Closure closure = trace.close(test.before(next.leaves));
+  return TracedWhile{std::move(test), std::move(closure)};
 }
 
 // The scan that stands for a while_loop of `body` with a bound. The body of a while_loop takes its predicate
@@ -91,25 +101,25 @@ ir::Operation bounded_loop(ir::Graph body, const WhileOptions& options, const ir
 struct TracedBranches {
   detail::FlatTree result;
   std::vector<std::shared_ptr<const ir::Graph>> regions;
-  std::vector<Tensor> captures;
+  Tensors captures;
 };
 
 // One trace serves both, so whatever either of them records stays inside the regions.
 TracedBranches trace_branches(const detail::Branch& yes, const detail::Branch& no, SourceLine line) {
   Trace trace(cond_name, line);
-  trace.add_placeholder({bool_}, nullptr);
+  trace.add_placeholder(bool_);
   TracedBranches branches{yes(), {}, {}};
-  const detail::FlatTree other = no();
+  detail::FlatTree other = no();
 
   const ir::CallSite site(cond_name, line);
+  match_types(branches.result, other);
   check_branches(branches.result, other);
-  std::vector<Tensor> results;
-  append_tensors(results, branches.result.leaves);
+  Tensors results = tensors_of(branches.result.leaves);
   append_tensors(results, other.leaves);
   branches.captures = trace.close(results).captures;
   const std::size_t each = results.size() / 2;
   for (const std::span<const Tensor> half : {std::span(results).first(each), std::span(results).last(each)})
-    branches.regions.push_back(std::make_shared<const ir::Graph>(trace.close(half, branches.captures).graph));
+    branches.regions.push_back(trace.close(half, branches.captures).graph);
   return branches;
 }
 
@@ -124,23 +134,27 @@ Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const
     const ir::CallSite site(lazy::while_name, line);
     lazy::reject_unusable_tensors(init, "carry");
   }
-  const lazy::TracedTest test(keep_going, init.leaves, line);
-  auto [graph, captures] = lazy::trace_while_body(test, body, init, line);
-  std::vector<Tensor> operands = test.before(init.leaves);
+  lazy::Carry carry(init);
+  lazy::TracedWhile traced =
+      carry.settle(lazy::while_name, line, [&] { return lazy::trace_while(keep_going, body, carry, line); });
+  lazy::Tensors operands = traced.test.before(carry.tree().leaves);
 
   const ir::CallSite site(lazy::while_name, line);
   const ir::LoopLayout layout{.carries = static_cast<int>(operands.size())};
-  operands.insert(operands.end(), captures.begin(), captures.end());
-  const lazy::Tensors last = lazy::record_all(
-      options.max_steps ? lazy::bounded_loop(std::move(graph), options,
-                                             lazy::checked_count(*options.max_steps, "max_steps"))
-                        : layout.replace({.op = ir::Op::while_loop}, std::move(graph)),
-      operands);
+  operands.append(traced.body.captures);
+  const ir::Size steps = options.max_steps ? lazy::checked_count(*options.max_steps, "max_steps") : -1;
+  const std::array<ir::Size, 3> settings{layout.carries, steps, options.checkpoint ? 1 : 0};
+  const lazy::Tensors last = lazy::record_once(settings, operands, [&](std::span<const Tensor> all) {
+    return lazy::record_all(options.max_steps
+                                ? lazy::bounded_loop(traced.body.take(), options, steps)
+                                : layout.replace({.op = ir::Op::while_loop}, traced.body.take()),
+                            all);
+  });
   return lazy::with_tensors(init.leaves, std::span(last).subspan(1));
 }
 
 Leaves record_cond(const Tensor& predicate, const Branch& yes, const Branch& no, SourceLine line) {
-  std::vector<Tensor> operands;
+  lazy::Tensors operands;
   {
     const ir::CallSite site(lazy::cond_name, line);
     operands.push_back(lazy::checked_predicate(predicate, "the predicate"));
@@ -148,7 +162,7 @@ Leaves record_cond(const Tensor& predicate, const Branch& yes, const Branch& no,
   auto [result, regions, captures] = lazy::trace_branches(yes, no, line);
 
   const ir::CallSite site(lazy::cond_name, line);
-  operands.insert(operands.end(), captures.begin(), captures.end());
+  operands.append(captures);
   return lazy::with_tensors(std::move(result.leaves),
                             lazy::record_all({.op = ir::Op::cond, .regions = std::move(regions)}, operands));
 }

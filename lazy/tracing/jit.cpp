@@ -9,8 +9,10 @@
 #include "jit/cache/miss.h"
 #include "jit/stats.h"
 #include "jit/watch/switches.h"
+#include "lazy/pending/evaluate.h"
 #include "lazy/tracing/call_key.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/tracing/frozen_function.h"
+#include "lazy/tracing/live_function.h"
 #include "lazy/tree.h"
 
 namespace weft::detail {
@@ -27,32 +29,83 @@ void check_arguments(const FlatTree& arguments) {
   }
 }
 
+// One that stayed pending would be computed by the first call, stored by the second and read by the third,
+// and each of those is a compile. A source costs nothing either way.
+void evaluate_captures(std::span<const Tensor> captures) {
+  lazy::Nodes pending;
+  for (const Tensor& capture : captures) {
+    const lazy::NodePtr& node = lazy::Access::node(capture);
+    if (node->storage() == nullptr && !node->is(ir::OpKind::source)) pending.push_back(node);
+  }
+  lazy::evaluate(pending);
+}
+
 }  // namespace
 
 class TraceCache::Traces {
  public:
-  explicit Traces(SourceLine line) : line_(line) {}
+  Traces(Captures captures, SourceLine line) : is_frozen_(captures == Captures::frozen), line_(line) {}
   ~Traces() { jit::budgets.traces.add(-count_); }
   Traces(const Traces&) = delete;
   Traces& operator=(const Traces&) = delete;
 
-  Result call(std::type_index types, const FlatTree& tree, const Function& function) {
+  Result call(std::type_index types, const FlatTree& tree, const Function& function, bool to_be_bound) {
     const ir::CallSite site("jit", line_);
     check_arguments(tree);
-    lazy::CallArguments arguments(tree.leaves);
+    lazy::CallArguments arguments(tree.leaves, is_frozen_);
     const lazy::JitCall call{types, tree, arguments};
-    Traced traced = find(call);
-    if (!traced) traced = jit::checks().retrace ? checked().retrace(call, function) : trace(call, function);
-    return traced->call(arguments);
+    lazy::PreparedCall prepared = is_frozen_ ? prepare_frozen(call, function) : prepare_live(call, function);
+    if (!is_frozen_) evaluate_captures(prepared.captures);
+    for (Tensor& capture : prepared.captures) {
+      if (to_be_bound && lazy::Access::node(capture)->from_borrowed)
+        capture = lazy::freeze({&capture, 1}).front();
+    }
+    prepared.record(std::move(arguments.tensors), to_be_bound);
+    return std::move(prepared.result);
   }
 
  private:
-  using Traced = std::shared_ptr<const lazy::TracedFunction>;
+  // It has one of the two.
+  struct Variant {
+    std::unique_ptr<const lazy::FrozenFunction> frozen{};
+    std::unique_ptr<lazy::LiveFunction> live{};
+  };
+  using Traced = std::shared_ptr<const Variant>;
+
+  lazy::PreparedCall prepare_live(const lazy::JitCall& call, const Function& function) {
+    const std::lock_guard turn(running_);
+    if (const Traced traced = find(call))
+      return traced->live->prepare(function, call.tree.leaves, call.arguments);
+    lazy::PreparedCall prepared;
+    trace(call, [&](jit::Pattern& pattern) {
+      auto live = std::make_unique<lazy::LiveFunction>(pattern, line_);
+      prepared = live->prepare(function, call.tree.leaves, call.arguments);
+      live->complete(pattern);
+      return Variant{.live = std::move(live)};
+    });
+    return prepared;
+  }
+
+  lazy::PreparedCall prepare_frozen(const lazy::JitCall& call, const Function& function) {
+    Traced traced = find(call);
+    if (!traced)
+      traced = jit::checks().retrace ? checked().retrace(call, function) : trace_frozen(call, function);
+    return traced->frozen->prepare(call.arguments);
+  }
+
+  Traced trace_frozen(const lazy::JitCall& call, const Function& function) {
+    const std::lock_guard turn(running_);
+    if (Traced meanwhile = find(call)) return meanwhile;
+    return trace(call, [&](jit::Pattern& pattern) {
+      return Variant{
+          std::make_unique<const lazy::FrozenFunction>(function, call.tree.leaves, pattern, line_)};
+    });
+  }
 
   // The traces of one key, of which there is at least one.
   struct Family {
     lazy::CallKey key;
-    jit::Variants<lazy::TracedFunction> variants{};
+    jit::Variants<Variant> variants{};
   };
 
   // Under the lock: the family of `call`, moved to the front; or null.
@@ -85,14 +138,12 @@ class TraceCache::Traces {
     return {nearest == families_.end() ? "it has no trace yet" : nearest->key.explain(call), std::nullopt};
   }
 
-  Traced trace(const lazy::JitCall& call, const Function& function) {
-    const std::lock_guard turn(tracing_);
-    if (Traced meanwhile = find(call)) return meanwhile;
+  Traced trace(const lazy::JitCall& call, FunctionRef<Variant(jit::Pattern&)> run) {
     const auto [cause, latest] = diagnose(call);
     const jit::Miss miss("trace", "this function", cause);
     jit::Pattern pattern = jit::generalize(call.arguments.slots, latest ? &*latest : nullptr);
     ++jit::counters().traces;
-    Traced traced = std::make_shared<const lazy::TracedFunction>(function, call.tree.leaves, pattern, line_);
+    Traced traced = std::make_shared<const Variant>(run(pattern));
     miss.finish();
     if (add(call, std::move(pattern), traced) && !std::exchange(has_warned_, true)) {
       jit::tell_user(fmt::format(
@@ -105,17 +156,16 @@ class TraceCache::Traces {
   // WEFT_CHECK=retrace keeps its traces apart. Every call then misses, and a hit need not test for the check.
   Traces& checked() {
     const std::lock_guard lock(mutex_);
-    if (!checked_) checked_ = std::make_unique<Traces>(line_);
+    if (!checked_) checked_ = std::make_unique<Traces>(Captures::frozen, line_);
     return *checked_;
   }
 
   Traced retrace(const lazy::JitCall& call, const Function& function) {
     Traced kept = find(call);
-    if (!kept) return trace(call, function);
-    const std::lock_guard turn(tracing_);
-    if (const auto change = kept->find_stale(function, call.tree.leaves, line_))
-      ir::fail<CheckError>("this function captures something that has gone stale: {}; pass it as an argument",
-                           *change);
+    if (!kept) return trace_frozen(call, function);
+    const std::lock_guard turn(running_);
+    if (const auto change = kept->frozen->find_stale(function, call.tree.leaves, line_))
+      ir::fail<CheckError>("this function is frozen, but what it captures has changed: {}", *change);
     return kept;
   }
 
@@ -137,21 +187,23 @@ class TraceCache::Traces {
     return !evicted.empty();
   }
 
+  bool is_frozen_;
   SourceLine line_;
   std::mutex mutex_;            // For the next four.
   std::list<Family> families_;  // The one used last comes first.
   std::int64_t count_ = 0;
   std::uint64_t clock_ = 0;
   std::unique_ptr<Traces> checked_;
-  std::mutex tracing_;  // The user's function need not be thread-safe. Replays never wait for this.
+  std::mutex running_;  // The user's function need not be thread-safe. Evaluations never wait for this.
   bool has_warned_ = false;
 };
 
-TraceCache::TraceCache(SourceLine line) : traces_(std::make_shared<Traces>(line)) {}
+TraceCache::TraceCache(Captures captures, SourceLine line)
+    : traces_(std::make_shared<Traces>(captures, line)) {}
 
 TraceCache::Result TraceCache::call(std::type_index types, const FlatTree& arguments,
-                                    const Function& function) const {
-  return traces_->call(types, arguments, function);
+                                    const Function& function, bool to_be_bound) const {
+  return traces_->call(types, arguments, function, to_be_bound);
 }
 
 bool is_tracing() noexcept { return lazy::Trace::current() != nullptr; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lazy/pending/node.h"
+#include "lazy/borrowed.h"
 
 namespace weft::lazy {
 namespace {
@@ -38,25 +38,29 @@ void record_ready(const ir::Graph& graph, std::vector<const ir::Node*>& waiting,
 
 }  // namespace
 
-Replay::Replay(ir::Graph graph, std::span<const Tensor> arguments)
-    : graph_(std::move(graph)), values_(graph_.definitions.size()) {
-  for (std::size_t i = 0; i < arguments.size(); ++i) values_[graph_.parameters[i].id] = arguments[i];
-  for (const ir::Node& node : graph_.nodes) waiting_.push_back(&node);
-  record_ready(graph_, waiting_, values_);
+Replay::Replay(std::shared_ptr<const ir::Graph> graph, std::span<const Tensor> arguments)
+    : graph_(std::move(graph)), values_(graph_->definitions.size()) {
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    values_[graph_->parameters[i].id] = as_it_is_now(arguments[i]);
+  for (const ir::Node& node : graph_->nodes) waiting_.push_back(&node);
+  record_ready(*graph_, waiting_, values_);
 }
 
-std::vector<Tensor> Replay::finish(std::span<const Tensor> arguments) const {
+Tensors Replay::finish(std::span<const Tensor> arguments) const {
   std::vector<Tensor> values = values_;
-  const auto further = std::span(graph_.parameters).last(arguments.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i) values[further[i].id] = arguments[i];
+  const auto further = std::span(graph_->parameters).last(arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) values[further[i].id] = as_it_is_now(arguments[i]);
   std::vector<const ir::Node*> waiting = waiting_;
-  record_ready(graph_, waiting, values);
+  record_ready(*graph_, waiting, values);
   return results_among(values);
 }
 
-std::vector<Tensor> Replay::results_among(const std::vector<Tensor>& values) const {
-  std::vector<Tensor> results;
-  for (const ir::Value result : graph_.results) results.push_back(values[result.id]);
+Tensors Replay::results_among(const std::vector<Tensor>& values) const {
+  Tensors results;
+  for (const ir::Value result : graph_->results) {
+    const Tensor& value = values[result.id];
+    results.push_back(Access::is_empty(value) ? value : unchanged(value));
+  }
   return results;
 }
 

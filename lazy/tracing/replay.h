@@ -9,26 +9,26 @@ namespace weft::lazy {
 class Replay {
  public:
   /// Records each node that needs no more than `arguments`, which stand for the first parameters.
-  Replay(ir::Graph graph, std::span<const Tensor> arguments);
+  Replay(std::shared_ptr<const ir::Graph> graph, std::span<const Tensor> arguments);
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
 
   /// The results. One that needs a further parameter is empty.
-  [[nodiscard]] std::vector<Tensor> results() const { return results_among(values_); }
+  [[nodiscard]] Tensors results() const { return results_among(values_); }
   /// Records the other nodes with `arguments` for the further parameters, and returns all results.
-  [[nodiscard]] std::vector<Tensor> finish(std::span<const Tensor> arguments) const;
+  [[nodiscard]] Tensors finish(std::span<const Tensor> arguments) const;
 
  private:
-  [[nodiscard]] std::vector<Tensor> results_among(const std::vector<Tensor>& values) const;
+  [[nodiscard]] Tensors results_among(const std::vector<Tensor>& values) const;
 
-  ir::Graph graph_;
+  std::shared_ptr<const ir::Graph> graph_;
   std::vector<const ir::Node*> waiting_;  // For the further parameters.
   std::vector<Tensor> values_;            // By id. Only those that are still to be used are held.
 };
 
 /// Records `graph` with `arguments` for all its parameters, and returns its results.
-inline std::vector<Tensor> record_graph(ir::Graph graph, std::span<const Tensor> arguments) {
-  return Replay(std::move(graph), arguments).results();
+inline Tensors record_graph(const ir::Graph& graph, std::span<const Tensor> arguments) {
+  return Replay({std::shared_ptr<void>(), &graph}, arguments).results();
 }
 
 }  // namespace weft::lazy

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lazy/tracing/function.h"
+#include "lazy/tracing/frozen_function.h"
 
 namespace weft::lazy {
 namespace {
@@ -115,11 +115,11 @@ std::string spell_guards(const jit::Pattern& pattern) {
 
 }  // namespace
 
-std::optional<std::string> TracedFunction::find_stale(const detail::TraceCache::Function& function,
+std::optional<std::string> FrozenFunction::find_stale(const detail::TraceCache::Function& function,
                                                       const detail::Leaves& arguments,
                                                       SourceLine line) const {
   jit::Pattern pattern{pattern_.sizes, pattern_.dtypes};
-  const TracedFunction fresh(function, arguments, pattern, line);
+  const FrozenFunction fresh(function, arguments, pattern, line);
   if (Change change = compare_graphs(*graph_, *fresh.graph_)) return change;
   const std::span<const ir::Value> captured = std::span(graph_->parameters).last(captures_.size());
   for (std::size_t i = 0; i < captures_.size(); ++i) {

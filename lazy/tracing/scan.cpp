@@ -2,11 +2,12 @@
 #include <weft/scan.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "lazy/record.h"
 #include "lazy/tracing/agreement.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/tracing/tape.h"
 #include "lazy/tree.h"
 
 namespace weft::lazy {
@@ -28,8 +29,8 @@ Tensor move_axis(const Tensor& tensor, int from, int to) {
 bool has_axis(int rank, int axis) { return axis >= -rank && axis < rank; }
 
 // The tensors of `xs`, with `axis` first.
-std::vector<Tensor> sequences_of(const FlatTree& xs, int axis) {
-  std::vector<Tensor> sequences;
+Tensors sequences_of(const FlatTree& xs, int axis) {
+  Tensors sequences;
   std::size_t first = 0;
   for_each_tensor(xs.leaves, [&](const Tensor& x, std::size_t position) {
     const ir::Type& type = usable_node(x)->type;
@@ -65,24 +66,27 @@ void check_outputs(const FlatTree& outputs, int axis) {
 class Loop {
  public:
   Loop(std::string_view op, const FlatTree& init, const FlatTree& xs, ScanOptions options, SourceLine line)
-      : op_(op), line_(line), options_(options), init_(init), xs_(xs) {
+      : op_(op), line_(line), options_(options), carry_(init), xs_(xs) {
     const ir::CallSite site(op_, line_);
     reject_unusable_tensors(init, "carry");
     reject_unusable_tensors(xs, "xs");
-    append_tensors(carries_, init.leaves);
     sequences_ = sequences_of(xs, options.axis);
   }
 
-  [[nodiscard]] ScanResult run(const detail::ScanBody& body) const {
-    auto [step, closure] = trace(body);
+  [[nodiscard]] ScanResult run(const detail::ScanBody& body) {
+    ScanResult step;
+    Trace::Closure closure = carry_.settle(op_, line_, [&] { return trace(body, step); });
     const ir::CallSite site(op_, line_);
-    std::vector<Tensor> operands = carries_;
-    operands.insert(operands.end(), sequences_.begin(), sequences_.end());
-    operands.insert(operands.end(), closure.captures.begin(), closure.captures.end());
-    const ir::LoopLayout layout{static_cast<int>(carries_.size()), static_cast<int>(sequences_.size()),
+    Tensors operands = tensors_of(carry_.tree().leaves);
+    const ir::LoopLayout layout{static_cast<int>(operands.size()), static_cast<int>(sequences_.size()),
                                 options_.reverse, options_.checkpoint};
-    const ir::Size& steps = type_of(sequences_.front()).shape.front();
-    const Tensors results = record_all(layout.operation(steps, std::move(closure.graph)), operands);
+    operands.append(sequences_);
+    operands.append(closure.captures);
+    const std::array<ir::Size, 4> options{layout.carries, layout.sequences, layout.reverse ? 1 : 0,
+                                          layout.checkpoint ? 1 : 0};
+    const Tensors results = record_once(options, operands, [&](std::span<const Tensor> all) {
+      return record_all(layout.operation(type_of(sequences_.front()).shape.front(), closure.take()), all);
+    });
 
     const Tensor* next = results.begin();
     for_each_tensor(step.carry.leaves, [&](Tensor& carry, std::size_t) { carry = *next++; });
@@ -90,39 +94,38 @@ class Loop {
       const Tensor& stacked = *next++;
       y = move_axis(stacked, 0, normalize_axis(options_.axis, type_of(stacked).rank()));
     });
-    return std::move(step);
+    return step;
   }
 
  private:
-  [[nodiscard]] std::pair<ScanResult, Trace::Closure> trace(const detail::ScanBody& body) const {
+  // Nothing if the carry has to change its types first.
+  std::optional<Trace::Closure> trace(const detail::ScanBody& body, ScanResult& step) {
     Trace trace(op_, line_);
-    const Leaves carry = trace.add_placeholders(init_.leaves);
+    const Leaves carry = trace.add_placeholders(carry_.tree().leaves);
     Leaves element = xs_.leaves;
-    auto sequence = sequences_.begin();
+    const Tensor* sequence = sequences_.begin();
     for_each_tensor(element, [&](Tensor& leaf, std::size_t) {
-      const Node& whole = *Access::node(*sequence++);
-      leaf = trace.add_placeholder({whole.type.dtype, {whole.type.shape.begin() + 1, whole.type.shape.end()}},
-                                   whole.backend);
+      leaf = trace.add_placeholder(*sequence, std::span(type_of(*sequence).shape).subspan(1));
+      ++sequence;
     });
 
-    ScanResult step = body(carry, element);
+    step = body(carry, element);
 
     const ir::CallSite site(op_, line_);
-    check_carry(init_, step.carry);
+    if (!carry_.keeps_types(step.carry)) return std::nullopt;
+    check_carry(carry_.tree(), step.carry);
     check_outputs(step.outputs, options_.axis);
-    std::vector<Tensor> results;
-    append_tensors(results, step.carry.leaves);
+    Tensors results = tensors_of(step.carry.leaves);
     append_tensors(results, step.outputs.leaves);
-    return {std::move(step), trace.close(results)};
+    return trace.close(results);
   }
 
   std::string_view op_;
   SourceLine line_;
   ScanOptions options_;
-  const FlatTree& init_;
+  Carry carry_;
   const FlatTree& xs_;
-  std::vector<Tensor> carries_;
-  std::vector<Tensor> sequences_;
+  Tensors sequences_;
 };
 
 }  // namespace

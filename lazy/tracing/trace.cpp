@@ -1,9 +1,12 @@
 #include "lazy/tracing/trace.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
 #include "ir/diagnostics.h"
 #include "lazy/pending/snapshot.h"
+#include "lazy/tracing/tape.h"
 #include "lazy/tree.h"
 
 namespace weft::lazy {
@@ -27,10 +30,20 @@ constinit thread_local int traced_ops = 0;  // Since the outermost trace opened.
 constinit thread_local const Trace* Trace::innermost = nullptr;
 
 Trace::Trace(std::string_view op, SourceLine line)
-    : outer_(innermost),
-      body_(std::make_shared<const Body>(Body{++serials, op, line})),
-      guards_(outer_ != nullptr ? outer_->guards_ : &ir::Guards::unrecorded()),
-      symbols_(outer_ != nullptr ? outer_->symbols_ : std::span<const ir::Symbol>()) {
+    : guards_(outer_ != nullptr ? outer_->guards_ : &ir::Guards::unrecorded()),
+      symbols_(outer_ != nullptr ? outer_->symbols_ : std::span<const ir::Symbol>()),
+      tape_(outer_ != nullptr ? outer_->tape_ : nullptr) {
+  open(op, line);
+}
+
+Trace::Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span<const ir::Symbol> symbols,
+             Tape* tape)
+    : guards_(&guards), symbols_(symbols), tape_(tape) {
+  ir::ensure(outer_ == nullptr, "a trace with symbols of its own is inside another");
+  open(op, line);
+}
+
+void Trace::open(std::string_view op, SourceLine line) {
   int depth = 1;
   for (const Trace* trace = outer_; trace != nullptr; trace = trace->outer_) ++depth;
   if (depth > deepest_nesting) {
@@ -38,15 +51,13 @@ Trace::Trace(std::string_view op, SourceLine line)
         "more than {} bodies are nested; a body, a branch or a gradient rule cannot call its own function",
         deepest_nesting);
   }
+  const auto make = [&](std::span<const Tensor>) {
+    return Made{{}, std::make_shared<Body>(Body{++serials, op, line})};
+  };
+  const std::array<ir::Size, 2> place{std::bit_cast<std::intptr_t>(op.data()), line.line};
+  body_ = std::static_pointer_cast<const Body>(once(tape_, Tape::Kind::body, place, {}, make).object);
   if (outer_ == nullptr) traced_ops = 0;
   innermost = this;
-}
-
-Trace::Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span<const ir::Symbol> symbols)
-    : Trace(op, line) {
-  ir::ensure(outer_ == nullptr, "a trace with symbols of its own is inside another");
-  guards_ = &guards;
-  symbols_ = symbols;
 }
 
 Trace::~Trace() { innermost = outer_; }
@@ -85,39 +96,68 @@ bool Trace::is_inside(const Body& body) const {
   return false;
 }
 
-Tensor Trace::add_placeholder(ir::Type type, jit::Backend* backend) {
-  NodePtr node = allocate_node(Node::Kind::placeholder);
-  node->type = std::move(type);
-  node->backend = backend;
-  node->needs = body_;
-  placeholders_.push_back(node);
-  return Access::tensor(std::move(node));
+Tensor Trace::add_placeholder(DType dtype, std::span<const ir::Size> shape, jit::Backend* backend,
+                              bool is_weak) {
+  const auto make = [&](std::span<const Tensor>) {
+    NodePtr node = allocate_node(Node::Kind::placeholder);
+    node->type = {dtype, {shape.begin(), shape.end()}};
+    node->backend = backend;
+    node->is_weak = is_weak;
+    node->needs = body_;
+    if (tape_ != nullptr) tape_->adopt(node);
+    return Made{{Access::tensor(std::move(node))}};
+  };
+  if (tape_ == nullptr) return placeholders_.emplace_back(std::move(make({}).tensors.front()));
+  detail::SmallVector<ir::Size, 8> options{2 * static_cast<int>(dtype) + (is_weak ? 1 : 0),
+                                           std::bit_cast<std::intptr_t>(backend)};
+  options.append(shape);
+  return placeholders_.emplace_back(
+      std::move(once(tape_, Tape::Kind::placeholder, options, {}, make).tensors.front()));
+}
+
+Tensor Trace::add_placeholder(const Tensor& whole, std::span<const ir::Size> shape) {
+  const Node& node = *Access::node(whole);
+  return add_placeholder(node.type.dtype, shape, node.backend, node.is_weak);
 }
 
 detail::Leaves Trace::add_placeholders(detail::Leaves leaves) {
-  for_each_tensor(leaves, [&](Tensor& leaf, std::size_t) {
-    const Node& node = *Access::node(leaf);
-    leaf = add_placeholder(node.type, node.backend);
-  });
+  for_each_tensor(leaves,
+                  [&](Tensor& leaf, std::size_t) { leaf = add_placeholder(leaf, type_of(leaf).shape); });
   return leaves;
 }
 
+ir::Mask Trace::weak_placeholders() const {
+  ir::Mask weak;
+  for (const Tensor& placeholder : placeholders_) weak.push_back(Access::node(placeholder)->is_weak);
+  return weak;
+}
+
 Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Tensor> shared) const {
-  std::vector<NodePtr> roots;
-  for (const Tensor& result : results) roots.push_back(usable_node(result));
-  // A source is copied in from anywhere: inside, it folds into its users and takes no memory.
-  const auto is_captured = [&](const Node& node) {
-    return !node.is(ir::OpKind::source) &&
-           (node.recorded_in < serial() || node.kind == Node::Kind::boundary || node.storage() != nullptr);
+  const auto make = [&](std::span<const Tensor> all) {
+    Nodes roots;
+    for (const Tensor& result : all.first(results.size())) roots.push_back(usable_node(result));
+    // A source is copied in from anywhere: inside, it folds into its users and takes no memory.
+    const auto is_captured = [&](const Node& node) {
+      return !node.is(ir::OpKind::source) &&
+             (node.recorded_in < serial() || node.kind == Node::Kind::boundary || node.storage() != nullptr);
+    };
+    Nodes first_inputs;
+    for (const Tensor& placeholder : placeholders_) first_inputs.push_back(Access::node(placeholder));
+    for (const Tensor& capture : all.subspan(results.size())) first_inputs.push_back(Access::node(capture));
+    const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, first_inputs);
+    Made made{{}, std::make_shared<ir::Graph>(snapshot.graph())};
+    for (const NodePtr& input : snapshot.inputs().subspan(placeholders_.size()))
+      made.tensors.push_back(Access::tensor(input));
+    return made;
   };
-  std::vector<NodePtr> first_inputs = placeholders_;
-  for (const Tensor& capture : shared) first_inputs.push_back(Access::node(capture));
-  const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, first_inputs);
-  Closure closure{snapshot.graph(), {}};
-  for (const NodePtr& input : snapshot.inputs().subspan(placeholders_.size())) {
-    closure.captures.push_back(Access::tensor(input));
+  Tensors both;
+  if (!shared.empty()) {
+    both.append(results);
+    both.append(shared);
   }
-  return closure;
+  Made made = once(tape_, Tape::Kind::closure, std::array{ir::Size(std::ssize(shared))},
+                   shared.empty() ? results : both, make);
+  return {std::static_pointer_cast<ir::Graph>(std::move(made.object)), std::move(made.tensors)};
 }
 
 bool has_escaped(const Tensor& tensor) {

@@ -6,8 +6,11 @@
 
 #include "ir/guards.h"
 #include "lazy/pending/node.h"
+#include "lazy/record.h"
 
 namespace weft::lazy {
+
+class Tape;
 
 /// One call of a user's function with placeholders. Values that depend on them remember it.
 struct Body {
@@ -21,15 +24,19 @@ class Trace {
  public:
   /// A body as a closed graph.
   struct Closure {
-    ir::Graph graph;               ///< Its parameters are the placeholders, and then the captures.
-    std::vector<Tensor> captures;  ///< The values from outside that it uses.
+    std::shared_ptr<ir::Graph> graph;  ///< Its parameters are the placeholders, and then the captures.
+    Tensors captures;                  ///< The values from outside that it uses.
+
+    /// The graph, which is copied only if a tape has it too.
+    [[nodiscard]] ir::Graph take() { return graph.use_count() == 1 ? ir::Graph(std::move(*graph)) : *graph; }
   };
 
   /// Opens a body under the guards of the enclosing one. `op` has static lifetime.
   Trace(std::string_view op, SourceLine line);
   /// Opens an outermost body that will be replayed with other values for `symbols`, under `guards`.
-  /// Both outlive it.
-  Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span<const ir::Symbol> symbols);
+  /// It and the bodies inside it record on `tape`, if there is one. All three outlive it.
+  Trace(std::string_view op, SourceLine line, ir::Guards& guards, std::span<const ir::Symbol> symbols,
+        Tape* tape = nullptr);
   ~Trace();
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
@@ -55,6 +62,8 @@ class Trace {
 
   /// What answers questions about sizes in this body.
   [[nodiscard]] ir::Guards& guards() const { return *guards_; }
+  /// What it records on, or null.
+  [[nodiscard]] Tape* tape() const { return tape_; }
   /// The body's serial.
   [[nodiscard]] std::uint64_t serial() const { return body_->serial; }
   /// Whether `size` may differ when the body is replayed.
@@ -65,9 +74,14 @@ class Trace {
   [[nodiscard]] bool is_inside(const Body& body) const;
 
   /// Adds a parameter that stands for a value on `backend`.
-  Tensor add_placeholder(ir::Type type, jit::Backend* backend);
+  Tensor add_placeholder(DType dtype, std::span<const ir::Size> shape = {}, jit::Backend* backend = nullptr,
+                         bool is_weak = false);
+  /// The same for a part of `whole` that has `shape`.
+  Tensor add_placeholder(const Tensor& whole, std::span<const ir::Size> shape);
   /// `leaves` with a new placeholder for each tensor.
   detail::Leaves add_placeholders(detail::Leaves leaves);
+  /// Which of the placeholders are weak.
+  [[nodiscard]] ir::Mask weak_placeholders() const;
   /// The graph from the placeholders to `results`. Its captures begin with `shared`, even if it uses none
   /// of those.
   [[nodiscard]] Closure close(std::span<const Tensor> results, std::span<const Tensor> shared = {}) const;
@@ -75,12 +89,20 @@ class Trace {
  private:
   static constinit thread_local const Trace* innermost;
 
-  const Trace* outer_;
+  void open(std::string_view op, SourceLine line);
+
+  const Trace* outer_ = innermost;
   std::shared_ptr<const Body> body_;
   ir::Guards* guards_;
   std::span<const ir::Symbol> symbols_;  // Those of the outermost trace.
-  std::vector<NodePtr> placeholders_;
+  Tape* tape_;
+  Tensors placeholders_;
 };
+
+/// Whether `size` may differ when the trace that is open on this thread, if any, is replayed.
+inline bool varies(const ir::Size& size) {
+  return Trace::current() != nullptr && Trace::current()->varies(size);
+}
 
 /// Whether `tensor` depends on the arguments of a body that is not open on this thread.
 bool has_escaped(const Tensor& tensor);

@@ -2,9 +2,10 @@
 #include <weft/grad.h>
 
 #include "ir/transforms/derivatives.h"
+#include "lazy/borrowed.h"
 #include "lazy/tracing/agreement.h"
 #include "lazy/tracing/replay.h"
-#include "lazy/tracing/trace.h"
+#include "lazy/tracing/tape.h"
 #include "lazy/transforms/traced_call.h"
 #include "lazy/tree.h"
 
@@ -13,12 +14,6 @@ namespace {
 
 using detail::FlatTree;
 using detail::Leaves;
-
-std::vector<Tensor> tensors_of(const Leaves& leaves) {
-  std::vector<Tensor> tensors;
-  append_tensors(tensors, leaves);
-  return tensors;
-}
 
 void check_differentiable(const FlatTree& x) {
   reject_unusable_tensors(x, "x");
@@ -42,20 +37,35 @@ void check_loss(const ir::Type& loss) {
 
 // A function, traced on a checked argument.
 struct Differentiable {
-  Differentiable(const detail::TreeFunction& function, const FlatTree& x) {
+  Differentiable(const detail::TreeFunction& function, FlatTree argument) : x(std::move(argument)) {
     check_differentiable(x);
     call = trace_call(function, x.leaves, all_tensors(x.leaves));
+    if (widen_weak_argument()) call = trace_call(function, x.leaves, all_tensors(x.leaves));
+    results = tensors_of(call.result.leaves);
     operands = tensors_of(x.leaves);
     varying.assign(operands.size(), true);
-    operands.insert(operands.end(), call.captures.begin(), call.captures.end());
+    operands.append(call.closure.captures);
     varying.resize(operands.size());
   }
 
-  [[nodiscard]] std::size_t result_count() const { return call.graph.results.size(); }
+  // A weak argument of a function that gives f64 is f64, and so is its derivative.
+  bool widen_weak_argument() {
+    const auto is_wide = [](const Tensor& result) { return result.dtype() == f64 && !is_weak(result); };
+    if (std::ranges::none_of(tensors_of(call.result.leaves), is_wide)) return false;
+    bool has_changed = false;
+    for_each_tensor(x.leaves, [&](Tensor& leaf, std::size_t) {
+      if (!is_weak(leaf) || leaf.dtype() == f64) return;
+      leaf = convert_operand(leaf, f64, false);
+      has_changed = true;
+    });
+    return has_changed;
+  }
 
+  FlatTree x;
   TracedCall call;
-  std::vector<Tensor> operands;  // For the graph's parameters.
-  ir::Mask varying;              // Which of them are the argument's.
+  Tensors results;
+  Tensors operands;  // For the graph's parameters.
+  ir::Mask varying;  // Which of them are the argument's.
 };
 
 }  // namespace
@@ -69,42 +79,55 @@ Derived record_gradient(std::string_view op, const TreeFunction& function, const
                         SourceLine line) {
   const ir::CallSite site(op, line);
   lazy::Differentiable f(function, x);
-  const ir::Type loss = f.call.graph.type(f.call.graph.results.front());
+  const ir::Type& loss = lazy::type_of(f.results.front());
   lazy::check_loss(loss);
-  ir::Mask only_loss(f.result_count());
-  only_loss.front() = true;
   f.operands.push_back(lazy::record(ir::Literal::from_int(1, loss.dtype)));
-  const std::vector<Tensor> all = lazy::record_graph(
-      ir::reverse_derivative(f.call.graph, f.varying, only_loss, lazy::guards()), f.operands);
+  const lazy::Tensors all = lazy::record_once({}, f.operands, [&](std::span<const Tensor> operands) {
+    ir::Mask only_loss(f.results.size());
+    only_loss.front() = true;
+    return lazy::record_graph(ir::reverse_derivative(f.call.graph(), f.varying, only_loss, lazy::guards()),
+                              operands);
+  });
   return {with_tensors(f.call.result.leaves, all),
-          with_tensors(x.leaves, std::span(all).subspan(f.result_count()))};
+          with_tensors(x.leaves, std::span(all).subspan(f.results.size()))};
 }
 
 Derived record_jvp(const TreeFunction& function, const FlatTree& x, const FlatTree& tangent,
                    SourceLine line) {
   const ir::CallSite site("jvp", line);
-  lazy::Differentiable f(function, x);
-  lazy::check_derivative(x, "x", tangent, "tangent");
-  lazy::append_tensors(f.operands, tangent.leaves);
-  const std::vector<Tensor> all =
-      lazy::record_graph(ir::forward_derivative(f.call.graph, f.varying, lazy::guards()), f.operands);
+  FlatTree primal = x;
+  FlatTree direction = tangent;
+  lazy::match_types(primal, direction);
+  lazy::Differentiable f(function, std::move(primal));
+  lazy::adopt_types(direction, f.x);
+  lazy::check_derivative(f.x, "x", direction, "tangent");
+  lazy::append_tensors(f.operands, direction.leaves);
+  const lazy::Tensors all = lazy::record_once({}, f.operands, [&](std::span<const Tensor> operands) {
+    return lazy::record_graph(ir::forward_derivative(f.call.graph(), f.varying, lazy::guards()), operands);
+  });
   return {with_tensors(f.call.result.leaves, all),
-          with_tensors(f.call.result.leaves, std::span(all).subspan(f.result_count()))};
+          with_tensors(f.call.result.leaves, std::span(all).subspan(f.results.size()))};
 }
 
 Linearised record_vjp(const TreeFunction& function, const FlatTree& x, SourceLine line) {
   const ir::CallSite site("vjp", line);
   const lazy::Differentiable f(function, x);
-  const std::size_t count = f.result_count();
+  const std::size_t count = f.results.size();
+  const auto transform = [&](std::span<const Tensor>) {
+    return lazy::Made{{},
+                      std::make_shared<ir::Graph>(ir::reverse_derivative(
+                          f.call.graph(), f.varying, ir::Mask(count, true), lazy::guards()))};
+  };
+  const lazy::Made reversed = lazy::once(lazy::Tape::current(), lazy::Tape::Kind::graph, {}, {}, transform);
   auto replay = std::make_shared<const lazy::Replay>(
-      ir::reverse_derivative(f.call.graph, f.varying, ir::Mask(count, true), lazy::guards()), f.operands);
+      std::static_pointer_cast<const ir::Graph>(reversed.object), f.operands);
   FlatTree result = f.call.result;
   result.leaves = with_tensors(result.leaves, replay->results());
-  return {result.leaves,
-          [replay, result, count, leaves = x.leaves](const FlatTree& cotangent, SourceLine caller) {
+  return {result.leaves, [replay, result, count, leaves = x.leaves](FlatTree cotangent, SourceLine caller) {
             const ir::CallSite pullback("vjp", caller);
+            lazy::adopt_types(cotangent, result);
             lazy::check_derivative(result, "result", cotangent, "cotangent");
-            const std::vector<Tensor> all = replay->finish(lazy::tensors_of(cotangent.leaves));
+            const lazy::Tensors all = replay->finish(lazy::tensors_of(cotangent.leaves));
             return with_tensors(leaves, std::span(all).subspan(count));
           }};
 }
@@ -114,7 +137,8 @@ Leaves record_stop_gradient(const FlatTree& tree, SourceLine line) {
   lazy::reject_unusable_tensors(tree, "tree");
   Leaves leaves = tree.leaves;
   lazy::for_each_tensor(leaves, [](Tensor& leaf, std::size_t) {
-    if (ir::is_float(leaf.dtype())) leaf = lazy::record({.op = ir::Op::stop_gradient}, {leaf});
+    leaf = ir::is_float(leaf.dtype()) ? lazy::record({.op = ir::Op::stop_gradient}, {leaf})
+                                      : lazy::unchanged(leaf);
   });
   return leaves;
 }
@@ -135,23 +159,29 @@ Leaves record_custom_gradient(const TreeFunction& function, const BackwardRule& 
   Leaves leaves = y;
   leaves.append(y);
   leaves.append(x.leaves);
+  lazy::for_each_tensor(leaves, [](Tensor& leaf, std::size_t) {
+    leaf = lazy::convert_operand(leaf, leaf.dtype(), false);  // A rule has one type.
+  });
   const auto on_all = [&](const Leaves& all) {
     std::array<Leaves, 3> groups;
     for (std::size_t i = 0; i < all.size(); ++i)
       groups[i < y.size() ? 0 : i < 2 * y.size() ? 1 : 2].push_back(all[i]);
     FlatTree gradient = backward(groups[0], groups[1], groups[2]);
     const ir::CallSite resumed(op, line);
+    lazy::adopt_types(gradient, x);
     lazy::check_derivative(x, "x", gradient, "gradient");
     return gradient;
   };
   lazy::TracedCall rule = lazy::trace_call(on_all, leaves, lazy::all_tensors(leaves));
 
   const ir::CustomGradientLayout layout{static_cast<int>(lazy::tensors_of(y).size()),
-                                        static_cast<int>(rule.graph.results.size())};
+                                        static_cast<int>(rule.closure.graph->results.size())};
   if (layout.values == 0) return y;
-  std::vector<Tensor> operands = lazy::tensors_of(leaves);
-  operands.insert(operands.end(), rule.captures.begin(), rule.captures.end());
-  return with_tensors(y, lazy::record_all(layout.operation(std::move(rule.graph)), operands));
+  lazy::Tensors operands = lazy::tensors_of(leaves);
+  operands.append(rule.closure.captures);
+  return with_tensors(y, lazy::record_once({}, operands, [&](std::span<const Tensor> all) {
+                        return lazy::record_all(layout.operation(rule.graph()), all);
+                      }));
 }
 
 }  // namespace weft::detail

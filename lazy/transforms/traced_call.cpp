@@ -1,7 +1,6 @@
 #include "lazy/transforms/traced_call.h"
 
 #include "ir/passes/passes.h"
-#include "lazy/tracing/trace.h"
 #include "lazy/tree.h"
 
 namespace weft::lazy {
@@ -9,7 +8,7 @@ namespace weft::lazy {
 std::vector<TracedArgument> all_tensors(const detail::Leaves& leaves) {
   std::vector<TracedArgument> arguments;
   for_each_tensor(leaves, [&](const Tensor& leaf, std::size_t position) {
-    arguments.push_back({position, type_of(leaf)});
+    arguments.push_back({position, type_of(leaf).shape});
   });
   return arguments;
 }
@@ -17,8 +16,8 @@ std::vector<TracedArgument> all_tensors(const detail::Leaves& leaves) {
 TracedCall trace_call(const detail::TreeFunction& function, detail::Leaves leaves,
                       std::span<const TracedArgument> arguments) {
   Trace trace(ir::CallSite::name(), ir::CallSite::line());
-  for (const auto& [position, type] : arguments)
-    leaves[position] = trace.add_placeholder(type, Access::node(std::get<Tensor>(leaves[position]))->backend);
+  for (const auto& [position, shape] : arguments)
+    leaves[position] = trace.add_placeholder(std::get<Tensor>(leaves[position]), shape);
 
   TracedCall call;
   {
@@ -26,12 +25,12 @@ TracedCall trace_call(const detail::TreeFunction& function, detail::Leaves leave
     call.result = function(leaves);
   }
   reject_unusable_tensors(call.result, "result");
-  std::vector<Tensor> results;
-  append_tensors(results, call.result.leaves);
-  auto [graph, captures] = trace.close(results);
-  call.graph = ir::remove_dead_code(ir::inline_calls(graph, guards()));
-  call.captures = std::move(captures);
+  call.closure = trace.close(tensors_of(call.result.leaves));
   return call;
+}
+
+ir::Graph TracedCall::graph() const {
+  return ir::remove_dead_code(ir::inline_calls(*closure.graph, guards()));
 }
 
 }  // namespace weft::lazy

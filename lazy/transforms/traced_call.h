@@ -2,7 +2,7 @@
 
 #include <weft/detail/transform.h>
 
-#include "lazy/record.h"
+#include "lazy/tracing/trace.h"
 
 // A transform has three phases: it traces the user's function into a graph, runs a pass of ir/transforms on
 // that under guards(), and records the new graph with record_graph. Nothing else knows of transforms, so they
@@ -11,20 +11,21 @@ namespace weft::lazy {
 
 /// One call of a user's function, as a graph.
 struct TracedCall {
-  /// Has no Op::call and no dead code. Its parameters are the arguments and then the captures, and its
-  /// results are the tensors of `result`.
-  ir::Graph graph;
-  std::vector<Tensor> captures;  ///< The values from outside that the function uses.
-  detail::FlatTree result;       ///< What the function returned. Its tensors have types, but no use.
+  /// Its parameters are the arguments and then the captures, and its results are the tensors of `result`.
+  Trace::Closure closure;
+  detail::FlatTree result;  ///< What the function returned. Its tensors have types, but no use.
+
+  /// The graph with no Op::call and no dead code. A call that follows a tape never needs it.
+  [[nodiscard]] ir::Graph graph() const;
 };
 
 /// A tensor among a function's leaves that becomes a parameter.
 struct TracedArgument {
   std::size_t position;  ///< Among the leaves.
-  ir::Type type;         ///< As the function is to see it.
+  ir::Shape shape;       ///< As the function is to see it.
 };
 
-/// Each tensor of `leaves` with its own type.
+/// Each tensor of `leaves` with its own shape.
 std::vector<TracedArgument> all_tensors(const detail::Leaves& leaves);
 
 /// Calls `function` on `leaves` with a placeholder for each of `arguments`. The body takes its name and line

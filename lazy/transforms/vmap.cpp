@@ -5,6 +5,7 @@
 
 #include "ir/associative.h"
 #include "lazy/tracing/replay.h"
+#include "lazy/tracing/tape.h"
 #include "lazy/transforms/traced_call.h"
 #include "lazy/tree.h"
 
@@ -90,7 +91,7 @@ struct MappedArguments {
                              ir::describe(type), type.shape[axis].value(), axis, choice.path(*first),
                              count.value());
       }
-      items.push_back({chosen.position, ir::slice_type(type, axis)});
+      items.push_back({chosen.position, ir::slice_type(type, axis).shape});
       batches.push_back(with_axis_moved(whole, axis, 0));
     }
     if (first == nullptr) ir::fail<ValueError>("no tensor in the arguments is mapped, so there are no items");
@@ -98,24 +99,29 @@ struct MappedArguments {
 
   ir::Size count;
   std::vector<TracedArgument> items;  // As the function sees them.
-  std::vector<Tensor> batches;        // With the items along axis 0.
+  Tensors batches;                    // With the items along axis 0.
 };
 
-// For each tensor of the result, the axis that is to hold the items. `differs` marks those that need one.
-std::vector<std::optional<int>> result_axes(const detail::FlatTree& result, const MappedAxes& axes,
-                                            const ir::Mask& differs) {
-  const AxisChoice choice(axes, "out_axes", result, "result");
-  std::vector<std::optional<int>> found;
+// For each tensor of the result, the axis that is to hold the items, or else -1.
+std::vector<ir::Size> result_axes(const AxisChoice& choice) {
+  std::vector<ir::Size> axes;
   for (const ChosenAxis& chosen : choice.tensors()) {
-    if (!chosen.axis && differs[found.size()])
+    const int rank = type_of(choice.tensor(chosen)).rank() + 1;
+    axes.emplace_back(chosen.axis ? choice.checked_axis(chosen, rank, "give it another in out_axes") : -1);
+  }
+  return axes;
+}
+
+// The results that hold the items. `differs` marks those that must.
+ir::Mask stacked_results(const AxisChoice& choice, const ir::Mask& differs) {
+  ir::Mask stacked;
+  for (const ChosenAxis& chosen : choice.tensors()) {
+    if (!chosen.axis && differs[stacked.size()])
       ir::fail<ValueError>("{} is unmapped in out_axes, but depends on a mapped argument",
                            choice.path(chosen));
-    std::optional<int>& axis = found.emplace_back();
-    if (chosen.axis)
-      axis = choice.checked_axis(chosen, type_of(choice.tensor(chosen)).rank() + 1,
-                                 "give it another in out_axes");
+    stacked.push_back(chosen.axis.has_value());
   }
-  return found;
+  return stacked;
 }
 
 }  // namespace
@@ -127,20 +133,26 @@ Leaves record_vmap(const TreeFunction& function, const FlatTree& arguments, cons
                    SourceLine line) {
   const ir::CallSite site("vmap", line);
   lazy::reject_unusable_tensors(arguments, "arguments");
-  auto [count, items, operands] = lazy::MappedArguments(arguments, options.in_axes);
-  const lazy::TracedCall call = lazy::trace_call(function, arguments.leaves, items);
-  ir::Mask mapped(operands.size(), true);
-  operands.insert(operands.end(), call.captures.begin(), call.captures.end());
-  mapped.resize(operands.size());
+  const lazy::MappedArguments items(arguments, options.in_axes);
+  const lazy::TracedCall call = lazy::trace_call(function, arguments.leaves, items.items);
+  const lazy::AxisChoice out_axes(options.out_axes, "out_axes", call.result, "result");
+  const std::vector<ir::Size> axes = lazy::result_axes(out_axes);
+  lazy::Tensors operands = items.batches;
+  operands.append(call.closure.captures);
 
-  const auto axes = lazy::result_axes(call.result, options.out_axes, ir::mapped_results(call.graph, mapped));
-  ir::Mask stacked;
-  for (const std::optional<int>& axis : axes) stacked.push_back(axis.has_value());
-  std::vector<Tensor> results =
-      lazy::record_graph(ir::map_over_items(call.graph, mapped, stacked, count, lazy::guards()), operands);
-  for (std::size_t i = 0; i < results.size(); ++i)
-    results[i] = lazy::with_axis_moved(results[i], 0, axes[i].value_or(0));
-  return lazy::with_tensors(call.result.leaves, results);
+  const auto map = [&](std::span<const Tensor> all) {
+    const ir::Graph graph = call.graph();
+    ir::Mask mapped(items.batches.size(), true);
+    mapped.resize(all.size());
+    const ir::Mask stacked = lazy::stacked_results(out_axes, ir::mapped_results(graph, mapped));
+    lazy::Tensors results =
+        lazy::record_graph(ir::map_over_items(graph, mapped, stacked, items.count, lazy::guards()), all);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (stacked[i]) results[i] = lazy::with_axis_moved(results[i], 0, static_cast<int>(axes[i].constant()));
+    }
+    return results;
+  };
+  return lazy::with_tensors(call.result.leaves, lazy::record_once(axes, operands, map));
 }
 
 }  // namespace weft::detail

@@ -193,12 +193,13 @@ TEST_SUITE("real time") {
     eval(doubled);
     const auto total = jit([&](const Tensor& x) { return doubled + sum(x).to(i32); });
     expect_blame<ValueError>([&] { std::ignore = total.bind({out}, doubled); }, "bind", "anew");
-    const Tensor frames = borrow(samples.data(), {2, 2}, {1, 1});
-    expect_blame<ValueError>([&] { std::ignore = total.bind({out}, frames); }, "bind", "anew");
     RealTimeCall call = total.bind({out}, borrow(samples.data(), {3}));
+    RealTimeCall of_frames = total.bind({out}, borrow(samples.data(), {2, 2}, {1, 1}));
     samples = {10, 10, 10};
     call();
     CHECK(out == std::array{32, 34});
+    of_frames();
+    CHECK(out == std::array{42, 44});
   }
 
   TEST_CASE("an argument that has failed fails the binding") {

@@ -76,9 +76,8 @@ TEST_SUITE("while_loop") {
   }
 
   TEST_CASE("under jit it is traced once for every size") {
-    int traces = 0;
-    const auto halvings = jit([&](Tensor x, Scalar limit) {
-      ++traces;
+    reset_stats();
+    const auto halvings = jit([](Tensor x, Scalar limit) {
       const auto is_large = [&](const auto& s) { return sum(s.first) / x.shape(0) > limit; };
       return while_loop(
                  is_large, [](const auto& s) { return pair{s.first / 2, s.second + 1}; }, pair{x, tensor(0)})
@@ -86,7 +85,7 @@ TEST_SUITE("while_loop") {
     });
     expect(halvings(dynamic(tensor({16.f}), 0, "n"), 1.f), {4});
     expect(halvings(dynamic(tensor({1.f, 2.f, 189.f}), 0, "n"), 2.f), {5});
-    CHECK(traces == 1);
+    CHECK(stats().traces == 1);
   }
 
   TEST_CASE("loops nest in any order, and an inner one captures the arguments of an outer one") {
@@ -254,7 +253,7 @@ TEST_SUITE("cond") {
 
   TEST_CASE("branches that differ, and a predicate that is no single bool, are named") {
     using Result = pair<int, std::map<std::string, Tensor>>;
-    Result first{1, {{"p", ones({2})}}};
+    Result first{1, {{"p", ones({2}, f32)}}};
     Result second;
     const auto yes = [&] { return first; };
     const auto no = [&] { return second; };

@@ -52,11 +52,8 @@ TEST_SUITE("derived ops") {
   TEST_CASE("one trace and one compile serve every size, 0 and 1 included") {
     for (const Case& test : cases) {
       INFO(std::string(test.name));
-      int traces = 0;
-      const auto jitted = jit([&](Tensor x) {
-        ++traces;
-        return test.function(x);
-      });
+      reset_stats();
+      const auto jitted = jit(test.function);
       for (const auto& [rows, columns] : shapes) {
         const Tensor x = matrix(rows, columns);
         const Tensor want = test.function(x.to(Device::reference()));
@@ -64,7 +61,7 @@ TEST_SUITE("derived ops") {
         CHECK(got.shape() == want.shape());
         expect(got, want.to_vector<double>(), 1e-6);
       }
-      CHECK(traces == 1);
+      CHECK(stats().traces == 1);
 
       eval(test.function(marked(matrix(1, 1))));
       std::int64_t compiles = 0;

@@ -60,12 +60,14 @@ TEST_CASE("every question about a size is guarded") {
                                                {1, 5}, {0, 0}, {7, 3}, {4, 5}, {2, 2}, {3, 1}};
   for (const Guarded& row : table) {
     INFO(std::string(row.name));
-    int finished = 0;
-    const auto jitted = jit([&](const Tensor& x, const Tensor& y) {
-      Tensor result = row.function(x, y);
-      ++finished;
+    const auto live = jit(row.function);
+    int finished = 0;  // A trace that throws is not kept.
+    const auto jitted = [&](const Tensor& x, const Tensor& y) {
+      reset_stats();
+      Tensor result = live(x, y);
+      finished += static_cast<int>(stats().traces);
       return result;
-    });
+    };
     for (const std::pair<int, int>& size : sizes) {
       INFO(size.first, " and ", size.second);
       const Tensor x = counting(size.first);

@@ -17,9 +17,8 @@ Tensor scale(const Tensor& x, Scalar factor) { return x * factor; }
 
 TEST_SUITE("jit") {
   TEST_CASE("attention and resize keep every size symbolic in one trace") {
-    int traces = 0;
-    const auto model = jit([&](Tensor x, Tensor like) {
-      ++traces;
+    reset_stats();
+    const auto model = jit([](Tensor x, Tensor like) {
       const Tensor grown = resize(x, like.shape(0), like.shape(1), {.mode = Interpolation::bicubic});
       return attention(grown, grown, resize(x, like.shape(0), 2), {.causal = true});
     });
@@ -28,41 +27,33 @@ TEST_SUITE("jit") {
           tensor(std::vector<float>(static_cast<std::size_t>(rows) * columns, 3), {rows, columns});
       return dynamic(dynamic(x, 0, name + "_rows"), 1, name + "_columns");
     };
-    reset_stats();
     for (const auto& [a, b, c, d] : {std::array{1, 1, 1, 1}, {4, 7, 9, 2}, {20, 3, 5, 33}})
       expect(model(threes(a, b, "old"), threes(c, d, "new")), std::vector<double>(std::size_t{2} * c, 3),
              1e-6);
-    CHECK(traces == 1);
+    CHECK(stats().traces == 1);
     CHECK_COUNT(stats().compiles == 1);
   }
 
   TEST_CASE("sizes that change cost one more trace, and marked ones none") {
-    int calls = 0;
-    const auto body = [&](Tensor x) {
-      ++calls;
-      return sum(x) * 3 + x.shape(0);
-    };
+    reset_stats();
+    const auto body = [&](Tensor x) { return sum(x) * 3 + x.shape(0); };
     const auto plain = jit(body);
     for (const int n : {3, 3, 1, 0, 40}) expect(plain(tensor(std::vector<int>(n, 1))), {4.0 * n});
-    CHECK(calls == 2);
+    CHECK(stats().traces == 2);
 
-    calls = 0;
     reset_stats();
     const auto general = jit(body);
     for (const int n : {1, 3, 0, 40})
       expect(general(dynamic(tensor(std::vector<int>(n, 1)), 0, "n")), {4.0 * n});
-    CHECK(calls == 1);
+    CHECK(stats().traces == 1);
     CHECK_COUNT(stats().compiles == 1);
   }
 
   TEST_CASE("a branch on a size is guarded by its answer alone") {
-    int calls = 0;
-    const auto f = jit([&](Tensor x) {
-      ++calls;
-      return tensor(x.shape(0) > 4 ? 1 : -1);
-    });
+    reset_stats();
+    const auto f = jit([&](Tensor x) { return tensor(x.shape(0) > 4 ? 1 : -1); });
     for (const int n : {2, 9, 3, 50, 4, 5}) expect(f(marked_range(n)), {n > 4 ? 1.0 : -1.0});
-    CHECK(calls == 2);
+    CHECK(stats().traces == 2);
   }
 
   TEST_CASE("a size that is read is fixed") {
@@ -92,17 +83,15 @@ TEST_SUITE("jit") {
   }
 
   TEST_CASE("Dims and Scalars change without a trace or a compile") {
-    int calls = 0;
+    reset_stats();
     const auto roll_out = jit([&](Tensor x, Dim steps, Scalar dt) {
-      ++calls;
       return fold([&](Tensor c, Tensor) { return c + c * (dt / 2); }, x, arange(steps));
     });
-    reset_stats();
     expect(roll_out(ones({}), 2, 1.0), {2.25});
     expect(roll_out(ones({}), 10, 2.0), {1024});
     expect(roll_out(ones({}), 3, -4.0), {-1});
     CHECK(roll_out(ones({}), 0, 0.1).dtype() == f32);
-    CHECK(calls == 1);
+    CHECK(stats().traces == 1);
     CHECK_COUNT(stats().compiles == 1);
   }
 
@@ -120,14 +109,11 @@ TEST_SUITE("jit") {
   }
 
   TEST_CASE("arguments convert for a generic lambda too") {
-    int calls = 0;
-    const auto f = jit([&](const auto& x, Dim n, auto plain, Scalar s) {
-      ++calls;
-      return x + n + plain + s;
-    });
+    reset_stats();
+    const auto f = jit([&](const auto& x, Dim n, auto plain, Scalar s) { return x + n + plain + s; });
     expect(f(tensor(1), 10, 100, 1000), {1111});
     expect(f(tensor(2), 20, 100, 2000), {2122});
-    CHECK(calls == 1);
+    CHECK(stats().traces == 1);
     expect(f(tensor(2), 20, 200, 2000), {2222});
     const auto twice =
         jit([](std::span<const Tensor> xs, std::optional<Tensor> y) { return xs[0] * 2 + *y; });
@@ -140,9 +126,8 @@ TEST_SUITE("jit") {
       double divisor;
       std::string_view mode;
     };
-    int calls = 0;
+    reset_stats();
     const auto f = jit([&](const Arguments& arguments) {
-      ++calls;
       return sum(stack(arguments.terms)) / arguments.divisor * (arguments.mode == "a" ? 1 : -1);
     });
     for (int round = 0; round < 2; ++round) {
@@ -157,7 +142,7 @@ TEST_SUITE("jit") {
       mode[0] = 'b';
       expect(f(Arguments{{tensor(4.f)}, 2, mode}), {-2});
     }
-    CHECK(calls == 8);
+    CHECK(stats().traces == 8);
   }
 
   TEST_CASE("sizes, scalars and plain values can be returned") {
@@ -185,19 +170,6 @@ TEST_SUITE("jit") {
     CHECK((a.is_evaluated() && b.is_evaluated() && d.is_evaluated()));
     expect(a, {2, 3});
     expect(d, {4, 8});
-  }
-
-  TEST_CASE("captures are read when the function is traced") {
-    std::vector<int> host{100};
-    const Tensor borrowed = borrow(host.data(), {1});
-    Tensor pending = tensor({1}) * 10;
-    const auto f = jit([&](Tensor x) { return x + pending + borrowed; });
-    const Tensor first = f(tensor({1}));
-    CHECK(pending.is_evaluated());
-    pending = tensor({0});
-    host[0] = 0;
-    expect(first, {111});
-    expect(f(tensor({2})), {112});
   }
 
   TEST_CASE("captured symbols count as their values") {
@@ -250,8 +222,9 @@ TEST_SUITE("jit") {
                          TypeError);
   }
 
-  TEST_CASE("threads share one trace") {
+  TEST_CASE("threads share one trace, and take turns in the function") {
     int calls = 0;
+    reset_stats();
     const auto f = jit([&](Tensor x, Scalar s) {
       ++calls;
       return sum(x) + s;
@@ -264,6 +237,7 @@ TEST_SUITE("jit") {
         threads.emplace_back([&, i] { totals[i] = f(marked_range(i), i).item<int>(); });
     }
     CHECK(totals == std::vector{0, 1, 3, 6, 10, 15});
-    CHECK(calls == 1);
+    CHECK(calls == 6);
+    CHECK(stats().traces == 1);
   }
 }

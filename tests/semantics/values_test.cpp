@@ -72,7 +72,7 @@ TEST_SUITE("values") {
     expect(a.to(Device::reference()) - b.to(Device::reference()), {2});
   }
 
-  TEST_CASE("a jitted call is lazy, has its outputs evaluated together, and reads captures once") {
+  TEST_CASE("a jitted call is lazy, has its outputs evaluated together, and sees its captures as they are") {
     float captured = 2;
     const auto f = jit([&](const Tensor& x) { return std::pair{x * captured, x + 1}; });
     const auto [product, next] = f(tensor({3.F}));
@@ -80,7 +80,7 @@ TEST_SUITE("values") {
     expect(product, {6});
     CHECK(next.is_evaluated());
     captured = 10;
-    expect(f(tensor({4.F})).first, {8});
+    expect(f(tensor({4.F})).first, {40});
   }
 
   TEST_CASE("0 and 1 are sizes like any other") {

@@ -56,11 +56,9 @@ class Dim {
   /// For weft's own use: wraps an expression.
   explicit Dim(ir::Size size) noexcept : size_(std::move(size)) {}
 
-  Dim(const Dim&) = default;
-  Dim(Dim&&) = default;
+  Dim(const Dim&) = default;  ///< There is no move, which would leave another size behind.
   /// Assigns to variables only, so that `x.shape(0) = 1` does not compile and do nothing.
   Dim& operator=(const Dim&) & = default;
-  Dim& operator=(Dim&&) & = default;
   ~Dim() = default;
 
   /// Whether no symbol occurs.

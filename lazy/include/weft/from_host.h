@@ -161,8 +161,8 @@ Tensor tensor(const std::array<T, N>& values, const Shape& shape, detail::As as 
   return detail::copy_container<T>(values, &shape, as);
 }
 
-/// The row-major elements at `data`, which a device that works in host memory does not copy. They must
-/// stay unchanged until all that is recorded from them is evaluated. No result aliases them.
+/// Shows the row-major elements at `data`, and copies nothing. The memory may change between calls: an op
+/// copies it as it is then, and a jitted function or a Program runs at once. No result aliases it.
 template <detail::Element T>
 Tensor borrow(const T* data, const Shape& shape, detail::Caller caller = SourceLine::current()) {
   return detail::borrow_from(data, detail::dtype_of<T>(), shape, nullptr, nullptr, caller.line);
@@ -173,12 +173,15 @@ Tensor borrow(const T* data, const Shape& shape, std::shared_ptr<Owner> owner,
               detail::Caller caller = SourceLine::current()) {
   return detail::borrow_from(data, detail::dtype_of<T>(), shape, nullptr, std::move(owner), caller.line);
 }
-/// The same with a stride for each axis, in elements; it may be zero or negative. Where axes interleave
-/// or overlap, as in sliding windows, no view describes them and the elements are copied at once.
+/// The same with a stride for each axis, in elements; it may be zero or negative, and axes may overlap.
 template <detail::Element T>
 Tensor borrow(const T* data, const Shape& shape, const std::vector<std::int64_t>& strides,
               std::shared_ptr<const void> owner = nullptr, detail::Caller caller = SourceLine::current()) {
   return detail::borrow_from(data, detail::dtype_of<T>(), shape, &strides, std::move(owner), caller.line);
 }
+
+/// Promises that the memory which `x` borrows stays as it is until all that is recorded from the result is
+/// evaluated. Ops then read it in place, and calls stay lazy. Any other tensor is returned as it is.
+Tensor unchanging(TensorRef x);
 
 }  // namespace weft

@@ -66,7 +66,7 @@ class ValueAndGradient {
   /// pair{what the function returns, the gradient of its loss with respect to `x`}.
   template <class Tree, class... Rest>
   auto operator()(const Tree& x, const Rest&... rest) const {
-    auto call = detail::call_on_first(function_, x, rest...);
+    auto call = detail::call_on_first(*function_, x, rest...);
     static_assert(detail::StartsWithLoss<typename decltype(call)::Result>,
                   "the function returns a loss, or pair{loss, auxiliary outputs}");
     const detail::Derived derived = detail::record_gradient(op_, call.flat(), detail::flatten(x), line_);
@@ -74,7 +74,7 @@ class ValueAndGradient {
   }
 
  private:
-  F function_;
+  detail::Shared<F> function_;
   std::string_view op_;
   SourceLine line_;
 };
@@ -112,12 +112,12 @@ class Pullback {
   /// The gradient of the sum of `cotangent` times the result. It has the result's types and shapes, and its
   /// tensors that are not floating are ignored.
   Tree operator()(const Result& cotangent, SourceLine line = SourceLine::current()) const {
-    return detail::with_leaves(x_, flat_(detail::flatten(cotangent), line));
+    return detail::with_leaves(*x_, (*flat_)(detail::flatten(cotangent), line));
   }
 
  private:
-  Tree x_;
-  std::function<detail::Leaves(const detail::FlatTree&, SourceLine)> flat_;
+  detail::Shared<Tree> x_;
+  detail::Shared<std::function<detail::Leaves(const detail::FlatTree&, SourceLine)>> flat_;
 };
 
 /// A function that custom_gradient() has given a rule.
@@ -133,18 +133,18 @@ class CustomGradient {
   /// What the function returns.
   template <class Tree, class... Rest>
   auto operator()(const Tree& x, const Rest&... rest) const {
-    auto call = detail::call_on_first(function_, x, rest...);
+    auto call = detail::call_on_first(*function_, x, rest...);
     const auto rule = [&](const detail::Leaves& cotangent, const detail::Leaves& result,
                           const detail::Leaves& argument) {
       return detail::flatten<Tree>(
-          backward_(call.result(cotangent), call.result(result), detail::with_leaves(x, argument), rest...));
+          std::as_const(*backward_)(call.result(cotangent), call.result(result), detail::with_leaves(x, argument), rest...));
     };
     return call.result(detail::record_custom_gradient(call.flat(), rule, detail::flatten(x), line_));
   }
 
  private:
-  F function_;
-  Backward backward_;
+  detail::Shared<F> function_;
+  detail::Shared<Backward> backward_;
   SourceLine line_;
 };
 

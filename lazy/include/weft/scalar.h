@@ -27,6 +27,10 @@ class Scalar {
   /// A size, as an i64.
   Scalar(const Dim& size) noexcept : dtype_(i64), bits_(size.expression()) {}
 
+  Scalar(const Scalar&) = default;  ///< There is no move, which would leave another number behind.
+  Scalar& operator=(const Scalar&) = default;  ///< Likewise.
+  ~Scalar() = default;
+
   /// The type that it keeps where no tensor gives it one.
   [[nodiscard]] DType dtype() const noexcept { return dtype_; }
 

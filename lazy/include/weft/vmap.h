@@ -53,14 +53,14 @@ class Mapped {
   auto operator()(const Args&... args) const {
     using Arguments = std::tuple<std::decay_t<const Args>...>;
     const Arguments arguments(args...);
-    detail::TreeCall call([this](Arguments item) { return std::apply(function_, std::move(item)); },
+    detail::TreeCall call([this](Arguments item) { return std::apply(std::as_const(*function_), std::move(item)); },
                           arguments);
-    return call.result(detail::record_vmap(call.flat(), detail::flatten(arguments), options_, line_));
+    return call.result(detail::record_vmap(call.flat(), detail::flatten(arguments), *options_, line_));
   }
 
  private:
-  F function_;
-  VmapOptions options_;
+  detail::Shared<F> function_;
+  detail::Shared<VmapOptions> options_;
   SourceLine line_;
 };
 

@@ -4,12 +4,17 @@
 namespace weft::watched {
 namespace {
 
+template <class F>
+Jitted<F> frozen(F function) {
+  return transforms::jit(std::move(function), Captures::frozen);
+}
+
 TEST_SUITE("WEFT_CHECK=retrace") {
   TEST_CASE("a function whose captures keep their values is traced on every call, and compiles no more") {
     const Checking checking("retrace");
     int calls = 0;
     const std::vector<float> table{1, 2};
-    const auto f = transforms::jit([&](const Tensor& x, const Scalar& gain) {
+    const auto f = frozen([&](const Tensor& x, const Scalar& gain) {
       ++calls;
       return std::pair{x * gain + sum(tensor(table)), x.shape(0) + 1};
     });
@@ -25,7 +30,7 @@ TEST_SUITE("WEFT_CHECK=retrace") {
     double rate = 0.5;
     const auto step = [&](const Tensor& total, const Tensor& x) { return total + x * rate; };
     const std::string where = line_at(-1);
-    const auto f = transforms::jit([&](const Tensor& xs) { return fold(step, zeros({}), xs); });
+    const auto f = frozen([&](const Tensor& xs) { return fold(step, zeros({}), xs); });
     expect(f(ones({4})), {2});
     rate = 0.25;
     expect_part(finding_of([&] { f(ones({4})); }), where + " was 0.5 when it was traced, and is now 0.25");
@@ -36,7 +41,7 @@ TEST_SUITE("WEFT_CHECK=retrace") {
   TEST_CASE("a stale tensor, or stale borrowed memory") {
     const Checking checking("retrace");
     Tensor weights = tensor({1.F, 2.F, 3.F});
-    const auto f = transforms::jit([&](const Tensor& x) { return x + sum(exp(weights)); });
+    const auto f = frozen([&](const Tensor& x) { return x + sum(exp(weights)); });
     const std::string reader = "that exp at " + line_at(-1) + " reads";
     const auto call = [&] { f(zeros({})); };
     call();
@@ -50,7 +55,7 @@ TEST_SUITE("WEFT_CHECK=retrace") {
 
     std::vector<float> memory{1, 2};
     const Tensor live = borrow(memory.data(), {2});
-    const auto g = transforms::jit([&](const Tensor& x) { return x + live; });
+    const auto g = frozen([&](const Tensor& x) { return x + live; });
     g(zeros({2}));
     memory[1] = 7;
     expect_part(finding_of([&] { g(zeros({2})); }), "was 2 when it was traced, and is now 7");
@@ -60,7 +65,7 @@ TEST_SUITE("WEFT_CHECK=retrace") {
     const Checking checking("retrace");
     int setting = 2;
     const auto stale = [&](auto function) {
-      const auto f = transforms::jit(function);
+      const auto f = frozen(function);
       const auto call = [&] { f(dynamic(tensor({1.F, 2.F, 3.F, 4.F}), 0, "n")); };
       setting = 2;
       call();

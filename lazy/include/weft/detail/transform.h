@@ -1,6 +1,7 @@
 #pragma once
 
 #include <weft/detail/flat_tree.h>
+#include <weft/detail/shared.h>
 
 #include <functional>
 #include <optional>

@@ -1,0 +1,249 @@
+#include "ir/weak.h"
+
+#include <ranges>
+
+#include "ir/associative.h"
+#include "ir/passes/passes.h"
+
+namespace weft::ir {
+namespace {
+
+Mask flags_of(const Mask& by_value, const Values& values) {
+  Mask flags;
+  for (const Value value : values) flags.push_back(by_value[value.id]);
+  return flags;
+}
+
+bool any(const Mask& flags) { return std::ranges::count(flags, true) > 0; }
+
+// The operands that a result is fed back into.
+int carries_of(const Operation& operation) {
+  if (is_loop(operation.op)) return LoopLayout::of(operation).carries;
+  const bool combines = operation.op == Op::associative_scan;
+  return combines ? static_cast<int>(AssociativeLayout::of(operation).axes.size()) : 0;
+}
+
+Mask region_parameters(const Operation& operation, Mask operands) {
+  if (operation.op != Op::associative_scan) return operands;
+  Mask left(operands.begin(), operands.begin() + carries_of(operation));
+  operands.insert(operands.begin(), left.begin(), left.end());
+  return operands;
+}
+
+// The weak values of one graph.
+struct Weakness {
+  Weakness(const Graph& graph, const Mask& parameters);
+
+  Mask values;
+  bool takes_twins = false;
+};
+
+// The same for the regions of one op. A carry is weak only if every step leaves it so.
+struct Inside : WeakUse {
+  Inside(const Operation& operation, Mask weak_operands) : operands(std::move(weak_operands)) {
+    const int carries = carries_of(operation);
+    for (std::optional<Mask> before; before != operands;) {
+      before = operands;
+      results.assign(operation.regions.front()->results.size(), true);
+      takes_twins = false;
+      for (const auto& region : operation.regions) {
+        const Weakness weak(*region, region_parameters(operation, operands));
+        takes_twins = takes_twins || weak.takes_twins;
+        for (std::size_t i = 0; i < results.size(); ++i)
+          results[i] = results[i] && weak.values[region->results[i].id];
+      }
+      for (int i = 0; i < carries; ++i) operands[i] = results[i] = operands[i] && results[i];
+    }
+  }
+
+  Mask operands;
+};
+
+bool is_opaque(const Operation& operation) {
+  return operation.op == Op::call || operation.op == Op::custom_gradient;
+}
+
+Weakness::Weakness(const Graph& graph, const Mask& parameters) : values(graph.definitions.size()) {
+  for (std::size_t i = 0; i < parameters.size(); ++i) values[graph.parameters[i].id] = parameters[i];
+  const auto describe = [&](Value value) {
+    return std::pair<DType, bool>(graph.type(value).dtype, values[value.id]);
+  };
+  for (const Node& node : graph.nodes) {
+    if (node.operation.regions.empty()) {
+      values[node.result().id] = gives_weak(node.operation, graph.type(node.result()).dtype,
+                                            node.operands | std::views::transform(describe));
+      if (node.op() != Op::cast) continue;
+      const auto [dtype, is_weak] = describe(node.operands.front());
+      takes_twins = takes_twins || (is_weak && takes_twin(node.operation, dtype));
+    } else if (node.operation.is_weak) {
+      const Inside inside(node.operation, flags_of(values, node.operands));
+      takes_twins = takes_twins || inside.takes_twins;
+      for (std::size_t i = 0; i < node.results.size(); ++i) values[node.results[i].id] = inside.results[i];
+    }
+  }
+}
+
+// Copies a graph with each weak float followed by its twin, among its parameters too. That keeps the groups
+// of a loop's operands together.
+class Doubler {
+ public:
+  Doubler(const Graph& old, const Mask& weak_parameters)
+      : old_(old), weak_(old, weak_parameters), renamed_(old.definitions.size()), twins_(renamed_.size()) {
+    graph_.symbols = old.symbols;
+    for (const Value parameter : old.parameters) {
+      renamed_[parameter.id] = graph_.add_parameter(old.type(parameter));
+      if (has_twin(parameter)) twins_[parameter.id] = graph_.add_parameter(type_of_twin(parameter));
+    }
+    for (const Node& node : old.nodes) node.operation.regions.empty() ? add_plain(node) : add_control(node);
+  }
+
+  [[nodiscard]] bool has_twin(Value value) const {
+    return weak_.values[value.id] && is_float(old_.type(value).dtype);
+  }
+  [[nodiscard]] Value renamed(Value value) const { return renamed_[value.id]; }
+  [[nodiscard]] Value twin(Value value) const { return twins_[value.id]; }
+
+  // `values`, with the twin after each float that is `chosen`.
+  [[nodiscard]] Values doubled(const Values& values, const Mask& chosen) const {
+    Values all;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      all.push_back(renamed(values[i]));
+      if (chosen[i] && has_twin(values[i])) all.push_back(twin(values[i]));
+    }
+    return all;
+  }
+
+  Graph finish(Values results) && {
+    graph_.results = std::move(results);
+    return std::move(graph_);
+  }
+
+ private:
+  [[nodiscard]] Type type_of_twin(Value value) const {
+    return {twin_type(old_.type(value).dtype), old_.type(value).shape};
+  }
+
+  void add_plain(const Node& node) {
+    const Value result = node.result();
+    Values operands;
+    Values of_twin;
+    for (const Value operand : node.operands) {
+      const DType dtype = old_.type(operand).dtype;
+      const auto read = [&](bool takes) {
+        return takes && has_twin(operand) ? twin(operand) : renamed(operand);
+      };
+      operands.push_back(read(takes_twin(node.operation, dtype)));
+      of_twin.push_back(read(dtype == old_.type(result).dtype));
+    }
+    renamed_[result.id] = graph_.add_node(node.operation, operands, {old_.type(result)}).front();
+    if (has_twin(result))
+      twins_[result.id] =
+          graph_.add_node(twin_operation(node.operation), of_twin, {type_of_twin(result)}).front();
+  }
+
+  void add_control(const Node& node) {
+    Operation operation = node.operation;
+    Mask weak_operands(node.operands.size());
+    if (operation.is_weak) {
+      const Inside inside(operation, flags_of(weak_.values, node.operands));
+      weak_operands = inside.operands;
+      for (auto& region : operation.regions) {
+        Doubler body(*region, region_parameters(operation, inside.operands));
+        Values results = body.doubled(region->results, inside.results);
+        region = std::make_shared<const Graph>(std::move(body).finish(std::move(results)));
+      }
+      operation.ints = doubled_layout(node, weak_operands);
+    }
+    std::vector<Type> types;
+    for (const Value result : node.results) {
+      types.push_back(old_.type(result));
+      if (has_twin(result)) types.push_back(type_of_twin(result));
+    }
+    const Values results = graph_.add_node(operation, doubled(node.operands, weak_operands), types);
+    auto next = results.begin();
+    for (const Value result : node.results) {
+      renamed_[result.id] = *next++;
+      if (has_twin(result)) twins_[result.id] = *next++;
+    }
+  }
+
+  [[nodiscard]] std::vector<std::int64_t> doubled_layout(const Node& node, const Mask& weak_operands) const {
+    const auto among_first = [&](int count) {
+      return static_cast<int>(
+          doubled({node.operands.begin(), node.operands.begin() + count}, weak_operands).size());
+    };
+    if (node.op() == Op::cond) return node.operation.ints;
+    if (is_loop(node.op())) {
+      LoopLayout layout = LoopLayout::of(node.operation);
+      layout.sequences = among_first(layout.carries + layout.sequences) - among_first(layout.carries);
+      layout.carries = among_first(layout.carries);
+      return layout.replace({}, {}).ints;
+    }
+    const AssociativeLayout old = AssociativeLayout::of(node.operation);
+    AssociativeLayout layout{{}, old.reverse};
+    for (int i = 0; i < std::ssize(old.axes); ++i) layout.axes.resize(among_first(i + 1), old.axes[i]);
+    return layout.operation({}).ints;
+  }
+
+  const Graph& old_;
+  Weakness weak_;
+  Graph graph_;
+  Values renamed_;
+  Values twins_;
+};
+
+WithTwins prune(const Graph& old, Doubler&& doubler, Values results, bool keeps_own) {
+  std::vector<WithTwins::Input> all;
+  for (int i = 0; i < std::ssize(old.parameters); ++i) {
+    all.push_back({i, false});
+    if (doubler.has_twin(old.parameters[i])) all.push_back({i, true});
+  }
+  WithTwins pruned{remove_dead_code(std::move(doubler).finish(std::move(results))), {}};
+  const std::vector<int> uses = pruned.graph.use_counts();
+  const Values parameters = std::exchange(pruned.graph.parameters, {});
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (uses[parameters[i].id] == 0 && (all[i].is_twin || !keeps_own)) continue;
+    pruned.graph.parameters.push_back(parameters[i]);
+    pruned.inputs.push_back(all[i]);
+  }
+  pruned.graph = remove_dead_code(pruned.graph);  // Numbers the values afresh.
+  return pruned;
+}
+
+}  // namespace
+
+Operation twin_operation(Operation operation) {
+  if (operation.op == Op::cast || info(operation.op).kind == OpKind::source)
+    operation.dtype = twin_type(operation.dtype);
+  operation.is_weak = false;
+  return operation;
+}
+
+Mask weak_results(const Graph& graph, const Mask& weak_parameters) {
+  return flags_of(Weakness(graph, weak_parameters).values, graph.results);
+}
+
+WeakUse weak_use(const Operation& operation, const Mask& weak_operands) {
+  if (is_opaque(operation)) return {};
+  WeakUse use = Inside(operation, weak_operands);
+  if (!any(use.results)) use.results.clear();
+  return use;
+}
+
+std::optional<WithTwins> resolve_twins(const Graph& graph, const Mask& weak_parameters) {
+  if (!Weakness(graph, weak_parameters).takes_twins) return std::nullopt;
+  Doubler doubler(graph, weak_parameters);
+  Values results = doubler.doubled(graph.results, Mask(graph.results.size()));
+  return prune(graph, std::move(doubler), std::move(results), true);
+}
+
+WithTwins twin_graph(const Graph& graph, const Mask& weak_parameters, const Mask& wanted) {
+  Doubler doubler(graph, weak_parameters);
+  Values results;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if (wanted[i] && doubler.has_twin(graph.results[i])) results.push_back(doubler.twin(graph.results[i]));
+  }
+  return prune(graph, std::move(doubler), std::move(results), false);
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ir/weak.h"
+#include "lazy/pending/snapshot.h"
+#include "lazy/record.h"
+
+// A weak float may be asked for its twin (ir/weak.h) after it has been evaluated and has let go of its
+// operands. So it keeps a *recipe*: the twin's ops, not yet recorded, which hold none of the weak values'
+// memory. Most recipes are never used. One that has become a burden is evaluated, and so ends.
+namespace weft::lazy {
+
+/// The function that gives the twins of a call's weak floats.
+struct TwinFunction {
+  std::shared_ptr<const ir::Graph> graph;    ///< It has the symbols of the called function.
+  std::vector<ir::WithTwins::Input> inputs;  ///< Its parameters, in terms of the call's operands.
+};
+
+/// The twin of `weak`, a weak float that needs no body. It is not weak, and is recorded only once.
+Tensor twin_of(const Tensor& weak);
+/// The arguments of a graph with those `inputs`, given those of the graph that it was made from.
+Tensors with_twins(std::span<const Tensor> operands, std::span<const ir::WithTwins::Input> inputs);
+/// Makes the new node `alias` weak if `source` is, whose elements it will have.
+void inherit_weakness(Node& alias, const NodePtr& source);
+
+/// Writes the recipes of the weak results of `snapshot`, which is about to be evaluated. Returns those whose
+/// twins should be evaluated with them instead.
+Nodes keep_recipes(const Snapshot& snapshot);
+
+}  // namespace weft::lazy
