@@ -85,7 +85,7 @@ Program::Named ProgramBody::call(const Program::Named& inputs) const {
   if (const auto cause = misfit(operands, operation.sizes)) ir::fail<ShapeError>("{}", *cause);
   operands.append(constants_on(backend_of_inputs(operands)));
 
-  Tensors results = record_call(std::move(operation), std::move(operands));
+  Tensors results = record_call(std::move(operation), operands);
   Program::Named outputs;
   for (std::size_t i = 0; i < results.size(); ++i)
     outputs.emplace(module_->outputs[i], std::move(results[i]));

@@ -93,24 +93,24 @@ Tensor finish(NodePtr&& node) {
 std::pair<DType, bool> describe_weakness(const NodePtr& node) { return {node->type.dtype, node->is_weak}; }
 
 // Every op passes here, and the calls between its small steps would take a third of its time.
-[[gnu::flatten]] Tensor make_single(ir::Operation&& operation, const auto& operands) {
+[[gnu::flatten]] Tensor make_single(ir::Operation&& operation, const auto& operands, const WeakResults* of_call = nullptr) {
   ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
   limit_type(type);
   NodePtr node = make_operation(std::move(operation), operands, std::move(type));
-  node->is_weak = ir::gives_weak(node->operation, node->type.dtype,
-                                 node->operands | std::views::transform(describe_weakness));
+  if (of_call == nullptr) {
+    node->is_weak = ir::gives_weak(node->operation, node->type.dtype,
+                                   node->operands | std::views::transform(describe_weakness));
+  } else if (!of_call->flags.empty() && of_call->flags.front()) {
+    node->is_weak = true;
+    node->twin_function = of_call->twins;
+  }
   return finish(std::move(node));
 }
 
 Tensors make_all(ir::Operation&& operation, std::span<const Tensor> operands, const WeakResults& weak) {
   Tensors results;
   if (operation.op == ir::Op::call && operation.regions.front()->results.size() == 1) {
-    ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
-    limit_type(type);
-    NodePtr node = make_operation(std::move(operation), operands, std::move(type));
-    node->is_weak = !weak.flags.empty() && weak.flags.front();
-    node->twin_function = weak.twins;
-    results.push_back(finish(std::move(node)));
+    results.push_back(make_single(std::move(operation), operands, &weak));
     return results;
   }
   std::vector<ir::Type> types = ir::infer(operation, usable_types(operands), guards());
@@ -217,24 +217,26 @@ ir::Operation make_number(ir::Literal number, bool is_weak) {
   return full;
 }
 
-[[gnu::noinline]] Tensor record_number_on(Tape& tape, ir::Literal number, bool is_weak) {
-  const std::span<const Tensor> none;
-  if (tape.changes(number)) {
-    // A symbol has the plan take it at run time from the start.
-    const Trace::Pause outside;
-    ir::Operation full = make_number(number, is_weak);
-    full.sizes.front() = ir::make_symbol({.name = "number", .value = number.bits, .nonnegative = false});
-    return make_single(std::move(full), none);
-  }
-  const auto fits = [&](const ir::Operation& label) {
-    return label.dtype == number.dtype && label.is_weak == is_weak &&
-           label.sizes.front().constant() == number.bits;
-  };
-  if (const Made* made = tape.follow(Tape::Kind::number, none, fits)) return made->tensors.front();
-  const auto make = [&](std::span<const Tensor>) {
-    return Made{{make_single(make_number(number, is_weak), none)}};
-  };
+// A symbol has the plan take it at run time from the start.
+[[gnu::noinline]] Tensor record_changing(ir::Literal number, bool is_weak) {
+  const Trace::Pause off_tape;
+  ir::Operation full = make_number(number, is_weak);
+  full.sizes.front() = ir::make_symbol({.name = "number", .value = number.bits, .nonnegative = false});
+  return make_single(std::move(full), std::span<const Tensor>());
+}
+
+[[gnu::noinline]] Tensor add_number(Tape& tape, ir::Literal number, bool is_weak) {
+  const auto make = [&](std::span<const Tensor> none) { return Made{{make_single(make_number(number, is_weak), none)}}; };
   return tape.add(Tape::Kind::number, make_number(number, is_weak), {}, make).tensors.front();
+}
+
+Tensor record_number_on(Tape& tape, ir::Literal number, bool is_weak) {
+  if (tape.changes(number)) return record_changing(number, is_weak);
+  const auto fits = [&](const ir::Operation& label) {
+    return label.dtype == number.dtype && label.is_weak == is_weak && label.sizes.front().constant() == number.bits;
+  };
+  const Made* made = tape.follow(Tape::Kind::number, std::span<const Tensor>(), fits);
+  return made != nullptr ? made->tensors.front() : add_number(tape, number, is_weak);
 }
 
 }  // namespace
@@ -252,7 +254,12 @@ Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands)
 }
 
 [[gnu::flatten]] Tensor record(ir::Op op, const Tensor& a, const Tensor& b) {
-  return record_single({.op = op}, std::array{std::cref(a), std::cref(b)});
+  const std::array operands{std::cref(a), std::cref(b)};
+  if (Tape* tape = Tape::current()) {
+    const auto fits = [op](const ir::Operation& label) { return label.op == op; };
+    if (const Made* made = tape->follow(Tape::Kind::op, operands, fits)) return made->tensors.front();
+  }
+  return record_single({.op = op}, operands);
 }
 
 [[gnu::flatten]] Tensor record(ir::Literal number, bool is_weak) {
@@ -269,20 +276,19 @@ Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
                    });
 }
 
-Tensors record_call(ir::Operation call, Tensors operands, const WeakResults& weak, bool to_be_bound) {
+Tensors record_call(ir::Operation&& call, Tensors& operands, const WeakResults& weak, bool to_be_bound) {
   if (Trace::current() != nullptr) return record_all(std::move(call), operands);
-  bool reads_live = false;
+  const auto is_live = [](const Tensor& operand) { return Access::node(operand)->is_live; };
+  if (std::ranges::none_of(operands, is_live)) return make_all(std::move(call), operands, weak);
   for (Tensor& operand : operands) {
     const NodePtr& node = Access::node(operand);
-    reads_live = reads_live || node->is_live;
     if (node->is_live && node->kind != Node::Kind::data) operand = read_late(node);
   }
   Tensors results = make_all(std::move(call), operands, weak);
-  if (!reads_live || to_be_bound) return results;
   operands.clear();  // So that the call may write over those that are dead.
   Nodes roots;
   for (const Tensor& result : results) roots.push_back(Access::node(result));
-  evaluate(roots);
+  if (!to_be_bound) evaluate(roots);
   return results;
 }
 

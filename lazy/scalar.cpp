@@ -48,12 +48,14 @@ Tensor cast(const Tensor& tensor, DType dtype, bool is_weak) {
 // A weak float keeps the digits of an f64, for its twin.
 ir::Literal element_of(ir::Literal number, DType dtype, bool is_weak) {
   if (number.dtype == dtype) return number;
-  if (is_weak && dtype == f32 && number.dtype == f64) return {f32, number.bits};
+  if (dtype == f64 || (is_weak && dtype == f32)) {
+    if (ir::is_float(number.dtype)) return {dtype, number.bits};
+    constexpr std::int64_t exact = std::int64_t{1} << 53;
+    if (number.bits >= (number.dtype == u64 ? 0 : -exact) && number.bits <= exact)
+      return {dtype, std::bit_cast<std::int64_t>(static_cast<double>(number.bits))};
+  }
   const ir::DefaultFloatMode ieee;
-  constexpr std::int64_t exact_in_f64 = std::int64_t{1} << 53;
-  const std::int64_t least = number.dtype == u64 ? 0 : -exact_in_f64;
-  const bool keeps_digits = is_weak && dtype == f32 && number.bits >= least && number.bits <= exact_in_f64;
-  return {dtype, number.cast(keeps_digits ? f64 : dtype).bits};
+  return number.cast(dtype);
 }
 
 // A number that is held as bits, in every element of `shape`.
@@ -134,6 +136,9 @@ Tensor convert_operand(const Operand& operand, DType dtype, bool is_weak) {
 }
 
 Tensor materialize(const Operand& operand, DType dtype) {
+  // Most of what comes here is a literal beside an f32 or an f64.
+  if (const auto number = literal_of(operand); number && (dtype == f32 || dtype == f64))
+    return record(element_of(*number, dtype, true), true);
   const bool narrows = operand.tensor() != nullptr && dtype == f32 && dtype_of(operand) == f64;
   return convert_operand(operand, dtype, is_weak(operand) && !narrows);
 }

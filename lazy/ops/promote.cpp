@@ -34,7 +34,7 @@ constinit thread_local std::uint64_t narrowings = 0;
 
 }  // namespace
 
-DType promote(DType a, DType b) {
+[[gnu::noinline]] DType promote(DType a, DType b) {
   if (a == b) return a;
   if (kind_of(a) < kind_of(b)) std::swap(a, b);
   if (kind_of(a) != kind_of(b)) return b == u32 || b == u64 ? f64 : a;
@@ -58,7 +58,7 @@ DType Meeting::dtype() const {
 
 std::uint64_t weak_narrowings() { return narrowings; }
 
-DType common_type(Operands operands) {
+[[gnu::flatten]] DType common_type(Operands operands) {
   Meeting tensors;
   for (const Operand& operand : operands) {
     if (operand.tensor()) tensors.add(*operand.tensor());
@@ -111,7 +111,8 @@ Tensor binary(std::string_view name, ir::Op op, const Operand& a, const Operand&
 
 Tensor float_function(std::string_view name, TensorRef x, ir::Op op) {
   const ir::CallSite site(name, x.line);
-  return record({.op = op}, {x->to(float_type(x->dtype()))});
+  const DType dtype = type_of(x).dtype;
+  return ir::is_float(dtype) ? record({.op = op}, {&x.tensor, 1}) : record({.op = op}, {x->to(f32)});
 }
 
 Tensor float_function(std::string_view name, TensorRef x, Tensor (*formula)(const Tensor&)) {

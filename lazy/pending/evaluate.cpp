@@ -98,6 +98,19 @@ void run(const Snapshot& snapshot, jit::Backend& backend) {
   }
 }
 
+// Returns false after a fault that may lie in a result which nobody asked for.
+bool run_unless_unasked_fault(const Snapshot& snapshot, const Batch& batch) {
+  try {
+    run(snapshot, *batch.backend);
+  } catch (const jit::WrongResult&) {
+    throw;
+  } catch (const Error&) {
+    if (snapshot.results().size() == batch.roots.size()) throw;
+    return false;
+  }
+  return true;
+}
+
 // Adds the twins of `results` to the batch.
 void add_twins(Batch& batch, const Nodes& results) {
   for (const NodePtr& result : results) {
@@ -121,27 +134,19 @@ Batches advance(Batch& batch, Snapshot::Keep keep) {
   batch.roots.erase_if(is_evaluated);
   if (batch.roots.empty()) return {};
 
-  std::optional<Snapshot> held;
-  const Snapshot& snapshot =
-      held.emplace(batch.roots, [&](const Node& node) { return is_input_on(backend, node); }, keep);
-  if (snapshot.failure()) std::rethrow_exception(snapshot.failure());
-  if (auto earlier = prepare_inputs(snapshot.inputs(), backend); !earlier.empty()) return earlier;
-  // Another thread may just have finished a root, which would make this a graph that nobody has compiled.
-  if (std::ranges::any_of(batch.roots, is_evaluated)) return advance(batch, keep);
-  if (const Nodes due = keep_recipes(snapshot); !due.empty()) {
-    held.reset();
-    add_twins(batch, due);
-    return advance(batch, keep);
+  Nodes due;
+  {
+    const Snapshot snapshot(batch.roots, [&](const Node& node) { return is_input_on(backend, node); }, keep);
+    if (snapshot.failure()) std::rethrow_exception(snapshot.failure());
+    if (auto earlier = prepare_inputs(snapshot.inputs(), backend); !earlier.empty()) return earlier;
+    // Another thread may just have finished a root, which would make this a graph that nobody has compiled.
+    if (std::ranges::none_of(batch.roots, is_evaluated) && keep_recipes(snapshot, due)) {
+      if (run_unless_unasked_fault(snapshot, batch)) return {};
+      keep = Snapshot::Keep::roots;
+    }
   }
-  try {
-    run(snapshot, backend);
-  } catch (const jit::WrongResult&) {
-    throw;
-  } catch (const Error&) {
-    if (snapshot.results().size() == batch.roots.size()) throw;
-    return advance(batch, Snapshot::Keep::roots);  // The fault may lie in a result that nobody asked for.
-  }
-  return {};
+  add_twins(batch, due);
+  return advance(batch, keep);
 }
 
 }  // namespace

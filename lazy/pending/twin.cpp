@@ -254,8 +254,7 @@ void inherit_weakness(Node& alias, const NodePtr& source) {
   alias.twin = {recipe};
 }
 
-Nodes keep_recipes(const Snapshot& snapshot) {
-  Nodes due;
+bool keep_recipes(const Snapshot& snapshot, Nodes& due) {
   for (const NodePtr& result : snapshot.results()) {
     if (!result->has_twin() || result->is(ir::OpKind::source)) continue;
     RecipeWriter writer;
@@ -272,7 +271,7 @@ Nodes keep_recipes(const Snapshot& snapshot) {
       forgotten.push_back(std::exchange(result->twin, {}));
     }
   }
-  return due;
+  return due.empty();
 }
 
 }  // namespace weft::lazy

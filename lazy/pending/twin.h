@@ -22,8 +22,8 @@ Tensors with_twins(std::span<const Tensor> operands, std::span<const ir::WithTwi
 /// Makes the new node `alias` weak if `source` is, whose elements it will have.
 void inherit_weakness(Node& alias, const NodePtr& source);
 
-/// Writes the recipes of the weak results of `snapshot`, which is about to be evaluated. Returns those whose
-/// twins should be evaluated with them instead.
-Nodes keep_recipes(const Snapshot& snapshot);
+/// Writes the recipes of the weak results of `snapshot`, which is about to be evaluated. Adds to `due` those
+/// whose twins should be evaluated with them instead, and returns whether there are none.
+bool keep_recipes(const Snapshot& snapshot, Nodes& due);
 
 }  // namespace weft::lazy

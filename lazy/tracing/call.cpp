@@ -41,7 +41,7 @@ bool is_marked(const Leaf& leaf) { return std::holds_alternative<Tensor>(leaf) |
 
 }  // namespace
 
-CallArguments::CallArguments(const Leaves& leaves, bool fixes_weakness) {
+[[gnu::flatten]] CallArguments::CallArguments(const Leaves& leaves, bool fixes_weakness) {
   for (const Leaf& leaf : leaves) {
     if (const NodePtr* node = node_of(leaf)) {
       const ir::Type& type = usable_node(tensors.emplace_back(Access::tensor(*node)))->type;
@@ -86,7 +86,7 @@ std::vector<ir::Symbol> symbols_of(const jit::Pattern& pattern) {
   return symbols;
 }
 
-Leaves make_placeholders(Trace& trace, Leaves leaves, std::span<const ir::Size> sizes, bool keeps_weakness) {
+[[gnu::noinline]] Leaves make_placeholders(Trace& trace, Leaves leaves, std::span<const ir::Size> sizes, bool keeps_weakness) {
   for (Leaf& leaf : leaves) {
     std::size_t slots = 1;
     if (const NodePtr* pointer = node_of(leaf)) {
@@ -163,13 +163,13 @@ std::shared_ptr<const TwinFunction> twin_function(const ir::Graph& function, con
       TwinFunction{std::make_shared<const ir::Graph>(std::move(graph)), std::move(inputs)});
 }
 
-void PreparedCall::record(Tensors arguments, bool to_be_bound) {
+[[gnu::flatten]] void PreparedCall::record(Tensors& arguments, bool to_be_bound) {
   arguments.append(captures);
   captures.clear();
   if (!callee->inputs.empty()) arguments = with_twins(arguments, callee->inputs);
   ir::Operation call{.op = ir::Op::call, .sizes = std::move(sizes)};
   call.regions.push_back(callee->graph);
-  Tensors outputs = record_call(std::move(call), std::move(arguments), callee->weak, to_be_bound);
+  Tensors outputs = record_call(std::move(call), arguments, callee->weak, to_be_bound);
   Tensor* next = outputs.begin();
   for (Leaf& leaf : result.leaves) {
     if (is_marked(leaf)) set_tensor(leaf, std::move(*next++));

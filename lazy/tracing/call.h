@@ -74,8 +74,8 @@ struct PreparedCall {
   Tensors captures;
   detail::TraceCache::Result result;  ///< As take_tensors left it, but with the caller's sizes.
 
-  /// Records it, and fills in the result.
-  void record(Tensors arguments, bool to_be_bound);
+  /// Records it, which uses up `arguments`, and fills in the result.
+  void record(Tensors& arguments, bool to_be_bound);
 };
 
 }  // namespace weft::lazy

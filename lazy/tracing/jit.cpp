@@ -55,12 +55,12 @@ class TraceCache::Traces {
     lazy::CallArguments arguments(tree.leaves, is_frozen_);
     const lazy::JitCall call{types, tree, arguments};
     lazy::PreparedCall prepared = is_frozen_ ? prepare_frozen(call, function) : prepare_live(call, function);
-    if (!is_frozen_) evaluate_captures(prepared.captures);
+    if (!is_frozen_ && !prepared.captures.empty()) evaluate_captures(prepared.captures);
     for (Tensor& capture : prepared.captures) {
       if (to_be_bound && lazy::Access::node(capture)->from_borrowed)
         capture = lazy::freeze({&capture, 1}).front();
     }
-    prepared.record(std::move(arguments.tensors), to_be_bound);
+    prepared.record(arguments.tensors, to_be_bound);
     return std::move(prepared.result);
   }
 
@@ -74,8 +74,7 @@ class TraceCache::Traces {
 
   lazy::PreparedCall prepare_live(const lazy::JitCall& call, const Function& function) {
     const std::lock_guard turn(running_);
-    if (const Traced traced = find(call))
-      return traced->live->prepare(function, call.tree.leaves, call.arguments);
+    if (const Traced traced = look_up(call)) return traced->live->prepare(function, call.tree.leaves, call.arguments);
     lazy::PreparedCall prepared;
     trace(call, [&](jit::Pattern& pattern) {
       auto live = std::make_unique<lazy::LiveFunction>(pattern, line_);
@@ -118,10 +117,15 @@ class TraceCache::Traces {
     return &*found;
   }
 
-  Traced find(const lazy::JitCall& call) {
-    const std::lock_guard lock(mutex_);
+  // Under the lock or, for a live function, in its turn: all of its calls wait for that.
+  [[gnu::flatten]] Traced look_up(const lazy::JitCall& call) {
     Family* family = family_of(call);
     return family != nullptr ? family->variants.find(call.arguments.values, ++clock_) : nullptr;
+  }
+
+  Traced find(const lazy::JitCall& call) {
+    const std::lock_guard lock(mutex_);
+    return look_up(call);
   }
 
   // Why no trace fits, and the newest pattern of the same key if there is one.

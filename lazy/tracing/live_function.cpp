@@ -55,11 +55,10 @@ ir::Graph as_function(const ir::Graph& graph, jit::Pattern& pattern, std::size_t
 LiveFunction::LiveFunction(const jit::Pattern& pattern, SourceLine line)
     : sizes_(pattern.sizes), symbols_(symbols_of(pattern)), line_(line) {}
 
-PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function, const detail::Leaves& leaves,
+[[gnu::flatten]] PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function, const detail::Leaves& leaves,
                                    const CallArguments& arguments) {
   const CurrentValues values(symbols_, arguments.values);
-  const auto holds = [](const ir::Condition& condition) { return condition.holds_now(); };
-  if (!std::ranges::all_of(guards_.conditions(), holds)) tape_.clear();
+  if (!tape_.empty() && !fits_tape(arguments)) tape_.clear();
   const bool is_blank = tape_.empty();
   if (is_blank) guards_ = {};
   const std::size_t assumed = guards_.conditions().size();
@@ -73,7 +72,7 @@ PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function,
     throw;
   }
   // Guards can only be added to, so those that no step needs any more would pile up.
-  is_blank || guards_.conditions().size() == assumed ? tape_.stop() : tape_.clear();
+  is_blank || guards_.conditions().size() == assumed ? tape_.stop(std::ssize(arguments.tensors)) : tape_.clear();
 
   if (version_ == nullptr || !symbols_.empty()) choose_version();
   const auto in_callers_sizes = [&](const ir::Size& size) {
@@ -94,20 +93,37 @@ PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function,
   return call;
 }
 
+bool LiveFunction::fits_tape(const CallArguments& arguments) const {
+  const Tensor* argument = arguments.tensors.begin();
+  for (const detail::Leaf& leaf : placeholders_) {
+    const NodePtr* node = node_of(leaf);
+    if (node != nullptr && (*node)->is_weak != Access::node(*argument++)->is_weak) return false;
+  }
+  return std::ranges::all_of(guards_.conditions(), &ir::Condition::holds_now);
+}
+
 void LiveFunction::run(const detail::TraceCache::Function& function, const detail::Leaves& leaves,
                        const CallArguments& arguments, PreparedCall& call) {
+  const bool is_blank = tape_.empty();
   Trace trace(ir::CallSite::name(), line_, guards_, symbols_, &tape_);
+  if (is_blank) {
+    placeholders_ = make_placeholders(trace, leaves, sizes_, true);
+  } else {
+    for (const detail::Leaf& leaf : placeholders_) {
+      if (const NodePtr* node = node_of(leaf)) trace.add_again(*node);
+    }
+    tape_.skip(arguments.tensors.size());
+  }
   {
-    const detail::Leaves placeholders = make_placeholders(trace, leaves, sizes_, true);
     const ir::CallSite::Pause users_code;
-    call.result = function(placeholders);
+    call.result = function(placeholders_);
   }
   const Trace::Closure closure = trace.close(take_tensors(call.result.leaves));
   for (const Tensor& capture : closure.captures) call.captures.push_back(tape_.outside(capture));
   if (closure.graph != recording_.closed) note(closure, trace.weak_placeholders(), arguments);
 }
 
-void LiveFunction::note(const Trace::Closure& closure, ir::Mask weak_parameters,
+[[gnu::noinline]] void LiveFunction::note(const Trace::Closure& closure, ir::Mask weak_parameters,
                         const CallArguments& arguments) {
   Callee resolved = resolve_closure(closure, weak_parameters);
   std::vector<jit::Slot> slots;
@@ -120,7 +136,7 @@ void LiveFunction::note(const Trace::Closure& closure, ir::Mask weak_parameters,
   version_ = nullptr;
 }
 
-void LiveFunction::choose_version() {
+[[gnu::noinline]] void LiveFunction::choose_version() {
   detail::SmallVector<std::int64_t, 64> values;
   values.reserve(recording_.slots.size());
   for (const jit::Slot& slot : recording_.slots) values.push_back(slot.size.value());

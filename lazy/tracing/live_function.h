@@ -39,6 +39,7 @@ class LiveFunction {
     std::shared_ptr<const TwinFunction> twins{};
   };
 
+  [[nodiscard]] bool fits_tape(const CallArguments& arguments) const;
   void run(const detail::TraceCache::Function& function, const detail::Leaves& leaves,
            const CallArguments& arguments, PreparedCall& call);
   void note(const Trace::Closure& closure, ir::Mask weak_parameters, const CallArguments& arguments);
@@ -50,7 +51,8 @@ class LiveFunction {
   std::vector<ir::Symbol> symbols_;  // They hold the current call's values while it lasts.
   SourceLine line_;
   Tape tape_;
-  ir::Guards guards_;  // The tape's.
+  ir::Guards guards_;  // The tape's, as are the next.
+  detail::Leaves placeholders_;
   Recording recording_;
   std::deque<Version> versions_;
   const Version* version_ = nullptr;  // That of `recording_`, as is the next.

@@ -23,7 +23,7 @@ class Deeper {
 
 }  // namespace
 
-void Tape::clear() {
+[[gnu::noinline]] void Tape::clear() {
   number_ = ++tapes;
   steps_.clear();
   nodes_.clear();
@@ -37,12 +37,12 @@ void Tape::start() {
   can_repeat_ = true;
 }
 
-void Tape::stop() {
+void Tape::stop(std::int64_t kept) {
   if (has_diverged_) {
     port_of_.clear();
     own_references_ = count_own_references();
   }
-  if (!can_repeat_ || count_references() != own_references_) return clear();
+  if (!can_repeat_ || count_references() != own_references_ + kept) return clear();
   for (Port& port : ports_) {
     port.node->operands.clear();
     port.source.reset();
@@ -88,7 +88,7 @@ NodePtr Tape::admit(const Tensor& operand) {
   return port;
 }
 
-Made Tape::add(Kind kind, ir::Operation label, std::span<const Tensor> operands, Maker make) {
+[[gnu::noinline]] Made Tape::add(Kind kind, ir::Operation label, std::span<const Tensor> operands, Maker make) {
   if (!has_diverged_) diverge();
   Step step{kind, std::move(label), {}};
   Tensors admitted;
@@ -113,15 +113,6 @@ void Tape::adopt(const NodePtr& node) {
   nodes_.push_back(node);
 }
 
-bool Tape::changes(ir::Literal number) {
-  if (depth_ > 0) return false;
-  const Number current{number, ir::CallSite::line().line};
-  if (next_number_ == numbers_.size()) numbers_.push_back(current);
-  Number& known = numbers_[next_number_++];
-  if (known.line != current.line || known.first.dtype != number.dtype) known = current;
-  return known.changes = known.changes || known.first != number;
-}
-
 Tensor Tape::outside(const Tensor& input) const {
   const Node& node = *Access::node(input);
   const bool is_port = node.tape == number_ && node.kind == Node::Kind::boundary;
@@ -129,7 +120,7 @@ Tensor Tape::outside(const Tensor& input) const {
 }
 
 // Recipes would count too, and are written again when needed.
-std::int64_t Tape::count_own_references() {
+[[gnu::noinline]] std::int64_t Tape::count_own_references() {
   std::int64_t count = std::ssize(nodes_) + std::ssize(ports_);
   std::vector<Node::Twin> recipes;
   const auto is_own = [&](const NodePtr& node) { return node->tape == number_; };
@@ -160,7 +151,7 @@ std::optional<std::int64_t> Tape::count_references() const {
   return is_pending ? std::optional(count) : std::nullopt;
 }
 
-Made once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
+[[gnu::noinline]] Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
           Maker make) {
   Tensors copies;
   if (std::ranges::any_of(operands, [](const Tensor& operand) { return Access::node(operand)->is_live; })) {
@@ -176,7 +167,7 @@ Made once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::s
 Tensors record_once(std::span<const ir::Size> options, std::span<const Tensor> operands,
                     FunctionRef<Tensors(std::span<const Tensor>)> record_ops) {
   const auto make = [&](std::span<const Tensor> admitted) { return Made{record_ops(admitted)}; };
-  return once(Tape::current(), Tape::Kind::block, options, operands, make).tensors;
+  return once(Tape::current(), Tape::Kind::block, options, operands, make, [](const Made& made) { return made.tensors; });
 }
 
 }  // namespace weft::lazy

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "lazy/record.h"
@@ -44,8 +45,11 @@ class Tape {
 
   /// Goes back to the first step.
   void start();
-  /// Lets go of what came from outside. If a node has been evaluated or has escaped, it clears the tape.
-  void stop();
+  /// Passes over the next `count` steps, whose results the caller has kept.
+  void skip(std::size_t count) { next_ += count; }
+  /// Lets go of what came from outside. If a node has been evaluated, or has escaped beyond the `kept`
+  /// references of the caller's, it clears the tape.
+  void stop(std::int64_t kept);
 
   /// What the next step made, if that is of this `kind`, has these `operands` and a label that `fits`.
   const Made* follow(Kind kind, const auto& operands, const auto& fits) {
@@ -68,7 +72,14 @@ class Tape {
 
   /// Notes the next number of the call, and says whether it has had another value in an earlier one. Such a
   /// number should come from outside.
-  bool changes(ir::Literal number);
+  bool changes(ir::Literal number) {
+    if (depth_ > 0) return false;
+    const Number current{number, ir::CallSite::line().line};
+    if (next_number_ == numbers_.size()) numbers_.push_back(current);
+    Number& known = numbers_[next_number_++];
+    if (known.line != current.line || known.first.dtype != number.dtype) known = current;
+    return known.changes = known.changes || known.first.bits != number.bits;
+  }
   /// The tensor behind `input`, if that is a port; otherwise itself.
   [[nodiscard]] Tensor outside(const Tensor& input) const;
 
@@ -112,10 +123,18 @@ class Tape {
   std::unordered_map<const Node*, int> port_of_;  // Once it has diverged.
 };
 
+/// Behind once().
+Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
+               Maker make);
+
 /// `make(operands)`, with copies in place of live operands. If there is a `tape` it is one step, and so must
-/// give the same for the same `options` and operands after the same earlier steps.
-Made once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
-          Maker make);
+/// give the same for the same `options` and operands after the same earlier steps. `use` gets the result.
+auto once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
+          Maker make, const auto& use) {
+  const auto fits = [&](const ir::Operation& label) { return std::ranges::equal(label.sizes, options); };
+  const Made* made = tape != nullptr ? tape->follow(kind, operands, fits) : nullptr;
+  return made != nullptr ? use(*made) : use(take_once(tape, kind, options, operands, make));
+}
 
 /// The same for a step that records ops, on the current tape.
 Tensors record_once(std::span<const ir::Size> options, std::span<const Tensor> operands,

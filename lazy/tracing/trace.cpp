@@ -55,7 +55,7 @@ void Trace::open(std::string_view op, SourceLine line) {
     return Made{{}, std::make_shared<Body>(Body{++serials, op, line})};
   };
   const std::array<ir::Size, 2> place{std::bit_cast<std::intptr_t>(op.data()), line.line};
-  body_ = std::static_pointer_cast<const Body>(once(tape_, Tape::Kind::body, place, {}, make).object);
+  body_ = once(tape_, Tape::Kind::body, place, {}, make, [](const Made& made) { return std::static_pointer_cast<const Body>(made.object); });
   if (outer_ == nullptr) traced_ops = 0;
   innermost = this;
 }
@@ -111,8 +111,8 @@ Tensor Trace::add_placeholder(DType dtype, std::span<const ir::Size> shape, jit:
   detail::SmallVector<ir::Size, 8> options{2 * static_cast<int>(dtype) + (is_weak ? 1 : 0),
                                            std::bit_cast<std::intptr_t>(backend)};
   options.append(shape);
-  return placeholders_.emplace_back(
-      std::move(once(tape_, Tape::Kind::placeholder, options, {}, make).tensors.front()));
+  const auto use = [](const Made& made) { return made.tensors.front(); };
+  return placeholders_.emplace_back(once(tape_, Tape::Kind::placeholder, options, {}, make, use));
 }
 
 Tensor Trace::add_placeholder(const Tensor& whole, std::span<const ir::Size> shape) {
@@ -155,9 +155,11 @@ Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Ten
     both.append(results);
     both.append(shared);
   }
-  Made made = once(tape_, Tape::Kind::closure, std::array{ir::Size(std::ssize(shared))},
-                   shared.empty() ? results : both, make);
-  return {std::static_pointer_cast<ir::Graph>(std::move(made.object)), std::move(made.tensors)};
+  const auto use = [](const Made& made) {
+    return Closure{std::static_pointer_cast<ir::Graph>(made.object), made.tensors};
+  };
+  return once(tape_, Tape::Kind::closure, std::array{ir::Size(std::ssize(shared))}, shared.empty() ? results : both,
+              make, use);
 }
 
 bool has_escaped(const Tensor& tensor) {

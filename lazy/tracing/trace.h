@@ -78,6 +78,8 @@ class Trace {
                          bool is_weak = false);
   /// The same for a part of `whole` that has `shape`.
   Tensor add_placeholder(const Tensor& whole, std::span<const ir::Size> shape);
+  /// Adds a placeholder that an earlier call made on the same tape.
+  void add_again(const NodePtr& placeholder) { placeholders_.push_back(Access::tensor(placeholder)); }
   /// `leaves` with a new placeholder for each tensor.
   detail::Leaves add_placeholders(detail::Leaves leaves);
   /// Which of the placeholders are weak.

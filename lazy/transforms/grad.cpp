@@ -118,9 +118,9 @@ Linearised record_vjp(const TreeFunction& function, const FlatTree& x, SourceLin
                       std::make_shared<ir::Graph>(ir::reverse_derivative(
                           f.call.graph(), f.varying, ir::Mask(count, true), lazy::guards()))};
   };
-  const lazy::Made reversed = lazy::once(lazy::Tape::current(), lazy::Tape::Kind::graph, {}, {}, transform);
-  auto replay = std::make_shared<const lazy::Replay>(
-      std::static_pointer_cast<const ir::Graph>(reversed.object), f.operands);
+  const auto reversed = lazy::once(lazy::Tape::current(), lazy::Tape::Kind::graph, {}, {}, transform,
+      [](const lazy::Made& made) { return std::static_pointer_cast<const ir::Graph>(made.object); });
+  auto replay = std::make_shared<const lazy::Replay>(reversed, f.operands);
   FlatTree result = f.call.result;
   result.leaves = with_tensors(result.leaves, replay->results());
   return {result.leaves, [replay, result, count, leaves = x.leaves](FlatTree cotangent, SourceLine caller) {
