@@ -1,5 +1,7 @@
 #include <weft/from_host.h>
 
+#include <algorithm>
+
 #include "lazy/borrowed.h"
 #include "lazy/convert.h"
 #include "lazy/pending/node.h"
@@ -30,6 +32,16 @@ Tensor copy_from(const void* elements, std::size_t count, DType dtype, const Sha
   return lazy::from_host(buffer, std::move(type));
 }
 
+Tensor copy_mixed(const std::vector<long double>& values, const Shape& shape, As as) {
+  const auto all_in = [&](long double least, long double end) {
+    return as.dtype && ir::is_integer(*as.dtype) &&
+           std::ranges::all_of(values, [&](long double value) { return value >= least && value < end; });
+  };
+  if (all_in(-0x1p63L, 0x1p63L)) return copy_container<std::int64_t>(values, &shape, as);
+  if (all_in(0, 0x1p64L)) return copy_container<std::uint64_t>(values, &shape, as);
+  return copy_container<double>(values, &shape, as);
+}
+
 Tensor borrow_from(const void* elements, DType dtype, const Shape& shape,
                    const std::vector<std::int64_t>* strides, std::shared_ptr<const void> owner,
                    SourceLine line) {
@@ -53,7 +65,13 @@ Tensor borrow_from(const void* elements, DType dtype, const Shape& shape,
 
 Tensor from_scalar(const Scalar& value, As as) {
   const ir::CallSite site("tensor", as.line);
-  return lazy::convert_operand(value, as.dtype.value_or(value.dtype()), false);
+  const DType dtype = as.dtype.value_or(value.dtype());
+  if (const auto number = lazy::literal_of(value); number && ir::is_float(number->dtype) && ir::is_integer(dtype)) {
+    const double real = number->to_double();
+    std::int64_t unused = 0;
+    lazy::convert(&real, f64, &unused, dtype, 1);  // Refuses what does not fit.
+  }
+  return lazy::convert_operand(value, dtype, false);
 }
 
 void ragged(std::size_t first, std::size_t other, SourceLine line) {

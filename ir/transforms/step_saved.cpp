@@ -13,8 +13,8 @@ namespace {
 
 constexpr double never = std::numeric_limits<double>::infinity();
 // A store and a load of one element, in the units of the op table. A small value is computed on scalars, and
-// memory keeps up with those.
-constexpr double wide_saving_cost = 10;
+// memory keeps up with those. A large one goes out to main memory and back.
+constexpr double wide_saving_cost = 64;
 constexpr double small_saving_cost = 3;
 constexpr double most_small_elements = 64;
 

@@ -42,7 +42,7 @@ std::optional<Tensor> cheap_power(const Tensor& base, double exponent) {
 
 // A float rounds a large odd integer to an even one, which would lose the sign of a power.
 Tensor with_parity(const Tensor& power, const Tensor& base, const Operand& exponent) {
-  const double least_rounded = power.dtype() == f64 ? 0x1p53 : 0x1p24;
+  constexpr double least_rounded = 0x1p24;  // In f32, which the twin of an f64 is.
   const auto literal = lazy::literal_of(exponent);
   const DType dtype = lazy::dtype_of(exponent);
   const double greatest = (literal ? *literal : ir::highest(dtype)).to_double();
@@ -50,7 +50,7 @@ Tensor with_parity(const Tensor& power, const Tensor& base, const Operand& expon
     return power;
   const Tensor integer = lazy::materialize(exponent, dtype);
   const Tensor is_lost = ((integer & 1) == 1) & (abs(integer.to(power.dtype())) >= least_rounded);
-  return where(is_lost & ((base < 0) | (1 / base < 0)), -power, power);
+  return where(is_lost & ((base < 0) | (1 / base < 0)), -abs(power), power);
 }
 
 }  // namespace

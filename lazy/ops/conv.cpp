@@ -86,10 +86,11 @@ void check_convolution(const Tensor& x, const Tensor& filters, std::span<const S
 }
 
 Tensor convolve(const Tensor& x, const Tensor& filters, const ir::ConvLayout& layout) {
-  const DType dtype = lazy::promote(x.dtype(), filters.dtype());
+  const lazy::Meeting both{x, filters};
+  const DType dtype = both.dtype();
   const bool batched = x.rank() == 4;
   const Tensor result =
-      lazy::record(layout.operation(), {(batched ? x : unsqueeze(x, 0)).to(dtype), filters.to(dtype)});
+      lazy::record(layout.operation(), {both.operand(batched ? x : unsqueeze(x, 0), dtype), both.operand(filters, dtype)}).to(dtype);
   return batched ? result : squeeze(result, 0);
 }
 
@@ -180,7 +181,7 @@ Tensor max_pool2d(TensorRef x, Pair window, MaxPool2dOptions options) {
   const ir::CallSite site("max_pool2d", x.line);
   const Pooling pooling(x, window, pooling_slides(window, options.stride, options.padding, options.dilation),
                         options.ceil_mode);
-  const Tensor lowest = lazy::record(ir::make_full(ir::lowest(x->dtype())));
+  const Tensor lowest = lazy::record(ir::lowest(x->dtype()), lazy::is_weak(x));
   return pooling.reduce(ir::Op::reduce_max, x, lowest, lowest);
 }
 

@@ -211,18 +211,18 @@ namespace weft {
 Tensor einsum(Subscripts subscripts, const std::vector<Tensor>& operands) {
   const ir::CallSite site("einsum", subscripts.line);
   const lazy::Equation equation = lazy::parse_subscripts(subscripts.text, operands);
-  DType dtype = operands.front().dtype();
-  for (const Tensor& operand : operands) dtype = lazy::promote(dtype, operand.dtype());
+  const lazy::Meeting all(operands);
+  const DType dtype = all.dtype();
   if (dtype == bool_) ir::fail<TypeError>("is not defined for {}", lazy::describe(operands.front()));
 
   std::vector<lazy::Labelled> factors;
   factors.reserve(operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i)
     factors.push_back(
-        lazy::take_diagonals(operands[i].to(dtype).to(lazy::working_type(dtype)), equation.operands[i]));
+        lazy::take_diagonals(all.operand(operands[i], dtype).to(lazy::working_type(dtype)), equation.operands[i]));
   lazy::drop_stretched_axes(factors);
   const lazy::Labelled result = lazy::contract_all(std::move(factors), equation.output);
-  return result.arranged(result.groups_for(equation.output)).to(dtype);
+  return lazy::unchanged(result.arranged(result.groups_for(equation.output)).to(dtype));
 }
 
 }  // namespace weft

@@ -32,12 +32,12 @@ Tensor concatenate(const std::vector<Tensor>& tensors, Axis axis, SourceLine lin
   const ir::CallSite site("concatenate", line);
   require_some(tensors);
   const int along = lazy::normalize_axis(axis, tensors.front().rank());
-  DType dtype = bool_;
-  for (const Tensor& tensor : tensors) dtype = lazy::promote(dtype, tensor.dtype());
+  const lazy::Meeting all(tensors);
+  const DType dtype = all.dtype();
 
   std::vector<Tensor> operands;
   operands.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) operands.push_back(tensor.to(dtype));
+  for (const Tensor& tensor : tensors) operands.push_back(all.convert(tensor, dtype));
   return lazy::record({.op = ir::Op::concatenate, .ints = {along}}, operands);
 }
 
@@ -80,7 +80,7 @@ Tensor tile(TensorRef x, const Shape& counts) {
   for (const Dim& count : counts) {
     tiled = multiply_axis(tiled, axis++, lazy::checked_count(count, "a count"), Copies::of_the_axis);
   }
-  return tiled;
+  return lazy::unchanged(tiled);
 }
 
 Tensor repeat(TensorRef x, const Dim& count) {

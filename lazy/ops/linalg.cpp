@@ -17,14 +17,15 @@ Dim side_of_square(const Tensor& a) {
 }
 
 Tensor solve_with(ir::Operation operation, const Tensor& a, const Tensor& b) {
-  const DType dtype = lazy::float_type(lazy::promote(a.dtype(), b.dtype()));
+  const lazy::Meeting both{a, b};
+  const DType dtype = lazy::float_type(both.dtype());
   lazy::require_rank(b, 1);
-  const Tensor rights = (b.rank() == 1 ? unsqueeze(b, 1) : b).to(dtype);
+  const Tensor rights = both.operand(b.rank() == 1 ? unsqueeze(b, 1) : b, dtype);
   if (side_of_square(a) != rights.shape(-2)) {
     ir::fail<ShapeError>("the matrix {} and the right side {} differ in their rows", lazy::describe(a),
                          lazy::describe(b));
   }
-  const Tensor x = lazy::record(std::move(operation), {a.to(dtype), rights});
+  const Tensor x = lazy::record(std::move(operation), {both.operand(a, dtype), rights}).to(dtype);
   return b.rank() == 1 ? squeeze(x, -1) : x;
 }
 
@@ -41,10 +42,11 @@ Tensor matmul(TensorRef a, const Tensor& b) {
     ir::fail<ShapeError>("the inner sizes of {} and {} differ", lazy::describe(a), lazy::describe(b));
   }
 
-  const DType dtype = lazy::promote(a->dtype(), b.dtype());
-  const Tensor left = (a_is_vector ? unsqueeze(a, 0) : a.tensor).to(dtype);
-  const Tensor right = (b_is_vector ? unsqueeze(b, 1) : b).to(dtype);
-  Tensor product = lazy::record({.op = ir::Op::matmul}, {left, right});
+  const lazy::Meeting both{a, b};
+  const DType dtype = both.dtype();
+  const Tensor left = both.operand(a_is_vector ? unsqueeze(a, 0) : a.tensor, dtype);
+  const Tensor right = both.operand(b_is_vector ? unsqueeze(b, 1) : b, dtype);
+  Tensor product = lazy::record({.op = ir::Op::matmul}, {left, right}).to(dtype);
   if (a_is_vector) product = squeeze(product, -2);
   return b_is_vector ? squeeze(product, -1) : product;
 }

@@ -23,9 +23,13 @@ Tensor normalize_along(std::string_view name, Op op, TensorRef x, Axis axis) {
   return lazy::record({.op = op, .ints = {along}}, {x->to(lazy::float_type(x->dtype()))});
 }
 
-Tensor checked_epsilon(double epsilon) {
+Tensor normalize(Op op, lazy::Tensors operands, double epsilon) {
   if (!(epsilon >= 0)) ir::fail<ValueError>("epsilon must be 0 or more, but is {}", epsilon);
-  return lazy::materialize(epsilon, f64);
+  const lazy::Meeting all(operands);
+  const DType dtype = lazy::float_type(all.dtype());
+  for (Tensor& operand : operands) operand = all.operand(operand, dtype);
+  operands.push_back(lazy::materialize(epsilon, f64));
+  return lazy::record({.op = op}, operands).to(dtype);
 }
 
 // 1 / sqrt(width), but finite at a width of 0, where all scores are 0.
@@ -80,15 +84,12 @@ Tensor log_softmax(TensorRef x, Axis axis) {
 
 Tensor layer_norm(TensorRef x, const Tensor& gain, const Tensor& bias, double epsilon) {
   const ir::CallSite site("layer_norm", x.line);
-  const DType dtype = lazy::float_type(lazy::promote(x->dtype(), lazy::promote(gain.dtype(), bias.dtype())));
-  return lazy::record({.op = Op::layer_norm},
-                      {x->to(dtype), gain.to(dtype), bias.to(dtype), checked_epsilon(epsilon)});
+  return normalize(Op::layer_norm, {x, gain, bias}, epsilon);
 }
 
 Tensor rms_norm(TensorRef x, const Tensor& gain, double epsilon) {
   const ir::CallSite site("rms_norm", x.line);
-  const DType dtype = lazy::float_type(lazy::promote(x->dtype(), gain.dtype()));
-  return lazy::record({.op = Op::rms_norm}, {x->to(dtype), gain.to(dtype), checked_epsilon(epsilon)});
+  return normalize(Op::rms_norm, {x, gain}, epsilon);
 }
 
 Tensor linear(TensorRef x, const Tensor& weight, const std::optional<Tensor>& bias) {
@@ -103,22 +104,23 @@ Tensor linear(TensorRef x, const Tensor& weight, const std::optional<Tensor>& bi
     ir::fail<ShapeError>("the bias for the weight {} must be [{}], but is {}", lazy::describe(weight),
                          weight.shape(0).expression().value(), lazy::describe(*bias));
   }
-  const DType dtype = lazy::promote(lazy::promote(x->dtype(), weight.dtype()), bias->dtype());
-  const auto widen = [&](const Tensor& operand) { return operand.to(dtype).to(lazy::working_type(dtype)); };
+  const lazy::Meeting all{x, weight, *bias};
+  const DType dtype = all.dtype();
+  const auto widen = [&](const Tensor& operand) { return all.operand(operand, dtype).to(lazy::working_type(dtype)); };
   return (matmul(widen(x), transpose(widen(weight))) + widen(*bias)).to(dtype);
 }
 
 Tensor attention(TensorRef query, const Tensor& key, const Tensor& value, const AttentionOptions& options) {
   const ir::CallSite site("attention", query.line);
   lazy::require_rank(query, 2);
-  const DType dtype =
-      lazy::float_type(lazy::promote(query->dtype(), lazy::promote(key.dtype(), value.dtype())));
+  const lazy::Meeting all{query, key, value};
+  const DType dtype = lazy::float_type(all.dtype());
   const Tensor scale =
       options.scale ? lazy::materialize(*options.scale, f64) : default_attention_scale(query->shape(-1));
-  std::vector operands{query->to(dtype), key.to(dtype), value.to(dtype), scale};
+  std::vector operands{all.operand(query, dtype), all.operand(key, dtype), all.operand(value, dtype), scale};
   if (const auto& mask = options.mask)
-    operands.push_back(ir::is_float(mask->dtype()) ? mask->to(lazy::working_type(dtype)) : *mask);
-  return lazy::record({.op = Op::attention, .ints = {options.causal ? 1 : 0}}, operands);
+    operands.push_back(ir::is_float(mask->dtype()) ? lazy::materialize(*mask, lazy::working_type(dtype)) : *mask);
+  return lazy::record({.op = Op::attention, .ints = {options.causal ? 1 : 0}}, operands).to(dtype);
 }
 
 }  // namespace weft

@@ -43,8 +43,13 @@ constinit thread_local std::uint64_t narrowings = 0;
   return ir::is_signed_integer(a) ? promote_mixed_signs(a, b) : promote_mixed_signs(b, a);
 }
 
+Meeting::Meeting(std::span<const Tensor> tensors) {
+  for (const Tensor& tensor : tensors) add(tensor);
+}
+
 void Meeting::add(const Tensor& tensor) {
   const Node& node = *Access::node(tensor);
+  has_weak_ = has_weak_ || node.is_weak;
   DType& so_far = node.has_twin() ? of_weak_floats_ : of_others_;
   so_far = so_far == bool_ || so_far == node.type.dtype ? node.type.dtype : promote(so_far, node.type.dtype);
 }
@@ -54,6 +59,11 @@ DType Meeting::dtype() const {
   if (!ir::is_float(of_others_)) return promote(of_others_, of_weak_floats_);
   if (ir::byte_width(of_others_) < ir::byte_width(of_weak_floats_)) ++narrowings;
   return of_others_;
+}
+
+Tensor Meeting::convert(const Tensor& tensor, DType dtype) const {
+  const bool turns_weak = of_weak_floats_ != bool_ && !ir::is_float(type_of(tensor).dtype);
+  return turns_weak ? convert_operand(tensor, dtype, true) : materialize(tensor, dtype);
 }
 
 std::uint64_t weak_narrowings() { return narrowings; }

@@ -14,17 +14,35 @@ using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
 /// The type in which two tensors meet: PyTorch's, but NumPy's where one is u32 or u64.
 /// u64 with a signed integer is a TypeError.
 DType promote(DType a, DType b);
-/// The type in which some tensors meet. A weak float counts only if no other float is among them.
+/// The result of a function on the reals: `dtype` if it is floating, and otherwise f32.
+constexpr DType float_type(DType dtype) { return ir::is_float(dtype) ? dtype : f32; }
+/// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
+constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
+
+/// Tensors that are the operands of one op. A weak float counts only if no other float is among them.
 class Meeting {
  public:
+  Meeting() = default;
+  /// Of `tensors`.
+  explicit Meeting(std::span<const Tensor> tensors);
+  /// Of those in braces.
+  Meeting(std::initializer_list<Tensor> tensors) : Meeting(std::span(tensors)) {}
   /// Adds one.
   void add(const Tensor& tensor);
-  /// The type; bool_ for none.
+
+  /// The type in which they meet; bool_ for none.
   [[nodiscard]] DType dtype() const;
+  /// One of them as `dtype`.
+  [[nodiscard]] Tensor convert(const Tensor& tensor, DType dtype) const;
+  /// One of them for an op that computes a result of `dtype`: as f32 if that is a half and any is weak.
+  [[nodiscard]] Tensor operand(const Tensor& tensor, DType dtype) const {
+    return convert(tensor, has_weak_ ? working_type(dtype) : dtype);
+  }
 
  private:
   DType of_others_ = bool_;
   DType of_weak_floats_ = bool_;
+  bool has_weak_ = false;
 };
 /// How often a weak float has given way to a narrower type on this thread.
 std::uint64_t weak_narrowings();
@@ -33,10 +51,6 @@ std::uint64_t weak_narrowings();
 /// tensor.
 DType common_type(Operands operands);
 
-/// The result of a function on the reals: `dtype` if it is floating, and otherwise f32.
-constexpr DType float_type(DType dtype) { return ir::is_float(dtype) ? dtype : f32; }
-/// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
-constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
 /// The type that `operands` are brought to for a result of `dtype`: f32 for a half that would round a number
 /// or a weak tensor.
 DType computing_type(DType dtype, Operands operands);

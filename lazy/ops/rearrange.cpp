@@ -145,7 +145,7 @@ Tensor flip(TensorRef x, const Axes& axes) {
   for (const std::int64_t axis : lazy::normalize_axes(axes, x->rank())) {
     flipped = lazy::record({.op = ir::Op::flip, .ints = {axis}}, {flipped});
   }
-  return flipped;
+  return lazy::unchanged(flipped);
 }
 
 Tensor roll(TensorRef x, const Dim& shift) {

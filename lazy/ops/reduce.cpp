@@ -45,6 +45,7 @@ class Reduction {
 
   [[nodiscard]] Tensor var(Ddof ddof) const {
     if (x_.dtype() != f64) return variance(samples(), ddof).to(real_type());
+    if (lazy::is_weak(x_)) return only_in_f64(&Reduction::var, ddof);
     // Only room for the sum: the squares of a variance that fits are no larger than that.
     const auto [offsets, reach] = around_midrange();
     const Tensor unit = where(reach > 0x1p400, lazy::materialize(0x1p32, f64), 1);
@@ -53,6 +54,7 @@ class Reduction {
 
   [[nodiscard]] Tensor stddev(Ddof ddof) const {
     if (x_.dtype() != f64) return root(variance(samples(), ddof)).to(real_type());
+    if (lazy::is_weak(x_)) return only_in_f64(&Reduction::stddev, ddof);
     // The bounds leave room for a cotangent, which is multiplied by the unit first.
     const auto [offsets, reach] = around_midrange();
     const Tensor unit = where((reach > 0x1p-100) & (reach < 0x1p100), 1, clip(reach, 0x1p-600, 0x1p600));
@@ -68,7 +70,13 @@ class Reduction {
 
  private:
   [[nodiscard]] Tensor apply(Op op, const Tensor& operand) const {
-    return axes_.empty() ? operand : lazy::record({.op = op, .ints = axes_}, {operand});
+    return axes_.empty() ? lazy::unchanged(operand) : lazy::record({.op = op, .ints = axes_}, {operand});
+  }
+
+  // For a formula whose constants lie outside f32: a twin of its result is only rounded.
+  [[nodiscard]] Tensor only_in_f64(Tensor (Reduction::*formula)(Ddof) const, Ddof ddof) const {
+    const Tensor named = lazy::convert_operand(x_, f64, false);
+    return lazy::convert_operand((Reduction(named, axes_).*formula)(ddof), f64, true);
   }
 
   void require_elements() const {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "lazy/borrowed.h"
 #include "lazy/ops/arguments.h"
 
 // The view primitives, for ops whose arguments are already checked and counted from 0.
@@ -19,7 +20,7 @@ inline Tensor stretch_to(const Tensor& x, ir::Shape shape) {
 
 /// Op::transpose, unless `order` changes nothing.
 inline Tensor permute(const Tensor& x, AxisList order) {
-  if (std::ranges::is_sorted(order)) return x;
+  if (std::ranges::is_sorted(order)) return unchanged(x);
   return record({.op = ir::Op::transpose, .ints = std::move(order)}, {x});
 }
 

@@ -7,7 +7,7 @@
 
 // Tensors from the program's own numbers. The C++ type gives the dtype: float f32, double f64, int i32,
 // std::int64_t i64, bool bool_. Every tensor(...) also takes a DType last, and then converts as
-// Tensor::to does.
+// Tensor::to does, but a value that an integer type cannot hold is a ValueError.
 namespace weft {
 
 namespace detail {
@@ -33,16 +33,18 @@ struct Caller {
 
 /// An element of a list that mixes C++ types, such as {1, 0.5}.
 struct Mixed {
-  double value;  ///< The element.
+  long double value;  ///< The element, which holds every integer of 64 bits.
   /// From any number.
   template <Arithmetic T>
-  Mixed(T number) noexcept : value(static_cast<double>(number)) {}
+  Mixed(T number) noexcept : value(static_cast<long double>(number)) {}
   /// The element.
-  explicit operator double() const noexcept { return value; }
+  explicit operator long double() const noexcept { return value; }
 };
 
 /// Copies `count` elements of type `dtype`; without a shape, into a vector.
 Tensor copy_from(const void* elements, std::size_t count, DType dtype, const Shape* shape, As as);
+/// Copies the elements of a list that mixes C++ types.
+Tensor copy_mixed(const std::vector<long double>& values, const Shape& shape, As as);
 /// Behind every borrow(). Without strides, the elements are dense and row-major.
 Tensor borrow_from(const void* elements, DType dtype, const Shape& shape,
                    const std::vector<std::int64_t>* strides, std::shared_ptr<const void> owner,
@@ -88,7 +90,11 @@ Tensor copy_nested(std::initializer_list<Item> list, As as) {
   std::vector<T> flat;
   unnest(list, 0, lengths, flat, as.line);
   const Shape shape(lengths);
-  return copy_container<T>(flat, &shape, as);
+  if constexpr (std::same_as<T, long double>) {
+    return copy_mixed(flat, shape, as);
+  } else {
+    return copy_container<T>(flat, &shape, as);
+  }
 }
 
 }  // namespace detail
@@ -117,12 +123,12 @@ Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<
 }
 /// Given a dtype, a matrix may mix C++ types: tensor({{1, 0.5}, {0, 1}}, f32).
 inline Tensor tensor(std::initializer_list<std::initializer_list<detail::Mixed>> rows, detail::As as) {
-  return detail::copy_nested<double>(rows, as);
+  return detail::copy_nested<long double>(rows, as);
 }
 /// So may a vector. It is a template so that {{1}, {0.5}} is taken as a matrix.
 template <class = void>
 Tensor tensor(std::initializer_list<detail::Mixed> values, detail::As as) {
-  return detail::copy_nested<double>(values, as);
+  return detail::copy_nested<long double>(values, as);
 }
 /// The values in row-major order. Their number must be that of `shape`.
 template <detail::Arithmetic T>
