@@ -123,14 +123,14 @@ Program Program::parse(std::string_view text, SourceLine line) {
 
 Program Program::load(const std::filesystem::path& path, SourceLine line) {
   const ir::CallSite site("Program::load", line);
-  if (path.extension() == ".onnx") {
+  if (lazy::extension_of(path) == ".onnx") {
 #ifdef WEFT_HAS_IMPORTER
     return Program(lazy::import_onnx(path));
 #else
     ir::fail<FormatError>("cannot read '{}': weft was built with WEFT_BUILD_ONNX off", path.string());
 #endif
   }
-  if (path.extension() != ".weft")
+  if (lazy::extension_of(path) != ".weft")
     ir::fail<FormatError>("cannot read '{}': only .weft and .onnx are read", path.string());
   lazy::InputFile file(path);
   if (file.left() > ir::text_limits::bytes)
@@ -147,7 +147,8 @@ Program Program::load(const std::filesystem::path& path, SourceLine line) {
 
 void Program::save(const std::filesystem::path& path, SourceLine line) const {
   const ir::CallSite site("Program::save", line);
-  if (path.extension() != ".weft") ir::fail<ValueError>("the name '{}' must end in .weft", path.string());
+  if (lazy::extension_of(path) != ".weft")
+    ir::fail<ValueError>("the name '{}' must end in .weft", path.string());
   const lazy::ProgramBody& body = source_->body();
   ir::Module module = body.module();
   Named large;
