@@ -119,8 +119,23 @@ std::optional<Difference> find_difference(const FlatTree& first, const FlatTree&
   // Outlines that agree so far have the same number of parts to come, so neither is a prefix of the other.
   const auto [a, b] = std::ranges::mismatch(first.outline, second.outline);
   if (a == first.outline.end()) return std::nullopt;
-  return Difference{path_of_entry(first, a - first.outline.begin(), root), describe(*a),
-                    a->key == b->key ? describe(*b) : fmt::format("the key \"{}\"", b->key)};
+  std::string path = path_of_entry(first, a - first.outline.begin(), root);
+  if (a->key == b->key) return Difference{std::move(path), describe(*a), describe(*b)};
+  if (const FlatTree::Entry& previous = *(a - 1); previous.part == Part::optional && previous.children == 1)
+    return Difference{std::move(path), "alternative " + a->key, "alternative " + b->key};
+  return Difference{std::move(path), describe(*a), fmt::format("the key \"{}\"", b->key)};
+}
+
+void require_same_plains(const FlatTree& first, const FlatTree& second, std::string_view root,
+                         std::string_view change) {
+  for (std::size_t i = 0; i < first.plains.size(); ++i) {
+    if (!first.plains[i].is_held()) {
+      ir::fail<TypeError>("{} has no ==, so nothing tells whether it {}; give it one, or capture it instead",
+                          plain_path(first, i, root), change);
+    }
+    if (first.plains[i] != second.plains[i])
+      ir::fail<TypeError>("{} {}, which only a Tensor may", plain_path(first, i, root), change);
+  }
 }
 
 void reject_empty_tensors(const FlatTree& tree, std::string_view root) {

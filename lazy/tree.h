@@ -28,6 +28,11 @@ struct Difference {
 std::optional<Difference> find_difference(const detail::FlatTree& first, const detail::FlatTree& second,
                                           std::string_view root);
 
+/// Throws a TypeError unless two trees of one structure are known to have the same plain values. `change` is
+/// what one must not do, such as "changes in the body".
+void require_same_plains(const detail::FlatTree& first, const detail::FlatTree& second, std::string_view root,
+                         std::string_view change);
+
 /// Calls `visit(tensor, position)` for each of `leaves` that is a tensor.
 template <class Leaves, class Visit>
 void for_each_tensor(Leaves& leaves, const Visit& visit) {

@@ -1,3 +1,6 @@
+#include <any>
+#include <complex>
+
 #include "check.h"
 #include "tests/lazy/blame.h"
 
@@ -29,7 +32,82 @@ struct Wide {
 
 Tensor twice(const Tensor& x) { return x * 2; }
 
+class Dense {
+ public:
+  explicit Dense(float weight, int width = 1) : weight_(tensor(weight)), width_(width) {}
+  [[nodiscard]] const Tensor& weight() const { return weight_; }
+  auto tree_members() { return std::tie(weight_, width_); }
+
+ private:
+  Tensor weight_;
+  int width_;
+};
+
+struct Biased : Dense {
+  Tensor bias;
+  auto tree_members() { return std::tuple_cat(Dense::tree_members(), std::tie(bias)); }
+};
+
+struct Unlisted : Dense {
+  Tensor bias;
+};
+struct Extended : Branch {
+  Tensor more;
+};
+struct Settings {
+  std::string name;
+  const Settings* parent;
+};
+struct Nested {
+  Branch first;
+  std::optional<Tensor> second;
+};
+struct Optional {
+  std::optional<Tensor> first;
+};
+
+// Without an ==.
+class Rate {
+ public:
+  explicit Rate(double rate) : rate_(rate) {}
+  [[nodiscard]] double get() const { return rate_; }
+
+ private:
+  double rate_;
+};
+class Label {
+ public:
+  explicit Label(std::string text) : text_(std::move(text)) {}
+
+ private:
+  std::string text_;
+};
+
+enum class Side : std::uint8_t { left, right };
+
+template <class... T>
+constexpr bool are_refused =
+    ((detail::part_of<T> == detail::Part::plain && detail::may_hold_tensor<T>()) && ...);
+template <class... T>
+constexpr bool are_plain =
+    ((detail::part_of<T> == detail::Part::plain && !detail::may_hold_tensor<T>()) && ...);
+
 }  // namespace
+
+template <>
+inline constexpr bool weft::is_plain<Label> = true;
+
+static_assert(
+    are_refused<Unlisted, Extended, Tensor*, const Dense*, const Branch*, std::shared_ptr<Tensor>,
+                std::unique_ptr<Layer>, std::span<const Tensor>, std::reference_wrapper<Tensor>, TensorRef,
+                std::vector<Tensor>::iterator, std::multimap<int, Tensor>, std::map<double, Tensor>, std::any,
+                std::function<Tensor()>, decltype([x = Tensor()] { return x; })>);
+static_assert(
+    are_plain<int, Side, std::string, std::string_view, const char*, Device, DType, Shape, Rate, Label,
+              std::complex<double>, std::set<std::string>, std::vector<bool>, std::map<double, int>,
+              std::filesystem::path, std::span<const float>, std::shared_ptr<const Settings>, std::FILE*,
+              Tensor (*)(const Tensor&), decltype([](const Tensor& x) { return x; })>);
+static_assert(detail::PlainStruct<Nested> && detail::PlainStruct<Optional> && detail::PlainStruct<Nothing>);
 
 TEST_SUITE("trees") {
   TEST_CASE("tree_map reaches every tensor of a struct and copies the rest") {
@@ -60,6 +138,59 @@ TEST_SUITE("trees") {
     expect(tree_map(twice, tree).children[0].children[0].value, {6});
     int count = 0;
     expect(tree_map([&](const Tensor&) { return tensor(++count); }, Wide{}).x, {24});
+  }
+
+  TEST_CASE("a class that lists its members is a tree") {
+    const Dense one(1);
+    const Dense two(2);
+    expect(cond(tensor(false), [&] { return one; }, [&] { return two; }).weight(), {2});
+    const Biased layer{Dense(3), tensor(0.f)};
+    const auto output = [](const Biased& b) { return b.weight() * 10 + b.bias; };
+    expect(grad(output)(layer).weight(), {10});
+    expect(grad(output)(layer).bias, {1});
+    const auto doubled = [](const Biased& b, const Tensor&) { return tree_map(twice, b); };
+    expect(fold(doubled, layer, arange(3)).weight(), {24});
+    const auto jitted = jit(doubled);
+    for (const float weight : {1.f, 2.f})
+      expect(jitted(Biased{Dense(weight), layer.bias}, layer.bias).weight(), {2 * weight});
+    expect(vmap(output)(tree_map([](const Tensor& x) { return x + arange(2); }, layer)), {30, 41});
+  }
+
+  TEST_CASE("the other standard containers are trees") {
+    using Either = std::variant<int, Tensor>;
+    using Tree = std::tuple<std::deque<Tensor>, std::list<Tensor>, std::map<Side, Tensor>, Either>;
+    const auto filled = [](float value) {
+      const Tensor x = tensor(value);
+      return Tree{{x}, {x}, {{Side::right, x}}, x};
+    };
+    const auto [deque, list, map, either] =
+        cond(tensor(false), [&] { return filled(1); }, [&] { return filled(2); });
+    expect(stack({deque[0], list.front(), map.at(Side::right), std::get<Tensor>(either)}), {2, 2, 2, 2});
+    const auto add = [](const Tensor& a, const Tensor& b) { return a + b; };
+    expect_blame<TypeError>([&] { tree_map(add, Either(1), Either(tensor(1))); }, "tree_map",
+                            "alternative 1");
+
+    std::unordered_map<int, Tensor> up;
+    std::unordered_map<int, Tensor> down(1000);
+    for (int i = 0; i < 20; ++i) {
+      up[i] = tensor(i);
+      down[19 - i] = tensor(19 - i);
+    }
+    expect(tree_map(add, up, down).at(7), {14});
+  }
+
+  TEST_CASE("a plain value is never taken from one side") {
+    const Tensor no = tensor(false);
+    const auto choose = [&](auto a, auto b) { return cond(no, [&] { return a; }, [&] { return b; }); };
+    CHECK(choose(Rate(1), Rate(1)).get() == 1);
+    CHECK_THROWS_WITH_AS(choose(Rate(1), Rate(2)), doctest::Contains("result differs"), TypeError);
+    CHECK_THROWS_WITH_AS(choose(Dense(1, 3), Dense(1, 4)), doctest::Contains("result.1 differs"), TypeError);
+    CHECK_THROWS_WITH_AS(choose(Label("a"), Label("b")), doctest::Contains("has no =="), TypeError);
+    const auto decay = [](const std::pair<Tensor, Rate>& c, const Tensor&) {
+      return std::pair{c.first, Rate(c.second.get() / 2)};
+    };
+    CHECK_THROWS_WITH_AS(fold(decay, std::pair{no, Rate(1)}, arange(2)), doctest::Contains("carry.1 changes"),
+                         TypeError);
   }
 
   TEST_CASE("several trees are mapped together") {

@@ -3,9 +3,13 @@
 #include <weft/detail/flat_tree.h>
 #include <weft/from_host.h>
 
-// A tree is a leaf (Tensor, Dim, Scalar), or a pair, tuple, array, vector, optional, string-keyed std::map
-// or plain struct of trees. Any other member is a plain value. A struct has at most 24 members, none of
-// them a C array, and no base class.
+// A tree is a leaf (Tensor, Dim, Scalar), or a pair, tuple, array, vector, deque, list, optional, variant,
+// map, unordered_map or plain struct of trees. A map's keys are strings, integers or enums. A plain struct
+// has at most 24 members, none of them a C array, and no base class. Any other class becomes a tree by a
+// public `auto tree_members() { return std::tie(/* every member */); }`.
+//
+// Any other member is a plain value. One whose type may hide a tensor does not compile, unless
+// `weft::is_plain<Type>` is specialised as true.
 //
 // Errors name a leaf by its path, such as carry.1["p"][2]. A struct's members go by their positions.
 namespace weft {

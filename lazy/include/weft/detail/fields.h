@@ -35,17 +35,47 @@ constexpr std::size_t field_count() {
   }
 }
 
-/// Calls `visit` once, with all the members of `object`.
+/// Initialises a base class of `T`, and nothing else.
+template <class T>
+struct AnyBase {
+  /// Only ever named, never called.
+  template <class Base>
+    requires(std::is_base_of_v<Base, T> && !std::is_same_v<Base, T>)
+  operator Base() const;
+  /// Keeps the braces from passing it on to a member of the first member.
+  template <class Other>
+    requires(!std::is_base_of_v<Other, T>)
+  operator Other() const = delete;
+  /// Keeps a member that takes any value, such as a std::any, from taking this.
+  AnyBase(const AnyBase&) = delete;
+  AnyBase() = default;
+};
+
+/// Whether the first value in the braces of `T` goes to a base class. `I` counts the others.
+template <class T, std::size_t... I>
+constexpr bool starts_with_base(std::index_sequence<I...> /*positions*/) {
+  return requires { T{AnyBase<T>(), AnyField<I>{}...}; };
+}
+
+/// Whether `T` is an aggregate class whose members are all its own.
+template <class T>
+concept PlainStruct =
+    std::is_class_v<T> && std::is_aggregate_v<T> &&
+    (field_count<T>() == 0 ||
+     !starts_with_base<T>(std::make_index_sequence<field_count<T>() - (field_count<T>() > 0)>()));
+
+/// Returns `visit` of all the members of `object`.
 template <class T, class Visit>
-void visit_fields([[maybe_unused]] T& object, const Visit& visit) {
+auto visit_fields([[maybe_unused]] T& object, const Visit& visit) {
   constexpr std::size_t count = field_count<std::remove_const_t<T>>();
-  static_assert(count <= max_fields, "a struct in a tree has at most 24 members; nest it");
+  static_assert(count <= max_fields,
+                "a struct in a tree has at most 24 members; nest it, or give it a tree_members()");
   static_assert(count > 0 || std::is_empty_v<T>, "a struct in a tree cannot hold references");
-  if constexpr (count == 0) visit();
+  if constexpr (count == 0) return visit();
 #define WEFT_FIELDS(number, ...)     \
   if constexpr (count == (number)) { \
     auto& [__VA_ARGS__] = object;    \
-    visit(__VA_ARGS__);              \
+    return visit(__VA_ARGS__);       \
   }
   WEFT_FIELDS(1, a)
   WEFT_FIELDS(2, a, b)

@@ -1,50 +1,17 @@
 #pragma once
 
-#include <weft/detail/fields.h>
+#include <weft/detail/parts.h>
 #include <weft/detail/small_vector.h>
-#include <weft/tensor.h>
 
-#include <array>
+#include <algorithm>
 #include <cmath>
-#include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <tuple>
+#include <cstring>
+#include <functional>
 #include <typeinfo>
 
 // Takes trees apart and puts them together again, so that all else about them needs no template.
 // Not part of the API.
 namespace weft::detail {
-
-/// What a part of a tree is. `fields` is a pair, a tuple or a struct, and `list` an array or a vector.
-enum class Part : std::uint8_t { tensor, dim, scalar, plain, fields, list, optional, map };
-
-/// Which Part a `T` is.
-template <class T>
-inline constexpr Part part_of = std::is_class_v<T> && std::is_aggregate_v<T> ? Part::fields : Part::plain;
-template <>
-inline constexpr Part part_of<Tensor> = Part::tensor;
-template <>
-inline constexpr Part part_of<Dim> = Part::dim;
-template <>
-inline constexpr Part part_of<Scalar> = Part::scalar;
-template <class A, class B>
-inline constexpr Part part_of<std::pair<A, B>> = Part::fields;
-template <class... T>
-inline constexpr Part part_of<std::tuple<T...>> = Part::fields;
-template <class T, std::size_t N>
-inline constexpr Part part_of<std::array<T, N>> = Part::list;
-template <class T, class Allocator>
-inline constexpr Part part_of<std::vector<T, Allocator>> = std::same_as<T, bool> ? Part::plain : Part::list;
-template <class T>
-inline constexpr Part part_of<std::optional<T>> = Part::optional;
-template <class T, class Order, class Allocator>
-inline constexpr Part part_of<std::map<std::string, T, Order, Allocator>> = Part::map;
-
-/// Tensor, Dim or Scalar.
-template <class T>
-concept IsLeaf = part_of<std::remove_const_t<T>> < Part::plain;
 
 /// What may change from one call or step to the next.
 using Leaf = std::variant<Tensor, Dim, Scalar>;
@@ -68,15 +35,27 @@ class PlainValue {
       plain.equal_ = [](const void* a, const void* b) {
         return same(*static_cast<const T*>(a), *static_cast<const T*>(b));
       };
+    } else if constexpr (std::is_trivially_copyable_v<T> && std::copy_constructible<T>) {
+      plain.type_ = &typeid(T);
+      const auto copy = std::make_shared<T>(value);
+#if __has_builtin(__builtin_clear_padding)
+      __builtin_clear_padding(copy.get());
+#endif
+      plain.value_ = copy;
+      plain.bytes_ = sizeof(T);
     }
     return plain;
   }
 
-  /// Whether its type can be copied and compared. If not, it equals nothing.
+  /// Whether its type can be copied, and has an ==.
   [[nodiscard]] bool is_comparable() const noexcept { return equal_ != nullptr; }
+  /// Whether a copy is held, which is compared by its == or else by its bytes. If not, it equals nothing.
+  [[nodiscard]] bool is_held() const noexcept { return value_ != nullptr; }
   /// Whether the two have one type and one value.
   friend bool operator==(const PlainValue& a, const PlainValue& b) {
-    return a.equal_ && b.equal_ && *a.type_ == *b.type_ && a.equal_(a.value_.get(), b.value_.get());
+    if (!a.is_held() || !b.is_held() || *a.type_ != *b.type_) return false;
+    return a.equal_ ? a.equal_(a.value_.get(), b.value_.get())
+                    : std::memcmp(a.value_.get(), b.value_.get(), a.bytes_) == 0;
   }
 
  private:
@@ -95,28 +74,51 @@ class PlainValue {
   const std::type_info* type_ = nullptr;
   std::shared_ptr<const void> value_;
   bool (*equal_)(const void*, const void*) = nullptr;
+  std::size_t bytes_ = 0;
 };
 
-/// Calls `visit(child, key)` for each child of a tree that is neither a leaf nor plain. Only maps have keys.
-template <class T, class Visit>
-void for_each_child(T& tree, const Visit& visit) {
-  constexpr Part part = part_of<std::remove_const_t<T>>;
-  constexpr std::string_view no_key;
-  if constexpr (part == Part::list) {
-    for (auto& child : tree) visit(child, no_key);
-  } else if constexpr (part == Part::optional) {
-    if (tree) visit(*tree, no_key);
-  } else if constexpr (part == Part::map) {
-    for (auto& [key, child] : tree) visit(child, key);
+/// A map's key as a path shows it.
+template <MapKey Key>
+auto key_text(const Key& key) {
+  if constexpr (std::is_enum_v<Key>) {
+    return std::to_string(static_cast<std::underlying_type_t<Key>>(key));
+  } else if constexpr (std::integral<Key>) {
+    return std::to_string(key);
   } else {
-    const auto visit_all = [&](auto&... children) { (visit(children, no_key), ...); };
-    if constexpr (std::is_aggregate_v<T>) {
-      visit_fields(tree, visit_all);
-    } else {
-      std::apply(visit_all, tree);
-    }
+    return std::string_view(key);
   }
 }
+
+/// Calls `visit(child, key)` for each child of a tree that is neither a leaf nor plain. The child of a map
+/// has a key, and that of a variant has the number of its alternative.
+template <class T, class Visit>
+void for_each_child(T& tree, const Visit& visit) {
+  using Tree = std::remove_const_t<T>;
+  constexpr std::string_view no_key;
+  if constexpr (part_of<Tree> == Part::fields) {
+    visit_members(tree, [&](auto&... children) { (visit(children, no_key), ...); });
+  } else if constexpr (part_of<Tree> == Part::list) {
+    for (auto& child : tree) visit(child, no_key);
+  } else if constexpr (InstanceOf<Tree, std::optional>) {
+    if (tree) visit(*tree, no_key);
+  } else if constexpr (InstanceOf<Tree, std::variant>) {
+    std::visit([&](auto& child) { visit(child, std::to_string(tree.index())); }, tree);
+  } else if constexpr (InstanceOf<Tree, std::map>) {
+    for (auto& [key, child] : tree) visit(child, key_text(key));
+  } else {
+    // Two unordered maps with the same keys may list them differently.
+    std::vector<decltype(&*tree.begin())> entries;
+    entries.reserve(tree.size());
+    for (auto& entry : tree) entries.push_back(&entry);
+    std::ranges::sort(entries, [](const auto* a, const auto* b) { return a->first < b->first; });
+    for (auto* entry : entries) visit(entry->second, key_text(entry->first));
+  }
+}
+
+/// What jit may be given although tensors may lie behind it. It takes a pointer's target as captured, and
+/// refuses a std::function when it is called.
+template <class T>
+concept OpaqueArgument = std::is_pointer_v<T> || InstanceOf<T, std::shared_ptr, std::function>;
 
 /// A tree of any type.
 struct FlatTree {
@@ -124,7 +126,7 @@ struct FlatTree {
   struct Entry {
     Part part = Part::plain;   ///< What it is.
     std::size_t children = 0;  ///< How many of the parts that follow hang directly under it.
-    std::string key;           ///< Its key, if it is in a map.
+    std::string key;           ///< Its key, if it is in a map or a variant.
 
     /// A part with no children yet.
     Entry(Part what, std::string_view map_key)
@@ -137,19 +139,20 @@ struct FlatTree {
   Leaves leaves;                   ///< In the outline's order.
   std::vector<PlainValue> plains;  ///< In the outline's order.
 
-  /// Appends `tree`.
-  template <class T>
+  /// Appends `tree`. With `IsArgument`, it may hold an OpaqueArgument.
+  template <bool IsArgument = false, class T>
   void add(const T& tree, std::string_view key = {}) {
     const std::size_t entry = outline.size();
     outline.emplace_back(part_of<T>, key);
     if constexpr (IsLeaf<T>) {
       leaves.emplace_back(std::in_place_type<T>, tree);
     } else if constexpr (part_of<T> == Part::plain) {
+      if constexpr (!IsArgument || !OpaqueArgument<T>) require_tree_or_plain_value<T>();
       plains.push_back(PlainValue::of(tree));
     } else {
       for_each_child(tree, [this, entry](const auto& child, std::string_view child_key) {
         ++outline[entry].children;
-        this->add(child, child_key);
+        this->add<IsArgument>(child, child_key);
       });
     }
   }
@@ -160,6 +163,14 @@ template <class T>
 FlatTree flatten(const T& tree) {
   FlatTree flat;
   flat.add(tree);
+  return flat;
+}
+
+/// Takes the arguments of a jitted function apart.
+template <class T>
+FlatTree flatten_arguments(const T& arguments) {
+  FlatTree flat;
+  flat.add<true>(arguments);
   return flat;
 }
 
@@ -179,6 +190,8 @@ struct LocatedTensors {
   void add(const T& tree) {
     if constexpr (part_of<T> == Part::tensor) {
       tensors.push_back(tree);
+    } else if constexpr (part_of<T> == Part::plain) {
+      require_tree_or_plain_value<T>();
     } else if constexpr (part_of<T> > Part::plain) {
       for_each_child(tree, [this](const auto& child, std::string_view /*key*/) { this->add(child); });
     }
@@ -193,23 +206,26 @@ inline constexpr bool holds_references<std::tuple<T...>> = (std::is_reference_v<
 template <class A, class B>
 inline constexpr bool holds_references<std::pair<A, B>> = std::is_reference_v<A> || std::is_reference_v<B>;
 
-/// Calls `change` on each leaf, in order.
-template <class T, class Change>
+/// Calls `change` on each leaf, in order. With `IsArgument`, the tree may hold an OpaqueArgument.
+template <bool IsArgument = false, class T, class Change>
 void change_leaves([[maybe_unused]] T& tree, const Change& change) {
   static_assert(!holds_references<T>, "a tree that is rebuilt must hold values, not references");
   if constexpr (IsLeaf<T>) {
     static_assert(!std::is_const_v<T>, "a tree that is rebuilt cannot have const leaves");
     change(tree);
   } else if constexpr (part_of<std::remove_const_t<T>> != Part::plain) {
-    for_each_child(tree, [&](auto& child, std::string_view /*key*/) { change_leaves(child, change); });
+    for_each_child(tree,
+                   [&](auto& child, std::string_view /*key*/) { change_leaves<IsArgument>(child, change); });
+  } else if constexpr (!IsArgument || !OpaqueArgument<std::remove_const_t<T>>) {
+    require_tree_or_plain_value<std::remove_const_t<T>>();
   }
 }
 
-/// `tree` with `leaves` in place of its own, which are of the same kinds.
+/// `tree` with `leaves` in place of its own, which are of the same kinds. Flattening has checked its type.
 template <class T>
 T with_leaves(T tree, const Leaves& leaves) {
   auto next = leaves.begin();
-  change_leaves(tree, [&]<class L>(L& leaf) { leaf = std::get<L>(*next++); });
+  change_leaves<true>(tree, [&]<class L>(L& leaf) { leaf = std::get<L>(*next++); });
   return tree;
 }
 
