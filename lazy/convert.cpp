@@ -1,9 +1,13 @@
 #include "lazy/convert.h"
 
 #include <algorithm>
+#include <cmath>
 #include <concepts>
 #include <cstring>
+#include <limits>
+#include <utility>
 
+#include "ir/diagnostics.h"
 #include "ir/float_mode.h"
 #include "ir/literal.h"
 
@@ -39,20 +43,32 @@ bool with_native_type(DType dtype, const Visit& visit) {
   }
 }
 
-// C++'s own conversions are the right ones, except that from a float to an integer does not saturate.
+template <class To, class From>
+bool fits(From value) {
+  if constexpr (std::floating_point<To> || std::same_as<To, bool>) {
+    return true;
+  } else if constexpr (std::integral<From>) {
+    return std::in_range<To>(+value);
+  } else {
+    // Both bounds are 0 or a power of two, and so exact. A NaN fails either test.
+    constexpr auto least = static_cast<From>(std::numeric_limits<To>::min());
+    constexpr From beyond = 2 * static_cast<From>((std::numeric_limits<To>::max() >> 1) + 1);
+    return value - least > -1 && value < beyond;
+  }
+}
+
 // Memory goes through memcpy, since the caller's type may be another name for the element's.
 template <class From, class To>
-bool convert_natively(const std::byte* source, std::byte* target, std::size_t count) {
-  if constexpr (std::floating_point<From> && std::integral<To> && !std::same_as<To, bool>) {
-    return false;
-  } else {
-    for (std::size_t i = 0; i < count; ++i) {
-      From element{};
-      std::memcpy(&element, source + i * sizeof(From), sizeof(From));
-      const auto converted = static_cast<To>(+element);
-      std::memcpy(target + i * sizeof(To), &converted, sizeof(To));
+void convert_natively(const std::byte* source, DType from, std::byte* target, DType to, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) {
+    From element{};
+    std::memcpy(&element, source + i * sizeof(From), sizeof(From));
+    if (!fits<To>(element)) {
+      ir::fail<ValueError>("{} does not fit {}; `to` wraps an integer and saturates a float",
+                           ir::to_string(ir::Literal::load(source + i * sizeof(From), from)), ir::name(to));
     }
-    return true;
+    const auto converted = static_cast<To>(+element);
+    std::memcpy(target + i * sizeof(To), &converted, sizeof(To));
   }
 }
 
@@ -67,12 +83,20 @@ void convert(const void* source, DType from, void* target, DType to, std::size_t
   }
   const ir::DefaultFloatMode ieee;
   const bool done = with_native_type(from, [&]<class From>(From) {
-    return with_native_type(to,
-                            [&]<class To>(To) { return convert_natively<From, To>(input, output, count); });
+    return with_native_type(to, [&]<class To>(To) {
+      convert_natively<From, To>(input, from, output, to, count);
+      return true;
+    });
   });
   if (done) return;
   for (std::size_t i = 0; i < count; ++i) {
-    ir::Literal::load(input + i * ir::byte_width(from), from).cast(to).store(output + i * ir::byte_width(to));
+    const ir::Literal element = ir::Literal::load(input + i * ir::byte_width(from), from);
+    if (ir::is_integer(to)) {
+      const double exact = element.to_double();
+      convert(&exact, f64, output + i * ir::byte_width(to), to, 1);
+    } else {
+      element.cast(to).store(output + i * ir::byte_width(to));
+    }
   }
 }
 

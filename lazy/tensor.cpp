@@ -1,6 +1,7 @@
 #include <weft/tensor.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "lazy/borrowed.h"
 #include "lazy/convert.h"
@@ -82,6 +83,14 @@ void Tensor::read_all(DType dtype, void* elements, SourceLine line) const {
   const ir::CallSite site("to_vector", line);
   const ir::Type& type = lazy::type_of(*this);
   lazy::convert(lazy::host_buffer(*this).memory.get(), type.dtype, elements, dtype, type.elements().value());
+}
+
+void Tensor::require_16_bits(std::span<const std::int32_t> elements, const char* op, SourceLine line) {
+  const ir::CallSite site(op, line);
+  for (const std::int32_t element : elements) {
+    if (!std::in_range<std::uint16_t>(element))
+      ir::fail<ValueError>("{} does not fit 16 unsigned bits", element);
+  }
 }
 
 void Tensor::reject_vector(SourceLine line) const {

@@ -20,7 +20,8 @@ Tensor running(ir::Op op, const Tensor& x, Axis axis) {
 
 // Each step rounds, so a total in f32 would drift, and stand still after 2^24 equal terms.
 Tensor running_total(ir::Op op, const Tensor& x, Axis axis) {
-  return ir::is_float(x.dtype()) ? running(op, x.to(f64), axis).to(x.dtype()) : running(op, x.to(i64), axis);
+  if (ir::is_float(x.dtype())) return running(op, x.to(f64), axis).to(x.dtype());
+  return running(op, x.dtype() == u64 ? x : x.to(i64), axis);
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include <weft/index.h>
 #include <weft/move.h>
 
 #include "lazy/ops/promote.h"
@@ -146,29 +145,6 @@ std::vector<Tensor> split_sizes(TensorRef x, const std::vector<Dim>& sizes, Axis
     start = start + length;
   }
   return parts;
-}
-
-Tensor Tensor::operator[](const Index& index) const { return (*this)[{index}]; }
-
-Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
-  const SourceLine line = std::empty(indices) ? SourceLine{} : indices.begin()->line;
-  if (const ir::CallSite site("index", line); std::ssize(indices) > rank()) {
-    ir::fail<IndexError>("too many indices for {}: got {}", lazy::describe(*this), indices.size());
-  }
-  // The last index goes first, so that what becomes of its axis renumbers none that is still to come.
-  Tensor part = *this;
-  for (int axis = static_cast<int>(indices.size()) - 1; axis >= 0; --axis) {
-    const auto& index = std::data(indices)[axis].value;
-    const ir::CallSite site(std::holds_alternative<Tensor>(index) ? "take" : "index", line);
-    if (const auto* range = std::get_if<Range>(&index)) {
-      part = slice(part, axis, range->start, range->stop, range->step);
-    } else if (const auto* position = std::get_if<Dim>(&index)) {
-      part = select(part, axis, *position);
-    } else {
-      part = take(part, std::get<Tensor>(index), axis);
-    }
-  }
-  return part;
 }
 
 }  // namespace weft

@@ -76,7 +76,48 @@ TEST_SUITE("indexing") {
     CHECK(rows.shape() == Shape{2, 2, 2});
     expect(rows, {4, 5, 0, 1, 2, 3, 4, 5});
     expect(x[{Range{1}, tensor({1, 1, 0})}], {3, 3, 2, 5, 5, 4});
-    expect(x[{tensor({2, 0}), tensor({1, 0})}], {5, 4, 1, 0});
+    expect(x.outer_index({tensor({2, 0}), tensor({1, 0})}), {5, 4, 1, 0});
+    CHECK(cube().outer_index({0, Range{}, tensor({1, 2})}).shape() == Shape{3, 2});
+  }
+
+  TEST_CASE("index tensors pair up and broadcast, as in NumPy") {
+    const Tensor scores = tensor({{1.f, 2.f}, {3.f, 4.f}});
+    expect(scores[{arange(2), tensor({1, 0})}], {2, 3});
+    expect(scores[{tensor({{-1}, {0}}), tensor({1, -2, 1}, i8)}], {4, 3, 4, 2, 1, 2});
+    expect(cube()[{tensor({1, 0}), tensor(2), tensor({0, -1})}], {20, 11});
+    CHECK(scores[{arange(0), arange(0)}].shape() == Shape{0});
+    expect_blame<ShapeError>([&] { scores[{arange(2), tensor({0, 0, 0})}]; }, "take", "[3]");
+    expect_blame<IndexError>([&] { eval(scores[{tensor({0}), tensor({2})}]); }, "take", "index 2 ");
+    expect_blame<IndexError>([&] { eval(scores[{tensor({1}), tensor({-3})}]); }, "take", "index -3 ");
+  }
+
+  TEST_CASE("their axes take their place, or come first if a range parts them") {
+    const Tensor two = tensor({1, 0});
+    expect(cube()[{Range{}, two, tensor({2, 3})}], {6, 3, 18, 15});
+    expect(cube()[{two, Range{}, tensor({2, 3})}], {14, 18, 22, 3, 7, 11});
+    expect(cube()[{1, Range{}, two}], {13, 17, 21, 12, 16, 20});
+    expect(cube()[{tensor(1), Range{}, two}], {13, 17, 21, 12, 16, 20});
+    expect(cube()[{Range{}, 1, two}], {5, 4, 17, 16});
+    const Tensor x = zeros({3, 4, 5, 6});
+    CHECK(x[{Range{}, two, Range{}, 0}].shape() == Shape{2, 3, 5});
+    CHECK(x[{Range{}, two, 0, two}].shape() == Shape{3, 2});
+    CHECK(x[{Range{}, two, two, Range{1}}].shape() == Shape{3, 2, 5});
+  }
+
+  TEST_CASE("paired indices take symbolic sizes, gradients and vmap") {
+    const auto picked = [](const Tensor& scores, const Tensor& labels) {
+      return sum(scores[{arange(scores.shape(0)), labels}]);
+    };
+    const auto jitted = jit(picked);
+    reset_stats();
+    for (const int n : {2, 3, 5}) {
+      const Tensor scores =
+          dynamic(dynamic(tensor(std::vector<float>(n * (n + 1UL), 2), {n, n + 1}), 0, "n"), 1, "m");
+      expect(jitted(scores, dynamic(tensor(std::vector(n, -1)), 0, "n")), {2.0 * n});
+    }
+    CHECK_COUNT(stats().compiles == 1);
+    expect(grad(picked)(ones({2, 3}), tensor({2, -3})), {0, 0, 1, 1, 0, 0});
+    expect(vmap(picked)(cube(), tensor({{0, 0, 0}, {3, 2, 1}})), {12, 54});
   }
 
   TEST_CASE("a bad position is refused at once") {

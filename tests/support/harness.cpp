@@ -28,6 +28,10 @@ HostTensor HostTensor::read(const Tensor& tensor) {
     for (const double element : tensor.to_vector<double>()) {
       host.elements.push_back(Literal::from_double(element, host.dtype));
     }
+  } else if (host.dtype == u64) {
+    for (const std::uint64_t element : tensor.to_vector<std::uint64_t>()) {
+      host.elements.push_back({u64, static_cast<std::int64_t>(element)});
+    }
   } else {
     for (const std::int64_t element : tensor.to_vector<std::int64_t>()) {
       host.elements.push_back({host.dtype, element});
@@ -52,6 +56,7 @@ Tensor HostTensor::upload() const {
   }
   std::vector<std::int64_t> values(elements.size());
   std::ranges::transform(elements, values.begin(), &Literal::bits);
+  if (dtype == u64) return tensor(std::vector<std::uint64_t>(values.begin(), values.end()), Shape(shape));
   return tensor(values, Shape(shape), dtype);
 }
 

@@ -44,9 +44,9 @@ Xs associative_scan(Combine combine, const Xs& xs, AssociativeScanOptions option
       xs, detail::record_associative_scan(trace, detail::flatten(xs), options, caller.line));
 }
 
-/// The running sum. Bools and integers give i64, and floats are added in f64.
+/// The running sum. u64 stays, other integers and bools give i64, and floats are added in f64.
 Tensor cumsum(TensorRef x, Axis axis);
-/// The running product. Bools and integers give i64, and floats are multiplied in f64.
+/// The running product. u64 stays, other integers and bools give i64, and floats are multiplied in f64.
 Tensor cumprod(TensorRef x, Axis axis);
 /// The greatest element so far, which is NaN from the first NaN on.
 Tensor cummax(TensorRef x, Axis axis);

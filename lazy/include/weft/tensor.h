@@ -50,18 +50,25 @@ class Tensor {
 
   /// Indexes the first axis: x[-1], xs[t], x[Range{1, 3}].
   Tensor operator[](const Index& index) const;
-  /// Indexes the leading axes: x[{Range{}, 0}] is NumPy's x[:, 0].
+  /// Indexes the leading axes as NumPy does: x[{Range{}, 0}] is x[:, 0]. Index tensors broadcast together and
+  /// pair up, so x[{arange(n), labels}] has one element of each row. Their axes take their place or, if a
+  /// Range parts them, come first. An integer beside them counts as one of them.
   Tensor operator[](std::initializer_list<Index> indices) const;
+  /// Indexes each of the leading axes by itself: x.outer_index({rows, columns}) is NumPy's
+  /// x[ix_(rows, columns)]. The axes of each index tensor take the place of the one that it indexes.
+  [[nodiscard]] Tensor outer_index(std::initializer_list<Index> indices) const;
 
-  /// The only element, converted to `T` on the host. More or fewer are a ShapeError.
+  /// The only element, converted to `T` on the host. More or fewer are a ShapeError. An integer `T` drops a
+  /// fraction, and a value that it cannot hold is a ValueError.
   template <detail::Arithmetic T>
   [[nodiscard]] T item(SourceLine line = SourceLine::current()) const {
     detail::ElementFor<T> element{};
     read_item(detail::dtype_of<T>(), &element, line);
+    if constexpr (std::integral<T> && !detail::Element<T>) require_16_bits({&element, 1}, "item", line);
     return static_cast<T>(element);
   }
 
-  /// The elements in row-major order, converted to `T` on the host.
+  /// The elements in row-major order, each converted to `T` as by item().
   template <detail::Arithmetic T>
   [[nodiscard]] std::vector<T> to_vector(SourceLine line = SourceLine::current()) const {
     // A vector<bool> has no array to write to.
@@ -69,6 +76,7 @@ class Tensor {
     try {
       std::vector<Stored> elements(prepare_to_read(line));
       read_all(detail::dtype_of<T>(), elements.data(), line);
+      if constexpr (std::integral<T> && !detail::Element<T>) require_16_bits(elements, "to_vector", line);
       if constexpr (std::same_as<Stored, T>) {
         return elements;
       } else {
@@ -96,6 +104,8 @@ class Tensor {
   void read_item(DType dtype, void* element, SourceLine line) const;
   [[nodiscard]] std::size_t prepare_to_read(SourceLine line) const;
   void read_all(DType dtype, void* elements, SourceLine line) const;
+  // No dtype is unsigned and 16 bits wide, so such a type is read by way of i32.
+  static void require_16_bits(std::span<const std::int32_t> elements, const char* op, SourceLine line);
   [[noreturn]] void reject_vector(SourceLine line) const;
   [[nodiscard]] std::span<const std::byte> bytes(DType dtype, SourceLine line) const;
 
