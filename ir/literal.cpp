@@ -47,12 +47,23 @@ float decode_f16(std::uint16_t bits) {
 // `value` is exact in `dtype`.
 Literal exact_float(double value, DType dtype) { return {dtype, std::bit_cast<std::int64_t>(value)}; }
 
+// The f32 beside `value` whose last bit is set, unless `value` is an f32. It lies on the same side of every
+// tie of a narrower type, so that rounding it to one is as good as rounding `value`.
+float round_to_odd(long double value) {
+  static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold every i64 and u64");
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || std::isnan(value)) return nearest;
+  const std::uint32_t toward_zero =
+      std::bit_cast<std::uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  return std::bit_cast<float>(toward_zero | 1);
+}
+
 // Converts straight from `T`, since a 64-bit integer would round twice by way of f64.
 template <class T>
 Literal round_to_float(T value, DType to) {
   if (to == f64) return exact_float(static_cast<double>(value), to);
-  const auto single = static_cast<float>(value);
-  if (to == f32) return exact_float(single, to);
+  if (to == f32) return exact_float(static_cast<float>(value), to);
+  const float single = round_to_odd(static_cast<long double>(value));
   return exact_float(to == f16 ? decode_f16(encode_f16(single)) : decode_bf16(encode_bf16(single)), to);
 }
 

@@ -26,8 +26,8 @@ struct Literal {
   /// The nearest f64.
   [[nodiscard]] double to_double() const;
   /// The meaning of Op::cast. To bool: whether it is non-zero. Integer to integer wraps. Float to
-  /// integer truncates and saturates, with NaN as 0. To float rounds to nearest even; to f16 and bf16
-  /// it goes by way of f32.
+  /// integer truncates and saturates, with NaN as 0. To float rounds once, to the nearest
+  /// even.
   [[nodiscard]] Literal cast(DType to) const;
 
   friend bool operator==(const Literal&, const Literal&) = default;

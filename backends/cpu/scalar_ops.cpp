@@ -35,6 +35,25 @@ Expr f32_to_half(Expr x, DType to) {
   return (where(isnan(x), bits | quiet_bit, rounded) >> 16).convert(i16).reinterpret(bf16);
 }
 
+/// An f32 that rounds to the half `to` as `x` does. The bits that it drops leave a mark in the last that it
+/// keeps, so that nothing becomes a tie.
+Expr f32_for_half(Expr x, DType to) {
+  const Expr nearest = x.convert(f32);
+  if (x.dtype == f64) {
+    const Expr back = nearest.convert(f64);
+    const Expr bits = nearest.reinterpret(i32);
+    return where(back == x, bits, where(fabs(back) > fabs(x), bits - 1, bits) | 1).reinterpret(f32);
+  }
+  // An integer that f32 does not hold is beyond f16.
+  if (is_float(x.dtype) || x.bits() < 32 || to == f16) return nearest;
+  // Each step keeps from 10 to 24 bits.
+  Expr dropped = x.like(0);
+  for (int bits = 14; bits + 10 < x.bits(); bits += 14) {
+    dropped = where(fabs(nearest) < std::ldexp(1.0, bits + 10), dropped, (std::int64_t{1} << bits) - 1);
+  }
+  return ((x | ((x & dropped) + dropped)) & ~dropped).convert(f32);
+}
+
 /// Truncates and saturates, with NaN as 0. llvm.fptosi.sat means the same, but leaves the vector path.
 Expr float_to_integer(Expr x, DType to) {
   const double low = ir::lowest(to).to_double();
@@ -48,7 +67,7 @@ Expr float_to_integer(Expr x, DType to) {
 Expr cast(Expr x, DType to) {
   if (x.dtype == to) return x;
   if (ir::is_half(x.dtype)) x = half_to_f32(x);
-  if (ir::is_half(to)) return f32_to_half(x.convert(f32), to);
+  if (ir::is_half(to)) return f32_to_half(f32_for_half(x, to), to);
   if (to == bool_) return x != 0;
   return is_float(x.dtype) && !is_float(to) ? float_to_integer(x, to) : x.convert(to);
 }

@@ -29,7 +29,11 @@ Tensor power(const Call& c) {
   const DType dtype = c[0].dtype();
   if (!ir::is_float(dtype) && !ir::is_float(c[1].dtype())) return pow(c[0], c[1].to(dtype));
   const bool is_number = always_equal(c[1].size(), 1) && c[1].rank() <= c[0].rank() && is_foldable(c[1]);
-  if (is_number && ir::is_float(dtype)) return pow(widened(c[0]), c.number(1)).to(dtype);
+  if (is_number && ir::is_float(dtype)) {
+    // As a float, a large whole exponent would lose its parity.
+    const Scalar exponent = ir::is_float(c[1].dtype()) ? Scalar(c.number(1)) : Scalar(c.size(1));
+    return pow(widened(c[0]), exponent).to(dtype);
+  }
   return c[1].dtype() == dtype ? pow(c[0], c[1]) : pow(c[0].to(f64), c[1].to(f64)).to(dtype);
 }
 

@@ -1,12 +1,43 @@
+#include <ranges>
+
 #include "ir/builder.h"
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
 namespace {
 
-Values fuse(const Site& site, const std::vector<int>& old_uses) {
+// Whether the last bit of an operand can move the result of `node` by a whole step.
+bool takes_steps(const Graph& graph, const Node& node) {
+  switch (node.op()) {
+    case Op::floor:
+    case Op::ceil:
+    case Op::round:
+    case Op::trunc:
+    case Op::floor_divide:
+    case Op::remainder:
+      return true;
+    case Op::cast:
+      return is_integer(graph.type(node.result()).dtype);
+    default:
+      return false;
+  }
+}
+
+// By value: whether it is a float that reaches such a step, by way of elementwise ops, views and moves.
+std::vector<bool> find_stepped(const Graph& graph) {
+  std::vector<bool> stepped(graph.definitions.size());
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    const bool passes_on =
+        node.kind() == OpKind::elementwise || node.kind() == OpKind::view || node.kind() == OpKind::move;
+    if (!passes_on || !(takes_steps(graph, node) || stepped[node.result().id])) continue;
+    for (const Value operand : node.operands) stepped[operand.id] = is_float(graph.type(operand).dtype);
+  }
+  return stepped;
+}
+
+Values fuse(const Site& site, const std::vector<int>& old_uses, const std::vector<bool>& old_stepped) {
   const Op op = site.operation.op;
-  if (op != Op::add && op != Op::sub) return site.keep();
+  if ((op != Op::add && op != Op::sub) || old_stepped[site.old_node.result().id]) return site.keep();
   Builder& builder = site.builder;
   for (const int side : {0, 1}) {
     const Node* product = builder.graph().producer(site.operands[side]);
@@ -27,9 +58,8 @@ Values fuse(const Site& site, const std::vector<int>& old_uses) {
 
 Graph fuse_multiply_adds(const Graph& graph, Guards& guards) {
   return remove_dead_code(rewrite(graph, guards, RuleFactory([](const Graph& old_graph) {
-                                    return [uses = old_graph.use_counts()](const Site& site) {
-                                      return fuse(site, uses);
-                                    };
+                                    return [uses = old_graph.use_counts(), stepped = find_stepped(old_graph)](
+                                               const Site& site) { return fuse(site, uses, stepped); };
                                   })));
 }
 

@@ -37,6 +37,12 @@ TEST_CASE("earlier opsets give as attributes what later ones give as inputs") {
   expect(outputs.at("p"), std::vector(6, 1. / 6), 1e-6);
 }
 
+TEST_CASE("a whole exponent of Pow keeps its parity") {
+  const Program program =
+      import_model("g (float[1] x) => (float y) <int64 n = {16777217}> { y = Pow(x, n) }");
+  expect(program({{"x", tensor({-1.f})}}).at("y"), {-1});
+}
+
 TEST_CASE("each coordinate of a GatherND is checked") {
   const Program program =
       import_model("g (float[2,3] x, int64[1,depth] at) => (float y) { y = GatherND(x, at) }");
