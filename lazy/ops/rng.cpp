@@ -57,6 +57,15 @@ void require_floating(DType dtype) {
 
 int fraction_bits(DType dtype) { return dtype == f64 ? 52 : dtype == f32 ? 23 : dtype == f16 ? 10 : 7; }
 
+// The leading bits of each of `blocks` that uniform takes for `dtype`, as a whole number in its working type.
+Tensor leading_bits(const Tensor& blocks, DType dtype) {
+  const int bits = fraction_bits(dtype);
+  // A signed word converts faster.
+  const Tensor whole = dtype == f64 ? right_shift(blocks, 64 - bits)
+                                    : right_shift(high_word(blocks) ^ low_word(blocks), 32 - bits).to(i32);
+  return whole.to(lazy::working_type(dtype));
+}
+
 // From u32 or u64, a fraction in (0, 1] of f32 or f64. Unlike uniform's, these get finer toward 0, which is
 // where a logarithm of them makes a distribution's tail.
 Tensor fine_fraction(const Tensor& words) {
@@ -97,11 +106,8 @@ Tensor uniform(const Key& key, const Shape& shape, DType dtype, SourceLine line)
   const ir::CallSite site("uniform", line);
   require_floating(dtype);
   const Tensor blocks = draw_blocks(key, positions_in(lazy::checked_shape(shape)));
-  // The type holds every such fraction exactly, so none rounds up to 1. A signed word converts faster.
-  const int bits = fraction_bits(dtype);
-  const Tensor whole = dtype == f64 ? right_shift(blocks, 64 - bits)
-                                    : right_shift(high_word(blocks) ^ low_word(blocks), 32 - bits).to(i32);
-  return (whole.to(lazy::working_type(dtype)) * std::ldexp(1.0, -bits)).to(dtype);
+  // The type holds every such fraction exactly, so none rounds up to 1.
+  return (leading_bits(blocks, dtype) * std::ldexp(1.0, -fraction_bits(dtype))).to(dtype);
 }
 
 Tensor normal(const Key& key, const Shape& shape, DType dtype, SourceLine line) {
@@ -125,7 +131,11 @@ Tensor bernoulli(const Key& key, const Operand& probability, const Shape& shape)
   const ir::CallSite site("bernoulli", probability.line);
   const DType dtype = lazy::dtype_of(probability) == f64 ? f64 : f32;
   const Tensor thresholds = lazy::fill(probability, dtype, lazy::checked_shape(shape));
-  return uniform(key, shape, dtype) < thresholds;
+  const Tensor blocks = draw_blocks(key, positions_in(lazy::type_of(thresholds).shape));
+  // This is uniform < probability, but where the two lie in one of uniform's steps, its spare bits decide.
+  const int bits = fraction_bits(dtype);
+  const Tensor steps_above = thresholds * std::ldexp(1.0, bits) - leading_bits(blocks, dtype);
+  return fine_fraction(dtype == f64 ? left_shift(blocks, bits) : high_word(blocks)) <= steps_above;
 }
 
 Tensor categorical(const Key& key, TensorRef logits, Axis axis) {
@@ -136,8 +146,14 @@ Tensor categorical(const Key& key, TensorRef logits, Axis axis) {
   // Each category waits an exponential time at its own rate, and the first wins. A rare one wins by a short
   // wait, so the fine end of the fraction makes those. A fraction of 1 would wait for ever.
   const double below_one = 1 - std::ldexp(1.0, -fraction_bits(dtype));
-  const Tensor waits = -log1p(-minimum(fine_fraction(dtype == f64 ? blocks : high_word(blocks)), below_one));
-  return argmax(logits->to(dtype) - log(waits), from_end);
+  const Tensor fractions = dtype == f64
+                               ? fine_fraction(blocks)
+                               : (high_word(blocks).to(f32) + fine_fraction(low_word(blocks))) * 0x1p-32;
+  const Tensor waits = -log1p(-minimum(fractions, below_one));
+  // Beside a large logit the wait would be rounded away. An infinite one has no difference from itself.
+  const Tensor exact = logits->to(ir::is_float(logits->dtype()) ? dtype : f64);
+  const Tensor greatest = max(exact, from_end, keepdims);
+  return argmax(where(exact == greatest, 0, exact - greatest).to(dtype) - log(waits), from_end);
 }
 
 }  // namespace weft::rng

@@ -171,6 +171,34 @@ TEST_SUITE("rng") {
     }
   }
 
+  TEST_CASE("bernoulli is right within one step of uniform") {
+    // Probabilities a quarter of a step above each draw: comparing with uniform would make all of them true.
+    const rng::Key key = rng::key(13);
+    for (const auto& [dtype, step] : {std::pair{f32, 0x1p-23}, {f64, 0x1p-52}}) {
+      const Tensor drawn = rng::uniform(key, {sample_size}, dtype);
+      const Tensor is_exact = drawn < 0.5;
+      const Tensor flips = rng::bernoulli(key, drawn + step / 4);
+      expect_hits(sum(flips & is_exact).item<double>(), sum(is_exact).item<double>(), 0.25);
+      expect(sum(rng::bernoulli(key, drawn)), {0});
+      expect(sum(rng::bernoulli(key, drawn + step)), {sample_size});
+    }
+  }
+
+  TEST_CASE("categorical follows softmax wherever the logits lie") {
+    const auto expect_share = [](const Tensor& logits, double chance) {
+      const Tensor drawn = rng::categorical(rng::key(5), broadcast_to(logits, {4096, 3}));
+      expect(min(drawn), {1});
+      expect_hits(sum(drawn == 2).item<double>(), 4096, chance);
+    };
+    const double one_above = 1 / (1 + std::exp(-1));
+    expect_share(tensor({-inf, 1e7f, 1e7f + 1}), one_above);
+    expect_share(tensor({-inf, -3e38f, -3e38f}), 0.5);
+    expect_share(tensor({0.f, inf, inf}), 0.5);
+    expect_share(tensor({-1e300, 1e300, 1e300}), 0.5);
+    expect_share(tensor({-6e4f, 6e4f, 6e4f}, f16), 0.5);
+    expect_share(tensor({0, 1 << 30, (1 << 30) + 1}), one_above);
+  }
+
   TEST_CASE("arguments that do not fit are named") {
     const rng::Key key = rng::key(0);
     expect_blame<TypeError>([&] { rng::uniform(key, {2}, i32); }, "uniform", "floats, not i32");

@@ -32,7 +32,7 @@ Tensor uniform(const Key& key, const Shape& shape, DType dtype = f32,
                SourceLine line = SourceLine::current());
 /// Floats from the standard normal distribution, out to 6.7 deviations, or to 9.4 in f64.
 Tensor normal(const Key& key, const Shape& shape, DType dtype = f32, SourceLine line = SourceLine::current());
-/// Bools with the shape of `probability`, each true with its probability.
+/// Bools with the shape of `probability`, each true with its probability, however near that is to 0 or 1.
 Tensor bernoulli(const Key& key, const Operand& probability);
 /// The same with `shape`, to which `probability` broadcasts.
 Tensor bernoulli(const Key& key, const Operand& probability, const Shape& shape);
