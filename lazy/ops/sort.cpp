@@ -30,10 +30,10 @@ Tensor argsort(TensorRef x, Axis axis, SortOptions options) {
   return all_in_order(x, lazy::normalize_axis(axis, x->rank()), options);
 }
 
-std::pair<Tensor, Tensor> topk(TensorRef x, const Dim& k, Axis axis) {
+std::pair<Tensor, Tensor> topk(TensorRef x, const Dim& k, Axis axis, TopkOptions options) {
   const ir::CallSite site("topk", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
-  const Tensor positions = first_in_order(x, along, true, lazy::checked_count(k, "k"));
+  const Tensor positions = first_in_order(x, along, options.largest, lazy::checked_count(k, "k"));
   return {elements_at(x, along, positions), positions};
 }
 
