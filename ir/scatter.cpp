@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/diagnostics.h"
+#include "ir/index.h"
 
 namespace weft::ir {
 
@@ -16,6 +17,10 @@ Operation ScatterLayout::operation(Op op) const {
       .op = op, .ints = {axis, static_cast<std::int64_t>(combine), include_self ? 1 : 0, any_order ? 1 : 0}};
   if (sorted) scatter.ints.push_back(1);
   return scatter;
+}
+
+bool is_long_sum(Combine combine, DType dtype, const Size& length) {
+  return combine == Combine::sum && dtype == f32 && !provably_at_most(length, longest_scattered_f32_sum);
 }
 
 std::string_view name_of(Combine combine) {

@@ -21,6 +21,12 @@ struct ScatterLayout {
   [[nodiscard]] Operation operation(Op op) const;
 };
 
+/// An element that takes more terms of f32 is carried in f64.
+inline constexpr std::int64_t longest_scattered_f32_sum = 32;
+/// Whether an Op::scatter with `length` updates along its axis may add more f32 terms to an element than
+/// that.
+bool is_long_sum(Combine combine, DType dtype, const Size& length);
+
 /// "overwrite", "sum" and so on.
 std::string_view name_of(Combine combine);
 /// The elementwise op that folds an update in, which for a mean is add. Not for `overwrite`.

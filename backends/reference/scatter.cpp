@@ -16,6 +16,7 @@ using ir::Op;
 struct Slot {
   Literal total;
   std::int64_t count;
+  double wide;  // The same total in f64, which a long sum of f32 gives instead.
 };
 
 // The row-major position in `shape` that update number `update` goes to, if its index is `position`.
@@ -33,19 +34,28 @@ std::int64_t destination(std::int64_t update, const Extents& updates, const Exte
 
 Literal mean_of(const Slot& slot) {
   const DType dtype = slot.total.dtype;
-  const DType wide = ir::is_float(dtype) || dtype == u64 ? dtype : i64;
-  const std::array operands{slot.total.cast(wide), Literal::from_int(slot.count, wide)};
+  const std::array operands{slot.total, Literal::from_int(slot.count, dtype)};
   return apply_elementwise({.op = ir::is_float(dtype) ? Op::div : Op::floor_divide}, operands).cast(dtype);
+}
+
+// The type in which updates are combined.
+DType working_type(DType dtype, ir::Combine combine) {
+  if (ir::is_integer(dtype) && combine == ir::Combine::mean) return dtype == u64 ? u64 : i64;
+  return ir::is_half(dtype) ? f32 : dtype;
 }
 
 }  // namespace
 
 void scatter(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
   const auto [axis, combine, include_self, any_order, sorted] = ir::ScatterLayout::of(operation);
-  const DType working = ir::is_half(result.dtype()) ? f32 : result.dtype();
+  const DType working = working_type(result.dtype(), combine);
   std::vector<Slot> slots(result.size());
   Cursor self(operands[0]);
-  for (Slot& slot : slots) slot = {self.read().cast(working), include_self ? 1 : 0};
+  const std::int64_t initial_count = include_self ? 1 : 0;
+  for (Slot& slot : slots) {
+    const Literal element = self.read().cast(working);
+    slot = {element, initial_count, element.to_double()};
+  }
 
   const Extents& shape = operands[2].shape();
   const std::int64_t extent = result.shape()[axis];
@@ -61,12 +71,17 @@ void scatter(const ir::Operation& operation, std::span<const Array> operands, co
     slot.total = replaces ? update
                           : apply_elementwise({.op = ir::folding_op(combine)}, std::array{slot.total, update})
                                 .cast(working);
+    slot.wide = update.to_double() + (replaces ? -0.0 : slot.wide);
     ++slot.count;
   }
 
   Cursor out(result);
-  for (const Slot& slot : slots)
-    out.write(combine == ir::Combine::mean && slot.count > 0 ? mean_of(slot) : slot.total);
+  const bool averages = combine == ir::Combine::mean;
+  for (Slot& slot : slots) {
+    if (ir::is_long_sum(averages ? ir::Combine::sum : combine, working, slot.count - initial_count))
+      slot.total = Literal::from_double(slot.wide, working);
+    out.write(averages && slot.count > 0 ? mean_of(slot) : slot.total);
+  }
 }
 
 }  // namespace weft::reference

@@ -26,17 +26,22 @@ class ScatterExpansion {
         type_(builder.type(self_)) {}
 
   Value expand() {
-    const bool averages = layout_.combine == Combine::mean;
     const Value start = layout_.include_self
                             ? self_
                             : filled(identity(folding_op(layout_.combine), type_.dtype), type_.shape);
-    const Value combined = scatter(averages ? Combine::sum : layout_.combine, start, updates_);
-    if (!averages)
+    if (layout_.combine != Combine::mean) {
+      const Value combined = scatter(layout_.combine, start, updates_);
       return layout_.include_self ? combined : builder_.apply(Op::where, {reached(), combined, self_});
+    }
 
+    // A narrow integer type may hold neither the total nor the count.
+    const DType wide = is_float(type_.dtype) || type_.dtype == u64 ? type_.dtype : i64;
+    const Value totals = scatter(Combine::sum, builder_.cast(start, wide), builder_.cast(updates_, wide));
     const Value counts = tally(Combine::sum, i64, layout_.include_self ? 1 : 0);
     const Value divisors = builder_.apply(Op::maximum, {counts, builder_.constant(1, i64)});
-    const Value means = divide(combined, divisors);
+    const Value means = builder_.cast(
+        builder_.apply(is_float(wide) ? Op::div : Op::floor_divide, {totals, builder_.cast(divisors, wide)}),
+        type_.dtype);
     return layout_.include_self ? means
                                 : builder_.apply(Op::where, {builder_.cast(counts, bool_), means, self_});
   }
@@ -68,14 +73,6 @@ class ScatterExpansion {
   Value reached() {
     return layout_.any_order ? builder_.cast(tally(Combine::max, i32, 0), bool_)
                              : tally(Combine::overwrite, bool_, 0);
-  }
-
-  // A narrow integer type may not hold the count.
-  Value divide(Value totals, Value counts) {
-    if (is_float(type_.dtype)) return builder_.apply(Op::div, {totals, builder_.cast(counts, type_.dtype)});
-    const DType wide = type_.dtype == u64 ? u64 : i64;
-    const Values operands{builder_.cast(totals, wide), builder_.cast(counts, wide)};
-    return builder_.cast(builder_.apply(Op::floor_divide, operands), type_.dtype);
   }
 
   Builder& builder_;

@@ -1,11 +1,12 @@
 // Three ways to keep threads apart, among which order_scatters has chosen. But for atomics, each element
-// meets its updates in the order of the index, and so gets the bits that the CPU gives it.
+// meets its updates in the order of the index, and a long sum of f32 is carried in f64.
 #include "jit/lower/gpu_scatter.h"
 
 #include <ranges>
 
 #include "jit/lower/gpu_schedule.h"
 #include "jit/lower/scatter_elements.h"
+#include "jit/lower/wide_totals.h"
 
 namespace weft::jit {
 namespace {
@@ -18,11 +19,12 @@ class GpuScatter : ScatterElements {
 
   void run() {
     std::vector<StageAxis> axes = outer_;
-    if (layout_.any_order || layout_.sorted) axes.push_back(along_);
+    if (layout_.any_order || layout_.sorted || is_long_sum()) axes.push_back(along_);
     axes.insert(axes.end(), row_.begin(), row_.end());
     in_threads(axes, [&] {
       if (layout_.any_order) return combine_atomically();
-      layout_.sorted ? combine_own_run() : combine_own_column();
+      if (layout_.sorted) return combine_own_run();
+      is_long_sum() ? sum_own_position() : combine_own_column();
     });
   }
 
@@ -66,6 +68,42 @@ class GpuScatter : ScatterElements {
                                })}});
   }
 
+  // The thread of the first update to a position finds all the others, which a short index makes cheap.
+  void sum_own_position() {
+    const ir::Symbol first = ir::make_index("first", along_.extent);
+    bind(first, builder_.number(along_.symbol));
+    const Reg own = checked_position();
+    bind(root_.start, own);
+    // Runs `on_match` for each update from `begin` to `end` that has this position, and counts them.
+    const auto for_each_match = [&](const ir::Size& begin, const ir::Size& end,
+                                    const std::function<void()>& on_match) {
+      kernel::Accumulator count{
+          ir::Op::add, builder_.number(0), builder_.fresh(i64), {}, builder_.fresh(i64)};
+      const ir::Symbol other = ir::make_index("other", along_.extent);
+      kernel::Block body = builder_.block([&] {
+        bind(along_.symbol, builder_.number(other));
+        const Reg matches = builder_.compute(ir::Op::equal, {position(), own});
+        builder_.add({kernel::If{{}, matches, builder_.block(on_match), {}, {}, {}}});
+        count.next = builder_.compute(ir::Op::add, {count.current, builder_.cast(matches, i64)});
+      });
+      builder_.add({kernel::Loop{other, begin, end - begin, 1, 1, {count}, std::move(body)}});
+      return count.result;
+    };
+    kernel::If is_later{{}, builder_.cast(for_each_match(0, first, [] {}), bool_), {}, {}, {}, {}};
+    is_later.no = builder_.block([&] {
+      const Place total = new_total();
+      const Reg count = for_each_match(first, along_.extent, [&] { add_to_both(total, update()); });
+      finish_total(total, is_long_count(builder_, count));
+    });
+    builder_.add({std::move(is_later)});
+  }
+
+  Place new_total() {
+    Place total{builder_.local(f64, 1)};
+    start_total(total);
+    return total;
+  }
+
   // The thread at the head of a run of equal positions takes all of it.
   void combine_own_run() {
     const ir::Symbol head = ir::make_index("head", along_.extent);
@@ -85,13 +123,16 @@ class GpuScatter : ScatterElements {
     };
     kernel::If is_later{{}, has_own_position(ir::Size(head) - 1), {}, {}, {}, {}};
     is_later.no = builder_.block([&] {
+      const Place total = is_long_sum() ? new_total() : Place();
       kernel::While run{ir::make_symbol({.name = "taken"}), {}, {}, {}};
       run.test = builder_.block([&] { run.go = has_own_position(ir::Size(head) + run.index); });
       run.body = builder_.block([&] {
         bind(along_.symbol, builder_.number(ir::Size(head) + run.index));
-        combine(update());
+        is_long_sum() ? add_to_both(total, update()) : combine(update());
       });
+      const ir::Size taken = run.index;
       builder_.add({std::move(run)});
+      if (is_long_sum()) finish_total(total, is_long_count(builder_, builder_.number(taken)));
     });
     builder_.add({std::move(is_later)});
   }

@@ -77,4 +77,22 @@ void ScatterElements::combine(Reg value) {
   builder_.store(place.memory, place.offset, value);
 }
 
+void ScatterElements::start_total(const Place& total) {
+  builder_.store(total.memory, total.offset, builder_.cast(load(root_), f64));
+}
+
+void ScatterElements::add_to_both(const Place& total, Reg value) {
+  combine(value);
+  const Reg before = builder_.load(total.memory, total.offset);
+  builder_.store(total.memory, total.offset,
+                 builder_.compute(ir::Op::add, {before, builder_.cast(value, f64)}));
+}
+
+void ScatterElements::finish_total(const Place& total, Reg is_long) {
+  const Reg rounded = builder_.cast(builder_.load(total.memory, total.offset), result_.dtype);
+  const Place place = locate(root_);
+  builder_.store(place.memory, place.offset,
+                 builder_.compute(ir::Op::where, {is_long, rounded, load(root_)}));
+}
+
 }  // namespace weft::jit

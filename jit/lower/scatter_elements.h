@@ -34,6 +34,16 @@ class ScatterElements {
   kernel::Reg is_below(kernel::Reg number, const ir::Size& limit);
   /// Combines `value` into the element at the position that is bound.
   void combine(kernel::Reg value);
+  /// Sets the f64 at `total` to that element.
+  void start_total(const Place& total);
+  /// Adds `value` both to that element and to its `total`. Which of them counts is known only at the end.
+  void add_to_both(const Place& total, kernel::Reg value);
+  /// Replaces that element by its `total`, if the bool `is_long` says that it took too many terms for f32.
+  void finish_total(const Place& total, kernel::Reg is_long);
+  /// Whether an element may take more terms than f32 should carry.
+  [[nodiscard]] bool is_long_sum() const {
+    return ir::is_long_sum(layout_.combine, result_.dtype, along_.extent);
+  }
 
   // NOLINTBEGIN(readability-identifier-naming): they are as good as private.
   kernel::Builder& builder_;

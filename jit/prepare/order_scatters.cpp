@@ -31,7 +31,14 @@ ir::Values order_scatter(const ir::Site& site, bool may_sort, const GpuLimits& l
     for (ir::Value& operand : std::span(operands).subspan(1))
       operand = builder.apply({.op = ir::Op::gather, .ints = {layout.axis, 0}}, {operand, order});
   }
-  return builder.add(layout.operation(ir::Op::scatter), std::move(operands));
+  // Without a sort, a long sum costs the square of its length, unless its destination is f64.
+  const auto elements = [&](int operand) { return ir::nominal(builder.type(operands[operand]).elements()); };
+  const bool widens = !layout.any_order && !layout.sorted && ir::is_long_sum(layout.combine, dtype, length) &&
+                      ir::nominal(length) > most_unsorted_updates &&
+                      elements(0) <= elements(2) * ir::nominal(length);
+  if (!widens) return builder.add(layout.operation(ir::Op::scatter), std::move(operands));
+  for (const int operand : {0, 2}) operands[operand] = builder.cast(operands[operand], f64);
+  return {builder.cast(builder.apply(layout.operation(ir::Op::scatter), std::move(operands)), dtype)};
 }
 
 }  // namespace

@@ -103,6 +103,52 @@ TEST_SUITE("scatter") {
     }
   }
 
+  TEST_CASE("every way of sharing the work carries a long sum in f64") {
+    constexpr std::int64_t count = 6000;
+    // Crowded, counted by position, and hashed; an element, a narrow row and a wide one.
+    for (const auto& [rows, width] :
+         {std::pair{3, 1}, {90, 130}, {7000, 1}, {7000, 3}, {700, 20}, {60001, 1}, {60001, 9}}) {
+      CAPTURE(rows);
+      CAPTURE(width);
+      const Tensor serial = arange(count).to(Device::cpu());
+      const Tensor to =
+          where(remainder(serial, 3) == 0, scrambled({count}, rows), remainder(serial, 3) * (rows / 3));
+      const Tensor source = data({count, width}) * 0.2f + unsqueeze(remainder(serial, 2), 1) + arange(width);
+      const Tensor self = data({rows, width});
+      const Tensor each = remainder(unsqueeze(to, 1) + arange(width), rows);
+      eval(to, source, each);
+      const auto free = [](const Tensor& x) { return dynamic(dynamic(x, 0, "length"), 1, "width"); };
+      const auto expect_near = [](const Tensor& got, const Tensor& want) {
+        CHECK(max(abs(got - want) / want).item<double>() < 1e-6);  // What 32 terms in f32 may lose.
+      };
+      const Tensor by_rows = index_reduce(self.to(f64), 0, to, source.to(f64), Reduce::sum);
+      expect_near(index_reduce(self, 0, to, source, Reduce::sum), by_rows);
+      expect_near(index_reduce(free(self), 0, dynamic(to, 0, "length"), free(source), Reduce::sum), by_rows);
+      const Tensor by_elements = scatter_add(self.to(f64), 0, each, source.to(f64));
+      expect_near(scatter_add(self, 0, each, source), by_elements);
+      expect_near(scatter_add(free(self), 0, free(each), free(source)), by_elements);
+    }
+  }
+
+  TEST_CASE("a count goes beyond 2^24") {
+    constexpr std::int64_t count = (1 << 24) + 1000;
+    const Tensor first = broadcast_to(tensor({0}).to(Device::cpu()), {count});
+    CHECK(segment_reduce(ones({count}, f32), first, 5000, Reduce::sum)[0].item<std::int64_t>() == count);
+  }
+
+  TEST_CASE("a long sum into a large tensor costs only what it writes") {
+    Tensor table = data({1 << 20});
+    const Tensor at = scrambled({100}, 3);
+    const Tensor source = data({100});
+    for (int step = 0; step < 2; ++step) {
+      table = scatter_add(table, 0, at, source);
+      const Stats cost = cost_of(table);
+      CHECK((step == 0 || cost.copied_bytes == 0));
+    }
+    CHECK(occurrences(dump(scatter_add(table, 0, at, source), Stage::kernels), "1048576]") == 0);
+    CHECK(sum(table).item<float>() == (1 << 19) + 100);
+  }
+
   TEST_CASE("threads change no bit") {
     const Tensor x = sin(arange(400 * 64).to(f32)).to(Device::cpu());
     const Tensor index = scrambled({20000}, 400);

@@ -5,18 +5,19 @@
 // Ops that write at positions which are data. Each returns a new tensor. An index has any integer type, and
 // one that is negative or beyond its axis is an IndexError on evaluation. `self` and `source` have one
 // element type. The updates of an element take effect in the order of the index, on any number of threads.
+// A long sum of f32, f16 or bf16 is carried in f64, as by sum.
 namespace weft {
 
-/// How the values that reach one element are combined. The mean of integers rounds down, and amax and amin
-/// propagate NaN.
+/// How the values that reach one element are combined. The mean of integers is summed in 64 bits and rounds
+/// down, and amax and amin propagate NaN.
 enum class Reduce : std::uint8_t { sum, prod, mean, amax, amin };
 
 /// The options of scatter_reduce and index_reduce.
 struct ScatterOptions {
   /// Whether an element of `self` is among the values combined. One that nothing reaches stays either way.
   bool include_self = true;
-  /// If false, a GPU may combine with atomics. That spares it a sort, but floats round differently on each
-  /// run.
+  /// If false, a GPU may combine with atomics. That spares it a sort, but floats round at each update, and
+  /// differently on each run.
   bool repeatable = true;
 };
 
