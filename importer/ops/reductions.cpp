@@ -60,10 +60,8 @@ Tensor prefix(const Call& c) {
 Tensors top_k(const Call& c) {
   const int axis = c.axis(c[0].rank(), -1);
   const Dim k = c.has(1) ? c.size(1) : c.integer("k");
-  // Both of these reverse the order, and the second cannot overflow.
-  const Tensor key = c.flag("largest", true) ? c[0] : ir::is_float(c[0].dtype()) ? -c[0] : ~c[0];
-  const Tensor positions = topk(key, k, axis).second;
-  return {gather(c[0], axis, positions), positions};
+  const auto [values, positions] = topk(c[0], k, axis, {.largest = c.flag("largest", true)});
+  return {values, positions};
 }
 
 }  // namespace

@@ -38,15 +38,11 @@ void check_agreement(const detail::FlatTree& first, const detail::FlatTree& seco
     reject_difference<TypeError>(*difference, "structure", words);
   reject_unusable_tensors(first, words.root);
   reject_unusable_tensors(second, words.root);
-  constexpr std::string_view not_a_tensor = "{} {}, which only a Tensor may";
-  for (std::size_t i = 0; i < first.plains.size(); ++i) {
-    if (!words.change.empty() && first.plains[i].is_comparable() && first.plains[i] != second.plains[i])
-      ir::fail<TypeError>(not_a_tensor, plain_path(first, i, words.root), words.change);
-  }
+  if (!words.change.empty()) require_same_plains(first, second, words.root, words.change);
   for (std::size_t i = 0; i < first.leaves.size(); ++i) {
     if (!std::holds_alternative<Tensor>(first.leaves[i])) {
       if (words.change.empty() || same_number(first.leaves[i], second.leaves[i])) continue;
-      ir::fail<TypeError>(not_a_tensor, leaf_path(first, i, words.root), words.change);
+      ir::fail<TypeError>("{} {}, which only a Tensor may", leaf_path(first, i, words.root), words.change);
     }
     const ir::Type& a = type_of(std::get<Tensor>(first.leaves[i]));
     const ir::Type& b = type_of(std::get<Tensor>(second.leaves[i]));

@@ -65,8 +65,12 @@ std::string cast_text(Functions& functions, const std::string& x, DType from, DT
   if (from == to) return x;
   if (from == f16) return cast_text(functions, fmt::format("f32_of_f16({})", x), f32, to);
   if (from == bf16) return cast_text(functions, fmt::format("f32_of_bits((u32){} << 16)", x), f32, to);
-  if (to == f16) return fmt::format("f16_of_f32((f32){})", x);
-  if (to == bf16) return fmt::format("{}((f32){})", functions.name("bf16_of", f32), x);
+  if (ir::is_half(to)) {
+    const bool is_exact = from == f32 || ir::byte_width(from) < 4;
+    const std::string single =
+        is_exact ? "(f32)" : functions.name(from == f64 ? "odd_f32_of" : "sticky_f32_of", from);
+    return fmt::format("{}({}({}))", to == f16 ? "f16_of_f32" : functions.name("bf16_of", f32), single, x);
+  }
   if (to == bool_) return fmt::format("{} != 0", x);
   if (ir::is_float(from) && !ir::is_float(to)) return saturated_text(x, from, to);
   return fmt::format("({}){}", register_type(to), x);

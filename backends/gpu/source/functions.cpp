@@ -49,6 +49,21 @@ FUNCTION u16 bf16_of_$T($T x) {
   const u32 bits = bits_of_f32(x);
   return (u16)((x != x ? bits | 0x400000u : bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16);
 })"},
+    // These two give an f32 that rounds to a half as `x` does. The bits that they drop leave a mark in the
+    // last
+    // that they keep, so that nothing becomes a tie.
+    Generic{"odd_f32_of", "", R"(
+FUNCTION f32 odd_f32_of_$T($T x) {
+  const f32 nearest = (f32)x;
+  return nearest == x ? nearest : f32_of_bits((bits_of_f32(nearest) - (fabs(nearest) > fabs(x) ? 1u : 0u)) | 1u);
+})"},
+    Generic{"sticky_f32_of", "", R"(
+FUNCTION f32 sticky_f32_of_$T($T x) {
+  const f32 size = fabs((f32)x);
+  const i32 bits = size < 0x1p24f ? 0 : size < 0x1p38f ? 14 : size < 0x1p52f ? 28 : 42;
+  const $U dropped = ($U)(((u64)1 << bits) - 1);
+  return (f32)($T)((($U)x | ((($U)x & dropped) + dropped)) & ~dropped);
+})"},
     Generic{"whole_quotient", "", R"(
 FUNCTION $T whole_quotient_$T($T a, $T b) {
   if (b == 0) return 0;
