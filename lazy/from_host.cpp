@@ -66,7 +66,8 @@ Tensor borrow_from(const void* elements, DType dtype, const Shape& shape,
 Tensor from_scalar(const Scalar& value, As as) {
   const ir::CallSite site("tensor", as.line);
   const DType dtype = as.dtype.value_or(value.dtype());
-  if (const auto number = lazy::literal_of(value); number && ir::is_float(number->dtype) && ir::is_integer(dtype)) {
+  if (const auto number = lazy::literal_of(value);
+      number && ir::is_float(number->dtype) && ir::is_integer(dtype)) {
     const double real = number->to_double();
     std::int64_t unused = 0;
     lazy::convert(&real, f64, &unused, dtype, 1);  // Refuses what does not fit.

@@ -93,7 +93,8 @@ Tensor finish(NodePtr&& node) {
 std::pair<DType, bool> describe_weakness(const NodePtr& node) { return {node->type.dtype, node->is_weak}; }
 
 // Every op passes here, and the calls between its small steps would take a third of its time.
-[[gnu::flatten]] Tensor make_single(ir::Operation&& operation, const auto& operands, const WeakResults* of_call = nullptr) {
+[[gnu::flatten]] Tensor make_single(ir::Operation&& operation, const auto& operands,
+                                    const WeakResults* of_call = nullptr) {
   ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
   limit_type(type);
   NodePtr node = make_operation(std::move(operation), operands, std::move(type));
@@ -226,14 +227,17 @@ ir::Operation make_number(ir::Literal number, bool is_weak) {
 }
 
 [[gnu::noinline]] Tensor add_number(Tape& tape, ir::Literal number, bool is_weak) {
-  const auto make = [&](std::span<const Tensor> none) { return Made{{make_single(make_number(number, is_weak), none)}}; };
+  const auto make = [&](std::span<const Tensor> none) {
+    return Made{{make_single(make_number(number, is_weak), none)}};
+  };
   return tape.add(Tape::Kind::number, make_number(number, is_weak), {}, make).tensors.front();
 }
 
 Tensor record_number_on(Tape& tape, ir::Literal number, bool is_weak) {
   if (tape.changes(number)) return record_changing(number, is_weak);
   const auto fits = [&](const ir::Operation& label) {
-    return label.dtype == number.dtype && label.is_weak == is_weak && label.sizes.front().constant() == number.bits;
+    return label.dtype == number.dtype && label.is_weak == is_weak &&
+           label.sizes.front().constant() == number.bits;
   };
   const Made* made = tape.follow(Tape::Kind::number, std::span<const Tensor>(), fits);
   return made != nullptr ? made->tensors.front() : add_number(tape, number, is_weak);

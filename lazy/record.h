@@ -42,8 +42,8 @@ struct WeakResults {
   ir::Mask flags{};                             ///< Empty if none is weak.
   std::shared_ptr<const TwinFunction> twins{};  ///< Null unless one is a weak float.
 };
-/// Applies an Op::call, which uses up `operands`. Outside a body it reads live operands in place, and so runs at once unless it is
-/// `to_be_bound`.
+/// Applies an Op::call, which uses up `operands`. Outside a body it reads live operands in place, and so runs
+/// at once unless it is `to_be_bound`.
 Tensors record_call(ir::Operation&& call, Tensors& operands, const WeakResults& weak = {},
                     bool to_be_bound = false);
 /// `tensor` as the input of a later graph, in which it has `type` and lies on `backend`; null for wherever

@@ -201,6 +201,14 @@ foreach(way IN LISTS ways)
     -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${way}.cmake)
 endforeach()
 
+# A class that hides its tensors must not compile. The file is also built without HIDE, so nothing else in it is wrong.
+add_library(listed_tensors OBJECT programs/hidden_tensors.cpp)
+weft_set_options(listed_tensors)
+target_link_libraries(listed_tensors PRIVATE weft)
+add_test(NAME lazy.hidden_tensors COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -DHIDE
+  -I${PROJECT_SOURCE_DIR}/ir/include -I${PROJECT_SOURCE_DIR}/lazy/include ${CMAKE_CURRENT_SOURCE_DIR}/programs/hidden_tensors.cpp)
+set_tests_properties(lazy.hidden_tensors PROPERTIES PASS_REGULAR_EXPRESSION "Layer.*may hide tensors.*tree_members")
+
 # No test touches the user's disk cache, or depends on what an earlier run left there.
 get_directory_property(all_tests TESTS)
 set_tests_properties(${all_tests} PROPERTIES ENVIRONMENT_MODIFICATION WEFT_CACHE_DIR=set:off)

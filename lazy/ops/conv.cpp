@@ -89,8 +89,9 @@ Tensor convolve(const Tensor& x, const Tensor& filters, const ir::ConvLayout& la
   const lazy::Meeting both{x, filters};
   const DType dtype = both.dtype();
   const bool batched = x.rank() == 4;
-  const Tensor result =
-      lazy::record(layout.operation(), {both.operand(batched ? x : unsqueeze(x, 0), dtype), both.operand(filters, dtype)}).to(dtype);
+  const Tensor result = lazy::record(layout.operation(), {both.operand(batched ? x : unsqueeze(x, 0), dtype),
+                                                          both.operand(filters, dtype)})
+                            .to(dtype);
   return batched ? result : squeeze(result, 0);
 }
 

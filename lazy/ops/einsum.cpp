@@ -218,8 +218,8 @@ Tensor einsum(Subscripts subscripts, const std::vector<Tensor>& operands) {
   std::vector<lazy::Labelled> factors;
   factors.reserve(operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i)
-    factors.push_back(
-        lazy::take_diagonals(all.operand(operands[i], dtype).to(lazy::working_type(dtype)), equation.operands[i]));
+    factors.push_back(lazy::take_diagonals(all.operand(operands[i], dtype).to(lazy::working_type(dtype)),
+                                           equation.operands[i]));
   lazy::drop_stretched_axes(factors);
   const lazy::Labelled result = lazy::contract_all(std::move(factors), equation.output);
   return lazy::unchanged(result.arranged(result.groups_for(equation.output)).to(dtype));

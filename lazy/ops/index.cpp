@@ -43,7 +43,9 @@ Tensor index_each(Tensor x, Indices indices, bool takes, SourceLine line) {
     const Tensor::Index& index = indices[axis];
     const ir::CallSite site(is_tensor(index) ? "take" : "index", line);
     if (const auto* range = std::get_if<Range>(&index.value)) {
-      x = slice(x, axis, range->start, range->stop, range->step);
+      // A whole slice of borrowed memory would copy all of it before another index narrows it.
+      if (range->start || range->stop || range->step != 1)
+        x = slice(x, axis, range->start, range->stop, range->step);
     } else if (const auto* position = std::get_if<Dim>(&index.value)) {
       x = select(x, axis, *position);
     } else if (takes) {
@@ -98,7 +100,10 @@ Tensor Tensor::operator[](std::initializer_list<Index> indices) const {
 }
 
 Tensor Tensor::outer_index(std::initializer_list<Index> indices) const {
-  return index_each(*this, indices, true, checked_line(*this, indices));
+  const SourceLine line = checked_line(*this, indices);
+  const Tensor indexed = index_each(*this, indices, true, line);
+  const ir::CallSite site("index", line);
+  return lazy::unchanged(indexed);
 }
 
 Tensor take(TensorRef x, const Tensor& index, Axis axis) {

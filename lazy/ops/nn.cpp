@@ -106,7 +106,9 @@ Tensor linear(TensorRef x, const Tensor& weight, const std::optional<Tensor>& bi
   }
   const lazy::Meeting all{x, weight, *bias};
   const DType dtype = all.dtype();
-  const auto widen = [&](const Tensor& operand) { return all.operand(operand, dtype).to(lazy::working_type(dtype)); };
+  const auto widen = [&](const Tensor& operand) {
+    return all.operand(operand, dtype).to(lazy::working_type(dtype));
+  };
   return (matmul(widen(x), transpose(widen(weight))) + widen(*bias)).to(dtype);
 }
 
@@ -119,7 +121,8 @@ Tensor attention(TensorRef query, const Tensor& key, const Tensor& value, const 
       options.scale ? lazy::materialize(*options.scale, f64) : default_attention_scale(query->shape(-1));
   std::vector operands{all.operand(query, dtype), all.operand(key, dtype), all.operand(value, dtype), scale};
   if (const auto& mask = options.mask)
-    operands.push_back(ir::is_float(mask->dtype()) ? lazy::materialize(*mask, lazy::working_type(dtype)) : *mask);
+    operands.push_back(ir::is_float(mask->dtype()) ? lazy::materialize(*mask, lazy::working_type(dtype))
+                                                   : *mask);
   return lazy::record({.op = Op::attention, .ints = {options.causal ? 1 : 0}}, operands).to(dtype);
 }
 

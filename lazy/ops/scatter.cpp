@@ -3,6 +3,7 @@
 #include <weft/scatter.h>
 
 #include "ir/infer.h"
+#include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
 
 namespace weft {
@@ -27,7 +28,10 @@ ir::Combine combine_for(Reduce how) {
 Tensor record_scatter(const Tensor& self, const Tensor& positions, const Tensor& updates,
                       ir::ScatterLayout layout) {
   const ir::Op op = layout.combine == ir::Combine::overwrite ? ir::Op::scatter : ir::Op::scatter_reduce;
-  return lazy::record(layout.operation(op), {self, positions, updates});
+  const bool are_floats = ir::is_float(self.dtype()) && ir::is_float(updates.dtype());
+  const DType dtype = are_floats ? lazy::Meeting{self, updates}.dtype() : self.dtype();
+  return lazy::record(layout.operation(op),
+                      {lazy::adopt_type(self, dtype), positions, lazy::adopt_type(updates, dtype)});
 }
 
 // Each element of `index` places the element of `source` that has its position. The rest are left out.

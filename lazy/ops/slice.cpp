@@ -62,7 +62,7 @@ Tensor slice(TensorRef x, Axis axis, const std::optional<Dim>& start, const std:
   const ir::CallSite site("slice", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
   if (step == 0) ir::fail<ValueError>("the step must not be 0");
-  if (!start && !stop && step == 1) return x;
+  if (!start && !stop && step == 1) return lazy::unchanged(x);
 
   // Going backward is going forward over the flipped axis, on which position p has become -1 - p.
   const bool backward = step < 0;
@@ -88,9 +88,10 @@ Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& le
 Tensor update_slice(TensorRef x, Axis axis, const Operand& start, const Tensor& value) {
   const ir::CallSite site("update_slice", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
-  const DType dtype = lazy::promote(x->dtype(), value.dtype());
+  const lazy::Meeting both{x, value};
+  const DType dtype = both.dtype();
   return lazy::record({.op = Op::update_slice, .ints = {along}},
-                      {x->to(dtype), checked_position(start), value.to(dtype)});
+                      {both.convert(x, dtype), checked_position(start), both.convert(value, dtype)});
 }
 
 Tensor diagonal(TensorRef x, const Dim& offset, Axis first, Axis second) {

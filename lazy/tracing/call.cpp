@@ -86,7 +86,8 @@ std::vector<ir::Symbol> symbols_of(const jit::Pattern& pattern) {
   return symbols;
 }
 
-[[gnu::noinline]] Leaves make_placeholders(Trace& trace, Leaves leaves, std::span<const ir::Size> sizes, bool keeps_weakness) {
+[[gnu::noinline]] Leaves make_placeholders(Trace& trace, Leaves leaves, std::span<const ir::Size> sizes,
+                                           bool keeps_weakness) {
   for (Leaf& leaf : leaves) {
     std::size_t slots = 1;
     if (const NodePtr* pointer = node_of(leaf)) {

@@ -74,7 +74,8 @@ class TraceCache::Traces {
 
   lazy::PreparedCall prepare_live(const lazy::JitCall& call, const Function& function) {
     const std::lock_guard turn(running_);
-    if (const Traced traced = look_up(call)) return traced->live->prepare(function, call.tree.leaves, call.arguments);
+    if (const Traced traced = look_up(call))
+      return traced->live->prepare(function, call.tree.leaves, call.arguments);
     lazy::PreparedCall prepared;
     trace(call, [&](jit::Pattern& pattern) {
       auto live = std::make_unique<lazy::LiveFunction>(pattern, line_);

@@ -55,8 +55,9 @@ ir::Graph as_function(const ir::Graph& graph, jit::Pattern& pattern, std::size_t
 LiveFunction::LiveFunction(const jit::Pattern& pattern, SourceLine line)
     : sizes_(pattern.sizes), symbols_(symbols_of(pattern)), line_(line) {}
 
-[[gnu::flatten]] PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function, const detail::Leaves& leaves,
-                                   const CallArguments& arguments) {
+[[gnu::flatten]] PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function,
+                                                    const detail::Leaves& leaves,
+                                                    const CallArguments& arguments) {
   const CurrentValues values(symbols_, arguments.values);
   if (!tape_.empty() && !fits_tape(arguments)) tape_.clear();
   const bool is_blank = tape_.empty();
@@ -72,7 +73,8 @@ LiveFunction::LiveFunction(const jit::Pattern& pattern, SourceLine line)
     throw;
   }
   // Guards can only be added to, so those that no step needs any more would pile up.
-  is_blank || guards_.conditions().size() == assumed ? tape_.stop(std::ssize(arguments.tensors)) : tape_.clear();
+  is_blank || guards_.conditions().size() == assumed ? tape_.stop(std::ssize(arguments.tensors))
+                                                     : tape_.clear();
 
   if (version_ == nullptr || !symbols_.empty()) choose_version();
   const auto in_callers_sizes = [&](const ir::Size& size) {
@@ -124,7 +126,7 @@ void LiveFunction::run(const detail::TraceCache::Function& function, const detai
 }
 
 [[gnu::noinline]] void LiveFunction::note(const Trace::Closure& closure, ir::Mask weak_parameters,
-                        const CallArguments& arguments) {
+                                          const CallArguments& arguments) {
   Callee resolved = resolve_closure(closure, weak_parameters);
   std::vector<jit::Slot> slots;
   for (std::size_t i = 0; i < sizes_.size(); ++i)

@@ -88,7 +88,8 @@ NodePtr Tape::admit(const Tensor& operand) {
   return port;
 }
 
-[[gnu::noinline]] Made Tape::add(Kind kind, ir::Operation label, std::span<const Tensor> operands, Maker make) {
+[[gnu::noinline]] Made Tape::add(Kind kind, ir::Operation label, std::span<const Tensor> operands,
+                                 Maker make) {
   if (!has_diverged_) diverge();
   Step step{kind, std::move(label), {}};
   Tensors admitted;
@@ -151,8 +152,8 @@ std::optional<std::int64_t> Tape::count_references() const {
   return is_pending ? std::optional(count) : std::nullopt;
 }
 
-[[gnu::noinline]] Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
-          Maker make) {
+[[gnu::noinline]] Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options,
+                                 std::span<const Tensor> operands, Maker make) {
   Tensors copies;
   if (std::ranges::any_of(operands, [](const Tensor& operand) { return Access::node(operand)->is_live; })) {
     for (const Tensor& operand : operands) copies.push_back(as_it_is_now(operand));
@@ -167,7 +168,8 @@ std::optional<std::int64_t> Tape::count_references() const {
 Tensors record_once(std::span<const ir::Size> options, std::span<const Tensor> operands,
                     FunctionRef<Tensors(std::span<const Tensor>)> record_ops) {
   const auto make = [&](std::span<const Tensor> admitted) { return Made{record_ops(admitted)}; };
-  return once(Tape::current(), Tape::Kind::block, options, operands, make, [](const Made& made) { return made.tensors; });
+  return once(Tape::current(), Tape::Kind::block, options, operands, make,
+              [](const Made& made) { return made.tensors; });
 }
 
 }  // namespace weft::lazy

@@ -124,8 +124,8 @@ class Tape {
 };
 
 /// Behind once().
-Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options, std::span<const Tensor> operands,
-               Maker make);
+Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options,
+               std::span<const Tensor> operands, Maker make);
 
 /// `make(operands)`, with copies in place of live operands. If there is a `tape` it is one step, and so must
 /// give the same for the same `options` and operands after the same earlier steps. `use` gets the result.

@@ -55,7 +55,8 @@ void Trace::open(std::string_view op, SourceLine line) {
     return Made{{}, std::make_shared<Body>(Body{++serials, op, line})};
   };
   const std::array<ir::Size, 2> place{std::bit_cast<std::intptr_t>(op.data()), line.line};
-  body_ = once(tape_, Tape::Kind::body, place, {}, make, [](const Made& made) { return std::static_pointer_cast<const Body>(made.object); });
+  body_ = once(tape_, Tape::Kind::body, place, {}, make,
+               [](const Made& made) { return std::static_pointer_cast<const Body>(made.object); });
   if (outer_ == nullptr) traced_ops = 0;
   innermost = this;
 }
@@ -158,8 +159,8 @@ Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Ten
   const auto use = [](const Made& made) {
     return Closure{std::static_pointer_cast<ir::Graph>(made.object), made.tensors};
   };
-  return once(tape_, Tape::Kind::closure, std::array{ir::Size(std::ssize(shared))}, shared.empty() ? results : both,
-              make, use);
+  return once(tape_, Tape::Kind::closure, std::array{ir::Size(std::ssize(shared))},
+              shared.empty() ? results : both, make, use);
 }
 
 bool has_escaped(const Tensor& tensor) {

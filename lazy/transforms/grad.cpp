@@ -118,7 +118,8 @@ Linearised record_vjp(const TreeFunction& function, const FlatTree& x, SourceLin
                       std::make_shared<ir::Graph>(ir::reverse_derivative(
                           f.call.graph(), f.varying, ir::Mask(count, true), lazy::guards()))};
   };
-  const auto reversed = lazy::once(lazy::Tape::current(), lazy::Tape::Kind::graph, {}, {}, transform,
+  const auto reversed = lazy::once(
+      lazy::Tape::current(), lazy::Tape::Kind::graph, {}, {}, transform,
       [](const lazy::Made& made) { return std::static_pointer_cast<const ir::Graph>(made.object); });
   auto replay = std::make_shared<const lazy::Replay>(reversed, f.operands);
   FlatTree result = f.call.result;

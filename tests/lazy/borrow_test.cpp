@@ -67,7 +67,7 @@ TEST_SUITE("borrowed memory") {
       if (is_promised) eval(results);
       block[0] = 7;
       for (const Tensor& result : results) {
-        INFO("result ", &result - results.data(), is_promised ? ", promised" : "");
+        INFO("result ", &result - results.data(), ", promised: ", is_promised);
         expect(result, {1, 1});
       }
     }

@@ -41,7 +41,7 @@ struct LimitError : Error {
 struct DeviceError : Error {
   using Error::Error;
 };
-/// A trace or a compile that a NoCompiles guard forbids.
+/// A trace or a compile that a NoCompiles guard forbids, or a failure inside LLVM.
 struct CompileError : Error {
   using Error::Error;
 };

@@ -24,7 +24,8 @@ Tensor full_like(TensorRef x, const Operand& value, std::optional<DType> dtype =
 /// 0, 1, 2, ... below `stop`, which is nothing if `stop` is negative.
 Tensor arange(const Dim& stop, std::optional<DType> dtype = {}, SourceLine line = SourceLine::current());
 /// The integers from `start` up to, but without, `stop`.
-Tensor arange(const Dim& start, const Dim& stop, std::optional<DType> dtype = {}, SourceLine line = SourceLine::current());
+Tensor arange(const Dim& start, const Dim& stop, std::optional<DType> dtype = {},
+              SourceLine line = SourceLine::current());
 /// Python's range(start, stop, step). A step of 0 is a ValueError.
 Tensor arange(const Dim& start, const Dim& stop, int step, std::optional<DType> dtype = {},
               SourceLine line = SourceLine::current());
@@ -36,7 +37,8 @@ Tensor linspace(const Scalar& start, const Scalar& stop, const Dim& count, std::
 /// The identity matrix.
 Tensor eye(const Dim& side, std::optional<DType> dtype = {}, SourceLine line = SourceLine::current());
 /// A matrix with ones on the main diagonal and zeros elsewhere.
-Tensor eye(const Dim& rows, const Dim& columns, std::optional<DType> dtype = {}, SourceLine line = SourceLine::current());
+Tensor eye(const Dim& rows, const Dim& columns, std::optional<DType> dtype = {},
+           SourceLine line = SourceLine::current());
 /// `x` with zeros above a diagonal of its last two axes. A positive `offset` lies above the main one.
 Tensor tril(TensorRef x, const Dim& offset = 0);
 /// `x` with zeros below a diagonal of its last two axes. A positive `offset` lies above the main one.

@@ -136,8 +136,8 @@ class CustomGradient {
     auto call = detail::call_on_first(*function_, x, rest...);
     const auto rule = [&](const detail::Leaves& cotangent, const detail::Leaves& result,
                           const detail::Leaves& argument) {
-      return detail::flatten<Tree>(
-          std::as_const(*backward_)(call.result(cotangent), call.result(result), detail::with_leaves(x, argument), rest...));
+      return detail::flatten<Tree>(std::as_const(*backward_)(call.result(cotangent), call.result(result),
+                                                             detail::with_leaves(x, argument), rest...));
     };
     return call.result(detail::record_custom_gradient(call.flat(), rule, detail::flatten(x), line_));
   }

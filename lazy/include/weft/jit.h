@@ -37,7 +37,7 @@ class TraceCache {
 
   /// `line` is where the function was jitted.
   TraceCache(Captures captures, SourceLine line);
-  TraceCache(const TraceCache&) = default;  ///< There is no move, so that none is ever empty.
+  TraceCache(const TraceCache&) = default;             ///< There is no move, so that none is ever empty.
   TraceCache& operator=(const TraceCache&) = default;  ///< Likewise.
   ~TraceCache() = default;
 
@@ -87,12 +87,15 @@ class Jitted {
     const auto run = [&](const detail::Leaves& placeholders) {
       result.emplace(std::apply(*function_, detail::with_leaves(Arguments(arguments), placeholders)));
       detail::TraceCache::Result flat;
-      detail::change_leaves(*result, [&]<class L>(L& leaf) { flat.leaves.emplace_back(std::exchange(leaf, L())); });
+      detail::change_leaves(*result,
+                            [&]<class L>(L& leaf) { flat.leaves.emplace_back(std::exchange(leaf, L())); });
       if (captures_ == Captures::frozen) flat.blank = std::make_shared<const Result>(std::move(*result));
       return flat;
     };
-    const auto [blank, leaves] = cache_.call(typeid(Arguments), detail::flatten(arguments), std::cref(run), to_be_bound);
-    return detail::with_leaves(blank ? Result(*static_cast<const Result*>(blank.get())) : std::move(result).value(), leaves);
+    const auto [blank, leaves] =
+        cache_.call(typeid(Arguments), detail::flatten_arguments(arguments), std::cref(run), to_be_bound);
+    return detail::with_leaves(
+        blank ? Result(*static_cast<const Result*>(blank.get())) : std::move(result).value(), leaves);
   }
 
   detail::Shared<F> function_;

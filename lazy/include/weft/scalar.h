@@ -27,7 +27,7 @@ class Scalar {
   /// A size, as an i64.
   Scalar(const Dim& size) noexcept : dtype_(i64), bits_(size.expression()) {}
 
-  Scalar(const Scalar&) = default;  ///< There is no move, which would leave another number behind.
+  Scalar(const Scalar&) = default;             ///< There is no move, which would leave another number behind.
   Scalar& operator=(const Scalar&) = default;  ///< Likewise.
   ~Scalar() = default;
 

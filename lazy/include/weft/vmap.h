@@ -53,8 +53,8 @@ class Mapped {
   auto operator()(const Args&... args) const {
     using Arguments = std::tuple<std::decay_t<const Args>...>;
     const Arguments arguments(args...);
-    detail::TreeCall call([this](Arguments item) { return std::apply(std::as_const(*function_), std::move(item)); },
-                          arguments);
+    detail::TreeCall call(
+        [this](Arguments item) { return std::apply(std::as_const(*function_), std::move(item)); }, arguments);
     return call.result(detail::record_vmap(call.flat(), detail::flatten(arguments), *options_, line_));
   }
 

@@ -163,7 +163,8 @@ TEST_SUITE("processors") {
         for (const int rows : {5, 6, 7}) {
           const Tensor x = whole_numbers({rows, 17}, dtype);
           const auto repeat_a_part = [&] { return broadcast_to(slice(sum(x * x, 1) * 3, 0, 2, 4), {8, 2}); };
-          results.push_back(cond(whole_numbers({1})[0] < 9, repeat_a_part, [&] { return zeros({8, 2}, dtype); }));
+          results.push_back(
+              cond(whole_numbers({1})[0] < 9, repeat_a_part, [&] { return zeros({8, 2}, dtype); }));
         }
       }
       return results;
