@@ -23,10 +23,10 @@ using ir::Size;
 using kernel::Reg;
 
 // How many updates along the axis are picked out, or computed, before they are applied.
-constexpr std::int64_t scatter_block = 2048;
+constexpr std::int64_t scatter_block = 4096;
 // Rows lie anywhere, so the first lines of each are asked for this many updates ahead. The hardware follows
 // a longer row by itself.
-constexpr std::int64_t rows_ahead = 24;
+constexpr std::int64_t rows_ahead = 36;
 constexpr std::int64_t prefetched_lines = 4;
 constexpr std::int64_t prefetch_bytes = 64;
 // In elements. Fewer updates than this are not worth picking out or prefetching for.

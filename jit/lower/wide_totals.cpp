@@ -29,15 +29,14 @@ WideTotals::WideTotals(kernel::Builder& builder, Bounds bounds, Reg narrow_updat
       entry_keys_(
           builder.local(i64, entries_ == bounds_.keys ? 1 : bounds_.updates * (starts_per_update + 1))),
       entry_totals_(builder.local(u32, entries_)),
-      total_keys_(builder.local(i64, bounds_.totals)),
+      total_keys_(builder.local(i64, bounds_.totals + 1)),
       total_counts_(builder.local(u8, bounds_.totals)),
-      totals_(builder.local(f64, bounds_.totals * bounds_.width)),
-      opened_(builder.local(i64, 1)) {
+      totals_(builder.local(f64, bounds_.totals * bounds_.width)) {
   const ir::Symbol entry = ir::make_index("entry", entries_);
   builder.add({kernel::Loop{entry, 0, entries_, lanes, 1, {}, builder.block([&] {
                               builder.store(counts_, entry, builder.number(0, u8));
                             })}});
-  builder.store(opened_, 0, builder.number(0));
+  builder.store(total_keys_, bounds_.totals, builder.number(0));
 }
 
 void WideTotals::route(const Size& key, const std::function<void()>& narrow, const OnTotal& open,
@@ -67,7 +66,7 @@ void WideTotals::route(const Size& key, const std::function<void()>& narrow, con
 }
 
 void WideTotals::for_each_long(const std::function<void(const Size&, const Place&)>& body) {
-  const Size opened = bound("opened", builder_.load(opened_, 0));
+  const Size opened = bound("opened", builder_.load(total_keys_, bounds_.totals));
   const ir::Symbol total = ir::make_index("total", bounds_.totals);
   const auto if_long = [&] {
     kernel::If is_long{{}, is_long_count(builder_, builder_.load(total_counts_, total)), {}, {}, {}, {}};
@@ -124,8 +123,8 @@ Reg WideTotals::probe(const Size& key) {
 }
 
 Place WideTotals::open_total(const Size& key, const Size& entry) {
-  const Size total = bound("total", builder_.load(opened_, 0));
-  builder_.store(opened_, 0, builder_.number(total + 1));
+  const Size total = bound("total", builder_.load(total_keys_, bounds_.totals));
+  builder_.store(total_keys_, bounds_.totals, builder_.number(total + 1));
   builder_.store(entry_totals_, entry, builder_.number(total, u32));
   builder_.store(total_keys_, total, builder_.number(key));
   builder_.store(total_counts_, total, narrow_updates_);

@@ -48,10 +48,9 @@ class WideTotals {
   int counts_;
   int entry_keys_;
   int entry_totals_;
-  int total_keys_;
+  int total_keys_;  // A last element counts the totals. A register for that would be missed in the loop.
   int total_counts_;
   int totals_;
-  int opened_;  // One element: how many totals there are.
 };
 
 /// Adds one to the u8 at `count`, which stops once is_long_count() holds.
