@@ -49,8 +49,10 @@ ir::Size checked_count(const Dim& count, std::string_view what) {
 }
 
 Tensor checked_index(const Tensor& index) {
-  if (!ir::is_integer(index.dtype()))
-    ir::fail<TypeError>("an index must be an integer, but got {}", describe(index));
+  if (!ir::is_integer(index.dtype())) {
+    ir::fail<TypeError>("an index must be an integer, but got {}{}", describe(index),
+                        index.dtype() == bool_ ? "; to apply a mask, use where" : "");
+  }
   return index.to(i64);
 }
 

@@ -57,8 +57,8 @@ void Meeting::add(const Tensor& tensor) {
 DType Meeting::dtype() const {
   if (of_weak_floats_ == bool_) return of_others_;
   if (!ir::is_float(of_others_)) return promote(of_others_, of_weak_floats_);
-  if (ir::byte_width(of_others_) < ir::byte_width(of_weak_floats_)) ++narrowings;
-  return of_others_;
+  if (of_weak_floats_ == f64 && of_others_ != f64) ++narrowings;
+  return working_type(of_others_);
 }
 
 Tensor Meeting::convert(const Tensor& tensor, DType dtype) const {
@@ -97,6 +97,13 @@ Tensor meet(const Operand& operand, const Operand& other, DType dtype) {
   // No float tensor has named the type of an integer that meets a weak float.
   const bool turns_weak = !ir::is_float(dtype_of(operand)) && ir::is_float(dtype_of(other)) && is_weak(other);
   return turns_weak ? convert_operand(operand, dtype, true) : materialize(operand, dtype);
+}
+
+void match_types(Tensor& a, Tensor& b) {
+  if (!ir::is_float(a.dtype()) || !ir::is_float(b.dtype())) return;
+  const DType dtype = !is_weak(a) ? a.dtype() : !is_weak(b) ? b.dtype() : promote(a.dtype(), b.dtype());
+  a = adopt_type(a, dtype);
+  b = adopt_type(b, dtype);
 }
 
 [[gnu::flatten]] Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype) {

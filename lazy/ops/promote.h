@@ -19,7 +19,8 @@ constexpr DType float_type(DType dtype) { return ir::is_float(dtype) ? dtype : f
 /// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
 constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
 
-/// Tensors that are the operands of one op. A weak float counts only if no other float is among them.
+/// Tensors that are the operands of one op. A weak float gives way to any other float, but stays f32 beside a
+/// half: a total that starts as zeros would stall in one.
 class Meeting {
  public:
   Meeting() = default;
@@ -44,7 +45,7 @@ class Meeting {
   DType of_weak_floats_ = bool_;
   bool has_weak_ = false;
 };
-/// How often a weak float has given way to a narrower type on this thread.
+/// How often a weak f64 has given way to f32 on this thread.
 std::uint64_t weak_narrowings();
 
 /// The same for `operands`. A number counts only where its kind (bool, integer, float) is above that of every
@@ -56,6 +57,10 @@ DType common_type(Operands operands);
 DType computing_type(DType dtype, Operands operands);
 /// `operand` as `dtype`, in which it meets `other`.
 Tensor meet(const Operand& operand, const Operand& other, DType dtype);
+
+/// For two tensors that must have one type: converts a weak float to the type of the other, if that is a
+/// float.
+void match_types(Tensor& a, Tensor& b);
 
 /// Whether no op is being served, so that a type which is passed now is the user's choice. Those that an op
 /// passes to another only follow its operands, and leave them weak.

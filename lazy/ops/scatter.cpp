@@ -25,13 +25,10 @@ ir::Combine combine_for(Reduce how) {
   ir::fail<ValueError>("{} is not a Reduce", static_cast<int>(how));
 }
 
-Tensor record_scatter(const Tensor& self, const Tensor& positions, const Tensor& updates,
-                      ir::ScatterLayout layout) {
+Tensor record_scatter(Tensor self, const Tensor& positions, Tensor updates, ir::ScatterLayout layout) {
   const ir::Op op = layout.combine == ir::Combine::overwrite ? ir::Op::scatter : ir::Op::scatter_reduce;
-  const bool are_floats = ir::is_float(self.dtype()) && ir::is_float(updates.dtype());
-  const DType dtype = are_floats ? lazy::Meeting{self, updates}.dtype() : self.dtype();
-  return lazy::record(layout.operation(op),
-                      {lazy::adopt_type(self, dtype), positions, lazy::adopt_type(updates, dtype)});
+  lazy::match_types(self, updates);
+  return lazy::record(layout.operation(op), {self, positions, updates});
 }
 
 // Each element of `index` places the element of `source` that has its position. The rest are left out.

@@ -77,11 +77,7 @@ void adopt_types(detail::FlatTree& tree, const detail::FlatTree& model) {
 }
 
 void match_types(detail::FlatTree& yes, detail::FlatTree& no) {
-  for_each_weak_pair(yes, no, [](Tensor& a, Tensor& b, std::size_t) {
-    const DType dtype = Meeting{a, b}.dtype();
-    a = adopt_type(a, dtype);
-    b = adopt_type(b, dtype);
-  });
+  for_each_weak_pair(yes, no, [](Tensor& a, Tensor& b, std::size_t) { match_types(a, b); });
 }
 
 bool Carry::keeps_types(detail::FlatTree& next) {

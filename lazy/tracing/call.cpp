@@ -57,10 +57,10 @@ bool is_marked(const Leaf& leaf) { return std::holds_alternative<Tensor>(leaf) |
   }
   // A call runs on one device, so a tensor without data can share the trace of one that is there.
   const auto leads = [](const Fixed& leaf) { return leaf.rank > 0 && leaf.backend != nullptr; };
-  if (const Fixed* leader = std::ranges::find_if(signature, leads); leader != signature.end()) {
-    for (Fixed& leaf : signature) {
-      if (leaf.rank >= 0 && leaf.backend == nullptr) leaf.backend = leader->backend;
-    }
+  const Fixed* leader = std::ranges::find_if(signature, leads);
+  const jit::Backend* device = leader != signature.end() ? leader->backend : host_data_on;
+  for (Fixed& leaf : signature) {
+    if (leaf.rank >= 0 && leaf.backend == nullptr) leaf.backend = device;
   }
   for (const jit::Slot& slot : slots) values.push_back(slot.size.value());
 }

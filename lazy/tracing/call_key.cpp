@@ -16,9 +16,8 @@ std::size_t first_mismatch(const auto& a, const auto& b) {
 std::string describe_leaf(const CallArguments::Fixed& leaf) {
   std::string text(ir::name(leaf.dtype));
   if (leaf.rank < 0) return text;
-  return (leaf.is_weak ? "a weak " : "") + text +
-         fmt::format(" of rank {} {}", leaf.rank,
-                     leaf.backend != nullptr ? "on " + leaf.backend->name() : "without data");
+  return fmt::format("{}{} of rank {} on {}", leaf.is_weak ? "a weak " : "", text, leaf.rank,
+                     leaf.backend->name());
 }
 
 }  // namespace

@@ -175,9 +175,9 @@ LiveFunction::Version& LiveFunction::add_version(std::span<const std::int64_t> v
       const int own = slot - static_cast<int>(sizes_.size());
       return own < 0 ? "a size of the arguments" : jit::name_slot(graph, own);
     };
-    miss.emplace("trace", "this function",
-                 before != nullptr ? before->explain(values, name)
-                                   : "what it captures has changed its ops or their inputs");
+    std::string cause = before != nullptr ? before->explain(values, name) : tape_.new_change();
+    if (cause.empty()) cause = "what it captures has changed its ops or their inputs";
+    miss.emplace("trace", "this function", cause);
     ++jit::counters().traces;
   }
   jit::Pattern pattern = jit::generalize(recording_.slots, before);

@@ -35,6 +35,7 @@ void Tape::start() {
   next_ = next_number_ = 0;
   has_diverged_ = false;
   can_repeat_ = true;
+  new_change_.clear();
 }
 
 void Tape::stop(std::int64_t kept) {
@@ -59,6 +60,14 @@ bool Tape::plug(const NodePtr& source, Node& port) {
     return false;
   port.operands.push_back(plugged = source);
   return true;
+}
+
+[[gnu::noinline]] void Tape::note_change(Number& known, ir::Literal now) {
+  known.changes = true;
+  if (!new_change_.empty()) return;
+  new_change_ = fmt::format("a number in {} changed from {} to {}",
+                            to_string(ir::Origin{ir::CallSite::line(), ir::CallSite::name()}),
+                            to_string(known.first), to_string(now));
 }
 
 void Tape::diverge() {

@@ -78,8 +78,11 @@ class Tape {
     if (next_number_ == numbers_.size()) numbers_.push_back(current);
     Number& known = numbers_[next_number_++];
     if (known.line != current.line || known.first.dtype != number.dtype) known = current;
-    return known.changes = known.changes || known.first.bits != number.bits;
+    if (!known.changes && known.first.bits != number.bits) note_change(known, number);
+    return known.changes;
   }
+  /// Which number has begun to change in this call, in words; empty if none has.
+  [[nodiscard]] const std::string& new_change() const { return new_change_; }
   /// The tensor behind `input`, if that is a port; otherwise itself.
   [[nodiscard]] Tensor outside(const Tensor& input) const;
 
@@ -102,6 +105,7 @@ class Tape {
   };
 
   bool plug(const NodePtr& source, Node& port);
+  void note_change(Number& known, ir::Literal now);
   void diverge();
   NodePtr admit(const Tensor& operand);
   [[nodiscard]] std::int64_t count_own_references();
@@ -120,6 +124,7 @@ class Tape {
   int depth_ = 0;  // Of steps that are being made.
   bool has_diverged_ = false;
   bool can_repeat_ = true;
+  std::string new_change_;
   std::unordered_map<const Node*, int> port_of_;  // Once it has diverged.
 };
 

@@ -210,6 +210,21 @@ TEST_SUITE("captures") {
     for (const int n : {9, 4, 40}) expect(call(n), {4.0 * n - 3});
   }
 
+  TEST_CASE("zeros warm a function up, and a ban names the number that changed") {
+    double rate = 0.5;
+    const auto f = jit([&](const Tensor& x) { return x * rate; });
+    const Tensor dummy = zeros({2});
+    eval(dummy);
+    eval(f(dummy));
+    {
+      const NoCompiles warm;
+      expect(f(tensor({2.f, 4.f})), {1, 2});
+      rate = 0.25;
+      CHECK_THROWS_WITH_AS(f(dummy), doctest::Contains("changed from 0.5 to 0.25"), CompileError);
+    }
+    expect(f(tensor({2.f, 4.f})), {0.5, 1});
+  }
+
   TEST_CASE("frozen captures are read when the function is traced") {
     std::vector<int> host{100};
     const Tensor borrowed = borrow(host.data(), {1});

@@ -53,7 +53,7 @@ TEST_SUITE("weak types") {
           full_like(tensor(1.f), 0.1), tenth() * tensor(1.f), linspace(0.1, 1, 2, f32)[0]})
       expect_digits(named, {double{0.1f}}, 0);
     CHECK((tensor(1.0) * tensor({1.f})).dtype() == f64);
-    CHECK((tensor({1}) / 3 * tensor({1.f}, f16)).dtype() == f32);
+    expect_digits(tensor({1}) / 3, {double{1.f / 3}}, 0);
   }
 
   TEST_CASE("a double literal does not widen f32 code") {
@@ -75,8 +75,12 @@ TEST_SUITE("weak types") {
   TEST_CASE("nothing weak is computed in halves") {
     const Tensor small = tensor({0x1p-10f}, f16);
     const Tensor product = small * (arange(100'001, 100'002) * 3.0 - 200'000);
-    CHECK(product.dtype() == f16);
-    expect(product, {97.6875});
+    CHECK(product.dtype() == f32);
+    expect(product, {100'003.0 / 1024});
+    Tensor count = zeros({});
+    for (int i = 0; i < 3; ++i) count += tensor(i == 0 ? 2048 : 1, f16);
+    expect(count, {2050});
+    CHECK(scatter_add(tensor({0.f}, f16), 0, tensor({0}), ones({1})).dtype() == f16);
     expect(small * arange(131'072, 131'073), {128});
     expect(matmul(small, full({1}, 131072)), {128});
     const Tensor total =

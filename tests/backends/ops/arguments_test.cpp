@@ -5,7 +5,6 @@
 
 #include <deque>
 
-#include "lazy/record.h"
 #include "tests/backends/ops/cases.h"
 
 namespace weft::testing {
@@ -48,8 +47,10 @@ TEST_SUITE("arguments") {
           std::deque<std::vector<std::byte>> memory;
           Tensors borrowed;
           for (const Tensor& input : inputs) {
-            const jit::Buffer host = lazy::host_buffer(input);
-            const auto& copy = memory.emplace_back(host.memory.get(), host.memory.get() + host.bytes);
+            const std::int64_t width = ir::byte_width(input.dtype());
+            auto& copy = memory.emplace_back(input.size().value() * width);
+            const HostTensor host = HostTensor::read(input);
+            for (int i = 0; const ir::Literal element : host.elements) element.store(&copy[width * i++]);
             borrowed.push_back(
                 detail::borrow_from(copy.data(), input.dtype(), input.shape(), nullptr, nullptr, {}));
           }
@@ -77,11 +78,9 @@ TEST_SUITE("arguments") {
       const Tensors want = op(wide);
       eval(got);
       for (std::size_t i = 0; i < got.size(); ++i) {
-        CHECK_FALSE(lazy::is_weak(want[i]));
-        if (want[i].dtype() == f64)
-          got[i] = got[i].to(f64);
-        else
-          got[i] = want[i];  // Integers and bools are decided in f32.
+        // Integers and bools are decided in f32.
+        got[i] = want[i].dtype() == f64 ? got[i].to(f64) : want[i];
+        if (want[i].dtype() == f64) CHECK((want[i] * tensor(1.F)).dtype() == f64);
       }
       expect_same(got, want, Accuracy::factorised);
     });
@@ -90,7 +89,7 @@ TEST_SUITE("arguments") {
   TEST_CASE("every op follows its trace when its captures are replaced") {
     for_each_case([](const OpCase& op) {
       Tensors captured = inputs_of(op, op.dtypes.front());
-      const auto jitted = transforms::jit([&] { return op(captured); });
+      const auto jitted = jit([&] { return op(captured); });
       static_cast<void>(jitted());
       for (Tensor& input : captured) {
         HostTensor reversed = HostTensor::read(input);
