@@ -8,13 +8,14 @@
 namespace weft::ir {
 namespace {
 
-Mask flags_of(const Mask& by_value, const Values& values) {
-  Mask flags;
+Weaknesses flags_of(const Weaknesses& by_value, const Values& values) {
+  Weaknesses flags;
   for (const Value value : values) flags.push_back(by_value[value.id]);
   return flags;
 }
 
-bool any(const Mask& flags) { return std::ranges::count(flags, true) > 0; }
+// What a value is that may be either.
+Weak shared(Weak a, Weak b) { return a == b ? a : Weak::no; }
 
 // The operands that a result is fed back into.
 int carries_of(const Operation& operation) {
@@ -23,58 +24,56 @@ int carries_of(const Operation& operation) {
   return combines ? static_cast<int>(AssociativeLayout::of(operation).axes.size()) : 0;
 }
 
-Mask region_parameters(const Operation& operation, Mask operands) {
+Weaknesses region_parameters(const Operation& operation, Weaknesses operands) {
   if (operation.op != Op::associative_scan) return operands;
-  Mask left(operands.begin(), operands.begin() + carries_of(operation));
+  Weaknesses left(operands.begin(), operands.begin() + carries_of(operation));
   operands.insert(operands.begin(), left.begin(), left.end());
   return operands;
 }
 
 // The weak values of one graph.
 struct Weakness {
-  Weakness(const Graph& graph, const Mask& parameters);
+  Weakness(const Graph& graph, const Weaknesses& parameters);
 
-  Mask values;
+  Weaknesses values;
   bool takes_twins = false;
 };
 
 // The same for the regions of one op. A carry is weak only if every step leaves it so.
 struct Inside : WeakUse {
-  Inside(const Operation& operation, Mask weak_operands) : operands(std::move(weak_operands)) {
+  Inside(const Operation& operation, Weaknesses weak_operands) : operands(std::move(weak_operands)) {
     const int carries = carries_of(operation);
-    for (std::optional<Mask> before; before != operands;) {
+    for (std::optional<Weaknesses> before; before != operands;) {
       before = operands;
-      results.assign(operation.regions.front()->results.size(), true);
+      results.clear();
       takes_twins = false;
       for (const auto& region : operation.regions) {
         const Weakness weak(*region, region_parameters(operation, operands));
         takes_twins = takes_twins || weak.takes_twins;
-        for (std::size_t i = 0; i < results.size(); ++i)
-          results[i] = results[i] && weak.values[region->results[i].id];
+        const Weaknesses own = flags_of(weak.values, region->results);
+        if (results.empty()) results = own;
+        std::ranges::transform(results, own, results.begin(), shared);
       }
-      for (int i = 0; i < carries; ++i) operands[i] = results[i] = operands[i] && results[i];
+      for (int i = 0; i < carries; ++i) operands[i] = results[i] = shared(operands[i], results[i]);
     }
   }
 
-  Mask operands;
+  Weaknesses operands;
 };
 
 bool is_opaque(const Operation& operation) {
   return operation.op == Op::call || operation.op == Op::custom_gradient;
 }
 
-Weakness::Weakness(const Graph& graph, const Mask& parameters) : values(graph.definitions.size()) {
+Weakness::Weakness(const Graph& graph, const Weaknesses& parameters) : values(graph.definitions.size()) {
   for (std::size_t i = 0; i < parameters.size(); ++i) values[graph.parameters[i].id] = parameters[i];
-  const auto describe = [&](Value value) {
-    return std::pair<DType, bool>(graph.type(value).dtype, values[value.id]);
-  };
+  const auto typed = [&](Value value) { return Typed{graph.type(value).dtype, values[value.id]}; };
   for (const Node& node : graph.nodes) {
     if (node.operation.regions.empty()) {
-      values[node.result().id] = gives_weak(node.operation, graph.type(node.result()).dtype,
-                                            node.operands | std::views::transform(describe));
-      if (node.op() != Op::cast) continue;
-      const auto [dtype, is_weak] = describe(node.operands.front());
-      takes_twins = takes_twins || (is_weak && takes_twin(node.operation, dtype));
+      values[node.result().id] = weakness_of(node.operation, graph.type(node.result()).dtype,
+                                             node.operands | std::views::transform(typed));
+      takes_twins =
+          takes_twins || (node.op() == Op::cast && takes_twin(node.operation, typed(node.operands.front())));
     } else if (node.operation.is_weak) {
       const Inside inside(node.operation, flags_of(values, node.operands));
       takes_twins = takes_twins || inside.takes_twins;
@@ -87,7 +86,7 @@ Weakness::Weakness(const Graph& graph, const Mask& parameters) : values(graph.de
 // of a loop's operands together.
 class Doubler {
  public:
-  Doubler(const Graph& old, const Mask& weak_parameters)
+  Doubler(const Graph& old, const Weaknesses& weak_parameters)
       : old_(old), weak_(old, weak_parameters), renamed_(old.definitions.size()), twins_(renamed_.size()) {
     graph_.symbols = old.symbols;
     for (const Value parameter : old.parameters) {
@@ -97,18 +96,16 @@ class Doubler {
     for (const Node& node : old.nodes) node.operation.regions.empty() ? add_plain(node) : add_control(node);
   }
 
-  [[nodiscard]] bool has_twin(Value value) const {
-    return weak_.values[value.id] && is_float(old_.type(value).dtype);
-  }
+  [[nodiscard]] bool has_twin(Value value) const { return typed(value).has_twin(); }
   [[nodiscard]] Value renamed(Value value) const { return renamed_[value.id]; }
   [[nodiscard]] Value twin(Value value) const { return twins_[value.id]; }
 
   // `values`, with the twin after each float that is `chosen`.
-  [[nodiscard]] Values doubled(const Values& values, const Mask& chosen) const {
+  [[nodiscard]] Values doubled(const Values& values, const Weaknesses& chosen) const {
     Values all;
     for (std::size_t i = 0; i < values.size(); ++i) {
       all.push_back(renamed(values[i]));
-      if (chosen[i] && has_twin(values[i])) all.push_back(twin(values[i]));
+      if (chosen[i] != Weak::no && has_twin(values[i])) all.push_back(twin(values[i]));
     }
     return all;
   }
@@ -119,8 +116,9 @@ class Doubler {
   }
 
  private:
+  [[nodiscard]] Typed typed(Value value) const { return {old_.type(value).dtype, weak_.values[value.id]}; }
   [[nodiscard]] Type type_of_twin(Value value) const {
-    return {twin_type(old_.type(value).dtype), old_.type(value).shape};
+    return {typed(value).twin_type(), old_.type(value).shape};
   }
 
   void add_plain(const Node& node) {
@@ -128,22 +126,19 @@ class Doubler {
     Values operands;
     Values of_twin;
     for (const Value operand : node.operands) {
-      const DType dtype = old_.type(operand).dtype;
-      const auto read = [&](bool takes) {
-        return takes && has_twin(operand) ? twin(operand) : renamed(operand);
-      };
-      operands.push_back(read(takes_twin(node.operation, dtype)));
-      of_twin.push_back(read(dtype == old_.type(result).dtype));
+      operands.push_back(takes_twin(node.operation, typed(operand)) ? twin(operand) : renamed(operand));
+      of_twin.push_back(twin_reads_twin(typed(result), typed(operand)) ? twin(operand) : renamed(operand));
     }
     renamed_[result.id] = graph_.add_node(node.operation, operands, {old_.type(result)}).front();
     if (has_twin(result))
       twins_[result.id] =
-          graph_.add_node(twin_operation(node.operation), of_twin, {type_of_twin(result)}).front();
+          graph_.add_node(twin_operation(node.operation, typed(result)), of_twin, {type_of_twin(result)})
+              .front();
   }
 
   void add_control(const Node& node) {
     Operation operation = node.operation;
-    Mask weak_operands(node.operands.size());
+    Weaknesses weak_operands(node.operands.size());
     if (operation.is_weak) {
       const Inside inside(operation, flags_of(weak_.values, node.operands));
       weak_operands = inside.operands;
@@ -167,7 +162,8 @@ class Doubler {
     }
   }
 
-  [[nodiscard]] std::vector<std::int64_t> doubled_layout(const Node& node, const Mask& weak_operands) const {
+  [[nodiscard]] std::vector<std::int64_t> doubled_layout(const Node& node,
+                                                         const Weaknesses& weak_operands) const {
     const auto among_first = [&](int count) {
       return static_cast<int>(
           doubled({node.operands.begin(), node.operands.begin() + count}, weak_operands).size());
@@ -212,36 +208,37 @@ WithTwins prune(const Graph& old, Doubler&& doubler, Values results, bool keeps_
 
 }  // namespace
 
-Operation twin_operation(Operation operation) {
+Operation twin_operation(Operation operation, Typed result) {
   if (operation.op == Op::cast || info(operation.op).kind == OpKind::source)
-    operation.dtype = twin_type(operation.dtype);
+    operation.dtype = result.twin_type();
   operation.is_weak = false;
   return operation;
 }
 
-Mask weak_results(const Graph& graph, const Mask& weak_parameters) {
+Weaknesses weak_results(const Graph& graph, const Weaknesses& weak_parameters) {
   return flags_of(Weakness(graph, weak_parameters).values, graph.results);
 }
 
-WeakUse weak_use(const Operation& operation, const Mask& weak_operands) {
+WeakUse weak_use(const Operation& operation, const Weaknesses& weak_operands) {
   if (is_opaque(operation)) return {};
   WeakUse use = Inside(operation, weak_operands);
-  if (!any(use.results)) use.results.clear();
+  if (std::ranges::count(use.results, Weak::no) == std::ssize(use.results)) use.results.clear();
   return use;
 }
 
-std::optional<WithTwins> resolve_twins(const Graph& graph, const Mask& weak_parameters) {
+std::optional<WithTwins> resolve_twins(const Graph& graph, const Weaknesses& weak_parameters) {
   if (!Weakness(graph, weak_parameters).takes_twins) return std::nullopt;
   Doubler doubler(graph, weak_parameters);
-  Values results = doubler.doubled(graph.results, Mask(graph.results.size()));
+  Values results = doubler.doubled(graph.results, Weaknesses(graph.results.size()));
   return prune(graph, std::move(doubler), std::move(results), true);
 }
 
-WithTwins twin_graph(const Graph& graph, const Mask& weak_parameters, const Mask& wanted) {
+WithTwins twin_graph(const Graph& graph, const Weaknesses& weak_parameters, const Weaknesses& wanted) {
   Doubler doubler(graph, weak_parameters);
   Values results;
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (wanted[i] && doubler.has_twin(graph.results[i])) results.push_back(doubler.twin(graph.results[i]));
+    if (wanted[i] != Weak::no && doubler.has_twin(graph.results[i]))
+      results.push_back(doubler.twin(graph.results[i]));
   }
   return prune(graph, std::move(doubler), std::move(results), false);
 }

@@ -11,41 +11,66 @@
 // All this is settled while recording. A graph that reaches a backend holds plain casts alone.
 namespace weft::ir {
 
-/// A flag for each of some values.
-using Mask = std::vector<bool>;
+/// What a value is.
+enum class Weak : std::uint8_t {
+  no,
+  yes,
+  /// An f64 inside a formula on a weak f32, such as a mean. Its twin is the same formula on that one's twin,
+  /// and so is an f64 too.
+  widened
+};
+/// That of each of some values.
+using Weaknesses = std::vector<Weak>;
 
-/// The type of a weak float's twin.
-constexpr DType twin_type(DType dtype) { return dtype == f32 ? f64 : f32; }
+/// A value's type and weakness.
+struct Typed {
+  DType dtype;
+  Weak weak;
 
-/// Whether an op without regions gives a weak `result`. `operands` has a pair{dtype, is weak} for each.
-bool gives_weak(const Operation& operation, DType result, const auto& operands) {
-  if (operation.op == Op::cast || info(operation.op).kind == OpKind::source) return operation.is_weak;
-  return std::ranges::all_of(operands, [&](const std::pair<DType, bool>& operand) {
-    return operand.second || (is_float(result) && !is_float(operand.first));
-  });
+  /// Whether it has a twin.
+  [[nodiscard]] bool has_twin() const { return weak != Weak::no && is_float(dtype); }
+  /// The type of that.
+  [[nodiscard]] DType twin_type() const { return dtype == f32 || weak == Weak::widened ? f64 : f32; }
+  friend bool operator==(Typed, Typed) = default;
+};
+
+/// The weakness of the `result` of an op without regions, whose `operands` are Typed.
+Weak weakness_of(const Operation& operation, DType result, const auto& operands) {
+  const bool says_so = operation.op == Op::cast || info(operation.op).kind == OpKind::source;
+  if (says_so && !operation.is_weak) return Weak::no;
+  Weak weak = Weak::yes;
+  for (const Typed operand : operands) {
+    if (!says_so && operand.weak == Weak::no && (is_float(operand.dtype) || !is_float(result)))
+      return Weak::no;
+    if (result == f64 && operand.has_twin() && operand.twin_type() == f64) weak = Weak::widened;
+  }
+  return weak;
 }
 
-/// Whether `operation` on a weak `operand` asks for its twin. A weak cast to f32 only rounds: it ends a part
-/// of a formula that needs f64 in any case.
-inline bool takes_twin(const Operation& operation, DType operand) {
-  return operation.op == Op::cast && is_float(operand) && operation.dtype == twin_type(operand) &&
-         (operand == f32 || !operation.is_weak);
+/// Whether `operation` asks for the twin of its `operand`. A weak cast is part of a formula, and only
+/// converts.
+inline bool takes_twin(const Operation& operation, Typed operand) {
+  return operation.op == Op::cast && !operation.is_weak && operand.weak == Weak::yes && operand.has_twin() &&
+         operation.dtype == operand.twin_type();
 }
 
-/// The op that gives the twin of a weak float. It reads the twins of the weak operands that have the result's
-/// type, and the others as they are.
-Operation twin_operation(Operation operation);
+/// The op that gives the twin of the `result` of `operation`.
+Operation twin_operation(Operation operation, Typed result);
+/// Whether that op reads the twin of `operand`, and not the operand itself.
+inline bool twin_reads_twin(Typed result, Typed operand) {
+  return operand.has_twin() && operand.twin_type() == result.twin_type();
+}
 
 /// Which results of `graph` are weak, given those of its parameters that are.
-Mask weak_results(const Graph& graph, const Mask& weak_parameters);
+Weaknesses weak_results(const Graph& graph, const Weaknesses& weak_parameters);
 
 /// What an op with regions does with weak values.
 struct WeakUse {
-  Mask results;              ///< Which are weak; empty if none is.
+  Weaknesses results;        ///< Which are weak; empty if none is.
   bool takes_twins = false;  ///< Whether a region asks for one.
 };
 /// That of `operation`, whose weak operands are flagged. A call and a custom_gradient give nothing weak.
-WeakUse weak_use(const Operation& operation, const Mask& weak_operands);
+WeakUse weak_use(const Operation& operation, const Weaknesses& weak_operands);
 
 /// A graph that may read the twins of another's parameters.
 struct WithTwins {
@@ -60,9 +85,9 @@ struct WithTwins {
 
 /// `graph` computing each twin that it or one of its ops asks for, if there is any. Its own parameters stay
 /// in order, with the twins that it needs among them.
-std::optional<WithTwins> resolve_twins(const Graph& graph, const Mask& weak_parameters);
+std::optional<WithTwins> resolve_twins(const Graph& graph, const Weaknesses& weak_parameters);
 /// The graph that gives the twin of each float among the `wanted` results, which are weak. It takes only what
 /// it needs.
-WithTwins twin_graph(const Graph& graph, const Mask& weak_parameters, const Mask& wanted);
+WithTwins twin_graph(const Graph& graph, const Weaknesses& weak_parameters, const Weaknesses& wanted);
 
 }  // namespace weft::ir

@@ -236,8 +236,8 @@ Tensor copy_slice(const Node& node, const ir::Operation& slice, const ir::Type& 
 Tensor unchanged(const Tensor& tensor) {
   const Node& node = *usable_node(tensor);
   const Storage* storage = node.storage();
-  if (node.is_live || storage == nullptr || !storage->buffer.is_borrowed()) return as_it_is_now(tensor);
-  return record({.op = ir::Op::copy}, {tensor});
+  const bool is_lent = node.loan || (storage != nullptr && storage->buffer.is_borrowed());
+  return is_lent ? record({.op = ir::Op::copy}, {tensor}) : tensor;
 }
 
 jit::Buffer read_loan(const Node& node) { return read(*node.loan, node.type, Layout(*node.loan, node.type)); }

@@ -15,6 +15,9 @@ struct Loan {
   mutable std::weak_ptr<Node> latest_copy{};  ///< Under the lock. Ops share it while the memory is the same.
 };
 
+/// Whether `tensor` shows the user's memory as it changes.
+inline bool is_live(const Tensor& tensor) { return Access::node(tensor)->is_live; }
+
 /// The strides of a dense, row-major `type`.
 std::vector<std::int64_t> dense_strides(const ir::Type& type);
 
@@ -27,7 +30,7 @@ Tensor read_late(const NodePtr& node);
 Tensor as_it_is_now(const Tensor& tensor);
 /// A copy of only what an Op::slice with a result of `type` shows of the live `node`.
 Tensor copy_slice(const Node& node, const ir::Operation& slice, const ir::Type& type);
-/// The result of an op that changes nothing: `tensor`, but never in the user's memory.
+/// The result of an op that changes nothing: `tensor`, but for borrowed memory a pending op like any other.
 Tensor unchanged(const Tensor& tensor);
 
 /// The current elements of the live `node`, dense and in host memory.

@@ -17,7 +17,13 @@ static_assert(ir::text_limits::rank == lazy::max_rank);
 
 constexpr std::int64_t largest_inline_constant = 64;
 
-std::filesystem::path constants_beside(std::filesystem::path program) { return program += ".safetensors"; }
+// Beside the text itself, and not beside a link to it.
+std::filesystem::path constants_beside(const std::filesystem::path& program) {
+  std::error_code reported_for_the_text;
+  const bool is_link = std::filesystem::is_symlink(program, reported_for_the_text);
+  std::filesystem::path text = is_link ? lazy::follow_links(program, reported_for_the_text) : program;
+  return text += ".safetensors";
+}
 
 // Two files cannot be replaced at once. With a hash of the elements in their key, a text finds no constants
 // but those that it was saved with.

@@ -49,9 +49,8 @@ jit::Buffer input_buffer(const NodePtr& input, jit::Backend& backend) {
   const bool is_live = storage != nullptr && storage->buffer.is_borrowed() && storage->backend == &backend;
   if (input->from_borrowed && !is_live) {
     ir::fail<ValueError>(
-        "{} is a copy made from borrowed memory, which a call could not read anew; pass the memory itself, "
-        "or "
-        "capture this to fix its value",
+        "{} has been computed from borrowed memory, which a call could not read anew; compute it inside the "
+        "function, or capture it to fix its value",
         ir::describe(input->type));
   }
   evaluate({&input, 1});

@@ -90,8 +90,6 @@ Tensor finish(NodePtr&& node) {
   return Access::tensor(std::move(node));
 }
 
-std::pair<DType, bool> describe_weakness(const NodePtr& node) { return {node->type.dtype, node->is_weak}; }
-
 // Every op passes here, and the calls between its small steps would take a third of its time.
 [[gnu::flatten]] Tensor make_single(ir::Operation&& operation, const auto& operands,
                                     const WeakResults* of_call = nullptr) {
@@ -99,10 +97,10 @@ std::pair<DType, bool> describe_weakness(const NodePtr& node) { return {node->ty
   limit_type(type);
   NodePtr node = make_operation(std::move(operation), operands, std::move(type));
   if (of_call == nullptr) {
-    node->is_weak = ir::gives_weak(node->operation, node->type.dtype,
-                                   node->operands | std::views::transform(describe_weakness));
-  } else if (!of_call->flags.empty() && of_call->flags.front()) {
-    node->is_weak = true;
+    node->weak = ir::weakness_of(node->operation, node->type.dtype,
+                                 node->operands | std::views::transform(&Node::typed));
+  } else if (!of_call->flags.empty()) {
+    node->weak = of_call->flags.front();
     node->twin_function = of_call->twins;
   }
   return finish(std::move(node));
@@ -125,8 +123,8 @@ Tensors make_all(ir::Operation&& operation, std::span<const Tensor> operands, co
   for (ir::Type& type : types) {
     const NodePtr& projection = projections.emplace_back(make_follower(Node::Kind::projection, node, type));
     projection->position = static_cast<int>(node->outputs.size());
-    projection->is_weak = !weak.flags.empty() && weak.flags[node->outputs.size()];
-    node->outputs.push_back({std::move(type), projection, projection->is_weak});
+    if (!weak.flags.empty()) projection->weak = weak.flags[node->outputs.size()];
+    node->outputs.push_back({std::move(type), projection, projection->weak});
   }
   for (NodePtr& projection : projections) results.push_back(finish(std::move(projection)));
   return results;
@@ -134,8 +132,8 @@ Tensors make_all(ir::Operation&& operation, std::span<const Tensor> operands, co
 
 // An op whose regions ask for twins takes those of its operands too.
 Tensors make_control(ir::Operation&& operation, std::span<const Tensor> operands) {
-  ir::Mask weak_operands;
-  for (const Tensor& operand : operands) weak_operands.push_back(usable_node(operand)->is_weak);
+  ir::Weaknesses weak_operands;
+  for (const Tensor& operand : operands) weak_operands.push_back(usable_node(operand)->weak);
   ir::WeakUse use = ir::weak_use(operation, weak_operands);
   operation.is_weak = use.takes_twins || !use.results.empty();
   if (!use.takes_twins) return make_all(std::move(operation), operands, {std::move(use.results)});
@@ -168,31 +166,15 @@ Tensors take_step(ir::Operation&& operation, std::span<const Tensor> operands,
   return tape->add(Tape::Kind::op, operation, current, on_tape).tensors;
 }
 
-// Inside a body the cast stays as it is, until the op that holds the body is recorded.
-bool takes_twin_now(const ir::Operation& operation, const Node& operand) {
-  return operand.is_weak && !operand.needs && ir::takes_twin(operation, operand.type.dtype);
-}
-
-Tensor cast_to_twin(ir::Operation&& cast, const Tensor& operand) {
-  Tensor twin = twin_of(operand);
-  return cast.is_weak ? record(std::move(cast), {twin}) : twin;
-}
-
-// For a tape, a live operand or a twin.
+// For a tape or a live operand.
 [[gnu::noinline]] Tensor record_with_care(ir::Operation&& operation, std::span<const Tensor> operands) {
-  if (!operands.empty()) {
-    const Node& first = *usable_node(operands.front());
-    const bool copies_part = first.is_live && operation.op == ir::Op::slice;
-    if (copies_part && std::ranges::none_of(operation.sizes, varies))
-      return copy_slice(first, operation, ir::infer_single(operation, usable_types(operands), guards()));
-    const Tape* tape = Tape::current();
-    if (takes_twin_now(operation, first) && (tape == nullptr || first.tape != tape->number()))
-      return cast_to_twin(std::move(operation), operands.front());
+  if (operation.op == ir::Op::slice && Access::node(operands.front())->is_live &&
+      std::ranges::none_of(operation.sizes, varies)) {
+    const ir::Type type = ir::infer_single(operation, usable_types(operands), guards());
+    return unchanged(copy_slice(*Access::node(operands.front()), operation, type));
   }
-  const auto make = [](ir::Operation&& applied, std::span<const Tensor> current) -> Tensors {
-    const bool is_twin = !current.empty() && takes_twin_now(applied, *Access::node(current.front()));
-    return {is_twin ? cast_to_twin(std::move(applied), current.front())
-                    : make_single(std::move(applied), current)};
+  const auto make = [](ir::Operation&& applied, std::span<const Tensor> current) {
+    return Tensors{make_single(std::move(applied), current)};
   };
   return take_step(std::move(operation), operands, make).front();
 }
@@ -201,10 +183,13 @@ Tensor cast_to_twin(ir::Operation&& cast, const Tensor& operand) {
   if (Tape* tape = Tape::current()) {
     const auto fits = [&](const ir::Operation& label) { return same_step(label, operation); };
     if (const Made* made = tape->follow(Tape::Kind::op, operands, fits)) return made->tensors.front();
-  } else if (std::ranges::none_of(operands, [&](const Tensor& operand) {
-               const Node& node = *Access::node(operand);
-               return node.is_live || takes_twin_now(operation, node);
-             })) {
+  } else if (std::ranges::none_of(operands, is_live)) {
+    // Inside a body or on a tape, such a cast stays until the op that holds the graph is recorded.
+    if (operation.op == ir::Op::cast) {
+      const Tensor& operand = *operands.begin();
+      const Node& node = *Access::node(operand);
+      if (!node.needs && ir::takes_twin(operation, node.typed())) return twin_of(operand);
+    }
     return make_single(std::move(operation), operands);
   }
   Tensors all;
@@ -269,7 +254,7 @@ Tensor record(ir::Operation&& operation, std::initializer_list<Tensor> operands)
 [[gnu::flatten]] Tensor record(ir::Literal number, bool is_weak) {
   if (Tape* tape = Tape::current()) return record_number_on(*tape, number, is_weak);
   NodePtr node = make_operation(make_number(number, is_weak), std::array<Tensor, 0>(), {number.dtype});
-  node->is_weak = is_weak;
+  if (is_weak) node->weak = ir::Weak::yes;
   return finish(std::move(node));
 }
 
@@ -282,7 +267,6 @@ Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
 
 Tensors record_call(ir::Operation&& call, Tensors& operands, const WeakResults& weak, bool to_be_bound) {
   if (Trace::current() != nullptr) return record_all(std::move(call), operands);
-  const auto is_live = [](const Tensor& operand) { return Access::node(operand)->is_live; };
   if (std::ranges::none_of(operands, is_live)) return make_all(std::move(call), operands, weak);
   for (Tensor& operand : operands) {
     const NodePtr& node = Access::node(operand);

@@ -39,7 +39,7 @@ Tensor record(ir::Literal number, bool is_weak = false);
 Tensors record_all(ir::Operation operation, std::span<const Tensor> operands);
 /// What the caller of a function knows about its results.
 struct WeakResults {
-  ir::Mask flags{};                             ///< Empty if none is weak.
+  ir::Weaknesses flags{};                       ///< Empty if none is weak.
   std::shared_ptr<const TwinFunction> twins{};  ///< Null unless one is a weak float.
 };
 /// Applies an Op::call, which uses up `operands`. Outside a body it reads live operands in place, and so runs

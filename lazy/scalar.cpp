@@ -2,8 +2,9 @@
 #include <weft/scalar.h>
 
 #include "ir/float_mode.h"
-#include "lazy/pending/node.h"
+#include "lazy/pending/evaluate.h"
 #include "lazy/record.h"
+#include "lazy/tracing/tape.h"
 
 namespace weft {
 namespace lazy {
@@ -37,7 +38,9 @@ std::string describe_integer(const Scalar& integer) {
 // A source needs no cast to change its weakness, and so still folds into its users.
 Tensor cast(const Tensor& tensor, DType dtype, bool is_weak) {
   const Node& node = *Access::node(tensor);
-  if (node.type.dtype == dtype && node.is_weak == is_weak) return tensor;
+  if (node.type.dtype == dtype && node.is_weak() == is_weak) return tensor;
+  if (is_weak && node.typed() == ir::Typed{f32, ir::Weak::yes} && dtype == f64)
+    return cast(cast(tensor, f64, false), f64, true);  // The twin, made weak again.
   if (node.type.dtype != dtype || !node.is(ir::OpKind::source))
     return record({.op = ir::Op::cast, .dtype = dtype, .is_weak = is_weak}, {tensor});
   ir::Operation source = usable_node(tensor)->operation;
@@ -66,6 +69,12 @@ Tensor record_full(const Scalar& number, DType dtype, bool is_weak, const ir::Sh
   }
   const auto value = value_of(number);
   if (value && shape.empty()) return record(element_of(*value, dtype, is_weak), is_weak);
+  if (value && Tape::current() != nullptr) {
+    // Only a number by itself can come from outside once it has changed.
+    const Tensor element = record(element_of(*value, dtype, is_weak), is_weak);
+    if (!known_element(*Access::node(element)))
+      return record({.op = ir::Op::broadcast_to, .sizes = shape}, {element});
+  }
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
   const DType direct = value || is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
   ir::Operation full = ir::make_full({direct}, shape);
@@ -126,7 +135,7 @@ std::optional<ir::Literal> literal_of(const Operand& operand) {
 }
 
 bool is_weak(const Operand& operand) {
-  return operand.tensor() == nullptr || Access::node(*operand.tensor())->is_weak;
+  return operand.tensor() == nullptr || Access::node(*operand.tensor())->is_weak();
 }
 
 Tensor convert_operand(const Operand& operand, DType dtype, bool is_weak) {

@@ -90,7 +90,6 @@ Tensor with_symbol(const Tensor& tensor, Axis axis, std::string_view name) {
     const NodePtr alias = make_data(std::move(type), *storage);
     alias->backend = node.backend;
     alias->from_borrowed = node.from_borrowed;
-    alias->loan = node.loan;
     inherit_weakness(*alias, Access::node(tensor));
     return Access::tensor(alias);
   }
@@ -153,6 +152,12 @@ void reject_unusable_tensors(const FlatTree& tree, std::string_view root) {
 }
 
 }  // namespace lazy
+
+void detail::reject_shared_member() {
+  ir::fail<TypeError>(
+      "tree_members() lists a member that lies outside its object, so copies would share it; hold "
+      "it by value, and not behind a pointer");
+}
 
 void detail::check_mapped_trees(std::span<const FlatTree> trees, SourceLine line) {
   const ir::CallSite site("tree_map", line);

@@ -21,13 +21,16 @@ namespace {
 
 class LateStatics {
  public:
-  LateStatics() {
+  LateStatics() = default;
+  // Only after its own destructor has been registered, which would otherwise land in its own list.
+  static bool adopt() {
     adopt_library_of(&LLVMGetVersion);
     try {
       adopt_library_of(onednn::api().version);
     } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch)
       // Nothing could catch it here, and the first use of oneDNN throws it again.
     }
+    return true;
   }
   ~LateStatics() {
     while (const std::unique_ptr<Static> dying{newest.load()}) {
@@ -64,6 +67,7 @@ class LateStatics {
 };
 
 const LateStatics late_statics;
+[[maybe_unused]] const bool has_adopted = LateStatics::adopt();
 
 }  // namespace
 }  // namespace weft::cpu

@@ -22,7 +22,8 @@ std::string_view why_not_regular(fs::file_status status) {
   return fs::is_directory(status) ? "it is a directory" : "it is not a regular file";
 }
 
-// What the links at the end of `path` lead to, whether or not that is there yet.
+}  // namespace
+
 fs::path follow_links(fs::path path, std::error_code& error) {
   constexpr int most_links = 40;  // As in Linux.
   std::error_code absent;
@@ -32,8 +33,6 @@ fs::path follow_links(fs::path path, std::error_code& error) {
   }
   return error ? path : fs::absolute(path, error);
 }
-
-}  // namespace
 
 std::string extension_of(const fs::path& path) {
   std::string extension = path.extension();

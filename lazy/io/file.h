@@ -14,6 +14,9 @@ namespace weft::lazy {
 /// The extension of `path` with its dot, in lower case.
 std::string extension_of(const std::filesystem::path& path);
 
+/// What the links at the end of `path` lead to, whether or not that is there yet.
+std::filesystem::path follow_links(std::filesystem::path path, std::error_code& error);
+
 /// Closes a stream.
 struct CloseStream {
   void operator()(std::FILE* stream) const noexcept { std::fclose(stream); }

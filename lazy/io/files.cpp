@@ -62,6 +62,11 @@ Metadata load_metadata(const std::filesystem::path& path, SourceLine line) {
 
 void save(const std::filesystem::path& path, TensorRef x) {
   const ir::CallSite site("save", x.line);
+  if (const std::string extension = lazy::extension_of(path);
+      extension == ".npz" || extension == ".safetensors") {
+    ir::fail<ValueError>(R"(the name '{}' promises named tensors; write save(path, {{{{"name", x}}}}))",
+                         path.string());
+  }
   lazy::write_npy(path, x);
 }
 

@@ -5,6 +5,7 @@
 
 #include "lazy/borrowed.h"
 #include "lazy/ops/promote.h"
+#include "lazy/pending/evaluate.h"
 
 namespace weft {
 namespace {
@@ -77,14 +78,17 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   const DType dtype = lazy::common_type({base, exponent});
   const DType working = lazy::working_type(dtype);
   const Tensor x = lazy::meet(base, exponent, working);
-  if (const auto literal = lazy::literal_of(exponent); literal && dtype != bool_) {
-    if (ir::is_integer(dtype) && literal->to_double() < 0) {
-      ir::fail<ValueError>("integers have no negative powers, but the exponent is {}; convert {} to a float",
-                           literal->bits, ir::describe(lazy::type_of(x)));
-    }
-    if (auto power = cheap_power(x, literal->to_double())) return power->to(dtype);
+  const auto literal = lazy::literal_of(exponent);
+  if (literal && ir::is_integer(dtype) && literal->to_double() < 0) {
+    ir::fail<ValueError>("integers have no negative powers, but the exponent is {}; convert {} to a float",
+                         literal->bits, ir::describe(lazy::type_of(x)));
   }
-  return with_parity(lazy::record_binary(Op::pow, x, exponent, working), x, exponent).to(dtype);
+  const Tensor y = lazy::meet(exponent, base, working);
+  // An exponent that jit has seen change is no longer a constant.
+  if (literal && dtype != bool_ && lazy::known_element(*lazy::Access::node(y))) {
+    if (const auto power = cheap_power(x, literal->to_double())) return power->to(dtype);
+  }
+  return with_parity(lazy::record(Op::pow, x, y), x, exponent).to(dtype);
 }
 
 Tensor floor_divide(const Operand& a, const Operand& b) {

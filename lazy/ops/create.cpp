@@ -134,8 +134,7 @@ Tensor one_hot(TensorRef index, const Dim& classes, std::optional<DType> dtype) 
     ir::fail<TypeError>("needs integers, but got {}", lazy::describe(index));
   }
   const Tensor each_class = iota(lazy::checked_count(classes, "the number of classes"));
-  const Tensor is_class = unsqueeze(index->to(i64), -1) == each_class;
-  return lazy::convert_operand(is_class, type.dtype, type.is_weak && lazy::is_weak(index));
+  return type.convert(unsqueeze(index->to(i64), -1) == each_class);
 }
 
 }  // namespace weft

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/float_mode.h"
 #include "lazy/borrowed.h"
 
 namespace weft::lazy {
@@ -49,7 +48,7 @@ Meeting::Meeting(std::span<const Tensor> tensors) {
 
 void Meeting::add(const Tensor& tensor) {
   const Node& node = *Access::node(tensor);
-  has_weak_ = has_weak_ || node.is_weak;
+  has_weak_ = has_weak_ || node.is_weak();
   DType& so_far = node.has_twin() ? of_weak_floats_ : of_others_;
   so_far = so_far == bool_ || so_far == node.type.dtype ? node.type.dtype : promote(so_far, node.type.dtype);
 }
@@ -84,13 +83,7 @@ std::uint64_t weak_narrowings() { return narrowings; }
 }
 
 DType computing_type(DType dtype, Operands operands) {
-  if (!ir::is_half(dtype)) return dtype;
-  const auto would_round = [&](const Operand& operand) {
-    const auto number = literal_of(operand);
-    return is_weak(operand) && !(number && number->cast(dtype).to_double() == number->to_double());
-  };
-  const ir::DefaultFloatMode ieee;
-  return std::ranges::any_of(operands, would_round) ? f32 : dtype;
+  return ir::is_half(dtype) && std::ranges::any_of(operands, is_weak) ? f32 : dtype;
 }
 
 Tensor meet(const Operand& operand, const Operand& other, DType dtype) {
@@ -145,9 +138,11 @@ namespace weft {
 Tensor Tensor::to(DType dtype, SourceLine line) const {
   const bool names_type = lazy::is_users_call();
   const ir::CallSite site("to", line);
-  const Tensor converted =
-      lazy::convert_operand(*this, dtype, !names_type && lazy::Access::node(*this)->is_weak);
-  return names_type ? lazy::unchanged(converted) : converted;
+  if (names_type) return lazy::unchanged(lazy::convert_operand(*this, dtype, false));
+  const lazy::Node& node = *lazy::Access::node(*this);
+  if (node.type.dtype == dtype) return *this;
+  return lazy::record({.op = ir::Op::cast, .dtype = dtype, .is_weak = node.is_weak() && !ir::is_half(dtype)},
+                      {this, 1});
 }
 
 }  // namespace weft

@@ -52,7 +52,7 @@ std::uint64_t weak_narrowings();
 /// tensor.
 DType common_type(Operands operands);
 
-/// The type that `operands` are brought to for a result of `dtype`: f32 for a half that would round a number
+/// The type that `operands` are brought to for a result of `dtype`: f32 for a half that might round a number
 /// or a weak tensor.
 DType computing_type(DType dtype, Operands operands);
 /// `operand` as `dtype`, in which it meets `other`.

@@ -7,6 +7,7 @@
 #include "lazy/borrowed.h"
 #include "lazy/for_host.h"
 #include "lazy/pending/twin.h"
+#include "lazy/tracing/trace.h"
 
 namespace weft::lazy {
 namespace {
@@ -36,6 +37,7 @@ NodePtr source_of(const Node& boundary) {
 // Gives a boundary the elements of its evaluated source.
 void cross(Node& boundary, const Storage& source) {
   jit::Backend& target = boundary.backend != nullptr ? *boundary.backend : *source.backend;
+  keep_recipe(boundary);
   publish(boundary, &target == source.backend ? source : source.owned_on(target));
 }
 
@@ -113,6 +115,7 @@ bool run_unless_unasked_fault(const Snapshot& snapshot, const Batch& batch) {
 
 // Adds the twins of `results` to the batch.
 void add_twins(Batch& batch, const Nodes& results) {
+  const Trace::Pause in_no_body;
   for (const NodePtr& result : results) {
     const NodePtr twin = Access::node(twin_of(Access::tensor(result)));
     if (std::ranges::count(batch.roots, twin) == 0) batch.roots.push_back(twin);
@@ -140,7 +143,8 @@ Batches advance(Batch& batch, Snapshot::Keep keep) {
     if (snapshot.failure()) std::rethrow_exception(snapshot.failure());
     if (auto earlier = prepare_inputs(snapshot.inputs(), backend); !earlier.empty()) return earlier;
     // Another thread may just have finished a root, which would make this a graph that nobody has compiled.
-    if (std::ranges::none_of(batch.roots, is_evaluated) && keep_recipes(snapshot, due)) {
+    if (std::ranges::none_of(batch.roots, is_evaluated) && !resolve_casts(snapshot) &&
+        keep_recipes(snapshot, due)) {
       if (run_unless_unasked_fault(snapshot, batch)) return {};
       keep = Snapshot::Keep::roots;
     }

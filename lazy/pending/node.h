@@ -6,7 +6,7 @@
 #include <exception>
 #include <mutex>
 
-#include "ir/graph.h"
+#include "ir/weak.h"
 #include "jit/backend.h"
 #include "lazy/pending/recycler.h"
 
@@ -54,7 +54,7 @@ struct Node {
   struct Output {
     ir::Type type;
     std::weak_ptr<Node> projection;
-    bool is_weak = false;
+    ir::Weak weak = ir::Weak::no;
   };
   /// How heavy its pending graph is. See growth.h.
   struct Growth {
@@ -92,8 +92,12 @@ struct Node {
   [[nodiscard]] bool is(ir::OpKind op_kind) const {
     return kind == Kind::op && ir::info(operation.op).kind == op_kind;
   }
+  /// Its type and weakness.
+  [[nodiscard]] ir::Typed typed() const { return {type.dtype, weak}; }
+  /// Whether it is weak in any way.
+  [[nodiscard]] bool is_weak() const { return weak != ir::Weak::no; }
   /// Whether it is a weak float.
-  [[nodiscard]] bool has_twin() const { return is_weak && ir::is_float(type.dtype); }
+  [[nodiscard]] bool has_twin() const { return typed().has_twin(); }
   /// The elements, or null while it is pending. Once there they never change, so this takes no lock.
   [[nodiscard]] const Storage* storage() const {
     return evaluated_.load(std::memory_order_acquire) ? &storage_ : nullptr;
@@ -110,9 +114,9 @@ struct Node {
   ir::Operation operation;
   ir::Type type;
   std::vector<Output> outputs;
-  jit::Backend* backend = nullptr;    ///< Null if no data went into it, so that any device may compute it.
-  bool from_borrowed = false;         ///< Borrowed memory went into it.
-  bool is_weak = false;               ///< See ir/weak.h.
+  jit::Backend* backend = nullptr;  ///< Null if no data went into it, so that any device may compute it.
+  bool from_borrowed = false;       ///< Borrowed memory went into it.
+  ir::Weak weak = ir::Weak::no;
   std::uint64_t recorded_in = 0;      ///< The serial of the body that was open, or 0.
   std::uint64_t tape = 0;             ///< The number of the Tape that it belongs to, or 0.
   std::shared_ptr<const Body> needs;  ///< The innermost body whose arguments it depends on, if any.

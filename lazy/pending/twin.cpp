@@ -4,7 +4,7 @@
 
 #include "jit/cache/miss.h"
 #include "lazy/tracing/replay.h"
-#include "lazy/tracing/tape.h"
+#include "lazy/tracing/trace.h"
 
 namespace weft::lazy {
 
@@ -30,7 +30,6 @@ struct Recipe {
   ir::Operation operation;  // A call of a function without an identity stands for that function's ops.
   std::optional<Crossing> crossing;
   Ingredients ingredients;
-  std::uint64_t tape = 0;
   std::int64_t burden = 0;  // An estimate of the bytes that it keeps alive.
   Nodes made;               // Once it has been recorded. It then has no ingredients.
 };
@@ -70,16 +69,16 @@ constexpr std::int64_t greatest_burden = std::int64_t{256} << 20;
 // The graph of one op with regions.
 ir::WithTwins twin_graph_of(const Node& tuple) {
   ir::Graph graph;
-  ir::Mask weak_operands;
+  ir::Weaknesses weak_operands;
   for (const NodePtr& operand : tuple.operands) {
     graph.add_parameter(operand->type);
-    weak_operands.push_back(operand->is_weak);
+    weak_operands.push_back(operand->weak);
   }
   std::vector<ir::Type> types;
-  ir::Mask weak_results;
+  ir::Weaknesses weak_results;
   for (const Node::Output& output : tuple.outputs) {
     types.push_back(output.type);
-    weak_results.push_back(output.is_weak);
+    weak_results.push_back(output.weak);
   }
   graph.results = graph.add_node(tuple.operation, graph.parameters, std::move(types));
   return ir::twin_graph(graph, weak_operands, weak_results);
@@ -121,10 +120,9 @@ class RecipeWriter {
       return;
     }
     frame.recipe = std::make_shared<Recipe>();
-    frame.recipe->tape = node.tape;
-    ir::Operation& operation = frame.recipe->operation = ir::twin_operation(node.operation);
+    ir::Operation& operation = frame.recipe->operation = ir::twin_operation(node.operation, node.typed());
     if (!is_pending && !node.is(ir::OpKind::source)) {
-      operation = {.op = ir::Op::cast, .dtype = ir::twin_type(node.type.dtype), .origin = operation.origin};
+      operation = {.op = ir::Op::cast, .dtype = node.typed().twin_type(), .origin = operation.origin};
       frame.recipe->ingredients.push_back({{}, make_data(node.type, *node.storage())});
     } else if (node.twin_function) {
       operation.regions.front() = node.twin_function->graph;
@@ -135,7 +133,7 @@ class RecipeWriter {
       frame.inputs.append(inputs);
     } else {
       for (int i = 0; const NodePtr& operand : node.operands)
-        frame.inputs.push_back({i++, operand->has_twin() && operand->type.dtype == node.type.dtype});
+        frame.inputs.push_back({i++, ir::twin_reads_twin(node.typed(), operand->typed())});
     }
   }
 
@@ -146,7 +144,7 @@ class RecipeWriter {
       node.twin = source.twin;
       if (node.kind != Node::Kind::projection) return;
       for (const Node::Output& earlier : std::span(source.outputs).first(node.position))
-        node.twin.position += earlier.is_weak && ir::is_float(earlier.type.dtype) ? 1 : 0;
+        node.twin.position += ir::Typed{earlier.type.dtype, earlier.weak}.has_twin() ? 1 : 0;
       return;
     }
     Recipe& recipe = *frame.recipe;
@@ -166,10 +164,6 @@ class RecipeWriter {
 };
 
 Tensors record_recipe(const Recipe& recipe, std::span<const Tensor> operands) {
-  // A twin stays with its value, and so belongs to a tape only if that does.
-  std::optional<Trace::Pause> off_tape;
-  if (const Tape* tape = Tape::current(); tape != nullptr && tape->number() != recipe.tape)
-    off_tape.emplace();
   const ir::Operation& operation = recipe.operation;
   const ir::CallSite::Pause own_origin;
   const ir::CallSite site(operation.origin.call, operation.origin.line);
@@ -208,16 +202,18 @@ Node::Twin twin_in_recipe(Node& weak) {
   return weak.twin;
 }
 
-// Under the lock: adds the inputs of `snapshot` that no recipe has counted yet to `recipe`, and returns the
-// bytes of all that are not weak.
-std::int64_t count_inputs(const Snapshot& snapshot, Recipe& recipe) {
+// Under the lock: adds the inputs of `snapshot` that no recipe has counted yet to `recipe`. Returns whether
+// they cannot wait for a twin that may never be asked for: they are borrowed, or far larger than the result.
+bool must_let_go(const Snapshot& snapshot, Recipe& recipe, std::int64_t result_bytes) {
   std::int64_t data = 0;
+  bool is_borrowed = false;
   for (const NodePtr& input : snapshot.inputs()) {
-    const std::int64_t bytes = input->storage()->buffer.bytes;
-    if (!std::exchange(input->is_in_recipe, true)) recipe.burden += bytes;
-    if (!input->is_weak) data += bytes;
+    const jit::Buffer& buffer = input->storage()->buffer;
+    if (!std::exchange(input->is_in_recipe, true)) recipe.burden += buffer.bytes;
+    if (!input->is_weak()) data += buffer.bytes;
+    is_borrowed = is_borrowed || buffer.is_borrowed();
   }
-  return data;
+  return is_borrowed || (data > least_data && data / data_per_byte > result_bytes);
 }
 
 }  // namespace
@@ -236,22 +232,45 @@ Tensors with_twins(std::span<const Tensor> operands, std::span<const ir::WithTwi
   for (const auto [position, is_twin] : inputs) {
     const Tensor& operand = operands[position];
     all.push_back(
-        is_twin ? record({.op = ir::Op::cast, .dtype = ir::twin_type(type_of(operand).dtype)}, {operand})
+        is_twin ? record({.op = ir::Op::cast, .dtype = Access::node(operand)->typed().twin_type()}, {operand})
                 : operand);
   }
   return all;
 }
 
 void inherit_weakness(Node& alias, const NodePtr& source) {
-  alias.is_weak = source->is_weak;
+  alias.weak = source->weak;
   if (!alias.has_twin()) return;
   const auto recipe = std::make_shared<Recipe>();
   recipe->operation.origin = alias.operation.origin;
-  recipe->crossing = {{ir::twin_type(alias.type.dtype), alias.type.shape}, alias.backend};
+  recipe->crossing = {{alias.typed().twin_type(), alias.type.shape}, alias.backend};
   const Node::Twin& twin = recipe->ingredients.emplace_back(twin_in_recipe(*source), nullptr).twin;
   const std::lock_guard lock(graph_mutex);
   recipe->burden = twin.recipe->burden + bytes_of_recipe;
   alias.twin = {recipe};
+}
+
+void keep_recipe(Node& boundary) {
+  if (boundary.has_twin()) twin_in_recipe(boundary);
+}
+
+bool resolve_casts(const Snapshot& snapshot) {
+  bool has_changed = false;
+  for (const NodePtr& step : snapshot.steps()) {
+    if (step->tape == 0 || step->operation.op != ir::Op::cast) continue;
+    NodePtr operand;
+    {
+      const std::lock_guard lock(graph_mutex);
+      if (!step->operands.empty()) operand = step->operands.front();
+    }
+    if (!operand || !ir::takes_twin(step->operation, operand->typed())) continue;
+    const Trace::Pause off_tape;
+    const Tensor twin = twin_of(Access::tensor(operand));
+    const std::lock_guard lock(graph_mutex);
+    if (!step->operands.empty()) step->operands.front() = Access::node(twin);
+    has_changed = true;
+  }
+  return has_changed;
 }
 
 bool keep_recipes(const Snapshot& snapshot, Nodes& due) {
@@ -262,10 +281,10 @@ bool keep_recipes(const Snapshot& snapshot, Nodes& due) {
     const std::lock_guard lock(graph_mutex);
     writer.write(*result);
     Recipe& recipe = *result->twin.recipe;
-    const std::int64_t data = writer.holds_values() ? count_inputs(snapshot, recipe) : 0;
     const std::int64_t bytes = result->type.bytes().value();
+    const bool is_urgent = writer.holds_values() && must_let_go(snapshot, recipe, bytes);
     const bool is_burden = recipe.burden > least_burden && recipe.burden / burden_per_byte > bytes;
-    if ((data > least_data && data / data_per_byte > bytes) || (is_burden && !jit::is_banned())) {
+    if (is_urgent || (is_burden && !jit::is_banned())) {
       due.push_back(result);
     } else if (is_burden && recipe.burden > greatest_burden) {
       forgotten.push_back(std::exchange(result->twin, {}));

@@ -22,6 +22,11 @@ Tensors with_twins(std::span<const Tensor> operands, std::span<const ir::WithTwi
 /// Makes the new node `alias` weak if `source` is, whose elements it will have.
 void inherit_weakness(Node& alias, const NodePtr& source);
 
+/// Writes the recipe of a boundary that is about to be crossed, if it is weak.
+void keep_recipe(Node& boundary);
+/// A tape leaves its casts for the call to resolve. This gives twins to those that `snapshot` would evaluate
+/// by themselves, and returns whether there were any.
+bool resolve_casts(const Snapshot& snapshot);
 /// Writes the recipes of the weak results of `snapshot`, which is about to be evaluated. Adds to `due` those
 /// whose twins should be evaluated with them instead, and returns whether there are none.
 bool keep_recipes(const Snapshot& snapshot, Nodes& due);

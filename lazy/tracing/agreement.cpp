@@ -63,8 +63,7 @@ void for_each_weak_pair(First& first, Second& second, const Visit& visit) {
   };
   for_each_tensor(first.leaves, [&](auto& a, std::size_t position) {
     auto& b = std::get<Tensor>(second.leaves[position]);
-    if (is_float(a) && is_float(b) && (Access::node(a)->is_weak || Access::node(b)->is_weak))
-      visit(a, b, position);
+    if (is_float(a) && is_float(b) && (is_weak(a) || is_weak(b))) visit(a, b, position);
   });
 }
 

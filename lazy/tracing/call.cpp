@@ -37,6 +37,19 @@ const NodePtr& scalar_mark() {
   return mark;
 }
 
+// The twin of an evaluated value is evaluated too, so that each call has the same graph.
+[[gnu::noinline]] Tensors with_settled_twins(std::span<const Tensor> operands,
+                                             std::span<const ir::WithTwins::Input> inputs) {
+  Tensors all = with_twins(operands, inputs);
+  Nodes twins;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (inputs[i].is_twin && operands[inputs[i].parameter].is_evaluated())
+      twins.push_back(Access::node(all[i]));
+  }
+  evaluate(twins);
+  return all;
+}
+
 bool is_marked(const Leaf& leaf) { return std::holds_alternative<Tensor>(leaf) || node_of(leaf) != nullptr; }
 
 }  // namespace
@@ -45,7 +58,7 @@ bool is_marked(const Leaf& leaf) { return std::holds_alternative<Tensor>(leaf) |
   for (const Leaf& leaf : leaves) {
     if (const NodePtr* node = node_of(leaf)) {
       const ir::Type& type = usable_node(tensors.emplace_back(Access::tensor(*node)))->type;
-      signature.push_back({type.dtype, type.rank(), (*node)->backend, fixes_weakness && (*node)->is_weak});
+      signature.push_back({type.dtype, type.rank(), (*node)->backend, fixes_weakness && (*node)->is_weak()});
       for (const ir::Size& size : type.shape) slots.push_back({size, jit::Slot::Role::extent});
     } else if (const Scalar* number = std::get_if<Scalar>(&leaf)) {
       signature.push_back({number->dtype()});
@@ -94,7 +107,7 @@ std::vector<ir::Symbol> symbols_of(const jit::Pattern& pattern) {
       const Node& node = **pointer;
       slots = node.type.shape.size();
       set_tensor(leaf, trace.add_placeholder(node.type.dtype, sizes.first(slots), node.backend,
-                                             keeps_weakness && node.is_weak));
+                                             keeps_weakness && node.is_weak()));
     } else {
       set_size(leaf, sizes.front());
     }
@@ -133,14 +146,14 @@ Tensors freeze(std::span<const Tensor> captures) {
 
 std::uint64_t new_function_identity() { return ++identities; }
 
-Callee resolve_closure(const Trace::Closure& closure, ir::Mask& weak_parameters) {
-  for (const Tensor& capture : closure.captures) weak_parameters.push_back(Access::node(capture)->is_weak);
+Callee resolve_closure(const Trace::Closure& closure, ir::Weaknesses& weak_parameters) {
+  for (const Tensor& capture : closure.captures) weak_parameters.push_back(Access::node(capture)->weak);
   Callee callee{closure.graph};
   if (auto resolved = ir::resolve_twins(*closure.graph, weak_parameters)) {
     callee = {std::make_shared<const ir::Graph>(std::move(resolved->graph)), std::move(resolved->inputs)};
-    ir::Mask weak;
+    ir::Weaknesses weak;
     for (const auto [position, is_twin] : callee.inputs)
-      weak.push_back(!is_twin && weak_parameters[position]);
+      weak.push_back(is_twin ? ir::Weak::no : weak_parameters[position]);
     weak_parameters = std::move(weak);
   }
   callee.weak.flags = ir::weak_results(*callee.graph, weak_parameters);
@@ -150,13 +163,14 @@ Callee resolve_closure(const Trace::Closure& closure, ir::Mask& weak_parameters)
 bool gives_weak_floats(const Callee& callee) {
   const ir::Graph& graph = *callee.graph;
   for (std::size_t i = 0; i < graph.results.size(); ++i) {
-    if (callee.weak.flags[i] && ir::is_float(graph.type(graph.results[i]).dtype)) return true;
+    if (ir::Typed{graph.type(graph.results[i]).dtype, callee.weak.flags[i]}.has_twin()) return true;
   }
   return false;
 }
 
-std::shared_ptr<const TwinFunction> twin_function(const ir::Graph& function, const ir::Mask& weak_parameters,
-                                                  const ir::Mask& weak_results) {
+std::shared_ptr<const TwinFunction> twin_function(const ir::Graph& function,
+                                                  const ir::Weaknesses& weak_parameters,
+                                                  const ir::Weaknesses& weak_results) {
   auto [graph, inputs] = ir::twin_graph(function, weak_parameters, weak_results);
   graph.symbols = function.symbols;
   graph.identity = new_function_identity();
@@ -167,7 +181,7 @@ std::shared_ptr<const TwinFunction> twin_function(const ir::Graph& function, con
 [[gnu::flatten]] void PreparedCall::record(Tensors& arguments, bool to_be_bound) {
   arguments.append(captures);
   captures.clear();
-  if (!callee->inputs.empty()) arguments = with_twins(arguments, callee->inputs);
+  if (!callee->inputs.empty()) arguments = with_settled_twins(arguments, callee->inputs);
   ir::Operation call{.op = ir::Op::call, .sizes = std::move(sizes)};
   call.regions.push_back(callee->graph);
   Tensors outputs = record_call(std::move(call), arguments, callee->weak, to_be_bound);

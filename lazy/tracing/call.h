@@ -60,12 +60,13 @@ struct Callee {
 
 /// The graph of `closure` with the twins that it asks for, and which of its results are weak.
 /// `weak_parameters` comes to describe that graph's.
-Callee resolve_closure(const Trace::Closure& closure, ir::Mask& weak_parameters);
+Callee resolve_closure(const Trace::Closure& closure, ir::Weaknesses& weak_parameters);
 /// Whether it needs a TwinFunction.
 bool gives_weak_floats(const Callee& callee);
 /// The twins of the weak floats that `function` gives.
-std::shared_ptr<const TwinFunction> twin_function(const ir::Graph& function, const ir::Mask& weak_parameters,
-                                                  const ir::Mask& weak_results);
+std::shared_ptr<const TwinFunction> twin_function(const ir::Graph& function,
+                                                  const ir::Weaknesses& weak_parameters,
+                                                  const ir::Weaknesses& weak_results);
 
 /// One call, once its function has been traced.
 struct PreparedCall {

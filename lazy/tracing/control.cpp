@@ -5,6 +5,7 @@
 #include <array>
 
 #include "ir/builder.h"
+#include "lazy/borrowed.h"
 #include "lazy/ops/views.h"
 #include "lazy/tracing/agreement.h"
 #include "lazy/tracing/replay.h"
@@ -116,6 +117,7 @@ TracedBranches trace_branches(const detail::Branch& yes, const detail::Branch& n
   check_branches(branches.result, other);
   Tensors results = tensors_of(branches.result.leaves);
   append_tensors(results, other.leaves);
+  for (Tensor& result : results) result = as_it_is_now(result);  // The closures must share one copy.
   branches.captures = trace.close(results).captures;
   const std::size_t each = results.size() / 2;
   for (const std::span<const Tensor> half : {std::span(results).first(each), std::span(results).last(each)})

@@ -31,7 +31,7 @@ FrozenFunction::FrozenFunction(const detail::TraceCache::Function& function, con
   std::erase_if(pattern.guards, [](const ir::Condition& guard) { return guard.size.is_constant(); });
   pattern_ = pattern;
 
-  ir::Mask weak = trace.weak_placeholders();
+  ir::Weaknesses weak = trace.weak_placeholders();
   Callee callee = resolve_closure(closure, weak);
   if (gives_weak_floats(callee)) callee.weak.twins = twin_function(*callee.graph, weak, callee.weak.flags);
   ir::Graph called = *callee.graph;

@@ -30,12 +30,14 @@ void check_arguments(const FlatTree& arguments) {
 }
 
 // One that stayed pending would be computed by the first call, stored by the second and read by the third,
-// and each of those is a compile. A source costs nothing either way.
+// and each of those is a compile. A source costs nothing either way, but a constant of rank 0 becomes data
+// for free, and may then change.
 void evaluate_captures(std::span<const Tensor> captures) {
   lazy::Nodes pending;
   for (const Tensor& capture : captures) {
     const lazy::NodePtr& node = lazy::Access::node(capture);
-    if (node->storage() == nullptr && !node->is(ir::OpKind::source)) pending.push_back(node);
+    if (node->storage() == nullptr && (!node->is(ir::OpKind::source) || lazy::known_element(*node)))
+      pending.push_back(node);
   }
   lazy::evaluate(pending);
 }
@@ -79,8 +81,7 @@ class TraceCache::Traces {
     lazy::PreparedCall prepared;
     trace(call, [&](jit::Pattern& pattern) {
       auto live = std::make_unique<lazy::LiveFunction>(pattern, line_);
-      prepared = live->prepare(function, call.tree.leaves, call.arguments);
-      live->complete(pattern);
+      prepared = live->prepare(function, call.tree.leaves, call.arguments, &pattern);
       return Variant{.live = std::move(live)};
     });
     return prepared;

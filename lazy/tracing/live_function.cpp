@@ -12,7 +12,7 @@
 namespace weft::lazy {
 namespace {
 
-// Gives symbols the values of a call while it lives. A size that the function lets escape keeps the first.
+// Gives symbols the values of a call while it lives.
 class CurrentValues {
  public:
   CurrentValues(std::span<const ir::Symbol> symbols, std::span<const std::int64_t> slots)
@@ -20,6 +20,8 @@ class CurrentValues {
     for (const ir::Symbol& symbol : symbols)
       first_.push_back(ir::exchange_value(symbol, slots[symbol->slot]));
   }
+  // Leaves them so.
+  void keep() { symbols_ = {}; }
   ~CurrentValues() {
     for (std::size_t i = 0; i < symbols_.size(); ++i) ir::exchange_value(symbols_[i], first_[i]);
   }
@@ -53,23 +55,28 @@ ir::Graph as_function(const ir::Graph& graph, jit::Pattern& pattern, std::size_t
 }  // namespace
 
 LiveFunction::LiveFunction(const jit::Pattern& pattern, SourceLine line)
-    : sizes_(pattern.sizes), symbols_(symbols_of(pattern)), line_(line) {}
+    : pattern_sizes_(pattern.sizes), line_(line) {}
 
 [[gnu::flatten]] PreparedCall LiveFunction::prepare(const detail::TraceCache::Function& function,
                                                     const detail::Leaves& leaves,
-                                                    const CallArguments& arguments) {
-  const CurrentValues values(symbols_, arguments.values);
+                                                    const CallArguments& arguments,
+                                                    jit::Pattern* to_complete) {
+  if (sizes_.size() != pattern_sizes_.size()) make_symbols(arguments);
+  CurrentValues values(symbols_, arguments.values);
   if (!tape_.empty() && !fits_tape(arguments)) tape_.clear();
   const bool is_blank = tape_.empty();
   if (is_blank) guards_ = {};
   const std::size_t assumed = guards_.conditions().size();
+
+  const std::int64_t users = count_symbol_users();
 
   PreparedCall call;
   tape_.start();
   try {
     run(function, leaves, arguments, call);
   } catch (...) {
-    tape_.clear();
+    values.keep();
+    drop_symbols();
     throw;
   }
   // Guards can only be added to, so those that no step needs any more would pile up.
@@ -92,14 +99,53 @@ LiveFunction::LiveFunction(const jit::Pattern& pattern, SourceLine line)
   }
   change_sizes(call.result.leaves,
                [&](const ir::Size& size) { return in_callers_sizes(guards_.resolve(size)); });
+  if (to_complete != nullptr) complete(*to_complete);
+  if (!symbols_.empty() && (!keeps_no_symbols_ || (!is_blank && count_symbol_users() != users))) {
+    values.keep();
+    drop_symbols();
+  }
   return call;
+}
+
+[[gnu::noinline]] void LiveFunction::make_symbols(const CallArguments& arguments) {
+  std::vector<ir::Size> by_slot(pattern_sizes_.size());
+  const auto renew = [&](const ir::Symbol& symbol) {
+    ir::Size& own = by_slot[symbol->slot];
+    if (own.is_constant()) {
+      ir::SymbolInfo info = *symbol;
+      info.value = arguments.values[symbol->slot];
+      own = symbols_.emplace_back(ir::make_symbol(std::move(info)));
+    }
+    return std::optional(own);
+  };
+  for (const ir::Size& size : pattern_sizes_) sizes_.push_back(ir::substitute(size, renew));
+}
+
+// A size that the function keeps shares one of these, or has a new expression in the symbols.
+std::int64_t LiveFunction::count_symbol_users() const {
+  std::int64_t count = 0;
+  for (const ir::Symbol& symbol : symbols_) count += symbol.use_count() + sizes_[symbol->slot].sharers();
+  return count;
+}
+
+// Whatever still refers to a symbol after this belongs to the function.
+[[gnu::noinline]] void LiveFunction::drop_symbols() {
+  const std::vector<std::weak_ptr<const ir::SymbolInfo>> watched(symbols_.begin(), symbols_.end());
+  tape_.clear();
+  guards_ = {};
+  placeholders_.clear();
+  recording_ = {};
+  version_ = nullptr;
+  sizes_.clear();
+  symbols_.clear();
+  keeps_no_symbols_ = std::ranges::all_of(watched, [](const auto& symbol) { return symbol.expired(); });
 }
 
 bool LiveFunction::fits_tape(const CallArguments& arguments) const {
   const Tensor* argument = arguments.tensors.begin();
   for (const detail::Leaf& leaf : placeholders_) {
     const NodePtr* node = node_of(leaf);
-    if (node != nullptr && (*node)->is_weak != Access::node(*argument++)->is_weak) return false;
+    if (node != nullptr && (*node)->weak != Access::node(*argument++)->weak) return false;
   }
   return std::ranges::all_of(guards_.conditions(), &ir::Condition::holds_now);
 }
@@ -125,7 +171,7 @@ void LiveFunction::run(const detail::TraceCache::Function& function, const detai
   if (closure.graph != recording_.closed) note(closure, trace.weak_placeholders(), arguments);
 }
 
-[[gnu::noinline]] void LiveFunction::note(const Trace::Closure& closure, ir::Mask weak_parameters,
+[[gnu::noinline]] void LiveFunction::note(const Trace::Closure& closure, ir::Weaknesses weak_parameters,
                                           const CallArguments& arguments) {
   Callee resolved = resolve_closure(closure, weak_parameters);
   std::vector<jit::Slot> slots;
@@ -187,7 +233,7 @@ LiveFunction::Version& LiveFunction::add_version(std::span<const std::int64_t> v
   return versions_.emplace_back(Version{recording_.structure, std::move(pattern), std::move(function)});
 }
 
-void LiveFunction::complete(jit::Pattern& pattern) const {
+[[gnu::noinline]] void LiveFunction::complete(jit::Pattern& pattern) const {
   pattern.complete(*recording_.closed, guards_);
   // What it assumed of a capture's sizes is checked when it runs.
   std::erase_if(pattern.guards, [&](const ir::Condition& guard) {
@@ -196,6 +242,9 @@ void LiveFunction::complete(jit::Pattern& pattern) const {
                         [&](const ir::Symbol& symbol) { is_foreign = is_foreign || !is_own(symbol); });
     return is_foreign;
   });
+  for (ir::Condition& guard : pattern.guards)
+    guard.size = ir::substitute(
+        guard.size, [&](const ir::Symbol& own) { return std::optional(pattern_sizes_[own->slot]); });
 }
 
 bool LiveFunction::is_own(const ir::Symbol& symbol) const {

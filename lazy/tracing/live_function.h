@@ -15,18 +15,18 @@ class LiveFunction {
   /// `line` is where the function was jitted.
   LiveFunction(const jit::Pattern& pattern, SourceLine line);
 
-  /// Calls `function` with placeholders for `leaves`, which `arguments` has sorted.
+  /// Calls `function` with placeholders for `leaves`, which `arguments` has sorted. Adds what it assumed of
+  /// them to `to_complete`, if that is given.
   [[nodiscard]] PreparedCall prepare(const detail::TraceCache::Function& function,
-                                     const detail::Leaves& leaves, const CallArguments& arguments);
-  /// Adds to `pattern` what the last call assumed of its arguments.
-  void complete(jit::Pattern& pattern) const;
+                                     const detail::Leaves& leaves, const CallArguments& arguments,
+                                     jit::Pattern* to_complete = nullptr);
 
  private:
   // A graph, in terms of the arguments' slots and then its own.
   struct Recording {
     std::shared_ptr<const ir::Graph> closed;
     Callee resolved;
-    ir::Mask weak_parameters;
+    ir::Weaknesses weak_parameters;
     std::vector<std::int64_t> structure;
     std::vector<jit::Slot> slots;
   };
@@ -35,20 +35,28 @@ class LiveFunction {
     std::vector<std::int64_t> structure;
     jit::Pattern pattern;
     std::shared_ptr<const ir::Graph> graph;
-    ir::Mask weak_parameters{};  // Those that `twins` is for.
+    ir::Weaknesses weak_parameters{};  // Those that `twins` is for.
     std::shared_ptr<const TwinFunction> twins{};
   };
 
   [[nodiscard]] bool fits_tape(const CallArguments& arguments) const;
   void run(const detail::TraceCache::Function& function, const detail::Leaves& leaves,
            const CallArguments& arguments, PreparedCall& call);
-  void note(const Trace::Closure& closure, ir::Mask weak_parameters, const CallArguments& arguments);
+  void note(const Trace::Closure& closure, ir::Weaknesses weak_parameters, const CallArguments& arguments);
+  void complete(jit::Pattern& pattern) const;
+  void make_symbols(const CallArguments& arguments);
+  [[nodiscard]] std::int64_t count_symbol_users() const;
+  void drop_symbols();
   void choose_version();
   Version& add_version(std::span<const std::int64_t> values);
   [[nodiscard]] bool is_own(const ir::Symbol& symbol) const;
 
+  std::vector<ir::Size> pattern_sizes_;
+  // The same in the tape's symbols, which hold the current call's values while it lasts. That is right only
+  // if the function keeps none of them. Until a call has shown so, each gets new ones, which never change.
   std::vector<ir::Size> sizes_;
-  std::vector<ir::Symbol> symbols_;  // They hold the current call's values while it lasts.
+  std::vector<ir::Symbol> symbols_;
+  bool keeps_no_symbols_ = false;
   SourceLine line_;
   Tape tape_;
   ir::Guards guards_;  // The tape's, as are the next.

@@ -1,6 +1,6 @@
 #include "lazy/tracing/tape.h"
 
-#include <algorithm>
+#include <bit>
 
 #include "lazy/borrowed.h"
 
@@ -55,7 +55,7 @@ bool Tape::plug(const NodePtr& source, Node& port) {
   NodePtr& plugged = ports_[port.position].source;
   if (plugged) return plugged == source;
   if (source->tape == number_ || source->needs || source->is_live || source->type != port.type ||
-      source->backend != port.backend || source->is_weak != port.is_weak ||
+      source->backend != port.backend || source->weak != port.weak ||
       source->from_borrowed != port.from_borrowed)
     return false;
   port.operands.push_back(plugged = source);
@@ -90,7 +90,7 @@ NodePtr Tape::admit(const Tensor& operand) {
   port->type = source->type;
   port->backend = source->backend;
   port->from_borrowed = source->from_borrowed;
-  port->is_weak = source->is_weak;
+  port->weak = source->weak;
   port->tape = number_;
   port->operands.push_back(source);
   ports_.push_back({port, source});
@@ -112,9 +112,24 @@ NodePtr Tape::admit(const Tensor& operand) {
       if (Access::node(result)->tape != number_) can_repeat_ = false;
     }
   }
+  if (is_mostly_dead()) {
+    can_repeat_ = false;
+    steps_.clear();
+    nodes_.clear();
+    next_ = 0;
+  }
   step.nodes_end = nodes_.size();
   ++next_;
   return steps_.emplace_back(std::move(step)).made;
+}
+
+// A function that drops what it records must not fill memory by way of its tape.
+bool Tape::is_mostly_dead() const {
+  constexpr std::size_t least_steps = 1 << 13;
+  if (steps_.size() < least_steps || !std::has_single_bit(steps_.size())) return false;
+  constexpr int own_references = 2;  // In the list of nodes, and among the results of a step.
+  const auto is_dead = [](const NodePtr& node) { return node.use_count() <= own_references; };
+  return 4 * std::ranges::count_if(nodes_, is_dead) > 3 * std::ssize(steps_);
 }
 
 void Tape::adopt(const NodePtr& node) {
@@ -129,20 +144,11 @@ Tensor Tape::outside(const Tensor& input) const {
   return is_port ? Access::tensor(ports_[node.position].source) : input;
 }
 
-// Recipes would count too, and are written again when needed.
-[[gnu::noinline]] std::int64_t Tape::count_own_references() {
+[[gnu::noinline]] std::int64_t Tape::count_own_references() const {
   std::int64_t count = std::ssize(nodes_) + std::ssize(ports_);
-  std::vector<Node::Twin> recipes;
   const auto is_own = [&](const NodePtr& node) { return node->tape == number_; };
-  const auto take_recipe = [&](Node& node) {
-    if (node.twin.recipe && node.storage() == nullptr) recipes.push_back(std::exchange(node.twin, {}));
-  };
-  const std::lock_guard lock(graph_mutex);
-  for (const Port& port : ports_) take_recipe(*port.node);
-  for (const NodePtr& node : nodes_) {
-    take_recipe(*node);
-    count += std::ranges::count_if(node->operands, is_own);
-  }
+  const std::lock_guard lock(graph_mutex);  // One that has escaped may be evaluated meanwhile.
+  for (const NodePtr& node : nodes_) count += std::ranges::count_if(node->operands, is_own);
   for (const Step& step : steps_)
     count += std::ssize(step.operands) + std::ranges::count_if(step.made.tensors, is_own, Access::node);
   return count;
@@ -164,7 +170,7 @@ std::optional<std::int64_t> Tape::count_references() const {
 [[gnu::noinline]] Made take_once(Tape* tape, Tape::Kind kind, std::span<const ir::Size> options,
                                  std::span<const Tensor> operands, Maker make) {
   Tensors copies;
-  if (std::ranges::any_of(operands, [](const Tensor& operand) { return Access::node(operand)->is_live; })) {
+  if (std::ranges::any_of(operands, is_live)) {
     for (const Tensor& operand : operands) copies.push_back(as_it_is_now(operand));
     operands = copies;
   }

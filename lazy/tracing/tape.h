@@ -107,8 +107,9 @@ class Tape {
   bool plug(const NodePtr& source, Node& port);
   void note_change(Number& known, ir::Literal now);
   void diverge();
+  [[nodiscard]] bool is_mostly_dead() const;
   NodePtr admit(const Tensor& operand);
-  [[nodiscard]] std::int64_t count_own_references();
+  [[nodiscard]] std::int64_t count_own_references() const;
   [[nodiscard]] std::optional<std::int64_t> count_references() const;
 
   std::uint64_t number_ = 0;

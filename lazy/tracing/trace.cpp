@@ -103,7 +103,7 @@ Tensor Trace::add_placeholder(DType dtype, std::span<const ir::Size> shape, jit:
     NodePtr node = allocate_node(Node::Kind::placeholder);
     node->type = {dtype, {shape.begin(), shape.end()}};
     node->backend = backend;
-    node->is_weak = is_weak;
+    node->weak = is_weak ? ir::Weak::yes : ir::Weak::no;
     node->needs = body_;
     if (tape_ != nullptr) tape_->adopt(node);
     return Made{{Access::tensor(std::move(node))}};
@@ -118,7 +118,7 @@ Tensor Trace::add_placeholder(DType dtype, std::span<const ir::Size> shape, jit:
 
 Tensor Trace::add_placeholder(const Tensor& whole, std::span<const ir::Size> shape) {
   const Node& node = *Access::node(whole);
-  return add_placeholder(node.type.dtype, shape, node.backend, node.is_weak);
+  return add_placeholder(node.type.dtype, shape, node.backend, node.is_weak());
 }
 
 detail::Leaves Trace::add_placeholders(detail::Leaves leaves) {
@@ -127,9 +127,9 @@ detail::Leaves Trace::add_placeholders(detail::Leaves leaves) {
   return leaves;
 }
 
-ir::Mask Trace::weak_placeholders() const {
-  ir::Mask weak;
-  for (const Tensor& placeholder : placeholders_) weak.push_back(Access::node(placeholder)->is_weak);
+ir::Weaknesses Trace::weak_placeholders() const {
+  ir::Weaknesses weak;
+  for (const Tensor& placeholder : placeholders_) weak.push_back(Access::node(placeholder)->weak);
   return weak;
 }
 

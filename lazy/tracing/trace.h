@@ -83,7 +83,7 @@ class Trace {
   /// `leaves` with a new placeholder for each tensor.
   detail::Leaves add_placeholders(detail::Leaves leaves);
   /// Which of the placeholders are weak.
-  [[nodiscard]] ir::Mask weak_placeholders() const;
+  [[nodiscard]] ir::Weaknesses weak_placeholders() const;
   /// The graph from the placeholders to `results`. Its captures begin with `shared`, even if it uses none
   /// of those.
   [[nodiscard]] Closure close(std::span<const Tensor> results, std::span<const Tensor> shared = {}) const;

@@ -99,6 +99,22 @@ TEST_SUITE("borrowed memory") {
     }
   }
 
+  TEST_CASE("the twin of a weak result does not read borrowed memory later") {
+    std::vector<float> block{1, -1};
+    const auto choose = [](const Tensor& x) { return where(x > 0, 1.0, 0.5); };
+    const Tensor called = jit(choose)(borrow(block.data(), {2}));
+    const Tensor promised = choose(unchanging(borrow(block.data(), {2})));
+    eval(promised);
+    block = {-1, 1};
+    expect(stack({called, promised}) * tensor(1.f), {1, 0.5, 1, 0.5});
+  }
+
+  TEST_CASE("a branch may return a view of borrowed memory") {
+    const std::array memory{1, 2, 3, 4};
+    const Tensor x = borrow(memory.data(), {2, 2}, {1, 2});
+    expect(cond(tensor(true), [&] { return x; }, [&] { return x * 2; }), {1, 3, 2, 4});
+  }
+
   TEST_CASE("a call and a promise read the memory in place, and a slice copies only itself") {
     const std::vector<float> large(1 << 22, 1);
     const Tensor x = borrow(large.data(), {1 << 11, 1 << 11});
@@ -124,5 +140,9 @@ TEST_SUITE("borrowed memory") {
     memory = {1, 2, 3, 4};
     call();
     CHECK(out == std::array{321.f, 442.f});
+    const Tensor read = x[Range{2}];
+    eval(read);
+    CHECK_THROWS_WITH_AS(std::ignore = add.bind({out}, read, odd, odd), doctest::Contains("anew"),
+                         ValueError);
   }
 }

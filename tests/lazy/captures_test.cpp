@@ -78,6 +78,7 @@ TEST_SUITE("captures") {
     const auto add = [&](const Tensor& c, const Tensor& v) { return c + v * rate; };
     const std::vector<std::function<Tensor(const Tensor&)>> functions{
         [&](const Tensor& v) { return v * full({2}, rate); },
+        [&](const Tensor& v) { return v.to(bf16) * (rate * 12.5) + pow(v, rate - 20); },
         [&](const Tensor& v) { return fold(add, zeros({}), v); },
         [&](const Tensor& v) { return cond(v[0] > 0, [&] { return v * rate; }, [&] { return v; }); },
         [&](const Tensor& v) {
@@ -187,6 +188,29 @@ TEST_SUITE("captures") {
     });
     expect(f(tensor({1})), {4});
     CHECK_THROWS_WITH_AS(f(tensor({2})), doctest::Contains("used outside"), TraceError);
+  }
+
+  TEST_CASE("a size or an integer that the function keeps has the value of its own call") {
+    Dim seen = 0;
+    Scalar time = 0;
+    const auto f = jit([&](const Tensor& x, Scalar step) {
+      seen += x.shape(0);
+      time += step;
+      return sum(x) + seen + time * 100;
+    });
+    for (int total = 0; const int n : {2, 3, 5, 7}) {
+      expect(f(dynamic(zeros({n}, i32), 0, "n"), n), {101.0 * (total += n)});
+      CHECK(seen == total);
+    }
+  }
+
+  TEST_CASE("a captured tensor of rank 0 may change under a ban") {
+    Tensor weight = tensor(1.f);
+    const auto f = jit([&](const Tensor& x) { return x * weight; });
+    expect(f(tensor({2.f})), {2});
+    const NoCompiles warm;
+    weight = tensor(5.f);
+    expect(f(tensor({2.f})), {10});
   }
 
   TEST_CASE("a call that throws spoils no later one") {

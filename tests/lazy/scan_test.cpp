@@ -152,7 +152,7 @@ TEST_SUITE("scan") {
 
   TEST_CASE("a carry that changes is named") {
     using Carry = pair<int, std::map<std::string, std::vector<Tensor>>>;
-    const Carry init{1, {{"p", {ones({2}), ones({2})}}}};
+    const Carry init{1, {{"p", {ones({2}), ones({2}, f32)}}}};
     Carry next = init;
     const auto body = [&](const Carry&, const Tensor&) { return next; };
     const Tensor xs = arange(3);

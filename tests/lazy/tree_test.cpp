@@ -222,6 +222,16 @@ TEST_SUITE("trees") {
     expect(second[0], {-4, -3});
   }
 
+  TEST_CASE("a listed member that copies would share is refused, and left as it was") {
+    struct Shared {
+      std::shared_ptr<Tensor> weight = std::make_shared<Tensor>(tensor(3.f));
+      auto tree_members() { return std::tie(*weight); }  // NOLINT(readability-make-member-function-const)
+    };
+    const Shared layer;
+    CHECK_THROWS_AS(grad([](const Shared& s) { return square(*s.weight); })(layer), TypeError);
+    expect(*layer.weight, {3});
+  }
+
   TEST_CASE("dynamic gives each tensor a symbol of its own") {
     const auto [a, b] = dynamic(std::pair{ones({2}), ones({2})}, 0, "n");
     CHECK_FALSE((a.shape(0) - b.shape(0)).is_static());

@@ -41,6 +41,7 @@ TEST_SUITE("weak types") {
     expect_digits(where(tensor(true), 0.1f, 0.5f) / 3, {double{0.1f} / 3});
     expect_digits(tenth() * (arange(1, 2) * 0.3), {0.03});
     expect_digits(mean(cumsum(full({3}, 0.1), 0)), {0.2});
+    expect_digits(one_hot(tensor({0}), 1) * 0.9 + 0.05, {0.95});
     expect(tenth().to(f64), {0.1});
     expect(concatenate({tensor({1.0}), full({1}, 0.1)}), {1, 0.1});
     expect(matmul(tensor({{1.0}}), full({1, 1}, 0.1)), {0.1});
@@ -98,6 +99,28 @@ TEST_SUITE("weak types") {
       expect_digits(x, {0.1, 0.1 + 0.1 / 3, 0.1 + 0.2 / 3, 0.7});
       CHECK((tensor(1.f) * maybe(where(tensor(true), 0.1, 0.2))).dtype() == f32);
     }
+  }
+
+  TEST_CASE("a formula that works in f64 reads a weak f32 itself, and its twin reads the twin") {
+    Tensor u = linspace(0.1, 0.2, 3);
+    Tensor wide = linspace(0.1, 0.2, 3, f64);
+    for (int i = 0; i < 40; ++i) {  // Chaos takes the two far apart.
+      u = 3.9 * u * (1 - u);
+      wide = 3.9 * wide * (1 - wide);
+    }
+    const auto summary = [](const Tensor& x) { return stack({mean(x), var(x), prod(x), cumsum(x, 0)[2]}); };
+    expect(summary(u), summary(tensor(u.to_vector<float>())).to_vector<double>(), 1e-6);
+    expect_digits(summary(u), summary(wide).to_vector<double>(), 1e-7);
+  }
+
+  TEST_CASE("a weak value that is read inside jit keeps its digits") {
+    const Tensor grid = linspace(0, 1, 11);
+    const auto f = jit([&](const Tensor& x) {
+      const Tensor y = grid * 0.3;
+      eval(y);
+      return (x * y)[1] + (tensor(1.0) * (grid * 0.7))[1].item<double>();
+    });
+    for (int call = 0; call < 3; ++call) expect(f(tensor(1.0)), {0.1}, 1e-15);
   }
 
   TEST_CASE("weakness survives more ops than a graph or a recipe may hold") {

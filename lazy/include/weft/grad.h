@@ -11,6 +11,7 @@
 // are constants.
 //
 // The function is called once for each call, with placeholders, under the rules for the body of a scan.
+// If it gives f64, a weak argument becomes f64 and it is called again.
 namespace weft {
 namespace detail {
 

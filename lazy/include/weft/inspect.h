@@ -29,7 +29,7 @@ struct Stats {
   std::int64_t launches = 0;       ///< Runs of generated kernels; a whole fused loop is one.
   std::int64_t library_calls = 0;  ///< Calls of a library such as oneDNN.
   std::int64_t peak_bytes = 0;     ///< The most tensor and scratch memory in use, above that at the reset.
-  std::int64_t traces = 0;         ///< Times that jit called a function.
+  std::int64_t traces = 0;         ///< Traces that jit made. A call that matches one is not counted.
   std::int64_t copied_bytes = 0;   ///< Of inputs that might have changed in place, but had to be copied.
 };
 

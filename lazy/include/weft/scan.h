@@ -5,8 +5,8 @@
 
 #include <functional>
 
-// A body is called once, with placeholders, and may capture any tensor. Reading what depends on a
-// placeholder inside the body, or using it outside, is a TraceError.
+// A body is called once, with placeholders, or again if a weak carry has to change its type. It may capture
+// any tensor. Reading what depends on a placeholder inside the body, or using it outside, is a TraceError.
 //
 // Only tensors change from step to step. Any other member of the carry must leave the body as it entered,
 // one of `xs` is the same in every step, and one of `y` is returned as it is.

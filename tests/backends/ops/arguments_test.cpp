@@ -66,6 +66,7 @@ TEST_SUITE("arguments") {
   TEST_CASE("every op keeps weak operands weak, and others not") {
     for_each_case([](const OpCase& op) {
       if (std::ranges::count(op.dtypes, f64) == 0) return;
+      if (op.name == "uniform" || op.name == "normal") return;  // They name the type of their float input.
       const Tensors inputs = inputs_of(op, f64);
       if (std::ranges::none_of(inputs, [](const Tensor& input) { return input.dtype() == f64; })) return;
       Tensors weak;

@@ -58,8 +58,11 @@ Tensors every_reduce(decltype(&scatter_reduce) op, const Tensor& self, int axis,
   return results;
 }
 
+// Of the type of `x`, and weak if that is.
+Tensor identity_like(const Tensor& x) { return where(eye(x.shape(-1), bool_), ones_like(x), zeros_like(x)); }
+
 // From mild numbers, matrices so near the identity that their condition is below 3.
-Tensor near_identity(const Tensor& x) { return eye(x.shape(-1), x.dtype()) + x / (8 * x.shape(-1) + 8); }
+Tensor near_identity(const Tensor& x) { return identity_like(x) + x / (8 * x.shape(-1) + 8); }
 
 // The same with their rows rotated, so that each step of an elimination swaps two of them.
 Tensor needs_pivots(const Tensor& x) { return roll(near_identity(x), 1, -2); }

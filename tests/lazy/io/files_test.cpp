@@ -48,6 +48,24 @@ TEST_SUITE("files") {
     expect_blame<FormatError>([&] { save(link.folder / "lost", arange(2)); }, "save", "No such file");
   }
 
+  TEST_CASE("a program's constants lie beside the target of a link") {
+    const ScratchFile link("latest.weft");
+    fs::create_directory(link.folder / "run");
+    fs::create_symlink("run/model.weft", link.file);
+    const Tensor weights = tensor(ramp(100));
+    const Program::Named zero{{"x", tensor(0.0)}};
+    Program::trace([&](const Program::Named& in) { return Program::Named{{"y", in.at("x") + weights}}; },
+                   zero)
+        .save(link.file);
+    for (const fs::path& path : {link.file, link.folder / "run/model.weft"})
+      expect(Program::load(path)(zero).at("y"), ramp(100));
+  }
+
+  TEST_CASE("one tensor is not saved under a name that promises many") {
+    const ScratchFile file("x.npz");
+    expect_blame<ValueError>([&] { save(file.file, arange(2)); }, "save", "promises named tensors");
+  }
+
   TEST_CASE("an extension is read in any letter case") {
     const ScratchFile index("INDEX.Json");
     const Program::Named named{{"x", arange(100)}};

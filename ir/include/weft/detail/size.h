@@ -38,6 +38,8 @@ class Size {
   [[nodiscard]] Symbol as_symbol() const;
   /// The number of atoms, nested ones included.
   [[nodiscard]] std::int64_t weight() const noexcept;
+  /// How many copies of it there are, if it is no constant.
+  [[nodiscard]] std::int64_t sharers() const noexcept { return polynomial_.use_count(); }
 
   /// The value with each symbol at its current value. Records no guard.
   [[nodiscard]] std::int64_t value() const { return polynomial_ ? symbolic_value() : constant_; }

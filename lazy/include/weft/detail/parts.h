@@ -6,6 +6,7 @@
 #include <array>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <list>
 #include <map>
 #include <optional>
@@ -103,6 +104,9 @@ inline constexpr bool covers<T, std::tuple<Member&...>> =
                      (std::size_t{std::is_empty_v<T>} + ... +
                       ((sizeof(Member) + alignof(T) - 1) / alignof(T) * alignof(T)));
 
+/// Throws the TypeError for a listed member that lies outside its object, where a copy would share it.
+[[noreturn]] void reject_shared_member();
+
 /// Returns `visit` of all the members of `tree`, which is a Part::fields.
 template <class T, class Visit>
 auto visit_members(T& tree, const Visit& visit) {
@@ -111,6 +115,12 @@ auto visit_members(T& tree, const Visit& visit) {
     // One function serves for reading and writing, so its members get the const back here.
     auto members = const_cast<Class&>(tree).tree_members();  // NOLINT(*-const-cast)
     static_assert(covers<Class, decltype(members)>, "tree_members() must return std::tie of every member");
+    const auto is_inside = [&](const void* member) {
+      return !std::less<const void*>()(member, std::addressof(tree)) &&
+             std::less<const void*>()(member, std::addressof(tree) + 1);
+    };
+    if (!std::apply([&](auto&... member) { return (is_inside(std::addressof(member)) && ...); }, members))
+      reject_shared_member();
     if constexpr (std::is_const_v<T>) {
       return std::apply([&](const auto&... member) { return visit(member...); }, members);
     } else {
