@@ -1,5 +1,7 @@
 // Floats get no algebra beyond what IEEE allows: x * 0, x + 0 and a pair of casts all stay.
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <map>
 #include <tuple>
 
@@ -18,6 +20,28 @@ struct NodeOrder {
     return fixed(a) != fixed(b) ? fixed(a) < fixed(b) : SizeOrder()(a.operation.sizes, b.operation.sizes);
   }
 };
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+// For these ops, rounding to f64 and then to a narrower type gives that type's own result. NaN for any other.
+double arithmetic(Op op, double a, double b) {
+  switch (op) {
+    case Op::add:
+      return a + b;
+    case Op::sub:
+      return a - b;
+    case Op::mul:
+      return a * b;
+    case Op::div:
+      return a / b;
+    case Op::minimum:
+      return a < b || std::isnan(a) ? a : b;
+    case Op::maximum:
+      return a > b || std::isnan(a) ? a : b;
+    default:
+      return not_a_number;
+  }
+}
 
 class Simplifier {
  public:
@@ -46,9 +70,23 @@ class Simplifier {
   Value simplified(Node node, const Type& type) {
     if (type.elements() == 0)
       return unique({make_full(Literal::from_int(0, type.dtype), type.shape), {}, {}});
+    if (const auto number = folded(node, type)) return unique({make_full(*number), {}, {}});
     absorb_producer(node, type);
     if (const auto same = unchanged_operand(node); same && graph().type(*same) == type) return *same;
     return unique(std::move(node));
+  }
+
+  // Arithmetic on two float constants. Left as it is, one that many layers share would be a launch of its own.
+  [[nodiscard]] std::optional<Literal> folded(const Node& node, const Type& type) const {
+    if (type.rank() != 0 || !is_float(type.dtype) || node.operands.size() != 2) return std::nullopt;
+    const auto constant = [&](Value value) {
+      const Node* full = made_by(value, Op::full);
+      return full != nullptr ? literal_of(full->operation) : std::nullopt;
+    };
+    const auto a = constant(node.operands.front());
+    const auto b = constant(node.operands.back());
+    const double value = a && b ? arithmetic(node.op(), a->to_double(), b->to_double()) : not_a_number;
+    return std::isnan(value) ? std::nullopt : std::optional(Literal::from_double(value, type.dtype));
   }
 
   // Merges the node with the one that made its operand.
