@@ -138,8 +138,13 @@ class Expansion : Formula {
     const Value squares = row_sum(op(Op::mul, x_, x_));
     const Value is_large = op(Op::less, number(range.most), squares);
     const Value is_small = op(Op::less, squares, op(Op::sub, number(range.least), epsilon));
+    // An ordinary epsilon outweighs all squares that could underflow.
+    const Node* given = builder().graph().producer(operands_.back());
+    const auto known = given != nullptr ? literal_of(given->operation) : std::nullopt;
+    const bool may_be_small = !known || known->to_double() < range.least;
     const auto choose = [&](Value large, Value small, Value otherwise) {
-      return op(Op::where, is_large, large, op(Op::where, is_small, small, otherwise));
+      return op(Op::where, is_large, large,
+                may_be_small ? op(Op::where, is_small, small, otherwise) : otherwise);
     };
     // A row of equal elements still needs an epsilon that is not 0.
     const Value shrunk =
@@ -162,8 +167,8 @@ class Expansion : Formula {
                                 : 0x1p32;
     const Value total = row_sum(op(Op::mul, x_, number(1 / headroom)));
     const auto [scale, epsilon] = row_scaling();
-    // The division does not wait for the scale. Even rounded up, half of a mean is in range.
-    const Value half_mean = op(Op::div, total, op(Op::mul, count(), number(2 / headroom)));
+    // Even rounded up, half of a mean is in range.
+    const Value half_mean = op(Op::mul, total, op(Op::div, number(headroom / 2), count()));
     const Value shift = op(Op::mul, half_mean, op(Op::mul, scale, number(-2)));
     // A large mean is rounded coarsely. The second pass measures what that left, and takes it out.
     const Value centred = op(Op::fma, x_, scale, shift);

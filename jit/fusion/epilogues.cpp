@@ -16,6 +16,17 @@ bool goes_element_by_element(const ir::Graph& graph, const ir::Node& node, ir::V
                             graph.type(node.result()).shape | long_axes);
 }
 
+// A product that is only summed, as a square in a norm is, belongs in that sum if its factor has other
+// readers. The epilogue would otherwise store both.
+void leave_before_term(const ir::Graph& graph, ir::Value term, const std::vector<int>& uses,
+                       std::vector<bool>& leaves) {
+  const ir::Node* product = graph.producer(term);
+  if (product == nullptr || product->op() != ir::Op::mul || uses[term.id] > 1) return;
+  for (const ir::Value factor : product->operands) {
+    if (uses[factor.id] > std::ranges::count(product->operands, factor)) leaves[factor.id] = true;
+  }
+}
+
 }  // namespace
 
 std::vector<bool> epilogue_ends(const ir::Graph& graph) {
@@ -24,6 +35,10 @@ std::vector<bool> epilogue_ends(const ir::Graph& graph) {
   for (const ir::Node& node : graph.nodes) {
     for (const ir::Value operand : node.operands)
       leaves[operand.id] = leaves[operand.id] || !goes_element_by_element(graph, node, operand);
+  }
+  const std::vector<int> uses = graph.use_counts();
+  for (const ir::Node& node : graph.nodes) {
+    if (node.kind() == ir::OpKind::reduction) leave_before_term(graph, node.operands.front(), uses, leaves);
   }
   std::vector<bool> goes_on(graph.definitions.size());
   std::vector<bool> ends(graph.definitions.size());

@@ -167,6 +167,16 @@ TEST_CASE("a bias and a residual are added in the product's kernel, and not in t
   CHECK(occurrences(plan, "add_softmax") == 0);
 }
 
+TEST_CASE("a norm after a product is one kernel, and adds nothing to the product's") {
+  const Tensor x = data({40, 64});
+  const Tensor y = x + matmul(x, data({64, 64}));
+  for (const Tensor& normed : {layer_norm(y, data({64}), data({64})), rms_norm(y, data({64}))}) {
+    const std::string plan = dump(normed, Stage::plan);
+    CHECK(occurrences(plan, "launch") == 3);  // With the packing.
+    CHECK(occurrences(plan, "// matmul_add\n") == 1);
+  }
+}
+
 TEST_CASE("weights of 16 bits are packed as they are") {
   for (const DType dtype : {f16, bf16}) {
     const Tensor w = whole_numbers({512, 520}, Device::cpu(), dtype);
