@@ -3,8 +3,6 @@
 // small corner of the inverse of m.
 #include "ir/transforms/cofactors.h"
 
-#include <limits>
-
 #include "ir/transforms/modes.h"
 
 namespace weft::ir::autodiff {
@@ -21,6 +19,9 @@ Expr reduce_keeping(Op reduction, Expr x, const AxisList& axes) {
 }
 
 Expr determinants(Expr a) { return unsqueeze(op(Op::det, {a}), {a.rank() - 2, a.rank() - 1}); }
+
+Expr exponent_of(Expr x) { return op(Op::log2, {op(Op::abs, {x})}); }
+Expr finite_or_zero(Expr x) { return where(is_finite(x), x, 0); }
 
 Expr cofactors_by_minors(Expr a) {
   const Size side = a.extent(-1);
@@ -40,9 +41,14 @@ Expr cofactors_by_minors(Expr a) {
   return where(is_even, magnitudes, 0 - magnitudes);
 }
 
-// For each row and each column, how many steps of elimination with complete pivoting follow its own. They are
-// a column and a row of i64.
-std::pair<Expr, Expr> pivot_order(Expr a) {
+// What elimination with complete pivoting finds.
+struct Pivots {
+  Expr rows;      // For each row, how many steps follow its own, as a column of i64.
+  Expr columns;   // Likewise, as a row.
+  Expr exponent;  // Of two, near that of the product of the pivots before the border's.
+};
+
+Pivots pivots_of(Expr a) {
   const int down = a.rank() - 2;
   const int across = down + 1;
   const Size side = a.extent(-1);
@@ -51,7 +57,8 @@ std::pair<Expr, Expr> pivot_order(Expr a) {
     shape[down + across - along] = 1;
     return a.integer(0).filled(-1, shape);
   };
-  const Exprs start{op(Op::stop_gradient, {a}), undecided(down), undecided(across), a.integer(side - 1)};
+  const Exprs start{op(Op::stop_gradient, {a}), undecided(down), undecided(across), a.integer(side - 1),
+                    a.filled(0, joined(part(a.shape(), 0, down), Shape{1, 1}))};
 
   Builder step = region_builder(a.builder());
   const Exprs carries = add_parameters(step, a.builder().graph().types(values_of(start)));
@@ -72,34 +79,70 @@ std::pair<Expr, Expr> pivot_order(Expr a) {
   const Expr column = sum_keeping(where(is_column, rest, 0), {across});
   const Expr pivot = sum_keeping(where(is_column, row, 0), {across});
   const Exprs next{rest - column / where(equal(pivot, 0), 1, pivot) * row, where(is_row, left, carries[1]),
-                   where(is_column, left, carries[2]), left - 1};
+                   where(is_column, left, carries[2]), left - 1,
+                   carries[4] + where(less(left, border), 0, finite_or_zero(exponent_of(pivot)))};
 
   const LoopLayout layout{.carries = static_cast<int>(start.size())};
   const Exprs last =
       add_node(a.builder(), layout.operation(side, std::move(step).finish(values_of(next))), start);
-  return {last[1], last[2]};
+  return {last[1], last[2], op(Op::round, {last[4]})};
 }
 
 // `a` with a further column for each of the last pivots' rows, and a row for each of their columns. A side
 // below the border's has too few, and the identity fills in.
-Expr bordered(Expr a) {
+Expr bordered(Expr a, const Pivots& pivots) {
   const int down = a.rank() - 2;
-  const auto [rows, columns] = pivot_order(a);
   const Expr new_rows = a.positions(border, 0, 2);
   const Expr new_columns = a.positions(border, 1, 2);
   const Expr is_spare = op(Op::less_equal, {a.integer(a.extent(-1)), new_rows});
   const Expr corner = broadcast(cast(op(Op::bit_and, {equal(new_rows, new_columns), is_spare}), f64),
                                 joined(part(a.shape(), 0, down), Shape{border, border}));
-  return concatenate({concatenate({a, cast(equal(rows, new_columns), f64)}, down + 1),
-                      concatenate({cast(equal(columns, new_rows), f64), corner}, down + 1)},
+  return concatenate({concatenate({a, cast(equal(pivots.rows, new_columns), f64)}, down + 1),
+                      concatenate({cast(equal(pivots.columns, new_rows), f64), corner}, down + 1)},
                      down);
 }
 
 Expr identity_like(Expr a) { return cast(equal(row_numbers(a), column_numbers(a)), a.dtype()); }
 
 Expr is_all_finite(Expr a) {
-  const Expr is_finite = less(op(Op::abs, {a}), std::numeric_limits<double>::infinity());
-  return reduce_keeping(Op::reduce_min, is_finite, {a.rank() - 2, a.rank() - 1});
+  return reduce_keeping(Op::reduce_min, is_finite(a), {a.rank() - 2, a.rank() - 1});
+}
+
+// x * 2 ^ (rows + columns), for a column and a row of whole exponents. It takes three steps of nearly equal
+// size, so that none leaves the range.
+Expr times_power_of_two(Expr x, Expr rows, Expr columns) {
+  const auto at_most = [](Expr all, double bound) { return op(Op::minimum, {all, all.filled(bound)}); };
+  const auto thirds = [&](Expr exponent) {
+    constexpr double beyond_range = 3000;
+    const Expr bounded = -at_most(-at_most(exponent, beyond_range), beyond_range);
+    const Expr third = op(Op::trunc, {bounded / 3});
+    return std::pair{
+        op(Op::pow, {x.filled(2), third}),
+        cast(op(Op::shift_left, {x.integer(1), cast(bounded - 3 * third + 2, i64)}), f64) * 0.25};
+  };
+  const auto [row_step, row_rest] = thirds(rows);
+  const auto [column_step, column_rest] = thirds(columns);
+  const Expr step = at_most(row_step * column_step, 0x1p1000);
+  return x * (step * (row_rest * column_rest)) * step * step;
+}
+
+// Constant exponents of two for the rows and for the columns, without which the largest element of each is
+// near
+// 1. All are 0 unless the determinant of a corner could leave the range, since higher derivatives are more
+// accurate if a small row counts as a small pivot.
+std::pair<Expr, Expr> scales_of(Expr a) {
+  constexpr double widest_unscaled = 800. / border;
+  const int down = a.rank() - 2;
+  const int across = down + 1;
+  const Expr exponents = op(Op::floor, {exponent_of(op(Op::stop_gradient, {a}))});
+  const auto greatest = [](Expr all, int along) {
+    return finite_or_zero(reduce_keeping(Op::reduce_max, all, {along}));
+  };
+  const Expr rows = greatest(exponents, across);
+  const Expr columns = greatest(exponents - rows, down);
+  const Expr is_extreme =
+      less(widest_unscaled, greatest(op(Op::abs, {rows}), down) + greatest(-columns, across));
+  return {where(is_extreme, rows, 0), where(is_extreme, columns, 0)};
 }
 
 }  // namespace
@@ -109,7 +152,10 @@ Expr inverse(Expr a) { return op(Op::solve, {a, identity_like(a)}); }
 Expr cofactors(Expr a) {
   const Size side = a.extent(-1);
   if (side.is_constant() && side.constant() <= border) return cofactors_by_minors(a);
-  const Expr larger = bordered(a);
+  const auto [row_scales, column_scales] = scales_of(a);
+  a = times_power_of_two(a, -row_scales, -column_scales);
+  const Pivots pivots = pivots_of(a);
+  const Expr larger = bordered(a, pivots);
   const Expr is_flat = op(Op::bit_and, {is_all_finite(a), op(Op::bit_not, {is_all_finite(inverse(larger))})});
   const Expr m = where(is_flat, identity_like(larger), larger);
 
@@ -122,7 +168,15 @@ Expr cofactors(Expr a) {
   const Expr corner = block(true, true);
   const Expr through_corner =
       matmul(matmul(block(false, true), matrix_transpose(cofactors_by_minors(corner))), block(true, false));
-  return where(is_flat, 0, determinants(m) * (determinants(corner) * block(false, false) - through_corner));
+
+  // The determinant of m may be out of range, so its rows share out its exponent.
+  const Expr shares = op(Op::floor_divide,
+                         {pivots.exponent + cast(row_numbers(m), f64), cast(a.integer(side + border), f64)});
+  const Expr scaled = determinants(m * op(Op::pow, {a.filled(2), -shares})) *
+                      (determinants(corner) * block(false, false) - through_corner);
+  const Expr exponent =
+      pivots.exponent + sum_keeping(row_scales, {down}) + sum_keeping(column_scales, {down + 1});
+  return where(is_flat, 0, times_power_of_two(scaled, exponent - row_scales, -column_scales));
 }
 
 }  // namespace weft::ir::autodiff

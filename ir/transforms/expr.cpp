@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/associative.h"
+#include "ir/passes/formula.h"
 #include "ir/scatter.h"
 
 namespace weft::ir::autodiff {
@@ -75,6 +76,7 @@ Expr operator/(const Arg& a, const Arg& b) { return binary(Op::div, a, b); }
 Expr less(const Arg& a, const Arg& b) { return binary(Op::less, a, b); }
 Expr equal(const Arg& a, const Arg& b) { return binary(Op::equal, a, b); }
 Expr is_nan(Expr x) { return op(Op::not_equal, {x, x}); }
+Expr is_finite(Expr x) { return {x.builder(), Formula(x.builder(), x.dtype()).is_finite(x.value())}; }
 
 Expr where(Expr condition, const Arg& yes, const Arg& no) {
   const Expr typed = yes.expr ? yes.expr : no.expr;

@@ -78,6 +78,7 @@ Expr operator/(const Arg& a, const Arg& b);                 ///< The quotient.
 Expr less(const Arg& a, const Arg& b);                      ///< a < b.
 Expr equal(const Arg& a, const Arg& b);                     ///< a == b.
 Expr is_nan(Expr x);                                        ///< x != x.
+Expr is_finite(Expr x);                                     ///< Neither infinite nor NaN.
 Expr where(Expr condition, const Arg& yes, const Arg& no);  ///< One of the two is no number.
 
 Expr cast(Expr x, DType dtype);                  ///< Adds nothing if it has that dtype.

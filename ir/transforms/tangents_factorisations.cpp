@@ -1,4 +1,6 @@
 // An op that reads one triangle of a matrix has derivatives by that triangle alone.
+#include <limits>
+
 #include "ir/transforms/cofactors.h"
 #include "ir/transforms/tangents.h"
 
@@ -32,12 +34,18 @@ Expr solve_tangent(const Application& at) {
 }
 
 // With a = l l', inv(l) da inv(l)' is m + m' for the lower triangular m = inv(l) dl.
-Expr cholesky_tangent(Expr factor, Expr da) {
-  const Square square(factor);
+// A finite element of l depends only on finite ones. So the identity stands in for the others, and they get
+// their NaN at the end, where it is dropped with them.
+Expr cholesky_tangent(Expr result, Expr da) {
+  const Square square(result);
   const Expr below = square.triangle(true, false);
+  const Expr finite = is_finite(result);
+  const Expr factor =
+      where(square.triangle(true, true), where(finite, result, cast(square.diagonal(), result.dtype())), 0);
   const auto divide = [&](Expr x) { return op({.op = Op::solve_triangular, .ints = {1, 0}}, {factor, x}); };
   const Expr whitened = divide(matrix_transpose(divide(where(below, da, matrix_transpose(da)))));
-  return matmul(factor, where(below, whitened, where(square.diagonal(), 0.5 * whitened, 0)));
+  const Expr tangent = matmul(factor, where(below, whitened, where(square.diagonal(), 0.5 * whitened, 0)));
+  return tangent * where(finite, result.filled(1), std::numeric_limits<double>::quiet_NaN());
 }
 
 }  // namespace

@@ -10,8 +10,6 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-Expr is_finite(Expr x) { return less(op(Op::abs, {x}), infinity); }
-
 // The extreme of `x` over `axes`, which stay, as a constant.
 Expr fixed_extreme(Op reduction, Expr x, const AxisList& axes) {
   return unsqueeze(op(Op::stop_gradient, {op({.op = reduction, .ints = axes}, {x})}), axes);

@@ -66,4 +66,34 @@ TEST_SUITE("masks") {
     expect(resize(image, 2, 4, {.mode = Interpolation::bilinear})[0], {1, 1.25, 1.75, 2}, 1e-6);
     expect(resize(image, 2, 2, {.mode = Interpolation::bicubic}), {1, 2, not_a_number, inf});
   }
+
+  TEST_CASE("a value that a query does not attend to is not in its derivatives") {
+    const auto first_query = [](T x) {
+      const Tensor flat = ones({x.shape(0), 1});
+      return attention(flat, flat, sqrt(x), {.causal = true})[0];
+    };
+    const Tensor x = tensor({{4.f}, {0.f}});
+    expect(slope(first_query, x), {0.25, 0});
+    expect(jvp(first_query, x, ones_like(x)).second, {0.25});
+    const Tensor large = spoilt(full({40, 16}, 4.f), 1, 0);
+    expect_same(slope(first_query, large), large / 16);
+  }
+
+  TEST_CASE("the dropped rows of a Cholesky factor are not in its derivatives") {
+    const auto corner = [](T x) { return cholesky(x)[{0, 0}]; };
+    for (const Tensor& x :
+         {tensor({{4.f, 0.f}, {not_a_number, not_a_number}}), tensor({{4.f, 0.f}, {1.f, -4.f}})}) {
+      expect(slope(corner, x), {0.25, 0, 0, 0});
+      expect(jvp(corner, x, x).second, {1});
+      expect(slope([&](T v) { return corner(v * v); }, x), {1, 0, 0, 0});
+      expect(slope([](T v) { return cholesky(v)[{1, 1}]; }, x)[1], {not_a_number, not_a_number});
+    }
+    expect(slope([](T v) { return cholesky(v)[{1, 0}]; }, tensor({{4.f, 0.f}, {1.f, -4.f}})),
+           {-0.0625, 0, 0.5, 0});
+    for (const int side : {2, 20}) {
+      const Tensor gradient = slope([&](T v) { return corner(sqrt(v)); }, eye(side));
+      expect(gradient[{0, 0}], {0.25});
+      expect(sum(abs(gradient)), {0.25});
+    }
+  }
 }

@@ -28,6 +28,20 @@ Expr narrowed_to(Expr factor, Expr mask) {
   return reshape(mask, {shape.begin() + lead, shape.end()});
 }
 
+// The mask of the elements of `factor` that no `where` has made 0, as it does to the weights that attention
+// hides.
+Expr support_of(Expr factor) {
+  Builder& builder = factor.builder();
+  const Node* maker = builder.graph().producer(factor.value());
+  if (maker == nullptr) return {};
+  const Node node = *maker;  // A copy, since the graph grows.
+  const Exprs operands = exprs_of(builder, node.operands);
+  if (node.op() == Op::where && is_zeros(builder.graph(), node.operands.back()))
+    return with_rank(operands.front(), factor.rank());
+  if (node.kind() != OpKind::view) return {};
+  return moved_mask(node.operation, {operands.front(), true, support_of(operands.front())}, factor.shape());
+}
+
 // A matmul of a linear operand and a factor.
 class Product {
  public:
@@ -39,35 +53,52 @@ class Product {
         outer_(x_.value.rank() - (is_left_ ? 2 : 1)) {}
 
   [[nodiscard]] Tracked add() const {
+    const Expr support = support_of(factor_.value);
+    const bool is_partly_live = varies(x_.live, inner_);
     const Expr live = aligned(any_live(x_, {inner_}), std::max(x_.value.rank(), factor_.value.rank()));
+    const Expr reached = support && is_partly_live ? both(live, reached_through(support)) : live;
+    if ((support || is_partly_live) && nominal(x_.value.extent(outer_) * factor_.value.extent(-2) *
+                                               factor_.value.extent(-1)) < least_tiled_terms)
+      return {term_by_term(support), true, reached};
     if (!x_.live) return {multiply(x_.value, factor_.value), true, live};
-    if (!varies(x_.live, inner_)) return masked(multiply(x_.value, factor_.value), live);
-    if (nominal(x_.value.extent(outer_) * factor_.value.extent(-2) * factor_.value.extent(-1)) <
-        least_tiled_terms)
-      return {term_by_term(), true, live};
-    // Masked weights would be copied for each step of a loop, and for each item of a vmap.
-    if (factor_.fixed) return {of_finite(factor_.value), true, live};
-    const Expr used = narrowed_to(factor_.value, matrix_transpose(any_along(x_.live, {outer_})));
-    const Expr factor = masked(factor_.value, used).value;
-    return {varies(x_.live, outer_) ? of_finite(factor) : multiply(x_.value, factor), true, live};
+    if (!is_partly_live) return masked(multiply(x_.value, factor_.value), live);
+    return support ? masked(of_live_part(), reached) : Tracked{of_live_part(), true, live};
   }
 
  private:
+  // The rows or columns of the result in which the factor's `support` meets anything live.
+  [[nodiscard]] Expr reached_through(Expr support) const {
+    const Expr meets = both(support, matrix_transpose(any_along(x_.live, {outer_})));
+    return aligned(any_along(meets, {meets.rank() - (is_left_ ? 2 : 1)}),
+                   std::max(x_.value.rank(), factor_.value.rank()));
+  }
+
+  [[nodiscard]] Expr of_live_part() const {
+    // Masked weights would be copied for each step of a loop, and for each item of a vmap.
+    if (factor_.fixed) return of_finite(factor_.value);
+    const Expr used = narrowed_to(factor_.value, matrix_transpose(any_along(x_.live, {outer_})));
+    const Expr factor = masked(factor_.value, used).value;
+    return varies(x_.live, outer_) ? of_finite(factor) : multiply(x_.value, factor);
+  }
+
   [[nodiscard]] Expr multiply(Expr x, Expr factor) const {
     return is_left_ ? matmul(x, factor) : matmul(factor, x);
   }
 
-  [[nodiscard]] Expr term_by_term() const {
-    const auto spread = [](Expr x, bool is_left) { return unsqueeze(x, {x.rank() - (is_left ? 0 : 2)}); };
+  [[nodiscard]] Expr term_by_term(Expr support) const {
+    const auto spread = [](Expr x, bool is_left) {
+      return x ? unsqueeze(x, {x.rank() - (is_left ? 0 : 2)}) : x;
+    };
     const Expr left = spread(x_.value, is_left_);
     const Expr terms = left * spread(factor_.value, !is_left_);
-    return sum(where(spread(x_.live, is_left_), terms, 0), {terms.rank() - 2});
+    return sum(where(both(spread(x_.live, is_left_), spread(support, !is_left_)), terms, 0),
+               {terms.rank() - 2});
   }
 
   // The factor loses all that is not finite, and a live element that would have met such a number becomes
   // NaN.
   [[nodiscard]] Expr of_finite(Expr factor) const {
-    const Expr finite = less(op(Op::abs, {factor}), std::numeric_limits<double>::infinity());
+    const Expr finite = is_finite(factor);
     const Expr spoilt = any_along(op(Op::bit_not, {finite}), {factor.rank() - (is_left_ ? 1 : 2)});
     const Expr meets = both(x_.live, matrix_transpose(spoilt));
     const Expr marked = x_.value * where(meets, factor.filled(std::numeric_limits<double>::quiet_NaN()), 1);
