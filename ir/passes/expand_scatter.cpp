@@ -1,4 +1,8 @@
+#include <memory>
+#include <numeric>
+
 #include "ir/passes/expansions.h"
+#include "ir/passes/formula.h"
 #include "ir/scatter.h"
 
 namespace weft::ir {
@@ -20,6 +24,7 @@ class ScatterExpansion {
   ScatterExpansion(Builder& builder, const Operation& operation, const Values& operands)
       : builder_(builder),
         layout_(ScatterLayout::of(operation)),
+        is_composite_(operation.op == Op::scatter_reduce),
         self_(operands[0]),
         index_(unbroadcast(builder, operands[1])),
         updates_(operands[2]),
@@ -30,18 +35,24 @@ class ScatterExpansion {
                             ? self_
                             : filled(identity(folding_op(layout_.combine), type_.dtype), type_.shape);
     if (layout_.combine != Combine::mean) {
-      const Value combined = scatter(layout_.combine, start, updates_);
+      // Like prod, a product of floats takes the range of f64.
+      const DType wide =
+          layout_.combine == Combine::prod && is_composite_ && is_float(type_.dtype) ? f64 : type_.dtype;
+      const Value combined = builder_.cast(
+          scatter(layout_.combine, builder_.cast(start, wide), builder_.cast(updates_, wide)), type_.dtype);
       return layout_.include_self ? combined : builder_.apply(Op::where, {reached(), combined, self_});
     }
 
-    // A narrow integer type may hold neither the total nor the count.
-    const DType wide = is_float(type_.dtype) || type_.dtype == u64 ? type_.dtype : i64;
+    // A narrow type may hold neither the total nor the count.
+    const DType wide = is_float(type_.dtype) ? f64 : type_.dtype == u64 ? u64 : i64;
     const Value totals = scatter(Combine::sum, builder_.cast(start, wide), builder_.cast(updates_, wide));
     const Value counts = tally(Combine::sum, i64, layout_.include_self ? 1 : 0);
     const Value divisors = builder_.apply(Op::maximum, {counts, builder_.constant(1, i64)});
-    const Value means = builder_.cast(
-        builder_.apply(is_float(wide) ? Op::div : Op::floor_divide, {totals, builder_.cast(divisors, wide)}),
-        type_.dtype);
+    const Value means = type_.dtype == f64
+                            ? f64_means(start, totals, builder_.cast(divisors, wide))
+                            : builder_.cast(builder_.apply(is_float(wide) ? Op::div : Op::floor_divide,
+                                                           {totals, builder_.cast(divisors, wide)}),
+                                            type_.dtype);
     return layout_.include_self ? means
                                 : builder_.apply(Op::where, {builder_.cast(counts, bool_), means, self_});
   }
@@ -49,10 +60,40 @@ class ScatterExpansion {
  private:
   Value filled(Literal element, const Shape& shape) { return builder_.apply(make_full(element, shape), {}); }
 
-  Value scatter(Combine combine, Value into, Value updates) {
+  [[nodiscard]] Operation primitive(Combine combine) const {
     const ScatterLayout layout{layout_.axis, combine, true,
                                layout_.any_order && combine != Combine::overwrite};
-    return builder_.apply(layout.operation(Op::scatter), {into, index_, updates});
+    return layout.operation(Op::scatter);
+  }
+
+  Value scatter(Combine combine, Value into, Value updates) {
+    return builder_.apply(primitive(combine), {into, index_, updates});
+  }
+
+  // A total may overflow where its mean fits. Only then are the terms added again, scaled down.
+  Value f64_means(Value start, Value totals, Value divisors) {
+    Formula outer(builder_, f64);
+    Formula::Axes axes(type_.rank());
+    std::iota(axes.begin(), axes.end(), 0);
+    const Value overflows =
+        builder_.reduce(Op::reduce_max, outer.op(Op::bit_not, outer.is_finite(totals)), axes);
+    const Values operands{overflows, start, index_, updates_, totals, divisors};
+    const auto branch = [&](bool adds_again) {
+      Builder inner(builder_.guards());
+      inner.set_origin(builder_.origin());
+      Values x;
+      for (const Value operand : operands) x.push_back(inner.parameter(builder_.type(operand)));
+      Formula f(inner, f64);
+      Value means = f.op(Op::div, x[4], x[5]);
+      if (adds_again) {
+        const Value scale = f.number(0x1p-40);
+        const Value scaled = inner.apply(primitive(Combine::sum),
+                                         {f.op(Op::mul, x[1], scale), x[2], f.op(Op::mul, x[3], scale)});
+        means = f.op(Op::where, f.is_finite(x[4]), means, f.op(Op::div, scaled, f.op(Op::mul, x[5], scale)));
+      }
+      return std::make_shared<const Graph>(std::move(inner).finish({means}));
+    };
+    return builder_.apply({.op = Op::cond, .regions = {branch(true), branch(false)}}, operands);
   }
 
   // Scatters a 1 for each update into `initial`. Where whole rows move, one element stands for each.
@@ -77,6 +118,7 @@ class ScatterExpansion {
 
   Builder& builder_;
   ScatterLayout layout_;
+  bool is_composite_;
   Value self_;
   Value index_;
   Value updates_;

@@ -116,4 +116,18 @@ TEST_SUITE("ranges") {
     expect(stddev(tensor({-large, large})), {0x1p62});
     expect(avg_pool2d(tensor({{{2'000'000'001, -2'000'000'000}}}), {1, 2}), {0.5});
   }
+
+  TEST_CASE("the mean and the product of a segment fit where their partial results do not") {
+    for (const Extreme& e : extremes) {
+      INFO(e.size);
+      const Tensor x = e.times({3, 3, -1, 3, 1});
+      expect_relative(segment_reduce(x, tensor({0, 0, 0, 0, 1}), 2, Reduce::mean), {2 * e.size, e.size}, 0);
+    }
+    const Tensor beside_large = tensor({3e38f, 3e38f, 0x1p-149f, inf});
+    expect_relative(segment_reduce(beside_large, tensor({0, 0, 1, 2}), 3, Reduce::mean),
+                    {3e38f, 0x1p-149, inf}, 0);
+    const Tensor factors = tensor({1e30f, 1e30f, 1e-30f, 1e-30f});
+    for (const Tensor& x : {factors, flip(factors, 0)})
+      expect_relative(segment_reduce(x, tensor({0, 0, 0, 0}), 1, Reduce::prod), {1}, 1e-6);
+  }
 }
