@@ -123,9 +123,16 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
       continue;
     }
     Duals results{add_node(builder, node.operation, operands.primals), Exprs(node.results.size())};
-    if (activity.is_active(node) && !std::ranges::all_of(operands.tangents, std::logical_not()))
-      results.tangents.front() =
-          tangent_of({node.operation, operands.primals, operands.tangents, results.primals.front()});
+    if (activity.is_active(node) && !std::ranges::all_of(operands.tangents, std::logical_not())) {
+      const Node* inner = node.op() == Op::log ? graph.producer(node.operands.front()) : nullptr;
+      if (inner != nullptr && inner->op() == Op::sigmoid) {
+        const Duals logit = look_up(inner->operands);
+        results.tangents.front() = log_sigmoid_tangent(logit.primals.front(), logit.tangents.front());
+      } else {
+        results.tangents.front() =
+            tangent_of({node.operation, operands.primals, operands.tangents, results.primals.front()});
+      }
+    }
     define(node.results, results);
   }
   builder.set_origin(outer);

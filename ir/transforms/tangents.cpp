@@ -3,6 +3,8 @@
 namespace weft::ir::autodiff {
 namespace {
 
+Expr widened(Expr x) { return x && is_half(x.dtype()) ? cast(x, f32) : x; }
+
 // An op that only moves floats does the same to their tangents.
 Expr moved_tangent(const Application& at) {
   Exprs operands = at.x;
@@ -36,6 +38,10 @@ Expr composite_tangent(const Application& at) {
 
 }  // namespace
 
+Expr log_sigmoid_tangent(Expr x, Expr dx) {
+  return cast(widened(dx) * op(Op::sigmoid, {-widened(x)}), x.dtype());
+}
+
 Expr tangent_of(Application at) {
   const Operation& operation = at.operation;
   const OpKind kind = info(operation.op).kind;
@@ -45,7 +51,6 @@ Expr tangent_of(Application at) {
 
   // A formula on f16 or bf16 rounds once, as the op itself does. So it takes the result before its rounding.
   const Type type = at.y.type();
-  const auto widened = [](Expr x) { return x && is_half(x.dtype()) ? cast(x, f32) : x; };
   for (Expr& operand : at.x) operand = widened(operand);
   for (Expr& tangent : at.dx) tangent = widened(tangent);
   at.y = is_half(type.dtype) && operation.op != Op::cast ? op(operation, at.x) : widened(at.y);

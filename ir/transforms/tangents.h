@@ -18,6 +18,9 @@ struct Application {
 /// The tangent of the result, with its type.
 Expr tangent_of(Application at);
 
+/// The tangent of log(sigmoid(x)). By the chain rule it would divide by a sigmoid that may have underflowed.
+Expr log_sigmoid_tangent(Expr x, Expr dx);
+
 /// Its part for elementwise ops and composites. The tangent may still need a broadcast.
 Expr elementwise_tangent(const Application& at);
 /// Its part for the reductions and the scatters.

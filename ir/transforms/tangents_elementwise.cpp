@@ -38,16 +38,27 @@ Expr digamma(Expr argument) {
   return cast(value - where(reflects, pi * cotangent, 0), argument.dtype());
 }
 
+// b a^(b - 1). At a tiny base the power alone may overflow, so a small exponent multiplies before the base
+// divides.
+Expr wide_power_slope(Expr a, Expr b) {
+  const auto is_small = [](Expr x, double bound) {
+    return op(Op::bit_and, {less(0, abs(x)), less(abs(x), bound)});
+  };
+  const Expr divides = op(Op::bit_and, {is_small(a, 0x1p-600), is_small(b, 0.5)});
+  return b * op(Op::pow, {a, where(divides, b, b - 1)}) / where(divides, a, 1);
+}
+
 // In f64, where b - 1 is exact and a power of an f32 that is out of its range is still a number. Where the
 // formulas would give 0 times infinity, the function is constant.
 Expr power_tangent(Expr base, Expr exponent, Expr da, Expr db) {
   const Expr a = cast(base, f64);
   const Expr b = cast(exponent, f64);
   const Expr has_inverse = less(std::numeric_limits<double>::min(), abs(a));
-  const Expr lowered = op(Op::pow, {where(equal(b, 0), where(has_inverse, a, 1), a), b - 1});
+  const Expr nonzero = where(equal(b, 0), where(has_inverse, a, 1), a);
+  const Expr slope = base.dtype() == f64 ? wide_power_slope(nonzero, b) : b * op(Op::pow, {nonzero, b - 1});
   const Expr y = op(Op::pow, {a, b});
   const Expr logarithm = op(Op::log, {where(op(Op::bit_or, {equal(a, 0), equal(y, 0)}), 1, a)});
-  return da * cast(b * lowered, base.dtype()) + db * cast(y * logarithm, base.dtype());
+  return da * cast(slope, base.dtype()) + db * cast(y * logarithm, base.dtype());
 }
 
 // Of the angle of the point (b, a), which is scaled so that no square leaves the range. The origin and the

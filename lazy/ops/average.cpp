@@ -1,10 +1,23 @@
 #include "lazy/ops/average.h"
 
+#include <weft/create.h>
 #include <weft/elementwise.h>
+
+#include <bit>
 
 #include "lazy/record.h"
 
 namespace weft::lazy {
+namespace {
+
+// The least that is not below `length`, as a weak tensor.
+Tensor power_of_two_from(const Dim& length) {
+  if (length.is_static())
+    return full({}, static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(length.value()))));
+  return pow(2, ceil(log2(maximum(full({}, length), 1.0))));
+}
+
+}  // namespace
 
 Tensor average(const Tensor& terms, const AxisList& axes, const Operand& count) {
   const auto total = [&](const Tensor& x) {
@@ -24,8 +37,12 @@ Tensor average(const Tensor& terms, const AxisList& axes, const Operand& count) 
   }
 
   // Scaled terms cannot overflow, and the plain sum restores what they lose to underflow. Derivatives take
-  // the first alone, so that a gradient needs neither sum.
-  const Tensor scaled = total(terms * (1 / upper_unit)) / count * upper_unit;
+  // the first alone, so that a gradient needs neither sum. The scale is no larger than it must be, since a
+  // cotangent grows by as much as it exceeds the count.
+  Dim length = 1;
+  for (const std::int64_t axis : axes) length = length * terms.shape(static_cast<int>(axis));
+  const Tensor unit = power_of_two_from(length);
+  const Tensor scaled = total(terms * (1 / unit)) / (count / unit);
   const Tensor lost = total(terms) / count - scaled;
   return scaled + record({.op = ir::Op::stop_gradient}, {where(isfinite(lost), lost, 0)});
 }

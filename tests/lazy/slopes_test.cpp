@@ -138,6 +138,38 @@ TEST_SUITE("slopes") {
     }
   }
 
+  TEST_CASE("a large determinant's gradient holds where rows and columns are far apart in size") {
+    expect_relative(
+        diagonal(
+            slope(determinant, diag(tensor({1e-100, 1e-100, 1e-100, 1e-100, 1e100, 1e100, 1e100, 1e100})))),
+        {1e100, 1e100, 1e100, 1e100, 1e-100, 1e-100, 1e-100, 1e-100}, 1e-14);
+    expect_relative(diagonal(slope(determinant, eye(5, f64) * 1e70)), std::vector(5, 1e280), 1e-14);
+    const Tensor a = rng::normal(rng::key(6), {6, 6}, f64);
+    const std::vector<double> want = (det(a) * transpose(inv(a))).to_vector<double>();
+    const auto apart = [](double size) { return tensor({size, size, size, 1 / size, 1 / size, 1 / size}); };
+    for (const auto& [rows, columns] : {std::pair{1e150, 1.}, {1., 1e200}, {1e60, 1e60}}) {
+      const Tensor sizes = outer(apart(rows), apart(columns));
+      expect(slope(determinant, a * sizes) * sizes, want, 1e-11);
+      expect(forward(reverse(determinant), a * sizes)(a * sizes) * sizes / 5, want, 1e-10);
+    }
+  }
+
+  TEST_CASE("a derivative that fits does not overflow on the way") {
+    const Tensor terms = tensor({1., 1e308, 1e308});
+    for (const Tensor& x : {terms, dynamic(terms, 0, "n")}) {
+      const Function scaled_mean = [](T v) { return mean(v) * 9e307; };
+      expect_relative(jit(reverse(scaled_mean))(x), {3e307, 3e307, 3e307}, 1e-15);
+      expect_relative(jit([](T v) { return jvp([](T u) { return mean(u); }, v, v).second; })(x),
+                      {1e308 / 1.5}, 1e-15);
+    }
+    expect_derivatives([](T x) { return pow(x, 0.001); }, tensor(1e-310),
+                       {std::pow(1e-310, 0.001) * 0.001 / 1e-310}, 1e-14);
+    const Function log_logistic = [](T x) { return log(sigmoid(x)); };
+    expect_derivatives(log_logistic, tensor(-89.f), {1}, 0);
+    expect_derivatives(log_logistic, tensor(-30.f).to(f16), {1}, 0);
+    expect_derivatives(log_logistic, tensor(0.), {0.5, -0.25, 0}, 0);
+  }
+
   TEST_CASE("a determinant's higher derivatives hold at singular matrices") {
     expect(forward(reverse(determinant), unit_matrix(2, 0, 0))(tensor({{.1, .3}, {.3, .9}})), {0, 0, 0, 1},
            1e-15);
