@@ -1,5 +1,6 @@
 #include <weft/weft.h>
 
+#include <bit>
 #include <numbers>
 
 #include "importer/fold.h"
@@ -34,7 +35,7 @@ Tensor power(const Call& c) {
     const Scalar exponent = ir::is_float(c[1].dtype()) ? Scalar(c.number(1)) : Scalar(c.size(1));
     return pow(widened(c[0]), exponent).to(dtype);
   }
-  return c[1].dtype() == dtype ? pow(c[0], c[1]) : pow(c[0].to(f64), c[1].to(f64)).to(dtype);
+  return c[1].dtype() == dtype ? pow(c[0], c[1]) : pow(c[0].to(f64), c[1]).to(dtype);
 }
 
 // Beyond this, x * x + 1 is x * x in any float type, and may overflow.
@@ -72,10 +73,18 @@ Tensor clip_to_bounds(const Call& c) {
   return c.has(2) ? minimum(x, c.scalar(2)) : x;
 }
 
+// Where the sum overflows, the inputs are scaled down first.
 Tensor mean_of_inputs(const Call& c) {
+  const std::size_t count = c.inputs().size();
+  const double scale = 1 / static_cast<double>(std::bit_ceil(count));
   Tensor total = widened(c[0]);
-  for (const Tensor& next : c.inputs(1)) total += next;
-  return (total / c.inputs().size()).to(c[0].dtype());
+  Tensor scaled = total * scale;
+  for (const Tensor& next : c.inputs(1)) {
+    total += next;
+    scaled += widened(next) * scale;
+  }
+  return where(isfinite(total), total / count, scaled / (static_cast<double>(count) * scale))
+      .to(c[0].dtype());
 }
 
 // The ratio and the mode are known at the latest when the model is specialised on them.

@@ -32,7 +32,8 @@ Tensors batch_normalization(const Call& c) {
   if (!c.flag("training_mode")) {
     if (c.outputs() > 1) unsupported("statistics as outputs without training_mode");
     const Tensor gain = c[1] * rsqrt(widened(c[4]) + epsilon_of(c));
-    return {((x - by_channel(c[3])) * by_channel(gain) + by_channel(c[2])).to(c[0].dtype())};
+    // The difference of two halves cannot overflow.
+    return {((x * 0.5 - by_channel(c[3]) * 0.5) * by_channel(gain * 2) + by_channel(c[2])).to(c[0].dtype())};
   }
   std::vector<int> axes = axes_between(0, x.rank());
   std::erase(axes, channel_axis);

@@ -11,13 +11,14 @@ namespace {
 
 Tensor general_product(const Call& c) {
   const auto factor = [&](std::size_t position, std::string_view flag) {
-    return c.flag(flag) ? transpose(c.with_rank(position, 2)) : c.with_rank(position, 2);
+    const Tensor x = widened(c.with_rank(position, 2));
+    return c.flag(flag) ? transpose(x) : x;
   };
   const auto scaled = [&](const Tensor& x, std::string_view name) {
     return c.real(name, 1) == 1 ? x : x * c.real(name);
   };
   const Tensor y = scaled(matmul(factor(0, "transA"), factor(1, "transB")), "alpha");
-  return (c.has(2) && c.real("beta", 1) != 0 ? y + scaled(c[2], "beta") : y).to(c[0].dtype());
+  return (c.has(2) && c.real("beta", 1) != 0 ? y + scaled(widened(c[2]), "beta") : y).to(c[0].dtype());
 }
 
 Tensor convolve_sliding(Tensor x, const Tensor& filters, Slides slides, int groups);

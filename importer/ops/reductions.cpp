@@ -16,10 +16,19 @@ Tensor total_square(const Tensor& x, const Axes& axes) { return total(square(x),
 
 // weft's functions would take integers as f32.
 Tensor as_float(const Tensor& x) { return ir::is_float(x.dtype()) ? x : x.to(f64); }
-Tensor average(const Tensor& x, const Axes& axes) { return mean(as_float(x), axes, keepdims); }
 Tensor euclidean_norm(const Tensor& x, const Axes& axes) { return p_norm(as_float(x), 2, axes).value(); }
 Tensor log_of_total(const Tensor& x, const Axes& axes) { return log(total(x.to(f64), axes)); }
 Tensor log_of_total_exp(const Tensor& x, const Axes& axes) { return logsumexp(as_float(x), axes, keepdims); }
+
+// An f64 cannot hold every integer of 64 bits, so quotients and remainders are added apart. It rounds towards
+// 0.
+Tensor average(const Tensor& x, const Axes& axes) {
+  if (x.dtype() != i64 && x.dtype() != u64) return mean(as_float(x), axes, keepdims);
+  const Tensor count = maximum(total(ones_like(x), axes), 1);
+  const Tensor rest = total(remainder(x, count), axes);
+  const Tensor below = total(floor_divide(x, count), axes) + floor_divide(rest, count);
+  return where((below < 0) & (remainder(rest, count) != 0), below + 1, below);
+}
 
 Tensor greatest(const Tensor& x, const Axes& axes) {
   return is_empty_along(x, axes) ? full_like(total(x, axes), lowest_value(x.dtype()), x.dtype())

@@ -38,6 +38,29 @@ TEST_CASE("norms hold where their squares do not") {
   expect_relative(slope(one_op("1", "y = Softsign(x)"), tensor({1e8f})), {1e-16}, 1e-6);
 }
 
+TEST_CASE("a result fits where a step on the way does not") {
+  const auto product = import_model("g (float16[1,1] x) => (float16 y) { y = Gemm <alpha = 0.001> (x, x) }");
+  expect(product({{"x", tensor({{300.f}}).to(f16)}}).at("y"), {90});
+  expect_relative(one_op("1", "y = Mean(x, x, x)")(tensor({0x1p127f})), {0x1p127}, 0);
+  const auto normalized = one_op("1,1", R"(one = Constant <value = float[1] {1}> ()
+                                           m = Constant <value = float[1] {-3e38}> ()
+                                           v = Constant <value = float[1] {1e10}> ()
+                                           y = BatchNormalization(x, one, one, m, v))");
+  expect_relative(normalized(tensor({{3e38f}})), {6e33}, 1e-6);
+}
+
+TEST_CASE("integers of 64 bits keep their last bit") {
+  constexpr std::int64_t odd = (std::int64_t{1} << 53) + 1;
+  constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  const auto means = import_model("g (int64[5,2] x) => (int64 y) { y = ReduceMean <axes = [1]> (x) }");
+  const Tensor pairs =
+      reshape(tensor(std::vector<std::int64_t>{odd, odd, most, most, ~most, ~most, -1, -2, 1, 2}), {5, 2});
+  CHECK(means({{"x", pairs}}).at("y").to_vector<std::int64_t>() ==
+        std::vector<std::int64_t>{odd, most, ~most, -1, 1});
+  const auto power = import_model("g (float[2] x, int64[2] n) => (float y) { y = Pow(x, n) }");
+  expect(power({{"x", tensor({-1.f, -1.f})}, {"n", tensor({odd, odd + 1})}}).at("y"), {-1, 1});
+}
+
 TEST_CASE("the padding of a MaxPool takes no share of a tie") {
   const auto pooled = one_op("1,1,2", "y = MaxPool <kernel_shape = [2], pads = [1, 0]> (x)");
   expect(slope(pooled, full({1, 1, 2}, -inf)), {1.5, 0.5});
