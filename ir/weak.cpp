@@ -221,9 +221,10 @@ Weaknesses weak_results(const Graph& graph, const Weaknesses& weak_parameters) {
 
 WeakUse weak_use(const Operation& operation, const Weaknesses& weak_operands) {
   if (is_opaque(operation)) return {};
-  WeakUse use = Inside(operation, weak_operands);
+  Inside inside(operation, weak_operands);
+  WeakUse& use = inside;
   if (std::ranges::count(use.results, Weak::no) == std::ssize(use.results)) use.results.clear();
-  return use;
+  return std::move(use);
 }
 
 std::optional<WithTwins> resolve_twins(const Graph& graph, const Weaknesses& weak_parameters) {

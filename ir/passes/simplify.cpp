@@ -76,7 +76,8 @@ class Simplifier {
     return unique(std::move(node));
   }
 
-  // Arithmetic on two float constants. Left as it is, one that many layers share would be a launch of its own.
+  // Arithmetic on two float constants. Left as it is, one that many layers share would be a launch of its
+  // own.
   [[nodiscard]] std::optional<Literal> folded(const Node& node, const Type& type) const {
     if (type.rank() != 0 || !is_float(type.dtype) || node.operands.size() != 2) return std::nullopt;
     const auto constant = [&](Value value) {

@@ -137,8 +137,7 @@ Expr moved_mask(const Operation& operation, const Tracked& x, const Shape& resul
     const Expr any = any_live(x, operation.ints);
     if (!any) return {};
     Shape shape = any.shape();
-    for (auto axis = operation.ints.rbegin(); axis != operation.ints.rend(); ++axis)
-      shape.erase(shape.begin() + *axis);
+    for (std::size_t i = operation.ints.size(); i-- > 0;) shape.erase(shape.begin() + operation.ints[i]);
     return reshape(any, std::move(shape));
   }
   if (!x.live) return {};
