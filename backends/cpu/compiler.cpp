@@ -186,6 +186,8 @@ class Compilation {
       // Without these, LLVM splits vectors to the width that it prefers for the host.
       function.addFnAttr("min-legal-vector-width", std::to_string(8 * unit_.bytes));
       function.addFnAttr("prefer-vector-width", std::to_string(8 * unit_.bytes));
+      // LLVM does not align the stack for spills. They would straddle cache lines, and by bad luck a page.
+      function.addFnAttr(llvm::Attribute::getWithStackAlignment(context_, llvm::Align(unit_.bytes)));
     }
     std::string faults;
     llvm::raw_string_ostream report(faults);

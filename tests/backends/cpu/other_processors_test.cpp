@@ -7,6 +7,7 @@
 #include <weft/weft.h>
 
 #include <set>
+#include <sstream>
 
 #include "backends/cpu/compiler.h"
 #include "tests/backends/ops/cases.h"
@@ -151,6 +152,26 @@ TEST_SUITE("processors") {
       const OnDevice scope(device);
       CHECK(dump(tiles_and_loops()[0], Stage::assembly).find(processor.multiply_add) != std::string::npos);
     }
+  }
+
+  TEST_CASE("vectors are spilled to aligned places") {
+    const OnDevice scope(CpuWrapper::make<OtherProcessor>(processors[1]));
+    const auto step = [](std::vector<Tensor> carries, const Tensor& x) {  // More than the registers hold.
+      Tensor last = x;
+      for (Tensor& carry : carries) last = carry = carry * x + last;
+      return std::pair{carries, last};
+    };
+    const Tensor xs = tensor(std::vector(6400, 1.0F), {100, 64});
+    std::istringstream assembly(dump(scan(step, std::vector(40, xs[0]), xs).second, Stage::assembly));
+    int aligned = 0;
+    int unaligned = 0;
+    for (std::string line; std::getline(assembly, line);) {
+      if (!line.ends_with("(%rsp)")) continue;
+      aligned += line.starts_with("\tvmovaps\t%zmm") ? 1 : 0;
+      unaligned += line.starts_with("\tvmovups\t%zmm") ? 1 : 0;
+    }
+    CHECK(aligned > 0);
+    CHECK(unaligned == 0);
   }
 
   TEST_CASE("vectors of five to seven wide elements compile for other processors") {
