@@ -153,7 +153,7 @@ const std::vector<GpuProgram> with_kernels{
    {"argsort"}},
   {"a scatter by atomics", [] {
      return all_reductions(drawn({90, 3}), positions({600}, 80), drawn({600, 3}, f32, -1, 2), {false, false}); },
-   {"add_into_f32", "mul_into_f32", "maximum_into_f32", "minimum_into_f32", "add_into_i64"}},
+   {"add_into_f32", "mul_into_f64", "maximum_into_f32", "minimum_into_f32", "add_into_i64"}},
   {"scatters of integers", []() -> Tensors {
      const Tensor index = positions({500}, 7);
      return {index_reduce(drawn({7}, i64), 0, index, drawn({500}, i64), Reduce::amin),
