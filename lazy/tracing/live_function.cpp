@@ -175,6 +175,7 @@ void LiveFunction::run(const detail::TraceCache::Function& function, const detai
                                           const CallArguments& arguments) {
   Callee resolved = resolve_closure(closure, weak_parameters);
   std::vector<jit::Slot> slots;
+  slots.reserve(sizes_.size());
   for (std::size_t i = 0; i < sizes_.size(); ++i)
     slots.push_back({sizes_[i], arguments.slots[i].role, false, arguments.slots[i].dtype});
   std::ranges::move(jit::slots_of(*resolved.graph), std::back_inserter(slots));

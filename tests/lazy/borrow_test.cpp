@@ -47,7 +47,7 @@ TEST_SUITE("borrowed memory") {
     const auto same = [](const Tensor& v) { return v; };
     for (const bool is_promised : {false, true}) {
       block[0] = 1;
-      const Tensor x = is_promised ? unchanging(borrow(block.data(), {2})) : borrow(block.data(), {2});
+      Tensor x = is_promised ? unchanging(borrow(block.data(), {2})) : borrow(block.data(), {2});
       const std::vector results{x.to(f32),
                                 x.to(default_device()),
                                 x.to(Device::reference()),
@@ -111,7 +111,7 @@ TEST_SUITE("borrowed memory") {
 
   TEST_CASE("a branch may return a view of borrowed memory") {
     const std::array memory{1, 2, 3, 4};
-    const Tensor x = borrow(memory.data(), {2, 2}, {1, 2});
+    Tensor x = borrow(memory.data(), {2, 2}, {1, 2});
     expect(cond(tensor(true), [&] { return x; }, [&] { return x * 2; }), {1, 3, 2, 4});
   }
 

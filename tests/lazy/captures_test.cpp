@@ -269,7 +269,7 @@ TEST_SUITE("captures") {
     using Function = std::function<Tensor(const Tensor&)>;
     const Function twice = [](const Tensor& x) { return sum(x * 2); };
     const Tensor x = tensor({{1.f, 2.f}});
-    const auto moved_from = [](auto object) {
+    const auto moved_from = [](auto object) {  // NOLINT(*-unnecessary-value-param)
       const auto other = std::move(object);
       return [object](const auto&... arguments) { return object(arguments...); };
     };

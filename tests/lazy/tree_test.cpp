@@ -141,8 +141,8 @@ TEST_SUITE("trees") {
   }
 
   TEST_CASE("a class that lists its members is a tree") {
-    const Dense one(1);
-    const Dense two(2);
+    Dense one(1);
+    Dense two(2);
     expect(cond(tensor(false), [&] { return one; }, [&] { return two; }).weight(), {2});
     const Biased layer{Dense(3), tensor(0.f)};
     const auto output = [](const Biased& b) { return b.weight() * 10 + b.bias; };

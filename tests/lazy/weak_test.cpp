@@ -236,8 +236,8 @@ TEST_SUITE("weak types") {
   TEST_CASE("linspace hits the whole numbers on its grid") {
     expect(linspace(100, 0, 13, i64)[9], {25});
     for (int count = 2; count < 40; ++count) {
-      std::vector<double> want;
-      for (int i = 0; i < count; ++i) want.push_back(std::floor(100 - 100.0 * i / (count - 1)));
+      std::vector<double> want(count);
+      for (int i = 0; i < count; ++i) want[i] = std::floor(100 - 100.0 * i / (count - 1));
       expect(linspace(100, 0, count, i32), want);
     }
     expect(linspace(-1e308, 1e308, 3, f64), {-1e308, 0, 1e308});

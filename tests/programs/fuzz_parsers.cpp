@@ -27,7 +27,7 @@ void read_as(std::string_view format, std::string_view bytes) {
     } else if (lazy::InputFile file = file_of(bytes); format == "npy") {
       lazy::read_npy(file);
     } else {
-      lazy::read_safetensors(file);
+      lazy::read_safetensors(file, Loading::copy);
     }
   } catch (const FormatError&) {
     return;

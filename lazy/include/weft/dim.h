@@ -117,7 +117,7 @@ struct detail::Divisor {
   SourceLine line;  ///< Where it was written.
 
   /// From a size.
-  Divisor(Dim divisor, SourceLine where = SourceLine::current()) : size(std::move(divisor)), line(where) {}
+  Divisor(const Dim& divisor, SourceLine where = SourceLine::current()) : size(divisor), line(where) {}
   /// From an integer.
   template <std::integral T>
   Divisor(T divisor, SourceLine where = SourceLine::current()) : size(divisor), line(where) {}

@@ -163,6 +163,7 @@ constexpr bool may_hold_tensor() {
                             Seen...>() ||
             ...);
   };
+  // NOLINTBEGIN(*-branch-clone, *-sizeof-expression): a test compiles only for what the earlier ones leave.
   if constexpr (is_plain<T> || (std::same_as<T, Seen> || ...) || std::is_void_v<T> || std::is_function_v<T>) {
     return false;
   } else if constexpr (std::same_as<T, Tensor> || std::same_as<T, TensorRef> || std::same_as<T, Scalar>) {
@@ -179,6 +180,7 @@ constexpr bool may_hold_tensor() {
   } else {
     return true;
   }
+  // NOLINTEND(*-branch-clone, *-sizeof-expression)
 }
 
 /// Compiles only if `T`, which is no tree, can be taken for a plain value.
