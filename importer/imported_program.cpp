@@ -12,10 +12,10 @@
 #include "importer/support.h"
 #include "importer/translate.h"
 #include "ir/text/names.h"
-#include "jit/cache/budget.h"
 #include "jit/cache/miss.h"
-#include "jit/stats.h"
-#include "lazy/program_body.h"
+#include "jit/runtime/budget.h"
+#include "jit/runtime/stats.h"
+#include "lazy/program/body.h"
 #include "lazy/tracing/trace.h"
 
 namespace weft::importer {

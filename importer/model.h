@@ -7,7 +7,7 @@
 #include <string>
 
 #include "ir/type.h"
-#include "jit/buffer.h"
+#include "jit/runtime/buffer.h"
 
 // An ONNX model as plain structs, so that only read/ includes protobuf.
 namespace weft::importer {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 
 namespace weft::ir {
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <weft/error.h>
-
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "ir/op.h"
+#include "ir/origin.h"
 
 namespace weft::ir {
 
@@ -22,19 +21,6 @@ struct Value {
 };
 /// A list of values.
 using Values = std::vector<Value>;
-
-/// Where an operation came from. It is no part of a cache key.
-struct Origin {
-  SourceLine line{};
-  std::string_view call{};  ///< The public function that recorded it.
-  /// The position of the recorded op among those of its evaluation. A cached plan reports this, and the
-  /// call that ran the plan finds its own line by it.
-  int position = -1;
-  const char* choice = nullptr;  ///< For dumps: how a pass chose to run the recorded op, and why. A literal.
-};
-
-/// Such as "softmax at model.cpp:12".
-std::string to_string(const Origin& origin);
 
 /// An op with its attributes, which ops.def lists.
 struct Operation {

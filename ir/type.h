@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace weft::ir {
 

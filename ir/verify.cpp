@@ -1,9 +1,9 @@
 #include "ir/verify.h"
 
 #include "ir/associative.h"
-#include "ir/assumptions.h"
 #include "ir/diagnostics.h"
 #include "ir/scatter.h"
+#include "ir/size/assumptions.h"
 
 namespace weft::ir {
 namespace {

@@ -4,14 +4,14 @@
 
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
-#include "ir/print.h"
+#include "ir/text/print.h"
 #include "jit/cache/miss.h"
 #include "jit/cache/plans.h"
-#include "jit/cache/pool.h"
-#include "jit/cancel.h"
+#include "jit/cache/specialize.h"
 #include "jit/dump/folder.h"
-#include "jit/specialize.h"
-#include "jit/stats.h"
+#include "jit/runtime/cancel.h"
+#include "jit/runtime/pool.h"
+#include "jit/runtime/stats.h"
 #include "jit/watch/switches.h"
 #include "jit/watch/watched_run.h"
 
@@ -39,10 +39,10 @@ Miss begin_compile(const ir::Graph& recorded, std::string_view cause) {
           cause};
 }
 
-std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Program program,
+std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Computation computation,
                                            std::span<const Buffer> inputs) {
-  dump_if_asked(backend, program, inputs);
-  std::unique_ptr<Executable> compiled = backend.prepare(std::move(program));
+  dump_if_asked(backend, computation, inputs);
+  std::unique_ptr<Executable> compiled = backend.prepare(std::move(computation));
   ++counters().compiles;
   miss.finish();
   return compiled;
@@ -56,10 +56,10 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
                                                                   return name_slot(recorded, slot);
                                                                 }));
   Pattern pattern = generalize(slots_of(recorded), latest);
-  Program program = specialize(recorded, pattern.sizes);
-  pattern.complete(program.graph, program.guards);
+  Computation computation = specialize(recorded, pattern.sizes);
+  pattern.complete(computation.graph, computation.guards);
   ir::ensure(pattern.matches(slots), "a variant does not fit the call that it was made for");
-  return {std::move(pattern), finish_compile(miss, backend, std::move(program), inputs)};
+  return {std::move(pattern), finish_compile(miss, backend, std::move(computation), inputs)};
 }
 
 [[noreturn]] void report(const Fault& fault, const ir::Graph& recorded) {
@@ -130,21 +130,21 @@ Buffers evaluate(Backend& backend, const GraphKey& key, FunctionRef<ir::Graph()>
 }
 
 std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inputs, Buffers outputs) {
-  Program program = with_constant_sizes(recorded);
-  program.real_time = true;
-  std::unique_ptr<Executable> executable =
-      backend.compiles()
-          ? finish_compile(begin_compile(recorded, "it is being bound"), backend, std::move(program), inputs)
-          : backend.prepare(std::move(program));
+  Computation computation = with_constant_sizes(recorded);
+  computation.real_time = true;
+  std::unique_ptr<Executable> executable = backend.compiles()
+                                               ? finish_compile(begin_compile(recorded, "it is being bound"),
+                                                                backend, std::move(computation), inputs)
+                                               : backend.prepare(std::move(computation));
   return std::make_unique<BoundGraph>(backend, std::move(recorded), std::move(executable), std::move(inputs),
                                       std::move(outputs));
 }
 
 std::string dump(Backend& backend, const ir::Graph& recorded, std::optional<Listing> listing) {
   const ir::DefaultFloatMode ieee;
-  Program program = specialize(recorded, generalize(slots_of(recorded), nullptr).sizes);
-  if (listing) return backend.list(std::move(program), *listing);
-  return ir::to_string(program.graph, program.guards.open_conditions());
+  Computation computation = specialize(recorded, generalize(slots_of(recorded), nullptr).sizes);
+  if (listing) return backend.list(std::move(computation), *listing);
+  return ir::to_string(computation.graph, computation.guards.open_conditions());
 }
 
 }  // namespace weft::jit

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "jit/backend.h"
 #include "jit/cache/key.h"
+#include "jit/target/backend.h"
 
 namespace weft::jit {
 

@@ -1,9 +1,9 @@
 #include <weft/cache.h>
 
 #include "ir/diagnostics.h"
-#include "jit/cache/budget.h"
 #include "jit/cache/disk.h"
 #include "jit/cache/miss.h"
+#include "jit/runtime/budget.h"
 
 namespace weft {
 namespace {

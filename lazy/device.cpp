@@ -4,8 +4,8 @@
 #include <ostream>
 
 #include "ir/diagnostics.h"
-#include "jit/precision.h"
-#include "jit/threads.h"
+#include "jit/runtime/precision.h"
+#include "jit/runtime/threads.h"
 #include "lazy/pending/node.h"
 
 namespace weft {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "ir/diagnostics.h"
-#include "jit/cache/pool.h"
-#include "jit/cancel.h"
+#include "jit/runtime/cancel.h"
+#include "jit/runtime/pool.h"
 
 namespace weft {
 

@@ -6,7 +6,7 @@
 
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
-#include "jit/cancel.h"
+#include "jit/runtime/cancel.h"
 
 namespace weft::lazy {
 

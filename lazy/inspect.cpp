@@ -1,7 +1,7 @@
 #include <weft/inspect.h>
 
 #include "ir/diagnostics.h"
-#include "jit/stats.h"
+#include "jit/runtime/stats.h"
 #include "lazy/listing.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/pending/snapshot.h"

@@ -2,7 +2,7 @@
 
 #include <weft/inspect.h>
 
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::lazy {
 

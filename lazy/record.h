@@ -7,9 +7,9 @@
 
 #include "ir/diagnostics.h"
 #include "ir/graph.h"
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 #include "ir/weak.h"
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 // All that an op needs in order to record itself. Errors blame the current ir::CallSite, which every public
 // function opens first.

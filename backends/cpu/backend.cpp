@@ -122,8 +122,12 @@ class CpuBackend final : public jit::Target {
             {"oneTBB", TBB_runtime_version()},
             {"SLEEF", math::sleef_version()}};
   }
-  [[nodiscard]] jit::Limits limits() const override {
-    return {unit_.bytes, unit_.registers(), last_level_cache_bytes(), least_parallel_cost, core_count()};
+  [[nodiscard]] jit::Machine machine() const override {
+    return {.cores = core_count(),
+            .vector_bytes = unit_.bytes,
+            .vector_registers = unit_.registers(),
+            .last_level_bytes = last_level_cache_bytes(),
+            .launch_cost = least_parallel_cost};
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(

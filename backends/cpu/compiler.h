@@ -2,7 +2,7 @@
 
 #include "backends/cpu/object_code.h"
 #include "backends/cpu/vector_unit.h"
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace weft::cpu {
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "backends/cpu/vector_unit.h"
-#include "jit/cancel.h"
-#include "jit/target.h"
+#include "jit/runtime/cancel.h"
+#include "jit/target/target.h"
 
 namespace llvm {
 class Module;

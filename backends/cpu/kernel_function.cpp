@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace weft::cpu {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "backends/cpu/scalar_ops.h"
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace weft::cpu {
 

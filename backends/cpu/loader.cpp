@@ -18,7 +18,7 @@
 #include "backends/cpu/code_symbol.h"
 #include "backends/cpu/llvm_errors.h"
 #include "backends/cpu/scalar_ops.h"
-#include "jit/cache/budget.h"
+#include "jit/runtime/budget.h"
 
 namespace weft::cpu {
 namespace {

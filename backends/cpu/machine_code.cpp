@@ -4,7 +4,7 @@
 #include "backends/cpu/loader.h"
 #include "ir/diagnostics.h"
 #include "jit/cache/disk.h"
-#include "jit/stats.h"
+#include "jit/runtime/stats.h"
 
 namespace weft::cpu {
 namespace {

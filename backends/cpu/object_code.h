@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace weft::cpu {
 

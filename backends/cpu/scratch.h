@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "jit/buffer.h"
-#include "jit/guard_pages.h"
-#include "jit/threads.h"
+#include "jit/runtime/buffer.h"
+#include "jit/runtime/guard_pages.h"
+#include "jit/runtime/threads.h"
 
 namespace weft::cpu {
 

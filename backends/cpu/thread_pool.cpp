@@ -16,9 +16,9 @@
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
 #include "ir/sanitizers.h"
-#include "jit/cache/pool.h"
-#include "jit/quotas.h"
-#include "jit/threads.h"
+#include "jit/runtime/pool.h"
+#include "jit/runtime/quotas.h"
+#include "jit/runtime/threads.h"
 
 namespace weft::cpu {
 namespace {

@@ -51,15 +51,17 @@ class GpuBackend final : public jit::Target {
     return all;
   }
 
-  [[nodiscard]] jit::Limits limits() const override {
+  [[nodiscard]] jit::Machine machine() const override {
     const DeviceFacts& facts = driver_->facts();
     const auto threads =
         static_cast<int>(std::bit_floor(std::min<std::uint64_t>(facts.group_threads, usual_group_threads)));
-    return {.vector_bytes = register_bytes,
-            .cache_bytes = std::numeric_limits<std::int64_t>::max(),
-            .least_parallel_cost = launch_cost,
-            .cores = usual_cores,
-            .gpu = jit::GpuLimits{threads, facts.has_wide_atomics, most_parameters}};
+    return {.cores = usual_cores,
+            .vector_bytes = register_bytes,
+            .last_level_bytes = std::numeric_limits<std::int64_t>::max(),
+            .launch_cost = launch_cost,
+            .task_threads = threads,
+            .most_outputs = most_parameters,
+            .gpu = jit::GpuLimits{threads, facts.has_wide_atomics}};
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "ir/conv.h"
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 // All that differs between CUDA and OpenCL. Each device has one queue, which all threads share, so memory
 // that is freed on the host may be reused at once.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace weft::gpu {
 namespace {

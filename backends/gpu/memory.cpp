@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "ir/diagnostics.h"
-#include "jit/cache/budget.h"
-#include "jit/stats.h"
+#include "jit/runtime/budget.h"
+#include "jit/runtime/stats.h"
 
 namespace weft::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "jit/cache/disk.h"
-#include "jit/stats.h"
+#include "jit/runtime/stats.h"
 
 namespace weft::gpu {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace weft::onednn {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ir/literal.h"
-#include "jit/buffer.h"
+#include "jit/runtime/buffer.h"
 
 namespace weft::reference {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/reference/interpreter.h"
-#include "ir/print.h"
+#include "ir/text/print.h"
 #include "jit/dump/picture.h"
 
 namespace weft::reference {
@@ -36,11 +36,11 @@ class ReferenceBackend final : public jit::Backend {
   }
   [[nodiscard]] bool compiles() const override { return false; }
 
-  [[nodiscard]] std::unique_ptr<jit::Executable> prepare(jit::Program program) override {
+  [[nodiscard]] std::unique_ptr<jit::Executable> prepare(jit::Computation program) override {
     return std::make_unique<Interpreted>(std::move(program.graph));
   }
 
-  [[nodiscard]] std::string list(jit::Program program, jit::Listing listing) override {
+  [[nodiscard]] std::string list(jit::Computation program, jit::Listing listing) override {
     if (listing == jit::Listing::optimized) return ir::to_string(program.graph, {}, program.names);
     if (listing == jit::Listing::dot) return jit::to_dot(program);
     return "// The reference interpreter runs the graph itself: it has no plan, kernels or code.\n";

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::reference {
 

@@ -12,7 +12,7 @@
 #include <random>
 
 #include "backends/reference/interpreter.h"
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 #include "jit/watch/oracle.h"
 
 namespace weft::reference {

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "ir/diagnostics.h"
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::reference {
 namespace {

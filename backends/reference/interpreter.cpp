@@ -11,8 +11,8 @@
 #include "backends/reference/sort.h"
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
-#include "jit/backend.h"
-#include "jit/cancel.h"
+#include "jit/runtime/cancel.h"
+#include "jit/target/backend.h"
 
 namespace weft::reference {
 namespace {

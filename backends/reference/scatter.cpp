@@ -5,7 +5,7 @@
 
 #include "backends/reference/elementwise.h"
 #include "ir/scatter.h"
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::reference {
 namespace {

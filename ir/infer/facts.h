@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ir/assumptions.h"
 #include "ir/infer.h"
+#include "ir/size/assumptions.h"
 
 namespace weft::ir {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 
 // Graph-to-graph passes. Each keeps the parameters, the results and their meaning, and enters regions.
 namespace weft::ir {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "ir/graph.h"
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 
 // A whole program, and its text. docs/ir.md defines the format.
 namespace weft::ir {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/assumptions.h"
+#include "ir/size/assumptions.h"
 #include "ir/text/scanner.h"
 #include "ir/type.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ir/graph.h"
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 
 // Derivatives of graphs that have no Op::call. They are made of the same ops as any recorded graph, so they
 // can be transformed again. `varying` marks the parameters to differentiate by, which are floating.

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "jit/cache/budget.h"
+#include "jit/runtime/budget.h"
 
 namespace weft::jit {
 

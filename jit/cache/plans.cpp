@@ -5,8 +5,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "jit/cache/budget.h"
-#include "jit/stats.h"
+#include "jit/runtime/budget.h"
+#include "jit/runtime/stats.h"
 
 namespace weft::jit {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "jit/backend.h"
 #include "jit/cache/key.h"
 #include "jit/cache/variants.h"
+#include "jit/target/backend.h"
 
 namespace weft::jit {
 

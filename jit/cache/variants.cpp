@@ -5,7 +5,7 @@
 #include <map>
 
 #include "ir/diagnostics.h"
-#include "ir/print.h"
+#include "ir/text/print.h"
 
 namespace weft::jit {
 namespace {

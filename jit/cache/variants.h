@@ -6,7 +6,7 @@
 
 #include "ir/function_ref.h"
 #include "ir/graph.h"
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 
 // How the plan cache and weft::jit decide which numbers to compile in and which to pass at run time.
 //

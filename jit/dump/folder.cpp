@@ -13,7 +13,7 @@
 #include <fstream>
 
 #include "ir/diagnostics.h"
-#include "ir/print.h"
+#include "ir/text/print.h"
 #include "jit/dump/reproducer.h"
 #include "jit/plan/contents.h"
 
@@ -82,9 +82,9 @@ void write_inputs(const fs::path& path, const Reproducer& reproducer, Backend& b
   write_parts(path, elements);
 }
 
-void write_reproducer(const fs::path& folder, Backend& backend, const Program& program,
+void write_reproducer(const fs::path& folder, Backend& backend, const Computation& computation,
                       std::span<const Buffer> inputs) {
-  Reproducer reproducer = make_reproducer(program);
+  Reproducer reproducer = make_reproducer(computation);
   std::int64_t bytes = 0;
   for (const Reproducer::Input& input : reproducer.inputs) bytes += input.type.bytes().constant();
   if (bytes > most_dumped_input_bytes) {
@@ -99,18 +99,18 @@ void write_reproducer(const fs::path& folder, Backend& backend, const Program& p
 }  // namespace
 
 // Each file is written before the next stage begins, so that a crash in one leaves all that led to it.
-void dump_if_asked(Backend& backend, const Program& program, std::span<const Buffer> inputs) {
+void dump_if_asked(Backend& backend, const Computation& computation, std::span<const Buffer> inputs) {
   const char* root = secure_getenv("WEFT_DUMP");
   if (root == nullptr || *root == '\0') return;
-  const fs::path folder = make_own_folder(root, program.graph);
-  const std::vector<ir::Condition> conditions = program.guards.open_conditions();
-  write_text(folder / "traced.txt", ir::to_string(program.graph, conditions));
-  write_reproducer(folder, backend, program, inputs);
+  const fs::path folder = make_own_folder(root, computation.graph);
+  const std::vector<ir::Condition> conditions = computation.guards.open_conditions();
+  write_text(folder / "traced.txt", ir::to_string(computation.graph, conditions));
+  write_reproducer(folder, backend, computation, inputs);
 
   std::error_code error;
   fs::create_directory(folder / "passes", error);
   if (error) fail_to_dump(folder / "passes", error);
-  Program watched = program;
+  Computation watched = computation;
   int passes = 0;
   watched.after_pass = [&](std::string_view pass, const ir::Graph& graph) {
     write_text(folder / "passes" / fmt::format("{:02}-{}.txt", ++passes, pass),
@@ -124,7 +124,7 @@ void dump_if_asked(Backend& backend, const Program& program, std::span<const Buf
        {Listing::kernels, "kernels.txt"},
        {Listing::code, "code.txt"},
        {Listing::assembly, "assembly.txt"}}};
-  for (const auto& [listing, file] : later) write_text(folder / file, backend.list(program, listing));
+  for (const auto& [listing, file] : later) write_text(folder / file, backend.list(computation, listing));
 }
 
 }  // namespace weft::jit

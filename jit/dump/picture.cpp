@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "ir/print.h"
 #include "ir/text/names.h"
+#include "ir/text/print.h"
 #include "jit/dump/dot_writer.h"
 #include "jit/fusion/fusion.h"
-#include "jit/overloaded.h"
+#include "jit/runtime/overloaded.h"
 
 namespace weft::jit {
 namespace {
@@ -74,9 +74,10 @@ class Painter {
  public:
   explicit Painter(const StepTitles& titles) : titles_(titles) {}
 
-  std::string run(const Program& program) && {
-    const ir::Graph& graph = program.graph;
-    const std::vector<std::string> names = program.names.empty() ? ir::default_names(graph) : program.names;
+  std::string run(const Computation& computation) && {
+    const ir::Graph& graph = computation.graph;
+    const std::vector<std::string> names =
+        computation.names.empty() ? ir::default_names(graph) : computation.names;
     auto name = names.begin();
     const auto terminal = [&](ir::Value value, std::string_view look) {
       return dot_.node({ir::spell_value(*name++), type(graph, value)}, look);
@@ -136,7 +137,7 @@ class Painter {
           std::vector<const ir::Node*> nodes = group.nodes(wiring.graph);
           std::erase_if(nodes,
                         [&](const ir::Node* node) { return is_free(*node) && !group.find(node->result()); });
-          framed(group.stages.back().node, style::kernel, std::move(nodes));
+          framed(group.nests.back().node, style::kernel, std::move(nodes));
         },
         [&](const ClaimedOp& claimed) { framed(claimed.node, style::library, {claimed.node}); },
         [&](const ControlOp& control) {
@@ -241,6 +242,8 @@ class Painter {
 
 }  // namespace
 
-std::string to_dot(const Program& program, const StepTitles& titles) { return Painter(titles).run(program); }
+std::string to_dot(const Computation& computation, const StepTitles& titles) {
+  return Painter(titles).run(computation);
+}
 
 }  // namespace weft::jit

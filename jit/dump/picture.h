@@ -1,12 +1,12 @@
 #pragma once
 
-#include "jit/backend.h"
 #include "jit/plan/contents.h"
+#include "jit/target/backend.h"
 
 namespace weft::jit {
 
 /// The graph for Graphviz, with a box for each recorded op and a frame for each region. With the `titles` of
 /// its plan, each kernel is a frame too.
-std::string to_dot(const Program& program, const StepTitles& titles = {});
+std::string to_dot(const Computation& computation, const StepTitles& titles = {});
 
 }  // namespace weft::jit

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "ir/passes/passes.h"
-#include "ir/print.h"
+#include "ir/text/print.h"
 
 namespace weft::jit {
 namespace {
@@ -47,9 +47,10 @@ ir::Graph with_numbers_fixed(const ir::Graph& graph) {
 
 }  // namespace
 
-Reproducer make_reproducer(const Program& program) {
+Reproducer make_reproducer(const Computation& computation) {
   ir::Guards guards;
-  ir::Graph graph = ir::inline_calls(with_numbers_fixed(program.graph), guards);  // Which types it afresh.
+  ir::Graph graph =
+      ir::inline_calls(with_numbers_fixed(computation.graph), guards);  // Which types it afresh.
   const int parameters = static_cast<int>(graph.parameters.size());
   const std::vector<ir::Condition> conditions = guards.open_conditions();
   std::map<int, ir::Symbol> symbols = free_symbols(graph);
@@ -69,7 +70,7 @@ Reproducer make_reproducer(const Program& program) {
     reproducer.inputs.push_back({names.back(), std::move(type), i < parameters ? i : -1});
   }
   const auto is_fixed = [](const auto& entry) { return !entry.second->nonnegative; };
-  if (std::ranges::any_of(free_symbols(program.graph), is_fixed))
+  if (std::ranges::any_of(free_symbols(computation.graph), is_fixed))
     reproducer.text +=
         "// Numbers that were passed at run time are constants here, so the code may differ.\n";
   for (std::size_t i = 0; i < graph.results.size(); ++i) names.push_back(fmt::format("out{}", i));

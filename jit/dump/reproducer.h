@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::jit {
 
@@ -16,9 +16,9 @@ struct Reproducer {
   std::vector<Input> inputs;
 };
 
-/// Text that Program::parse accepts, for a `program` that no pass has changed. The format takes symbols only
-/// from the axes of inputs, so any other size gets an empty input of its own, and a number that is passed at
-/// run time becomes its current value.
-Reproducer make_reproducer(const Program& program);
+/// Text that Program::parse accepts, for a `computation` that no pass has changed. The format takes symbols
+/// only from the axes of inputs, so any other size gets an empty input of its own, and a number that is
+/// passed at run time becomes its current value.
+Reproducer make_reproducer(const Computation& computation);
 
 }  // namespace weft::jit

@@ -1,5 +1,5 @@
 // One walk from the results back to the parameters. By the time it reaches a value it knows every index
-// at which every stage wants it, which is all that the choice between inlining and storing needs.
+// at which every nest wants it, which is all that the choice between inlining and storing needs.
 #include "jit/fusion/fusion.h"
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 #include "jit/fusion/grouping.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
-#include "jit/work.h"
+#include "jit/fusion/work.h"
 
 namespace weft::jit {
 namespace {
@@ -62,8 +62,8 @@ std::vector<int> inline_costs(const ir::Graph& graph) {
   return costs;
 }
 
-std::vector<StageAxis> axes_of(const Index& index) {
-  std::vector<StageAxis> axes;
+std::vector<NestAxis> axes_of(const Index& index) {
+  std::vector<NestAxis> axes;
   for (const ir::Size& position : index) {
     if (const ir::Symbol symbol = position.as_symbol())
       axes.push_back({symbol, 0, symbol->bound.value_or(0)});
@@ -86,16 +86,16 @@ class Fuser {
     for (const ir::Node& node : graph_.nodes | std::views::reverse) visit(node);
     std::ranges::reverse(units_);
     for (Unit& unit : units_) {
-      if (auto* group = std::get_if<Group>(&unit)) std::ranges::reverse(group->stages);
+      if (auto* group = std::get_if<Group>(&unit)) std::ranges::reverse(group->nests);
     }
     return std::move(units_);
   }
 
  private:
-  // An element of some stage's expression. Units and stages are numbered from the last to run.
+  // An element of some nest's expression. Units and nests are numbered from the last to run.
   struct Demand {
     int unit;
-    int stage;
+    int nest;
     int element;
     int depth;
     bool overlapped = false;  // It lies under windows that share their elements.
@@ -109,8 +109,8 @@ class Fuser {
     int overwritten_from = -1;         // If it is donated, the first unit that can no longer read it.
   };
 
-  Stage& stage_of(const Demand& demand) { return std::get<Group>(units_[demand.unit]).stages[demand.stage]; }
-  Element& element_of(const Demand& demand) { return stage_of(demand).elements[demand.element]; }
+  LoopNest& nest_of(const Demand& demand) { return std::get<Group>(units_[demand.unit]).nests[demand.nest]; }
+  Element& element_of(const Demand& demand) { return nest_of(demand).elements[demand.element]; }
 
   void visit(const ir::Node& node) {
     const ir::Node* viewer = node.kind() == OpKind::view ? wants_[node.result().id].reader : nullptr;
@@ -134,7 +134,7 @@ class Fuser {
         want_in_memory(claimed.operands.back().stored, latest_unit());
       }
     } else if (const Obstacle obstacle = obstacle_to_inlining(node)) {
-      add_stage(node, *obstacle);
+      add_nest(node, *obstacle);
     } else {
       for (const Demand& demand : wants_[node.result().id].demands) compute_in_place(node, demand);
     }
@@ -175,20 +175,20 @@ class Fuser {
     if (cost > affordable && any_demand([&](const Demand& demand) { return is_repeated(demand); }))
       return "it is too dear to recompute under a broadcast or overlapping windows";
     if (node.kind() == OpKind::elementwise &&
-        any_demand([&](const Demand& demand) { return stage_of(demand).elements.size() > most_elements; }))
+        any_demand([&](const Demand& demand) { return nest_of(demand).elements.size() > most_elements; }))
       return "the expression would be too large";
     return std::nullopt;
   }
 
-  // Joining its first reader leaves a stage ready for all the others.
-  Obstacle try_join_reader(int unit, Stage& stage) {
+  // Joining its first reader leaves a nest ready for all the others.
+  Obstacle try_join_reader(int unit, LoopNest& nest) {
     if (unit < 0) return "nothing reads it";
     if (std::holds_alternative<ClaimedOp>(units_[unit])) return "a library reads its operands from memory";
     if (std::holds_alternative<ControlOp>(units_[unit]))
       return "a loop or a branch reads its operands from memory";
-    if (ends_epilogue_[stage.value().id]) return "it finishes a tiled product, in that one's kernel";
+    if (ends_epilogue_[nest.value().id]) return "it finishes a tiled product, in that one's kernel";
     if (unit <= last_overwrite_) return "an update in place runs between them";
-    return try_join(std::get<Group>(units_[unit]), stage);
+    return try_join(std::get<Group>(units_[unit]), nest);
   }
 
   bool is_too_complex(const Demand& demand) {
@@ -197,34 +197,34 @@ class Fuser {
     return demand.depth > deepest || weight > heaviest_index;
   }
 
-  // Whether some loop of the stage comes back to the same element.
+  // Whether some loop of the nest comes back to the same element.
   bool is_repeated(const Demand& demand) {
     if (demand.overlapped) return true;
-    const Stage& stage = stage_of(demand);
+    const LoopNest& nest = nest_of(demand);
     const Index& index = element_of(demand).index;
-    const auto unused = [&](const StageAxis& axis) {
+    const auto unused = [&](const NestAxis& axis) {
       return std::ranges::none_of(
           index, [&](const ir::Size& position) { return ir::depends_on(position, axis.symbol); });
     };
-    const std::size_t blocks = stage.is_blocked() ? 1 : 0;
-    return std::ranges::any_of(std::span(stage.kept).subspan(blocks), unused) ||
-           std::ranges::any_of(stage.reduced, unused);
+    const std::size_t blocks = nest.is_blocked() ? 1 : 0;
+    return std::ranges::any_of(std::span(nest.kept).subspan(blocks), unused) ||
+           std::ranges::any_of(nest.reduced, unused);
   }
 
-  // The element of `parent`'s stage that is `value` at `index`. It is a read unless it is inlined later.
+  // The element of `parent`'s nest that is `value` at `index`. It is a read unless it is inlined later.
   int demand(const Demand& parent, Value value, Index index) {
     Wants& wants = wants_[value.id];
     for (Demand& known : wants.demands) {
-      if (known.unit != parent.unit || known.stage != parent.stage || element_of(known).index != index)
+      if (known.unit != parent.unit || known.nest != parent.nest || element_of(known).index != index)
         continue;
       known.depth = std::max(known.depth, parent.depth + 1);
       known.overlapped = known.overlapped || parent.overlapped;
       return known.element;
     }
-    std::vector<Element>& elements = stage_of(parent).elements;
+    std::vector<Element>& elements = nest_of(parent).elements;
     const int element = static_cast<int>(elements.size());
     elements.push_back({value, std::move(index), true});
-    wants.demands.push_back({parent.unit, parent.stage, element, parent.depth + 1, parent.overlapped});
+    wants.demands.push_back({parent.unit, parent.nest, element, parent.depth + 1, parent.overlapped});
     add_reader(wants, parent.unit);
     return element;
   }
@@ -266,31 +266,31 @@ class Fuser {
         want(ir::broadcast_index(index, shape(operand)));
     }
     element_of(site) = {node.result(), index, false, std::move(operands), std::move(start)};
-    stage_of(site).cost += ir::info(node.op()).cost;
+    nest_of(site).cost += ir::info(node.op()).cost;
   }
 
-  void add_stage(const ir::Node& node, std::string_view not_inlined) {
+  void add_nest(const ir::Node& node, std::string_view not_inlined) {
     const Wants& wants = wants_[node.result().id];
-    Stage stage;
-    stage.node = &node;
-    stage.index = ir::make_full_index(graph_.type(node.result()).shape);
-    if (stage.is_blocked())
-      stage.index.front() = ir::make_index("block", graph_.type(node.result()).shape.front());
-    stage.kept = axes_of(stage.index);
+    LoopNest nest;
+    nest.node = &node;
+    nest.index = ir::make_full_index(graph_.type(node.result()).shape);
+    if (nest.is_blocked())
+      nest.index.front() = ir::make_index("block", graph_.type(node.result()).shape.front());
+    nest.kept = axes_of(nest.index);
     const bool reduces = node.kind() == OpKind::reduction;
-    Index folded = reduces ? add_reduced_axes(stage) : Index();
+    Index folded = reduces ? add_reduced_axes(nest) : Index();
 
     int unit = wants.first_reader;
-    if (const Obstacle obstacle = try_join_reader(unit, stage)) {
-      stage.boundary = {wants.reader, not_inlined, *obstacle};
-      stage.rows.resize(stage.kept.size());
-      std::iota(stage.rows.begin(), stage.rows.end(), 0);
+    if (const Obstacle obstacle = try_join_reader(unit, nest)) {
+      nest.boundary = {wants.reader, not_inlined, *obstacle};
+      nest.rows.resize(nest.kept.size());
+      std::iota(nest.rows.begin(), nest.rows.end(), 0);
       unit = static_cast<int>(units_.size());
-      units_.emplace_back(Group{{std::move(stage)}});
+      units_.emplace_back(Group{{std::move(nest)}});
     }
-    std::vector<Stage>& stages = std::get<Group>(units_[unit]).stages;
-    const Demand root{unit, static_cast<int>(stages.size()) - 1, 0, 0};
-    Stage& added = stages.back();
+    std::vector<LoopNest>& nests = std::get<Group>(units_[unit]).nests;
+    const Demand root{unit, static_cast<int>(nests.size()) - 1, 0, 0};
+    LoopNest& added = nests.back();
     added.in_memory = wants.in_memory || std::ranges::any_of(wants.demands, [&](const Demand& read) {
                         return read.unit != unit;
                       });
@@ -328,15 +328,15 @@ class Fuser {
     add_updates(node, within, position, ir::broadcast_index(target, shape));
   }
 
-  // A stage that takes the element `within` operand 2 to `target`, where `start` stands for operand 1.
+  // A nest that takes the element `within` operand 2 to `target`, where `start` stands for operand 1.
   void add_updates(const ir::Node& node, const Index& within, const ir::Symbol& start, const Index& target) {
-    Stage stage{
+    LoopNest nest{
         .node = &node, .index = target, .kept = axes_of(within), .in_memory = true, .overwrites = true};
-    stage.boundary = {wants_[node.result().id].reader, "", "an update in place loops over its updates alone"};
-    stage.rows.resize(stage.kept.size());
-    std::iota(stage.rows.begin(), stage.rows.end(), 0);
-    stage.elements.push_back({.value = node.result(), .index = target, .start = start});
-    units_.emplace_back(Group{{std::move(stage)}});
+    nest.boundary = {wants_[node.result().id].reader, "", "an update in place loops over its updates alone"};
+    nest.rows.resize(nest.kept.size());
+    std::iota(nest.rows.begin(), nest.rows.end(), 0);
+    nest.elements.push_back({.value = node.result(), .index = target, .start = start});
+    units_.emplace_back(Group{{std::move(nest)}});
 
     const Demand root{latest_unit(), 0, 0, 0};
     const Index position = ir::broadcast_index(within, graph_.type(node.operands[1]).shape);
@@ -346,43 +346,42 @@ class Fuser {
   }
 
   // The inner loop of a tile only loads and multiplies, so both factors are stored.
-  void read_factors(Stage& stage, int unit) {
-    const ir::Shape& left = graph_.type(stage.node->operands[0]).shape;
-    const ir::Shape& panels = graph_.type(stage.node->operands[1]).shape;
+  void read_factors(LoopNest& nest, int unit) {
+    const ir::Shape& left = graph_.type(nest.node->operands[0]).shape;
+    const ir::Shape& panels = graph_.type(nest.node->operands[1]).shape;
     const ir::Symbol k = ir::make_index("k", left.back());
-    stage.reduced.push_back({k, 0, left.back()});
+    nest.reduced.push_back({k, 0, left.back()});
 
-    const ir::Size& column = stage.index.back();
-    Index left_index = stage.index;
+    const ir::Size& column = nest.index.back();
+    Index left_index = nest.index;
     left_index.back() = k;
-    Index panel_index(stage.index.begin(), stage.index.end() - 2);
+    Index panel_index(nest.index.begin(), nest.index.end() - 2);
     panel_index.insert(panel_index.end(),
                        {ir::floor_div(column, panels.back()), k, ir::floor_mod(column, panels.back())});
-    stage.elements = {
-        read_along(graph_, stage.node->operands[0], ir::broadcast_index(left_index, left), k),
-        read_along(graph_, stage.node->operands[1], ir::broadcast_index(panel_index, panels), k)};
-    for (const Element& factor : stage.elements) want_in_memory(factor.value, unit);
+    nest.elements = {read_along(graph_, nest.node->operands[0], ir::broadcast_index(left_index, left), k),
+                     read_along(graph_, nest.node->operands[1], ir::broadcast_index(panel_index, panels), k)};
+    for (const Element& factor : nest.elements) want_in_memory(factor.value, unit);
   }
 
   // Returns the index of the element that the reduction folds.
-  Index add_reduced_axes(Stage& stage) const {
-    const ir::Operation& operation = stage.node->operation;
-    const Value operand = stage.node->operands.front();
+  Index add_reduced_axes(LoopNest& nest) const {
+    const ir::Operation& operation = nest.node->operation;
+    const Value operand = nest.node->operands.front();
     const ir::Type& type = graph_.type(operand);
-    Index index(stage.index.begin() + (stage.is_blocked() ? 1 : 0), stage.index.end());
+    Index index(nest.index.begin() + (nest.is_blocked() ? 1 : 0), nest.index.end());
     for (const std::int64_t axis : operation.ints) {
       const Index position = ir::make_full_index({type.shape[axis]});
       index.insert(index.begin() + axis, position.front());
-      for (const StageAxis& added : axes_of(position)) stage.reduced.push_back(added);
+      for (const NestAxis& added : axes_of(position)) nest.reduced.push_back(added);
     }
-    if (stage.is_blocked()) {
-      StageAxis& cut = stage.reduced.front();
-      cut.begin = stage.index.front() * operation.sizes.front();
+    if (nest.is_blocked()) {
+      NestAxis& cut = nest.reduced.front();
+      cut.begin = nest.index.front() * operation.sizes.front();
       cut.extent = ir::min(operation.sizes.front(), cut.extent - cut.begin);
     }
     const ir::Node* producer = graph_.producer(operand);
-    stage.sums_products = operation.op == Op::reduce_sum && ir::is_float(type.dtype) && producer != nullptr &&
-                          producer->op() == Op::mul && uses_[operand.id] == 1;
+    nest.sums_products = operation.op == Op::reduce_sum && ir::is_float(type.dtype) && producer != nullptr &&
+                         producer->op() == Op::mul && uses_[operand.id] == 1;
     return index;
   }
 
@@ -393,29 +392,29 @@ class Fuser {
   std::vector<Wants> wants_;
   std::vector<Unit> units_;
   const ir::Node* reader_ = nullptr;  // The node being visited or, for a view, what reads that.
-  int last_overwrite_ = -1;           // No stage joins this unit or a later one, which would delay its reads.
+  int last_overwrite_ = -1;           // No nest joins this unit or a later one, which would delay its reads.
 };
 
 }  // namespace
 
-std::vector<StageAxis> Stage::within_row() const {
-  std::vector<StageAxis> axes;
+std::vector<NestAxis> LoopNest::within_row() const {
+  std::vector<NestAxis> axes;
   for (int axis = 0; axis < std::ssize(kept); ++axis) {
     if (std::ranges::count(rows, axis) == 0) axes.push_back(kept[axis]);
   }
   return axes;
 }
 
-const Stage* Group::find(Value value) const {
-  const auto found = std::ranges::find(stages, value, &Stage::value);
-  return found == stages.end() ? nullptr : &*found;
+const LoopNest* Group::find(Value value) const {
+  const auto found = std::ranges::find(nests, value, &LoopNest::value);
+  return found == nests.end() ? nullptr : &*found;
 }
 
 std::vector<const ir::Node*> Group::nodes(const ir::Graph& graph) const {
   std::set<const ir::Node*> computed;
-  for (const Stage& stage : stages) {
-    computed.insert(stage.node);
-    for (const Element& element : stage.elements) {
+  for (const LoopNest& nest : nests) {
+    computed.insert(nest.node);
+    for (const Element& element : nest.elements) {
       if (!element.is_read) computed.insert(graph.producer(element.value));
     }
   }

@@ -6,42 +6,42 @@
 
 // Fusion makes two decisions.
 //
-// Each value is either inlined, and recomputed wherever it is read, or stored. A stored value is a stage:
-// one loop nest over an expression that ends in reads of other stored values.
+// Each value is either inlined, and recomputed wherever it is read, or stored. A stored value has a loop
+// nest: one loop nest over an expression that ends in reads of other stored values.
 //
-// Stages that treat some axes independently form a group, which becomes one kernel. Those axes are the
-// group's rows, and what one stage passes to another lives in a register or in scratch the size of a row.
+// Loop nests that treat some axes independently form a group, which becomes one kernel. Those axes are the
+// group's rows, and what one nest passes to another lives in a register or in scratch the size of a row.
 namespace weft::jit {
 
-/// An axis that a stage loops over.
-struct StageAxis {
+/// An axis that a nest loops over.
+struct NestAxis {
   ir::Symbol symbol;
   ir::Size begin;
   ir::Size extent;
 };
 
-/// One value at one index, within the expression of a stage.
+/// One value at one index, within the expression of a nest.
 struct Element {
   ir::Value value;
   ir::Index index;
   bool is_read = false;         ///< The value is stored, and not computed here.
-  std::vector<int> operands{};  ///< For each operand of the value's node, its place in Stage::elements.
+  std::vector<int> operands{};  ///< For each operand of the value's node, its place in LoopNest::elements.
   ir::Symbol start{};           ///< Stands for the position that a move takes from its operand 1.
 };
 
-/// Why a stage is in another kernel than the first op that reads it. The reasons are clauses, for dumps.
+/// Why a nest is in another kernel than the first op that reads it. The reasons are clauses, for dumps.
 struct Boundary {
-  const ir::Node* reader = nullptr;  ///< Null if the two share a kernel, or if nothing reads the stage.
+  const ir::Node* reader = nullptr;  ///< Null if the two share a kernel, or if nothing reads the nest.
   std::string_view not_inlined{};    ///< Empty if the next one says it all.
   std::string_view not_grouped{};
 };
 
 /// The computation of one stored value.
-struct Stage {
+struct LoopNest {
   const ir::Node* node = nullptr;
-  ir::Index index{};                 ///< The element that it stores, in the symbols of `kept`.
-  std::vector<StageAxis> kept{};     ///< The axes of the value, less those of size 1.
-  std::vector<StageAxis> reduced{};  ///< The axes that a reduction removes, likewise.
+  ir::Index index{};                ///< The element that it stores, in the symbols of `kept`.
+  std::vector<NestAxis> kept{};     ///< The axes of the value, less those of size 1.
+  std::vector<NestAxis> reduced{};  ///< The axes that a reduction removes, likewise.
   /// The expression. The first is the value itself or, for a reduction, what it folds. A tiled_matmul has
   /// the reads of its two factors instead.
   std::vector<Element> elements{};
@@ -58,19 +58,19 @@ struct Stage {
   [[nodiscard]] bool is_blocked() const {
     return node->kind() == ir::OpKind::reduction && !node->operation.sizes.empty();
   }
-  /// Whether it is a tiled_matmul or a tiled_conv. The other stages of its group then finish each element
+  /// Whether it is a tiled_matmul or a tiled_conv. The other nests of its group then finish each element
   /// that it gives.
   [[nodiscard]] bool is_product() const { return node->kind() == ir::OpKind::contraction; }
   /// The kept axes that are not rows.
-  [[nodiscard]] std::vector<StageAxis> within_row() const;
+  [[nodiscard]] std::vector<NestAxis> within_row() const;
 };
 
-/// The stages of one kernel, each after those that it reads.
+/// The nests of one kernel, each after those that it reads.
 struct Group {
-  std::vector<Stage> stages;
+  std::vector<LoopNest> nests;
 
-  /// The stage that stores `value`, or null.
-  [[nodiscard]] const Stage* find(ir::Value value) const;
+  /// The nest that stores `value`, or null.
+  [[nodiscard]] const LoopNest* find(ir::Value value) const;
   /// The nodes of `graph` that it computes, in order.
   [[nodiscard]] std::vector<const ir::Node*> nodes(const ir::Graph& graph) const;
 };

@@ -6,9 +6,9 @@ namespace weft::jit {
 namespace {
 
 // Bounds on one kernel, which keep compile time linear in the graph.
-constexpr std::size_t most_stages = 24;
+constexpr std::size_t most_nests = 24;
 constexpr std::size_t most_group_elements = 1024;
-// In elements. What a stage holds for one row should stay in the L2 cache.
+// In elements. What a nest holds for one row should stay in the L2 cache.
 constexpr double largest_row = 32 << 10;
 // A row is one thread's work, so dropping a row axis must not make it long.
 constexpr double longest_row = 1 << 20;
@@ -20,10 +20,10 @@ constexpr double longest_strided_row = 64;
 constexpr int unshared = -1;
 
 // Whether all of the group reads the producer, along its kept axis `axis`, at the index of row axis `row`.
-bool is_shared(const Group& group, std::size_t row, const Stage& producer, const StageAxis& axis) {
+bool is_shared(const Group& group, std::size_t row, const LoopNest& producer, const NestAxis& axis) {
   const auto position = std::ranges::find(producer.index, ir::Size(axis.symbol)) - producer.index.begin();
-  return std::ranges::all_of(group.stages, [&](const Stage& reader) {
-    const StageAxis& own = reader.kept[reader.rows[row]];
+  return std::ranges::all_of(group.nests, [&](const LoopNest& reader) {
+    const NestAxis& own = reader.kept[reader.rows[row]];
     return own.extent == axis.extent && std::ranges::all_of(reader.elements, [&](const Element& element) {
              return element.value != producer.value() || element.index[position].as_symbol() == own.symbol;
            });
@@ -31,11 +31,11 @@ bool is_shared(const Group& group, std::size_t row, const Stage& producer, const
 }
 
 // For each row axis of the group, the producer's axis that it runs along, or `unshared`.
-std::vector<int> shared_rows(const Group& group, const Stage& producer) {
-  std::vector<int> rows(group.stages.front().rows.size(), unshared);
+std::vector<int> shared_rows(const Group& group, const LoopNest& producer) {
+  std::vector<int> rows(group.nests.front().rows.size(), unshared);
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const auto found = std::ranges::find_if(
-        producer.kept, [&](const StageAxis& axis) { return is_shared(group, row, producer, axis); });
+        producer.kept, [&](const NestAxis& axis) { return is_shared(group, row, producer, axis); });
     if (found != producer.kept.end()) rows[row] = static_cast<int>(found - producer.kept.begin());
   }
   return rows;
@@ -49,53 +49,53 @@ std::vector<int> keep_shared(const std::vector<int>& rows, const std::vector<int
   return kept;
 }
 
-// What one row asks of a stage.
+// What one row asks of a nest.
 struct RowLoad {
   ir::Size held = 1;
   ir::Size iterations = 1;
 };
 
-RowLoad row_load(const Stage& stage, const std::vector<int>& rows) {
+RowLoad row_load(const LoopNest& nest, const std::vector<int>& rows) {
   RowLoad load;
-  for (int axis = 0; axis < std::ssize(stage.kept); ++axis) {
-    if (std::ranges::count(rows, axis) == 0) load.held = load.held * stage.kept[axis].extent;
+  for (int axis = 0; axis < std::ssize(nest.kept); ++axis) {
+    if (std::ranges::count(rows, axis) == 0) load.held = load.held * nest.kept[axis].extent;
   }
   load.iterations = load.held;
-  for (const StageAxis& axis : stage.reduced) load.iterations = load.iterations * axis.extent;
+  for (const NestAxis& axis : nest.reduced) load.iterations = load.iterations * axis.extent;
   return load;
 }
 
-bool has_room(const Group& group, const Stage& producer) {
+bool has_room(const Group& group, const LoopNest& producer) {
   std::size_t elements = producer.elements.size();
-  for (const Stage& stage : group.stages) elements += stage.elements.size();
-  return group.stages.size() < most_stages && elements <= most_group_elements;
+  for (const LoopNest& nest : group.nests) elements += nest.elements.size();
+  return group.nests.size() < most_nests && elements <= most_group_elements;
 }
 
-Obstacle why_alone(const Stage& stage) {
-  if (stage.is_blocked()) return "the blocks of a long reduction are a kernel of their own";
-  if (stage.overwrites) return "an update in place loops over its updates alone";
-  if (stage.node->op() == ir::Op::pack) return "packing for a tiled product is a kernel of its own";
+Obstacle why_alone(const LoopNest& nest) {
+  if (nest.is_blocked()) return "the blocks of a long reduction are a kernel of their own";
+  if (nest.overwrites) return "an update in place loops over its updates alone";
+  if (nest.node->op() == ir::Op::pack) return "packing for a tiled product is a kernel of its own";
   return std::nullopt;
 }
 
-bool is_pointwise(const Stage& stage) {
-  return stage.within_row().empty() && stage.node->kind() != ir::OpKind::reduction;
+bool is_pointwise(const LoopNest& nest) {
+  return nest.within_row().empty() && nest.node->kind() != ir::OpKind::reduction;
 }
 
 }  // namespace
 
-Obstacle try_join(Group& group, Stage& producer) {
-  for (const Stage* stage : {&producer, &group.stages.front()}) {
-    if (const Obstacle obstacle = why_alone(*stage)) return obstacle;
+Obstacle try_join(Group& group, LoopNest& producer) {
+  for (const LoopNest* nest : {&producer, &group.nests.front()}) {
+    if (const Obstacle obstacle = why_alone(*nest)) return obstacle;
   }
-  if (group.stages.back().is_product())
+  if (group.nests.back().is_product())
     return "a tiled product starts its kernel, which reads all else from memory";
   if (!has_room(group, producer)) return "the kernel would have too many ops";
   const std::vector<int> shared = shared_rows(group, producer);
   const std::vector<int> rows = keep_shared(shared, shared);
   const bool drops_rows = rows.size() < shared.size();
   if (producer.is_product() &&
-      (drops_rows || rows.size() < producer.kept.size() || !std::ranges::all_of(group.stages, is_pointwise)))
+      (drops_rows || rows.size() < producer.kept.size() || !std::ranges::all_of(group.nests, is_pointwise)))
     return "a tiled product takes only ops that finish each element where it lies";
   const bool drops_leading_rows = !std::equal(rows.begin(), rows.end(), shared.begin());
 
@@ -114,13 +114,13 @@ Obstacle try_join(Group& group, Stage& producer) {
     return std::nullopt;
   };
   if (const Obstacle obstacle = overload(row_load(producer, rows))) return obstacle;
-  for (const Stage& stage : std::span(group.stages).first(drops_rows ? group.stages.size() : 0)) {
-    if (const Obstacle obstacle = overload(row_load(stage, keep_shared(stage.rows, shared)))) return obstacle;
+  for (const LoopNest& nest : std::span(group.nests).first(drops_rows ? group.nests.size() : 0)) {
+    if (const Obstacle obstacle = overload(row_load(nest, keep_shared(nest.rows, shared)))) return obstacle;
   }
 
-  for (Stage& stage : group.stages) stage.rows = keep_shared(stage.rows, shared);
+  for (LoopNest& nest : group.nests) nest.rows = keep_shared(nest.rows, shared);
   producer.rows = rows;
-  group.stages.push_back(std::move(producer));
+  group.nests.push_back(std::move(producer));
   return std::nullopt;
 }
 

@@ -7,9 +7,9 @@ namespace weft::jit {
 /// What stands in the way of fusing, as a clause for dumps; or nothing.
 using Obstacle = std::optional<std::string_view>;
 
-/// Makes `producer` the last stage of `group` if the two have enough rows in common, dropping the rows
-/// that they do not share. Otherwise it changes neither, and says why. Here a group's stages are still in
+/// Makes `producer` the last nest of `group` if the two have enough rows in common, dropping the rows
+/// that they do not share. Otherwise it changes neither, and says why. Here a group's nests are still in
 /// reverse.
-Obstacle try_join(Group& group, Stage& producer);
+Obstacle try_join(Group& group, LoopNest& producer);
 
 }  // namespace weft::jit

@@ -5,14 +5,9 @@
 
 #include "ir/graph.h"
 #include "jit/kernel/kernel.h"
+#include "jit/runtime/device.h"
 
 namespace weft::jit::kernel {
-
-/// The op that a Fail statement stands for. It is kept apart from the kernel, which many ops may share.
-struct FailSite {
-  ir::Op op;
-  ir::Origin origin;
-};
 
 /// Appends statements to a kernel.
 class Builder {

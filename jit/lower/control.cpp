@@ -4,7 +4,7 @@
 
 #include "ir/diagnostics.h"
 #include "jit/lower/group.h"
-#include "jit/lower/look_ahead.h"
+#include "jit/lower/schedule/look_ahead.h"
 #include "jit/lower/sequencer.h"
 
 namespace weft::jit {
@@ -19,7 +19,7 @@ constexpr std::int64_t largest_carry_in_lanes = 64;
 
 class KernelSequencer final : public Sequencer {
  public:
-  KernelSequencer(kernel::Builder& builder, const Limits& limits) : builder_(builder), limits_(limits) {}
+  KernelSequencer(kernel::Builder& builder, const Machine& machine) : builder_(builder), machine_(machine) {}
 
   void lower_map(const ir::Graph& graph, const ir::Node& map, const PlaceOf& place_of, bool as_grid) {
     const ir::Graph& body = *map.operation.regions.front();
@@ -74,7 +74,7 @@ class KernelSequencer final : public Sequencer {
     if (!type.bytes().is_constant()) return false;
     return placement_ == Placement::in_lanes
                ? type.elements().constant() <= largest_carry_in_lanes
-               : type.bytes().constant() <= largest_register_carry * limits_.vector_bytes;
+               : type.bytes().constant() <= largest_register_carry * machine_.vector_bytes;
   }
 
   void emit_copy(const Place& to, const Place& from, const ir::Type& type) override {
@@ -103,7 +103,7 @@ class KernelSequencer final : public Sequencer {
 
   void emit_repeat(const ir::Symbol& counter, const Size& steps, const Steps& body) override {
     kernel::Loop loop{.index = counter, .begin = 0, .extent = steps, .body = builder_.block(body)};
-    if (placement_ == Placement::in_lanes && !limits_.gpu) look_ahead(builder_, loop, item_, width_);
+    if (placement_ == Placement::in_lanes && !machine_.gpu) look_ahead(builder_, loop, item_, width_);
     builder_.add({std::move(loop)});
   }
 
@@ -123,7 +123,7 @@ class KernelSequencer final : public Sequencer {
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
-    lower_group(builder_, graph, group, placement_, limits_, place_of);
+    lower_group(builder_, graph, group, placement_, machine_, place_of);
   }
 
   void emit(const ir::Graph& /*graph*/, const ClaimedOp& /*claimed*/, const PlaceOf& /*place_of*/) override {
@@ -136,7 +136,7 @@ class KernelSequencer final : public Sequencer {
   }
 
   kernel::Builder& builder_;
-  Limits limits_;
+  Machine machine_;
   Placement placement_ = Placement::loop_body;
   ir::Symbol item_;  // In lanes: what they run along, and how many run together.
   std::int64_t width_ = 1;
@@ -145,8 +145,8 @@ class KernelSequencer final : public Sequencer {
 }  // namespace
 
 void lower_control(kernel::Builder& builder, const ir::Graph& graph, const ir::Node& node,
-                   const PlaceOf& place_of, const Limits& limits) {
-  KernelSequencer sequencer(builder, limits);
+                   const PlaceOf& place_of, const Machine& machine) {
+  KernelSequencer sequencer(builder, machine);
   node.op() == ir::Op::map ? sequencer.lower_map(graph, node, place_of, true)
                            : sequencer.sequence_control(graph, node, place_of);
 }

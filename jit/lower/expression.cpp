@@ -15,7 +15,7 @@ Size IndexBindings::apply(const Size& size) const {
 
 Reg ExpressionLowering::value(int element) {
   if (known_[element].id < 0) {
-    const Element& wanted = stage_.elements[element];
+    const Element& wanted = nest_.elements[element];
     known_[element] = wanted.is_read ? read_(wanted) : compute(wanted, *graph_.producer(wanted.value));
     order_.push_back(element);
   }
@@ -49,7 +49,7 @@ Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
   }
   const Size length = extent(node.operands[2]);
   bind_start(element, node, length);
-  if (stage_.overwrites && element.value == stage_.value()) return value(element.operands[2]);
+  if (nest_.overwrites && element.value == nest_.value()) return value(element.operands[2]);
   // As unsigned, a position before the start is far beyond the end.
   const Reg within = builder_.cast(builder_.number(position - element.start), u64);
   const Reg updated = builder_.compute(Op::less, {within, builder_.number(length, u64)});

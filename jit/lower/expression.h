@@ -7,7 +7,7 @@
 
 namespace weft::jit {
 
-/// What the symbols of stages stand for at one point of a kernel: a loop's index, or a constant if unrolled.
+/// What the symbols of nests stand for at one point of a kernel: a loop's index, or a constant if unrolled.
 class IndexBindings {
  public:
   /// Binds `symbol`, replacing any earlier binding.
@@ -19,23 +19,23 @@ class IndexBindings {
   std::map<ir::Symbol, ir::Size> values_;
 };
 
-/// Lowers the expression of a stage, for one iteration of its loops. Each element is computed once.
+/// Lowers the expression of a nest, for one iteration of its loops. Each element is computed once.
 class ExpressionLowering {
  public:
   /// Emits the read of a stored value.
   using Reader = std::function<kernel::Reg(const Element&)>;
 
   /// All arguments must outlive the object.
-  ExpressionLowering(kernel::Builder& builder, const ir::Graph& graph, const Stage& stage,
+  ExpressionLowering(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest,
                      const IndexBindings& bindings, const Reader& read)
       : builder_(builder),
         graph_(graph),
-        stage_(stage),
+        nest_(nest),
         bindings_(bindings),
         read_(read),
-        known_(stage.elements.size()) {}
+        known_(nest.elements.size()) {}
 
-  /// The register that holds `stage.elements[element]`.
+  /// The register that holds `nest.elements[element]`.
   kernel::Reg value(int element);
 
  private:
@@ -52,7 +52,7 @@ class ExpressionLowering {
 
   kernel::Builder& builder_;
   const ir::Graph& graph_;
-  const Stage& stage_;
+  const LoopNest& nest_;
   const IndexBindings& bindings_;
   const Reader& read_;
   std::vector<kernel::Reg> known_;  // By element.

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "jit/lower/convolution.h"
 #include "jit/lower/expression.h"
-#include "jit/lower/look_ahead.h"
-#include "jit/lower/product.h"
-#include "jit/lower/row_prefetch.h"
-#include "jit/lower/scatter.h"
+#include "jit/lower/scatter/scatter.h"
+#include "jit/lower/schedule/look_ahead.h"
+#include "jit/lower/schedule/row_prefetch.h"
+#include "jit/lower/tiles/convolution.h"
+#include "jit/lower/tiles/product.h"
 
 namespace weft::jit {
 namespace {
@@ -34,7 +34,7 @@ using Folds = std::vector<Fold>;
 // Emits one iteration, and advances the folds by it.
 using Body = std::function<void(Folds&)>;
 
-bool is_reduction(const Stage& stage) { return stage.node->kind() == ir::OpKind::reduction; }
+bool is_reduction(const LoopNest& nest) { return nest.node->kind() == ir::OpKind::reduction; }
 
 bool has_short_chains(std::span<const Level> levels) {
   Size chain = 1;
@@ -142,24 +142,24 @@ class GroupLowering {
 
   void lower_sweep(const Sweep& sweep) {
     sweep_ = &sweep;
-    for (const Stage* stage : sweep.stages) declare_row(*stage);
+    for (const LoopNest* nest : sweep.nests) declare_row(*nest);
     Folds none;
     nest(sweep.kept, none, [&](Folds&) {
       Folds folds;
-      for (const Stage* stage : sweep.stages) {
-        if (is_reduction(*stage)) folds.push_back(start_fold(*stage));
+      for (const LoopNest* nest : sweep.nests) {
+        if (is_reduction(*nest)) folds.push_back(start_fold(*nest));
       }
       nest(sweep.reduced, folds, [&](Folds& carried) {
         fetch_ahead();
         auto fold = carried.begin();
-        for (const Stage* stage : sweep.stages)
-          lower_iteration(*stage, is_reduction(*stage) ? &*fold++ : nullptr);
+        for (const LoopNest* nest : sweep.nests)
+          lower_iteration(*nest, is_reduction(*nest) ? &*fold++ : nullptr);
       });
       auto fold = folds.begin();
-      for (const Stage* stage : sweep.stages) {
-        const kernel::Builder::Attribution attribution(builder_, *stage->node);
-        if (is_reduction(*stage))
-          write(*stage, builder_.cast((fold++)->total, graph_.type(stage->value()).dtype));
+      for (const LoopNest* nest : sweep.nests) {
+        const kernel::Builder::Attribution attribution(builder_, *nest->node);
+        if (is_reduction(*nest))
+          write(*nest, builder_.cast((fold++)->total, graph_.type(nest->value()).dtype));
       }
     });
   }
@@ -175,22 +175,22 @@ class GroupLowering {
     }
   }
 
-  Fold start_fold(const Stage& stage) {
-    const Op combine = ir::combiner(stage.node->op());
-    DType dtype = graph_.type(stage.value()).dtype;
+  Fold start_fold(const LoopNest& nest) {
+    const Op combine = ir::combiner(nest.node->op());
+    DType dtype = graph_.type(nest.value()).dtype;
     if (combine == Op::add && dtype == f32 && !has_short_chains(sweep_->reduced)) dtype = f64;
     return {combine, builder_.number(ir::identity(combine, dtype).bits, dtype)};
   }
 
-  void lower_iteration(const Stage& stage, Fold* fold) {
-    const kernel::Builder::Attribution attribution(builder_, *stage.node);
+  void lower_iteration(const LoopNest& nest, Fold* fold) {
+    const kernel::Builder::Attribution attribution(builder_, *nest.node);
     const ExpressionLowering::Reader reader = [this](const Element& element) { return read(element); };
-    ExpressionLowering expression(builder_, graph_, stage, bindings_, reader);
-    if (fold == nullptr) return write(stage, expression.value(0));
+    ExpressionLowering expression(builder_, graph_, nest, bindings_, reader);
+    if (fold == nullptr) return write(nest, expression.value(0));
 
-    const Element& term = stage.elements.front();
+    const Element& term = nest.elements.front();
     const DType dtype = builder_.dtype(fold->total);
-    if (stage.sums_products && !term.is_read && dtype == graph_.type(term.value).dtype) {
+    if (nest.sums_products && !term.is_read && dtype == graph_.type(term.value).dtype) {
       fold->total = builder_.compute(
           Op::fma, {expression.value(term.operands[0]), expression.value(term.operands[1]), fold->total});
     } else {
@@ -198,17 +198,17 @@ class GroupLowering {
     }
   }
 
-  // A stage's value for one row needs an array if it is several elements, and a later sweep reads it.
-  void declare_row(const Stage& stage) {
-    const std::vector<StageAxis> axes = stage.within_row();
-    const auto reads_it = [&](const Stage& other) {
-      return std::ranges::count(sweep_->stages, &other) == 0 &&
-             std::ranges::count(other.elements, stage.value(), &Element::value) > 0;
+  // A nest's value for one row needs an array if it is several elements, and a later sweep reads it.
+  void declare_row(const LoopNest& nest) {
+    const std::vector<NestAxis> axes = nest.within_row();
+    const auto reads_it = [&](const LoopNest& other) {
+      return std::ranges::count(sweep_->nests, &other) == 0 &&
+             std::ranges::count(other.elements, nest.value(), &Element::value) > 0;
     };
-    if (stage.in_memory || axes.empty() || std::ranges::none_of(group_.stages, reads_it)) return;
+    if (nest.in_memory || axes.empty() || std::ranges::none_of(group_.nests, reads_it)) return;
     Size elements = 1;
-    for (const StageAxis& axis : axes) elements = elements * axis.extent;
-    rows_.insert_or_assign(stage.value(), builder_.local(graph_.type(stage.value()).dtype, elements));
+    for (const NestAxis& axis : axes) elements = elements * axis.extent;
+    rows_.insert_or_assign(nest.value(), builder_.local(graph_.type(nest.value()).dtype, elements));
   }
 
   // Where the element of `value` at `index` lies.
@@ -219,24 +219,24 @@ class GroupLowering {
       const Place place = place_of_(value);
       return {place.memory, bindings_.apply(place.at(index, shape))};
     }
-    const Stage& stage = *group_.find(value);
-    for (const int axis : stage.rows)
-      shape[std::ranges::find(stage.index, Size(stage.kept[axis].symbol)) - stage.index.begin()] = 1;
+    const LoopNest& nest = *group_.find(value);
+    for (const int axis : nest.rows)
+      shape[std::ranges::find(nest.index, Size(nest.kept[axis].symbol)) - nest.index.begin()] = 1;
     return {row->second, bindings_.apply(ir::flat_offset(ir::broadcast_index(index, shape), shape))};
   }
 
   Reg read(const Element& element) {
-    const Stage* stage = group_.find(element.value);
-    if (stage != nullptr && (stage->within_row().empty() || std::ranges::count(sweep_->stages, stage) > 0))
+    const LoopNest* nest = group_.find(element.value);
+    if (nest != nullptr && (nest->within_row().empty() || std::ranges::count(sweep_->nests, nest) > 0))
       return latest_.at(element.value);
     const Place place = locate(element.value, element.index);
     return builder_.load(place.memory, place.offset);
   }
 
-  void write(const Stage& stage, Reg value) {
-    latest_.insert_or_assign(stage.value(), value);
-    if (!stage.in_memory && !rows_.contains(stage.value())) return;
-    const Place place = locate(stage.value(), stage.index);
+  void write(const LoopNest& nest, Reg value) {
+    latest_.insert_or_assign(nest.value(), value);
+    if (!nest.in_memory && !rows_.contains(nest.value())) return;
+    const Place place = locate(nest.value(), nest.index);
     builder_.store(place.memory, place.offset, value);
   }
 
@@ -248,24 +248,24 @@ class GroupLowering {
   const PlaceOf& place_of_;
   const Sweep* sweep_ = nullptr;
   IndexBindings bindings_;
-  std::map<ir::Value, int> rows_;    // The local array that holds a stage's value for the current row.
-  std::map<ir::Value, Reg> latest_;  // The element that a stage computed last.
+  std::map<ir::Value, int> rows_;    // The local array that holds a nest's value for the current row.
+  std::map<ir::Value, Reg> latest_;  // The element that a nest computed last.
 };
 
 }  // namespace
 
 Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
-                 const Limits& limits, const PlaceOf& place_of) {
-  const kernel::Builder::Attribution attribution(builder, *group.stages.front().node);
-  if (group.stages.front().node->op() == Op::scatter)
-    return lower_scatter(builder, graph, group.stages.front(), placement, limits, place_of);
-  if (group.stages.front().node->op() == Op::tiled_conv)
-    return lower_convolution(builder, graph, group, placement, limits, place_of);
-  if (group.stages.front().is_product())
-    return lower_product(builder, graph, group, placement, limits, place_of);
-  const Schedule schedule = make_schedule(graph, group, placement, limits);
+                 const Machine& machine, const PlaceOf& place_of) {
+  const kernel::Builder::Attribution attribution(builder, *group.nests.front().node);
+  if (group.nests.front().node->op() == Op::scatter)
+    return lower_scatter(builder, graph, group.nests.front(), placement, machine, place_of);
+  if (group.nests.front().node->op() == Op::tiled_conv)
+    return lower_convolution(builder, graph, group, placement, machine, place_of);
+  if (group.nests.front().is_product())
+    return lower_product(builder, graph, group, placement, machine, place_of);
+  const Schedule schedule = make_schedule(graph, group, placement, machine);
   GroupLowering(builder, graph, group, schedule,
-                limits.gpu ? std::vector<RowPrefetch>() : plan_row_prefetches(graph, group, schedule),
+                machine.gpu ? std::vector<RowPrefetch>() : plan_row_prefetches(graph, group, schedule),
                 place_of)
       .run();
   return schedule.tile_cost;

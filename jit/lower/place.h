@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "ir/index.h"
+#include "jit/runtime/plan.h"
 
 namespace weft::jit {
 
@@ -14,6 +15,8 @@ struct Place {
   /// Otherwise it is a block of a larger one.
   std::function<ir::Size(const ir::Index&)> layout{};
 
+  /// Where it begins.
+  [[nodiscard]] Location start() const { return {memory, offset}; }
   /// The position in `memory` of the element at `index` of the tensor, which has `shape`.
   [[nodiscard]] ir::Size at(const ir::Index& index, const ir::Shape& shape) const;
   /// The place of the tensor, which has `shape`, when it is reshaped to `other`.

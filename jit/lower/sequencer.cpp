@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "jit/fusion/storage.h"
-#include "jit/overloaded.h"
+#include "jit/runtime/overloaded.h"
 
 namespace weft::jit {
 
@@ -173,8 +173,8 @@ void Sequencer::sequence(const ir::Graph& graph, std::span<const Place> paramete
   };
   const Overloaded reserve_results{
       [&](const Group& group) {
-        for (const Stage& stage : group.stages) {
-          if (stage.in_memory) reserve(stage.value());
+        for (const LoopNest& nest : group.nests) {
+          if (nest.in_memory) reserve(nest.value());
         }
       },
       [&](const auto& unit) { std::ranges::for_each(unit.node->results, reserve); }};

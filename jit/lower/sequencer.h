@@ -34,7 +34,7 @@ class Sequencer {
   virtual void emit_while(const ir::Symbol& counter, const Place& go, const Steps& body) = 0;
   /// Emits a choice by the bool at `predicate`.
   virtual void emit_branch(const Place& predicate, const Steps& yes, const Steps& no) = 0;
-  /// Emits a group of stages.
+  /// Emits a group of nests.
   virtual void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) = 0;
   /// Emits a library call.
   virtual void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) = 0;

@@ -22,7 +22,7 @@ struct Contents {
 };
 
 /// For pictures: what the step is called that runs a node, which is a loop or a branch in one kernel, a
-/// library's op, or the last stage of a group.
+/// library's op, or the last nest of a group.
 using StepTitles = std::map<const ir::Node*, std::string>;
 
 /// The contents of a step that computes `nodes` and their regions. Constants are left out, unless it has

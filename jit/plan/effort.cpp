@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "jit/fusion/storage.h"
+#include "jit/fusion/work.h"
 #include "jit/plan/excerpt.h"
-#include "jit/work.h"
 
 namespace weft::jit {
 namespace {

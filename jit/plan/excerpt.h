@@ -10,7 +10,7 @@ namespace weft::jit {
 struct Footprint {
   /// One of them, with its place in the plan's buffers.
   using Stored = std::pair<ir::Value, Place>;
-  const ir::Graph* graph = nullptr;  ///< Plan::program's, or one of its regions.
+  const ir::Graph* graph = nullptr;  ///< Plan::graph, or one of its regions.
   std::vector<Stored> reads{};       ///< Less those that it writes over.
   std::vector<Stored> writes{};
 };

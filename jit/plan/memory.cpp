@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "ir/index.h"
-#include "jit/overloaded.h"
-#include "jit/plan/plan.h"
+#include "jit/plan/planner.h"
+#include "jit/runtime/overloaded.h"
 
 namespace weft::jit {
 namespace {
@@ -18,17 +18,17 @@ struct Lifetime {
 
 void trace_lifetimes(const std::vector<Step>& steps, int& now, std::vector<Lifetime>& lifetimes,
                      std::vector<Lifetime>& loops) {
-  const auto touch = [&](const std::vector<Place>& places) {
-    for (const Place& place : places)
+  const auto touch = [&](const std::vector<Location>& places) {
+    for (const Location& place : places)
       lifetimes[place.memory] = {std::min(lifetimes[place.memory].first, now), now};
     ++now;
   };
   const auto read = [&](const Test& test) {
-    if (const auto* flag = std::get_if<Place>(&test)) touch({*flag});
+    if (const auto* flag = std::get_if<Location>(&test)) touch({*flag});
   };
   const Overloaded visit{[&](const Launch& launch) { touch(launch.arguments); },
                          [&](const LibraryCall& call) {
-                           std::vector<Place> places(call.tensors.size());
+                           std::vector<Location> places(call.tensors.size());
                            std::ranges::transform(call.tensors, places.begin(), &LibraryCall::Tensor::first);
                            touch(places);
                          },

@@ -4,11 +4,11 @@
 #include "ir/diagnostics.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
+#include "jit/fusion/work.h"
 #include "jit/lower/control.h"
 #include "jit/lower/group.h"
 #include "jit/lower/sequencer.h"
-#include "jit/plan/plan.h"
-#include "jit/work.h"
+#include "jit/plan/planner.h"
 
 namespace weft::jit {
 namespace {
@@ -19,11 +19,11 @@ Contents contents_of(const ir::Node& node) { return jit::contents_of(std::array{
 
 Contents contents_of(const ir::Graph& graph, const Group& group) {
   Contents contents = jit::contents_of(group.nodes(graph));
-  const Stage& last = group.stages.back();
+  const LoopNest& last = group.nests.back();
   if (last.node->op() == ir::Op::pack) contents.name = "pack_for_" + contents_of(*last.node).name;
-  for (const Stage& stage : std::span(group.stages).first(group.stages.size() - 1)) {
-    if (!stage.in_memory) continue;
-    contents.notes.push_back(describe(stage.node->operation) + " is stored too, since it is read elsewhere");
+  for (const LoopNest& nest : std::span(group.nests).first(group.nests.size() - 1)) {
+    if (!nest.in_memory) continue;
+    contents.notes.push_back(describe(nest.node->operation) + " is stored too, since it is read elsewhere");
   }
   if (const auto& [reader, not_inlined, not_grouped] = last.boundary; reader != nullptr) {
     contents.notes.push_back(fmt::format("not fused into {}: {}{}{}", describe(reader->operation),
@@ -33,9 +33,9 @@ Contents contents_of(const ir::Graph& graph, const Group& group) {
 }
 
 // The strategy of a map, which is one kernel.
-std::string strategy_of_map(const ir::Node& map, const Limits& limits) {
+std::string strategy_of_map(const ir::Node& map, const Machine& machine) {
   const ir::MapLayout layout = ir::MapLayout::of(map.operation);
-  if (limits.gpu)
+  if (machine.gpu)
     return fmt::format("loop in one kernel, with a {} for each item, since those are independent",
                        layout.lanes > 1 ? "thread" : "group of threads");
   const std::string split = layout.lanes > 1 ? fmt::format("and {} lanes", layout.lanes * layout.interleave)
@@ -47,9 +47,9 @@ std::string strategy_of_map(const ir::Node& map, const Limits& limits) {
 // A kernel being built, with the plan's places that become its arguments.
 class PendingLaunch {
  public:
-  PendingLaunch(const ir::Graph& graph, const PlaceOf& plan_place, const Limits& limits)
-      : graph_(graph), plan_place_(plan_place), limits_(limits) {
-    launch.footprint.graph = &graph;
+  PendingLaunch(const ir::Graph& graph, const PlaceOf& plan_place, const Machine& machine)
+      : graph_(graph), plan_place_(plan_place), machine_(machine) {
+    info.footprint.graph = &graph;
   }
 
   void pass(Value value, kernel::Memory::Kind kind) {
@@ -58,11 +58,11 @@ class PendingLaunch {
     const ir::Type& type = graph_.type(value);
     // The inputs take the other half of the cache.
     const ir::Size uncached =
-        kind == kernel::Memory::Kind::output ? type.bytes() - limits_.cache_bytes / 2 : 0;
+        kind == kernel::Memory::Kind::output ? type.bytes() - machine_.last_level_bytes / 2 : 0;
     places_[value] = {builder.argument(kind, type.dtype, uncached), 0, place.layout};
-    launch.arguments.push_back({place.memory, place.offset});
+    launch.arguments.push_back(place.start());
     launch.written.push_back(kind == kernel::Memory::Kind::output);
-    (launch.written.back() ? launch.footprint.writes : launch.footprint.reads).emplace_back(value, place);
+    (launch.written.back() ? info.footprint.writes : info.footprint.reads).emplace_back(value, place);
   }
 
   [[nodiscard]] PlaceOf kernel_places() const {
@@ -71,11 +71,12 @@ class PendingLaunch {
 
   kernel::Builder builder;
   Launch launch;
+  StepInfo info;
 
  private:
   const ir::Graph& graph_;
   const PlaceOf& plan_place_;
-  Limits limits_;
+  Machine machine_;
   std::map<Value, Place> places_;
 };
 
@@ -83,8 +84,8 @@ class Planner final : public Sequencer {
  public:
   explicit Planner(const Target& target) : target_(target) {}
 
-  PlannedProgram run(const Program& program) && {
-    const ir::Graph& graph = program.graph;
+  PlanWithKernels run(const Computation& computation) && {
+    const ir::Graph& graph = computation.graph;
     std::vector<Place> inputs;
     std::vector<Place> outputs;
     for (const Value value : graph.parameters)
@@ -92,7 +93,7 @@ class Planner final : public Sequencer {
     for (const Value value : graph.results)
       outputs.push_back(add_buffer(PlanBuffer::Role::output, graph.type(value)));
     sequence(graph, inputs, outputs);
-    plan_.slot_count = program.slot_count;
+    plan_.slot_count = computation.slot_count;
     plan_memory(plan_);
     return {std::move(plan_), std::move(kernels_), std::move(titles_)};
   }
@@ -110,7 +111,7 @@ class Planner final : public Sequencer {
   [[nodiscard]] bool fits_registers(const ir::Type& /*type*/) const override { return false; }
 
   void emit_copy(const Place& to, const Place& from, const ir::Type& type) override {
-    plan_.steps.push_back({CopyTensor{to, from, type.elements()}});
+    plan_.steps.push_back({CopyTensor{to.start(), from.start(), type.elements()}});
   }
 
   std::vector<Step> collect(const Steps& emit_steps) {
@@ -126,31 +127,31 @@ class Planner final : public Sequencer {
   }
 
   void emit_while(const ir::Symbol& counter, const Place& go, const Steps& body) override {
-    add({Repeat{counter, go, collect(body)}});
+    add({Repeat{counter, go.start(), collect(body)}});
   }
 
   void emit_branch(const Place& predicate, const Steps& yes, const Steps& no) override {
-    add({Branch{predicate, collect(yes), collect(no)}});
+    add({Branch{predicate.start(), collect(yes), collect(no)}});
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
     // A scatter checks its index even if it has nowhere to write.
-    const auto has_work = [&](const Stage& stage) {
-      return stage.overwrites || (stage.in_memory && graph.type(stage.value()).elements() != 0);
+    const auto has_work = [&](const LoopNest& nest) {
+      return nest.overwrites || (nest.in_memory && graph.type(nest.value()).elements() != 0);
     };
-    if (std::ranges::none_of(group.stages, has_work)) return;
-    PendingLaunch pending(graph, place_of, target_.limits());
-    for (const Stage& stage : group.stages) {
-      for (const Element& element : stage.elements) {
+    if (std::ranges::none_of(group.nests, has_work)) return;
+    PendingLaunch pending(graph, place_of, target_.machine());
+    for (const LoopNest& nest : group.nests) {
+      for (const Element& element : nest.elements) {
         if (element.is_read && group.find(element.value) == nullptr) pending.pass(element.value, Kind::input);
       }
-      if (stage.in_memory) pending.pass(stage.value(), Kind::output);
+      if (nest.in_memory) pending.pass(nest.value(), Kind::output);
     }
     pending.launch.tile_cost = lower_group(pending.builder, graph, group, Placement::own_kernel,
-                                           target_.limits(), pending.kernel_places());
-    pending.launch.contents = contents_of(graph, group);
-    add_launch(pending, *group.stages.back().node);
-    const ir::Operation& last = group.stages.back().node->operation;
+                                           target_.machine(), pending.kernel_places());
+    pending.info.contents = contents_of(graph, group);
+    add_launch(pending, *group.nests.back().node);
+    const ir::Operation& last = group.nests.back().node->operation;
     if (last.op == ir::Op::pack && last.ints.front() != 0)
       keep_with_input(std::get<Launch>(plan_.steps.back().action));
   }
@@ -171,24 +172,24 @@ class Planner final : public Sequencer {
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
     const ir::Node& node = *control.node;
     if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
-    const Limits limits = target_.limits();
+    const Machine machine = target_.machine();
     const auto as_steps = [&](std::string_view why) { sequence_as_steps(graph, node, place_of, why); };
     const auto as_kernel = [&](std::string_view why) {
       launch_whole(graph, node, place_of,
                    fmt::format("{} in one kernel, on one {}, since {}", ir::info(node.op()).name,
-                               limits.gpu ? "group of threads" : "thread", why));
+                               machine.gpu ? "group of threads" : "thread", why));
     };
     if (calls_library(node)) return as_steps("it calls a library");
-    if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node, limits));
-    if (!limits.allows_outputs(node.results.size()))
+    if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node, machine));
+    if (std::ssize(node.results) > machine.most_outputs)
       return as_steps("it has too many results for one kernel");
-    if (limits.cores == 1) return as_kernel("there is one core");
+    if (machine.cores == 1) return as_kernel("there is one core");
     const auto when_large = [&] { as_steps("it has enough work at a time for threads to share"); };
     const auto when_small = [&] {
       as_kernel(ir::is_loop(node.op()) ? "a step is too small to share, and no batch is worth splitting"
                                        : "it is too small to share");
     };
-    const ir::Size excess = parallel_work(graph, node) - limits.least_parallel_work();
+    const ir::Size excess = parallel_work(graph, node) - machine.least_parallel_work();
     if (excess.is_constant()) return excess.constant() > 0 ? when_large() : when_small();
     add({Branch{excess, collect(when_large), collect(when_small),
                 "the sizes of each run choose how to run " + describe(node.operation.origin)}});
@@ -219,23 +220,23 @@ class Planner final : public Sequencer {
 
   void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of,
                     std::string strategy) {
-    PendingLaunch pending(graph, place_of, target_.limits());
+    PendingLaunch pending(graph, place_of, target_.machine());
     for (const Value operand : node.operands) {
       if (!donated_to(graph, operand)) pending.pass(operand, Kind::input);
     }
     for (const Value result : node.results) pending.pass(result, Kind::output);
-    lower_control(pending.builder, graph, node, pending.kernel_places(), target_.limits());
-    Contents& contents = pending.launch.contents = contents_of(node);
+    lower_control(pending.builder, graph, node, pending.kernel_places(), target_.machine());
+    Contents& contents = pending.info.contents = contents_of(node);
     contents.notes.insert(contents.notes.begin(), std::move(strategy));
     add_launch(pending, node);
     Launch& launch = std::get<Launch>(plan_.steps.back().action);
     launch.tile_cost =
-        ir::floor_div(total_work(graph, node), launch.tiles * target_.limits().lanes(sizeof(float)));
+        ir::floor_div(total_work(graph, node), launch.tiles * target_.machine().lanes(sizeof(float)));
   }
 
   void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) override {
     const ir::Node& node = *claimed.node;
-    LibraryCall call{target_.claim(node.operation, graph.types(node.operands)), {}, contents_of(node)};
+    LibraryCall call{target_.claim(node.operation, graph.types(node.operands)), {}, nullptr};
     ir::ensure(call.op != nullptr, "a contraction is neither claimed nor expanded");
     const auto pass = [&](Value value, const StridedView& view) {
       const Place place = place_of(view.stored);
@@ -244,10 +245,11 @@ class Planner final : public Sequencer {
     };
     for (std::size_t i = 0; i < node.operands.size(); ++i) pass(node.operands[i], claimed.operands[i]);
     pass(node.result(), dense_view(graph, node.result()));
-    call.footprint = {&graph, {}, {{node.result(), place_of(node.result())}}};
+    StepInfo info{contents_of(node), {&graph, {}, {{node.result(), place_of(node.result())}}}};
     for (const StridedView& view : claimed.operands)
-      call.footprint.reads.emplace_back(view.stored, place_of(view.stored));
-    call.contents.notes.emplace_back("not fused into what reads it: a library writes its result to memory");
+      info.footprint.reads.emplace_back(view.stored, place_of(view.stored));
+    info.contents.notes.emplace_back("not fused into what reads it: a library writes its result to memory");
+    call.info = std::make_shared<const StepInfo>(std::move(info));
     titles_[&node] = call.op->name();
     plan_.steps.push_back({std::move(call)});
   }
@@ -257,7 +259,8 @@ class Planner final : public Sequencer {
     launch.first_site = std::ssize(plan_.fail_sites);
     std::ranges::copy(pending.builder.fail_sites(), std::back_inserter(plan_.fail_sites));
     kernel::Kernel kernel = std::move(pending.builder).finish();
-    kernel.name = launch.contents.name;
+    kernel.name = pending.info.contents.name;
+    launch.info = std::make_shared<const StepInfo>(std::move(pending.info));
     launch.sizes = kernel.sizes;
     launch.tiles = kernel.tiles();
     const auto [known, is_new] =
@@ -277,8 +280,8 @@ class Planner final : public Sequencer {
 
 }  // namespace
 
-PlannedProgram make_plan(const Program& program, const Target& target) {
-  return Planner(target).run(program);
+PlanWithKernels make_plan(const Computation& computation, const Target& target) {
+  return Planner(target).run(computation);
 }
 
 }  // namespace weft::jit

@@ -1,11 +1,11 @@
-#include "ir/print.h"
+#include "ir/text/print.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
 #include "ir/text/names.h"
-#include "jit/plan/plan.h"
+#include "jit/plan/planner.h"
 
 namespace weft::jit {
 namespace {
@@ -37,8 +37,8 @@ class Printer {
     for (std::size_t i = 0; i < launch.arguments.size(); ++i)
       (launch.written[i] ? writes : reads).push_back(place(launch.arguments[i]));
     line(fmt::format("{} = launch kernel{}({}) tiles={}  // {}", fmt::join(writes, ", "), launch.kernel,
-                     fmt::join(reads, ", "), size(launch.tiles), launch.contents.name));
-    explain(launch.contents);
+                     fmt::join(reads, ", "), size(launch.tiles), launch.info->contents.name));
+    explain(launch.info->contents);
   }
 
   void operator()(const LibraryCall& call) {
@@ -49,7 +49,7 @@ class Printer {
     }
     line(fmt::format("{} = {}({})", place(call.tensors.back().first), call.op->name(),
                      fmt::join(operands, ", ")));
-    explain(call.contents);
+    explain(call.info->contents);
   }
 
   void operator()(const CopyTensor& copy) {
@@ -83,7 +83,7 @@ class Printer {
   }
 
   std::string test(const Test& test) {
-    const auto* flag = std::get_if<Place>(&test);
+    const auto* flag = std::get_if<Location>(&test);
     return flag != nullptr ? place(*flag) : size(std::get<ir::Size>(test)) + " > 0";
   }
 
@@ -96,7 +96,7 @@ class Printer {
     return "[" + text + "]";
   }
 
-  std::string place(const Place& place) {
+  std::string place(const Location& place) {
     return place.offset == 0 ? fmt::format("b{}", place.memory)
                              : fmt::format("b{}[{}:]", place.memory, size(place.offset));
   }
@@ -116,8 +116,9 @@ void add_headers(const std::vector<Step>& steps, std::string_view mark, std::vec
       add_headers(branch->yes, mark, headers);
       add_headers(branch->no, mark, headers);
     } else if (const auto* launch = std::get_if<Launch>(&step.action)) {
-      std::string entry = fmt::format("{} kernel{} runs {}\n", mark, launch->kernel, launch->contents.name);
-      for (const std::string& source : describe(launch->contents.sources))
+      std::string entry =
+          fmt::format("{} kernel{} runs {}\n", mark, launch->kernel, launch->info->contents.name);
+      for (const std::string& source : describe(launch->info->contents.sources))
         entry += fmt::format("{}   {}\n", mark, source);
       // Equal layers have equal lines too.
       if (headers[launch->kernel].find(entry) == std::string::npos) headers[launch->kernel] += entry;
@@ -127,11 +128,17 @@ void add_headers(const std::vector<Step>& steps, std::string_view mark, std::vec
 
 }  // namespace
 
+std::string name_of(const Step& step) {
+  if (const auto* call = std::get_if<LibraryCall>(&step.action)) return call->op->name();
+  const auto* launch = std::get_if<Launch>(&step.action);
+  return launch != nullptr ? launch->info->contents.name : "copy";
+}
+
 std::string to_string(const Plan& plan, std::span<const std::string> names) {
   return Printer(plan, names).print();
 }
 
-std::vector<std::string> kernel_headers(const PlannedProgram& planned, std::string_view comment_mark) {
+std::vector<std::string> kernel_headers(const PlanWithKernels& planned, std::string_view comment_mark) {
   std::vector<std::string> headers(planned.kernels.size());
   add_headers(planned.plan.steps, comment_mark, headers);
   return headers;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 // The graph-to-graph passes that only the planner needs, in the order that prepare_graph runs them.
 namespace weft::jit {
@@ -10,7 +10,7 @@ ir::Graph push_slices(const ir::Graph& graph, ir::Guards& guards);
 
 /// Turns each associative_scan into plain scans. One that is long and narrow is cut into
 /// fixed blocks that run in lanes. On a GPU the totals of those are cut into blocks once more.
-ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
 /// Moves into each scan the elementwise ops that make its sequences, so that their results are not stored.
 ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards);
@@ -33,7 +33,7 @@ ir::Graph keep_channels_last(ir::Graph graph, ir::Guards& guards);
 ir::Graph stack_in_place(const ir::Graph& graph, ir::Guards& guards);
 
 /// Puts each loop whose results have independent axes inside an Op::map over those, where that pays.
-ir::Graph map_batches(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+ir::Graph map_batches(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
 /// Puts inside an Op::map each chain of tiled matmuls with a value far larger than its inputs, such as the
 /// scores of attention. That value then exists only a block of rows at a time.
@@ -44,11 +44,11 @@ ir::Graph block_products(ir::Graph graph, ir::Guards& guards);
 ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_count);
 
 /// Does in blocks each long reduction that has too few results to share among threads.
-ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Limits& limits);
+ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
 /// Chooses how the threads of a GPU share each scatter: by atomics where the order does not matter, else by
 /// a stable sort of the index where that is long, else by columns.
-ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const GpuLimits& limits);
+ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const GpuLimits& machine);
 
 /// Has loops write their outputs straight into the concatenate that alone uses them, as an Op::assemble.
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);

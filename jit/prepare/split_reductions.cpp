@@ -57,8 +57,8 @@ Values split_reduction(const Site& site, const Blocking& blocking) {
 
 }  // namespace
 
-ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Limits& limits) {
-  const Blocking& blocking = limits.gpu ? gpu_blocking : cpu_blocking;
+ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
+  const Blocking& blocking = machine.gpu ? gpu_blocking : cpu_blocking;
   return ir::rewrite(graph, guards,
                      ir::Rule([&](const Site& site) { return split_reduction(site, blocking); }));
 }

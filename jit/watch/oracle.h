@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "ir/graph.h"
-#include "jit/buffer.h"
+#include "jit/runtime/buffer.h"
 
 // What the checks ask of the interpreter. backends/reference defines it. Graphs have constant sizes, and
 // buffers are in host memory.

@@ -7,8 +7,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "jit/plan/step_watcher.h"
-#include "jit/specialize.h"
+#include "jit/cache/specialize.h"
+#include "jit/plan/planner.h"
+#include "jit/runtime/step_watcher.h"
 #include "jit/watch/switches.h"
 
 namespace weft::jit {
@@ -45,13 +46,13 @@ std::string spell_lines(std::span<const Source> sources, const CurrentOrigins& o
 // Times the steps of one evaluation, and takes no lock meanwhile.
 class StepTimer final : public StepWatcher {
  public:
-  explicit StepTimer(const ir::Graph& recorded) : origins_(recorded) {}
+  StepTimer(Backend& backend, const ir::Graph& recorded) : backend_(backend), origins_(recorded) {}
 
   void watch(const WatchedStep& step, FunctionRef<bool()> perform) override {
-    step.run.target().wait();
+    backend_.wait();
     const auto start = Profile::Clock::now();
     if (!perform()) return;
-    step.run.target().wait();
+    backend_.wait();
     const auto time = Profile::Clock::now() - start;
 
     auto entry = seen_.find(&step.step);
@@ -75,14 +76,15 @@ class StepTimer final : public StepWatcher {
 
   Seen introduce(const WatchedStep& step) {
     const auto row = static_cast<std::int32_t>(data.rows.size());
-    data.rows.push_back({step.name(), step.run.target().name(), {}});
+    data.rows.push_back({name_of(step.step), backend_.name(), {}});
     if (const auto* copy = std::get_if<CopyTensor>(&step.step.action))
       return {row,
               {static_cast<double>(2 * step.run.value(copy->elements) * step.run.element_bytes(copy->to))}};
-    data.rows.back().lines = spell_lines(step.contents()->sources, origins_);
-    return {row, effort_of(excerpt_of(*step.footprint(), step.run.slots()).graph)};
+    data.rows.back().lines = spell_lines(step.info()->contents.sources, origins_);
+    return {row, effort_of(excerpt_of(step.info()->footprint, step.run.slots()).graph)};
   }
 
+  Backend& backend_;
   CurrentOrigins origins_;
   std::unordered_map<const Step*, Seen> seen_;
   std::int32_t thread_ = gettid();
@@ -136,9 +138,9 @@ void Profile::add(const Data& evaluation) {
   }
 }
 
-Buffers run_profiled(const Executable& executable, const ir::Graph& recorded, std::span<Buffer> inputs,
-                     std::span<const std::int64_t> slots) {
-  StepTimer timer(recorded);
+Buffers run_profiled(Backend& backend, const Executable& executable, const ir::Graph& recorded,
+                     std::span<Buffer> inputs, std::span<const std::int64_t> slots) {
+  StepTimer timer(backend, recorded);
   Buffers outputs = executable.run_watched(inputs, slots, timer);
   Profile::add_to_open(timer.data);
   return outputs;

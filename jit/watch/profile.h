@@ -4,7 +4,7 @@
 #include <chrono>
 #include <map>
 
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::jit {
 
@@ -62,7 +62,7 @@ class Profile {
 };
 
 /// Does what `executable.run` does, and adds its steps to the open profiles with their lines in `recorded`.
-Buffers run_profiled(const Executable& executable, const ir::Graph& recorded, std::span<Buffer> inputs,
-                     std::span<const std::int64_t> slots);
+Buffers run_profiled(Backend& backend, const Executable& executable, const ir::Graph& recorded,
+                     std::span<Buffer> inputs, std::span<const std::int64_t> slots);
 
 }  // namespace weft::jit

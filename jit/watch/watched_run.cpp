@@ -7,8 +7,8 @@
 
 #include "ir/diagnostics.h"
 #include "jit/cache/miss.h"
-#include "jit/cancel.h"
-#include "jit/specialize.h"
+#include "jit/cache/specialize.h"
+#include "jit/runtime/cancel.h"
 #include "jit/watch/oracle.h"
 #include "jit/watch/profile.h"
 #include "jit/watch/switches.h"
@@ -97,7 +97,7 @@ Buffers run_watched(Backend& backend, const Executable& executable, FunctionRef<
                     std::span<Buffer> inputs, std::span<const std::int64_t> slots) {
   const Checks wanted = checks();
   const auto run = [&] {
-    return Profile::is_any_open() ? run_profiled(executable, recorded(), inputs, slots)
+    return Profile::is_any_open() ? run_profiled(backend, executable, recorded(), inputs, slots)
                                   : executable.run(inputs, slots);
   };
   const bool compares = wanted.reference && backend.compiles();

@@ -5,15 +5,16 @@
 #include <algorithm>
 #include <ranges>
 
-#include "jit/plan/step_watcher.h"
-#include "jit/specialize.h"
+#include "jit/cache/specialize.h"
+#include "jit/plan/planner.h"
+#include "jit/runtime/step_watcher.h"
 #include "jit/watch/oracle.h"
 
 namespace weft::jit {
 namespace {
 
 // A dense copy on the host of the tensor at `place`, whose `type` has constant sizes.
-Buffer read_place(const Run& run, const Place& place, const ir::Type& type) {
+Buffer read_place(Backend& backend, const Run& run, const Place& place, const ir::Type& type) {
   const std::int64_t width = ir::byte_width(type.dtype);
   Buffer dense = allocate_host(type.bytes().constant());
   std::fill_n(dense.memory.get(), dense.bytes, std::byte{0});
@@ -28,33 +29,35 @@ Buffer read_place(const Run& run, const Place& place, const ir::Type& type) {
   };
   const std::int64_t count = dense.bytes / width;
   const std::int64_t begin = byte_of(0);
-  const Buffer covering = run.target().allocate(byte_of(count - 1) + width - begin);
-  run.target().copy({covering.memory.get()}, run.address({place.memory, begin / width}), covering.bytes);
-  const Buffer host = run.target().download(covering);
+  const Buffer covering = run.device().allocate(byte_of(count - 1) + width - begin);
+  run.device().copy({covering.memory.get()}, run.address({place.memory, begin / width}), covering.bytes);
+  const Buffer host = backend.download(covering);
   for (std::int64_t i = 0; i < count; ++i)
     std::copy_n(host.memory.get() + (byte_of(i) - begin), width, dense.memory.get() + (i * width));
   return dense;
 }
 
-Buffers read_places(const Run& run, std::span<const Place> places, std::span<const ir::Type> types) {
+Buffers read_places(Backend& backend, const Run& run, std::span<const Place> places,
+                    std::span<const ir::Type> types) {
   Buffers buffers;
-  for (std::size_t i = 0; i < places.size(); ++i) buffers.push_back(read_place(run, places[i], types[i]));
+  for (std::size_t i = 0; i < places.size(); ++i)
+    buffers.push_back(read_place(backend, run, places[i], types[i]));
   return buffers;
 }
 
 class StepChecker final : public StepWatcher {
  public:
-  explicit StepChecker(const ir::Graph& recorded) : origins_(recorded) {}
+  StepChecker(Backend& backend, const ir::Graph& recorded) : backend_(backend), origins_(recorded) {}
 
   void watch(const WatchedStep& step, FunctionRef<bool()> perform) override {
-    if (finding || step.footprint() == nullptr) {
+    if (finding || step.info() == nullptr) {
       perform();
       return;
     }
-    const auto [graph, parameters, results] = excerpt_of(*step.footprint(), step.run.slots());
-    const Buffers inputs = read_places(step.run, parameters, graph.types(graph.parameters));
+    const auto [graph, parameters, results] = excerpt_of(step.info()->footprint, step.run.slots());
+    const Buffers inputs = read_places(backend_, step.run, parameters, graph.types(graph.parameters));
     if (!perform()) return;
-    const Buffers outputs = read_places(step.run, results, graph.types(graph.results));
+    const Buffers outputs = read_places(backend_, step.run, results, graph.types(graph.results));
     if (const auto difference = find_difference(graph, inputs, outputs)) finding = explain(step, *difference);
   }
 
@@ -62,16 +65,17 @@ class StepChecker final : public StepWatcher {
 
  private:
   [[nodiscard]] std::string explain(const WatchedStep& step, const Difference& difference) const {
-    std::string text = "the first kernel that differs is " + step.name();
+    std::string text = "the first kernel that differs is " + name_of(step.step);
     for (const std::int64_t done : step.loop_steps | std::views::reverse)
       text += fmt::format(", in step {} of a loop", done);
     text += fmt::format(": {}\nit computes", difference.description);
-    std::vector<Source> sources = step.contents()->sources;
+    std::vector<Source> sources = step.info()->contents.sources;
     for (Source& source : sources) source.origin = origins_(source.origin);
     for (const std::string& line : describe(sources)) text += "\n  " + line;
     return text;
   }
 
+  Backend& backend_;
   CurrentOrigins origins_;
 };
 
@@ -82,7 +86,7 @@ std::optional<std::string> find_wrong_step(Backend& backend, const Executable& e
                                            std::span<const std::int64_t> slots) {
   Buffers inputs;
   for (const Buffer& input : host_inputs) inputs.push_back(backend.upload(input));
-  StepChecker checker(recorded);
+  StepChecker checker(backend, recorded);
   static_cast<void>(executable.run_watched(inputs, slots, checker));
   return checker.finding;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 
 namespace weft::jit {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "ir/diagnostics.h"
-#include "jit/cache/pool.h"
+#include "jit/runtime/pool.h"
 #include "lazy/io/stored.h"
 
 namespace weft::lazy {

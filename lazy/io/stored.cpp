@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "jit/cache/pool.h"
+#include "jit/runtime/pool.h"
 #include "lazy/record.h"
 
 namespace weft::lazy {

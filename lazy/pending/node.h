@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "ir/weak.h"
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 #include "lazy/pending/recycler.h"
 
 namespace weft::lazy {

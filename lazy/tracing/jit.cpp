@@ -5,9 +5,9 @@
 #include <list>
 
 #include "ir/diagnostics.h"
-#include "jit/cache/budget.h"
 #include "jit/cache/miss.h"
-#include "jit/stats.h"
+#include "jit/runtime/budget.h"
+#include "jit/runtime/stats.h"
 #include "jit/watch/switches.h"
 #include "lazy/pending/evaluate.h"
 #include "lazy/tracing/call_key.h"

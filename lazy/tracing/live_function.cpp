@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <ranges>
 
-#include "jit/cache/budget.h"
 #include "jit/cache/key.h"
 #include "jit/cache/miss.h"
-#include "jit/specialize.h"
-#include "jit/stats.h"
+#include "jit/cache/specialize.h"
+#include "jit/runtime/budget.h"
+#include "jit/runtime/stats.h"
 
 namespace weft::lazy {
 namespace {
@@ -43,7 +43,7 @@ std::vector<std::int64_t> structure_of(const ir::Graph& graph) {
 
 // `graph` with the last of the pattern's sizes in its slots, as a function of the pattern's symbols.
 ir::Graph as_function(const ir::Graph& graph, jit::Pattern& pattern, std::size_t argument_slots) {
-  jit::Program program = jit::specialize(graph, std::span(pattern.sizes).subspan(argument_slots));
+  jit::Computation program = jit::specialize(graph, std::span(pattern.sizes).subspan(argument_slots));
   pattern.complete(program.graph, program.guards);
   ir::Graph function = ir::change_operations(
       std::move(program.graph), [](ir::Operation& operation) { operation.origin.position = -1; });

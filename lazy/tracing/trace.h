@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 #include "lazy/pending/node.h"
 #include "lazy/record.h"
 

@@ -1,4 +1,4 @@
-#include "ir/guards.h"
+#include "ir/size/guards.h"
 
 #include <doctest/doctest.h>
 

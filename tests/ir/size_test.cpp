@@ -1,4 +1,4 @@
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 #include <doctest/doctest.h>
 #include <weft/error.h>

@@ -7,9 +7,9 @@
 #include <random>
 #include <sstream>
 
-#include "ir/print.h"
 #include "ir/text/elements.h"
 #include "ir/text/module.h"
+#include "ir/text/print.h"
 
 namespace weft::ir {
 namespace {

@@ -1,4 +1,4 @@
-#include "jit/quotas.h"
+#include "jit/runtime/quotas.h"
 
 #include <doctest/doctest.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/target.h"
+#include "jit/target/target.h"
 #include "lazy/pending/node.h"
 
 namespace weft::testing {
@@ -15,7 +15,7 @@ class CpuWrapper : public jit::Target {
     return lazy::Access::device(*all.emplace_back(new Subclass(std::move(arguments)...)));
   }
 
-  [[nodiscard]] jit::Limits limits() const override { return cpu_.limits(); }
+  [[nodiscard]] jit::Machine machine() const override { return cpu_.machine(); }
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
     return cpu_.claim(operation, operands);

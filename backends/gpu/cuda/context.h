@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/gpu/cuda/api.h"
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace weft::gpu::cuda {
 

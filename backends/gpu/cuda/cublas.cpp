@@ -1,7 +1,7 @@
 #include "backends/gpu/cuda/cublas.h"
 
 #include "ir/diagnostics.h"
-#include "jit/precision.h"
+#include "jit/runtime/precision.h"
 
 namespace weft::gpu::cuda {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "backends/elements_in.h"
 #include "ir/diagnostics.h"
-#include "jit/precision.h"
+#include "jit/runtime/precision.h"
 
 namespace weft::gpu::cuda {
 namespace {

@@ -17,8 +17,8 @@
 #include "backends/gpu/source/footprint.h"
 #include "backends/gpu/source/group_fold.h"
 #include "backends/gpu/source/wide.h"
-#include "ir/size.h"
-#include "jit/overloaded.h"
+#include "ir/size/size.h"
+#include "jit/runtime/overloaded.h"
 
 namespace weft::gpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/size.h"
+#include "ir/size/size.h"
 
 namespace weft::gpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "jit/overloaded.h"
+#include "jit/runtime/overloaded.h"
 
 namespace weft::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/diagnostics.h"
-#include "jit/overloaded.h"
+#include "jit/runtime/overloaded.h"
 
 namespace weft::gpu {
 namespace {

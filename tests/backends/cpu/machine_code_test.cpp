@@ -7,8 +7,8 @@
 
 #include "backends/cpu/compiler.h"
 #include "backends/cpu/loader.h"
-#include "jit/cache/budget.h"
 #include "jit/kernel/builder.h"
+#include "jit/runtime/budget.h"
 #include "tests/backends/mapped_code.h"
 
 namespace weft::testing {

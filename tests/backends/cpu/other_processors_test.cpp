@@ -67,11 +67,11 @@ class OtherProcessor final : public CpuWrapper {
   explicit OtherProcessor(Processor processor) : processor_(processor), unit_{processor.instructions} {}
 
   [[nodiscard]] std::string name() const override { return processor_.name; }
-  [[nodiscard]] jit::Limits limits() const override {
-    jit::Limits limits = CpuWrapper::limits();
-    limits.vector_bytes = unit_.bytes;
-    limits.vector_registers = unit_.registers();
-    return limits;
+  [[nodiscard]] jit::Machine machine() const override {
+    jit::Machine machine = CpuWrapper::machine();
+    machine.vector_bytes = unit_.bytes;
+    machine.vector_registers = unit_.registers();
+    return machine;
   }
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
       std::span<const jit::kernel::Kernel* const> kernels) override {

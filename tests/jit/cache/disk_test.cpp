@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 
 #include "jit/cache/build_id.h"
-#include "jit/stats.h"
+#include "jit/runtime/stats.h"
 #include "tests/jit/cache/folder.h"
 #include "tests/support/process.h"
 

@@ -1,4 +1,4 @@
-#include "jit/cache/kernels.h"
+#include "jit/target/kernel_cache.h"
 
 #include <doctest/doctest.h>
 
@@ -8,7 +8,7 @@
 #include <latch>
 
 #include "jit/kernel/builder.h"
-#include "jit/target.h"
+#include "jit/target/target.h"
 
 namespace weft::testing {
 namespace {

@@ -1,7 +1,7 @@
 #include "before_after.h"
 #include "ir/passes/passes.h"
 #include "jit/prepare/passes.h"
-#include "jit/prepare/tiled_matmul.h"
+#include "jit/prepare/products/tiled_matmul.h"
 
 namespace weft::jit {
 namespace {

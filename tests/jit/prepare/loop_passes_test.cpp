@@ -8,8 +8,7 @@ namespace {
 using testing::check_pass;
 
 // Those of no real machine, so that every machine gives the same text.
-const Limits four_lanes{
-    .vector_bytes = 16, .cache_bytes = 1 << 20, .least_parallel_cost = 1 << 16, .cores = 2};
+const Machine four_lanes{.cores = 2, .vector_bytes = 16, .last_level_bytes = 1 << 20, .launch_cost = 1 << 16};
 
 ir::Graph as_scans(const ir::Graph& graph, ir::Guards& guards) {
   return ir::remove_dead_code(ir::simplify(lower_associative_scans(graph, guards, four_lanes), guards));

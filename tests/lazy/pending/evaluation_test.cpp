@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "check.h"
-#include "jit/backend.h"
+#include "jit/target/backend.h"
 #include "lazy/pending/node.h"
 #include "lazy/record.h"
 #include "tests/lazy/blame.h"
@@ -18,10 +18,10 @@ class Inverted final : public jit::Backend {
   [[nodiscard]] bool compiles() const override { return false; }
   [[nodiscard]] jit::Buffer upload(const jit::Buffer& host) override { return invert(host); }
   [[nodiscard]] jit::Buffer download(const jit::Buffer& buffer) override { return invert(buffer); }
-  [[nodiscard]] std::string list(jit::Program /*program*/, jit::Listing /*listing*/) override {
+  [[nodiscard]] std::string list(jit::Computation /*program*/, jit::Listing /*listing*/) override {
     return name();
   }
-  [[nodiscard]] std::unique_ptr<jit::Executable> prepare(jit::Program program) override {
+  [[nodiscard]] std::unique_ptr<jit::Executable> prepare(jit::Computation program) override {
     graph_sizes.push_back(program.graph.nodes.size());
     return std::make_unique<Run>(jit::find_backend("reference").prepare(std::move(program)));
   }

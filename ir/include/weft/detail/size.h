@@ -6,7 +6,7 @@
 #include <optional>
 #include <span>
 
-// The representation behind weft::Dim. Not part of the API; ir/size.h has the whole algebra.
+// The representation behind weft::Dim. Not part of the API; ir/size/size.h has the whole algebra.
 namespace weft::ir {
 
 struct Polynomial;

@@ -1,0 +1,106 @@
+// The pipeline from a graph to a plan that runs.
+#include <algorithm>
+
+#include "ir/diagnostics.h"
+#include "ir/passes/passes.h"
+#include "ir/text/print.h"
+#include "ir/verify.h"
+#include "jit/dump/picture.h"
+#include "jit/plan/planner.h"
+#include "jit/prepare/passes.h"
+
+namespace weft::jit {
+namespace {
+
+void prepare_graph(Computation& computation, const Target& target) {
+  ir::Graph& graph = computation.graph;
+  ir::Guards& guards = computation.guards;
+  const Machine machine = target.machine();
+  const auto run = [&](std::string_view name, const auto& pass, auto&&... arguments) {
+    graph = pass(std::move(graph), arguments...);
+    if (computation.after_pass) computation.after_pass(name, graph);
+  };
+  const auto clean = [&] {
+    run("simplify", ir::simplify, guards);
+    run("remove_dead_code", ir::remove_dead_code);
+  };
+
+  run("expand_composites", ir::expand_composites, guards);
+  run("widen_halves", ir::widen_halves, guards);
+  clean();
+  // Now, so that a value which a later pass computes twice rounds the same way both times.
+  run("fuse_multiply_adds", ir::fuse_multiply_adds, guards);
+  run("push_slices", push_slices, guards);
+  const bool has_control = std::ranges::any_of(
+      graph.nodes, [](const ir::Node& node) { return node.kind() == ir::OpKind::control; });
+  if (has_control) {
+    run("lower_associative_scans", lower_associative_scans, guards, machine);
+    clean();
+    run("sink_producers", sink_producers, guards);
+    run("remove_dead_code", ir::remove_dead_code);
+    run("hoist_invariants", ir::hoist_invariants, guards);
+    clean();
+    run("lift_products", lift_products, guards);
+    clean();
+  }
+  run("lower_contractions", lower_contractions, guards, target, !computation.real_time);
+  run("keep_channels_last", keep_channels_last, guards);
+  if (has_control) {
+    clean();
+    run("hoist_invariants", ir::hoist_invariants, guards);  // Now for the packing of weights.
+    clean();
+    run("stack_in_place", stack_in_place, guards);
+    run("map_batches", map_batches, guards, machine);
+    run("count_steps", count_steps, guards, computation.slot_count);
+  }
+  run("block_products", block_products, guards);
+  if (machine.gpu) run("order_scatters", order_scatters, guards, *machine.gpu);
+  run("split_reductions", split_reductions, guards, machine);
+  clean();
+  if (has_control) run("assemble_in_place", assemble_in_place, guards);
+  run("inherit_inputs", inherit_inputs, guards);
+  run("split_concatenations", split_concatenations, guards);
+  run("update_in_place", update_in_place);
+  run("donate_to_scatters", donate_to_scatters, guards);
+  run("isolate_results", isolate_results);
+  ir::verify(graph);
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> Target::prepare(Computation computation) {
+  if (computation.real_time && machine().gpu)
+    ir::fail<DeviceError>("{} cannot run in real time, since its driver locks and allocates; bind on the cpu",
+                          name());
+  prepare_graph(computation, *this);
+  const auto prepared = std::make_shared<const Computation>(std::move(computation));
+  PlanWithKernels planned = make_plan(*prepared, *this);
+  planned.plan.graph = prepared;
+  return make_executable(std::move(planned.plan), find_or_compile(planned.kernels), *this);
+}
+
+std::string Target::list(Computation computation, Listing listing) {
+  const std::vector<ir::Condition> conditions = computation.guards.open_conditions();
+  prepare_graph(computation, *this);
+  if (listing == Listing::optimized) return ir::to_string(computation.graph, conditions, computation.names);
+  const PlanWithKernels planned = make_plan(computation, *this);
+  if (listing == Listing::plan) return to_string(planned.plan, computation.names);
+  if (listing == Listing::dot) return to_dot(computation, planned.titles);
+  const bool is_llvm_ir = listing == Listing::code && !machine().gpu;
+  const std::vector<std::string> headers = kernel_headers(planned, is_llvm_ir ? ";" : "//");
+  std::string text;
+  for (std::size_t i = 0; i < planned.kernels.size(); ++i) {
+    const std::string name = fmt::format("kernel{}", i);
+    text += (i == 0 ? "" : "\n") + headers[i];
+    text += listing == Listing::kernels ? to_string(planned.kernels[i], name)
+                                        : list_kernel(planned.kernels[i], name, listing);
+  }
+  return text;
+}
+
+std::vector<std::shared_ptr<const CompiledKernel>> Target::find_or_compile(
+    std::span<const kernel::Kernel> kernels) {
+  return kernels_.find_or_compile(kernels, [this](auto missing) { return compile(missing); });
+}
+
+}  // namespace weft::jit

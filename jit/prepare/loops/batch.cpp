@@ -1,0 +1,315 @@
+// A batch runs in one of four ways, each with the whole loop inside:
+//  - in lanes, where each item is scalar code and its carries are registers;
+//  - item by item, where an item is wide enough to fill the lanes itself;
+//  - in blocks of rows, where items share a matrix that a register tile multiplies them by;
+//  - in long runs, where an item is one cheap element and lanes would waste bandwidth.
+#include "jit/prepare/loops/batch.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <tuple>
+
+#include "ir/index.h"
+#include "jit/fusion/work.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Size;
+using ir::Value;
+using Axes = std::vector<Batch::Axis>;
+
+// In elements, of one item. Each takes a register or its room in the L1 cache.
+constexpr double largest_item_in_lanes = 256;
+// A short axis stays inside the item while that is this small, to give a step independent work.
+constexpr double largest_widened_item = 32;
+// Independent registers that keep two pipes busy through their latency.
+constexpr double wanted_chains = 4;
+// Interleaving a dearer item would only spill, and slow the compile.
+constexpr double dearest_interleaved_item = 600;
+// Streams whose distance is a power of two share one set of the cache, which holds four in and four out. A
+// cheap item waits for nothing else.
+constexpr double most_streams = 4;
+constexpr double dearest_streaming_item = 32;
+// An item this cheap waits for memory alone. A processor's prefetcher keeps up with runs of this many bytes.
+constexpr double dearest_bound_by_memory = 8;
+constexpr std::int64_t shortest_run_bytes = 1024;
+constexpr std::int64_t cache_line_bytes = 64;
+// Less work in a step than this would leave an item that runs alone waiting on its own latency.
+constexpr double least_lone_item_work = 256;
+// How much of the lanes' speed is left within an item, after shuffles and reductions across lanes.
+constexpr double within_item_efficiency = 0.5;
+// With fewer rows than this, a tile waits for the matrix. Twelve is a whole number of any tile's rows.
+constexpr std::int64_t least_block_rows = 4;
+constexpr std::int64_t symbolic_block_rows = 12;
+// Work that all items share is repeated for each block, and may be this many times the block's own.
+constexpr double most_repeated_work = 2;
+constexpr double negligible_work = 256;
+// On a GPU, in elements: an item this small stays in a thread's registers. A larger one spills, which pays
+// only with enough items to hide it.
+constexpr double largest_item_in_thread = 64;
+constexpr double fewest_crowded_items = 4096;
+constexpr double most_shared_thread_work = 4096;
+// Small groups spread a modest batch over more of a GPU's cores.
+constexpr int batch_group_threads = 64;
+
+// One step of one item.
+struct Item {
+  double state = 0;         // The elements of its carries.
+  double largest = 1;       // The elements of the largest value that it may store.
+  double longest_axis = 1;  // Of those values.
+  std::int64_t widest_element = 1;
+  double work = 0;
+  double shared_work = 0;  // That which is the same for all items.
+  bool has_constant_sizes = true;
+  bool has_tiles = false;
+  bool has_while = false;  // Its work is then many times as much.
+};
+
+// Lanes do not nest, and the blocks of an associative scan have their own.
+bool holds_a_map(const ir::Graph& graph) {
+  bool found = false;
+  ir::for_each_operation(
+      graph, [&](const ir::Operation& operation) { found = found || operation.op == ir::Op::map; });
+  return found;
+}
+
+class BatchChooser {
+ public:
+  BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps, const Machine& machine)
+      : graph_(graph),
+        loop_(graph.nodes.front()),
+        body_(*loop_.operation.regions.front()),
+        layout_(ir::LoopLayout::of(loop_.operation)),
+        classes_(classes),
+        steps_(steps),
+        machine_(machine) {}
+
+  [[nodiscard]] std::optional<Batch> choose() const {
+    const Axes axes = candidates();
+    if (axes.empty() || calls_library(loop_) || holds_a_map(body_) ||
+        std::ssize(loop_.results) > machine_.most_outputs)
+      return std::nullopt;
+    const Item item = measure(axes);
+    if (machine_.gpu) return on_gpu(axes, item);
+    if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
+    // Lanes already run across a small elementwise carry.
+    const double items = count(axes);
+    if (item.largest == 1 && items * item.state <= chains_for(item) * lanes(item)) return std::nullopt;
+
+    if (streams_best_by_row(axes, item)) return in_runs(axes.front(), item);
+
+    const double cores = machine_.cores;
+    const double alone =
+        std::min(items, cores) * std::min(item.longest_axis / lanes(item), 1.0) * within_item_efficiency;
+    const Batch::Axis across = lane_axis(axes, item);
+    const double together =
+        std::min(items / lanes(item), cores * std::min(length(across) / lanes(item), 1.0));
+    if (item.has_constant_sizes && item.largest <= largest_item_in_lanes && together >= alone)
+      return in_lanes(axes, across);
+    const bool pays = item.work >= least_lone_item_work &&
+                      item.shared_work <= most_repeated_work * item.work &&
+                      keeps_threads_busy(axes, item.work);
+    return pays ? std::optional(Batch{axes}) : std::nullopt;
+  }
+
+ private:
+  // An item takes a thread if its state fits in registers and there are enough of them, and else a group.
+  [[nodiscard]] std::optional<Batch> on_gpu(Axes axes, const Item& item) const {
+    const bool is_small = item.has_constant_sizes &&
+                          (item.largest <= largest_item_in_thread ||
+                           (item.largest <= largest_item_in_lanes && count(axes) >= fewest_crowded_items));
+    if (!is_small) {
+      const bool pays =
+          item.shared_work <= most_repeated_work * item.work && keeps_threads_busy(axes, item.work);
+      return pays ? std::optional(Batch{std::move(axes)}) : std::nullopt;
+    }
+    // What the items share, every thread computes for itself.
+    if (item.shared_work > most_repeated_work * item.work + most_shared_thread_work) return std::nullopt;
+    const int threads = std::min(batch_group_threads, machine_.gpu->group_threads);
+    const auto across = std::ranges::min_element(axes, {}, [&](const Batch::Axis& axis) {
+      return std::tuple(-std::min<double>(length(axis), threads), strided_elements(axis), -length(axis));
+    });
+    std::rotate(across, across + 1, axes.end());
+    return Batch{std::move(axes), threads};
+  }
+
+  static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
+  [[nodiscard]] bool is_bound_by_streams(const Item& item) const {
+    return steps_ == StepAxis::inner && !item.has_while && item.work <= dearest_streaming_item;
+  }
+
+  [[nodiscard]] double lanes(const Item& item) const {
+    return std::min<double>(machine_.lanes(item.widest_element),
+                            is_bound_by_streams(item) ? most_streams : machine_.vector_bytes);
+  }
+
+  [[nodiscard]] double chains_for(const Item& item) const {
+    return is_bound_by_streams(item) ? 1 : wanted_chains;
+  }
+
+  static double count(const Axes& axes) {
+    double items = 1;
+    for (const Batch::Axis& axis : axes) items *= length(axis);
+    return items;
+  }
+
+  [[nodiscard]] Axes candidates() const {
+    const Value largest = std::ranges::max(
+        graph_.results, {}, [&](Value result) { return ir::nominal(graph_.type(result).elements()); });
+    const ir::Shape& shape = graph_.type(largest).shape;
+    Axes axes;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      if (const auto found = classes_.independent(graph_, largest, axis))
+        axes.push_back({*found, shape[axis]});
+    }
+    return axes;
+  }
+
+  // The shape of `value` in one item.
+  [[nodiscard]] ir::Shape within_item(const Axes& axes, const ir::Graph& owner, Value value) const {
+    ir::Shape shape = owner.type(value).shape;
+    for (const Batch::Axis& cut : axes) {
+      if (const auto axis = classes_.axis_in(cut.axis_class, owner, value)) shape[*axis] = 1;
+    }
+    return shape;
+  }
+
+  void add_value(Item& item, const Axes& axes, const ir::Graph& owner, Value value) const {
+    const ir::Shape shape = within_item(axes, owner, value);
+    item.largest = std::max(item.largest, ir::nominal(ir::product(shape)));
+    for (const Size& extent : shape) item.longest_axis = std::max(item.longest_axis, ir::nominal(extent));
+    if (shape != owner.type(value).shape && ir::is_float(owner.type(value).dtype))
+      item.widest_element = std::max(item.widest_element, ir::byte_width(owner.type(value).dtype));
+  }
+
+  void add_region(Item& item, const Axes& axes, const ir::Graph& region) const {
+    for (const Value result : region.results) add_value(item, axes, region, result);
+    for (const ir::Node& node : region.nodes) {
+      for (const auto& inner : node.operation.regions) add_region(item, axes, *inner);
+      if (node.kind() == ir::OpKind::view || node.kind() == ir::OpKind::source) continue;
+      item.has_tiles = item.has_tiles || node.op() == ir::Op::tiled_matmul || node.op() == ir::Op::tiled_conv;
+      item.has_while = item.has_while || node.op() == ir::Op::while_loop;
+      for (const Value result : node.results) {
+        item.has_constant_sizes =
+            item.has_constant_sizes && ir::product(within_item(axes, region, result)).is_constant();
+        if (node.kind() != ir::OpKind::elementwise) add_value(item, axes, region, result);
+      }
+      // Each block asks an any_item of its own items alone.
+      if (node.kind() == ir::OpKind::control || node.op() == ir::Op::any_item) continue;
+      const ir::Shape shape = within_item(axes, region, node.result());
+      const ir::Shape& whole = region.type(node.result()).shape;
+      const double share = ir::nominal(ir::product(shape)) / std::max(ir::nominal(ir::product(whole)), 1.0);
+      (shape == whole ? item.shared_work : item.work) += share * ir::nominal(total_work(region, node));
+    }
+  }
+
+  [[nodiscard]] Item measure(const Axes& axes) const {
+    Item item;
+    add_region(item, axes, body_);
+    for (const Value carry : std::span(body_.parameters).first(layout_.carries))
+      item.state += ir::nominal(ir::product(within_item(axes, body_, carry)));
+    return item;
+  }
+
+  // The elements of the sequences and outputs that a step reaches with a stride, if lanes run along `cut`.
+  [[nodiscard]] double strided_elements(const Batch::Axis& cut) const {
+    double elements = 0;
+    const auto add = [&](Value value) {
+      const auto axis = classes_.axis_in(cut.axis_class, body_, value);
+      const ir::Type& type = body_.type(value);
+      if (axis && ir::product(std::span(type.shape).subspan(*axis + 1)) != 1)
+        elements += ir::nominal(type.elements());
+    };
+    std::ranges::for_each(std::span(body_.parameters).subspan(layout_.carries, layout_.sequences), add);
+    std::ranges::for_each(std::span(body_.results).subspan(layout_.carries), add);
+    return elements;
+  }
+
+  [[nodiscard]] Batch::Axis lane_axis(const Axes& axes, const Item& item) const {
+    return std::ranges::min(axes, {}, [&](const Batch::Axis& axis) {
+      return std::tuple(-std::min(length(axis), lanes(item)), strided_elements(axis), -length(axis));
+    });
+  }
+
+  [[nodiscard]] std::optional<Batch> in_lanes(Axes axes, const Batch::Axis& across) const {
+    std::erase_if(axes, [&](const Batch::Axis& axis) { return axis.axis_class == across.axis_class; });
+    axes.push_back(across);
+    for (auto axis = std::ssize(axes) - 2; axis >= 0; --axis) {
+      if (axes[axis].extent.is_constant() &&
+          measure(axes).largest * length(axes[axis]) <= largest_widened_item)
+        axes.erase(axes.begin() + axis);
+    }
+    const Item item = measure(axes);
+    const double registers = std::max(std::ceil(length(across) / lanes(item)), 1.0);
+    // Even a wide item is mostly long chains, which the processor overlaps only if they are interleaved.
+    const double least =
+        item.work <= dearest_interleaved_item && count(axes) >= 2 * lanes(item) * machine_.cores ? 2 : 1;
+    const double chains =
+        std::min({std::max(wanted_chains / item.largest, least), registers, chains_for(item)});
+    const auto interleave = static_cast<int>(std::bit_floor(static_cast<unsigned>(chains)));
+    const bool repeats_little =
+        item.shared_work <= most_repeated_work * item.work * interleave + negligible_work;
+    if (!repeats_little && count(axes) > lanes(item) * interleave * machine_.cores) return std::nullopt;
+    return Batch{std::move(axes), static_cast<int>(lanes(item)), interleave};
+  }
+
+  // Lanes walk down a few columns at a time, which wastes bandwidth. Threads make up for that, unless there
+  // is but one, or their columns meet within lines of the cache.
+  [[nodiscard]] bool streams_best_by_row(const Axes& axes, const Item& item) const {
+    return axes.size() == 1 && axes.front().extent.is_constant() && steps_ == StepAxis::outermost &&
+           item.largest == 1 && !item.has_while && item.work <= dearest_bound_by_memory &&
+           (machine_.cores == 1 || row_bytes(axes.front(), item) % cache_line_bytes != 0);
+  }
+
+  static std::int64_t row_bytes(const Batch::Axis& row, const Item& item) {
+    return row.extent.constant() * std::max<std::int64_t>(item.widest_element, sizeof(float));
+  }
+
+  [[nodiscard]] std::optional<Batch> in_runs(Batch::Axis row, const Item& item) const {
+    const std::int64_t runs =
+        std::min<std::int64_t>(row_bytes(row, item) / shortest_run_bytes, machine_.cores);
+    if (runs < 2) return std::nullopt;
+    row.block = ir::ceil_div(row.extent, runs).constant();
+    return Batch{{row}};
+  }
+
+  [[nodiscard]] std::optional<Batch> in_blocks(Batch::Axis rows) const {
+    rows.block = rows.extent.is_constant()
+                     ? std::max(ir::ceil_div(rows.extent, machine_.cores).constant(), least_block_rows)
+                     : symbolic_block_rows;
+    const Item item = measure({rows});
+    const double work = item.work * static_cast<double>(rows.block);
+    const bool pays = length(rows) > static_cast<double>(rows.block) &&
+                      item.shared_work <= most_repeated_work * work &&
+                      keeps_threads_busy({{rows.axis_class, ir::ceil_div(rows.extent, rows.block)}}, work);
+    return pays ? std::optional(Batch{{rows}}) : std::nullopt;
+  }
+
+  // A block runs on one thread. That loses nothing if there is one for each core, or its step is too small
+  // for a second thread anyway.
+  [[nodiscard]] bool keeps_threads_busy(const Axes& blocks, double work) const {
+    const bool enough = std::ranges::any_of(blocks, [&](const Batch::Axis& axis) {
+      return axis.extent.is_constant() && length(axis) >= machine_.cores;
+    });
+    return enough || work <= static_cast<double>(machine_.least_parallel_work());
+  }
+
+  const ir::Graph& graph_;
+  const ir::Node& loop_;
+  const ir::Graph& body_;
+  ir::LoopLayout layout_;
+  const ir::AxisClasses& classes_;
+  StepAxis steps_;
+  const Machine& machine_;
+};
+
+}  // namespace
+
+std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps,
+                                  const Machine& machine) {
+  return BatchChooser(graph, classes, steps, machine).choose();
+}
+
+}  // namespace weft::jit

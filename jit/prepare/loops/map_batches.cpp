@@ -1,0 +1,187 @@
+#include <algorithm>
+
+#include "ir/index.h"
+#include "ir/passes/passes.h"
+#include "ir/region_edit.h"
+#include "jit/prepare/cuts.h"
+#include "jit/prepare/import.h"
+#include "jit/prepare/loops/batch.h"
+#include "jit/prepare/passes.h"
+
+namespace weft::jit {
+namespace {
+
+using ir::Graph;
+using ir::Op;
+using ir::Size;
+using ir::Value;
+using ir::Values;
+
+// Rebuilds a graph whose only node is a loop as a map, whose body is that loop on one block.
+class Mapping {
+ public:
+  Mapping(const Graph& loop, const ir::AxisClasses& classes, const Batch& batch)
+      : loop_(loop), classes_(classes), batch_(batch) {
+    for (const Batch::Axis& axis : batch.axes) {
+      const Size number = numbers_.emplace_back(
+          ir::make_index(axis.block == 1 ? "item" : "block", ir::ceil_div(axis.extent, axis.block)));
+      parts_.push_back(block_of(axis.extent, axis.block, number));
+    }
+  }
+
+  Values add_to(ir::Builder& outer, const Values& operands) const {
+    ir::Builder body(outer.guards());
+    body.set_origin(loop_.nodes.front().operation.origin);
+    Values captures;
+    Values arguments;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const Value whole = import_views(outer.graph(), operands[i], body, captures);
+      arguments.push_back(slice_by(body, whole, cuts_of(loop_, loop_.parameters[i]), parts_));
+    }
+    Values results = ir::replay(body, loop_, arguments, [this](const Graph& owner) -> ir::Rule {
+      return [this, &owner](const ir::Site& site) { return narrow(owner, site); };
+    });
+
+    ir::MapLayout layout{{}, batch_.lanes, batch_.interleave};
+    for (const Batch::Axis& axis : batch_.axes) {
+      layout.axes.push_back({axis.extent, axis.block, {}});
+      for (const Value result : loop_.results)
+        layout.axes.back().in_results.push_back(classes_.axis_in(axis.axis_class, loop_, result).value());
+    }
+    return outer.add(layout.operation(std::move(body).finish(std::move(results), numbers_)),
+                     std::move(captures));
+  }
+
+ private:
+  [[nodiscard]] Cuts cuts_of(const Graph& owner, Value value) const {
+    Cuts cuts;
+    for (int part = 0; part < std::ssize(parts_); ++part) {
+      if (const auto axis = classes_.axis_in(batch_.axes[part].axis_class, owner, value))
+        cuts.push_back({*axis, part});
+    }
+    return cuts;
+  }
+
+  [[nodiscard]] Values narrow(const Graph& owner, const ir::Site& site) const {
+    if (site.old_node.kind() == ir::OpKind::control) return site.keep();
+    return {apply_to_parts(site.builder, site.operation, site.operands,
+                           cuts_of(owner, site.old_node.result()), parts_)};
+  }
+
+  const Graph& loop_;
+  const ir::AxisClasses& classes_;
+  const Batch& batch_;
+  std::vector<ir::Symbol> numbers_;
+  std::vector<Part> parts_;  // For each axis of the batch.
+};
+
+// In elements. With this many together in each step, lanes run along those, and make one stream.
+constexpr double fewest_contiguous = 8;
+
+// `arguments` are the values of `outer` that the parameters of the loop's own graph stand for.
+StepAxis step_axis(const Graph& outer, const Graph& own, const Values& arguments) {
+  const ir::Node& loop = own.nodes.front();
+  const ir::LoopLayout layout = ir::LoopLayout::of(loop.operation);
+  bool inner = false;
+  const auto consider = [&](const ir::Shape& shape, std::int64_t axis) {
+    inner = inner || (ir::product(std::span(shape).first(axis)) != 1 &&
+                      ir::nominal(ir::product(std::span(shape).subspan(axis + 1))) < fewest_contiguous);
+  };
+  for (const Value sequence : std::span(loop.operands).subspan(layout.carries, layout.sequences)) {
+    const ir::Node* node = outer.producer(arguments[sequence.id]);
+    if (node != nullptr && node->op() == Op::transpose)
+      consider(outer.type(node->operands.front()).shape, node->operation.ints.front());
+  }
+  for (int output = layout.carries; output < std::ssize(loop.results); ++output)
+    consider(own.type(loop.results[output]).shape, layout.stacked_along(output));
+  return inner ? StepAxis::inner : StepAxis::outermost;
+}
+
+bool has_all_axes(const Batch& batch, const ir::AxisClasses& classes, const Graph& owner, Value value) {
+  return std::ranges::all_of(batch.axes, [&](const Batch::Axis& axis) {
+    return classes.axis_in(axis.axis_class, owner, value).has_value();
+  });
+}
+
+// Whether the items share a sum, which two loops might round in two ways, and then drift apart.
+bool shares_a_sum(const Batch& batch, const ir::AxisClasses& classes, const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const ir::Node& node) {
+    return (ir::depends_on_order(graph, node) && !has_all_axes(batch, classes, graph, node.result())) ||
+           std::ranges::any_of(node.operation.regions,
+                               [&](const auto& region) { return shares_a_sum(batch, classes, *region); });
+  });
+}
+
+// The results of `loop`, a graph with one node, through a map; or nothing if that would not pay.
+std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
+                                 const Machine& machine);
+
+// Results that lack an axis of the batch depend on nothing that has it. They get a loop of their own, which
+// also runs when the batch is empty. What the items read of them is computed in both loops.
+Values split_loop(ir::Builder& builder, const Graph& loop, const Values& operands,
+                  const std::vector<bool>& batched, const Machine& machine) {
+  Values results(batched.size());
+  for (const bool wanted : {true, false}) {
+    Graph part = loop;
+    part.results.clear();
+    for (std::size_t i = 0; i < batched.size(); ++i) {
+      if (batched[i] == wanted) part.results.push_back(loop.results[i]);
+    }
+    part = ir::remove_dead_code(part);
+    const auto mapped = try_to_map(builder, part, operands, machine);
+    const Values found = mapped ? *mapped : ir::replay(builder, part, operands);
+    for (std::size_t i = 0, next = 0; i < batched.size(); ++i) {
+      if (batched[i] == wanted) results[i] = found[next++];
+    }
+  }
+  return results;
+}
+
+std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const Values& operands,
+                                 const Machine& machine) {
+  const ir::AxisClasses classes(loop);
+  const std::optional<Batch> batch =
+      choose_batch(loop, classes, step_axis(builder.graph(), loop, operands), machine);
+  if (!batch) return std::nullopt;
+  std::vector<bool> batched;
+  for (const Value result : loop.results) batched.push_back(has_all_axes(*batch, classes, loop, result));
+  if (std::ranges::count(batched, false) > 0) {
+    if (shares_a_sum(*batch, classes, loop)) return std::nullopt;
+    return split_loop(builder, loop, operands, batched, machine);
+  }
+  builder.set_origin(loop.nodes.front().operation.origin);
+  return Mapping(loop, classes, *batch).add_to(builder, operands);
+}
+
+// The outermost loop that can be mapped wins, so this looks at the loop as it was before its body changed.
+Values map_loop(const ir::Site& site, const Graph& old_graph, const std::vector<int>& old_uses,
+                const Machine& machine) {
+  const ir::Node& node = site.old_node;
+  if (node.op() == Op::map && ir::MapLayout::of(node.operation).lanes > 1)
+    return site.builder.add(node.operation, site.operands);  // Its lanes are taken.
+  if (!ir::is_loop(node.op())) return site.keep();
+  Graph loop;
+  for (const Value operand : node.operands) loop.add_parameter(old_graph.type(operand));
+  Values results = loop.add_node(node.operation, loop.parameters, old_graph.types(node.results));
+  const auto is_used = [&](std::size_t result) { return old_uses[node.results[result].id] > 0; };
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (is_used(i)) loop.results.push_back(results[i]);
+  }
+  const auto mapped = try_to_map(site.builder, loop, site.operands, machine);
+  if (!mapped) return site.keep();
+  for (std::size_t i = 0, next = 0; i < results.size(); ++i)
+    results[i] = is_used(i) ? (*mapped)[next++] : Value{};
+  return results;
+}
+
+}  // namespace
+
+Graph map_batches(const Graph& graph, ir::Guards& guards, const Machine& machine) {
+  return ir::rewrite(graph, guards, ir::RuleFactory([&](const Graph& old_graph) {
+                       return [&, uses = old_graph.use_counts()](const ir::Site& site) {
+                         return map_loop(site, old_graph, uses, machine);
+                       };
+                     }));
+}
+
+}  // namespace weft::jit

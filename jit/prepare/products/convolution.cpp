@@ -1,0 +1,157 @@
+#include "jit/prepare/products/convolution.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "ir/index.h"
+
+namespace weft::jit {
+namespace {
+
+// A tile's lanes run over channels. This many pairs of an input and an output channel fill a register.
+constexpr double least_channel_pairs = 8;
+// Fewer multiplies than this do not repay the launches that copy the operands.
+constexpr double least_tiled_conv_multiplies = 16 << 10;
+// A tile can skip the padding if it stops after each tap of the window. With fewer channels in a tap, the
+// stops cost more than a padded copy of the images does.
+constexpr double least_skipping_channels = 128;
+// Each register across a tile takes six for sums and one for weights, and leaves one for a pixel.
+constexpr int registers_for_each_across = 8;
+
+ir::Value pad_with_zeros(ir::Builder& builder, ir::Value x, int axis, const ir::Size& before,
+                         const ir::Size& after) {
+  if (before == 0 && after == 0) return x;
+  ir::Type type = builder.type(x);
+  const auto margin = [&](const ir::Size& length) {
+    type.shape[axis] = length;
+    return builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {});
+  };
+  return builder.apply({.op = ir::Op::concatenate, .ints = {axis}}, {margin(before), x, margin(after)});
+}
+
+ir::Value with_axes_in(ir::Builder& builder, ir::Value x, std::vector<std::int64_t> order) {
+  return builder.apply({.op = ir::Op::transpose, .ints = std::move(order)}, {x});
+}
+
+// The share of the lanes that `count` filters fill.
+double filled_share(const ir::Size& count, std::int64_t lanes) {
+  const double registers = ir::nominal(count) / static_cast<double>(lanes);
+  return registers / std::ceil(registers);
+}
+
+// The zeros before and after an axis of the images.
+struct Margins {
+  std::int64_t before;
+  std::int64_t after;
+};
+
+// Drops the taps along the height or the width that only ever meet the padding, as on an image that is
+// smaller than the window. Returns the padding that is left.
+Margins trim_filters(ir::Builder& builder, Convolution& conv, int i) {
+  const ir::Slide& slide = conv.layout.slides[i];
+  const ir::Size extent = builder.type(conv.images).shape[2 + i];
+  const ir::Size window = builder.type(conv.filters).shape[2 + i];
+  if (!extent.is_constant() || !window.is_constant()) return {slide.padding, slide.padding};
+  const auto idle_taps = [&](const ir::Size& distance, std::int64_t most) {
+    return std::clamp<std::int64_t>(ceil_div(distance, slide.dilation).constant(), 0,
+                                    std::min(most, slide.padding / slide.dilation));
+  };
+  const std::int64_t taps = window.constant();
+  const std::int64_t first =
+      idle_taps(slide.padding - (slide.count(extent, window) - 1) * slide.stride, taps - 1);
+  const std::int64_t last = idle_taps(slide.span(window) - slide.padding - extent, taps - 1 - first);
+  if (first + last > 0) {
+    conv.filters = builder.apply(
+        {.op = ir::Op::slice, .ints = {2 + i, 1}, .sizes = {first, taps - first - last}}, {conv.filters});
+  }
+  return {slide.padding - first * slide.dilation, slide.padding - last * slide.dilation};
+}
+
+}  // namespace
+
+ir::Value expand_conv(ir::Builder& builder, const Convolution& conv) {
+  const ir::ConvLayout& layout = conv.layout;
+  ir::Value images = conv.images;
+  for (const int i : {0, 1})
+    images = pad_with_zeros(builder, images, 2 + i, layout.slides[i].padding, layout.slides[i].padding);
+  const ir::Shape padded = builder.type(images).shape;
+  const ir::Shape filter = builder.type(conv.filters).shape;
+
+  // The axes of the product are [batch, group, out, in, down, row, across, column].
+  ir::Value windows = builder.reshape(images, {padded[0], layout.groups, 1, filter[1], padded[2], padded[3]});
+  for (const int i : {1, 0})
+    windows = builder.apply(layout.slides[i].windows(4 + i, filter[2 + i]), {windows});
+  const ir::Value weights = builder.reshape(conv.filters, {layout.groups, floor_div(filter[0], layout.groups),
+                                                           filter[1], 1, filter[2], 1, filter[3]});
+  const ir::Value sums =
+      builder.reduce(ir::Op::reduce_sum, builder.apply(ir::Op::mul, {windows, weights}), {3, 5, 7});
+
+  const ir::Shape grouped = builder.type(sums).shape;
+  return builder.reshape(sums, {padded[0], filter[0], grouped[3], grouped[4]});
+}
+
+bool repays_tiles(const ir::Graph& graph, const Convolution& conv) {
+  const ir::Shape& images = graph.type(conv.images).shape;
+  const ir::Shape& filters = graph.type(conv.filters).shape;
+  const double channel_pairs = ir::nominal(filters[0]) * ir::nominal(filters[1]);
+  double multiplies = ir::nominal(images[0]) * channel_pairs;
+  double copied = ir::nominal(images[0]) * ir::nominal(images[1]);
+  for (const int i : {0, 1}) {
+    const ir::Slide& slide = conv.layout.slides[i];
+    multiplies *= ir::nominal(filters[2 + i]) * ir::nominal(slide.count(images[2 + i], filters[2 + i]));
+    copied *= ir::nominal(images[2 + i] + 2 * slide.padding);
+  }
+  return channel_pairs >= least_channel_pairs && multiplies >= std::max(least_tiled_conv_multiplies, copied);
+}
+
+ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, const Machine& machine) {
+  const std::array margins{trim_filters(builder, conv, 0), trim_filters(builder, conv, 1)};
+  const ir::Type type = builder.type(conv.filters);
+  const ir::Size groups = conv.layout.groups;
+  const ir::Size out = floor_div(type.shape[0], groups);
+  const ir::Size& in = type.shape[1];
+  const std::int64_t lanes = machine.lanes(ir::byte_width(type.dtype));
+  // Where a group has too few filters for a register, as in a depthwise convolution, lanes run over groups.
+  const bool spreads = filled_share(groups, lanes) > filled_share(out, lanes);
+  const ir::Size& sets = spreads ? out : groups;
+  const ir::Size& count = spreads ? groups : out;
+  const std::int64_t width =
+      lanes * ir::even_share(ceil_div(count, lanes), machine.vector_registers / registers_for_each_across);
+  const ir::Size panels = ceil_div(count, width);
+
+  ir::Value filters = builder.reshape(conv.filters, {groups, out, in, type.shape[2], type.shape[3]});
+  if (spreads) filters = with_axes_in(builder, filters, {1, 0, 2, 3, 4});
+  filters = pad_with_zeros(builder, filters, 1, 0, panels * width - count);
+  filters = builder.reshape(filters, {sets, panels, width, in, type.shape[2], type.shape[3]});
+  filters = builder.apply({.op = ir::Op::pack, .ints = {keeps_filters ? 1 : 0}},
+                          {with_axes_in(builder, filters, {0, 1, 4, 5, 3, 2})});
+
+  ir::Value images = with_axes_in(builder, conv.images, {0, 2, 3, 1});
+  const ir::Shape pixels = builder.type(images).shape;
+  images = builder.reshape(images, {pixels[0], pixels[1], pixels[2], groups, in, 1});
+  if (spreads)
+    images = pad_with_zeros(builder, with_axes_in(builder, images, {0, 1, 2, 5, 4, 3}), 5, 0,
+                            panels * width - count);
+  for (const int i : {0, 1}) {
+    const auto [before, after] = margins[i];
+    const bool skips = ir::nominal(in) >= least_skipping_channels && before == after;
+    conv.layout.slides[i].padding = skips ? before : 0;
+    if (!skips) images = pad_with_zeros(builder, images, 1 + i, before, after);
+  }
+
+  ir::Operation tiled = ir::ConvLayout{conv.layout.slides}.operation();
+  tiled.op = ir::Op::tiled_conv;
+  tiled.sizes = {count};
+  ir::Value sums = builder.apply(std::move(tiled), {images, filters});
+  if (spreads) sums = with_axes_in(builder, sums, {0, 1, 2, 4, 3});
+  const ir::Shape shape = builder.type(sums).shape;
+  // A transpose joins the kernel only if it sees the groups as an axis of their own.
+  if (!spreads && groups != 1)
+    return builder.reshape(with_axes_in(builder, sums, {0, 3, 4, 1, 2}),
+                           {shape[0], type.shape[0], shape[1], shape[2]});
+  return with_axes_in(builder, builder.reshape(sums, {shape[0], shape[1], shape[2], type.shape[0]}),
+                      {0, 3, 1, 2});
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,89 @@
+#include "jit/prepare/products/tiled_matmul.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "ir/index.h"
+
+namespace weft::jit {
+namespace {
+
+// Six rows of sums fill three quarters of the registers, and leave the rest to the operands.
+constexpr std::int64_t tallest_tile = 6;
+// Eight sums keep two multiply-add pipes busy through a latency of four cycles.
+constexpr std::int64_t widest_tile = 8;
+
+// The most registers across a tile of `rows`. Each takes one for every row's sum and one for the operand.
+std::int64_t registers_across(std::int64_t rows, const Machine& machine) {
+  const auto room =
+      static_cast<std::int64_t>(std::bit_floor<std::uint64_t>((machine.vector_registers - 1) / (rows + 1)));
+  return rows == 1 ? widest_tile : std::min(room, widest_tile);
+}
+
+// `matrix` before any cast that only widened it. Panels of that type are fewer bytes to keep and to fetch.
+ir::Value before_widening(ir::Builder& builder, ir::Value matrix) {
+  const ir::Node* maker = builder.graph().producer(matrix);
+  if (maker == nullptr || maker->operands.size() != 1) return matrix;
+  const ir::Value operand = maker->operands.front();
+  if (maker->op() == ir::Op::cast) {
+    const bool widens = ir::is_half(builder.type(operand).dtype) && builder.type(matrix).dtype == f32;
+    return widens ? operand : matrix;
+  }
+  if (maker->kind() != ir::OpKind::view) return matrix;
+  const ir::Operation view = maker->operation;
+  const ir::Value narrow = before_widening(builder, operand);
+  return narrow == operand ? matrix : builder.apply(view, {narrow});
+}
+
+// [..., k, n] as [..., panels, k, width], padded with zeros.
+ir::Value cut_into_panels(ir::Builder& builder, ir::Value matrix, std::int64_t width) {
+  ir::Type type = builder.type(matrix);
+  const int last = type.rank() - 1;
+  const ir::Size panels = ir::ceil_div(type.shape[last], width);
+  type.shape[last] = panels * width - type.shape[last];
+  const ir::Value padding =
+      builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {});
+  const ir::Value padded = builder.apply({.op = ir::Op::concatenate, .ints = {last}}, {matrix, padding});
+
+  type.shape[last] = panels;
+  type.shape.emplace_back(width);
+  std::vector<std::int64_t> order(type.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[last - 1], order[last]);
+  return builder.apply({.op = ir::Op::transpose, .ints = std::move(order)},
+                       {builder.reshape(padded, type.shape)});
+}
+
+}  // namespace
+
+ir::Size rows_per_right_matrix(const ir::Type& left, const ir::Type& right) {
+  ir::Size rows = left.shape[left.rank() - 2];
+  for (int from_end = 3; from_end <= left.rank(); ++from_end) {
+    if (from_end > right.rank() || right.shape[right.rank() - from_end] == 1)
+      rows = rows * left.shape[left.rank() - from_end];
+  }
+  return rows;
+}
+
+ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, Packing packing,
+                      const Machine& machine) {
+  const ir::Type type = builder.type(right);
+  const ir::Size& columns = type.shape.back();
+  const std::int64_t lanes = machine.lanes(ir::byte_width(type.dtype));
+  const std::int64_t rows = ir::even_share(rows_per_right_matrix(builder.type(left), type), tallest_tile);
+  const ir::Size registers = ir::ceil_div(columns, lanes);
+  const std::int64_t in_panel =
+      ir::even_share(registers, registers_across(packing == Packing::once ? tallest_tile : rows, machine));
+  // A short tile is wider than a panel that was cut for a tall one, and reads several side by side.
+  const std::int64_t tile_panels =
+      ir::even_share(ir::ceil_div(registers, in_panel), registers_across(rows, machine) / in_panel);
+
+  const ir::Value panels =
+      builder.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
+                    {cut_into_panels(builder, before_widening(builder, right), in_panel * lanes)});
+  return builder.apply({.op = ir::Op::tiled_matmul, .ints = {rows, tile_panels}, .sizes = {columns}},
+                       {left, panels});
+}
+
+}  // namespace weft::jit

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "jit/runtime/executable.h"
+
+// All that running a plan needs of a device.
+namespace weft::jit {
+
+/// The op that a Fail statement stands for. It is kept apart from the kernel, which many ops may share.
+struct FailSite {
+  ir::Op op;
+  ir::Origin origin;
+};
+
+/// A byte in a buffer of some device.
+struct Address {
+  std::byte* buffer = nullptr;  ///< Buffer::memory.
+  std::int64_t offset = 0;
+  friend bool operator==(const Address&, const Address&) = default;
+};
+
+/// What a kernel's Fail statement reports.
+struct Failure {
+  std::int64_t site = 0;
+  std::array<std::int64_t, 3> details{};
+};
+
+/// Where kernels that run on after they are launched leave the first failure among them.
+class FailureRecord {
+ public:
+  virtual ~FailureRecord() = default;
+  /// Waits for them.
+  [[nodiscard]] virtual std::optional<Failure> read() = 0;
+};
+
+/// One run of a kernel over its whole grid.
+struct KernelCall {
+  std::span<const Address> arguments;
+  std::span<const std::int64_t> sizes;  ///< For Kernel::sizes.
+  std::int64_t tiles = 0;
+  double tile_cost = 0;  ///< Roughly the instructions in one tile, if there are several.
+  FunctionRef<std::int64_t(std::size_t)> bytes_from;  ///< From an argument to the end of its buffer.
+  FailureRecord* record = nullptr;  ///< From Target::open_record, unless no step of the run can fail.
+  std::int64_t first_site = 0;      ///< Is added to each Fail::site.
+};
+
+/// A kernel as machine code, which any number of threads may run at once.
+class CompiledKernel {
+ public:
+  virtual ~CompiledKernel() = default;
+  /// Runs all tiles, and returns the failure of the first that fails; or queues them, and leaves a failure in
+  /// the call's record.
+  [[nodiscard]] virtual std::optional<Failure> run(const KernelCall& call) const = 0;
+  /// The scratch that a run with these values for Kernel::sizes takes of a Confinement.
+  [[nodiscard]] virtual std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const = 0;
+};
+
+/// A tensor as a library call sees it. Any extent may be 0.
+struct LibraryTensor {
+  Address first;
+  std::span<const std::int64_t> shape;
+  /// In elements, and arbitrary on an axis of size 1. The operands of a matmul have contiguous rows or
+  /// columns; all else is dense and row-major.
+  std::span<const std::int64_t> strides;
+};
+
+/// One op of a plan as a library runs it, for any sizes and on any number of threads at once.
+class LibraryOp {
+ public:
+  virtual ~LibraryOp() = default;
+  /// What the plan's dump calls it.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Fills `result`.
+  virtual void run(std::span<const LibraryTensor> operands, const LibraryTensor& result) const = 0;
+  /// The scratch that a run takes of a Confinement; or nothing if it allocates or locks even there.
+  [[nodiscard]] virtual std::optional<std::int64_t> scratch_bytes(
+      std::span<const LibraryTensor> /*operands*/) const {
+    return std::nullopt;
+  }
+};
+
+/// The memory of a device.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+  /// Uninitialised device memory. Throws LimitError.
+  [[nodiscard]] virtual Buffer allocate(std::int64_t bytes) = 0;
+  /// Copies between ranges that do not overlap.
+  virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
+  /// Reads a bool, once all that writes it has finished.
+  [[nodiscard]] virtual bool is_true(Address flag) = 0;
+  /// A record for one run; or null if kernels have finished when they return.
+  [[nodiscard]] virtual std::unique_ptr<FailureRecord> open_record() { return nullptr; }
+};
+
+}  // namespace weft::jit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "jit/kernel/kernel.h"
+#include "jit/runtime/device.h"
+#include "jit/target/backend.h"
+#include "jit/target/kernel_cache.h"
+#include "jit/target/machine.h"
+
+namespace weft::jit {
+
+/// A backend that generates code. It supplies the pieces below; fusion, scheduling, the memory plan and the
+/// kernel cache are the same for all such backends.
+class Target : public Backend, public DeviceMemory {
+ public:
+  [[nodiscard]] bool compiles() const final { return true; }
+  [[nodiscard]] std::unique_ptr<Executable> prepare(Computation computation) final;
+  [[nodiscard]] std::string list(Computation computation, Listing listing) final;
+
+  /// The machine that plans are made for.
+  [[nodiscard]] virtual Machine machine() const = 0;
+  /// The library's form of a contraction, or null if it does not claim it, which leaves it to generated
+  /// code; or of an Op::argsort, which it must claim. It must be cheap, and decide on the types alone.
+  [[nodiscard]] virtual std::shared_ptr<const LibraryOp> claim(const ir::Operation& operation,
+                                                               std::span<const ir::Type> operands) const = 0;
+
+  /// Machine code for each of `kernels`. It counts in kernels_built those that a DiskCache did not have.
+  [[nodiscard]] virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(
+      std::span<const kernel::Kernel* const> kernels) = 0;
+  /// The kernel at Listing::code or Listing::assembly.
+  [[nodiscard]] virtual std::string list_kernel(const kernel::Kernel& kernel, std::string_view name,
+                                                Listing listing) = 0;
+
+ private:
+  std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);
+
+  KernelCache kernels_;
+};
+
+}  // namespace weft::jit
