@@ -7,8 +7,6 @@
 namespace weft::ir {
 namespace {
 
-constexpr double nominal_symbol = 1024;
-
 std::vector<int> long_axes(const Shape& shape) {
   std::vector<int> axes;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -119,29 +117,6 @@ std::int64_t even_share(const Size& extent, std::int64_t longest) {
 Size in_first_block(const Size& size) {
   return substitute(
       size, [](const Symbol& symbol) { return symbol->bound ? std::optional<Size>(0) : std::nullopt; });
-}
-
-double nominal(const Size& size) {
-  const auto guess = [](const Size& expression, const auto& self) -> double {
-    auto sum = static_cast<double>(expression.constant());
-    for (const Term& term : expression.terms()) {
-      auto value = static_cast<double>(term.coefficient);
-      for (const Atom& atom : term.factors) {
-        if (atom.kind == Atom::Kind::symbol) {
-          value *= atom.symbol->bound ? 0 : nominal_symbol;
-        } else if (atom.kind == Atom::Kind::floor_div) {
-          value *= self(atom.argument, self) / std::max(self(atom.divisor, self), 1.0);
-        } else {
-          value *= std::max(self(atom.argument, self), 0.0);
-        }
-      }
-      sum += value;
-    }
-    return sum;
-  };
-  const double value = guess(size, guess);
-  // A difference of symbols, such as n - m, says nothing about its own size.
-  return size.is_constant() || value > 1 ? value : nominal_symbol;
 }
 
 }  // namespace weft::ir

@@ -35,8 +35,4 @@ std::int64_t even_share(const Size& extent, std::int64_t longest);
 /// `size` with every loop index at 0. Of the blocks that an axis is cut into, the first is the largest.
 Size in_first_block(const Size& size);
 
-/// A guess at `size` for cost models, which takes every symbol as large. It reads no current value, so
-/// the code for a symbolic size does not depend on which call came first.
-double nominal(const Size& size);
-
 }  // namespace weft::ir

@@ -13,14 +13,18 @@
 // alone. Rewrites take a divisor to be non-zero; evaluating a division by zero gives 0.
 namespace weft::ir {
 
+/// What cost models take a symbol for, until an arm of its plan (jit/cache/arms.h) knows its range.
+inline constexpr std::int64_t usual_extent = 512;
+
 /// What is known about a symbol.
 struct SymbolInfo {
-  std::string name{};           ///< A label for dumps and errors; it need not be unique.
-  std::int64_t value = 0;       ///< The value in the call that made the symbol.
-  bool nonnegative = true;      ///< True of extents and indices, false of numbers passed at run time.
-  std::optional<Size> bound{};  ///< An exclusive upper bound: for a loop index, the loop's extent.
-  int slot = -1;                ///< Where Size::evaluate finds the value.
-  std::uint64_t serial = 0;     ///< Set by make_symbol; orders symbols by age.
+  std::string name{};                   ///< A label for dumps and errors; it need not be unique.
+  std::int64_t value = 0;               ///< The value in the call that made the symbol.
+  bool nonnegative = true;              ///< True of extents and indices, false of numbers passed at run time.
+  std::optional<Size> bound{};          ///< An exclusive upper bound: for a loop index, the loop's extent.
+  int slot = -1;                        ///< Where Size::evaluate finds the value.
+  std::int64_t typical = usual_extent;  ///< Stands for the range that it is being planned for.
+  std::uint64_t serial = 0;             ///< Set by make_symbol; orders symbols by age.
 };
 
 /// A new symbol, distinct from all others.
@@ -96,6 +100,16 @@ void for_each_symbol(const Size& size, const std::function<void(const Symbol&)>&
 bool depends_on(const Size& size, const Symbol& symbol);
 /// The `c` for which `size` is `c * symbol` plus something free of `symbol`, if there is one.
 std::optional<Size> linear_coefficient(const Size& size, const Symbol& symbol);
+
+/// For questions of speed: `size` with each symbol at its typical value, and each loop index at 0. It reads
+/// no current value, so code does not depend on which call came first.
+double nominal(const Size& size);
+/// For questions that no range can settle: `size` with each symbol far above any constant extent. Such
+/// values compare by degree, and then by coefficient.
+double asymptotic(const Size& size);
+/// For questions of memory: the power of the symbols that `size` grows with. It is 2 for n*m, 1 for n/8 and 0
+/// for min(n, 96).
+int degree(const Size& size);
 
 /// Chooses how a symbol is printed.
 using SymbolNamer = std::function<std::string(const Symbol&)>;

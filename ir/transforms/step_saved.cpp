@@ -17,6 +17,7 @@ constexpr double never = std::numeric_limits<double>::infinity();
 constexpr double wide_saving_cost = 64;
 constexpr double small_saving_cost = 3;
 constexpr double most_small_elements = 64;
+constexpr double uncounted_steps = 1024;
 
 // A network of capacities, for the Edmonds-Karp algorithm.
 class FlowNetwork {
@@ -81,7 +82,7 @@ class FlowNetwork {
   std::vector<std::vector<int>> leaving_{2};
 };
 
-double elements_in(const Graph& graph, Value value) { return nominal(graph.type(value).elements()); }
+double elements_in(const Graph& graph, Value value) { return asymptotic(graph.type(value).elements()); }
 
 double computing_cost(const Graph& graph, const Node& node) {
   double elements = elements_in(graph, node.result());
@@ -90,13 +91,12 @@ double computing_cost(const Graph& graph, const Node& node) {
     for (const auto& region : node.operation.regions) {
       for (const Node& inner : region->nodes) cost += computing_cost(*region, inner);
     }
-    return node.op() == Op::cond || node.op() == Op::custom_gradient
-               ? cost
-               : cost * (node.op() == Op::scan ? nominal(node.operation.sizes.front()) : 1024);
+    if (node.op() == Op::cond || node.op() == Op::custom_gradient) return cost;
+    return cost * (node.op() == Op::scan ? asymptotic(node.operation.sizes.front()) : uncounted_steps);
   }
-  if (node.op() == Op::matmul) return elements * nominal(graph.type(node.operands[0]).shape.back());
+  if (node.op() == Op::matmul) return elements * asymptotic(graph.type(node.operands[0]).shape.back());
   if (node.op() == Op::conv)
-    return elements * nominal(product(std::span(graph.type(node.operands[1]).shape).last(3)));
+    return elements * asymptotic(product(std::span(graph.type(node.operands[1]).shape).last(3)));
   if (node.op() != Op::gather && node.op() != Op::dynamic_slice) {
     for (const Value operand : node.operands) elements = std::max(elements, elements_in(graph, operand));
   }

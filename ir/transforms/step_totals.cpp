@@ -24,7 +24,7 @@ bool only_rearranges(const Node* node) {
 // than computing them.
 Expr matmul_in_blocks(Expr a, Expr b) {
   const Size depth = a.extent(-1);
-  const double side = std::min(nominal(a.extent(-2)), nominal(b.extent(-1)));
+  const double side = std::min(asymptotic(a.extent(-2)), asymptotic(b.extent(-1)));
   const std::int64_t longest = side < least_wide_side ? most_narrow_terms : longest_wide_block;
   if (a.dtype() == f64 || provably_at_most(depth, longest)) return matmul(a, b);
   std::int64_t length = longest;
@@ -54,14 +54,14 @@ StepTotals::StepTotals(const Step& step, const Values& terms)
     : graph_(step.graph), gains_(graph_.definitions.size()) {
   for (const Value parameter : graph_.parameters) {
     if (step.phase(parameter) != Phase::before)
-      largest_parameter_ = std::max(largest_parameter_, nominal(graph_.type(parameter).elements()));
+      largest_parameter_ = std::max(largest_parameter_, asymptotic(graph_.type(parameter).elements()));
   }
   for (const Node& node : graph_.nodes) {
     bool gains = is_deferred_product(step, node) || is_sparse(graph_, node.result());
     if (commutes_with_sum(node)) {
       gains = std::ranges::any_of(node.operands, [&](Value operand) { return gains_[operand.id]; }) ||
               (node.op() == Op::reduce_sum &&
-               nominal(graph_.type(node.operands.front()).elements()) >= least_deferred_terms);
+               asymptotic(graph_.type(node.operands.front()).elements()) >= least_deferred_terms);
     }
     gains_[node.result().id] = gains;
   }
@@ -76,14 +76,15 @@ bool StepTotals::is_deferred_product(const Step& step, const Node& node) const {
     const Node* maker = graph_.producer(beneath_views(operand));
     return step.phase(operand) != Phase::before && (maker == nullptr || maker->op() != Op::scan);
   };
-  return nominal(product(std::span(graph_.type(node.result()).shape).last(2))) >= least_deferred_elements &&
+  return asymptotic(product(std::span(graph_.type(node.result()).shape).last(2))) >=
+             least_deferred_elements &&
          std::ranges::all_of(node.operands, is_stackable);
 }
 
 bool StepTotals::commutes_with_sum(const Node& node) const {
   switch (node.op()) {
     case Op::reduce_sum:
-      return nominal(graph_.type(node.operands.front()).elements()) <=
+      return asymptotic(graph_.type(node.operands.front()).elements()) <=
              most_deferred_growth * largest_parameter_;
     case Op::cast:
       return is_float(graph_.type(node.operands.front()).dtype) && is_float(node.operation.dtype);

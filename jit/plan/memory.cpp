@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
-#include "ir/index.h"
 #include "jit/plan/planner.h"
 #include "jit/runtime/overloaded.h"
 
@@ -75,24 +75,28 @@ void plan_memory(Plan& plan) {
   std::ranges::stable_sort(temporaries, {}, [&](int buffer) { return lifetimes[buffer].first; });
 
   struct Cell {
-    int busy_until;
-    double bytes;
+    int busy_until = -1;
+    int degree = 0;
+    double bytes = 0;
   };
   std::vector<Cell> cells;
   for (const int buffer : temporaries) {
     const ir::Size bytes = plan.buffers[buffer].type.bytes();
     const double wanted = ir::nominal(bytes);
-    // Of the free cells, the nearest in size wastes least.
-    const auto misfit = [&](const Cell& cell) {
-      return cell.busy_until < lifetimes[buffer].first ? std::abs(cell.bytes - wanted)
-                                                       : std::numeric_limits<double>::infinity();
+    const int degree = ir::degree(bytes);
+    // A buffer that sat in a cell of a higher degree could make the arena need a second such cell.
+    const auto is_closed = [&](const Cell& cell) {
+      return cell.busy_until >= lifetimes[buffer].first || cell.degree > degree;
     };
-    auto cell = std::ranges::min_element(cells, {}, misfit);
-    if (cell == cells.end() || std::isinf(misfit(*cell))) {
-      cell = cells.insert(cells.end(), {-1, 0});
+    // Of the others, the nearest in degree and then in size wastes least.
+    auto cell = std::ranges::min_element(cells, {}, [&](const Cell& other) {
+      return std::tuple(is_closed(other), -other.degree, std::abs(other.bytes - wanted));
+    });
+    if (cell == cells.end() || is_closed(*cell)) {
+      cell = cells.emplace(cells.end());
       plan.cells.emplace_back();
     }
-    *cell = {lifetimes[buffer].last, std::max(cell->bytes, wanted)};
+    *cell = {lifetimes[buffer].last, degree, std::max(cell->bytes, wanted)};
     plan.buffers[buffer].cell = static_cast<int>(cell - cells.begin());
     std::vector<ir::Size>& sizes = plan.cells[plan.buffers[buffer].cell];
     if (std::ranges::count(sizes, bytes) == 0) sizes.push_back(bytes);

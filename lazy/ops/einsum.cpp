@@ -8,8 +8,9 @@
 #include <iterator>
 #include <map>
 #include <optional>
+#include <tuple>
 
-#include "ir/index.h"
+#include "ir/size/size.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/subscripts.h"
 #include "lazy/ops/views.h"
@@ -165,12 +166,18 @@ Labels needed_beside(const std::vector<Labelled>& factors, std::size_t first, st
   return output;
 }
 
-// The pair that takes the fewest multiplies and, among those, leaves the fewest elements. It reads no
-// symbol's value, so marked sizes change no graph.
+int degree_of(const Labelled& factor) {
+  int degree = 0;
+  for (const Label label : factor.labels) degree += ir::degree(factor.size_of(label));
+  return degree;
+}
+
+// The pair that takes the fewest multiplies and, among those, leaves the fewest elements. One whose product
+// outgrows both its factors comes last. It reads no symbol's value, so marked sizes change no graph.
 std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Labelled>& factors,
                                                   const Labels& output) {
   std::pair<std::size_t, std::size_t> best;
-  std::optional<std::pair<double, double>> least;
+  std::optional<std::tuple<bool, double, double>> least;
   for (std::size_t second = 1; second < factors.size(); ++second) {
     for (std::size_t first = 0; first < second; ++first) {
       const Labelled& a = factors[first];
@@ -178,13 +185,17 @@ std::pair<std::size_t, std::size_t> cheapest_pair(const std::vector<Labelled>& f
       const Labels needed = needed_beside(factors, first, second, output);
       double multiplies = 1;
       double elements = 1;
+      int degree = 0;
       for (const Label label : union_of(a.labels, b.labels)) {
-        const double size = ir::nominal((has_label(a.labels, label) ? a : b).size_of(label));
-        multiplies *= size;
-        if (has_label(needed, label)) elements *= size;
+        const ir::Size& size = (has_label(a.labels, label) ? a : b).size_of(label);
+        multiplies *= ir::nominal(size);
+        if (!has_label(needed, label)) continue;
+        elements *= ir::nominal(size);
+        degree += ir::degree(size);
       }
-      if (least && *least <= std::pair(multiplies, elements)) continue;
-      least = {multiplies, elements};
+      const std::tuple cost(degree > std::max(degree_of(a), degree_of(b)), multiplies, elements);
+      if (least && *least <= cost) continue;
+      least = cost;
       best = {first, second};
     }
   }

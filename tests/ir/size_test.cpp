@@ -188,6 +188,26 @@ TEST_CASE("sizes print as they would be written") {
   CHECK(to_string(ceil_div(n, 4) * 3) == "3*((n+3)/4)");
 }
 
+TEST_CASE("a degree ignores coefficients, and what is bounded") {
+  const Size n = symbol("n"), m = symbol("m");
+  CHECK(degree(1 << 30) == 0);
+  CHECK(degree(min(n, 96)) == 0);
+  CHECK(degree(floor_div(n, 4096)) == 1);
+  CHECK(degree(n - m) == 1);
+  CHECK(degree(min(n, 96) * min(m, 24) * m) == 1);
+  CHECK(degree(n * m + n * 50'000) == 2);
+  CHECK(asymptotic(n * n) > asymptotic(n * 50'000));
+  CHECK(asymptotic(n * 3) > asymptotic(m * 2));
+}
+
+TEST_CASE("a nominal size reads typical values, and never current ones") {
+  const Size n = make_symbol({.value = 7, .typical = 24});
+  CHECK(nominal(n * 2 + 1) == 49);
+  CHECK(nominal(min(n, 96)) == 24);
+  CHECK(nominal(floor_div(n, 24)) == 1);
+  CHECK(nominal(floor_div(n, 4096)) == 1);
+}
+
 TEST_CASE("overflow is an error") {
   const Size huge = std::numeric_limits<std::int64_t>::max();
   CHECK_THROWS_AS(huge + 1, LimitError);

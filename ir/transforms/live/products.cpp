@@ -57,8 +57,8 @@ class Product {
     const bool is_partly_live = varies(x_.live, inner_);
     const Expr live = aligned(any_live(x_, {inner_}), std::max(x_.value.rank(), factor_.value.rank()));
     const Expr reached = support && is_partly_live ? both(live, reached_through(support)) : live;
-    if ((support || is_partly_live) && nominal(x_.value.extent(outer_) * factor_.value.extent(-2) *
-                                               factor_.value.extent(-1)) < least_tiled_terms)
+    if ((support || is_partly_live) && asymptotic(x_.value.extent(outer_) * factor_.value.extent(-2) *
+                                                  factor_.value.extent(-1)) < least_tiled_terms)
       return {term_by_term(support), true, reached};
     if (!x_.live) return {multiply(x_.value, factor_.value), true, live};
     if (!is_partly_live) return masked(multiply(x_.value, factor_.value), live);
