@@ -26,7 +26,7 @@ if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
   set_source_files_properties(backends/cpu/thread_pool.cpp PROPERTIES
     SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
-target_link_libraries(weft_backends PRIVATE weft_llvm weft_onednn weft_opencl weft_sleef TBB::tbb)
+target_link_libraries(weft_backends PRIVATE weft_hwloc weft_llvm weft_onednn weft_opencl weft_sleef TBB::tbb)
 target_link_libraries(weft_lazy PRIVATE nlohmann_json::nlohmann_json weft_libzip)
 target_link_libraries(weft_jit PRIVATE nlohmann_json::nlohmann_json)
 

@@ -43,6 +43,7 @@ endfunction()
 
 weft_find_opened(onednn oneapi/dnnl/dnnl.h dnnl)
 weft_find_opened(sleef sleef.h sleef)
+weft_find_opened(hwloc hwloc.h hwloc)
 weft_find_opened(libzip zip.h zip)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/layers/jit/library_files.h CONTENT "#pragma once\n${weft_library_files}")
 list(JOIN weft_opened_libraries "\n" lines)

@@ -1,7 +1,6 @@
 // The pipeline from a graph to a plan that runs.
 #include <algorithm>
 
-#include "ir/diagnostics.h"
 #include "ir/passes/passes.h"
 #include "ir/text/print.h"
 #include "ir/verify.h"
@@ -15,7 +14,7 @@ namespace {
 void prepare_graph(Computation& computation, const Target& target) {
   ir::Graph& graph = computation.graph;
   ir::Guards& guards = computation.guards;
-  const Machine machine = target.machine();
+  const Machine& machine = target.machine();
   const auto run = [&](std::string_view name, const auto& pass, auto&&... arguments) {
     graph = pass(std::move(graph), arguments...);
     if (computation.after_pass) computation.after_pass(name, graph);
@@ -54,7 +53,7 @@ void prepare_graph(Computation& computation, const Target& target) {
     run("count_steps", count_steps, guards, computation.slot_count);
   }
   run("block_products", block_products, guards);
-  if (machine.gpu) run("order_scatters", order_scatters, guards, *machine.gpu);
+  for (const Pass& pass : target.passes()) run(pass.name, pass.run, guards, machine);
   run("split_reductions", split_reductions, guards, machine);
   clean();
   if (has_control) run("assemble_in_place", assemble_in_place, guards);
@@ -69,9 +68,7 @@ void prepare_graph(Computation& computation, const Target& target) {
 }  // namespace
 
 std::unique_ptr<Executable> Target::prepare(Computation computation) {
-  if (computation.real_time && machine().gpu)
-    ir::fail<DeviceError>("{} cannot run in real time, since its driver locks and allocates; bind on the cpu",
-                          name());
+  if (computation.real_time) require_real_time();
   prepare_graph(computation, *this);
   const auto prepared = std::make_shared<const Computation>(std::move(computation));
   PlanWithKernels planned = make_plan(*prepared, *this);
@@ -85,9 +82,9 @@ std::string Target::list(Computation computation, Listing listing) {
   if (listing == Listing::optimized) return ir::to_string(computation.graph, conditions, computation.names);
   const PlanWithKernels planned = make_plan(computation, *this);
   if (listing == Listing::plan) return to_string(planned.plan, computation.names);
-  if (listing == Listing::dot) return to_dot(computation, planned.titles);
-  const bool is_llvm_ir = listing == Listing::code && !machine().gpu;
-  const std::vector<std::string> headers = kernel_headers(planned, is_llvm_ir ? ";" : "//");
+  if (listing == Listing::dot) return to_dot(computation, planned.titles, machine());
+  const std::vector<std::string> headers =
+      kernel_headers(planned, listing == Listing::code ? comment_mark() : "//");
   std::string text;
   for (std::size_t i = 0; i < planned.kernels.size(); ++i) {
     const std::string name = fmt::format("kernel{}", i);

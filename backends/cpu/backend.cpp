@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <fstream>
 #include <limits>
 #include <numeric>
 
 #include "backends/cpu/compiler.h"
+#include "backends/cpu/machine.h"
 #include "backends/cpu/machine_code.h"
 #include "backends/cpu/math/library.h"
 #include "backends/cpu/scratch.h"
@@ -17,7 +16,7 @@
 #include "backends/cpu/thread_pool.h"
 #include "backends/onednn/api.h"
 #include "backends/onednn/matmul.h"
-#include "ir/diagnostics.h"
+#include "jit/lower/scheduler.h"
 
 namespace weft::cpu {
 namespace {
@@ -87,48 +86,23 @@ class CpuKernel final : public jit::CompiledKernel {
   MachineCode code_;
 };
 
-VectorUnit chosen_vector_unit() {
-  const char* variable = std::getenv("WEFT_VECTOR_BITS");
-  const std::string_view bits = variable != nullptr ? variable : "";
-  if (bits.empty()) return {host_instructions()};
-  for (const int bytes : {16, 32, 64}) {
-    if (bits == std::to_string(8 * bytes)) return {host_instructions(), bytes};
-  }
-  ir::fail<ValueError>("WEFT_VECTOR_BITS must be 128, 256 or 512, not \"{}\"", bits);
-}
-
-// From the kernel, since sysconf adds up the caches of all of a processor's dies.
-std::int64_t last_level_cache_bytes() {
-  static const std::int64_t bytes = [] {
-    constexpr std::int64_t usual_kilobytes = 32 << 10;
-    std::int64_t kilobytes = 0;
-    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kilobytes;
-    return (kilobytes > 0 ? kilobytes : usual_kilobytes) << 10;
-  }();
-  return bytes;
-}
-
 class CpuBackend final : public jit::Target {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] Properties properties() const override {
     const dnnl_version_t& onednn = *onednn::api().version();
     return {{"processor", host_processor()},
-            {"cores", std::to_string(core_count())},
+            {"cores", std::to_string(machine().cores)},
             {"vector width", fmt::format("{} bits", 8 * unit_.bytes)},
-            {"last-level cache", fmt::format("{} KB", last_level_cache_bytes() >> 10)},
+            {"machine", to_text(machine())},
             {"LLVM", llvm_version()},
             {"oneDNN", fmt::format("{}.{}.{}", onednn.major, onednn.minor, onednn.patch)},
             {"oneTBB", TBB_runtime_version()},
             {"SLEEF", math::sleef_version()}};
   }
-  [[nodiscard]] jit::Machine machine() const override {
-    return {.cores = core_count(),
-            .vector_bytes = unit_.bytes,
-            .vector_registers = unit_.registers(),
-            .last_level_bytes = last_level_cache_bytes(),
-            .launch_cost = least_parallel_cost};
-  }
+  [[nodiscard]] const jit::Machine& machine() const override { return planned_machine(); }
+  [[nodiscard]] const jit::Scheduler& scheduler() const override { return jit::vector_scheduler; }
+  [[nodiscard]] std::string_view comment_mark() const override { return ";"; }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
@@ -172,7 +146,7 @@ class CpuBackend final : public jit::Target {
   [[nodiscard]] bool is_true(jit::Address flag) override { return flag.buffer[flag.offset] != std::byte{0}; }
 
  private:
-  VectorUnit unit_ = chosen_vector_unit();
+  VectorUnit unit_ = {host_instructions(), planned_machine().vector_bytes};
 };
 
 }  // namespace

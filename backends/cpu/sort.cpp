@@ -11,6 +11,7 @@
 #include <span>
 #include <utility>
 
+#include "backends/cpu/machine.h"
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/elements_in.h"
@@ -38,7 +39,8 @@ double sorting_cost(std::int64_t length) {
 // Splits a long run about its median, so that threads sort the halves.
 void sort_shared(std::span<Ranked> run, int threads) {
   const double cost = sorting_cost(std::ssize(run));
-  if (threads < 2 || cost < 2 * least_parallel_cost) return std::sort(run.begin(), run.end());
+  if (threads < 2 || cost < 2 * static_cast<double>(planned_machine().launch_cost))
+    return std::sort(run.begin(), run.end());
   const std::size_t half = run.size() / 2;
   std::ranges::nth_element(run, run.begin() + static_cast<std::ptrdiff_t>(half));
   parallel_for(2, cost, [&](std::int64_t begin, std::int64_t end) {

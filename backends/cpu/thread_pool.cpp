@@ -1,8 +1,6 @@
 #include "backends/cpu/thread_pool.h"
 
 #include <oneapi/tbb/blocked_range.h>
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
@@ -13,11 +11,11 @@
 #include <memory>
 #include <mutex>
 
+#include "backends/cpu/machine.h"
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
 #include "ir/sanitizers.h"
 #include "jit/runtime/pool.h"
-#include "jit/runtime/quotas.h"
 #include "jit/runtime/threads.h"
 
 namespace weft::cpu {
@@ -76,24 +74,11 @@ class ForkAndJoin {
 
 }  // namespace
 
-int core_count() {
-  static const int cores = [] {
-    const int claimed = jit::count_from_environment("WEFT_CORES");
-    // TBB heeds the process's affinity, but older versions not its quota.
-    if (claimed == 0) return std::min(tbb::info::default_concurrency(), jit::read_quotas().cores);
-    // TBB starts no more workers than there are real cores, unless this lives.
-    static const auto& allowance =
-        *new tbb::global_control(tbb::global_control::max_allowed_parallelism, claimed);
-    static_cast<void>(allowance);
-    return claimed;
-  }();
-  return cores;
-}
-
 int threads_for(double cost) {
   const int limit = jit::thread_limit();
-  if (limit == 1 || cost < least_parallel_cost || has_lost_workers) return 1;
-  return limit == 0 ? core_count() : std::min(limit, core_count());
+  const jit::Machine& machine = planned_machine();
+  if (limit == 1 || cost < static_cast<double>(machine.launch_cost) || has_lost_workers) return 1;
+  return limit == 0 ? machine.cores : std::min(limit, machine.cores);
 }
 
 void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t, std::int64_t)> work) {

@@ -7,12 +7,6 @@
 // The one thread pool, which generated kernels and oneDNN share.
 namespace weft::cpu {
 
-/// In instructions. About 20 microseconds, which is what it takes a sleeping worker to join in.
-inline constexpr std::int64_t least_parallel_cost = 100'000;
-
-/// The cores that this process's affinity and quota allow, or WEFT_CORES, whatever limit is set on threads.
-int core_count();
-
 /// How many threads, the caller's included, share work of roughly `cost` instructions. Work too small to pay
 /// for waking a thread gets one.
 int threads_for(double cost);

@@ -10,6 +10,7 @@
 #include "backends/gpu/sort.h"
 #include "backends/gpu/source/emit.h"
 #include "ir/diagnostics.h"
+#include "jit/gpu/gpu.h"
 
 namespace weft::gpu {
 namespace {
@@ -21,6 +22,20 @@ constexpr int usual_cores = 64;
 constexpr int register_bytes = 32;
 // One group does so much, times 8, in the time that the launches of a step would take.
 constexpr std::int64_t launch_cost = 32 << 10;
+
+jit::Machine machine_of(const DeviceFacts& facts) {
+  const auto threads =
+      static_cast<int>(std::bit_floor(std::min<std::uint64_t>(facts.group_threads, usual_group_threads)));
+  return {.cores = usual_cores,
+          .vector_bytes = register_bytes,
+          .last_level_bytes = std::numeric_limits<std::int64_t>::max(),
+          .launch_cost = launch_cost,
+          .task_threads = threads,
+          .most_outputs = most_parameters,
+          .atomic_bytes = facts.has_wide_atomics ? 8 : 4,
+          .prefetches = false,
+          .gpu = jit::GpuLimits{threads}};
+}
 
 // A library takes device memory for itself, which the pool may be sitting on.
 class WithRoom final : public jit::LibraryOp {
@@ -51,17 +66,14 @@ class GpuBackend final : public jit::Target {
     return all;
   }
 
-  [[nodiscard]] jit::Machine machine() const override {
-    const DeviceFacts& facts = driver_->facts();
-    const auto threads =
-        static_cast<int>(std::bit_floor(std::min<std::uint64_t>(facts.group_threads, usual_group_threads)));
-    return {.cores = usual_cores,
-            .vector_bytes = register_bytes,
-            .last_level_bytes = std::numeric_limits<std::int64_t>::max(),
-            .launch_cost = launch_cost,
-            .task_threads = threads,
-            .most_outputs = most_parameters,
-            .gpu = jit::GpuLimits{threads, facts.has_wide_atomics}};
+  [[nodiscard]] const jit::Machine& machine() const override { return machine_; }
+  [[nodiscard]] const jit::Scheduler& scheduler() const override { return jit::gpu_scheduler; }
+  [[nodiscard]] std::vector<jit::Pass> passes() const override {
+    return {{"order_scatters", jit::order_scatters}};
+  }
+  void require_real_time() const override {
+    ir::fail<DeviceError>("{} cannot run in real time, since its driver locks and allocates; bind on the cpu",
+                          name());
   }
 
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
@@ -143,6 +155,7 @@ class GpuBackend final : public jit::Target {
   }
 
   std::unique_ptr<Driver> driver_;
+  jit::Machine machine_ = machine_of(driver_->facts());
   // Library ops, which are claimed by a const backend, allocate and compile when they run.
   mutable Memory memory_{*driver_};
   mutable Sorter sorter_{*driver_, memory_};

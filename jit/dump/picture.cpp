@@ -72,7 +72,7 @@ std::string main_ops(std::span<const ir::Node* const> nodes) {
 
 class Painter {
  public:
-  explicit Painter(const StepTitles& titles) : titles_(titles) {}
+  Painter(const StepTitles& titles, const Machine& machine) : titles_(titles), machine_(machine) {}
 
   std::string run(const Computation& computation) && {
     const ir::Graph& graph = computation.graph;
@@ -113,7 +113,7 @@ class Painter {
     Wiring wiring{graph, has_steps(graph)};
     for (std::size_t i = 0; i < parameters.size(); ++i) wiring.drawn[graph.parameters[i]] = parameters[i];
     if (wiring.has_steps) {
-      for (const Unit& unit : fuse(graph)) draw_step(wiring, unit);
+      for (const Unit& unit : fuse(graph, machine_)) draw_step(wiring, unit);
     } else {
       std::vector<const ir::Node*> nodes;
       for (const ir::Node& node : graph.nodes) {
@@ -235,6 +235,7 @@ class Painter {
   }
 
   const StepTitles& titles_;
+  const Machine& machine_;
   DotWriter dot_;
   std::ptrdiff_t inputs_ = 0;  // They are the first boxes.
   ir::SymbolNamer namer_ = ir::SymbolNames();
@@ -242,8 +243,8 @@ class Painter {
 
 }  // namespace
 
-std::string to_dot(const Computation& computation, const StepTitles& titles) {
-  return Painter(titles).run(computation);
+std::string to_dot(const Computation& computation, const StepTitles& titles, const Machine& machine) {
+  return Painter(titles, machine).run(computation);
 }
 
 }  // namespace weft::jit

@@ -73,8 +73,9 @@ std::vector<NestAxis> axes_of(const Index& index) {
 
 class Fuser {
  public:
-  explicit Fuser(const ir::Graph& graph)
+  Fuser(const ir::Graph& graph, const Machine& machine)
       : graph_(graph),
+        machine_(machine),
         costs_(inline_costs(graph)),
         uses_(graph.use_counts()),
         ends_epilogue_(epilogue_ends(graph)),
@@ -188,7 +189,7 @@ class Fuser {
       return "a loop or a branch reads its operands from memory";
     if (ends_epilogue_[nest.value().id]) return "it finishes a tiled product, in that one's kernel";
     if (unit <= last_overwrite_) return "an update in place runs between them";
-    return try_join(std::get<Group>(units_[unit]), nest);
+    return try_join(std::get<Group>(units_[unit]), nest, machine_);
   }
 
   bool is_too_complex(const Demand& demand) {
@@ -386,6 +387,7 @@ class Fuser {
   }
 
   const ir::Graph& graph_;
+  const Machine& machine_;
   std::vector<int> costs_;
   std::vector<int> uses_;
   std::vector<bool> ends_epilogue_;
@@ -421,6 +423,6 @@ std::vector<const ir::Node*> Group::nodes(const ir::Graph& graph) const {
   return {computed.begin(), computed.end()};
 }
 
-std::vector<Unit> fuse(const ir::Graph& graph) { return Fuser(graph).run(); }
+std::vector<Unit> fuse(const ir::Graph& graph, const Machine& machine) { return Fuser(graph, machine).run(); }
 
 }  // namespace weft::jit

@@ -3,11 +3,12 @@
 #include <variant>
 
 #include "ir/index.h"
+#include "jit/target/machine.h"
 
 // Fusion makes two decisions.
 //
-// Each value is either inlined, and recomputed wherever it is read, or stored. A stored value has a loop
-// nest: one loop nest over an expression that ends in reads of other stored values.
+// Each value is either inlined, and recomputed wherever it is read, or stored. A stored value is a loop
+// nest over an expression that ends in reads of other stored values.
 //
 // Loop nests that treat some axes independently form a group, which becomes one kernel. Those axes are the
 // group's rows, and what one nest passes to another lives in a register or in scratch the size of a row.
@@ -98,6 +99,6 @@ using Unit = std::variant<Group, ClaimedOp, ControlOp>;
 
 /// Divides a graph that prepare_graph has made, which must outlive the result, into units in running
 /// order. It does not enter regions.
-std::vector<Unit> fuse(const ir::Graph& graph);
+std::vector<Unit> fuse(const ir::Graph& graph, const Machine& machine);
 
 }  // namespace weft::jit

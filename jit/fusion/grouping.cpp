@@ -8,8 +8,6 @@ namespace {
 // Bounds on one kernel, which keep compile time linear in the graph.
 constexpr std::size_t most_nests = 24;
 constexpr std::size_t most_group_elements = 1024;
-// In elements. What a nest holds for one row should stay in the L2 cache.
-constexpr double largest_row = 32 << 10;
 // A row is one thread's work, so dropping a row axis must not make it long.
 constexpr double longest_row = 1 << 20;
 // A group with no rows has only one thread.
@@ -84,7 +82,7 @@ bool is_pointwise(const LoopNest& nest) {
 
 }  // namespace
 
-Obstacle try_join(Group& group, LoopNest& producer) {
+Obstacle try_join(Group& group, LoopNest& producer, const Machine& machine) {
   for (const LoopNest* nest : {&producer, &group.nests.front()}) {
     if (const Obstacle obstacle = why_alone(*nest)) return obstacle;
   }
@@ -105,7 +103,8 @@ Obstacle try_join(Group& group, LoopNest& producer) {
     };
     if (rows.empty() && exceeds(longest_without_rows))
       return "they share no axis, so one thread would do all the work";
-    if (ir::nominal(load.held) > largest_row)
+    // A few nests each hold a row, and all should stay in the L2 cache.
+    if (ir::nominal(load.held) * sizeof(float) > static_cast<double>(machine.l2_bytes) / 4)
       return "a row of the axes that they share would not fit in cache";
     if (drops_rows && ir::nominal(load.iterations) > longest_row)
       return "the axes that they share would leave too much to each thread";

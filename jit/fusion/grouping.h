@@ -10,6 +10,6 @@ using Obstacle = std::optional<std::string_view>;
 /// Makes `producer` the last nest of `group` if the two have enough rows in common, dropping the rows
 /// that they do not share. Otherwise it changes neither, and says why. Here a group's nests are still in
 /// reverse.
-Obstacle try_join(Group& group, LoopNest& producer);
+Obstacle try_join(Group& group, LoopNest& producer, const Machine& machine);
 
 }  // namespace weft::jit

@@ -1,7 +1,7 @@
 #include "ir/builder.h"
 #include "ir/index.h"
 #include "ir/scatter.h"
-#include "jit/prepare/passes.h"
+#include "jit/gpu/gpu.h"
 
 namespace weft::jit {
 namespace {
@@ -9,12 +9,12 @@ namespace {
 // A thread walks this many updates sooner than a sort is launched.
 constexpr double most_unsorted_updates = 256;
 
-bool has_atomics(const ir::ScatterLayout& layout, DType dtype, const GpuLimits& machine) {
+bool has_atomics(const ir::ScatterLayout& layout, DType dtype, const Machine& machine) {
   const std::int64_t width = ir::byte_width(dtype);
-  return layout.combine != ir::Combine::overwrite && (width == 4 || (width == 8 && machine.has_wide_atomics));
+  return layout.combine != ir::Combine::overwrite && width >= 4 && width <= machine.atomic_bytes;
 }
 
-ir::Values order_scatter(const ir::Site& site, bool may_sort, const GpuLimits& machine) {
+ir::Values order_scatter(const ir::Site& site, bool may_sort, const Machine& machine) {
   if (site.operation.op != ir::Op::scatter) return site.keep();
   ir::Builder& builder = site.builder;
   ir::ScatterLayout layout = ir::ScatterLayout::of(site.operation);
@@ -43,7 +43,7 @@ ir::Values order_scatter(const ir::Site& site, bool may_sort, const GpuLimits& m
 
 }  // namespace
 
-ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const GpuLimits& machine) {
+ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
   return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
                        // A sort would keep a loop out of one kernel.
                        return [&, may_sort = &old_graph == &graph](const ir::Site& site) {

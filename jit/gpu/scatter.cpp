@@ -14,7 +14,7 @@ namespace {
 class GpuScatter : ScatterElements {
  public:
   GpuScatter(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest, Placement placement,
-             const GpuLimits& machine, const PlaceOf& place_of)
+             const Machine& machine, const PlaceOf& place_of)
       : ScatterElements(builder, graph, nest, place_of), placement_(placement), machine_(machine) {}
 
   void run() {
@@ -138,14 +138,15 @@ class GpuScatter : ScatterElements {
   }
 
   Placement placement_;
-  const GpuLimits& machine_;
+  const Machine& machine_;
 };
 
 }  // namespace
 
-void lower_gpu_scatter(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest,
-                       Placement placement, const GpuLimits& machine, const PlaceOf& place_of) {
+ir::Size lower_gpu_scatter(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest,
+                           Placement placement, const Machine& machine, const PlaceOf& place_of) {
   GpuScatter(builder, graph, nest, placement, machine, place_of).run();
+  return 0;  // A GPU runs all its tasks at once, whatever they cost.
 }
 
 }  // namespace weft::jit

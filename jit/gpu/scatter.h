@@ -7,7 +7,7 @@
 namespace weft::jit {
 
 /// lower_scatter for a GPU, outside lanes.
-void lower_gpu_scatter(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest,
-                       Placement placement, const GpuLimits& machine, const PlaceOf& place_of);
+ir::Size lower_gpu_scatter(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest,
+                           Placement placement, const Machine& machine, const PlaceOf& place_of);
 
 }  // namespace weft::jit

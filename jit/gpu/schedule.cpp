@@ -8,14 +8,16 @@
 #include <cmath>
 #include <ranges>
 
+#include "jit/gpu/gpu.h"
+#include "jit/gpu/scatter.h"
 #include "jit/lower/schedule/sweep_work.h"
 #include "jit/lower/schedule/sweeps.h"
 
 namespace weft::jit {
 namespace {
 
-// How many threads run at once. It is the same for every device, so that all get the plans that are tested.
-constexpr double resident_threads = 128 << 10;
+// How many threads a multiprocessor keeps in flight.
+constexpr double threads_in_core = 2048;
 // A smaller group would leave part of a warp idle on most hardware. No result depends on it.
 constexpr int fewest_threads = 32;
 // A thread that strides alone uses an eighth of each sector that it fetches.
@@ -32,7 +34,7 @@ constexpr double dearest_wide_body = 200;
 
 class GpuScheduler {
  public:
-  GpuScheduler(const ir::Graph& graph, const Group& group, Placement placement, const GpuLimits& machine)
+  GpuScheduler(const ir::Graph& graph, const Group& group, Placement placement, const Machine& machine)
       : schedule_{row_levels(group), make_sweeps(group), 0},
         works_(work_of(graph, group, schedule_.sweeps)),
         placement_(placement),
@@ -84,8 +86,9 @@ class GpuScheduler {
 
   // How many turns the device takes for so many threads.
   [[nodiscard]] double waves(double threads) const {
-    return std::max(
-        threads / (placement_ == Placement::own_kernel ? resident_threads : machine_.group_threads), 1.0);
+    return std::max(threads / (placement_ == Placement::own_kernel ? machine_.cores * threads_in_core
+                                                                   : machine_.task_threads),
+                    1.0);
   }
 
   [[nodiscard]] double time_by_threads() const {
@@ -102,14 +105,14 @@ class GpuScheduler {
       const Sweep& sweep = schedule_.sweeps[i];
       const std::vector<Level>& shared = shares_reduction(sweep) ? sweep.reduced : sweep.kept;
       const double length = std::max(iterations(shared), 1.0);
-      const double turns = std::ceil(length / machine_.group_threads);
+      const double turns = std::ceil(length / machine_.task_threads);
       time += iterations(sweep) / length *
               (turns * iteration_cost(works_[i], shared, false) +
                (shares_reduction(sweep) ? across_group_cost : 0));
     }
     const double threads = placement_ == Placement::own_kernel
-                               ? std::min<double>(longest_sweep(), machine_.group_threads)
-                               : machine_.group_threads;
+                               ? std::min<double>(longest_sweep(), machine_.task_threads)
+                               : machine_.task_threads;
     return time * waves(iterations(schedule_.rows) * threads);
   }
 
@@ -164,21 +167,22 @@ class GpuScheduler {
   Schedule schedule_;
   std::vector<Work> works_;  // For each sweep.
   Placement placement_;
-  GpuLimits machine_;
+  Machine machine_;
 };
 
 }  // namespace
 
-int group_size(const ir::Size& extent, int each, const GpuLimits& machine) {
+int group_size(const ir::Size& extent, int each, const Machine& machine) {
   const double wanted =
       std::clamp<double>(std::ceil(ir::nominal(extent) / each),
-                         std::min(fewest_threads, machine.group_threads), machine.group_threads);
+                         std::min(fewest_threads, machine.task_threads), machine.task_threads);
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(wanted)));
 }
 
-Schedule make_gpu_schedule(const ir::Graph& graph, const Group& group, Placement placement,
-                           const GpuLimits& machine) {
-  return GpuScheduler(graph, group, placement, machine).run();
-}
+constinit const Scheduler gpu_scheduler{
+    [](const ir::Graph& graph, const Group& group, Placement placement, const Machine& machine) {
+      return GpuScheduler(graph, group, placement, machine).run();
+    },
+    lower_gpu_scatter};
 
 }  // namespace weft::jit

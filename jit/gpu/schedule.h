@@ -5,10 +5,6 @@
 namespace weft::jit {
 
 /// The threads of a group that runs `extent` iterations, `each` to a thread.
-int group_size(const ir::Size& extent, int each, const GpuLimits& machine);
-
-/// make_schedule for a GPU, outside lanes.
-Schedule make_gpu_schedule(const ir::Graph& graph, const Group& group, Placement placement,
-                           const GpuLimits& machine);
+int group_size(const ir::Size& extent, int each, const Machine& machine);
 
 }  // namespace weft::jit

@@ -12,14 +12,13 @@ namespace {
 
 using ir::Size;
 
-// In vector registers. A larger carry would spill, and its copy would be a real one.
-constexpr std::int64_t largest_register_carry = 8;
 // In lanes, each element takes a register. What spills is then stored once a step, as it would be in a ring.
 constexpr std::int64_t largest_carry_in_lanes = 64;
 
 class KernelSequencer final : public Sequencer {
  public:
-  KernelSequencer(kernel::Builder& builder, const Machine& machine) : builder_(builder), machine_(machine) {}
+  KernelSequencer(kernel::Builder& builder, const Target& target)
+      : Sequencer(target.machine()), builder_(builder), target_(target) {}
 
   void lower_map(const ir::Graph& graph, const ir::Node& map, const PlaceOf& place_of, bool as_grid) {
     const ir::Graph& body = *map.operation.regions.front();
@@ -70,11 +69,13 @@ class KernelSequencer final : public Sequencer {
 
   Place allocate(const ir::Type& type) override { return {builder_.local(type.dtype, type.elements())}; }
 
+  // With more than half of the registers a carry would spill, and its copy would be a real one.
   [[nodiscard]] bool fits_registers(const ir::Type& type) const override {
     if (!type.bytes().is_constant()) return false;
     return placement_ == Placement::in_lanes
                ? type.elements().constant() <= largest_carry_in_lanes
-               : type.bytes().constant() <= largest_register_carry * machine_.vector_bytes;
+               : type.bytes().constant() <=
+                     std::int64_t{machine().vector_registers} / 2 * machine().vector_bytes;
   }
 
   void emit_copy(const Place& to, const Place& from, const ir::Type& type) override {
@@ -103,7 +104,7 @@ class KernelSequencer final : public Sequencer {
 
   void emit_repeat(const ir::Symbol& counter, const Size& steps, const Steps& body) override {
     kernel::Loop loop{.index = counter, .begin = 0, .extent = steps, .body = builder_.block(body)};
-    if (placement_ == Placement::in_lanes && !machine_.gpu) look_ahead(builder_, loop, item_, width_);
+    if (placement_ == Placement::in_lanes) look_ahead(builder_, machine(), loop, item_, width_);
     builder_.add({std::move(loop)});
   }
 
@@ -123,7 +124,7 @@ class KernelSequencer final : public Sequencer {
   }
 
   void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) override {
-    lower_group(builder_, graph, group, placement_, machine_, place_of);
+    lower_group(builder_, graph, group, placement_, target_, place_of);
   }
 
   void emit(const ir::Graph& /*graph*/, const ClaimedOp& /*claimed*/, const PlaceOf& /*place_of*/) override {
@@ -136,7 +137,7 @@ class KernelSequencer final : public Sequencer {
   }
 
   kernel::Builder& builder_;
-  Machine machine_;
+  const Target& target_;
   Placement placement_ = Placement::loop_body;
   ir::Symbol item_;  // In lanes: what they run along, and how many run together.
   std::int64_t width_ = 1;
@@ -145,8 +146,8 @@ class KernelSequencer final : public Sequencer {
 }  // namespace
 
 void lower_control(kernel::Builder& builder, const ir::Graph& graph, const ir::Node& node,
-                   const PlaceOf& place_of, const Machine& machine) {
-  KernelSequencer sequencer(builder, machine);
+                   const PlaceOf& place_of, const Target& target) {
+  KernelSequencer sequencer(builder, target);
   node.op() == ir::Op::map ? sequencer.lower_map(graph, node, place_of, true)
                            : sequencer.sequence_control(graph, node, place_of);
 }

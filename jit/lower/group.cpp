@@ -6,6 +6,7 @@
 #include "jit/lower/scatter/scatter.h"
 #include "jit/lower/schedule/look_ahead.h"
 #include "jit/lower/schedule/row_prefetch.h"
+#include "jit/lower/scheduler.h"
 #include "jit/lower/tiles/convolution.h"
 #include "jit/lower/tiles/product.h"
 
@@ -46,12 +47,13 @@ bool has_short_chains(std::span<const Level> levels) {
 class GroupLowering {
  public:
   GroupLowering(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
-                const Schedule& schedule, std::vector<RowPrefetch> ahead, const PlaceOf& place_of)
+                const Schedule& schedule, const Machine& machine, const PlaceOf& place_of)
       : builder_(builder),
         graph_(graph),
         group_(group),
         schedule_(schedule),
-        ahead_(std::move(ahead)),
+        machine_(machine),
+        ahead_(plan_row_prefetches(graph, group, schedule, machine)),
         place_of_(place_of) {}
 
   void run() {
@@ -169,7 +171,7 @@ class GroupLowering {
       if (wanted.sweep != sweep_) continue;
       const Place place = locate(wanted.value, wanted.index);
       const Level& level = sweep_->kept.empty() ? sweep_->reduced.front() : sweep_->kept.front();
-      for (kernel::Statement& statement : prefetch_lanes(builder_, {place.memory, place.offset},
+      for (kernel::Statement& statement : prefetch_lanes(builder_, machine_, {place.memory, place.offset},
                                                          std::int64_t{level.lanes} * level.interleave, true))
         builder_.add(std::move(statement));
     }
@@ -244,6 +246,7 @@ class GroupLowering {
   const ir::Graph& graph_;
   const Group& group_;
   const Schedule& schedule_;
+  const Machine& machine_;
   std::vector<RowPrefetch> ahead_;
   const PlaceOf& place_of_;
   const Sweep* sweep_ = nullptr;
@@ -254,20 +257,21 @@ class GroupLowering {
 
 }  // namespace
 
+constinit const Scheduler vector_scheduler{make_schedule, lower_scatter};
+
 Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group, Placement placement,
-                 const Machine& machine, const PlaceOf& place_of) {
+                 const Target& target, const PlaceOf& place_of) {
+  const Machine& machine = target.machine();
+  const Scheduler& scheduler = placement == Placement::in_lanes ? vector_scheduler : target.scheduler();
   const kernel::Builder::Attribution attribution(builder, *group.nests.front().node);
   if (group.nests.front().node->op() == Op::scatter)
-    return lower_scatter(builder, graph, group.nests.front(), placement, machine, place_of);
+    return scheduler.scatter(builder, graph, group.nests.front(), placement, machine, place_of);
   if (group.nests.front().node->op() == Op::tiled_conv)
     return lower_convolution(builder, graph, group, placement, machine, place_of);
   if (group.nests.front().is_product())
     return lower_product(builder, graph, group, placement, machine, place_of);
-  const Schedule schedule = make_schedule(graph, group, placement, machine);
-  GroupLowering(builder, graph, group, schedule,
-                machine.gpu ? std::vector<RowPrefetch>() : plan_row_prefetches(graph, group, schedule),
-                place_of)
-      .run();
+  const Schedule schedule = scheduler.schedule(graph, group, placement, machine);
+  GroupLowering(builder, graph, group, schedule, machine, place_of).run();
   return schedule.tile_cost;
 }
 

@@ -3,6 +3,7 @@
 #include "jit/kernel/builder.h"
 #include "jit/lower/place.h"
 #include "jit/lower/schedule/schedule.h"
+#include "jit/target/target.h"
 
 namespace weft::jit {
 
@@ -10,6 +11,6 @@ namespace weft::jit {
 /// that the group reads from outside, and for each of its nests that is in memory. Returns roughly the
 /// instructions in one point of the grid.
 ir::Size lower_group(kernel::Builder& builder, const ir::Graph& graph, const Group& group,
-                     Placement placement, const Machine& machine, const PlaceOf& place_of);
+                     Placement placement, const Target& target, const PlaceOf& place_of);
 
 }  // namespace weft::jit

@@ -9,6 +9,8 @@ namespace weft::jit {
 /// in it do this alike, and differ in what a step is, which a subclass says.
 class Sequencer {
  public:
+  /// `machine` outlives it.
+  explicit Sequencer(const Machine& machine) : machine_(machine) {}
   virtual ~Sequencer() = default;
 
   /// Emits the steps that compute the results of `graph` from its parameters, into the places given. A
@@ -20,6 +22,9 @@ class Sequencer {
  protected:
   /// Emits some steps.
   using Steps = std::function<void()>;
+
+  /// What it plans for.
+  [[nodiscard]] const Machine& machine() const { return machine_; }
 
   /// Room for a tensor.
   virtual Place allocate(const ir::Type& type) = 0;
@@ -43,6 +48,8 @@ class Sequencer {
 
  private:
   class LoopSequence;
+
+  const Machine& machine_;
 };
 
 /// Where each operand of a loop, a cond or a map lies. One that is donated is reached through its result.

@@ -32,12 +32,16 @@ Contents contents_of(const ir::Graph& graph, const Group& group) {
   return contents;
 }
 
+const char* task_name(const Machine& machine) {
+  return machine.task_threads > 1 ? "group of threads" : "thread";
+}
+
 // The strategy of a map, which is one kernel.
 std::string strategy_of_map(const ir::Node& map, const Machine& machine) {
   const ir::MapLayout layout = ir::MapLayout::of(map.operation);
-  if (machine.gpu)
+  if (machine.task_threads > 1)
     return fmt::format("loop in one kernel, with a {} for each item, since those are independent",
-                       layout.lanes > 1 ? "thread" : "group of threads");
+                       layout.lanes > 1 ? "thread" : task_name(machine));
   const std::string split = layout.lanes > 1 ? fmt::format("and {} lanes", layout.lanes * layout.interleave)
                                              : "in blocks of " + to_string(layout.axes.back().block);
   return fmt::format("loop in one kernel, with the batch across threads {}, since its items are independent",
@@ -76,13 +80,13 @@ class PendingLaunch {
  private:
   const ir::Graph& graph_;
   const PlaceOf& plan_place_;
-  Machine machine_;
+  const Machine& machine_;
   std::map<Value, Place> places_;
 };
 
 class Planner final : public Sequencer {
  public:
-  explicit Planner(const Target& target) : target_(target) {}
+  explicit Planner(const Target& target) : Sequencer(target.machine()), target_(target) {}
 
   PlanWithKernels run(const Computation& computation) && {
     const ir::Graph& graph = computation.graph;
@@ -147,8 +151,8 @@ class Planner final : public Sequencer {
       }
       if (nest.in_memory) pending.pass(nest.value(), Kind::output);
     }
-    pending.launch.tile_cost = lower_group(pending.builder, graph, group, Placement::own_kernel,
-                                           target_.machine(), pending.kernel_places());
+    pending.launch.tile_cost =
+        lower_group(pending.builder, graph, group, Placement::own_kernel, target_, pending.kernel_places());
     pending.info.contents = contents_of(graph, group);
     add_launch(pending, *group.nests.back().node);
     const ir::Operation& last = group.nests.back().node->operation;
@@ -172,12 +176,12 @@ class Planner final : public Sequencer {
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
     const ir::Node& node = *control.node;
     if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
-    const Machine machine = target_.machine();
+    const Machine& machine = target_.machine();
     const auto as_steps = [&](std::string_view why) { sequence_as_steps(graph, node, place_of, why); };
     const auto as_kernel = [&](std::string_view why) {
       launch_whole(graph, node, place_of,
                    fmt::format("{} in one kernel, on one {}, since {}", ir::info(node.op()).name,
-                               machine.gpu ? "group of threads" : "thread", why));
+                               task_name(machine), why));
     };
     if (calls_library(node)) return as_steps("it calls a library");
     if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node, machine));
@@ -225,7 +229,7 @@ class Planner final : public Sequencer {
       if (!donated_to(graph, operand)) pending.pass(operand, Kind::input);
     }
     for (const Value result : node.results) pending.pass(result, Kind::output);
-    lower_control(pending.builder, graph, node, pending.kernel_places(), target_.machine());
+    lower_control(pending.builder, graph, node, pending.kernel_places(), target_);
     Contents& contents = pending.info.contents = contents_of(node);
     contents.notes.insert(contents.notes.begin(), std::move(strategy));
     add_launch(pending, node);

@@ -46,10 +46,6 @@ ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_coun
 /// Does in blocks each long reduction that has too few results to share among threads.
 ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
-/// Chooses how the threads of a GPU share each scatter: by atomics where the order does not matter, else by
-/// a stable sort of the index where that is long, else by columns.
-ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const GpuLimits& machine);
-
 /// Has loops write their outputs straight into the concatenate that alone uses them, as an Op::assemble.
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);
 

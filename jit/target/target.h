@@ -8,6 +8,14 @@
 
 namespace weft::jit {
 
+struct Scheduler;
+
+/// A pass over a graph that only some targets run.
+struct Pass {
+  std::string_view name;
+  ir::Graph (*run)(const ir::Graph&, ir::Guards&, const Machine&);
+};
+
 /// A backend that generates code. It supplies the pieces below; fusion, scheduling, the memory plan and the
 /// kernel cache are the same for all such backends.
 class Target : public Backend, public DeviceMemory {
@@ -17,7 +25,13 @@ class Target : public Backend, public DeviceMemory {
   [[nodiscard]] std::string list(Computation computation, Listing listing) final;
 
   /// The machine that plans are made for.
-  [[nodiscard]] virtual Machine machine() const = 0;
+  [[nodiscard]] virtual const Machine& machine() const = 0;
+  /// See jit/lower/scheduler.h.
+  [[nodiscard]] virtual const Scheduler& scheduler() const = 0;
+  /// Its own passes, which run once products and loops have their strategies.
+  [[nodiscard]] virtual std::vector<Pass> passes() const { return {}; }
+  /// Throws DeviceError if it cannot run a plan without locks and allocation.
+  virtual void require_real_time() const {}
   /// The library's form of a contraction, or null if it does not claim it, which leaves it to generated
   /// code; or of an Op::argsort, which it must claim. It must be cheap, and decide on the types alone.
   [[nodiscard]] virtual std::shared_ptr<const LibraryOp> claim(const ir::Operation& operation,
@@ -29,6 +43,8 @@ class Target : public Backend, public DeviceMemory {
   /// The kernel at Listing::code or Listing::assembly.
   [[nodiscard]] virtual std::string list_kernel(const kernel::Kernel& kernel, std::string_view name,
                                                 Listing listing) = 0;
+  /// What begins a comment at Listing::code.
+  [[nodiscard]] virtual std::string_view comment_mark() const { return "//"; }
 
  private:
   std::vector<std::shared_ptr<const CompiledKernel>> find_or_compile(std::span<const kernel::Kernel> kernels);

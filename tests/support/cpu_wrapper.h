@@ -15,7 +15,8 @@ class CpuWrapper : public jit::Target {
     return lazy::Access::device(*all.emplace_back(new Subclass(std::move(arguments)...)));
   }
 
-  [[nodiscard]] jit::Machine machine() const override { return cpu_.machine(); }
+  [[nodiscard]] const jit::Machine& machine() const override { return cpu_.machine(); }
+  [[nodiscard]] const jit::Scheduler& scheduler() const override { return cpu_.scheduler(); }
   [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
       const ir::Operation& operation, std::span<const ir::Type> operands) const override {
     return cpu_.claim(operation, operands);

@@ -11,7 +11,6 @@
 #include <limits>
 #include <ranges>
 
-#include "jit/gpu/scatter.h"
 #include "jit/lower/scatter/elements.h"
 #include "jit/lower/scatter/wide_totals.h"
 
@@ -423,10 +422,6 @@ class ScatterLowering : ScatterElements {
 
 Size lower_scatter(kernel::Builder& builder, const ir::Graph& graph, const LoopNest& nest,
                    Placement placement, const Machine& machine, const PlaceOf& place_of) {
-  if (machine.gpu && placement != Placement::in_lanes) {
-    lower_gpu_scatter(builder, graph, nest, placement, *machine.gpu, place_of);
-    return 0;
-  }
   return ScatterLowering(builder, graph, nest, placement, machine, place_of).run();
 }
 

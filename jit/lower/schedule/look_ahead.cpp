@@ -10,8 +10,7 @@ namespace {
 
 using ir::Size;
 
-constexpr std::int64_t prefetched_line_bytes = 64;
-constexpr double shortest_unforeseen_jump = 256;  // In bytes.
+constexpr std::int64_t shortest_unforeseen_jump = 4;  // In lines.
 // Rows whose distance is a power of two share a few sets of the cache, so more would evict each other.
 constexpr std::int64_t steps_ahead = 2;
 // In the op table's costs. The processor itself runs ahead into the steps that follow a cheaper one.
@@ -35,10 +34,10 @@ std::optional<kernel::Prefetch> touched_by(const kernel::Statement& statement) {
 
 }  // namespace
 
-kernel::Block prefetch_lanes(const kernel::Builder& builder, const kernel::Prefetch& first,
-                             std::int64_t width, bool is_aligned) {
+kernel::Block prefetch_lanes(const kernel::Builder& builder, const Machine& machine,
+                             const kernel::Prefetch& first, std::int64_t width, bool is_aligned) {
   const kernel::Memory& memory = builder.memory(first.memory);
-  const std::int64_t line = prefetched_line_bytes / ir::byte_width(memory.dtype);
+  const std::int64_t line = machine.line_bytes / ir::byte_width(memory.dtype);
   kernel::Block lines;
   for (std::int64_t lane = 0; lane < width; lane += line)
     lines.push_back({kernel::Prefetch{first.memory, first.index + lane}});
@@ -50,9 +49,10 @@ kernel::Block prefetch_lanes(const kernel::Builder& builder, const kernel::Prefe
   return unless_streamed;
 }
 
-void look_ahead(const kernel::Builder& builder, kernel::Loop& steps, const ir::Symbol& item,
-                std::int64_t width) {
-  if (ir::provably_at_most(steps.extent, steps_ahead) || rough_cost(steps.body) < cheapest_hinted_step)
+void look_ahead(const kernel::Builder& builder, const Machine& machine, kernel::Loop& steps,
+                const ir::Symbol& item, std::int64_t width) {
+  if (!machine.prefetches || ir::provably_at_most(steps.extent, steps_ahead) ||
+      rough_cost(steps.body) < cheapest_hinted_step)
     return;
   std::vector<std::pair<int, Size>> seen;
   kernel::Block body;
@@ -65,13 +65,15 @@ void look_ahead(const kernel::Builder& builder, kernel::Loop& steps, const ir::S
     const std::optional<Size> stride = ir::linear_coefficient(touched->index, steps.index);
     if (memory.kind == kernel::Memory::Kind::local ||
         ir::linear_coefficient(touched->index, item) != Size(1) || !stride ||
-        std::abs(ir::nominal(*stride * bytes)) < shortest_unforeseen_jump)
+        std::abs(ir::nominal(*stride * bytes)) <
+            static_cast<double>(shortest_unforeseen_jump * machine.line_bytes))
       continue;
     seen.emplace_back(touched->memory, touched->index);
 
-    const bool is_aligned = ir::exact_div(*stride * bytes, prefetched_line_bytes).has_value();
+    const bool is_aligned = ir::exact_div(*stride * bytes, machine.line_bytes).has_value();
     std::ranges::move(
-        prefetch_lanes(builder, {touched->memory, touched->index + *stride * steps_ahead}, width, is_aligned),
+        prefetch_lanes(builder, machine, {touched->memory, touched->index + *stride * steps_ahead}, width,
+                       is_aligned),
         std::back_inserter(body));
   }
   steps.body = std::move(body);

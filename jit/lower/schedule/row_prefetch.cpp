@@ -7,10 +7,6 @@
 namespace weft::jit {
 namespace {
 
-constexpr double least_fetched_bytes = 1 << 20;
-// A longer row would leave the cache again before its turn.
-constexpr double longest_fetched_row_bytes = 64 << 10;
-
 // The one axis of `sweep`, if it has no other and runs in lanes.
 const SharedAxis* lone_lanes(const Sweep& sweep) {
   if (sweep.kept.size() + sweep.reduced.size() != 1) return nullptr;
@@ -36,8 +32,9 @@ bool contains(const SharedAxis& axis, const ir::Symbol& symbol) {
 }  // namespace
 
 std::vector<RowPrefetch> plan_row_prefetches(const ir::Graph& graph, const Group& group,
-                                             const Schedule& schedule) {
-  if (schedule.rows.empty() || schedule.rows.back().kind != Level::Kind::grid) return {};
+                                             const Schedule& schedule, const Machine& machine) {
+  if (!machine.prefetches || schedule.rows.empty() || schedule.rows.back().kind != Level::Kind::grid)
+    return {};
   const std::vector<Work> works = work_of(graph, group, schedule.sweeps);
   const auto cost = [&](const Sweep& sweep) {
     return lone_lanes(sweep) != nullptr ? works[&sweep - schedule.sweeps.data()].cost : 0;
@@ -46,6 +43,9 @@ std::vector<RowPrefetch> plan_row_prefetches(const ir::Graph& graph, const Group
   const SharedAxis* own = lone_lanes(dearest);
   if (own == nullptr || std::ranges::count_if(schedule.sweeps, lone_lanes) < 2) return {};
 
+  const auto least_fetched_bytes = static_cast<double>(2 * machine.l2_bytes);
+  // A longer row would leave the cache again before its turn.
+  const double longest_fetched_row_bytes = static_cast<double>(machine.l2_bytes) / 8;
   std::vector<RowPrefetch> ahead;
   for (const Sweep& sweep : schedule.sweeps) {
     const SharedAxis* lanes = lone_lanes(sweep);

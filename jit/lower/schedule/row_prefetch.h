@@ -14,6 +14,6 @@ struct RowPrefetch {
 /// A row in several sweeps would wait for memory in the cheap ones, and leave it idle in the dearest. So that
 /// one fetches what the others touch next, if those tensors are too large for the inner caches.
 std::vector<RowPrefetch> plan_row_prefetches(const ir::Graph& graph, const Group& group,
-                                             const Schedule& schedule);
+                                             const Schedule& schedule, const Machine& machine);
 
 }  // namespace weft::jit

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "jit/gpu/schedule.h"
 #include "jit/lower/schedule/sweep_work.h"
 #include "jit/lower/schedule/sweeps.h"
 
@@ -22,15 +21,12 @@ constexpr int reduction_interleave = 4;
 constexpr double dearest_interleaved = 40;
 // Narrow registers go in pairs, which overlaps their chains of polynomials and stores whole lines.
 constexpr double dearest_paired = 200;
-constexpr int line_bytes = 64;
 // Enough work in a tile to pay for finding it, and little enough to balance threads.
 constexpr double tile_cost = 4096;
-// In elements: the side of the squares that a transposition is cut into.
-constexpr std::int64_t square_side = 64;
 
-class Scheduler {
+class LaneScheduler {
  public:
-  Scheduler(const ir::Graph& graph, const Group& group, Placement placement, const Machine& machine)
+  LaneScheduler(const ir::Graph& graph, const Group& group, Placement placement, const Machine& machine)
       : schedule_{row_levels(group), make_sweeps(group), 0},
         works_(work_of(graph, group, schedule_.sweeps)),
         placement_(placement),
@@ -124,7 +120,7 @@ class Scheduler {
     if (strided) return;
     if (reduces && cost <= dearest_interleaved) {
       level.interleave = reduction_interleave;
-    } else if (cost <= dearest_paired && machine_.vector_bytes < line_bytes) {
+    } else if (cost <= dearest_paired && machine_.vector_bytes < machine_.line_bytes) {
       level.interleave = 2;
     }
   }
@@ -138,14 +134,20 @@ class Scheduler {
     const auto is_transposed = [&](const Level& along) {
       return ir::nominal(along.extent()) >= rows.back().lanes &&
              std::ranges::any_of(works_, [&](const Work& work) {
-               return crosses_lines(work, rows.back(), along, line_bytes);
+               return crosses_lines(work, rows.back(), along, machine_.line_bytes);
              });
     };
     const auto along = std::find_if(rows.begin(), rows.end() - 1, is_transposed);
     if (along == rows.end() - 1) return;
-    rows.back().interleave = std::max(line_bytes / machine_.vector_bytes, 1);
+    rows.back().interleave = std::max(static_cast<int>(machine_.line_bytes) / machine_.vector_bytes, 1);
     move_inward(rows, &*along);
     is_in_squares_ = true;
+  }
+
+  // In elements. A square of f32 and its transpose fit in the L1 cache together.
+  [[nodiscard]] std::int64_t square_side() const {
+    const double side = std::sqrt(static_cast<double>(machine_.l1_bytes) / (2 * sizeof(float)));
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(side)));
   }
 
   void make_grid() {
@@ -174,7 +176,7 @@ class Scheduler {
         continue;
       }
       const std::int64_t tile =
-          is_in_squares_ ? square_side
+          is_in_squares_ ? square_side()
                          : std::max<std::int64_t>(wanted, std::int64_t{level.lanes} * level.interleave);
       if (!ir::provably_at_most(level.extent(), tile)) level.tile = tile;
       scalar_cost = scalar_cost * ir::min(level.extent(), tile);
@@ -201,9 +203,7 @@ Size Level::extent() const {
 
 Schedule make_schedule(const ir::Graph& graph, const Group& group, Placement placement,
                        const Machine& machine) {
-  if (machine.gpu && placement != Placement::in_lanes)
-    return make_gpu_schedule(graph, group, placement, *machine.gpu);
-  return Scheduler(graph, group, placement, machine).run();
+  return LaneScheduler(graph, group, placement, machine).run();
 }
 
 }  // namespace weft::jit

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "jit/fusion/fusion.h"
-#include "jit/target/target.h"
+#include "jit/target/machine.h"
 
 // A schedule chooses the loops of a group: which axes merge, their order, and the kind of each.
 // It decides speed alone, and every schedule of a group computes the same values up to rounding.
@@ -50,7 +50,7 @@ enum class Placement : std::uint8_t {
   in_lanes,   ///< Likewise, where the lanes already run over a batch.
 };
 
-/// The schedule of `group`, which must outlive it.
+/// The schedule of `group` for cores with vector registers. The group must outlive it.
 Schedule make_schedule(const ir::Graph& graph, const Group& group, Placement placement,
                        const Machine& machine);
 

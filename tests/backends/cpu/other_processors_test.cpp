@@ -64,15 +64,13 @@ void check_object(std::string_view file, const Processor& processor) {
 
 class OtherProcessor final : public CpuWrapper {
  public:
-  explicit OtherProcessor(Processor processor) : processor_(processor), unit_{processor.instructions} {}
+  explicit OtherProcessor(Processor processor) : processor_(processor), unit_{processor.instructions} {
+    machine_.vector_bytes = unit_.bytes;
+    machine_.vector_registers = unit_.registers();
+  }
 
   [[nodiscard]] std::string name() const override { return processor_.name; }
-  [[nodiscard]] jit::Machine machine() const override {
-    jit::Machine machine = CpuWrapper::machine();
-    machine.vector_bytes = unit_.bytes;
-    machine.vector_registers = unit_.registers();
-    return machine;
-  }
+  [[nodiscard]] const jit::Machine& machine() const override { return machine_; }
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
       std::span<const jit::kernel::Kernel* const> kernels) override {
     for (const jit::kernel::Kernel* kernel : kernels)
@@ -87,6 +85,7 @@ class OtherProcessor final : public CpuWrapper {
  private:
   Processor processor_;
   cpu::VectorUnit unit_;
+  jit::Machine machine_ = CpuWrapper::machine();
 };
 
 void check_against_reference(Device device, const std::function<Tensors()>& record, Accuracy accuracy) {
