@@ -5,7 +5,7 @@
 namespace weft::ir {
 
 AssociativeLayout AssociativeLayout::of(const Operation& scan) {
-  return {{scan.ints.begin() + 1, scan.ints.end()}, scan.ints.front() != 0};
+  return {{scan.leaf_axes().begin(), scan.leaf_axes().end()}, scan.reverse()};
 }
 
 Operation AssociativeLayout::operation(Graph combine) const {

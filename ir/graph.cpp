@@ -20,17 +20,13 @@ Operation make_full(Literal value, const Shape& shape) {
 }
 
 std::optional<Literal> literal_of(const Operation& operation) {
-  if (operation.op != Op::full || !operation.sizes.front().is_constant()) return std::nullopt;
-  return Literal{is_float(operation.dtype) ? f64 : i64, operation.sizes.front().constant()}.cast(
-      operation.dtype);
+  if (operation.op != Op::full || !operation.bits().is_constant()) return std::nullopt;
+  return Literal{is_float(operation.dtype) ? f64 : i64, operation.bits().constant()}.cast(operation.dtype);
 }
 
 LoopLayout LoopLayout::of(const Operation& loop) {
-  return {static_cast<int>(loop.ints[0]),
-          static_cast<int>(loop.ints[1]),
-          loop.ints[2] != 0,
-          loop.ints[3] != 0,
-          {loop.ints.begin() + 4, loop.ints.end()}};
+  return {static_cast<int>(loop.carries()), static_cast<int>(loop.sequences()), loop.reverse(),
+          loop.checkpoint(), std::vector<int>(loop.stack().begin(), loop.stack().end())};
 }
 
 Operation LoopLayout::operation(const Size& steps, Graph body) const {
@@ -45,7 +41,7 @@ Operation LoopLayout::replace(Operation loop, Graph body) const {
 }
 
 CustomGradientLayout CustomGradientLayout::of(const Operation& custom) {
-  return {static_cast<int>(custom.ints[0]), static_cast<int>(custom.ints[1])};
+  return {static_cast<int>(custom.values()), static_cast<int>(custom.arguments())};
 }
 
 Operation CustomGradientLayout::operation(Graph backward) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -33,8 +34,33 @@ struct Operation {
   std::vector<std::shared_ptr<const Graph>> regions{};
   Origin origin{};
 
-  /// ints[0], for the ops that act along one axis.
-  [[nodiscard]] int axis() const { return static_cast<int>(ints.front()); }
+  /// Whether the op has the attribute, and this operation a value for it.
+  [[nodiscard]] bool has(Attr name) const {
+    return position_of(op, name) < (info(name).is_size() ? sizes.size() : ints.size());
+  }
+  /// Changes an attribute that is one integer.
+  void set(Attr name, std::int64_t value) { ints.at(position_of(op, name)) = value; }
+
+ private:
+  template <class T>
+  [[nodiscard]] std::span<const T> from(const std::vector<T>& all, Attr name) const {
+    return std::span(all).subspan(std::min(position_of(op, name), all.size()));
+  }
+  [[nodiscard]] int as_axis(Attr) const { return static_cast<int>(ints.front()); }
+  [[nodiscard]] const std::vector<std::int64_t>& as_axes(Attr) const { return ints; }
+  [[nodiscard]] std::int64_t as_integer(Attr name) const { return ints.at(position_of(op, name)); }
+  [[nodiscard]] auto as_word(Attr name) const { return as_integer(name); }
+  [[nodiscard]] bool as_flag(Attr name) const { return has(name) && as_integer(name) != 0; }
+  [[nodiscard]] auto as_list(Attr name) const { return from(ints, name); }
+  [[nodiscard]] auto as_pair(Attr name) const { return from(ints, name).first(2); }
+  [[nodiscard]] const Size& as_size(Attr name) const { return sizes.at(position_of(op, name)); }
+  [[nodiscard]] auto as_sizes(Attr name) const { return from(sizes, name); }
+
+ public:
+  // Each attribute by its name, such as axis(), step() or length(). An absent flag is false.
+#define WEFT_ATTRIBUTE(name, form, ...) \
+  [[nodiscard]] decltype(auto) name() const { return as_##form(Attr::name); }
+#include "ir/ops.def"
 };
 
 /// The Op::full that gives `shape` filled with `value`.
@@ -42,7 +68,7 @@ Operation make_full(Literal value, const Shape& shape = {});
 /// The element of an Op::full, unless it is another op or its number is passed at run time.
 std::optional<Literal> literal_of(const Operation& operation);
 
-/// The `ints` of an Op::scan or an Op::while_loop, by name.
+/// The attributes of an Op::scan or an Op::while_loop.
 struct LoopLayout {
   int carries = 0;
   int sequences = 0;
@@ -63,7 +89,7 @@ struct LoopLayout {
   [[nodiscard]] Operation replace(Operation loop, Graph body) const;
 };
 
-/// The `ints` of an Op::custom_gradient, by name.
+/// The attributes of an Op::custom_gradient.
 struct CustomGradientLayout {
   int values = 0;
   int arguments = 0;
@@ -74,7 +100,7 @@ struct CustomGradientLayout {
   [[nodiscard]] Operation operation(Graph backward) const;
 };
 
-/// The attributes of an Op::map, by name.
+/// The attributes of an Op::map.
 struct MapLayout {
   /// An axis that is cut into blocks. The body binds a symbol for each, which numbers the block.
   struct Axis {

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <limits>
 
+#include "ir/diagnostics.h"
+
 namespace weft::ir {
 namespace {
 
@@ -68,7 +70,8 @@ Literal round_to_float(T value, DType to) {
 }
 
 Literal wrap(std::int64_t bits, DType to) {
-  const auto spare = static_cast<int>(64 - 8 * byte_width(to));
+  ensure(is_integer(to), "only integers wrap");
+  const int spare = 64 - info(to).bits;
   const std::uint64_t high = static_cast<std::uint64_t>(bits) << spare;
   return {to, is_signed_integer(to) ? static_cast<std::int64_t>(high) >> spare
                                     : static_cast<std::int64_t>(high >> spare)};
@@ -91,18 +94,11 @@ Literal Literal::from_int(std::int64_t value, DType dtype) { return Literal{i64,
 Literal Literal::load(const std::byte* address, DType dtype) {
   std::int64_t raw = 0;
   std::memcpy(&raw, address, byte_width(dtype));
-  switch (dtype) {
-    case bool_:
-      return {dtype, raw != 0 ? 1 : 0};
-    case f16:
-      return exact_float(decode_f16(static_cast<std::uint16_t>(raw)), dtype);
-    case bf16:
-      return exact_float(decode_bf16(static_cast<std::uint16_t>(raw)), dtype);
-    case f32:
-      return exact_float(std::bit_cast<float>(static_cast<std::uint32_t>(raw)), dtype);
-    default:
-      return wrap(raw, dtype);
-  }
+  if (dtype == bool_) return {dtype, raw != 0 ? 1 : 0};
+  if (dtype == f16) return exact_float(decode_f16(static_cast<std::uint16_t>(raw)), dtype);
+  if (dtype == bf16) return exact_float(decode_bf16(static_cast<std::uint16_t>(raw)), dtype);
+  if (dtype == f32) return exact_float(std::bit_cast<float>(static_cast<std::uint32_t>(raw)), dtype);
+  return dtype == f64 ? Literal{dtype, raw} : wrap(raw, dtype);
 }
 
 void Literal::store(std::byte* address) const {
@@ -120,15 +116,21 @@ double Literal::to_double() const {
 
 Literal Literal::cast(DType to) const {
   if (to == dtype) return *this;
-  if (to == bool_) return {to, to_double() != 0 ? 1 : 0};
-  if (is_float(dtype)) return is_float(to) ? round_to_float(to_double(), to) : saturate(to_double(), to);
-  if (!is_float(to)) return wrap(bits, to);
+  switch (info(to).kind) {
+    case DTypeKind::boolean:
+      return {to, to_double() != 0 ? 1 : 0};
+    case DTypeKind::unsigned_integer:
+    case DTypeKind::signed_integer:
+      return is_integral(dtype) ? wrap(bits, to) : saturate(to_double(), to);
+    case DTypeKind::floating:
+      if (is_float(dtype)) return round_to_float(to_double(), to);
+  }
   return dtype == u64 ? round_to_float(static_cast<std::uint64_t>(bits), to) : round_to_float(bits, to);
 }
 
 Literal lowest(DType dtype) {
   if (is_float(dtype)) return exact_float(-infinity, dtype);
-  return {dtype, is_signed_integer(dtype) ? std::int64_t{-1} << (8 * byte_width(dtype) - 1) : 0};
+  return {dtype, is_signed_integer(dtype) ? std::int64_t{-1} << (info(dtype).bits - 1) : 0};
 }
 
 Literal highest(DType dtype) {
@@ -139,7 +141,7 @@ Literal highest(DType dtype) {
 std::string to_string(Literal literal) {
   if (literal.dtype == bool_) return literal.bits != 0 ? "true" : "false";
   if (literal.dtype == u64) return std::to_string(static_cast<std::uint64_t>(literal.bits));
-  if (!is_float(literal.dtype)) return std::to_string(literal.bits);
+  if (is_integer(literal.dtype)) return std::to_string(literal.bits);
   if (literal.dtype == f64) return fmt::format("{}", literal.to_double());
   return fmt::format("{}", static_cast<float>(literal.to_double()));
 }

@@ -1,5 +1,8 @@
 #include "ir/op.h"
 
+#include <limits>
+#include <ranges>
+
 #include "ir/diagnostics.h"
 
 namespace weft::ir {
@@ -7,52 +10,48 @@ namespace weft::ir {
 bool contains(Domain domain, DType dtype) {
   switch (domain) {
     case Domain::any:
-      return true;
+      return is_float(dtype) || is_integral(dtype);
     case Domain::number:
-      return dtype != bool_;
+      return is_float(dtype) || is_integer(dtype);
     case Domain::floating:
       return is_float(dtype);
     case Domain::integer:
       return is_integer(dtype);
     case Domain::bits:
-      return !is_float(dtype);
+      return is_integral(dtype);
   }
   return false;
 }
 
-bool is_comparison(Op op) {
-  return op == Op::equal || op == Op::not_equal || op == Op::less || op == Op::less_equal;
+std::size_t position_of(Op op, Attr name) {
+  std::size_t position = 0;
+  for (const Attr earlier : info(op).attributes) {
+    if (earlier == name) return position;
+    if (info(earlier).is_size() == info(name).is_size())
+      position += info(earlier).form == AttrInfo::Form::pair ? 2 : 1;
+  }
+  return std::numeric_limits<std::size_t>::max();
+}
+
+std::vector<std::string_view> spellings(Attr name) {
+  std::vector<std::string_view> words;
+  for (const auto word : std::views::split(info(name).text, '|'))
+    words.emplace_back(word.begin(), word.end());
+  return words;
 }
 
 Op combiner(Op reduction) {
-  switch (reduction) {
-    case Op::reduce_sum:
-      return Op::add;
-    case Op::reduce_prod:
-      return Op::mul;
-    case Op::reduce_min:
-      return Op::minimum;
-    case Op::reduce_max:
-    case Op::any_item:
-      return Op::maximum;
-    default:
-      internal_error("not a reduction");
-  }
+  ensure(info(reduction).kind == OpKind::reduction, "not a reduction");
+  if (reduction == Op::reduce_sum) return Op::add;
+  if (reduction == Op::reduce_prod) return Op::mul;
+  return reduction == Op::reduce_min ? Op::minimum : Op::maximum;
 }
 
 Literal identity(Op combiner, DType dtype) {
-  switch (combiner) {
-    case Op::add:
-      return Literal::from_int(0, dtype);
-    case Op::mul:
-      return Literal::from_int(1, dtype);
-    case Op::minimum:
-      return highest(dtype);
-    case Op::maximum:
-      return lowest(dtype);
-    default:
-      internal_error("the op has no identity");
-  }
+  if (combiner == Op::add || combiner == Op::mul)
+    return Literal::from_int(combiner == Op::add ? 0 : 1, dtype);
+  ensure(combiner == Op::minimum || combiner == Op::maximum, "the op has no identity");
+  return combiner == Op::minimum ? highest(dtype) : lowest(dtype);
 }
 
 }  // namespace weft::ir

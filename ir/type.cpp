@@ -1,8 +1,10 @@
 #include "ir/type.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <ostream>
+
+#include "ir/diagnostics.h"
 
 namespace weft {
 
@@ -10,10 +12,27 @@ std::ostream& operator<<(std::ostream& out, DType dtype) { return out << ir::nam
 
 namespace ir {
 
+static_assert(std::ranges::all_of(dtype_table, [](const DTypeInfo& row) { return &row == &info(row.dtype); }),
+              "dtypes.def must follow the order of DType");
+
+// As a switch, this does not compile while a type lacks its row.
 std::string_view name(DType dtype) {
-  static constexpr std::array names{"bool", "u8",  "i8",  "i16",  "i32", "u32",
-                                    "i64",  "u64", "f16", "bf16", "f32", "f64"};
-  return names.at(static_cast<std::size_t>(dtype));
+  switch (dtype) {
+#define WEFT_DTYPE(name, text, ...) \
+  case name:                        \
+    return text;
+#include "ir/dtypes.def"
+#undef WEFT_DTYPE
+  }
+  internal_error("not a dtype");
+}
+
+double least_normal(DType floating) {
+  return std::ldexp(1.0, 2 - (1 << (info(floating).bits - info(floating).digits - 1)));
+}
+
+double greatest_finite(DType floating) {
+  return (4 - std::ldexp(4.0, -info(floating).digits)) / least_normal(floating);
 }
 
 std::string to_string(const Type& type, const SymbolNamer& namer) {

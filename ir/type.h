@@ -2,6 +2,8 @@
 
 #include <weft/dtype.h>
 
+#include <array>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -9,37 +11,61 @@
 
 namespace weft::ir {
 
-/// The bytes that one element takes. A bool takes one, which holds 0 or 1.
-constexpr std::int64_t byte_width(DType dtype) {
-  switch (dtype) {
-    case bool_:
-    case u8:
-    case i8:
-      return 1;
-    case i16:
-    case f16:
-    case bf16:
-      return 2;
-    case i32:
-    case u32:
-    case f32:
-      return 4;
-    default:
-      return 8;
+/// What the bits of an element mean. Code that treats all kinds switches on this with no default, so that the
+/// compiler lists what a new kind needs.
+enum class DTypeKind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating };
+
+/// One row of dtypes.def.
+struct DTypeInfo {
+  DType dtype;
+  DTypeKind kind;
+  int bits;
+  int digits;
+  std::string_view c;
+  std::string_view npy;
+  std::string_view safetensors;
+  int safetensors_turn;
+  int dlpack;
+  int onnx;
+};
+
+/// The table of types, in the order of DType.
+inline constexpr std::array dtype_table{
+#define WEFT_DTYPE(name, text, kind, bits, digits, native, ...) \
+  DTypeInfo{name, DTypeKind::kind, bits, digits, __VA_ARGS__},
+#include "ir/dtypes.def"
+#undef WEFT_DTYPE
+};
+
+/// The row of `dtype`.
+constexpr const DTypeInfo& info(DType dtype) { return dtype_table[static_cast<std::size_t>(dtype)]; }
+/// The type that a file format calls `code`, by that format's column.
+template <class Code>
+std::optional<DType> dtype_called(const auto& code, Code DTypeInfo::* format) {
+  for (const DTypeInfo& row : dtype_table) {
+    if (row.*format == code && code != Code()) return row.dtype;
   }
+  return std::nullopt;
 }
+
+/// The bytes that one element takes. A bool takes one, which holds 0 or 1.
+constexpr std::int64_t byte_width(DType dtype) { return info(dtype).bits / 8; }
+/// A real floating type.
+constexpr bool is_float(DType dtype) { return info(dtype).kind == DTypeKind::floating; }
 /// f16 or bf16.
 constexpr bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
-/// Any of the four floating types.
-constexpr bool is_float(DType dtype) { return is_half(dtype) || dtype == f32 || dtype == f64; }
-/// Signed or unsigned, but not bool.
-constexpr bool is_integer(DType dtype) { return dtype != bool_ && !is_float(dtype); }
 /// i8, i16, i32 or i64.
-constexpr bool is_signed_integer(DType dtype) {
-  return dtype == i8 || dtype == i16 || dtype == i32 || dtype == i64;
+constexpr bool is_signed_integer(DType dtype) { return info(dtype).kind == DTypeKind::signed_integer; }
+/// Signed or unsigned, but not bool.
+constexpr bool is_integer(DType dtype) {
+  return is_signed_integer(dtype) || info(dtype).kind == DTypeKind::unsigned_integer;
 }
+/// An integer or bool.
+constexpr bool is_integral(DType dtype) { return is_integer(dtype) || dtype == bool_; }
 /// "bool", "u8", "f32" and so on.
 std::string_view name(DType dtype);
+double least_normal(DType floating);     ///< The least positive number that has all its digits.
+double greatest_finite(DType floating);  ///< The greatest number below infinity.
 
 /// The extents of a tensor, outermost first.
 using Shape = std::vector<Size>;

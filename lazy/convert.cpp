@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "ir/diagnostics.h"
@@ -14,33 +15,26 @@
 namespace weft::lazy {
 namespace {
 
+template <class Native, class Visit>
+bool visit_native(const Visit& visit) {
+  if constexpr (std::is_void_v<Native>) {
+    return false;
+  } else {
+    return visit(Native{});
+  }
+}
+
 // Calls `visit` with a zero of the C++ type that is `dtype`. There is none for f16 and bf16.
 template <class Visit>
 bool with_native_type(DType dtype, const Visit& visit) {
   switch (dtype) {
-    case bool_:
-      return visit(bool{});
-    case u8:
-      return visit(std::uint8_t{});
-    case i8:
-      return visit(std::int8_t{});
-    case i16:
-      return visit(std::int16_t{});
-    case i32:
-      return visit(std::int32_t{});
-    case u32:
-      return visit(std::uint32_t{});
-    case i64:
-      return visit(std::int64_t{});
-    case u64:
-      return visit(std::uint64_t{});
-    case f32:
-      return visit(float{});
-    case f64:
-      return visit(double{});
-    default:
-      return false;
+#define WEFT_DTYPE(name, text, kind, bits, digits, native, ...) \
+  case name:                                                    \
+    return visit_native<native>(visit);
+#include "ir/dtypes.def"
+#undef WEFT_DTYPE
   }
+  return false;
 }
 
 template <class To, class From>

@@ -69,7 +69,7 @@ Expr cast(Expr x, DType to) {
   if (ir::is_half(x.dtype)) x = half_to_f32(x);
   if (ir::is_half(to)) return f32_to_half(f32_for_half(x, to), to);
   if (to == bool_) return x != 0;
-  return is_float(x.dtype) && !is_float(to) ? float_to_integer(x, to) : x.convert(to);
+  return is_float(x.dtype) && ir::is_integer(to) ? float_to_integer(x, to) : x.convert(to);
 }
 
 Expr abs(Expr x) {
@@ -80,7 +80,7 @@ Expr abs(Expr x) {
 /// `a` where it is preferred or NaN, and else `b`.
 Expr choose(Expr a_preferred, Expr a, Expr b) {
   Expr chosen = where(a_preferred, a, b);
-  if (!is_float(a.dtype)) return chosen;
+  if (ir::is_integral(a.dtype)) return chosen;
   // Frozen, this stays one min or max instruction. LLVM would merge the two selects into a longer form.
   chosen.value = a.builder().CreateFreeze(chosen.value);
   return where(isnan(a), a, chosen);
@@ -131,7 +131,7 @@ Expr fmod(Expr a, Expr b) {
   const Expr rest = fma(-floor(ratio), y, x);
   const Expr usual = copysign(where(x < y, x, where(rest < 0, rest + y, rest)), a);
   const Expr too_far = (ratio >= std::ldexp(1.0, precision(a))) & (y != 0);
-  return rarely(too_far, [&] { return math::call_libm("fmod", {a, b}); }, usual);
+  return rarely(too_far, [&] { return math::call_libm(Op::remainder, {a, b}); }, usual);
 }
 
 Division divide_floats(Expr a, Expr b) {
@@ -221,11 +221,6 @@ Expr elementwise(Op op, llvm::ArrayRef<Expr> operands) {
     case Op::copy:         return a;
     case Op::neg:          return -a;
     case Op::abs:          return abs(a);
-    case Op::floor:        return floor(a);
-    case Op::ceil:         return intrinsic(llvm::Intrinsic::ceil, a);
-    case Op::round:        return intrinsic(llvm::Intrinsic::roundeven, a);
-    case Op::trunc:        return intrinsic(llvm::Intrinsic::trunc, a);
-    case Op::sqrt:         return intrinsic(llvm::Intrinsic::sqrt, a);
     case Op::bit_not:      return ~a;
     case Op::add:          return a + b;
     case Op::sub:          return a - b;
@@ -266,7 +261,7 @@ llvm::Value* emit_cast(const OpContext& context, llvm::Value* value, DType from,
 }
 
 llvm::Value* emit_from_bits(const OpContext& context, llvm::Value* bits, DType dtype) {
-  if (!ir::is_float(dtype)) return emit_cast(context, bits, i64, dtype);
+  if (ir::is_integral(dtype)) return emit_cast(context, bits, i64, dtype);
   return emit_cast(context, context.builder.CreateBitCast(bits, context.builder.getDoubleTy()), f64, dtype);
 }
 

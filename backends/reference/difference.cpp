@@ -29,16 +29,9 @@ struct Precision {
 };
 
 Precision precision_of(DType dtype) {
-  switch (dtype) {
-    case f16:
-      return {0x1p-9, 0x1p-10, 0x1p-14};
-    case bf16:
-      return {0x1p-6, 0x1p-7, 0x1p-126};
-    case f32:
-      return {1e-5, 0x1p-21, 0x1p-126};
-    default:
-      return {1e-12, 0x1p-50, 0x1p-1022};
-  }
+  const double last_place = std::ldexp(2.0, -ir::info(dtype).digits);
+  if (ir::is_half(dtype)) return {2 * last_place, last_place, ir::least_normal(dtype)};
+  return {dtype == f32 ? 1e-5 : 1e-12, 4 * last_place, ir::least_normal(dtype)};
 }
 
 // 0 within the tight tolerance.

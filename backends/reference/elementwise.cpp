@@ -4,6 +4,7 @@
 #include <concepts>
 #include <type_traits>
 
+#include "backends/c_functions.h"
 #include "ir/diagnostics.h"
 #include "jit/target/backend.h"
 
@@ -59,45 +60,13 @@ std::uint64_t power(Integer base, Integer exponent) {
   return result;
 }
 
-// The functions that no hardware rounds correctly. They are taken in f64 whatever the dtype.
-double elementary(Op op, double a, double b) {
-  int sign = 0;
-  // clang-format off
-  switch (op) {
-    case Op::exp:    return std::exp(a);
-    case Op::expm1:  return std::expm1(a);
-    case Op::log:    return std::log(a);
-    case Op::log1p:  return std::log1p(a);
-    case Op::log2:   return std::log2(a);
-    case Op::sin:    return std::sin(a);
-    case Op::cos:    return std::cos(a);
-    case Op::tan:    return std::tan(a);
-    case Op::asin:   return std::asin(a);
-    case Op::acos:   return std::acos(a);
-    case Op::atan:   return std::atan(a);
-    case Op::sinh:   return std::sinh(a);
-    case Op::cosh:   return std::cosh(a);
-    case Op::tanh:   return std::tanh(a);
-    case Op::erf:    return std::erf(a);
-    case Op::lgamma: return ::lgamma_r(a, &sign);  // std::lgamma writes a global.
-    case Op::pow:    return std::pow(a, b);
-    case Op::atan2:  return std::atan2(a, b);
-    default:         ir::internal_error("the interpreter has no such op on floats");
-  }
-  // clang-format on
-}
-
+// C's functions are taken in f64 whatever the dtype. A root or a rounding still comes out exactly.
 template <std::floating_point Real>
 double arithmetic(const ir::Operation& operation, DType /*dtype*/, Real a, Real b, Real c) {
   // clang-format off
   switch (operation.op) {
     case Op::neg:          return -a;
     case Op::abs:          return std::abs(a);
-    case Op::floor:        return std::floor(a);
-    case Op::ceil:         return std::ceil(a);
-    case Op::round:        return std::nearbyint(a);
-    case Op::trunc:        return std::trunc(a);
-    case Op::sqrt:         return std::sqrt(a);
     case Op::add:          return a + b;
     case Op::sub:          return a - b;
     case Op::mul:          return a * b;
@@ -107,7 +76,7 @@ double arithmetic(const ir::Operation& operation, DType /*dtype*/, Real a, Real 
     case Op::remainder:    return divide(a, b).remainder;
     case Op::minimum:      return a < b || std::isnan(a) ? a : b;
     case Op::maximum:      return a > b || std::isnan(a) ? a : b;
-    default:               return elementary(operation.op, a, b);
+    default:               return c_function(operation.op).address(a, b);
   }
   // clang-format on
 }
@@ -177,9 +146,15 @@ Literal apply_elementwise(const ir::Operation& operation, std::span<const Litera
   if (operation.op == Op::copy || operation.op == Op::cast) return operands[0];
   if (operation.op == Op::where) return operands[0].bits != 0 ? operands[1] : operands[2];
   const DType dtype = operands[0].dtype;
-  if (dtype == f64) return apply_as<double>(operation, operands);
-  if (ir::is_float(dtype)) return apply_as<float>(operation, operands);
-  if (ir::is_signed_integer(dtype)) return apply_as<std::int64_t>(operation, operands);
+  switch (ir::info(dtype).kind) {
+    case ir::DTypeKind::floating:
+      return dtype == f64 ? apply_as<double>(operation, operands) : apply_as<float>(operation, operands);
+    case ir::DTypeKind::signed_integer:
+      return apply_as<std::int64_t>(operation, operands);
+    case ir::DTypeKind::unsigned_integer:
+    case ir::DTypeKind::boolean:
+      break;
+  }
   return apply_as<std::uint64_t>(operation, operands);
 }
 

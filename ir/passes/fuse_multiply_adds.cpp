@@ -8,19 +8,8 @@ namespace {
 
 // Whether the last bit of an operand can move the result of `node` by a whole step.
 bool takes_steps(const Graph& graph, const Node& node) {
-  switch (node.op()) {
-    case Op::floor:
-    case Op::ceil:
-    case Op::round:
-    case Op::trunc:
-    case Op::floor_divide:
-    case Op::remainder:
-      return true;
-    case Op::cast:
-      return is_integer(graph.type(node.result()).dtype);
-    default:
-      return false;
-  }
+  return info(node.op()).trait == Trait::rounds || node.op() == Op::remainder ||
+         (node.op() == Op::cast && is_integer(graph.type(node.result()).dtype));
 }
 
 // By value: whether it is a float that reaches such a step, by way of elementwise ops, views and moves.

@@ -3,7 +3,7 @@
 #include "ir/graph.h"
 #include "ir/text/size_reader.h"
 
-// The attributes of every op as text. One table serves both directions.
+// The attributes of every op as text. Both directions follow from the rows of ops.def.
 namespace weft::ir {
 
 /// The attributes of `operation`, each after a space, but for those at their defaults. What its result type

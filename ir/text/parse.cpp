@@ -274,8 +274,7 @@ class Parser {
   void take_attributes_from_type(Statement& statement) const {
     Operation& operation = statement.operation;
     const bool takes_dtype = operation.op == Op::iota || operation.op == Op::cast;
-    const bool takes_shape =
-        operation.op == Op::iota || operation.op == Op::reshape || operation.op == Op::broadcast_to;
+    const bool takes_shape = std::ranges::count(info(operation.op).attributes, Attr::shape) > 0;
     if (!takes_dtype && !takes_shape) return;
     if (statement.stated.empty()) scanner_.expected("':' and the type of the result");
     if (takes_dtype) operation.dtype = statement.stated.front().dtype;
@@ -339,8 +338,8 @@ class Parser {
     const int carries = bindings("carry", scope, names, statement.operands);
     const int sequences = loop.op == Op::scan ? bindings("over", scope, names, statement.operands) : 0;
     loop.ints.resize(4);  // A scan's flags have been read, and a while_loop has none.
-    loop.ints[0] = carries;
-    loop.ints[1] = sequences;
+    loop.set(Attr::carries, carries);
+    loop.set(Attr::sequences, sequences);
     if (loop.sizes.empty() && sequences > 0) {
       const Shape& first = scope.graph().type(statement.operands[carries]).shape;
       if (!first.empty()) loop.sizes.push_back(first.front());

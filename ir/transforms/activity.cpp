@@ -13,10 +13,7 @@ void set_floats(const Graph& graph, const Values& values, const Mask& chosen, Ma
 }
 
 // These are constant wherever they are continuous, or are declared so.
-bool is_flat(Op op) {
-  return op == Op::floor || op == Op::ceil || op == Op::round || op == Op::trunc || op == Op::floor_divide ||
-         op == Op::stop_gradient;
-}
+bool is_flat(Op op) { return info(op).trait == Trait::rounds || op == Op::stop_gradient; }
 
 // How many of the first results of its region come back as parameters.
 std::size_t recurring(const Node& node) {

@@ -12,18 +12,15 @@ namespace lazy::dlpack {
 namespace {
 
 Element element_of(DType dtype) {
-  const auto bits = static_cast<std::uint8_t>(8 * ir::byte_width(dtype));
-  if (dtype == bool_) return {Code::boolean, bits};
-  if (ir::is_float(dtype)) return {dtype == bf16 ? Code::bfloat : Code::ieee, bits};
-  return {ir::is_signed_integer(dtype) ? Code::integer : Code::unsigned_integer, bits};
+  return {static_cast<std::uint8_t>(ir::info(dtype).dlpack), static_cast<std::uint8_t>(ir::info(dtype).bits)};
 }
 
 DType dtype_of(Element element) {
-  for (const DType dtype : {bool_, u8, i8, i16, i32, u32, i64, u64, f16, bf16, f32, f64}) {
-    if (element_of(dtype) == element) return dtype;
+  for (const ir::DTypeInfo& row : ir::dtype_table) {
+    if (element_of(row.dtype) == element) return row.dtype;
   }
-  ir::fail<TypeError>("weft has no type for DLPack's code {} with {} bits in {} lanes",
-                      static_cast<int>(element.code), element.bits, element.lanes);
+  ir::fail<TypeError>("weft has no type for DLPack's code {} with {} bits in {} lanes", element.code,
+                      element.bits, element.lanes);
 }
 
 template <class Managed>

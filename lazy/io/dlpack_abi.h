@@ -8,12 +8,10 @@ namespace weft::lazy::dlpack {
 
 /// Where memory lies. Only those kinds are named that the host can read.
 enum class Place : std::int32_t { host = 1, cuda_pinned = 3, rocm_pinned = 11 };
-/// What the bits of an element mean.
-enum class Code : std::uint8_t { integer = 0, unsigned_integer = 1, ieee = 2, bfloat = 4, boolean = 6 };
 
 /// DLDataType.
 struct Element {
-  Code code;
+  std::uint8_t code;  ///< What the bits mean.
   std::uint8_t bits;
   std::uint16_t lanes = 1;
   friend bool operator==(Element, Element) = default;

@@ -1,7 +1,6 @@
 #include "lazy/io/npy_header.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <charconv>
 #include <optional>
@@ -16,22 +15,6 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::int64_t longest_npy_header = 65'535;  // Only structured types, which weft lacks, need more.
 constexpr std::size_t npy_alignment = 64;
 constexpr char host_order = std::endian::native == std::endian::little ? '<' : '>';
-
-struct NpyType {
-  DType dtype;
-  std::string_view code;
-};
-constexpr std::array<NpyType, 11> npy_types{{{bool_, "b1"},
-                                             {u8, "u1"},
-                                             {i8, "i1"},
-                                             {i16, "i2"},
-                                             {i32, "i4"},
-                                             {u32, "u4"},
-                                             {i64, "i8"},
-                                             {u64, "u8"},
-                                             {f16, "f2"},
-                                             {f32, "f4"},
-                                             {f64, "f8"}}};
 
 // Parses the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class DictionaryParser {
@@ -75,11 +58,11 @@ class DictionaryParser {
       code.remove_prefix(1);
     }
     if (code.starts_with('O')) file_.fail("it holds pickled Python objects, which weft never loads");
-    const auto* found = std::ranges::find(npy_types, code, &NpyType::code);
-    if (found == npy_types.end()) {
+    const std::optional<DType> found = ir::dtype_called(code, &ir::DTypeInfo::npy);
+    if (!found) {
       file_.fail(fmt::format("weft has no element type for NumPy's '{}'", excerpt(descr)));
     }
-    header.type.dtype = found->dtype;
+    header.type.dtype = *found;
   }
 
   // Items between brackets, with an optional comma after the last.
@@ -162,8 +145,8 @@ NpyHeader read_npy_header(Input& file) {
 }
 
 std::string format_npy_header(const ir::Type& type) {
-  const auto* found = std::ranges::find(npy_types, type.dtype, &NpyType::dtype);
-  if (found == npy_types.end()) {
+  const std::string_view code = ir::info(type.dtype).npy;
+  if (code.empty()) {
     ir::fail<TypeError>(".npy has no type for {}; convert it with to(f32)", ir::describe(type));
   }
   check_savable(type);
@@ -172,9 +155,8 @@ std::string format_npy_header(const ir::Type& type) {
     sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size.value());
   if (type.rank() == 1) sizes += ',';
 
-  std::string dictionary =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  ir::byte_width(type.dtype) == 1 ? '|' : host_order, found->code, sizes);
+  std::string dictionary = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                                       ir::byte_width(type.dtype) == 1 ? '|' : host_order, code, sizes);
   const std::size_t unpadded = magic.size() + 4 + dictionary.size() + 1;
   dictionary.append((npy_alignment - unpadded % npy_alignment) % npy_alignment, ' ');
   dictionary += '\n';

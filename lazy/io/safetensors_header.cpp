@@ -19,26 +19,6 @@ constexpr std::size_t alignment = 8;
 constexpr int values_per_entry = 6;  // Its object, its dtype, two lists and two offsets.
 constexpr std::string_view metadata_key = "__metadata__";
 
-struct TypeCode {
-  DType dtype;
-  std::string_view code;
-};
-// In the order of a file's data: widest first, and otherwise as the safetensors library has it.
-constexpr std::array<TypeCode, 12> type_codes{{{u64, "U64"},
-                                               {i64, "I64"},
-                                               {f64, "F64"},
-                                               {f32, "F32"},
-                                               {u32, "U32"},
-                                               {i32, "I32"},
-                                               {bf16, "BF16"},
-                                               {f16, "F16"},
-                                               {i16, "I16"},
-                                               {i8, "I8"},
-                                               {u8, "U8"},
-                                               {bool_, "BOOL"}}};
-
-const TypeCode* find_code(DType dtype) { return std::ranges::find(type_codes, dtype, &TypeCode::dtype); }
-
 // The format has no signature, so another kind of file shows as an absurd length.
 [[noreturn]] void refuse_length(std::string_view start, const InputFile& file) {
   if (start.starts_with("\x93NUMPY")) file.fail("it is a .npy file, which load reads");
@@ -84,9 +64,9 @@ class EntryParser {
   [[nodiscard]] DType parse_dtype() const {
     const auto* code = field("dtype").get_ptr<const std::string*>();
     if (code == nullptr) fail("has a dtype that is not a string");
-    const auto* found = std::ranges::find(type_codes, *code, &TypeCode::code);
-    if (found == type_codes.end()) fail(fmt::format("has the dtype {}, which weft lacks", in_quotes(*code)));
-    return found->dtype;
+    const std::optional<DType> found = ir::dtype_called(*code, &ir::DTypeInfo::safetensors);
+    if (!found) fail(fmt::format("has the dtype {}, which weft lacks", in_quotes(*code)));
+    return *found;
   }
 
   [[nodiscard]] std::vector<std::int64_t> parse_counts(const char* key) const {
@@ -146,7 +126,7 @@ std::string format_entry(const SafetensorsEntry& entry) {
   std::vector<std::int64_t> sizes(entry.type.shape.size());
   std::ranges::transform(entry.type.shape, sizes.begin(), &ir::Size::value);
   return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",
-                     format_text(entry.name, "name"), find_code(entry.type.dtype)->code,
+                     format_text(entry.name, "name"), ir::info(entry.type.dtype).safetensors,
                      fmt::join(sizes, ","), entry.offset, entry.offset + entry.type.bytes().value());
 }
 
@@ -176,8 +156,8 @@ SafetensorsHeader read_safetensors_header(InputFile& file) {
 }
 
 void lay_out(std::vector<SafetensorsEntry>& entries) {
-  std::ranges::stable_sort(entries, {},
-                           [](const SafetensorsEntry& entry) { return find_code(entry.type.dtype); });
+  std::ranges::stable_sort(
+      entries, {}, [](const SafetensorsEntry& entry) { return ir::info(entry.type.dtype).safetensors_turn; });
   ir::Size end = 0;  // A Size checks for overflow, and pending tensors may be of any size.
   for (SafetensorsEntry& entry : entries) {
     entry.offset = end.constant();

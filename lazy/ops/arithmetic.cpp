@@ -20,16 +20,6 @@ Tensor arithmetic(std::string_view name, Op op, Op on_bools, const Operand& a, c
   return lazy::record_binary(dtype == bool_ ? on_bools : op, a, b, dtype);
 }
 
-Tensor float_binary(std::string_view name, Op op, const Operand& a, const Operand& b) {
-  const ir::CallSite site(name, a.line);
-  return lazy::record_binary(op, a, b, lazy::float_type(lazy::common_type({a, b})));
-}
-
-Tensor to_integral(std::string_view name, Op op, TensorRef x) {
-  const ir::CallSite site(name, x.line);
-  return ir::is_float(x->dtype()) ? lazy::record({.op = op}, {x}) : lazy::unchanged(x);
-}
-
 // A power whose few cheap ops keep pow's special values and stay within its error bound.
 std::optional<Tensor> cheap_power(const Tensor& base, double exponent) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -61,7 +51,7 @@ Tensor operator-(const Operand& a, const Operand& b) { return binary("subtract",
 Tensor operator*(const Operand& a, const Operand& b) {
   return arithmetic("multiply", Op::mul, Op::bit_and, a, b);
 }
-Tensor operator/(const Operand& a, const Operand& b) { return float_binary("divide", Op::div, a, b); }
+Tensor operator/(const Operand& a, const Operand& b) { return lazy::float_function("divide", a, b, Op::div); }
 
 Tensor operator-(const Operand& x) {
   const ir::CallSite site("negative", x.line);
@@ -97,10 +87,6 @@ Tensor floor_divide(const Operand& a, const Operand& b) {
 Tensor remainder(const Operand& a, const Operand& b) { return binary("remainder", Op::remainder, a, b); }
 Tensor minimum(const Operand& a, const Operand& b) { return binary("minimum", Op::minimum, a, b); }
 Tensor maximum(const Operand& a, const Operand& b) { return binary("maximum", Op::maximum, a, b); }
-Tensor atan2(const Operand& y, const Operand& x) { return float_binary("atan2", Op::atan2, y, x); }
-Tensor logaddexp(const Operand& a, const Operand& b) {
-  return float_binary("logaddexp", Op::logaddexp, a, b);
-}
 
 Tensor clip(const Operand& x, const Operand& low, const Operand& high) {
   const ir::CallSite site("clip", x.line);
@@ -118,11 +104,6 @@ Tensor sign(TensorRef x) {
   const DType dtype = x->dtype();
   return dtype == bool_ ? lazy::unchanged(x) : (x > 0).to(dtype) - (x < 0).to(dtype);
 }
-
-Tensor floor(TensorRef x) { return to_integral("floor", Op::floor, x); }
-Tensor ceil(TensorRef x) { return to_integral("ceil", Op::ceil, x); }
-Tensor round(TensorRef x) { return to_integral("round", Op::round, x); }
-Tensor trunc(TensorRef x) { return to_integral("trunc", Op::trunc, x); }
 
 Tensor square(TensorRef x) {
   const ir::CallSite site("square", x.line);

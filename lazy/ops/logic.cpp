@@ -28,19 +28,6 @@ Tensor mirrored(std::string_view name, Op op, const Operand& a, const Operand& b
   return lazy::record({.op = op}, {right, left});
 }
 
-double greatest_finite(DType dtype) {
-  switch (dtype) {
-    case f16:
-      return 0x1.ffcp15;
-    case bf16:
-      return 0x1.fep127;
-    case f32:
-      return std::numeric_limits<float>::max();
-    default:
-      return std::numeric_limits<double>::max();
-  }
-}
-
 }  // namespace
 
 Tensor operator==(const Operand& a, const Operand& b) { return binary("equal", Op::equal, a, b); }
@@ -131,7 +118,7 @@ Tensor where(const Operand& condition, const Operand& yes, const Operand& no) {
 Tensor nan_to_num(TensorRef x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   const ir::CallSite site("nan_to_num", x.line);
   if (!ir::is_float(x->dtype())) return lazy::unchanged(x);
-  const double greatest = greatest_finite(x->dtype());
+  const double greatest = ir::greatest_finite(x->dtype());
   Tensor result = where(isnan(x), nan, x);
   result = where(x == infinity, posinf.value_or(greatest), result);
   return where(x == -infinity, neginf.value_or(-greatest), result);

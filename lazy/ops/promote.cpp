@@ -10,8 +10,16 @@ namespace {
 enum class Kind : std::uint8_t { boolean, integer, floating };
 
 Kind kind_of(DType dtype) {
-  if (ir::is_float(dtype)) return Kind::floating;
-  return dtype == bool_ ? Kind::boolean : Kind::integer;
+  switch (ir::info(dtype).kind) {
+    case ir::DTypeKind::boolean:
+      return Kind::boolean;
+    case ir::DTypeKind::unsigned_integer:
+    case ir::DTypeKind::signed_integer:
+      return Kind::integer;
+    case ir::DTypeKind::floating:
+      break;
+  }
+  return Kind::floating;
 }
 
 DType wider(DType a, DType b) { return ir::byte_width(a) >= ir::byte_width(b) ? a : b; }
@@ -123,6 +131,11 @@ Tensor float_function(std::string_view name, TensorRef x, ir::Op op) {
   const ir::CallSite site(name, x.line);
   const DType dtype = type_of(x).dtype;
   return ir::is_float(dtype) ? record({.op = op}, {&x.tensor, 1}) : record({.op = op}, {x->to(f32)});
+}
+
+Tensor float_function(std::string_view name, const Operand& a, const Operand& b, ir::Op op) {
+  const ir::CallSite site(name, a.line);
+  return record_binary(op, a, b, float_type(common_type({a, b})));
 }
 
 Tensor float_function(std::string_view name, TensorRef x, Tensor (*formula)(const Tensor&)) {

@@ -72,6 +72,8 @@ Tensor record_binary(ir::Op op, const Operand& a, const Operand& b, DType dtype)
 Tensor binary(std::string_view name, ir::Op op, const Operand& a, const Operand& b);
 /// Serves the user's call `name` with one op on the reals.
 Tensor float_function(std::string_view name, TensorRef x, ir::Op op);
+/// The same for two operands.
+Tensor float_function(std::string_view name, const Operand& a, const Operand& b, ir::Op op);
 /// Serves the user's call `name` with several, which `formula` records in the working type.
 Tensor float_function(std::string_view name, TensorRef x, Tensor (*formula)(const Tensor&));
 

@@ -12,7 +12,6 @@ inline std::vector<ir::Op> recordable_ops() {
   std::vector<ir::Op> ops{
 #define WEFT_OP(name, ...) ir::Op::name,
 #include "ir/ops.def"
-#undef WEFT_OP
   };
   // Only passes make copy, fma and any_item, and a dump shows a call inlined.
   std::erase_if(ops, [](ir::Op op) {

@@ -65,8 +65,16 @@ concept Operand = std::same_as<T, Expr> || std::is_arithmetic_v<T>;
 /// Of one operation's forms for floats, signed integers and the rest, the one for `dtype`.
 template <class Form>
 Form form_for(DType dtype, Form floating, Form with_sign, Form without_sign) {
-  if (ir::is_float(dtype)) return floating;
-  return ir::is_signed_integer(dtype) ? with_sign : without_sign;
+  switch (ir::info(dtype).kind) {
+    case ir::DTypeKind::floating:
+      return floating;
+    case ir::DTypeKind::signed_integer:
+      return with_sign;
+    case ir::DTypeKind::unsigned_integer:
+    case ir::DTypeKind::boolean:
+      break;
+  }
+  return without_sign;
 }
 
 // Arithmetic is C++'s, but that integers wrap and are never promoted.

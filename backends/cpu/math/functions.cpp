@@ -148,8 +148,8 @@ Expr reduced_sine(Expr magnitude, Expr n, Expr sign) {
 }
 
 /// `y` where three parts of pi are enough for `x`, and SLEEF's function `name` elsewhere.
-Expr unless_huge(std::string_view name, Expr x, Expr y) {
-  return rarely(fabs(x) > 0x1p18F, [&] { return call_sleef(name, x); }, y);
+Expr unless_huge(ir::Op op, Expr x, Expr y) {
+  return rarely(fabs(x) > 0x1p18F, [&] { return call_library(op, x); }, y);
 }
 
 /// sin(|x|) = (-1)^n sin(|x| - n pi).
@@ -157,14 +157,14 @@ Expr sin(Expr x) {
   const Expr magnitude = fabs(x);
   const Expr biased = fma(magnitude, inv_pi, rounder);
   const Expr sign = (biased.reinterpret(i32) << 31) ^ (x.reinterpret(i32) & bits_of(-0.0F));
-  return unless_huge("sin", x, reduced_sine(magnitude, biased - rounder, sign));
+  return unless_huge(ir::Op::sin, x, reduced_sine(magnitude, biased - rounder, sign));
 }
 
 /// cos(x) = (-1)^n sin(|x| - (n - 1/2) pi).
 Expr cos(Expr x) {
   const Expr magnitude = fabs(x);
   const Expr biased = fma(magnitude, inv_pi, 0.5) + rounder;
-  return unless_huge("cos", x,
+  return unless_huge(ir::Op::cos, x,
                      reduced_sine(magnitude, biased - rounder - 0.5, biased.reinterpret(i32) << 31));
 }
 
@@ -192,7 +192,7 @@ Expr elementary_function(ir::Op op, llvm::ArrayRef<Expr> operands) {
   if (op == ir::Op::exp) return wide_exp(operands.front());
   if (op == ir::Op::tanh) return tanh<double>(operands.front(), wide_tanh_p);
   if (op == ir::Op::erf) return wide_erf(operands.front());
-  return call_sleef(ir::info(op).name, operands);
+  return call_library(op, operands);
 }
 
 }  // namespace weft::cpu::math

@@ -6,9 +6,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <limits>
 
+#include "backends/c_functions.h"
+#include "ir/diagnostics.h"
 #include "jit/libraries/shared_library.h"
 #include "library_files.h"
 
@@ -18,30 +19,21 @@ namespace {
 // Under their own names LLVM would rewrite these calls into others that nobody resolves.
 constexpr std::string_view libm_prefix = "libm.";
 
-struct LibmFunction {
-  std::string_view name;
-  double (*address)(double, double);  ///< A function of one operand gets it twice.
+// How the CPU computes a function of the op table.
+struct LibraryFunction {
+  ir::Op op;
+  llvm::Intrinsic::ID intrinsic;
+  std::string_view sleef{};  // Its name and its bound on the error, as in SLEEF's symbols.
+  bool overflows_early = false;
 };
 
-// fmod, and the functions that SLEEF lets overflow a little too early.
-constexpr auto libm_functions = std::to_array<LibmFunction>({
-    {"fmod", [](double x, double y) { return std::fmod(x, y); }},
-    {"pow", [](double x, double y) { return std::pow(x, y); }},
-    {"expm1", [](double x, double) { return std::expm1(x); }},
-    {"log1p", [](double x, double) { return std::log1p(x); }},
-    {"sinh", [](double x, double) { return std::sinh(x); }},
-    {"cosh", [](double x, double) { return std::cosh(x); }},
-    {"lgamma",
-     [](double x, double) {
-       int sign = 0;  // std::lgamma would write it to a global.
-       return ::lgamma_r(x, &sign);
-     }},
-});
-
-const LibmFunction* find_in_libm(std::string_view name) {
-  const auto* found = std::ranges::find(libm_functions, name, &LibmFunction::name);
-  return found != libm_functions.end() ? found : nullptr;
-}
+constexpr std::array library_functions{
+    LibraryFunction{ir::Op::pow, llvm::Intrinsic::not_intrinsic, "pow_u10", true},
+#define WEFT_FUNCTION(name, operands, cost, c, id, ...) \
+  LibraryFunction{ir::Op::name, llvm::Intrinsic::id, __VA_ARGS__},
+#define WEFT_ROUNDING(name, c, id) LibraryFunction{ir::Op::name, llvm::Intrinsic::id},
+#include "ir/ops.def"
+};
 
 const jit::SharedLibrary& sleef() {
   // Never freed, so that tensors work while statics are destroyed.
@@ -125,17 +117,25 @@ Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
   return result;
 }
 
-Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands) {
+Expr call_library(ir::Op op, llvm::ArrayRef<Expr> operands) {
+  const auto* function = std::ranges::find(library_functions, op, &LibraryFunction::op);
+  ir::ensure(function != library_functions.end(), "the CPU has no code for an op");
   const Expr x = operands.front();
+  if (function->intrinsic != llvm::Intrinsic::not_intrinsic)
+    return operands.size() == 1 ? intrinsic(function->intrinsic, x)
+                                : intrinsic(function->intrinsic, x, operands.back());
+
   const SleefBuild build = sleef_build(x.context->unit);
-  const std::string symbol = fmt::format("Sleef_{}_{}{}{}_u10{}", build.family, name,
-                                         x.dtype == f32 ? 'f' : 'd', register_lanes(x), build.instructions);
+  const std::size_t bound = function->sleef.find('_');
+  const std::string symbol = fmt::format(
+      "Sleef_{}_{}{}{}{}{}", build.family, function->sleef.substr(0, bound), x.dtype == f32 ? 'f' : 'd',
+      register_lanes(x), function->sleef.substr(bound), build.instructions);
   const Expr result = call_by_register(symbol, operands);
-  if (find_in_libm(name) == nullptr) return result;
+  if (!function->overflows_early) return result;
 
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const Expr overflowed = (fabs(result) == infinity) & (fabs(x) < infinity);
-  return rarely(overflowed, [&] { return call_libm(name, operands); }, result);
+  return rarely(overflowed, [&] { return call_libm(op, operands); }, result);
 }
 
 std::string sleef_version() {
@@ -147,12 +147,12 @@ std::string sleef_variant(VectorUnit unit) {
   return fmt::format("{} {}", build.family, build.instructions);
 }
 
-Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands) {
+Expr call_libm(ir::Op op, llvm::ArrayRef<Expr> operands) {
   const Expr x = operands.front().convert(f64);
   const Expr y = operands.back().convert(f64);
   const DType dtype = operands.front().dtype;
   llvm::IRBuilder<>& builder = x.builder();
-  const std::string symbol = fmt::format("{}{}", libm_prefix, name);
+  const std::string symbol = fmt::format("{}{}", libm_prefix, c_function(op).name);
   if (!x.is_vector()) return x.with(call_pure(builder, symbol, {x.value, y.value})).convert(dtype);
 
   // A loop, since a call for each of 64 lanes would be slow to compile.
@@ -185,6 +185,6 @@ void* weft::cpu::find_math_function(const char* name) {
   const std::string_view symbol = name;
   if (symbol.starts_with("Sleef_")) return math::sleef().find(name);
   if (!symbol.starts_with(math::libm_prefix)) return nullptr;
-  const math::LibmFunction* function = math::find_in_libm(symbol.substr(math::libm_prefix.size()));
+  const CFunction* function = find_c_function(symbol.substr(math::libm_prefix.size()));
   return function != nullptr ? reinterpret_cast<void*>(function->address) : nullptr;
 }

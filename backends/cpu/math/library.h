@@ -13,15 +13,15 @@ namespace weft::cpu::math {
 Expr call_by_register(std::string_view symbol, llvm::ArrayRef<Expr> operands,
                       llvm::ArrayRef<llvm::Value*> trailing = {});
 
-/// The function that C calls `name`, over its whole range, by SLEEF.
-Expr call_sleef(std::string_view name, llvm::ArrayRef<Expr> operands);
+/// `op` over its whole range, by the intrinsic or the function of SLEEF that its row names.
+Expr call_library(ir::Op op, llvm::ArrayRef<Expr> operands);
 
 /// The version of SLEEF that weft was built with.
 std::string sleef_version();
 /// Which of SLEEF's builds that calls, on `unit`.
 std::string sleef_variant(VectorUnit unit);
 
-/// The C library's f64 function `name`, one lane at a time. It is slow, and meant for rare operands.
-Expr call_libm(std::string_view name, llvm::ArrayRef<Expr> operands);
+/// c_function(op) in f64, one lane at a time. It is slow, and meant for rare operands.
+Expr call_libm(ir::Op op, llvm::ArrayRef<Expr> operands);
 
 }  // namespace weft::cpu::math

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/c_functions.h"
 #include "ir/size/size.h"
 
 namespace weft::gpu {
@@ -49,7 +50,7 @@ std::string literal_text(ir::Literal literal) {
     literal.store(reinterpret_cast<std::byte*>(&bits));
     return fmt::format("(u16){:#x}", bits);
   }
-  if (!ir::is_float(literal.dtype))
+  if (ir::is_integral(literal.dtype))
     return fmt::format("({}){}", register_type(literal.dtype), whole_text(literal.bits));
   const double wide = literal.to_double();
   if (literal.dtype == f64)
@@ -72,7 +73,7 @@ std::string cast_text(Functions& functions, const std::string& x, DType from, DT
     return fmt::format("{}({}({}))", to == f16 ? "f16_of_f32" : functions.name("bf16_of", f32), single, x);
   }
   if (to == bool_) return fmt::format("{} != 0", x);
-  if (ir::is_float(from) && !ir::is_float(to)) return saturated_text(x, from, to);
+  if (ir::is_float(from) && ir::is_integer(to)) return saturated_text(x, from, to);
   return fmt::format("({}){}", register_type(to), x);
 }
 
@@ -101,7 +102,6 @@ std::string elementwise_text(Functions& functions, Op op, DType dtype,
     case Op::copy:         return a;
     case Op::neg:          return is_float ? "-" + a : wrapping("0", "-");
     case Op::abs:          return is_float ? call("fabs") : fmt::format("{0} < 0 ? {1} : {0}", a, wrapping("0", "-"));
-    case Op::round:        return call("rint");
     case Op::bit_not:      return (dtype == bool_ ? "!" : "~") + a;
     case Op::add:          return wrapping(a, "+");
     case Op::sub:          return wrapping(a, "-");
@@ -122,7 +122,8 @@ std::string elementwise_text(Functions& functions, Op op, DType dtype,
     case Op::less:         return infix("<");
     case Op::less_equal:   return infix("<=");
     case Op::where:        return fmt::format("{} ? {} : {}", a, operands[1], b);
-    default:               return call(ir::info(op).name);  // Both dialects overload C's names.
+    case Op::fma:          return call("fma");
+    default:               return call(c_function(op).name);  // Both dialects overload C's names.
   }
   // clang-format on
 }

@@ -149,10 +149,7 @@ std::string instantiate(std::string text, DType dtype, Replacements replacements
 
 }  // namespace
 
-std::string_view stored_type(DType dtype) {
-  if (ir::is_half(dtype)) return "u16";
-  return dtype == bool_ ? "u8" : ir::name(dtype);
-}
+std::string_view stored_type(DType dtype) { return ir::info(dtype).c; }
 
 std::string_view register_type(DType dtype) { return dtype == bool_ ? "bool" : stored_type(dtype); }
 
