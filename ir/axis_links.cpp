@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/index.h"
+
 namespace weft::ir {
 namespace {
 
@@ -31,9 +33,10 @@ int result_axis(const Graph& graph, const Node& node, int operand, int axis) {
     case Op::transpose:
       return static_cast<int>(std::ranges::find(operation.ints, axis) - operation.ints.begin());
     case Op::gather:
-      return operand == 0 && axis == operation.axis() ? mixed_axis : axis;
+      return operand == 0 && IndexedAxes(node).contains(axis) ? mixed_axis : axis;
     case Op::scatter:
-      return axis == operation.axis() || graph.type(node.operands[2]).shape[axis] != to.shape[axis]
+      return IndexedAxes(node).contains(axis) ||
+                     graph.type(node.operands.back()).shape[axis] != to.shape[axis]
                  ? mixed_axis
                  : axis;
     case Op::flip:
@@ -41,7 +44,7 @@ int result_axis(const Graph& graph, const Node& node, int operand, int axis) {
     case Op::dynamic_slice:
     case Op::update_slice:
     case Op::concatenate:
-      return axis == operation.axis() ? mixed_axis : axis;
+      return IndexedAxes(node).contains(axis) ? mixed_axis : axis;
     case Op::window:
       return axis == operation.axis() ? mixed_axis : axis < operation.axis() ? axis : axis + 1;
     case Op::matmul:

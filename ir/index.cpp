@@ -17,6 +17,16 @@ std::vector<int> long_axes(const Shape& shape) {
 
 }  // namespace
 
+IndexedAxes::IndexedAxes(const Operation& operation, std::size_t operands) : first(operation.axis()) {
+  if (info(operation.op).trait == Trait::reads_at) count = static_cast<int>(operands) - 1;
+  if (info(operation.op).trait == Trait::writes_at) count = static_cast<int>(operands) - 2;
+}
+
+Shape IndexedAxes::spliced(Shape shape, const Shape& other) const {
+  std::copy_n(other.begin() + first, count, shape.begin() + first);
+  return shape;
+}
+
 Index reshaped_index(const Index& index, const Shape& shape, const Shape& operand) {
   const std::vector<int> all_from = long_axes(shape);
   const std::vector<int> all_to = long_axes(operand);
@@ -94,11 +104,6 @@ Index viewed_index(const Graph& graph, const Node& view, const Index& index) {
       internal_error("not a view");
   }
   return broadcast_index(mapped, operand);
-}
-
-Index shifted_index(Index index, int axis, const Size& shift, const Shape& shape) {
-  index[axis] = index[axis] + shift;
-  return broadcast_index(index, shape);
 }
 
 Value through_reshapes(const Graph& graph, Value value) {

@@ -8,6 +8,23 @@ namespace weft::ir {
 /// A position in a tensor, one expression for each axis. On an axis of size 1 it is the constant 0.
 using Index = std::vector<Size>;
 
+/// The axes that an op with an `axis` acts along. That is one, but a move has one for each of its starts or
+/// indices, which are its operands from 1 on.
+struct IndexedAxes {
+  /// Of `operation` applied to so many operands.
+  IndexedAxes(const Operation& operation, std::size_t operands);
+  /// Of `node`.
+  explicit IndexedAxes(const Node& node) : IndexedAxes(node.operation, node.operands.size()) {}
+
+  int first;
+  int count = 1;
+
+  /// Whether `axis` is one of them.
+  [[nodiscard]] bool contains(int axis) const { return axis >= first && axis < first + count; }
+  /// `shape` with the extents that `other` has along them.
+  [[nodiscard]] Shape spliced(Shape shape, const Shape& other) const;
+};
+
 /// An index of new symbols that ranges over all of `shape`.
 Index make_full_index(const Shape& shape);
 
@@ -22,9 +39,6 @@ Index reshaped_index(const Index& index, const Shape& shape, const Shape& operan
 
 /// The element of its operand that a view shows at `index`.
 Index viewed_index(const Graph& graph, const Node& view, const Index& index);
-
-/// The element at `index` moved by `shift` along `axis`, in a tensor of `shape`.
-Index shifted_index(Index index, int axis, const Size& shift, const Shape& shape);
 
 /// The value whose bytes `value` shares: itself, less any reshapes.
 Value through_reshapes(const Graph& graph, Value value);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/builder.h"
 
 namespace weft::ir {
 
@@ -20,6 +20,10 @@ struct ScatterLayout {
   /// The operation `op` with this layout.
   [[nodiscard]] Operation operation(Op op) const;
 };
+
+/// (self, indices..., updates) of a scatter as those of one along a single axis, into which the indexed axes
+/// merge. Each index is still checked against its own axis. Only reshapes touch self and the updates.
+Values on_one_axis(Builder& builder, const Operation& scatter, const Values& operands);
 
 /// An element that takes more terms of f32 is carried in f64.
 inline constexpr std::int64_t longest_scattered_f32_sum = 32;

@@ -66,7 +66,7 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
   const ir::Origin origin = CurrentOrigins(recorded)(fault.origin);
   const auto blame = [&](std::string_view cause) { return ir::describe(origin.line, origin.call, cause); };
   if (ir::info(fault.op).kind == ir::OpKind::elementwise) throw ValueError(blame("integer division by zero"));
-  if (fault.op == ir::Op::gather || fault.op == ir::Op::scatter)
+  if (fault.length == 1)
     throw IndexError(blame(fmt::format("index {} is outside an axis of size {}", fault.start, fault.extent)));
   throw IndexError(
       blame(fmt::format("a slice of length {} at index {} does not lie inside an axis of size {}",

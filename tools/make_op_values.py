@@ -213,6 +213,17 @@ def updated(x, index, value):
     return x
 
 
+def combined(ufunc: np.ufunc, x: np.ndarray, index: tuple, value: np.ndarray) -> np.ndarray:
+    x = x.copy()
+    ufunc.at(x, index, value)
+    return x
+
+
+def every_update(x: np.ndarray, index: tuple, value: np.ndarray) -> list[np.ndarray]:
+    ufuncs = (np.add, np.multiply, np.minimum, np.maximum)
+    return [updated(x, index, value), *(combined(ufunc, x, index, value) for ufunc in ufuncs)]
+
+
 def gather(x, axis, numbers):
     return torch.gather(torch.tensor(x), axis, torch.tensor(numbers % x.shape[axis])).numpy()
 
@@ -568,6 +579,13 @@ CASES = [
     ("update_slice", WIDTHS, [mild(3, 5), START, mild(3, 2)],
      same(lambda x, y, z: updated(x, np.s_[:, y:y + 2], z))),
     ("update_rows", PLAIN, [mild(3, 5), START, mild(1, 5)], same(lambda x, y, z: updated(x, np.s_[y:y + 1], z))),
+    ("block", WIDTHS, [mild(4, 5), START, mild(2, 2, offset=3)],
+     same(lambda x, y, z: [x[2 - y:4 - y, y:y + 2], updated(x, np.s_[2 - y:4 - y, y:y + 2], z)])),
+    ("at_block", PLAIN, [mild(4, 5), START, mild(5, offset=3)],
+     same(lambda x, y, z: [updated(x, np.s_[1:-1, 1:-1], z[1:-1]), combined(np.add, x, np.s_[y - 3, ::-1], z),
+                           combined(np.multiply, x, np.s_[y, -1], z[0])])),
+    ("at_steps", PLAIN, [mild(4, 5), mild(5, offset=3)],
+     same(lambda x, y: [updated(x, np.s_[1::2, ::-3], y[::3]), combined(np.add, x, np.s_[..., ::2], y[::2])])),
     ("whole_window", PLAIN, [mild(3, 5), START], same(lambda x, y: [x, np.flip(x)])),
     ("concatenate", WIDTHS, [mild(3, 2), mild(3, 1)], same(lambda x, y: np.concatenate([x, y, x], 1))),
     ("concatenate_rows", PLAIN, [mild(3, 5), mild(1, 5)], same(lambda x, y: np.concatenate([x, y]))),
@@ -584,6 +602,8 @@ CASES = [
     ("take_middle", PLAIN, [mild(2, 3, 4), places(2, 3)], same(lambda x, y: np.take(x, y % 3, -2))),
     ("take_one", PLAIN, [mild(3, 5), places()],
      same(lambda x, y: [x[either_end(x, 0, y)], x[:, either_end(x, 1, y)]])),
+    ("take_points", WIDTHS, [mild(3, 2, 4), places(2, 1), places(3)],
+     same(lambda x, y, z: x[either_end(x, 0, y), :, either_end(x, 2, z)])),
     ("take_fused", PLAIN, [mild(3, 5), places(4)],
      same(lambda x, y: [total((x * 2)[y % 3], axis=0), total(x, axis=1)[y % 3]])),
     ("gather", WIDTHS, [mild(3, 5), places(3, 5)], same(lambda x, y: [gather(x, 1, y), gather(x, 0, y)])),
@@ -608,6 +628,8 @@ CASES = [
      same(lambda x, y, z: scattered(x, 0, y[:, 0], z, "mean"))),
     ("index_reduce_fused", PLAIN, [mild(3, 2), places(5), mild(5, 1)],
      same(lambda x, y, z: scattered(x, 0, y, x[(y + 1) % 3] * z, "amax"))),
+    ("at_points", PLAIN, [mild(3, 2, 2), fixed([4, 1, 10, 0, 4], "i64"), mild(5, 2, offset=3)],
+     same(lambda x, y, z: every_update(x, np.s_[either_end(x, 0, y), :, either_end(x, 2, y)], z))),
     ("segment_reduce", PLAIN, [mild(4, 2), fixed([3, 0, 3, 1], "i64"), flags(5)], same(segments)),
     ("sort", EVERY, [rows], same(lambda x: [in_order(x, 1), in_order(x, 0, True)])),
     ("argsort", EVERY, [rows], same(lambda x: [stable_order(x, 0), stable_order(x, 1, True)])),

@@ -70,46 +70,55 @@ Array view(const Operation& operation, const Array& x, const ir::Type& type) {
   }
 }
 
-// The part of `x` that a dynamic_slice reads or an update_slice writes.
-Array window(const Operation& operation, const Array& x, const Array& start, std::int64_t length) {
-  const std::int64_t first = Cursor(start).read().bits;
-  const std::int64_t extent = x.shape()[operation.axis()];
-  if (first < 0 || first > extent - length) {
-    throw jit::Fault(operation.op, operation.origin, first, length, extent);
+// The part of `x` that a dynamic_slice reads or an update_slice writes, which has `shape`.
+Array window(const Operation& operation, Array x, std::span<const Array> starts, const Extents& shape) {
+  for (int axis = operation.axis(); const Array& start : starts) {
+    const std::int64_t first = Cursor(start).read().bits;
+    const std::int64_t extent = x.shape()[axis];
+    if (first < 0 || first > extent - shape[axis])
+      throw jit::Fault(operation.op, operation.origin, first, shape[axis], extent);
+    x = x.slice(axis, first, shape[axis]);
+    ++axis;
   }
-  return x.slice(operation.axis(), first, length);
+  return x;
 }
 
-void gather(const Operation& operation, const Array& x, const Array& index, const Array& result) {
-  const int axis = operation.axis();
-  const bool from_end = operation.ints[1] != 0;
-  const std::int64_t extent = x.shape()[axis];
-  Cursor firsts(x.slice(axis, 0, 1).broadcast_to(result.shape()));
-  Cursor positions(index.broadcast_to(result.shape()));
+void gather(const Operation& operation, const Array& x, std::span<const Array> indices, const Array& result) {
+  Array corner = x;
+  std::vector<Cursor> positions;
+  for (int axis = operation.axis(); const Array& index : indices) {
+    corner = corner.slice(axis++, 0, 1);
+    positions.emplace_back(index.broadcast_to(result.shape()));
+  }
+  Cursor firsts(corner.broadcast_to(result.shape()));
   Cursor out(result);
   for (std::int64_t left = result.size(); left > 0; --left) {
-    const std::int64_t given = positions.read().bits;
-    if (given < (from_end ? -extent : 0) || given >= extent)
-      throw jit::Fault(operation.op, operation.origin, given, 1, extent);
-    const std::int64_t position = given < 0 ? given + extent : given;
-    std::copy_n(firsts.next() + position * x.stride(axis), ir::byte_width(x.dtype()), out.next());
+    std::int64_t offset = 0;
+    for (int axis = operation.axis(); Cursor & position : positions) {
+      const std::int64_t given = position.read().bits;
+      const std::int64_t extent = x.shape()[axis];
+      if (given < (operation.from_end() ? -extent : 0) || given >= extent)
+        throw jit::Fault(operation.op, operation.origin, given, 1, extent);
+      offset += (given < 0 ? given + extent : given) * x.stride(axis++);
+    }
+    std::copy_n(firsts.next() + offset, ir::byte_width(x.dtype()), out.next());
   }
 }
 
 void move_elements(const Operation& operation, const Arrays& operands, const Array& result) {
-  const int axis = operation.axis();
+  const std::span<const Array> rest = std::span(operands).subspan(1);
   switch (operation.op) {
     case Op::dynamic_slice:
-      return result.assign(window(operation, operands[0], operands[1], result.shape()[axis]));
+      return result.assign(window(operation, operands[0], rest, result.shape()));
     case Op::update_slice:
       result.assign(operands[0]);
-      return window(operation, result, operands[1], operands[2].shape()[axis]).assign(operands[2]);
+      return window(operation, result, rest.first(rest.size() - 1), rest.back().shape()).assign(rest.back());
     case Op::gather:
-      return gather(operation, operands[0], operands[1], result);
+      return gather(operation, operands[0], rest, result);
     case Op::scatter:
       return scatter(operation, operands, result);
     case Op::concatenate:
-      return result.assign_joined(operands, axis);
+      return result.assign_joined(operands, operation.axis());
     default:
       ir::internal_error("the interpreter has no such move");
   }

@@ -21,16 +21,19 @@ struct Slot {
   long double unbounded;  // And with room for any sum, which a mean needs.
 };
 
-// The row-major position in `shape` that update number `update` goes to, if its index is `position`.
-std::int64_t destination(std::int64_t update, const Extents& updates, const Extents& shape, int axis,
-                         std::int64_t position) {
-  std::int64_t offset = 0;
-  std::int64_t stride = 1;
-  for (auto other = std::ssize(shape) - 1; other >= 0; --other) {
-    offset += (other == axis ? position : update % updates[other]) * stride;
-    update /= updates[other];
-    stride *= shape[other];
+// The row-major position in `shape` that update number `update` goes to. Reads its index for each axis from
+// that of `operation` on.
+std::int64_t destination(const ir::Operation& operation, std::int64_t update, const Extents& updates,
+                         const Extents& shape, std::span<Cursor> indices) {
+  Extents place = index_of(update, updates);
+  for (int axis = operation.axis(); Cursor & index : indices) {
+    place[axis] = index.read().bits;
+    if (place[axis] < 0 || place[axis] >= shape[axis])
+      throw jit::Fault(Op::scatter, operation.origin, place[axis], 1, shape[axis]);
+    ++axis;
   }
+  std::int64_t offset = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) offset = offset * shape[axis] + place[axis];
   return offset;
 }
 
@@ -64,15 +67,13 @@ void scatter(const ir::Operation& operation, std::span<const Array> operands, co
     slot = {element, initial_count, element.to_double(), element.to_double()};
   }
 
-  const Extents& shape = operands[2].shape();
-  const std::int64_t extent = result.shape()[axis];
-  Cursor positions(operands[1].broadcast_to(shape));
-  Cursor updates(operands[2]);
+  const Extents& shape = operands.back().shape();
+  std::vector<Cursor> indices;
+  for (const Array& index : operands.subspan(1, operands.size() - 2))
+    indices.emplace_back(index.broadcast_to(shape));
+  Cursor updates(operands.back());
   for (std::int64_t number = 0; number < element_count(shape); ++number) {
-    const std::int64_t position = positions.read().bits;
-    if (position < 0 || position >= extent)
-      throw jit::Fault(Op::scatter, operation.origin, position, 1, extent);
-    Slot& slot = slots[destination(number, shape, result.shape(), axis, position)];
+    Slot& slot = slots[destination(operation, number, shape, result.shape(), indices)];
     const Literal update = updates.read().cast(working);
     const bool replaces = slot.count == 0 || combine == ir::Combine::overwrite;
     slot.total = replaces ? update

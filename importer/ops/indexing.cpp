@@ -18,55 +18,46 @@ Tensor gather_elements(const Call& c) {
   return gather(c[0], axis, counted_from_front(c[1], c[0].shape(axis)));
 }
 
-// The tuples along the last axis of `indices` as rows of `x`, whose indexed axes become one. Its first
-// `batch_axes` are indexed by the tuple's own position.
-struct FlatIndex {
-  Tensor rows;
-  Tensor index = zeros({}, i64);
-
-  FlatIndex(const Tensor& x, const Tensor& indices, int batch_axes) {
-    const std::int64_t depth = batch_axes + indices.shape(-1).value();
-    if (batch_axes < 0 || batch_axes >= indices.rank() || depth > x.rank())
-      ir::fail<ShapeError>("its indices name {} axes, but its data has {}", depth, x.rank());
-    for (int axis = 0; axis < depth; ++axis) {
-      // Taking from a range checks each coordinate, and counts a negative one from the end.
-      const Tensor all = arange(x.shape(axis));
-      index = index * x.shape(axis) + (axis < batch_axes ? along_axis(all, axis, indices.rank() - 1)
-                                                         : take(all, select(indices, -1, axis - batch_axes)));
-    }
-    Dims shape = dims_of(indices);
-    shape.pop_back();
-    index = broadcast_to(index, shape);
-    rows = flatten(unsqueeze(x, 0), 0, depth);
+// The elements of `x` that the tuples along the last axis of `indices` name. Its first `batch_axes` are
+// indexed by the tuple's own position.
+Tensor::Selection at_tuples(const Tensor& x, const Tensor& indices, int batch_axes) {
+  const std::int64_t depth = batch_axes + indices.shape(-1).value();
+  if (batch_axes < 0 || batch_axes >= indices.rank() || depth <= batch_axes || depth > x.rank())
+    ir::fail<ShapeError>("its indices name {} axes, but its data has {}", depth, x.rank());
+  std::vector<Tensor::Index> coordinates;
+  for (int axis = 0; axis < depth; ++axis) {
+    coordinates.emplace_back(axis < batch_axes ? along_axis(arange(x.shape(axis)), axis, indices.rank() - 1)
+                                               : select(indices, -1, axis - batch_axes));
   }
-};
-
-Tensor gather_tuples(const Call& c) {
-  const FlatIndex flat(c[0], c[1], c.integer("batch_dims", 0));
-  return take(flat.rows, flat.index);
+  return x.at(std::move(coordinates));
 }
 
-Tensor scatter_as_told(const Call& c, const Tensor& x, int axis, const Tensor& index, const Tensor& updates) {
-  const std::string_view how = c.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (how == "none") return scatter(x, axis, index, updates);
-  return scatter_reduce(x, axis, index, updates,
+Tensor gather_tuples(const Call& c) { return at_tuples(c[0], c[1], c.integer("batch_dims", 0)).get(); }
+
+std::string_view reduction_of(const Call& c) {
+  return c.choice("reduction", {"none", "add", "mul", "max", "min"});
+}
+
+Tensor scatter_elements(const Call& c) {
+  const int axis = c.integer("axis", 0);
+  const Tensor index = counted_from_front(c[1], c[0].shape(axis));
+  const std::string_view how = reduction_of(c);
+  if (how == "none") return scatter(c[0], axis, index, c[2]);
+  return scatter_reduce(c[0], axis, index, c[2],
                         how == "add"   ? Reduce::sum
                         : how == "mul" ? Reduce::prod
                         : how == "max" ? Reduce::amax
                                        : Reduce::amin);
 }
 
-Tensor scatter_elements(const Call& c) {
-  const int axis = c.integer("axis", 0);
-  return scatter_as_told(c, c[0], axis, counted_from_front(c[1], c[0].shape(axis)), c[2]);
-}
-
 Tensor scatter_tuples(const Call& c) {
-  const FlatIndex flat(c[0], c[1], 0);
-  Dims shape = dims_of(flat.rows);
-  shape.front() = flat.index.size();
-  const Tensor index = broadcast_to(along_axis(flat.index, 0, flat.rows.rank()), shape);
-  return reshape(scatter_as_told(c, flat.rows, 0, index, reshape(c[2], shape)), c[0].shape());
+  const Tensor::Selection named = at_tuples(c[0], c[1], 0);
+  const std::string_view how = reduction_of(c);
+  return how == "none"  ? named.set(c[2])
+         : how == "add" ? named.add(c[2])
+         : how == "mul" ? named.mul(c[2])
+         : how == "max" ? named.max(c[2])
+                        : named.min(c[2]);
 }
 
 Tensor update_cache(const Call& c) {

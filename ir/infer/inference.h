@@ -4,6 +4,7 @@
 
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
+#include "ir/index.h"
 #include "ir/infer/facts.h"
 
 namespace weft::ir {
@@ -51,8 +52,10 @@ class Inference {
 
   // ---- moves.cpp ----
 
-  // Checks that `other` matches the first operand off the axis, and returns its extent on it.
-  [[nodiscard]] const Size& extent_of_piece(const Type& other) const;
+  // Checks the axes of a move, and that its starts or indices are i64 of `rank`.
+  [[nodiscard]] IndexedAxes indexed_axes(int rank) const;
+  // Checks that `other` matches the first operand off `axes`.
+  void expect_piece(const Type& other, const IndexedAxes& axes) const;
   [[nodiscard]] Type reshape() const;
   [[nodiscard]] Type broadcast_to() const;
   [[nodiscard]] Type transpose() const;

@@ -5,14 +5,29 @@
 
 namespace weft::ir {
 
-const Size& Inference::extent_of_piece(const Type& other) const {
+IndexedAxes Inference::indexed_axes(int rank) const {
+  const IndexedAxes axes(operation_, operands_.size());
+  if (axes.count < 1)
+    fail<ValueError>("takes at least {} operands, not {}", std::ssize(operands_) + 1 - axes.count,
+                     operands_.size());
+  std::ignore = checked_axis(axis() + axes.count - 1);
+  for (const Type* index : operands_.subspan(1, axes.count)) {
+    if (index->dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(*index));
+    if (index->rank() != rank)
+      fail<ShapeError>("the index must have rank {}, but is {}", rank, describe(*index));
+  }
+  return axes;
+}
+
+void Inference::expect_piece(const Type& other, const IndexedAxes& axes) const {
   const std::array pair{&first(), &other};
   if (other.dtype != first().dtype) fail<TypeError>("{} must have one element type", facts_.describe(pair));
   if (other.rank() != first().rank() ||
-      !facts_.equal_shapes(along_axis(other.shape[axis()]).shape, other.shape)) {
-    fail<ShapeError>("{} may differ only along axis {}", facts_.describe(pair), axis());
+      !facts_.equal_shapes(axes.spliced(first().shape, other.shape), other.shape)) {
+    fail<ShapeError>("{} may differ only along {}", facts_.describe(pair),
+                     axes.count == 1 ? fmt::format("axis {}", axes.first)
+                                     : fmt::format("axes {} to {}", axes.first, axes.first + axes.count - 1));
   }
-  return other.shape[axis()];
 }
 
 Type Inference::reshape() const {
@@ -75,46 +90,50 @@ Type Inference::window() const {
 }
 
 Type Inference::dynamic_slice() const {
-  expect_type(*operands_[1], {i64});
-  return along_axis(extents(operation_.sizes).front());
+  const IndexedAxes axes = indexed_axes(0);
+  if (std::ssize(operation_.sizes) != axes.count)
+    fail<ValueError>("needs a length for each start, but has {} for {}", operation_.sizes.size(), axes.count);
+  Type type = first();
+  std::ranges::copy(extents(operation_.sizes), type.shape.begin() + axes.first);
+  return type;
 }
 
 Type Inference::update_slice() const {
-  expect_type(*operands_[1], {i64});
-  std::ignore = extent_of_piece(*operands_[2]);
+  expect_piece(*operands_.back(), indexed_axes(0));
   return first();
 }
 
 Type Inference::concatenate() const {
   if (operands_.empty()) fail<ValueError>("needs at least one tensor");
+  const int along = axis();
   Size total = 0;
-  for (const Type* piece : operands_) total = total + extent_of_piece(*piece);
+  for (const Type* piece : operands_) {
+    expect_piece(*piece, {operation_, operands_.size()});
+    total = total + piece->shape[along];
+  }
   return along_axis(total);
 }
 
 Type Inference::gather() const {
-  const Type& index = *operands_[1];
-  if (index.dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(index));
-  if (index.rank() != first().rank()) fail<ShapeError>("{} must have one rank", facts_.describe(operands_));
-  Type type = along_axis(index.shape[axis()]);
-  if (!facts_.broadcast_into(type.shape, index.shape))
-    fail<ShapeError>("cannot broadcast {} off axis {}", facts_.describe(operands_), axis());
+  Type type{first().dtype, indexed_axes(first().rank()).spliced(first().shape, operands_.back()->shape)};
+  for (const Type* index : operands_.subspan(1)) {
+    if (!facts_.broadcast_into(type.shape, index->shape))
+      fail<ShapeError>("cannot broadcast {} off axis {}", facts_.describe(operands_), axis());
+  }
   return type;
 }
 
 Type Inference::scatter() const {
-  const Type& index = *operands_[1];
-  const Type& updates = *operands_[2];
-  const std::array pair{&first(), &updates};
-  std::ignore = common_dtype(pair);
-  if (index.dtype != i64) fail<TypeError>("the index must be i64, not {}", describe(index));
-  if (index.rank() != first().rank() || updates.rank() != first().rank())
-    fail<ShapeError>("{} must have one rank", facts_.describe(operands_));
-  if (!facts_.broadcasts_to(index.shape, updates.shape))
-    fail<ShapeError>("cannot broadcast the index {} to {}", describe(index), describe(updates));
-  const int along = axis();
+  const IndexedAxes axes = indexed_axes(first().rank());
+  const Type& updates = *operands_.back();
+  std::ignore = common_dtype(std::array{&first(), &updates});
+  if (updates.rank() != first().rank()) fail<ShapeError>("{} must have one rank", facts_.describe(operands_));
+  for (const Type* index : operands_.subspan(1, axes.count)) {
+    if (!facts_.broadcasts_to(index->shape, updates.shape))
+      fail<ShapeError>("cannot broadcast the index {} to {}", describe(*index), describe(updates));
+  }
   for (int other = 0; other < first().rank(); ++other) {
-    if (other != along && !facts_.at_most(updates.shape[other], first().shape[other]))
+    if (!axes.contains(other) && !facts_.at_most(updates.shape[other], first().shape[other]))
       fail<ShapeError>("the updates {} are longer than {} along axis {}", describe(updates),
                        describe(first()), other);
   }

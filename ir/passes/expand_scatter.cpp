@@ -128,7 +128,9 @@ class ScatterExpansion {
 }  // namespace
 
 Value expand_scatter(Builder& builder, const Operation& operation, const Values& operands) {
-  return ScatterExpansion(builder, operation, operands).expand();
+  const Value result =
+      ScatterExpansion(builder, operation, on_one_axis(builder, operation, operands)).expand();
+  return operands.size() == 3 ? result : builder.reshape(result, builder.type(operands.front()).shape);
 }
 
 }  // namespace weft::ir

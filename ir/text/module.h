@@ -9,7 +9,7 @@
 namespace weft::ir {
 
 /// The number in a text's first line. Users store texts, so a later version must still read the earlier ones.
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 
 /// What a text may hold. More is a LimitError.
 namespace text_limits {

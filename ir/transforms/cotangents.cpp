@@ -68,7 +68,7 @@ bool is_zeros(const Graph& graph, Value value) {
 
 bool is_sparse(const Graph& graph, Value value) {
   const Node* node = graph.producer(value);
-  return node != nullptr && node->op() == Op::scatter_reduce &&
+  return node != nullptr && node->op() == Op::scatter_reduce && node->operands.size() == 3 &&
          ScatterLayout::of(node->operation).combine == Combine::sum &&
          is_zeros(graph, node->operands.front());
 }

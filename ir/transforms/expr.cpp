@@ -158,6 +158,12 @@ Expr pad(Expr x, int axis, const Size& before, const Size& after) {
   return concatenate(pieces, axis);
 }
 
+Exprs on_one_axis(int axis, const Exprs& operands) {
+  Builder& builder = operands.front().builder();
+  return exprs_of(builder,
+                  ir::on_one_axis(builder, ScatterLayout{axis}.operation(Op::scatter), values_of(operands)));
+}
+
 Expr scatter_add(Expr into, int axis, Expr index, Expr updates) {
   return op(ScatterLayout{axis, Combine::sum}.operation(Op::scatter_reduce), {into, index, updates});
 }

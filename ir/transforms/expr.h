@@ -104,6 +104,8 @@ Expr slice(Expr x, int axis, const Size& start, const Size& length);
 Expr concatenate(const Exprs& pieces, int axis);
 /// `x` between zeros.
 Expr pad(Expr x, int axis, const Size& before, const Size& after);
+/// The operands (self, indices..., updates) of a scatter from `axis` on, as those of one along a single axis.
+Exprs on_one_axis(int axis, const Exprs& operands);
 /// `into` with each of `updates` added at its index.
 Expr scatter_add(Expr into, int axis, Expr index, Expr updates);
 /// The elements of `table` that a scatter of updates with the shape `updates` reaches.

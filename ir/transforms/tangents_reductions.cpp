@@ -219,7 +219,11 @@ class ScatterGroups {
 }  // namespace
 
 Expr reduction_tangent(const Application& at) {
-  return info(at.operation.op).kind == OpKind::reduction ? reduce_tangent(at) : ScatterGroups(at).tangent(at);
+  if (info(at.operation.op).kind == OpKind::reduction) return reduce_tangent(at);
+  const Exprs x = on_one_axis(at.operation.axis(), at.x);
+  const Exprs dx{reshape(at.dx.front(), x[0].shape()), {}, reshape(at.dx.back(), x[2].shape())};
+  const Application flat{at.operation, x, dx, reshape(at.y, x[0].shape())};
+  return reshape(ScatterGroups(flat).tangent(flat), at.y.shape());
 }
 
 }  // namespace weft::ir::autodiff

@@ -4,6 +4,7 @@
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
 #include "ir/transforms/cotangents.h"
+#include "ir/transforms/modes.h"
 
 namespace weft::ir::autodiff {
 namespace {
@@ -50,18 +51,15 @@ class Transposition {
       case Op::window:
         return of_window();
       case Op::dynamic_slice:
-        return add_at(x_[1] + dy_.positions(dy_.extent(axis()), axis(), dy_.rank()), dy_);
+        return of_dynamic_slice();
       case Op::update_slice:
-        pass(0, op(operation_, {dy_, x_[1], x_[2].zeros()}));
-        return pass(2, op({.op = Op::dynamic_slice, .ints = {axis()}, .sizes = {x_[2].extent(axis())}},
-                          {dy_, x_[1]}));
+        return of_update_slice();
       case Op::concatenate:
         return of_concatenate();
       case Op::gather:
         return of_gather();
       case Op::scatter_reduce:
-        pass(0, dy_);
-        return pass(2, reached_by(dy_, axis(), x_[1], x_[2].shape()));
+        return of_scatter_sum();
       case Op::reduce_sum:
         return pass(0, broadcast(unsqueeze(dy_, operation_.ints), x_[0].shape()));
       case Op::matmul:
@@ -84,7 +82,32 @@ class Transposition {
     if (linear_[operand]) sums_.add(x_[operand], term);
   }
 
-  void add_at(Expr index, Expr updates) { pass(0, scatter_add(x_[0].zeros(), axis(), index, updates)); }
+  // The starts or indices of a move that also takes updates.
+  [[nodiscard]] Exprs places() const { return part(x_, 1, std::ssize(x_) - 2); }
+
+  // Adds `updates` to the cotangent of operand 0, at an index for each axis from axis() on. The axes along
+  // which that operand was broadcast join those, so it is never stored at that size.
+  void add_at(const Exprs& indices, Expr updates) {
+    const Exprs flat = on_one_axis(axis(), joined(Exprs{x_[0]}, indices, Exprs{updates}));
+    const Expr table = flat[0];
+    AxisList order;
+    AxisList stretched;
+    Shape narrowed;
+    int along = 0;
+    for (int other = 0; other < table.rank(); ++other) {
+      if (other == axis()) along = static_cast<int>(order.size());
+      const bool joins =
+          other != axis() && is_stretched(table.extent(other), flat[2].extent(other), dy_.builder().guards());
+      (joins ? stretched : order).push_back(other);
+      if (!joins) narrowed.push_back(table.extent(other));
+    }
+    order.insert(order.begin() + along + 1, stretched.begin(), stretched.end());
+    const auto merged = [&](Expr x) {
+      return merge_axes(transpose(x, order), along, along + static_cast<int>(stretched.size()));
+    };
+    pass(0, reshape(scatter_add(table.filled(0, narrowed), along, merged(flat[1]), merged(flat[2])),
+                    x_[0].shape()));
+  }
 
   void of_transpose() {
     AxisList back(operation_.ints.size());
@@ -112,7 +135,7 @@ class Transposition {
     if (length == stride && dilation == 1) return sums_.add_part(x_[0], axis(), 0, flat);
     const Expr starts = dy_.positions(dy_.extent(axis()), axis(), dy_.rank()) * dy_.integer(stride);
     const Expr offsets = dy_.positions(length, axis() + 1, dy_.rank()) * dy_.integer(dilation);
-    add_at(merge_axes(starts + offsets, axis(), axis() + 1), flat);
+    add_at({merge_axes(starts + offsets, axis(), axis() + 1)}, flat);
   }
 
   void of_concatenate() {
@@ -124,29 +147,36 @@ class Transposition {
     }
   }
 
-  // The axes along which the table was broadcast join the gathered one, so it is never stored at that size.
-  void of_gather() {
-    const Expr table = x_[0];
-    Expr index = x_[1];
-    if (operation_.ints[1] != 0)
-      index = where(less(index, 0), index + index.integer(table.extent(axis())), index);
-    AxisList order;
-    AxisList joined;
-    Shape narrowed;
-    int along = 0;
-    for (int other = 0; other < table.rank(); ++other) {
-      if (other == axis()) along = static_cast<int>(order.size());
-      const bool joins =
-          other != axis() && is_stretched(table.extent(other), dy_.extent(other), dy_.builder().guards());
-      (joins ? joined : order).push_back(other);
-      if (!joins) narrowed.push_back(table.extent(other));
+  void of_dynamic_slice() {
+    Exprs indices = part(x_, 1);
+    for (int along = axis(); Expr & index : indices) {
+      index = index + dy_.positions(dy_.extent(along), along, dy_.rank());
+      ++along;
     }
-    order.insert(order.begin() + along + 1, joined.begin(), joined.end());
-    const auto merged = [&](Expr x) {
-      return merge_axes(transpose(x, order), along, along + static_cast<int>(joined.size()));
-    };
-    pass(0,
-         reshape(scatter_add(table.filled(0, narrowed), along, merged(index), merged(dy_)), table.shape()));
+    add_at(indices, dy_);
+  }
+
+  void of_update_slice() {
+    pass(0, op(operation_, joined(Exprs{dy_}, places(), Exprs{x_.back().zeros()})));
+    const Shape lengths = part(x_.back().shape(), axis(), std::ssize(x_) - 2);
+    pass(x_.size() - 1,
+         op({.op = Op::dynamic_slice, .ints = {axis()}, .sizes = lengths}, joined(Exprs{dy_}, places())));
+  }
+
+  void of_gather() {
+    Exprs indices = part(x_, 1);
+    for (int along = axis(); Expr & index : indices) {
+      if (operation_.from_end())
+        index = where(less(index, 0), index + index.integer(x_[0].extent(along)), index);
+      ++along;
+    }
+    add_at(indices, dy_);
+  }
+
+  void of_scatter_sum() {
+    pass(0, dy_);
+    const Exprs flat = on_one_axis(axis(), joined(Exprs{dy_}, part(x_, 1)));
+    pass(x_.size() - 1, reshape(reached_by(flat[0], axis(), flat[1], flat[2].shape()), x_.back().shape()));
   }
 
   // A convolution of the cotangent with the filters turned round. Pixels at each offset within a stride meet

@@ -71,6 +71,26 @@ std::vector<NestAxis> axes_of(const Index& index) {
   return axes;
 }
 
+// A symbol for each start or index of a move.
+std::vector<ir::Symbol> make_starts(const ir::Graph& graph, const ir::Node& move) {
+  const ir::IndexedAxes axes(move);
+  const bool slices = move.op() == Op::dynamic_slice || move.op() == Op::update_slice;
+  std::vector<ir::Symbol> starts;
+  for (const ir::Size& extent : std::span(graph.type(move.operands[0]).shape).subspan(axes.first, axes.count))
+    starts.push_back(slices ? ir::make_symbol({.name = "start"}) : ir::make_index("position", extent));
+  return starts;
+}
+
+// Where the element `index` of what a move reads or writes lies in its first operand. A `sign` of -1 goes
+// back.
+Index placed(Index index, const ir::Node& move, std::span<const ir::Symbol> starts, int sign = 1) {
+  for (int axis = move.operation.axis(); const ir::Symbol& start : starts) {
+    index[axis] = start->bound ? ir::Size(start) : index[axis] + ir::Size(start) * sign;
+    ++axis;
+  }
+  return index;
+}
+
 class Fuser {
  public:
   Fuser(const ir::Graph& graph, const Machine& machine)
@@ -119,10 +139,9 @@ class Fuser {
     if (node.op() == Op::donate) {
       last_overwrite_ = wants_[node.operands.front().id].overwritten_from = latest_unit();
       want_in_memory(node.operands.front(), latest_unit());
-    } else if (node.op() == Op::update_slice && donated_to(graph_, node.operands.front())) {
+    } else if (node.op() == Op::scatter ||
+               (node.op() == Op::update_slice && donated_to(graph_, node.operands.front()))) {
       add_overwrite(node);
-    } else if (node.op() == Op::scatter) {
-      add_scatter(node);
     } else if (node.kind() == OpKind::control) {
       units_.emplace_back(ControlOp{&node});
       for (const Value operand : node.operands)
@@ -233,40 +252,31 @@ class Fuser {
   void compute_in_place(const ir::Node& node, Demand site) {
     site.overlapped = site.overlapped || has_overlapping_windows(node);
     const Index index = element_of(site).index;
-    const auto shape = [&](std::size_t operand) -> const ir::Shape& {
-      return graph_.type(node.operands[operand]).shape;
-    };
     std::vector<int> operands;
-    const auto want = [&](Index at) {
-      operands.push_back(demand(site, node.operands[operands.size()], std::move(at)));
+    const auto want = [&](const Index& at) {
+      const Value operand = node.operands[operands.size()];
+      operands.push_back(demand(site, operand, ir::broadcast_index(at, graph_.type(operand).shape)));
     };
-    ir::Symbol start;
+    std::vector<ir::Symbol> starts;
 
     if (node.kind() == OpKind::view) {
       want(ir::viewed_index(graph_, node, index));
     } else if (node.op() == Op::concatenate) {
-      ir::Size offset = 0;
-      for (std::size_t piece = 0; piece < node.operands.size(); ++piece) {
-        want(ir::shifted_index(index, node.operation.axis(), -offset, shape(piece)));
-        offset = offset + shape(piece)[node.operation.axis()];
+      const int axis = node.operation.axis();
+      for (Index within = index; const Value piece : node.operands) {
+        want(within);
+        within[axis] = within[axis] - graph_.type(piece).shape[axis];
       }
-    } else if (node.op() == Op::gather) {
-      start = ir::make_index("position", shape(0)[node.operation.axis()]);
-      Index source = index;
-      source[node.operation.axis()] = start;
-      want(ir::broadcast_index(source, shape(0)));
-      want(ir::broadcast_index(index, shape(1)));
     } else if (node.kind() == OpKind::move) {
-      start = ir::make_symbol({.name = "start"});
+      starts = make_starts(graph_, node);
       const bool updates = node.op() == Op::update_slice;
-      want(updates ? index : ir::shifted_index(index, node.operation.axis(), start, shape(0)));
-      want({});
-      if (updates) want(ir::shifted_index(index, node.operation.axis(), -ir::Size(start), shape(2)));
+      want(updates ? index : placed(index, node, starts));
+      while (operands.size() <= starts.size()) want(index);
+      if (updates) want(placed(index, node, starts, -1));
     } else {
-      for (std::size_t operand = 0; operand < node.operands.size(); ++operand)
-        want(ir::broadcast_index(index, shape(operand)));
+      while (operands.size() < node.operands.size()) want(index);
     }
-    element_of(site) = {node.result(), index, false, std::move(operands), std::move(start)};
+    element_of(site) = {node.result(), index, false, std::move(operands), std::move(starts)};
     nest_of(site).cost += ir::info(node.op()).cost;
   }
 
@@ -313,36 +323,23 @@ class Fuser {
     }
   }
 
+  // A loop nest that takes each element of a move's last operand to its place in the first.
   void add_overwrite(const ir::Node& node) {
-    const Index within = ir::make_full_index(graph_.type(node.operands[2]).shape);
-    const ir::Symbol start = ir::make_symbol({.name = "start"});
-    add_updates(node, within, start,
-                ir::shifted_index(within, node.operation.axis(), start, graph_.type(node.result()).shape));
-  }
-
-  void add_scatter(const ir::Node& node) {
-    const ir::Shape& shape = graph_.type(node.result()).shape;
-    const Index within = ir::make_full_index(graph_.type(node.operands[2]).shape);
-    const ir::Symbol position = ir::make_index("position", shape[node.operation.axis()]);
-    Index target = within;
-    target[node.operation.axis()] = position;
-    add_updates(node, within, position, ir::broadcast_index(target, shape));
-  }
-
-  // A nest that takes the element `within` operand 2 to `target`, where `start` stands for operand 1.
-  void add_updates(const ir::Node& node, const Index& within, const ir::Symbol& start, const Index& target) {
+    const Index within = ir::make_full_index(graph_.type(node.operands.back()).shape);
+    const std::vector<ir::Symbol> starts = make_starts(graph_, node);
+    const Index target = ir::broadcast_index(placed(within, node, starts), graph_.type(node.result()).shape);
     LoopNest nest{
         .node = &node, .index = target, .kept = axes_of(within), .in_memory = true, .overwrites = true};
     nest.boundary = {wants_[node.result().id].reader, "", "an update in place loops over its updates alone"};
     nest.rows.resize(nest.kept.size());
     std::iota(nest.rows.begin(), nest.rows.end(), 0);
-    nest.elements.push_back({.value = node.result(), .index = target, .start = start});
+    nest.elements.push_back({.value = node.result(), .index = target, .starts = starts});
     units_.emplace_back(Group{{std::move(nest)}});
 
     const Demand root{latest_unit(), 0, 0, 0};
-    const Index position = ir::broadcast_index(within, graph_.type(node.operands[1]).shape);
-    std::vector<int> operands{-1, demand(root, node.operands[1], position),
-                              demand(root, node.operands[2], within)};
+    std::vector<int> operands{-1};
+    for (const Value operand : std::span(node.operands).subspan(1))
+      operands.push_back(demand(root, operand, ir::broadcast_index(within, graph_.type(operand).shape)));
     element_of(root).operands = std::move(operands);
   }
 

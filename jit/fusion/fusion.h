@@ -27,7 +27,7 @@ struct Element {
   ir::Index index;
   bool is_read = false;         ///< The value is stored, and not computed here.
   std::vector<int> operands{};  ///< For each operand of the value's node, its place in LoopNest::elements.
-  ir::Symbol start{};           ///< Stands for the position that a move takes from its operand 1.
+  std::vector<ir::Symbol> starts{};  ///< Stand for the positions that a move takes from its operands.
 };
 
 /// Why a nest is in another kernel than the first op that reads it. The reasons are clauses, for dumps.

@@ -55,7 +55,7 @@ class GpuScatter : ScatterElements {
   }
 
   void combine_atomically() {
-    bind(root_.start, checked_position());
+    bind(root_.starts.front(), checked_position());
     const Reg value = update();
     const Place place = locate(root_);
     builder_.add({kernel::Store{place.memory, place.offset, value, ir::folding_op(layout_.combine)}});
@@ -63,7 +63,7 @@ class GpuScatter : ScatterElements {
 
   void combine_own_column() {
     builder_.add({kernel::Loop{along_.symbol, 0, along_.extent, 1, 1, {}, builder_.block([&] {
-                                 bind(root_.start, checked_position());
+                                 bind(root_.starts.front(), checked_position());
                                  combine(update());
                                })}});
   }
@@ -73,7 +73,7 @@ class GpuScatter : ScatterElements {
     const ir::Symbol first = ir::make_index("first", along_.extent);
     bind(first, builder_.number(along_.symbol));
     const Reg own = checked_position();
-    bind(root_.start, own);
+    bind(root_.starts.front(), own);
     // Runs `on_match` for each update from `begin` to `end` that has this position, and counts them.
     const auto for_each_match = [&](const ir::Size& begin, const ir::Size& end,
                                     const std::function<void()>& on_match) {
@@ -109,7 +109,7 @@ class GpuScatter : ScatterElements {
     const ir::Symbol head = ir::make_index("head", along_.extent);
     bind(head, builder_.number(along_.symbol));
     const Reg own = checked_position();
-    bind(root_.start, own);
+    bind(root_.starts.front(), own);
     const auto has_own_position = [&](const ir::Size& at) {
       kernel::If inside{builder_.fresh(bool_), is_below(builder_.number(at), along_.extent), {}, {}, {}, {}};
       inside.yes = builder_.block([&] {

@@ -31,30 +31,37 @@ Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
   if (node.op() == Op::iota)
     return builder_.cast(builder_.number(bindings_.apply(element.index.front())), operation.dtype);
 
-  const Size position = bindings_.apply(element.index[operation.axis()]);
-  const auto extent = [&](ir::Value value) { return graph_.type(value).shape[operation.axis()]; };
-  if (node.op() == Op::concatenate) {
-    std::vector<Size> starts{0};
-    for (const ir::Value piece : std::span(node.operands).first(node.operands.size() - 1))
-      starts.push_back(starts.back() + extent(piece));
-    return piece(element, position, starts, 0);
+  if (node.op() != Op::concatenate) return indexed_move(element, node);
+  std::vector<Size> starts{0};
+  for (const ir::Value piece : std::span(node.operands).first(node.operands.size() - 1))
+    starts.push_back(starts.back() + graph_.type(piece).shape[operation.axis()]);
+  return piece(element, bindings_.apply(element.index[operation.axis()]), starts, 0);
+}
+
+// Each start or index is checked before any address is made from it.
+Reg ExpressionLowering::indexed_move(const Element& element, const ir::Node& node) {
+  const bool updates = node.op() == Op::update_slice;
+  const bool overwrites = nest_.overwrites && element.value == nest_.value();
+  const ir::Shape& lengths = graph_.type(updates ? node.operands.back() : node.result()).shape;
+  std::optional<Reg> updated;
+  for (int i = 0; i < std::ssize(element.starts); ++i) {
+    const int axis = node.operation.axis() + i;
+    const Size& extent = graph_.type(node.operands.front()).shape[axis];
+    const Reg given = value(element.operands[1 + i]);
+    builder_.add(
+        {kernel::Bind{element.starts[i], node.op() == Op::gather
+                                             ? checked_position(given, node.operation, extent)
+                                             : checked_start(given, node.operation, extent, lengths[axis])}});
+    if (!updates || overwrites) continue;
+    // As unsigned, a position before the start is far beyond the end.
+    const Reg within =
+        builder_.cast(builder_.number(bindings_.apply(element.index[axis]) - element.starts[i]), u64);
+    const Reg inside = builder_.compute(Op::less, {within, builder_.number(lengths[axis], u64)});
+    updated = updated ? builder_.compute(Op::bit_and, {*updated, inside}) : inside;
   }
-  if (node.op() == Op::dynamic_slice) {
-    bind_start(element, node, extent(node.result()));
-    return value(element.operands[0]);
-  }
-  if (node.op() == Op::gather) {
-    bind_position(element, node);
-    return value(element.operands[0]);
-  }
-  const Size length = extent(node.operands[2]);
-  bind_start(element, node, length);
-  if (nest_.overwrites && element.value == nest_.value()) return value(element.operands[2]);
-  // As unsigned, a position before the start is far beyond the end.
-  const Reg within = builder_.cast(builder_.number(position - element.start), u64);
-  const Reg updated = builder_.compute(Op::less, {within, builder_.number(length, u64)});
-  return branch(
-      updated, [&] { return value(element.operands[2]); }, [&] { return value(element.operands[0]); });
+  const Arm old = [&] { return value(element.operands.front()); };
+  const Arm update = [&] { return value(element.operands.back()); };
+  return updated ? branch(*updated, update, old) : updates ? update() : old();
 }
 
 Reg ExpressionLowering::elementwise(const Element& element, const ir::Operation& operation) {
@@ -80,31 +87,27 @@ Reg ExpressionLowering::piece(const Element& element, const Size& position, std:
       [&] { return piece(element, position, starts.subspan(half), first + half); });
 }
 
-// Checks the start of a dynamic slice before any index is made from it.
-void ExpressionLowering::bind_start(const Element& element, const ir::Node& node, const Size& length) {
-  const Size& extent = graph_.type(node.operands[0]).shape[node.operation.axis()];
-  const Reg start = value(element.operands[1]);
+Reg ExpressionLowering::checked_start(Reg start, const ir::Operation& move, const Size& extent,
+                                      const Size& length) {
   const Reg before = builder_.compute(Op::less, {start, builder_.number(0)});
   const Reg beyond = builder_.compute(Op::less, {builder_.number(extent - length), start});
   const Reg outside = builder_.compute(Op::bit_or, {before, beyond});
-  builder_.fail_if(outside, node.operation, {start, builder_.number(length), builder_.number(extent)});
-  builder_.add({kernel::Bind{element.start, start}});
+  builder_.fail_if(outside, move, {start, builder_.number(length), builder_.number(extent)});
+  return start;
 }
 
-// The same for the position that a gather reads at.
-void ExpressionLowering::bind_position(const Element& element, const ir::Node& gather) {
-  const Reg extent = builder_.number(graph_.type(gather.operands[0]).shape[gather.operation.axis()]);
-  const Reg given = value(element.operands[1]);
+Reg ExpressionLowering::checked_position(Reg given, const ir::Operation& gather, const Size& extent) {
+  const Reg limit = builder_.number(extent);
   Reg position = given;
-  if (const bool from_end = gather.operation.ints[1] != 0; from_end) {
+  if (gather.from_end()) {
     const Reg negative = builder_.compute(Op::less, {given, builder_.number(0)});
-    position = builder_.compute(Op::where, {negative, builder_.compute(Op::add, {given, extent}), given});
+    position = builder_.compute(Op::where, {negative, builder_.compute(Op::add, {given, limit}), given});
   }
   // As unsigned, a negative position is far beyond the end.
   const Reg outside =
-      builder_.compute(Op::less_equal, {builder_.cast(extent, u64), builder_.cast(position, u64)});
-  builder_.fail_if(outside, gather.operation, {given, builder_.number(1), extent});
-  builder_.add({kernel::Bind{element.start, position}});
+      builder_.compute(Op::less_equal, {builder_.cast(limit, u64), builder_.cast(position, u64)});
+  builder_.fail_if(outside, gather, {given, builder_.number(1), limit});
+  return position;
 }
 
 Reg ExpressionLowering::if_less(const Size& a, const Size& b, const Arm& yes, const Arm& no) {

@@ -45,8 +45,10 @@ class ExpressionLowering {
   kernel::Reg elementwise(const Element& element, const ir::Operation& operation);
   kernel::Reg piece(const Element& element, const ir::Size& position, std::span<const ir::Size> starts,
                     std::size_t first);
-  void bind_start(const Element& element, const ir::Node& node, const ir::Size& length);
-  void bind_position(const Element& element, const ir::Node& gather);
+  kernel::Reg indexed_move(const Element& element, const ir::Node& node);
+  kernel::Reg checked_start(kernel::Reg start, const ir::Operation& move, const ir::Size& extent,
+                            const ir::Size& length);
+  kernel::Reg checked_position(kernel::Reg given, const ir::Operation& gather, const ir::Size& extent);
   kernel::Reg if_less(const ir::Size& a, const ir::Size& b, const Arm& yes, const Arm& no);
   kernel::Reg branch(std::variant<kernel::Reg, ir::Size> condition, const Arm& yes, const Arm& no);
 

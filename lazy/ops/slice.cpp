@@ -1,5 +1,6 @@
 #include <weft/move.h>
 
+#include "lazy/ops/indices.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
 
@@ -42,56 +43,88 @@ Tensor checked_position(const Operand& start) {
   return position.to(i64);
 }
 
+// The operands of a window of `x` that has `starts`, but for any update.
+lazy::Tensors with_starts(const Tensor& x, std::span<const Operand> starts) {
+  if (starts.empty()) ir::fail<ValueError>("needs at least one start");
+  lazy::Tensors operands{x};
+  for (const Operand& start : starts) operands.push_back(checked_position(start));
+  return operands;
+}
+
+Tensor read_window(const Tensor& x, int first, std::span<const Operand> starts, ir::Shape lengths) {
+  return lazy::record({.op = Op::dynamic_slice, .ints = {first}, .sizes = std::move(lengths)},
+                      with_starts(x, starts));
+}
+
+Tensor write_window(const Tensor& x, int first, std::span<const Operand> starts, const Tensor& value) {
+  const lazy::Meeting both{x, value};
+  const DType dtype = both.dtype();
+  lazy::Tensors operands = with_starts(both.convert(x, dtype), starts);
+  operands.push_back(both.convert(value, dtype));
+  return lazy::record({.op = Op::update_slice, .ints = {first}}, operands);
+}
+
 }  // namespace
+
+Size lazy::position_of(const Tensor& x, int axis, const Dim& index) {
+  const Size& extent = type_of(x).shape[axis];
+  const Size given = within_reach(index);
+  Size position = guards().at_most(0, given) ? given : given + extent;
+  if (!guards().at_most(0, position) || !guards().at_most(position + 1, extent)) {
+    ir::fail<IndexError>("index {} is outside axis {} of {}, which has size {}", index.expression().value(),
+                         axis, describe(x), extent.value());
+  }
+  return position;
+}
+
+lazy::SliceBounds lazy::bounds_of(const Range& range, const Size& extent) {
+  if (range.step == 0) ir::fail<ValueError>("the step must not be 0");
+  // Going backward is going forward over the flipped axis, on which position p has become -1 - p.
+  const bool backward = range.step < 0;
+  const auto forward = [&](const Dim& bound) {
+    return backward ? -1 - within_reach(bound) : within_reach(bound);
+  };
+  const Size begin = range.start ? start_of_slice(forward(*range.start), extent) : 0;
+  const Size end = range.stop ? end_of_slice(forward(*range.stop), extent) : extent;
+  const std::int64_t stride = std::abs(std::int64_t{range.step});
+  return {ir::min(begin, extent), ir::ceil_div(ir::max(end - begin, 0), stride), stride, backward};
+}
 
 Tensor select(TensorRef x, Axis axis, const Dim& index) {
   const ir::CallSite site("select", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
-  const Size& extent = lazy::type_of(x).shape[along];
-  const Size given = within_reach(index);
-  const Size position = guards().at_most(0, given) ? given : given + extent;
-  if (!guards().at_most(0, position) || !guards().at_most(position + 1, extent)) {
-    ir::fail<IndexError>("index {} is outside axis {} of {}, which has size {}", index.expression().value(),
-                         along, lazy::describe(x), extent.value());
-  }
-  return squeeze(lazy::narrow(x, along, position, 1), along);
+  return squeeze(lazy::narrow(x, along, lazy::position_of(x, along, index), 1), along);
 }
 
 Tensor slice(TensorRef x, Axis axis, const std::optional<Dim>& start, const std::optional<Dim>& stop,
              int step) {
   const ir::CallSite site("slice", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
-  if (step == 0) ir::fail<ValueError>("the step must not be 0");
-  if (!start && !stop && step == 1) return lazy::unchanged(x);
-
-  // Going backward is going forward over the flipped axis, on which position p has become -1 - p.
-  const bool backward = step < 0;
-  const Size& extent = lazy::type_of(x).shape[along];
-  const auto forward = [&](const Dim& bound) {
-    return backward ? -1 - within_reach(bound) : within_reach(bound);
-  };
-  const Size begin = start ? start_of_slice(forward(*start), extent) : 0;
-  const Size end = stop ? end_of_slice(forward(*stop), extent) : extent;
-  const std::int64_t stride = std::abs(std::int64_t{step});
-  const Size length = ir::ceil_div(ir::max(end - begin, 0), stride);
-  return lazy::narrow(backward ? flip(x, along) : x.tensor, along, ir::min(begin, extent), length, stride);
+  const Range range{start, stop, step};
+  if (lazy::is_whole(range)) return lazy::unchanged(x);
+  const auto [begin, length, stride, backward] = lazy::bounds_of(range, lazy::type_of(x).shape[along]);
+  return lazy::narrow(backward ? flip(x, along) : x.tensor, along, begin, length, stride);
 }
 
 Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& length) {
   const ir::CallSite site("dynamic_slice", x.line);
   const int along = lazy::normalize_axis(axis, x->rank());
-  const Size count = lazy::checked_count(length, "the length");
-  return lazy::record({.op = Op::dynamic_slice, .ints = {along}, .sizes = {count}},
-                      {x, checked_position(start)});
+  return read_window(x, along, {&start, 1}, {lazy::checked_count(length, "the length")});
+}
+
+Tensor dynamic_slice(TensorRef x, const std::vector<Operand>& starts, const Shape& lengths) {
+  const ir::CallSite site("dynamic_slice", x.line);
+  return read_window(x, 0, starts, lazy::checked_shape(lengths));
 }
 
 Tensor update_slice(TensorRef x, Axis axis, const Operand& start, const Tensor& value) {
   const ir::CallSite site("update_slice", x.line);
-  const int along = lazy::normalize_axis(axis, x->rank());
-  const lazy::Meeting both{x, value};
-  const DType dtype = both.dtype();
-  return lazy::record({.op = Op::update_slice, .ints = {along}},
-                      {both.convert(x, dtype), checked_position(start), both.convert(value, dtype)});
+  return write_window(x, lazy::normalize_axis(axis, x->rank()), {&start, 1}, value);
+}
+
+Tensor update_slice(TensorRef x, const std::vector<Operand>& starts, const Tensor& value) {
+  const ir::CallSite site("update_slice", x.line);
+  return write_window(x, 0, starts, value);
 }
 
 Tensor diagonal(TensorRef x, const Dim& offset, Axis first, Axis second) {

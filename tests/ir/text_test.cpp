@@ -40,7 +40,7 @@ std::string replaced(std::string text, const std::string& from, const std::strin
   return text;
 }
 
-const std::string smoother = R"(weft 1
+const std::string smoother = R"(weft 2
 program(xs: f32[steps,2], alpha: f32[]) -> (ys: f32[steps,2]) {
   require 1 <= steps
   %0 = constant [0.5, -1e-07] : f32[2]
@@ -145,9 +145,9 @@ TEST_SUITE("text") {
 
   TEST_CASE("a syntax error gives the line, the column and what was expected") {
     check_rejected("",
-                   "line 1, column 1: expected the format version, 'weft 1', but found the end of the text");
-    check_rejected("weft 2\n",
-                   "line 1, column 6: the text has format version 2, but this weft reads up to version 1");
+                   "line 1, column 1: expected the format version, 'weft 2', but found the end of the text");
+    check_rejected("weft 3\n",
+                   "line 1, column 6: the text has format version 3, but this weft reads up to version 2");
     check_rejected("\xef\xbb\xbfweft 1\r\nprogram(\"\xc3\xa9\" f32[])",
                    R"(line 2, column 13: expected ':', but found "f32")");
     check_rejected(smoother + "more", R"(line 12, column 1: expected the end of the text, but found "more")");
@@ -205,6 +205,11 @@ TEST_SUITE("text") {
              {"%k = full 0 : i64[]\n%0 = scatter s, %k, s axis=0 sum", "f64[] has no axis 0"},
              {"%h = cast x : f16[n,4]\n%0 = scatter %h, i, %h axis=0 sum",
               "only scatter_reduce takes the sum of f16"},
+             {"%0 = gather x axis=0", "takes at least 2 operands, not 1"},
+             {"%0 = update_slice x, x axis=0", "takes at least 3 operands, not 2"},
+             {"%0 = gather x, i, i axis=1", "f32[n,4] has no axis 2"},
+             {"%0 = dynamic_slice x, i axis=0 length=1", "must have rank 0"},
+             {"%k = full 0 : i64[]\n%0 = dynamic_slice x, %k axis=0 length=[1,2]", "a length for each start"},
              {"%0 = scatter x, i, x axis=0 mean", "only scatter_reduce"},
              {"%0 = scatter p, i, p axis=0 sum", "sum is not defined for bool[]"},
              {"%0 = constant [1, 2] : f32[3]", "has 3 elements, not 2"},

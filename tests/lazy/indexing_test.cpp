@@ -104,6 +104,17 @@ TEST_SUITE("indexing") {
     CHECK(x[{Range{}, two, two, Range{1}}].shape() == Shape{3, 2, 5});
   }
 
+  TEST_CASE("an ellipsis stands for the other axes, and newaxis adds one") {
+    expect(cube()[{ellipsis, 1}], {1, 5, 9, 13, 17, 21});
+    expect(cube()[{1, ellipsis, 0, Range{2}}], {14, 15});
+    CHECK(cube()[{newaxis, Range{}, ellipsis, newaxis}].shape() == Shape{1, 2, 3, 4, 1});
+    const Tensor five = zeros({5}, i64);
+    CHECK(cube()[{ellipsis, five, five}].shape() == Shape{2, 5});
+    // Both part the index tensors, even where the ellipsis stands for no axis.
+    CHECK(cube()[{Range{}, five, ellipsis, five}].shape() == Shape{5, 2});
+    CHECK(cube()[{Range{}, five, newaxis, five}].shape() == Shape{5, 2, 1});
+  }
+
   TEST_CASE("paired indices take symbolic sizes, gradients and vmap") {
     const auto picked = [](const Tensor& scores, const Tensor& labels) {
       return sum(scores[{arange(scores.shape(0)), labels}]);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/diagnostics.h"
+#include "ir/index.h"
 #include "ir/scatter.h"
 #include "ir/transforms/live/masks.h"
 
@@ -44,8 +45,8 @@ Expr reshaped_mask(Expr mask, Shape from, const Shape& to) {
   return reshape(mask, std::move(result));
 }
 
-// The masks of `pieces`, each as long as its piece along `axis`, and all alike along the others.
-Exprs masks_to_join(const TrackedValues& pieces, int axis) {
+// The masks of `pieces`, each as long as its piece along `axes`, and all alike along the others.
+Exprs masks_to_join(const TrackedValues& pieces, const IndexedAxes& axes) {
   Shape shape(pieces.front().value.rank(), 1);
   for (const Tracked& piece : pieces) {
     for (int other = 0; other < std::ssize(shape); ++other) {
@@ -53,32 +54,53 @@ Exprs masks_to_join(const TrackedValues& pieces, int axis) {
     }
   }
   Exprs masks;
-  for (const Tracked& piece : pieces) {
-    shape[axis] = piece.value.extent(axis);
-    masks.push_back(mask_of(piece, shape));
-  }
+  for (const Tracked& piece : pieces)
+    masks.push_back(mask_of(piece, axes.spliced(shape, piece.value.shape())));
   return masks;
 }
 
-// Whether `pieces` have one mask, which serves for any length along `axis`.
-bool share_a_mask(const TrackedValues& pieces, int axis) {
+// Whether `pieces` have one mask, which serves for any lengths along `axes`.
+bool share_a_mask(const TrackedValues& pieces, const IndexedAxes& axes) {
   const Expr first = pieces.front().live;
-  return !varies(first, axis) && std::ranges::all_of(pieces, [&](const Tracked& piece) {
+  for (int axis = axes.first; axes.contains(axis); ++axis) {
+    if (varies(first, axis)) return false;
+  }
+  return std::ranges::all_of(pieces, [&](const Tracked& piece) {
     return first && piece.live ? piece.live.value() == first.value() : !first && !piece.live;
   });
 }
 
-Expr scattered_mask(const Tracked& self, int axis, Expr index, const Tracked& updates) {
+// The mask of a move other than a scatter is the same move of its floating operands' masks.
+Expr mask_of_move(const Operation& operation, const TrackedValues& x) {
+  const IndexedAxes axes(operation, x.size());
+  TrackedValues pieces = x;
+  std::erase_if(pieces, [](const Tracked& operand) { return !operand.linear; });
+  if (share_a_mask(pieces, axes)) return x[0].live;
+  const Exprs masks = masks_to_join(pieces, axes);
+  Exprs operands;
+  for (auto mask = masks.begin(); const Tracked& operand : x)
+    operands.push_back(operand.linear ? *mask++ : operand.value);
+  return op(operation, operands);
+}
+
+Expr scattered_mask(const Operation& operation, const TrackedValues& x) {
+  const Tracked& self = x.front();
+  const Tracked& updates = x.back();
   if (!self.live) return {};
+  const IndexedAxes axes(operation, x.size());
   Shape slots = self.value.shape();
   Shape writes = updates.value.shape();
+  Exprs operands;
+  for (const Tracked& operand : x) operands.push_back(operand.linear ? operand.live : operand.value);
   for (int other = 0; other < std::ssize(slots); ++other) {
-    if (other != axis && slots[other] == writes[other] && !varies(index, other) &&
-        !varies(self.live, other) && !varies(updates.live, other))
+    if (!axes.contains(other) && slots[other] == writes[other] &&
+        std::ranges::none_of(operands, [&](Expr operand) { return varies(operand, other); }))
       slots[other] = writes[other] = 1;
   }
-  const ScatterLayout layout{axis, updates.live ? Combine::max : Combine::overwrite};
-  return op(layout.operation(Op::scatter), {mask_of(self, slots), index, mask_of(updates, writes)});
+  operands.front() = mask_of(self, slots);
+  operands.back() = mask_of(updates, writes);
+  const ScatterLayout layout{axes.first, updates.live ? Combine::max : Combine::overwrite};
+  return op(layout.operation(Op::scatter), operands);
 }
 
 Expr chosen_mask(Expr condition, Expr yes, Expr no, int rank) {
@@ -110,20 +132,10 @@ Expr result_mask(const Operation& operation, const TrackedValues& x, const Shape
       return x[0].live && x[1].live ? either(aligned(x[0].live, rank), aligned(x[1].live, rank)) : Expr();
     case Op::where:
       return chosen_mask(x[0].value, x[1].live, x[2].live, rank);
-    case Op::dynamic_slice:
-    case Op::gather:
-      return varies(x[0].live, operation.axis()) ? op(operation, {x[0].live, x[1].value}) : x[0].live;
-    case Op::concatenate:
-      return share_a_mask(x, operation.axis()) ? x[0].live
-                                               : op(operation, masks_to_join(x, operation.axis()));
-    case Op::update_slice: {
-      if (share_a_mask({x[0], x[2]}, operation.axis())) return x[0].live;
-      const Exprs masks = masks_to_join({x[0], x[2]}, operation.axis());
-      return op(operation, {masks[0], x[1].value, masks[1]});
-    }
     case Op::scatter_reduce:
-      return scattered_mask(x[0], operation.axis(), x[1].value, x[2]);
+      return scattered_mask(operation, x);
     default:
+      if (info(operation.op).kind == OpKind::move) return mask_of_move(operation, x);
       ensure(info(operation.op).kind == OpKind::view || operation.op == Op::reduce_sum,
              "a tangent went through an op that is not linear");
       return moved_mask(operation, x[0], result);

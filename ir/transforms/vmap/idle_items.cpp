@@ -1,16 +1,22 @@
 // An idle item computes on whatever it holds, and its results are thrown away. It must raise no error.
+#include "ir/index.h"
 #include "ir/region_edit.h"
 #include "ir/transforms/vmap/items.h"
 
 namespace weft::ir::batching {
 namespace {
 
-// Whether position 0 is a valid start or index for a move.
+// Whether position 0 is valid for each start or index of a move.
 bool has_first_position(const Operation& move, const PerItems& operands, Guards& guards) {
-  const Size needed = move.op == Op::dynamic_slice  ? move.sizes.front()
-                      : move.op == Op::update_slice ? operands[2].shape()[move.axis()]
-                                                    : min(operands[1].shape()[move.axis()], 1);
-  return guards.at_most(needed, operands[0].shape()[move.axis()]);
+  const IndexedAxes axes(move, operands.size());
+  for (int i = 0; i < axes.count; ++i) {
+    const int axis = axes.first + i;
+    const Size needed = move.op == Op::dynamic_slice  ? move.sizes[i]
+                        : move.op == Op::update_slice ? operands.back().shape()[axis]
+                                                      : min(operands[1 + i].shape()[axis], 1);
+    if (!guards.at_most(needed, operands[0].shape()[axis])) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -51,8 +57,9 @@ Expr add_guarded(const Items& items, const Graph& graph, const Node& node, PerIt
                              })
           .front();
     }
-    // The index, the start or the divisor.
-    operands[1] = {choose(items.busy, items.mapped(operands[1]), moves ? 0 : 1), true};
+    // The indices, the starts or the divisor.
+    for (PerItem& operand : std::span(operands).subspan(1, moves ? IndexedAxes(node).count : 1))
+      operand = {choose(items.busy, items.mapped(operand), moves ? 0 : 1), true};
   }
   return add_plain(items, operation, operands, rank);
 }

@@ -4,6 +4,7 @@
 
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
+#include "ir/index.h"
 #include "ir/scatter.h"
 #include "ir/transforms/vmap/items.h"
 
@@ -58,14 +59,11 @@ class PlainRule {
       case Op::concatenate:
         return along_axes(1, items_.arranged(x_, Mask(x_.size(), true)));
       case Op::gather:
-        return along_axes(1, {stretchable(0), stretchable(1)});
       case Op::scatter:
       case Op::scatter_reduce:
-        return along_axes(1, {items_.mapped(x_[0]), stretchable(1), items_.mapped(x_[2])});
       case Op::dynamic_slice:
-        return of_dynamic_slice();
       case Op::update_slice:
-        return of_update_slice();
+        return of_indexed_move();
       case Op::matmul:
         return of_matmul();
       case Op::conv:
@@ -128,30 +126,36 @@ class PlainRule {
     return transpose(first(), std::move(order));
   }
 
-  // The positions that each item's slice covers. If it does not lie inside, they are all that of the end
-  // which sticks out, so that whichever element is read raises the error.
-  [[nodiscard]] Expr slice_positions(const Size& length) const {
-    const Expr start = x_[1].aligned(rank_);
+  // The positions that each item's slice covers along `axis`, from the start in `operand`. If it does not lie
+  // inside, they are all that of the end which sticks out, so that whichever element is read raises the
+  // error.
+  [[nodiscard]] Expr slice_positions(int operand, int axis, const Size& length) const {
+    const Expr start = PerItem{stretchable(operand), true}.aligned(rank_);
     if (length == 1) return start;
-    const Expr last_start = start.integer(x_[0].shape()[operation_.axis()] - length);
-    const Expr inside = start + start.positions(length, operation_.axis() + 1, rank_ + 1);
+    const Expr last_start = start.integer(x_[0].shape()[axis] - length);
+    const Expr inside = start + start.positions(length, axis + 1, rank_ + 1);
     return where(less(start, 0), start,
                  where(less(last_start, start), start + start.integer(length - 1), inside));
   }
 
-  [[nodiscard]] Expr of_dynamic_slice() const {
-    if (!x_[1].mapped) return along_axes(1, {first(), x_[1].expr});
-    return op({.op = Op::gather, .ints = {operation_.axis() + 1, 0}},
-              {stretchable(0), slice_positions(operation_.sizes.front())});
-  }
-
-  [[nodiscard]] Expr of_update_slice() const {
-    const Expr self = items_.mapped(x_[0]);
-    const Expr update = items_.mapped(x_[2]);
-    if (!x_[1].mapped) return along_axes(1, {self, x_[1].expr, update});
-    const int axis = operation_.axis() + 1;
-    return op(ScatterLayout{.axis = axis}.operation(Op::scatter),
-              {self, slice_positions(update.extent(axis)), update});
+  // A slice becomes a gather or a scatter if the items differ in a start.
+  [[nodiscard]] Expr of_indexed_move() const {
+    const IndexedAxes axes(operation_, x_.size());
+    const bool writes = info(operation_.op).trait == Trait::writes_at;
+    const bool slices = operation_.op == Op::dynamic_slice || operation_.op == Op::update_slice;
+    const bool differ = std::ranges::any_of(std::span(x_).subspan(1, axes.count), &PerItem::mapped);
+    Exprs operands{writes ? items_.mapped(x_[0]) : stretchable(0)};
+    for (int i = 0; i < axes.count; ++i) {
+      const int axis = axes.first + i;
+      operands.push_back(
+          !slices   ? stretchable(1 + i)
+          : !differ ? x_[1 + i].expr
+                    : slice_positions(1 + i, axis, writes ? x_.back().shape()[axis] : operation_.sizes[i]));
+    }
+    if (writes) operands.push_back(items_.mapped(x_.back()));
+    if (!slices || !differ) return along_axes(1, operands);
+    return writes ? op(ScatterLayout{.axis = axes.first + 1}.operation(Op::scatter), operands)
+                  : op({.op = Op::gather, .ints = {axes.first + 1, 0}}, operands);
   }
 
   // The items' vectors become the rows of one product with the matrix that they share.

@@ -52,7 +52,7 @@ class ScatterElements {
   const PlaceOf& place_of_;
   ir::ScatterLayout layout_;
   const ir::Type& result_;
-  const Element& root_;          ///< The element written. Its `start` is the position along the axis.
+  const Element& root_;          ///< The element written. Its one start is the position along the axis.
   std::vector<NestAxis> outer_;  ///< The axes of the updates before the scattered one.
   NestAxis along_;
   std::vector<NestAxis> row_;     ///< Those after it.

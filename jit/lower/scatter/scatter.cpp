@@ -149,10 +149,11 @@ class ScatterLowering : ScatterElements {
     const auto for_each_element = [&](const Emit& body) {
       const Emit row = [&] { nest(row_, body, lanes()); };
       const Emit row_if_own = [&] {
-        builder_.add({kernel::If{{}, is_own(builder_.number(root_.start)), builder_.block(row), {}, {}, {}}});
+        builder_.add(
+            {kernel::If{{}, is_own(builder_.number(root_.starts.front())), builder_.block(row), {}, {}, {}}});
       };
       const bool has_lanes = row_.empty() && !is_own && positions() != 1;
-      loop({root_.start, 0, positions()}, is_own ? row_if_own : row, has_lanes ? lanes() : 1);
+      loop({root_.starts.front(), 0, positions()}, is_own ? row_if_own : row, has_lanes ? lanes() : 1);
     };
     const ir::Symbol key = ir::make_index("key", positions() * keys_per_row());
     loop({key, 0, positions() * keys_per_row()},
@@ -165,7 +166,7 @@ class ScatterLowering : ScatterElements {
   }
 
   [[nodiscard]] Place own_total() const {
-    return {*all_totals_, root_.start * most_columns_ + offset_in(row_)};
+    return {*all_totals_, root_.starts.front() * most_columns_ + offset_in(row_)};
   }
 
   void with_some_totals(const Emit& updates) {
@@ -179,7 +180,7 @@ class ScatterLowering : ScatterElements {
     updates();
     some_totals_->for_each_long([&](const Size& key, const Place& total) {
       Size rest = ir::floor_mod(key, keys_per_row());
-      bind(root_.start, builder_.number(ir::floor_div(key, keys_per_row())));
+      bind(root_.starts.front(), builder_.number(ir::floor_div(key, keys_per_row())));
       for (const NestAxis& axis : apart() | std::views::reverse) {
         bind(axis.symbol, builder_.number(axis.begin + ir::floor_mod(rest, axis.extent)));
         rest = ir::floor_div(rest, axis.extent);
@@ -191,7 +192,7 @@ class ScatterLowering : ScatterElements {
 
   // Updates are counted by key, which is a row or, if the index varies along that, an element.
   [[nodiscard]] Size keys_per_row() const { return moves_whole_rows_ ? 1 : most_columns_; }
-  [[nodiscard]] Size own_key() const { return root_.start * keys_per_row() + offset_in(apart()); }
+  [[nodiscard]] Size own_key() const { return root_.starts.front() * keys_per_row() + offset_in(apart()); }
   [[nodiscard]] Place in_row(const Place& row) const {
     return {row.memory, row.offset + offset_in(together())};
   }
@@ -229,7 +230,7 @@ class ScatterLowering : ScatterElements {
     with_totals([&] {
       if (is_dear_element() && lanes() > 1) return computed_in_lanes();
       const Emit apply_next = [&] {
-        bind(root_.start, checked_position());
+        bind(root_.starts.front(), checked_position());
         apply([&] { return update(); }, row_lanes);
       };
       loop(along_, [&] { nest(apart(), apply_next, some_totals_ ? 1 : row_lanes); });
@@ -243,7 +244,7 @@ class ScatterLowering : ScatterElements {
       const Size slot = block.symbol - block.begin;
       loop(block, [&] { builder_.store(updates, slot, update()); }, lanes());
       loop(block, [&] {
-        bind(root_.start, checked_position());
+        bind(root_.starts.front(), checked_position());
         apply([&] { return builder_.load(updates, slot); }, 1);
       });
     });
@@ -369,7 +370,7 @@ class ScatterLowering : ScatterElements {
 
   void turn_to(const Picks& picks, const Size& number) {
     bind(along_.symbol, builder_.cast(builder_.load(picks.rows, number), i64));
-    bind(root_.start, builder_.cast(builder_.load(picks.positions, number), i64));
+    bind(root_.starts.front(), builder_.cast(builder_.load(picks.positions, number), i64));
   }
 
   // Whether `element` lies in a row that a gather chooses.
@@ -377,7 +378,8 @@ class ScatterLowering : ScatterElements {
     const Size address = locate(element).offset;
     return (row_.empty() || ir::depends_on(address, row_.back().symbol)) &&
            std::ranges::any_of(nest_.elements, [&](const Element& move) {
-             return move.start && ir::depends_on(address, move.start);
+             return std::ranges::any_of(
+                 move.starts, [&](const ir::Symbol& start) { return ir::depends_on(address, start); });
            });
   }
 

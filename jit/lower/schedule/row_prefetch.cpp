@@ -18,7 +18,7 @@ const SharedAxis* lone_lanes(const Sweep& sweep) {
 std::vector<Element> accesses_to_memory(const Group& group, const LoopNest& nest) {
   std::vector<Element> accesses;
   for (const Element& element : nest.elements) {
-    if (element.start) return {};
+    if (!element.starts.empty()) return {};
     if (element.is_read && group.find(element.value) == nullptr) accesses.push_back(element);
   }
   if (nest.in_memory) accesses.push_back({nest.value(), nest.index});

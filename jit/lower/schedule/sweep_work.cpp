@@ -56,12 +56,16 @@ void add_work(Work& work, const ir::Graph& graph, const Group& group, const Loop
     } else if (node->op() == ir::Op::iota) {
       work.accesses.push_back({element.index.front(), 0, false});
     } else if (node->op() == ir::Op::concatenate || node->op() == ir::Op::update_slice) {
-      work.accesses.push_back({element.index[node->operation.axis()], 0, false});
+      for (const Size& position :
+           std::span(element.index).subspan(node->operation.axis(), ir::IndexedAxes(*node).count))
+        work.accesses.push_back({position, 0, false});
     } else if (node->op() == ir::Op::gather) {
-      // Along an axis where the position changes, the read jumps: its stride is neither 0 nor 1.
-      const Element& position = nest.elements[element.operands[1]];
-      const Size jumps = 2 * ir::flat_offset(position.index, graph.type(position.value).shape);
-      work.accesses.push_back({jumps, 2 * strided_load_cost, false});
+      // Along an axis where a position changes, the read jumps: its stride is neither 0 nor 1.
+      for (const int operand : std::span(element.operands).subspan(1)) {
+        const Element& position = nest.elements[operand];
+        const Size jumps = 2 * ir::flat_offset(position.index, graph.type(position.value).shape);
+        work.accesses.push_back({jumps, 2 * strided_load_cost, false});
+      }
     }
   }
 }

@@ -168,6 +168,8 @@ class TransposeSinker {
   std::optional<Value> sink(const ir::Site& site, Value carrier) {
     const AxisOrder order = builder_->graph().producer(carrier)->operation.ints;
     ir::Operation operation = site.operation;
+    // Its indexed axes must stay side by side.
+    if (operation.op == Op::gather && site.operands.size() > 2) return std::nullopt;
     const std::optional<AxisOrder> after = renumber(operation, type(site.operands.front()).shape, order);
     if (!after) return std::nullopt;
     ir::Values operands;

@@ -48,17 +48,16 @@ class AllSteps {
       case Op::flip:
       case Op::slice:
         return with_axes_shifted(1, {first});
-      case Op::gather:
-        return with_axes_shifted(1, {aligned(0), aligned(1)});
       default:
         break;
     }
     if (ir::info(operation_.op).kind == ir::OpKind::reduction)
       return with_axes_shifted(operation_.ints.size(), {first});
-    if (ir::info(operation_.op).kind != ir::OpKind::elementwise) return std::nullopt;
+    const bool gathers = operation_.op == Op::gather;
+    if (ir::info(operation_.op).kind != ir::OpKind::elementwise && !gathers) return std::nullopt;
     ir::Values all;
     for (std::size_t i = 0; i < operands_.size(); ++i) all.push_back(aligned(i));
-    return builder_.apply(operation_, std::move(all));
+    return with_axes_shifted(gathers ? 1 : 0, std::move(all));
   }
 
  private:

@@ -60,6 +60,10 @@ Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& le
 /// `x` with `value` in place of the positions along `axis` from `start`, which is checked as in
 /// dynamic_slice. Off the axis the two have one shape. Their types promote.
 Tensor update_slice(TensorRef x, Axis axis, const Operand& start, const Tensor& value);
+/// The window with a start and a length for each of the leading axes: dynamic_slice(image, {i, j}, {8, 8}).
+Tensor dynamic_slice(TensorRef x, const std::vector<Operand>& starts, const Shape& lengths);
+/// `x` with `value` in place of a window, which has a start for each of the leading axes.
+Tensor update_slice(TensorRef x, const std::vector<Operand>& starts, const Tensor& value);
 /// The elements at which `second`'s position exceeds `first`'s by `offset`. Those two axes give way to a
 /// new last one.
 Tensor diagonal(TensorRef x, const Dim& offset = 0, Axis first = 0, Axis second = 1);

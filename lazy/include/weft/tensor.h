@@ -18,6 +18,7 @@ namespace weft {
 class Tensor {
  public:
   struct Index;
+  class Selection;
 
   /// Holds nothing. Any use but assignment is a ValueError.
   Tensor() = default;
@@ -52,11 +53,18 @@ class Tensor {
   Tensor operator[](const Index& index) const;
   /// Indexes the leading axes as NumPy does: x[{Range{}, 0}] is x[:, 0]. Index tensors broadcast together and
   /// pair up, so x[{arange(n), labels}] has one element of each row. Their axes take their place or, if a
-  /// Range parts them, come first. An integer beside them counts as one of them.
+  /// Range, ellipsis or newaxis parts them, come first. An integer beside them counts as one of them.
   Tensor operator[](std::initializer_list<Index> indices) const;
   /// Indexes each of the leading axes by itself: x.outer_index({rows, columns}) is NumPy's
   /// x[ix_(rows, columns)]. The axes of each index tensor take the place of the one that it indexes.
   [[nodiscard]] Tensor outer_index(std::initializer_list<Index> indices) const;
+
+  /// The elements of x[index], to be updated: x.at(t).set(row).
+  [[nodiscard]] Selection at(const Index& index) const;
+  /// The elements of x[{...}], to be updated: u.at({Range{1, -1}, Range{1, -1}}).set(v).
+  [[nodiscard]] Selection at(std::initializer_list<Index> indices) const;
+  /// The same for a list of indices that is made at run time.
+  [[nodiscard]] Selection at(std::vector<Index> indices) const;
 
   /// The only element, converted to `T` on the host. More or fewer are a ShapeError. An integer `T` drops a
   /// fraction, and a value that it cannot hold is a ValueError.
@@ -112,10 +120,19 @@ class Tensor {
   std::shared_ptr<lazy::Node> node_;
 };
 
+/// The type of `ellipsis`.
+struct Ellipsis {};
+/// NumPy's `...`, as an index: all of each axis that the other indices leave.
+inline constexpr Ellipsis ellipsis;
+/// The type of `newaxis`.
+struct NewAxis {};
+/// NumPy's `None`, as an index: a new axis of length 1.
+inline constexpr NewAxis newaxis;
+
 /// What goes between a tensor's brackets, with the caller's line.
 struct Tensor::Index {
-  std::variant<Dim, Range, Tensor> value;  ///< A position, a slice or positions that are data.
-  SourceLine line;                         ///< Where it was written.
+  std::variant<Dim, Range, Tensor, Ellipsis, NewAxis> value;  ///< The index.
+  SourceLine line;                                            ///< Where it was written.
 
   /// One position, which removes the axis. A negative one counts from the end.
   template <std::integral T>
@@ -127,6 +144,10 @@ struct Tensor::Index {
   /// Positions held by an integer tensor.
   Index(Tensor positions, SourceLine where = SourceLine::current())
       : value(std::move(positions)), line(where) {}
+  /// The axes that the other indices leave.
+  Index(Ellipsis rest, SourceLine where = SourceLine::current()) : value(rest), line(where) {}
+  /// A new axis.
+  Index(NewAxis added, SourceLine where = SourceLine::current()) : value(added), line(where) {}
 };
 
 /// A tensor argument with the caller's line. For parameters only: it does not keep the tensor alive.
@@ -166,6 +187,33 @@ struct Operand {
   [[nodiscard]] const Tensor* tensor() const noexcept { return std::get_if<Tensor>(&value); }
   /// The number or size, or null for a tensor.
   [[nodiscard]] const Scalar* number() const noexcept { return std::get_if<Scalar>(&value); }
+};
+
+/// Some elements of a tensor, as at() gives them. An update returns the whole of a new tensor, and leaves the
+/// old one as it is. Its `value` broadcasts to the shape of get(), and the two types promote. An element that
+/// is named several times takes each of its updates, in row-major order.
+class Tensor::Selection {
+ public:
+  /// The elements, as the same indices give them in brackets.
+  [[nodiscard]] Tensor get() const;
+  /// The tensor with `value` in their place. The last write to an element wins.
+  [[nodiscard]] Tensor set(const Operand& value) const;
+  /// The tensor with `value` added to them.
+  [[nodiscard]] Tensor add(const Operand& value) const;
+  /// The tensor with them multiplied by `value`.
+  [[nodiscard]] Tensor mul(const Operand& value) const;
+  /// The tensor with their minimum with `value` in their place. NaN wins.
+  [[nodiscard]] Tensor min(const Operand& value) const;
+  /// The tensor with their maximum with `value` in their place. NaN wins.
+  [[nodiscard]] Tensor max(const Operand& value) const;
+
+ private:
+  friend class Tensor;
+  Selection(Tensor whole, std::vector<Index> indices)
+      : whole_(std::move(whole)), indices_(std::move(indices)) {}
+
+  Tensor whole_;
+  std::vector<Index> indices_;
 };
 
 }  // namespace weft

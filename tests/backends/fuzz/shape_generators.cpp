@@ -180,14 +180,75 @@ void look_up(Builder& b) {
   b.add({x, positions(b, shape)}, op, x.bound);
 }
 
+// How one axis is indexed: by a slice, or by the program's positions, of which each axis makes its own.
+using AxisIndex = std::optional<Range>;
+
+std::vector<AxisIndex> random_indices(Builder& b, const Value& x) {
+  std::vector<AxisIndex> indices(b.random().between(1, x.rank()));
+  for (std::size_t axis = 0; axis < indices.size(); ++axis) {
+    if (b.random().chance(50) && std::ranges::count(x.shape[axis], 0) == 0) continue;
+    indices[axis] =
+        b.random().among({Range{}, Range{1, -1}, Range{-2, {}, -1}, Range{1, {}, 2}, Range{0, 3}});
+  }
+  return indices;
+}
+
+Tensor::Selection selection(const Tensor& x, const std::vector<AxisIndex>& indices, const Tensor& numbers) {
+  std::vector<Tensor::Index> all;
+  for (int axis = 0; axis < std::ssize(indices); ++axis) {
+    const Dim extent = x.shape(axis);
+    const AxisIndex& range = indices[axis];
+    all.push_back(range ? Tensor::Index(*range) : remainder(numbers * (axis + 1), 2 * extent) - extent);
+  }
+  return x.at(std::move(all));
+}
+
+// Reads on several axes at once, and may write back there what it read, in the opposite order.
+void select_elements(Builder& b) {
+  const Value x = b.pick(has_axes);
+  const std::vector<AxisIndex> indices = random_indices(b, x);
+  Extents shape(b.random().below(3));
+  for (Extent& extent : shape) extent = b.random_extent();
+  const int kind = b.random().below(4);
+  const auto op = [=](X t) {
+    const Tensor::Selection part = selection(t[0], indices, t[1]);
+    if (kind == 0) return part.get();
+    return kind == 1 ? part.max(flip(part.get())) : part.set(flip(part.get()));
+  };
+  b.add({x, positions(b, shape)}, op, x.bound);
+}
+
+// Copies a block of at most 3 by 3 from one place to another.
+void move_block(Builder& b) {
+  const Value x = b.pick([](const Value& v) { return v.rank() >= 2; });
+  const auto op = [most = b.random().between(1, 3)](X t) {
+    const Dim rows = minimum(t[0].shape(0), Dim(most));
+    const Dim columns = minimum(t[0].shape(1), Dim(3));
+    const auto corner = [&](const Tensor& number) {
+      return std::vector<Operand>{remainder(number, t[0].shape(0) - rows + 1),
+                                  remainder(number * 3, t[0].shape(1) - columns + 1)};
+    };
+    return update_slice(t[0], corner(t[1]), dynamic_slice(t[0], corner(t[1] + 1), {rows, columns}));
+  };
+  b.add({x, position(b)}, op, x.bound);
+}
+
 }  // namespace
 
 Generators shape_generators() {
   return {
-      {"create", 2, create},   {"regroup", 4, regroup},         {"permute", 4, permute},
-      {"stretch", 2, stretch}, {"along_axis", 7, along_axis},   {"chain_of_views", 4, chain_of_views},
-      {"join", 3, join},       {"read_window", 2, read_window}, {"write_window", 3, write_window},
+      {"create", 2, create},
+      {"regroup", 4, regroup},
+      {"permute", 4, permute},
+      {"stretch", 2, stretch},
+      {"along_axis", 7, along_axis},
+      {"chain_of_views", 4, chain_of_views},
+      {"join", 3, join},
+      {"read_window", 2, read_window},
+      {"write_window", 3, write_window},
       {"look_up", 5, look_up},
+      {"select_elements", 5, select_elements},
+      {"move_block", 2, move_block},
   };
 }
 

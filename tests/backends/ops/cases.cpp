@@ -47,6 +47,10 @@ Tensors resized(const Tensor& x, const Tensor& like, Interpolation mode) {
 
 Tensors both(const pair<Tensor, Tensor>& results) { return {results.first, results.second}; }
 
+Tensors every_update(const Tensor::Selection& part, const Tensor& values) {
+  return {part.set(values), part.add(values), part.mul(values), part.min(values), part.max(values)};
+}
+
 // Every reduction, with and without self, at the positions that `numbers` wrap to.
 Tensors every_reduce(decltype(&scatter_reduce) op, const Tensor& self, int axis, const Tensor& numbers,
                      const Tensor& source) {
@@ -333,6 +337,12 @@ const std::vector<OpCase> table{
    OP(dynamic_slice(x, 1, y, x.shape(1) - 2), dynamic_slice(x, 0, y, x.shape(0) - 2))},
   {"update_slice",     "wild[m,n+3] start[] wild[m,n]", widths, bits, OP(update_slice(x, 1, y, z))},
   {"update_rows",      "wild[m+3,n] start[] wild[1,n]", plain,  bits, OP(update_slice(x, 0, y, z))},
+  {"block",            "wild[m+2,n+3] start[] wild[m,n]", widths, bits,
+   OP(dynamic_slice(x, {2 - y, y}, z.shape()), update_slice(x, {2 - y, y}, z))},
+  {"at_block",         "mild[m+3,n+1] start[] mild[n+1]", plain, value,
+   OP(x.at({Range{1, -1}, Range{1, -1}}).set(z[Range{1, -1}]), x.at({y - 3, Range{.step = -1}}).add(z), x.at({y, -1}).mul(z[0]))},
+  {"at_steps",         "mild[m,n] mild[n]", plain, value,
+   OP(x.at({Range{1, {}, 2}, Range{.step = -3}}).set(y[Range{.step = 3}]), x.at({ellipsis, Range{.step = 2}}).add(y[Range{.step = 2}]))},
   {"whole_window",     "wild[m,n] start[]", plain, bits,
    OP(dynamic_slice(x, 1, y * 0, x.shape(1)), update_slice(x, 0, y * 0, flip(x)))},
   {"concatenate",      "wild[m,n] wild[m,k]", widths, bits, OP(concatenate({x, y, x}, 1))},
@@ -352,6 +362,7 @@ const std::vector<OpCase> table{
   {"take_rows",      "wild[k+1,n] place[b,m]",      widths, bits,  OP(take(x, either_end(x, 0, y)))},
   {"take_middle",    "wild[m,k+1,n] place[2,3]",    plain,  bits,  OP(take(x, inside(x, 1, y).to(u8), -2))},
   {"take_one",       "wild[m+1,n+1] place[]",       plain,  bits,  OP(x[either_end(x, 0, y)], x[{Range{}, either_end(x, 1, y)}])},
+  {"take_points",    "wild[m+1,b,n+1] place[k,1] place[c]", widths, bits, OP(x[{either_end(x, 0, y), Range{}, either_end(x, 2, z)}])},
   {"take_fused",     "mild[m+1,n] place[k]",        plain,  value, OP(sum(take(x * 2, inside(x, 0, y)), 0), sum(x, 1)[inside(x, 0, y)])},
   {"gather",         "wild[m,n] place[m,n]",        widths, bits,  OP(gather(x, 1, inside(x, 1, y)), gather(x, 0, inside(x, 0, y)))},
   {"gather_shorter", "wild[m+2,k+1,n+1] place[m,b,n]", plain, bits, OP(gather(x, 1, inside(x, 1, y)))},
@@ -369,6 +380,7 @@ const std::vector<OpCase> table{
   {"index_reduce",    "wild[2,3,n] place[4] wild[2,4,n]", numbers, value, OP(every_reduce(index_reduce, x, 1, y, z))},
   {"index_reduce_fused", "mild[m+1,n] place[k] mild[k,1]", plain, value,
    OP(index_reduce(x, 0, inside(x, 0, y), take(x, inside(x, 0, y + 1)) * z, Reduce::amax))},
+  {"at_points",       "mild[m+1,b,n+1] place[k] mild[k,b]", plain, value, OP(every_update(x.at({either_end(x, 0, y), Range{}, either_end(x, 2, y)}), z))},
   {"segment_reduce",  "wild[k,n] place[k] flag[m+1]",     plain, value,
    OP(segment_reduce(x, inside(z, 0, y), z.shape(0), Reduce::sum), segment_reduce(x, inside(z, 0, y), z.shape(0), Reduce::amin))},
   {"sort",            "wild[m,n]",     every, bits, OP(sort(x), sort(x, 0, {.descending = true}))},
