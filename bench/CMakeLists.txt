@@ -6,13 +6,11 @@ add_executable(weft_bench cases.cpp loop_cases.cpp)
 weft_set_options(weft_bench)
 target_link_libraries(weft_bench PRIVATE weft_bench_main)
 
-add_executable(weft_overheads overheads.cpp)
-weft_set_options(weft_overheads)
-target_link_libraries(weft_overheads PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
-
-add_executable(weft_growth growth.cpp)
-weft_set_options(weft_growth)
-target_link_libraries(weft_growth PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+foreach(program overheads growth sweep)
+  add_executable(weft_${program} ${program}.cpp)
+  weft_set_options(weft_${program})
+  target_link_libraries(weft_${program} PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+endforeach()
 
 # A yardstick is optimised whatever the build type. GCC's tuning for some processors splits vector stores.
 set(yardstick_options -O3 -march=native -mtune=generic -ffp-contract=fast -fno-math-errno)
