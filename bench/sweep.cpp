@@ -25,9 +25,7 @@ Tensor ready(const Tensor& x) {
 
 Tensor noise(const Shape& shape, DType dtype) { return ready(rng::uniform(rng::key(1), shape).to(dtype)); }
 
-Tensor positions(const Dim& count, const Dim& bound) {
-  return ready(remainder(arange(count) * 7919, bound));
-}
+Tensor positions(const Dim& count, const Dim& bound) { return ready(remainder(arange(count) * 7919, bound)); }
 
 // Some work along one axis of a tensor. `prepare` makes the other inputs, and is not timed.
 struct Family {
@@ -62,7 +60,8 @@ std::map<std::string, Family> families() {
   return {
       {"add", along([](T x, int) { return x + 1; })},
       {"tanh", along([](T x, int) { return tanh(x); })},
-      {"broadcast", {[](T x, int axis) -> Call { return [x, row = ready(max(x, axis, keepdims))] { return x * row; }; }}},
+      {"broadcast",
+       {[](T x, int axis) -> Call { return [x, row = ready(max(x, axis, keepdims))] { return x * row; }; }}},
       {"transpose", along([](T x, int) { return transpose(x) + 1; })},
       {"difference", along([](T x, int axis) { return slice(x, axis, 1) - slice(x, axis, 0, -1); })},
       {"roll", along([](T x, int axis) { return roll(x, 1, axis); })},
@@ -75,28 +74,45 @@ std::map<std::string, Family> families() {
       {"argmax", along([](T x, int axis) { return argmax(x, axis); })},
       {"var", along([](T x, int axis) { return var(x, axis); })},
       {"softmax", along([](T x, int axis) { return softmax(x, axis); })},
-      {"softmax_gradient", along([](T x, int axis) { return grad([=](T y) { return sum(square(softmax(y, axis))); })(x); })},
+      {"softmax_gradient",
+       along([](T x, int axis) { return grad([=](T y) { return sum(square(softmax(y, axis))); })(x); })},
       {"cumsum", along([](T x, int axis) { return cumsum(x, axis); })},
       {"scan", along([](T x, int axis) {
          const Tensor steps = moveaxis(x, axis, 0);
          return fold([](T mean, T next) { return mean * 0.5 + next; }, steps[0], steps);
        })},
       {"sort", weighted(along([](T x, int axis) { return sort(x, axis); }), logarithmic)},
-      {"take", {[](T x, int axis) -> Call { return [=, index = positions(x.shape(axis), x.shape(axis))] { return take(x, index, axis); }; }}},
-      {"index_add", {[](T x, int axis) -> Call {
-         return [=, index = positions(x.shape(axis), x.shape(axis))] { return index_reduce(x, axis, index, x, Reduce::sum); };
+      {"take", {[](T x, int axis) -> Call {
+         return [=, index = positions(x.shape(axis), x.shape(axis))] { return take(x, index, axis); };
        }}},
-      {"matmul", {[](T x, int axis) -> Call {
-         return [=, weights = noise({x.shape(axis), x.shape(axis)}, x.dtype())] { return matmul(rows(x, axis), weights); };
-       }, linear, 1024}},
-      {"gram", weighted(along([](T x, int axis) { return matmul(transpose(rows(x, axis)), rows(x, axis)); }), linear, 1024)},
+      {"index_add", {[](T x, int axis) -> Call {
+         return [=, index = positions(x.shape(axis), x.shape(axis))] {
+           return index_reduce(x, axis, index, x, Reduce::sum);
+         };
+       }}},
+      {"matmul",
+       {[](T x, int axis) -> Call {
+          return [=, weights = noise({x.shape(axis), x.shape(axis)}, x.dtype())] {
+            return matmul(rows(x, axis), weights);
+          };
+        },
+        linear, 1024}},
+      {"gram", weighted(along([](T x, int axis) { return matmul(transpose(rows(x, axis)), rows(x, axis)); }),
+                        linear, 1024)},
       {"matrix_vector", {[](T x, int axis) -> Call {
          return [=, vector = noise({x.shape(axis)}, x.dtype())] { return matmul(rows(x, axis), vector); };
        }}},
-      {"conv", {[](T x, int axis) -> Call {
-         return [input = images(x, axis), filters = noise({x.shape(axis), x.shape(axis), 3, 3}, x.dtype())] { return conv2d(input, filters, {.padding = 1}); };
-       }, [](double channels) { return linear(9 * channels); }, 128}},
-      {"pool", weighted({[](T x, int axis) -> Call { return [input = images(x, axis)] { return max_pool2d(input, 2); }; }}, [](double) { return 1.0; }, 32768)},
+      {"conv",
+       {[](T x, int axis) -> Call {
+          return [input = images(x, axis), filters = noise({x.shape(axis), x.shape(axis), 3, 3}, x.dtype())] {
+            return conv2d(input, filters, {.padding = 1});
+          };
+        },
+        [](double channels) { return linear(9 * channels); }, 128}},
+      {"pool",
+       weighted(
+           {[](T x, int axis) -> Call { return [input = images(x, axis)] { return max_pool2d(input, 2); }; }},
+           [](double) { return 1.0; }, 32768)},
   };
 }
 
@@ -136,7 +152,8 @@ double cost(const Family& family, const Point& point) {
     best = std::min(best, static_cast<double>(std::clock() - start));
   }
   if (x.dtype() == f64) best /= 2;
-  return best * 1e9 / CLOCKS_PER_SEC / static_cast<double>(x.size().value()) / family.weight(static_cast<double>(point.length));
+  return best * 1e9 / CLOCKS_PER_SEC / static_cast<double>(x.size().value()) /
+         family.weight(static_cast<double>(point.length));
 }
 
 // Returns the number of cliffs.
@@ -146,18 +163,22 @@ int sweep(const std::string& name, const Family& family, bool is_leading, double
     const double jump = std::max(a_cost, b_cost) / std::min(a_cost, b_cost);
     cliffs += jump > factor ? 1 : 0;
     if (jump <= factor) return;
-    fmt::print("{:17} {:5} {:6} {:13} {:7.3f} | {:6} {:13} {:7.3f} | {:5.1f}\n", name, is_leading ? "first" : "last", a.length, a.variant, a_cost, b.length, b.variant, b_cost, jump);
+    fmt::print("{:17} {:5} {:6} {:13} {:7.3f} | {:6} {:13} {:7.3f} | {:5.1f}\n", name,
+               is_leading ? "first" : "last", a.length, a.variant, a_cost, b.length, b.variant, b_cost, jump);
     std::fflush(stdout);
   };
   std::optional<std::pair<Point, double>> previous;
-  for (const std::int64_t length : {2, 3, 4, 7, 8, 9, 16, 17, 33, 64, 65, 128, 255, 512, 1000, 2048, 4096, 8191, 16384, 32768, 65536, 131072, 174762, 262144}) {
+  for (const std::int64_t length :
+       {2,   3,   4,    7,    8,    9,    16,    17,    33,    64,     65,     128,
+        255, 512, 1000, 2048, 4096, 8191, 16384, 32768, 65536, 131072, 174762, 262144}) {
     if (length > family.longest) break;
     const Point plain{length, is_leading};
     const double plain_cost = cost(family, plain);
     if (previous) compare(previous->first, previous->second, plain, plain_cost);
     previous = {plain, plain_cost};
     if (length != 3 && length != 17 && length != 1000 && length != 65536) continue;
-    for (const char* variant : {"marked", "marked across", "rank 3", "rank 5", "flipped", "sliced", "f64", "f16"}) {
+    for (const char* variant :
+         {"marked", "marked across", "rank 3", "rank 5", "flipped", "sliced", "f64", "f16"}) {
       const Point twin{length, is_leading, variant};
       compare(plain, plain_cost, twin, cost(family, twin));
     }
@@ -179,7 +200,8 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   weft::set_threads(1);
-  fmt::print("{:17} {:5} {:>6} {:13} {:>7} | {:>6} {:13} {:>7} | {:>5}\n", "family", "axis", "length", "input", "ns", "length", "input", "ns", "jump");
+  fmt::print("{:17} {:5} {:>6} {:13} {:>7} | {:>6} {:13} {:>7} | {:>5}\n", "family", "axis", "length",
+             "input", "ns", "length", "input", "ns", "jump");
   int cliffs = 0;
   for (const auto& [name, family] : all) {
     if (!names.empty() && std::ranges::count(names, name) == 0) continue;

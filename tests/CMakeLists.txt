@@ -126,6 +126,9 @@ endforeach()
 add_test(NAME host.exports COMMAND ${CMAKE_COMMAND} -D NM=${CMAKE_NM} -D LIBRARY=$<TARGET_FILE:weft>
   -P ${CMAKE_CURRENT_SOURCE_DIR}/package/exports.cmake)
 
+add_test(NAME jit.includes COMMAND ${CMAKE_COMMAND} -D SOURCE=${PROJECT_SOURCE_DIR}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/package/includes.cmake)
+
 weft_add_tests(tour DEVICES cpu reference opencl)
 
 include(Gpu.cmake)
