@@ -12,6 +12,7 @@
 #include "jit/runtime/cancel.h"
 #include "jit/runtime/pool.h"
 #include "jit/runtime/stats.h"
+#include "jit/target/target.h"
 #include "jit/watch/switches.h"
 #include "jit/watch/watched_run.h"
 
@@ -29,23 +30,43 @@ std::int64_t count_with_callees(const ir::Graph& graph) {
   return ops;
 }
 
-Miss begin_compile(const ir::Graph& recorded, std::string_view cause) {
+Miss begin_compile(const ir::Graph& recorded, std::string_view cause,
+                   Miss::Need need = Miss::Need::essential) {
   const std::int64_t ops = count_with_callees(recorded);
   require_headroom(compiler_bytes + ops * compiler_bytes_per_op, "compiling");
   const ir::Node& last = recorded.nodes.back();
   const ir::Operation& end =
       last.results.empty() ? last.operation : *ir::maker_of(recorded, last.results.back());
   return {"compile", fmt::format("{} op{} ending in {}", ops, ops == 1 ? "" : "s", to_string(end.origin)),
-          cause};
+          cause, need};
 }
 
 std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Computation computation,
                                            std::span<const Buffer> inputs) {
   dump_if_asked(backend, computation, inputs);
   std::unique_ptr<Executable> compiled = backend.prepare(std::move(computation));
-  ++counters().compiles;
   miss.finish();
   return compiled;
+}
+
+// A graph as its first call of a pattern sees it.
+struct Draft {
+  Draft(const Backend& backend, const ir::Graph& recorded, const Pattern* latest)
+      : pattern(generalize(slots_of(recorded), latest)), computation(specialize(recorded, pattern.sizes)) {
+    const auto* target = dynamic_cast<const Target*>(&backend);
+    if (target != nullptr && !std::ranges::all_of(pattern.sizes, &ir::Size::is_constant))
+      chooser = RangeChooser(computation, target->machine());
+    for (const ir::Size& size : pattern.sizes) resolved.push_back(computation.guards.resolve(size));
+  }
+
+  Pattern pattern;
+  Computation computation;
+  RangeChooser chooser;
+  std::vector<ir::Size> resolved;  // The pattern's sizes, with one symbol for all that must be equal.
+};
+
+std::string describe_arm(const ir::Graph& recorded, const SizeRanges& ranges) {
+  return describe(ranges, [&](int slot) { return name_slot(recorded, slot); });
 }
 
 CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
@@ -55,11 +76,31 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
                                                               : latest->explain(slots, [&](int slot) {
                                                                   return name_slot(recorded, slot);
                                                                 }));
-  Pattern pattern = generalize(slots_of(recorded), latest);
-  Computation computation = specialize(recorded, pattern.sizes);
-  pattern.complete(computation.graph, computation.guards);
+  auto [pattern, computation, chooser, resolved] = Draft(backend, recorded, latest);
+  // The first arm may have to serve any size, and one that is planned for small sizes would do so badly.
+  SizeRanges ranges = chooser.choose(slots);
+  ranges.erase_if([](const SizeRange& range) { return range.typical < ir::usual_extent; });
+  if (!ranges.empty()) {
+    pattern.sizes = narrow(std::move(pattern.sizes), ranges, slots);
+    computation = specialize(recorded, pattern.sizes);
+  }
+  pattern.guards = computation.guards.conditions();
   ir::ensure(pattern.matches(slots), "a variant does not fit the call that it was made for");
-  return {std::move(pattern), finish_compile(miss, backend, std::move(computation), inputs)};
+  Arm first{ranges, {}, finish_compile(miss, backend, std::move(computation), inputs)};
+  ++counters().compiles;
+  return {std::move(pattern),
+          std::make_shared<Arms>(std::move(chooser), std::move(resolved), std::move(first))};
+}
+
+Arm compile_arm(Backend& backend, const ir::Graph& recorded, const SizeRanges& ranges,
+                std::vector<ir::Size> sizes, std::span<const Buffer> inputs) {
+  const Miss miss = begin_compile(recorded, "it needs an arm where " + describe_arm(recorded, ranges),
+                                  Miss::Need::optional);
+  Computation computation = specialize(recorded, sizes);
+  Arm arm{ranges, {.sizes = std::move(sizes), .guards = computation.guards.conditions()}};
+  arm.executable = finish_compile(miss, backend, std::move(computation), inputs);
+  trim_plans();
+  return arm;
 }
 
 [[noreturn]] void report(const Fault& fault, const ir::Graph& recorded) {
@@ -114,19 +155,23 @@ class BoundGraph final : public BoundRun {
 Buffers evaluate(Backend& backend, const GraphKey& key, FunctionRef<ir::Graph()> recorded,
                  std::span<Buffer> inputs) {
   throw_if_cancelled();
-  const auto compile = [&](const Pattern* latest) {
-    return compile_variant(backend, recorded(), key.slots(), inputs, latest);
+  const std::span<const std::int64_t> slots = key.slots();
+  const auto run = [&](const Executable& executable) {
+    try {
+      if (is_watched()) [[unlikely]]
+        return run_watched(backend, executable, recorded, inputs, slots);
+      return executable.run(inputs, slots);
+    } catch (const Fault& fault) {
+      report(fault, recorded());
+    }
   };
-  const std::shared_ptr<const Executable> executable = backend.compiles()
-                                                           ? find_or_compile_plan(backend, key, compile)
-                                                           : backend.prepare(with_constant_sizes(recorded()));
-  try {
-    if (is_watched()) [[unlikely]]
-      return run_watched(backend, *executable, recorded, inputs, key.slots());
-    return executable->run(inputs, key.slots());
-  } catch (const Fault& fault) {
-    report(fault, recorded());
-  }
+  if (!backend.compiles()) return run(*backend.prepare(with_constant_sizes(recorded())));
+  const std::shared_ptr<const Arms> arms = find_or_compile_plan(backend, key, [&](const Pattern* latest) {
+    return compile_variant(backend, recorded(), slots, inputs, latest);
+  });
+  return run(arms->find_or_compile(slots, [&](const SizeRanges& ranges, std::vector<ir::Size> sizes) {
+    return compile_arm(backend, recorded(), ranges, std::move(sizes), inputs);
+  }));
 }
 
 std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inputs, Buffers outputs) {
@@ -136,15 +181,22 @@ std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inp
                                                ? finish_compile(begin_compile(recorded, "it is being bound"),
                                                                 backend, std::move(computation), inputs)
                                                : backend.prepare(std::move(computation));
+  counters().compiles += backend.compiles() ? 1 : 0;
   return std::make_unique<BoundGraph>(backend, std::move(recorded), std::move(executable), std::move(inputs),
                                       std::move(outputs));
 }
 
 std::string dump(Backend& backend, const ir::Graph& recorded, std::optional<Listing> listing) {
   const ir::DefaultFloatMode ieee;
-  Computation computation = specialize(recorded, generalize(slots_of(recorded), nullptr).sizes);
-  if (listing) return backend.list(std::move(computation), *listing);
-  return ir::to_string(computation.graph, computation.guards.open_conditions());
+  auto [pattern, computation, chooser, resolved] = Draft(backend, recorded, nullptr);
+  if (!listing) return ir::to_string(computation.graph, computation.guards.open_conditions());
+  std::vector<std::int64_t> slots;
+  for (const ir::Size& size : pattern.sizes) slots.push_back(size.value());
+  const SizeRanges ranges = chooser.choose(slots);
+  if (ranges.empty()) return backend.list(std::move(computation), *listing);
+  const std::string title = fmt::format("// The arm where {}.\n", describe_arm(recorded, ranges));
+  return (listing == Listing::plan ? title : "") +
+         backend.list(specialize(recorded, narrow(std::move(resolved), ranges, slots)), *listing);
 }
 
 }  // namespace weft::jit

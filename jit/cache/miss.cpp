@@ -21,8 +21,9 @@ bool logs_compiles() {
 
 }  // namespace
 
-Miss::Miss(std::string_view verb, std::string_view object, std::string_view cause) {
-  if (bans > 0) ir::fail<CompileError>("NoCompiles forbids the {} of {}, because {}", verb, object, cause);
+Miss::Miss(std::string_view verb, std::string_view object, std::string_view cause, Need need) {
+  if (bans > 0 && need == Need::essential)
+    ir::fail<CompileError>("NoCompiles forbids the {} of {}, because {}", verb, object, cause);
   if (!logs_compiles()) return;
   action_ = fmt::format("the {} of {}", verb, object);
   cause_ = cause;

@@ -10,9 +10,11 @@ namespace weft::jit {
 /// Work that no cache could spare, from its start to its end. It blames the current ir::CallSite.
 class Miss {
  public:
+  /// Whether a ban stops it. Work that could be done without has asked is_banned() before, and goes on.
+  enum class Need : bool { essential, optional };
   /// Begins to `verb` ("compile" or "trace") `object`. Throws CompileError if that is forbidden, and
   /// ValueError for a bad WEFT_LOG.
-  Miss(std::string_view verb, std::string_view object, std::string_view cause);
+  Miss(std::string_view verb, std::string_view object, std::string_view cause, Need need = Need::essential);
   /// Ends it, with a line on stderr if WEFT_LOG asks for one.
   void finish() const;
 

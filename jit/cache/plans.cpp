@@ -41,7 +41,7 @@ class PlanCache {
     return cache;
   }
 
-  std::shared_ptr<const Executable> find(const Structure& structure, std::span<const std::int64_t> slots) {
+  std::shared_ptr<const Arms> find(const Structure& structure, std::span<const std::int64_t> slots) {
     const std::lock_guard lock(mutex_);
     const auto family = families_.find(structure);
     auto found = family == families_.end() ? nullptr : family->second->variants.find(slots, ++clock_);
@@ -49,8 +49,8 @@ class PlanCache {
     return found;
   }
 
-  std::shared_ptr<const Executable> add(const Structure& structure, std::span<const std::int64_t> slots,
-                                        FunctionRef<CompiledVariant(const Pattern*)> compile) {
+  std::shared_ptr<const Arms> add(const Structure& structure, std::span<const std::int64_t> slots,
+                                  FunctionRef<CompiledVariant(const Pattern*)> compile) {
     const Visit visit(*this, structure);
     const std::lock_guard turn(visit.family.compiling);
     if (auto meanwhile = find(structure, slots)) return meanwhile;
@@ -58,20 +58,35 @@ class PlanCache {
     std::unique_lock lock(mutex_);
     const std::optional<Pattern> latest = visit.family.variants.latest();
     lock.unlock();
-    auto [pattern, executable] = compile(latest ? &*latest : nullptr);
+    auto [pattern, arms] = compile(latest ? &*latest : nullptr);
     lock.lock();
-    visit.family.variants.add(std::move(pattern), executable, ++clock_);
+    visit.family.variants.add(std::move(pattern), arms, ++clock_);
     budgets.plans.add(1);
     lock.unlock();
     trim();
-    return executable;
+    return arms;
+  }
+
+  // A search for the stalest costs little beside the compile that called for it, and keeps hits cheap.
+  void trim() {
+    while (true) {
+      std::shared_ptr<const Arms> evicted;  // Its code is unloaded after the lock is released.
+      const std::lock_guard lock(mutex_);
+      if (budgets.plans.used() == 0 || !(budgets.plans.is_exceeded() || budgets.code_bytes.is_exceeded()))
+        return;
+      const auto stalest = std::ranges::min_element(
+          families_, {}, [](const auto& family) { return family.second->variants.stalest_use(); });
+      evicted = stalest->second->variants.remove_stalest();
+      budgets.plans.add(-1);
+      erase_if_unused(stalest);
+    }
   }
 
  private:
   // The plans of one structure.
   struct Family {
     std::vector<std::int64_t> words;  // What its key points to.
-    Variants<Executable> variants{};
+    Variants<Arms> variants{};
     int visitors = 0;
     std::mutex compiling{};
   };
@@ -95,7 +110,7 @@ class PlanCache {
   };
 
   PlanCache() {
-    for (Budget* budget : {&budgets.plans, &budgets.code_bytes}) budget->trim_with([] { shared().trim(); });
+    for (Budget* budget : {&budgets.plans, &budgets.code_bytes}) budget->trim_with(trim_plans);
   }
 
   Family& enter(const Structure& structure) {
@@ -115,21 +130,6 @@ class PlanCache {
     if (family->second->visitors == 0 && family->second->variants.empty()) families_.erase(family);
   }
 
-  // A search for the stalest costs little beside the compile that called for it, and keeps hits cheap.
-  void trim() {
-    while (true) {
-      std::shared_ptr<const Executable> evicted;  // Its code is unloaded after the lock is released.
-      const std::lock_guard lock(mutex_);
-      if (budgets.plans.used() == 0 || !(budgets.plans.is_exceeded() || budgets.code_bytes.is_exceeded()))
-        return;
-      const auto stalest = std::ranges::min_element(
-          families_, {}, [](const auto& family) { return family.second->variants.stalest_use(); });
-      evicted = stalest->second->variants.remove_stalest();
-      budgets.plans.add(-1);
-      erase_if_unused(stalest);
-    }
-  }
-
   std::mutex mutex_;  // For all here but Family::compiling.
   Families families_;
   std::uint64_t clock_ = 0;
@@ -137,11 +137,13 @@ class PlanCache {
 
 }  // namespace
 
-std::shared_ptr<const Executable> find_or_compile_plan(const Backend& backend, const GraphKey& key,
-                                                       FunctionRef<CompiledVariant(const Pattern*)> compile) {
+std::shared_ptr<const Arms> find_or_compile_plan(const Backend& backend, const GraphKey& key,
+                                                 FunctionRef<CompiledVariant(const Pattern*)> compile) {
   const Structure structure{&backend, key.structure()};
   auto found = PlanCache::shared().find(structure, key.slots());
   return found ? std::move(found) : PlanCache::shared().add(structure, key.slots(), compile);
 }
+
+void trim_plans() { PlanCache::shared().trim(); }
 
 }  // namespace weft::jit

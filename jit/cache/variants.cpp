@@ -12,7 +12,8 @@ namespace {
 
 using ir::Size;
 
-// In a loop body, extents up to this unroll into registers and are worth a compile of their own.
+// In a loop body, extents up to this are worth a trace of their own: the gradient of a loop takes a symbol as
+// large when it chooses what to save, and no arm of the plan can undo that.
 constexpr std::int64_t largest_unrolled = 16;
 
 void collect_unrolled(const ir::Graph& graph, bool in_loop, std::vector<std::int64_t>& extents) {

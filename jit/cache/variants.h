@@ -37,7 +37,7 @@ struct Pattern {
   std::vector<DType> dtypes{};
   /// What was assumed while building on `sizes`.
   std::vector<ir::Condition> guards{};
-  /// The constant extents in loop bodies that are small enough to unroll.
+  /// Of a trace: the constant extents in loop bodies that are small enough to unroll.
   std::vector<std::int64_t> unrolled{};
   /// How many patterns before it failed by their sizes, and not by their guards alone.
   int generation = 0;
@@ -49,7 +49,7 @@ struct Pattern {
   /// Why it does not match these values, in words, with `name` for each slot.
   [[nodiscard]] std::string explain(std::span<const std::int64_t> slots,
                                     FunctionRef<std::string(int)> name) const;
-  /// Fills `guards` and `unrolled`, once `graph` has been built on `sizes`.
+  /// Fills `guards` and `unrolled`, once `graph` has been traced on `sizes`.
   void complete(const ir::Graph& graph, const ir::Guards& assumed);
 };
 

@@ -8,7 +8,6 @@
 namespace weft::jit {
 namespace {
 
-constexpr std::int64_t guessed_while_steps = 100;
 // More work than this in one step changes no choice, and the product over nested loops would overflow.
 constexpr std::int64_t most_inner_work = 1 << 30;
 

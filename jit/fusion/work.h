@@ -5,6 +5,9 @@
 // Estimates of work, in elements times the op table's costs.
 namespace weft::jit {
 
+/// What a loop counts as if data decides its length.
+inline constexpr std::int64_t guessed_while_steps = 100;
+
 /// How many products each element of a contraction adds up.
 ir::Size terms_of_sum(const ir::Graph& graph, const ir::Node& contraction);
 
