@@ -73,7 +73,8 @@ bool is_planned(const ir::Operation& operation) {
 
 Arrays run_planned(const ir::Operation& operation, const Arrays& operands, std::span<const ir::Type> types,
                    Observer& observer) {
-  if (ir::info(operation.op).kind == ir::OpKind::placement || operation.op == ir::Op::inherit)
+  if (ir::info(operation.op).kind == ir::OpKind::placement || operation.op == ir::Op::inherit ||
+      operation.op == ir::Op::journal)
     return operands;
   Arrays results;
   for (const ir::Type& type : types) results.emplace_back(type.dtype, extents_of(type.shape));

@@ -23,6 +23,8 @@ Type Inference::single_result() const {
       return {operation_.dtype, extents(operation_.sizes)};
     case Op::cast:
       return {operation_.dtype, first().shape};
+    case Op::journal:
+      return first();
     case Op::where:
       return where();
     case Op::reshape:
