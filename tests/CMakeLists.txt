@@ -74,6 +74,12 @@ foreach(bits 128 256 512)
   set_tests_properties(backends.${bits}_bits jit.${bits}_bits PROPERTIES
     ENVIRONMENT "WEFT_VECTOR_BITS=${bits};WEFT_SWEEP_SHARE=12;WEFT_FUZZ_SEED=${bits}000;WEFT_FUZZ_COUNT=12")
 endforeach()
+# Plans for any number of cores, whatever the host has.
+foreach(cores 2 5 64)
+  add_test(NAME backends.${cores}_cores COMMAND backends_tests "-tc=random programs give the same*")
+  set_tests_properties(backends.${cores}_cores PROPERTIES
+    ENVIRONMENT "WEFT_CORES=${cores};WEFT_FUZZ_SEED=${cores}0000;WEFT_FUZZ_COUNT=25")
+endforeach()
 weft_add_tests(lazy USES weft_test_main weft_test_support DEVICES cpu reference)
 if(WEFT_BUILD_ONNX)
   # ONNX's own library parses the models that tests write as text.

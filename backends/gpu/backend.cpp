@@ -18,6 +18,9 @@ namespace {
 // The planner sees one typical GPU whichever it has, so that every device gets the plans that are tested.
 constexpr std::uint64_t usual_group_threads = 256;
 constexpr int usual_cores = 64;
+constexpr int resident_groups = 512;
+// Small groups spread a modest batch over more cores.
+constexpr int batch_threads = 64;
 // With this, a carry of up to 64 floats stays in a thread's registers.
 constexpr int register_bytes = 32;
 // One group does so much, times 8, in the time that the launches of a step would take.
@@ -31,6 +34,8 @@ jit::Machine machine_of(const DeviceFacts& facts) {
           .last_level_bytes = std::numeric_limits<std::int64_t>::max(),
           .launch_cost = launch_cost,
           .task_threads = threads,
+          .ample_tasks = resident_groups,
+          .streams = batch_threads,
           .most_outputs = most_parameters,
           .atomic_bytes = facts.has_wide_atomics ? 8 : 4,
           .prefetches = false,

@@ -1,66 +1,76 @@
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "ir/builder.h"
 #include "ir/index.h"
 #include "jit/prepare/passes.h"
+#include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
 
-using ir::Site;
-using ir::Size;
 using ir::Value;
-using ir::Values;
 
-struct Blocking {
-  std::int64_t block;         // In elements. It is fixed, so threads change no bit of a sum.
-  std::int64_t least_length;  // Of a block, along the axis that is cut.
-  std::int64_t most_results;  // With more, there are enough of them for the threads.
-  bool cuts_rows;             // Otherwise only a leading axis is cut.
-};
-constexpr Blocking cpu_blocking{32 << 10, 1, 1024, false};
-constexpr Blocking gpu_blocking{8 << 10, 64, 32 << 10, true};
+// With fewer, the partial results would add much to the traffic.
+constexpr double fewest_terms_in_block = 32;
+// The rows of a larger block of columns would be more streams than a prefetcher follows.
+constexpr double most_elements_in_block = 32 << 10;
+// Fewer do not repay a second launch, nor the loss of fusion with the other passes over a row.
+constexpr double fewest_reduced_blocks = 4;
 
-Values split_reduction(const Site& site, const Blocking& blocking) {
+// With `may_be_longer`, a symbolic axis that would leave few results is cut whatever its nominal length.
+Value reduce_in_blocks(ir::Builder& builder, ir::Op op, Value x, const std::vector<std::int64_t>& axes,
+                       bool may_be_longer, const Machine& machine) {
+  const ir::Shape shape = builder.type(x).shape;
+  const auto count = [&](std::int64_t first, bool reduced) {
+    ir::Size elements = 1;
+    for (auto axis = first; axis < std::ssize(shape); ++axis) {
+      if ((std::ranges::count(axes, axis) > 0) == reduced) elements = elements * shape[axis];
+    }
+    return elements;
+  };
+  const ir::Size& extent = shape[axes.front()];
+  const double results = ir::nominal(count(0, false));
+  const double adjacent = std::max(ir::nominal(count(axes.back(), false)), 1.0);
+  const double result_tasks = results / adjacent * tasks_across(adjacent, machine);
+  const double terms = std::max(ir::nominal(count(axes.front() + 1, true)), 1.0);
+  const double slab = terms * std::max(ir::nominal(count(axes.front(), false)), 1.0);
+  const FoldedAxis folded{extent, slab, static_cast<std::int64_t>(std::ceil(fewest_terms_in_block / terms)),
+                          static_cast<std::int64_t>(most_elements_in_block / slab)};
+
+  // Where one position of the first axis is many blocks, the others are cut first.
+  if (axes.size() > 1 && cut_fold({count(axes.front() + 1, true), adjacent, 1, 1},
+                                  result_tasks * ir::nominal(extent), fewest_reduced_blocks, machine)) {
+    const Value inner = reduce_in_blocks(builder, op, x, {axes.begin() + 1, axes.end()}, false, machine);
+    return builder.reduce(op, inner, {axes.front()});
+  }
+  std::optional<std::int64_t> block = cut_fold(folded, result_tasks, fewest_reduced_blocks, machine);
+  if (may_be_longer && !extent.is_constant() && result_tasks < machine.ample_tasks &&
+      ir::product(std::span(shape).first(axes.front())) == 1 && count(0, false).is_constant())
+    block = fixed_block(folded, machine);
+  if (!block) return builder.reduce(op, x, axes);
+  const Value partial = builder.apply({.op = op, .ints = axes, .sizes = {*block}}, {x});
+  return reduce_in_blocks(builder, op, partial, {0}, false, machine);
+}
+
+ir::Values split_reduction(const ir::Site& site, const Machine& machine) {
   if (ir::info(site.operation.op).kind != ir::OpKind::reduction) return site.keep();
-  const ir::Shape shape = site.builder.type(site.operands.front()).shape;
+  ir::Shape shape = site.builder.type(site.operands.front()).shape;
   std::vector<std::int64_t> axes = site.operation.ints;
   std::erase_if(axes, [&](std::int64_t axis) { return shape[axis] == 1; });
   if (axes.empty()) return site.keep();
-
-  Size results = 1;
-  Size slab = 1;  // The elements at one position of the axis to be cut.
-  for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) results = results * shape[axis];
-    if (axis != axes.front()) slab = slab * shape[axis];
-  }
-  const bool leading = ir::product(std::span(shape).first(axes.front())) == 1;
-  const Size elements = ir::product(shape);
-  const auto is_long = [&](const Size& length) {
-    return ir::nominal(length) >= static_cast<double>(4 * blocking.block);
-  };
-  if (!results.is_constant() || results.constant() > blocking.most_results ||
-      (elements.is_constant() && !is_long(elements)))
-    return site.keep();
-  if (!leading && !(blocking.cuts_rows && is_long(ir::floor_div(elements, results)))) return site.keep();
-  const Size block = ir::max(ir::floor_div(blocking.block * (leading ? 1 : results), ir::max(slab, 1)),
-                             blocking.least_length);
-  const Value partial =
-      site.builder.apply({.op = site.operation.op, .ints = axes, .sizes = {block}}, site.operands);
-  const Value total = site.builder.reduce(site.operation.op, partial, {0});
-  ir::Shape expected = shape;
-  for (const std::int64_t axis : site.operation.ints | std::views::reverse)
-    expected.erase(expected.begin() + axis);
-  return {site.builder.reshape(total, std::move(expected))};
+  const Value total =
+      reduce_in_blocks(site.builder, site.operation.op, site.operands.front(), axes, true, machine);
+  for (const std::int64_t axis : site.operation.ints | std::views::reverse) shape.erase(shape.begin() + axis);
+  return {site.builder.reshape(total, std::move(shape))};
 }
 
 }  // namespace
 
 ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
-  const Blocking& blocking = machine.gpu ? gpu_blocking : cpu_blocking;
   return ir::rewrite(graph, guards,
-                     ir::Rule([&](const Site& site) { return split_reduction(site, blocking); }));
+                     ir::Rule([&](const ir::Site& site) { return split_reduction(site, machine); }));
 }
 
 }  // namespace weft::jit

@@ -24,6 +24,11 @@ struct Machine {
   std::int64_t launch_cost = 0;  ///< In instructions. Less work than this does not pay for a second core.
   /// The most threads that run one task together, a power of two. If there are several, each is a lane.
   int task_threads = 1;
+  /// So many tasks fill any machine of this kind. It stands in for `cores` where a cut regroups a sum.
+  int ample_tasks = 64;
+  /// The most items that a task walks side by side, if each is a stream through memory. Streams whose
+  /// distance is a power of two share one set of a CPU's cache, which holds four in and four out.
+  int streams = 4;
   std::int64_t most_outputs = std::numeric_limits<std::int64_t>::max();  ///< Of one kernel.
   std::int64_t atomic_bytes = 0;  ///< Of the widest element that threads can update at once.
   bool prefetches = true;         ///< False where other threads run while one waits for memory.

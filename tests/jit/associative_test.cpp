@@ -9,7 +9,7 @@ using namespace weft::planned;
 namespace {
 
 // Blocks come in fours, after at least one other step. These are those of join_runs.
-constexpr int block_steps = 2080;
+constexpr int block_steps = 1056;
 constexpr int group_steps = 4 * block_steps;
 // Enough for a group of blocks with any combine.
 constexpr int blocked_steps = 4 * 4128 + 1;

@@ -19,6 +19,7 @@
 #include "jit/lower/tiles/finish.h"
 #include "jit/lower/tiles/tile_loops.h"
 #include "jit/lower/tiles/windows.h"
+#include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
@@ -27,11 +28,8 @@ using ir::Op;
 using ir::Size;
 using kernel::Reg;
 
-// A block is smaller than these bounds allow if each core would otherwise get fewer than this.
-constexpr double blocks_for_core = 4;
-constexpr double fewest_tiles_in_block = 4;
-constexpr double most_tiles_in_block = 16;
-constexpr double widest_block_bytes = 256;
+constexpr std::int64_t most_tiles_in_block = 16;
+constexpr std::int64_t widest_block_lines = 4;
 // Of all its panels: enough to pay for listing its windows.
 constexpr double taps_in_block = 4608;
 constexpr std::int64_t run_of_taps_bytes = 1536;
@@ -65,7 +63,7 @@ class ConvolutionLowering {
         panel_width_(panels_.back().constant()),
         tile_height_(pixels_in_tile(pixels_, panel_width_ / lanes_)) {
     const std::int64_t bytes = ir::byte_width(dtype_);
-    size_blocks(machine.cores);
+    size_blocks(machine, placement);
     within_line_ = Partition::evenly(taps_.length, run_of_taps_bytes / bytes);
     lines_ =
         Partition::evenly(taps_.rows * taps_.lines_in_row,
@@ -101,16 +99,18 @@ class ConvolutionLowering {
     Size tiles;
   };
 
-  void size_blocks(int cores) {
-    const Size tiles = ir::ceil_div(pixels_, tile_height_);
-    const double share = ir::nominal(tiles * panels_[0] * panels_[1]) / (blocks_for_core * cores);
-    const double most_tiles = std::clamp(share, fewest_tiles_in_block, most_tiles_in_block);
-    const std::int64_t tiles_in_block = ir::even_share(tiles, static_cast<std::int64_t>(most_tiles));
-    const double most_panels =
-        std::min({share / static_cast<double>(tiles_in_block), taps_in_block / ir::nominal(depth_),
-                  widest_block_bytes / static_cast<double>(ir::byte_width(dtype_) * panel_width_)});
-    height_ = tile_height_ * tiles_in_block;
-    width_ = panel_width_ * ir::even_share(panels_[1], static_cast<std::int64_t>(std::max(most_panels, 1.0)));
+  void size_blocks(const Machine& machine, Placement placement) {
+    const double cost = ir::nominal(ir::product(result_)) * ir::nominal(depth_) / lanes_;
+    const double tasks = placement == Placement::own_kernel ? wanted_tasks(cost, machine) : 1;
+    const std::int64_t widest =
+        std::min(panel_width_ * static_cast<std::int64_t>(taps_in_block / std::max(ir::nominal(depth_), 1.0)),
+                 widest_block_lines * machine.line_bytes / ir::byte_width(dtype_));
+    const std::vector<std::int64_t> block =
+        cut_results({{pixels_, tile_height_, most_tiles_in_block * tile_height_},
+                     {result_[filter_axis], panel_width_, widest}},
+                    tasks / ir::nominal(result_[set_axis]));
+    height_ = block.front();
+    width_ = block.back();
   }
 
   // Where the element of an operand lies that has `position` others before it.

@@ -15,6 +15,7 @@
 
 #include "jit/lower/tiles/finish.h"
 #include "jit/lower/tiles/tile_loops.h"
+#include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
@@ -23,8 +24,9 @@ using ir::Op;
 using ir::Size;
 using kernel::Reg;
 
+// The sums of a block stay in L2, beside a run of its columns.
 constexpr std::int64_t block_rows = 240;
-constexpr std::int64_t block_column_bytes = 256;
+constexpr std::int64_t block_lines = 4;
 constexpr std::int64_t longest_run = 768;
 // A transposed left operand takes a line for each k, and lines at one stride share few sets of the cache.
 constexpr std::int64_t longest_strided_run = 100;
@@ -62,11 +64,15 @@ class ProductLowering {
         tile_columns_(tile_panels_ * panel_columns_) {
     sort_axes();
     tile_rows_ = ir::even_share(most_rows(), tile_rows_);  // A map may have cut the rows since.
-    const std::int64_t tiles = block_rows / tile_rows_;
-    const std::int64_t strips =
-        std::max<std::int64_t>(block_column_bytes / ir::byte_width(dtype_) / tile_columns_, 1);
-    height_ = tile_rows_ * at_most(ir::ceil_div(most_rows(), tile_rows_), tiles);
-    width_ = tile_columns_ * at_most(ir::ceil_div(extent(columns_), tile_columns_), strips);
+    const double matrices = std::max(ir::nominal(extent(matrices_)), 1.0);
+    const double cost =
+        matrices * ir::nominal(most_rows()) * ir::nominal(extent(columns_) * depth()) / lanes_;
+    const std::vector<std::int64_t> block = cut_results(
+        {{most_rows(), tile_rows_, block_rows},
+         {extent(columns_), tile_columns_, block_lines * machine.line_bytes / ir::byte_width(dtype_)}},
+        placement == Placement::own_kernel ? wanted_tasks(cost, machine) / matrices : 1);
+    height_ = block.front();
+    width_ = block.back();
   }
 
   Size run() {
@@ -86,10 +92,6 @@ class ProductLowering {
   }
 
  private:
-  static std::int64_t at_most(const Size& count, std::int64_t limit) {
-    return count.is_constant() ? std::clamp<std::int64_t>(count.constant(), 1, limit) : limit;
-  }
-
   [[nodiscard]] const Size& depth() const { return product_.reduced.front().extent; }
   [[nodiscard]] const NestAxis& axis_of(const LoopNest& nest, int row) const {
     return nest.kept[nest.rows[row]];

@@ -28,14 +28,11 @@ constexpr double largest_widened_item = 32;
 constexpr double wanted_chains = 4;
 // Interleaving a dearer item would only spill, and slow the compile.
 constexpr double dearest_interleaved_item = 600;
-// Streams whose distance is a power of two share one set of the cache, which holds four in and four out. A
-// cheap item waits for nothing else.
-constexpr double most_streams = 4;
+// An item this cheap waits for nothing but its stream.
 constexpr double dearest_streaming_item = 32;
-// An item this cheap waits for memory alone. A processor's prefetcher keeps up with runs of this many bytes.
+// An item this cheap waits for memory alone. A processor's prefetcher keeps up with runs of this many lines.
 constexpr double dearest_bound_by_memory = 8;
-constexpr std::int64_t shortest_run_bytes = 1024;
-constexpr std::int64_t cache_line_bytes = 64;
+constexpr std::int64_t shortest_run_lines = 16;
 // Less work in a step than this would leave an item that runs alone waiting on its own latency.
 constexpr double least_lone_item_work = 256;
 // How much of the lanes' speed is left within an item, after shuffles and reductions across lanes.
@@ -46,13 +43,11 @@ constexpr std::int64_t symbolic_block_rows = 12;
 // Work that all items share is repeated for each block, and may be this many times the block's own.
 constexpr double most_repeated_work = 2;
 constexpr double negligible_work = 256;
-// On a GPU, in elements: an item this small stays in a thread's registers. A larger one spills, which pays
-// only with enough items to hide it.
+// In elements: where lanes are threads, an item this small stays in registers. A larger one spills, which
+// pays only with enough items to hide it.
 constexpr double largest_item_in_thread = 64;
 constexpr double fewest_crowded_items = 4096;
 constexpr double most_shared_thread_work = 4096;
-// Small groups spread a modest batch over more of a GPU's cores.
-constexpr int batch_group_threads = 64;
 
 // One step of one item.
 struct Item {
@@ -92,7 +87,7 @@ class BatchChooser {
         std::ssize(loop_.results) > machine_.most_outputs)
       return std::nullopt;
     const Item item = measure(axes);
-    if (machine_.gpu) return on_gpu(axes, item);
+    if (machine_.task_threads > 1) return in_threads(axes, item);
     if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
     // Lanes already run across a small elementwise carry.
     const double items = count(axes);
@@ -103,36 +98,30 @@ class BatchChooser {
     const double cores = machine_.cores;
     const double alone =
         std::min(items, cores) * std::min(item.longest_axis / lanes(item), 1.0) * within_item_efficiency;
-    const Batch::Axis across = lane_axis(axes, item);
+    const Axes ordered = with_lanes_last(axes, lanes(item));
     const double together =
-        std::min(items / lanes(item), cores * std::min(length(across) / lanes(item), 1.0));
+        std::min(items / lanes(item), cores * std::min(length(ordered.back()) / lanes(item), 1.0));
     if (item.has_constant_sizes && item.largest <= largest_item_in_lanes && together >= alone)
-      return in_lanes(axes, across);
-    const bool pays = item.work >= least_lone_item_work &&
-                      item.shared_work <= most_repeated_work * item.work &&
-                      keeps_threads_busy(axes, item.work);
-    return pays ? std::optional(Batch{axes}) : std::nullopt;
+      return in_lanes(ordered);
+    return item.work >= least_lone_item_work ? one_by_one(axes, item) : std::nullopt;
   }
 
  private:
-  // An item takes a thread if its state fits in registers and there are enough of them, and else a group.
-  [[nodiscard]] std::optional<Batch> on_gpu(Axes axes, const Item& item) const {
-    const bool is_small = item.has_constant_sizes &&
-                          (item.largest <= largest_item_in_thread ||
-                           (item.largest <= largest_item_in_lanes && count(axes) >= fewest_crowded_items));
-    if (!is_small) {
-      const bool pays =
-          item.shared_work <= most_repeated_work * item.work && keeps_threads_busy(axes, item.work);
-      return pays ? std::optional(Batch{std::move(axes)}) : std::nullopt;
-    }
+  [[nodiscard]] std::optional<Batch> one_by_one(const Axes& axes, const Item& item) const {
+    const bool pays =
+        item.shared_work <= most_repeated_work * item.work && keeps_threads_busy(axes, item.work);
+    return pays ? std::optional(Batch{axes}) : std::nullopt;
+  }
+
+  // An item takes a thread if its state fits in registers, and else all the threads of a task.
+  [[nodiscard]] std::optional<Batch> in_threads(Axes axes, const Item& item) const {
+    if (!item.has_constant_sizes ||
+        item.largest > (count(axes) < fewest_crowded_items ? largest_item_in_thread : largest_item_in_lanes))
+      return one_by_one(axes, item);
     // What the items share, every thread computes for itself.
     if (item.shared_work > most_repeated_work * item.work + most_shared_thread_work) return std::nullopt;
-    const int threads = std::min(batch_group_threads, machine_.gpu->group_threads);
-    const auto across = std::ranges::min_element(axes, {}, [&](const Batch::Axis& axis) {
-      return std::tuple(-std::min<double>(length(axis), threads), strided_elements(axis), -length(axis));
-    });
-    std::rotate(across, across + 1, axes.end());
-    return Batch{std::move(axes), threads};
+    const int threads = std::min(machine_.streams, machine_.task_threads);
+    return Batch{with_lanes_last(std::move(axes), threads), threads};
   }
 
   static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
@@ -142,7 +131,7 @@ class BatchChooser {
 
   [[nodiscard]] double lanes(const Item& item) const {
     return std::min<double>(machine_.lanes(item.widest_element),
-                            is_bound_by_streams(item) ? most_streams : machine_.vector_bytes);
+                            is_bound_by_streams(item) ? machine_.streams : machine_.vector_bytes);
   }
 
   [[nodiscard]] double chains_for(const Item& item) const {
@@ -227,27 +216,29 @@ class BatchChooser {
     return elements;
   }
 
-  [[nodiscard]] Batch::Axis lane_axis(const Axes& axes, const Item& item) const {
-    return std::ranges::min(axes, {}, [&](const Batch::Axis& axis) {
-      return std::tuple(-std::min(length(axis), lanes(item)), strided_elements(axis), -length(axis));
+  // Lanes run along the axis that fills them, with the fewest strides.
+  [[nodiscard]] Axes with_lanes_last(Axes axes, double lanes) const {
+    const auto across = std::ranges::min_element(axes, {}, [&](const Batch::Axis& axis) {
+      return std::tuple(-std::min(length(axis), lanes), strided_elements(axis), -length(axis));
     });
+    std::rotate(across, across + 1, axes.end());
+    return axes;
   }
 
-  [[nodiscard]] std::optional<Batch> in_lanes(Axes axes, const Batch::Axis& across) const {
-    std::erase_if(axes, [&](const Batch::Axis& axis) { return axis.axis_class == across.axis_class; });
-    axes.push_back(across);
+  [[nodiscard]] std::optional<Batch> in_lanes(Axes axes) const {
     for (auto axis = std::ssize(axes) - 2; axis >= 0; --axis) {
       if (axes[axis].extent.is_constant() &&
           measure(axes).largest * length(axes[axis]) <= largest_widened_item)
         axes.erase(axes.begin() + axis);
     }
     const Item item = measure(axes);
-    const double registers = std::max(std::ceil(length(across) / lanes(item)), 1.0);
+    const double registers = std::max(std::ceil(length(axes.back()) / lanes(item)), 1.0);
+    const double for_each_core = count(axes) / lanes(item) / machine_.cores;
     // Even a wide item is mostly long chains, which the processor overlaps only if they are interleaved.
-    const double least =
-        item.work <= dearest_interleaved_item && count(axes) >= 2 * lanes(item) * machine_.cores ? 2 : 1;
-    const double chains =
-        std::min({std::max(wanted_chains / item.largest, least), registers, chains_for(item)});
+    const double least = item.work <= dearest_interleaved_item && for_each_core >= 2 ? 2 : 1;
+    // Beyond a core's share, more than a pair of registers would leave other cores without a task.
+    const double chains = std::min({std::max(wanted_chains / item.largest, least), registers,
+                                    chains_for(item), for_each_core > 2 ? wanted_chains : 2});
     const auto interleave = static_cast<int>(std::bit_floor(static_cast<unsigned>(chains)));
     const bool repeats_little =
         item.shared_work <= most_repeated_work * item.work * interleave + negligible_work;
@@ -260,7 +251,7 @@ class BatchChooser {
   [[nodiscard]] bool streams_best_by_row(const Axes& axes, const Item& item) const {
     return axes.size() == 1 && axes.front().extent.is_constant() && steps_ == StepAxis::outermost &&
            item.largest == 1 && !item.has_while && item.work <= dearest_bound_by_memory &&
-           (machine_.cores == 1 || row_bytes(axes.front(), item) % cache_line_bytes != 0);
+           (machine_.cores == 1 || row_bytes(axes.front(), item) % machine_.line_bytes != 0);
   }
 
   static std::int64_t row_bytes(const Batch::Axis& row, const Item& item) {
@@ -268,13 +259,14 @@ class BatchChooser {
   }
 
   [[nodiscard]] std::optional<Batch> in_runs(Batch::Axis row, const Item& item) const {
-    const std::int64_t runs =
-        std::min<std::int64_t>(row_bytes(row, item) / shortest_run_bytes, machine_.cores);
+    const std::int64_t runs = std::min<std::int64_t>(
+        row_bytes(row, item) / (shortest_run_lines * machine_.line_bytes), machine_.cores);
     if (runs < 2) return std::nullopt;
     row.block = ir::ceil_div(row.extent, runs).constant();
     return Batch{{row}};
   }
 
+  // Each block reads all of the matrix in every step, so a core gets only one.
   [[nodiscard]] std::optional<Batch> in_blocks(Batch::Axis rows) const {
     rows.block = rows.extent.is_constant()
                      ? std::max(ir::ceil_div(rows.extent, machine_.cores).constant(), least_block_rows)

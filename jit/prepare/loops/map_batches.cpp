@@ -3,9 +3,8 @@
 #include "ir/index.h"
 #include "ir/passes/passes.h"
 #include "ir/region_edit.h"
-#include "jit/prepare/cuts.h"
-#include "jit/prepare/import.h"
 #include "jit/prepare/loops/batch.h"
+#include "jit/prepare/map_builder.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
@@ -13,67 +12,43 @@ namespace {
 
 using ir::Graph;
 using ir::Op;
-using ir::Size;
 using ir::Value;
 using ir::Values;
 
 // Rebuilds a graph whose only node is a loop as a map, whose body is that loop on one block.
-class Mapping {
- public:
-  Mapping(const Graph& loop, const ir::AxisClasses& classes, const Batch& batch)
-      : loop_(loop), classes_(classes), batch_(batch) {
-    for (const Batch::Axis& axis : batch.axes) {
-      const Size number = numbers_.emplace_back(
-          ir::make_index(axis.block == 1 ? "item" : "block", ir::ceil_div(axis.extent, axis.block)));
-      parts_.push_back(block_of(axis.extent, axis.block, number));
-    }
+Values add_as_map(ir::Builder& outer, const Graph& loop, const Values& operands,
+                  const ir::AxisClasses& classes, const Batch& batch) {
+  outer.set_origin(loop.nodes.front().operation.origin);
+  MapBuilder map(outer);
+  std::vector<Part> parts;
+  for (const Batch::Axis& axis : batch.axes) {
+    std::vector<int> in_results;
+    for (const Value result : loop.results)
+      in_results.push_back(classes.axis_in(axis.axis_class, loop, result).value());
+    parts.push_back(
+        map.cut(axis.extent, axis.block, std::move(in_results), axis.block == 1 ? "item" : "block"));
   }
-
-  Values add_to(ir::Builder& outer, const Values& operands) const {
-    ir::Builder body(outer.guards());
-    body.set_origin(loop_.nodes.front().operation.origin);
-    Values captures;
-    Values arguments;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      const Value whole = import_views(outer.graph(), operands[i], body, captures);
-      arguments.push_back(slice_by(body, whole, cuts_of(loop_, loop_.parameters[i]), parts_));
-    }
-    Values results = ir::replay(body, loop_, arguments, [this](const Graph& owner) -> ir::Rule {
-      return [this, &owner](const ir::Site& site) { return narrow(owner, site); };
-    });
-
-    ir::MapLayout layout{{}, batch_.lanes, batch_.interleave};
-    for (const Batch::Axis& axis : batch_.axes) {
-      layout.axes.push_back({axis.extent, axis.block, {}});
-      for (const Value result : loop_.results)
-        layout.axes.back().in_results.push_back(classes_.axis_in(axis.axis_class, loop_, result).value());
-    }
-    return outer.add(layout.operation(std::move(body).finish(std::move(results), numbers_)),
-                     std::move(captures));
-  }
-
- private:
-  [[nodiscard]] Cuts cuts_of(const Graph& owner, Value value) const {
+  const auto cuts_of = [&](const Graph& owner, Value value) {
     Cuts cuts;
-    for (int part = 0; part < std::ssize(parts_); ++part) {
-      if (const auto axis = classes_.axis_in(batch_.axes[part].axis_class, owner, value))
+    for (int part = 0; part < std::ssize(parts); ++part) {
+      if (const auto axis = classes.axis_in(batch.axes[part].axis_class, owner, value))
         cuts.push_back({*axis, part});
     }
     return cuts;
-  }
-
-  [[nodiscard]] Values narrow(const Graph& owner, const ir::Site& site) const {
-    if (site.old_node.kind() == ir::OpKind::control) return site.keep();
-    return {apply_to_parts(site.builder, site.operation, site.operands,
-                           cuts_of(owner, site.old_node.result()), parts_)};
-  }
-
-  const Graph& loop_;
-  const ir::AxisClasses& classes_;
-  const Batch& batch_;
-  std::vector<ir::Symbol> numbers_;
-  std::vector<Part> parts_;  // For each axis of the batch.
-};
+  };
+  Values arguments;
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    arguments.push_back(
+        slice_by(map.body, map.import(operands[i]), cuts_of(loop, loop.parameters[i]), parts));
+  Values results = ir::replay(map.body, loop, arguments, [&](const Graph& owner) -> ir::Rule {
+    return [&](const ir::Site& site) -> Values {
+      if (site.old_node.kind() == ir::OpKind::control) return site.keep();
+      return {apply_to_parts(site.builder, site.operation, site.operands,
+                             cuts_of(owner, site.old_node.result()), parts)};
+    };
+  });
+  return std::move(map).finish(std::move(results), batch.lanes, batch.interleave);
+}
 
 // In elements. With this many together in each step, lanes run along those, and make one stream.
 constexpr double fewest_contiguous = 8;
@@ -149,8 +124,7 @@ std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const 
     if (shares_a_sum(*batch, classes, loop)) return std::nullopt;
     return split_loop(builder, loop, operands, batched, machine);
   }
-  builder.set_origin(loop.nodes.front().operation.origin);
-  return Mapping(loop, classes, *batch).add_to(builder, operands);
+  return add_as_map(builder, loop, operands, classes, *batch);
 }
 
 // The outermost loop that can be mapped wins, so this looks at the loop as it was before its body changed.

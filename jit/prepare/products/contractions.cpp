@@ -146,7 +146,7 @@ Value lower_matmul(const ir::Site& site, Surroundings around, const Machine& mac
     return tiled(Packing::once, "runs in register tiles, packed once, since its right operand is an input");
 
   if (is_known && sizes.depth * sizes.columns > largest_repacked && sizes.rows < least_repacking_rows &&
-      is_claimed) {
+      is_claimed && !depth_block(types[0], types[1], machine)) {
     choose(site, "goes to a library, since its right operand is too large to pack for so few rows");
     return site.keep().front();
   }

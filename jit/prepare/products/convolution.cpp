@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "ir/index.h"
+#include "jit/prepare/map_builder.h"
+#include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
@@ -18,6 +20,10 @@ constexpr double least_tiled_conv_multiplies = 16 << 10;
 constexpr double least_skipping_channels = 128;
 // Each register across a tile takes six for sums and one for weights, and leaves one for a pixel.
 constexpr int registers_for_each_across = 8;
+constexpr std::int64_t tile_pixels = 6;
+// A block of the taps repays the copies of its operands, and those stay in L2.
+constexpr std::int64_t fewest_taps_in_block = 512;
+constexpr std::int64_t most_taps_in_block = 4096;
 
 ir::Value pad_with_zeros(ir::Builder& builder, ir::Value x, int axis, const ir::Size& before,
                          const ir::Size& after) {
@@ -68,6 +74,26 @@ Margins trim_filters(ir::Builder& builder, Convolution& conv, int i) {
   return {slide.padding - first * slide.dilation, slide.padding - last * slide.dilation};
 }
 
+// The sum of `tiled` over blocks of about so many taps: rows of the window, or some channels of one row.
+ir::Value in_blocks_of_taps(ir::Builder& builder, const ir::Operation& tiled, ir::Value images,
+                            ir::Value filters, std::int64_t taps) {
+  const ir::Shape window = builder.type(filters).shape;
+  const auto fitting = [&](const ir::Size& each) {
+    return std::max<std::int64_t>(std::llround(static_cast<double>(taps) / ir::nominal(each)), 1);
+  };
+  MapBuilder map(builder);
+  const Part rows = map.cut_terms(window[2], fitting(window[3] * window[4]));
+  const Part channels = map.cut_terms(window[4], ir::even_share(window[4], fitting(window[3])));
+  const std::int64_t dilation = ir::ConvLayout::of(tiled).slides[0].dilation;
+  const Part reached{rows.start * dilation,
+                     builder.type(images).shape[1] - (window[2] - rows.length) * dilation};
+  const auto part_of = [&](ir::Value whole, int axis, const Part& part) {
+    return slice_by(map.body, map.import(whole, axis, part), {{4, 0}}, {&channels, 1});
+  };
+  const ir::Value partial = map.body.apply(tiled, {part_of(images, 1, reached), part_of(filters, 2, rows)});
+  return std::move(map).finish_sum(partial);
+}
+
 }  // namespace
 
 ir::Value expand_conv(ir::Builder& builder, const Convolution& conv) {
@@ -106,6 +132,7 @@ bool repays_tiles(const ir::Graph& graph, const Convolution& conv) {
 }
 
 ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, const Machine& machine) {
+  const ir::Shape untrimmed = builder.type(conv.filters).shape;
   const std::array margins{trim_filters(builder, conv, 0), trim_filters(builder, conv, 1)};
   const ir::Type type = builder.type(conv.filters);
   const ir::Size groups = conv.layout.groups;
@@ -133,9 +160,16 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
   if (spreads)
     images = pad_with_zeros(builder, with_axes_in(builder, images, {0, 1, 2, 5, 4, 3}), 5, 0,
                             panels * width - count);
+  // The gradient of the filters has few results, each a sum over all the pixels of a batch.
+  ir::Size places = pixels[0];
+  for (const int i : {0, 1}) places = places * conv.layout.slides[i].count(pixels[1 + i], untrimmed[2 + i]);
+  const auto taps = cut_terms(
+      {ir::product(std::span(type.shape).last(3)), ir::nominal(places * sets * ceil_div(count, lanes)),
+       fewest_taps_in_block, most_taps_in_block},
+      ceil_div(places, tile_pixels) * sets * panels, machine);
   for (const int i : {0, 1}) {
     const auto [before, after] = margins[i];
-    const bool skips = ir::nominal(in) >= least_skipping_channels && before == after;
+    const bool skips = !taps && ir::nominal(in) >= least_skipping_channels && before == after;
     conv.layout.slides[i].padding = skips ? before : 0;
     if (!skips) images = pad_with_zeros(builder, images, 1 + i, before, after);
   }
@@ -143,7 +177,8 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
   ir::Operation tiled = ir::ConvLayout{conv.layout.slides}.operation();
   tiled.op = ir::Op::tiled_conv;
   tiled.sizes = {count};
-  ir::Value sums = builder.apply(std::move(tiled), {images, filters});
+  ir::Value sums = taps ? in_blocks_of_taps(builder, tiled, images, filters, *taps)
+                        : builder.apply(tiled, {images, filters});
   if (spreads) sums = with_axes_in(builder, sums, {0, 1, 2, 4, 3});
   const ir::Shape shape = builder.type(sums).shape;
   // A transpose joins the kernel only if it sees the groups as an axis of their own.

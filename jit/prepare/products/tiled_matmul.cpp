@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "ir/index.h"
+#include "jit/prepare/map_builder.h"
+#include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
@@ -13,6 +15,9 @@ namespace {
 constexpr std::int64_t tallest_tile = 6;
 // Eight sums keep two multiply-add pipes busy through a latency of four cycles.
 constexpr std::int64_t widest_tile = 8;
+// A block of the depth repays its partial sums, and what it packs stays in L2.
+constexpr std::int64_t shallowest_block = 256;
+constexpr std::int64_t deepest_block = 1024;
 
 // The most registers across a tile of `rows`. Each takes one for every row's sum and one for the operand.
 std::int64_t registers_across(std::int64_t rows, const Machine& machine) {
@@ -66,6 +71,17 @@ ir::Size rows_per_right_matrix(const ir::Type& left, const ir::Type& right) {
   return rows;
 }
 
+std::optional<std::int64_t> depth_block(const ir::Type& left, const ir::Type& right, const Machine& machine) {
+  const ir::Size rows = rows_per_right_matrix(left, right);
+  const ir::Size matrices = ir::product(std::span(right.shape).first(right.rank() - 2));
+  const ir::Size registers = ir::ceil_div(right.shape.back(), machine.lanes(ir::byte_width(right.dtype)));
+  const std::int64_t height = ir::even_share(rows, tallest_tile);
+  return cut_terms(
+      {left.shape.back(), ir::nominal(matrices * rows * registers), shallowest_block, deepest_block},
+      matrices * ir::ceil_div(rows, height) * ir::ceil_div(registers, registers_across(height, machine)),
+      machine);
+}
+
 ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, Packing packing,
                       const Machine& machine) {
   const ir::Type type = builder.type(right);
@@ -79,11 +95,23 @@ ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, Pac
   const std::int64_t tile_panels =
       ir::even_share(ir::ceil_div(registers, in_panel), registers_across(rows, machine) / in_panel);
 
-  const ir::Value panels =
-      builder.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
-                    {cut_into_panels(builder, before_widening(builder, right), in_panel * lanes)});
-  return builder.apply({.op = ir::Op::tiled_matmul, .ints = {rows, tile_panels}, .sizes = {columns}},
-                       {left, panels});
+  const auto pack = [&](ir::Builder& into, ir::Value matrix) {
+    return into.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
+                      {cut_into_panels(into, matrix, in_panel * lanes)});
+  };
+  const ir::Operation multiply{.op = ir::Op::tiled_matmul, .ints = {rows, tile_panels}, .sizes = {columns}};
+  const auto block = depth_block(builder.type(left), type, machine);
+  right = before_widening(builder, right);
+  if (!block) return builder.apply(multiply, {left, pack(builder, right)});
+
+  MapBuilder map(builder);
+  const Part terms = map.cut_terms(builder.type(left).shape.back(), *block);
+  const ir::Value panels = packing == Packing::each_run
+                               ? pack(map.body, map.import(right, type.rank() - 2, terms))
+                               : map.import(pack(builder, right), type.rank() - 1, terms);
+  const ir::Value partial =
+      map.body.apply(multiply, {map.import(left, builder.type(left).rank() - 1, terms), panels});
+  return std::move(map).finish_sum(partial);
 }
 
 }  // namespace weft::jit

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/builder.h"
 #include "jit/target/target.h"
 
@@ -7,6 +9,9 @@ namespace weft::jit {
 
 /// How many rows of a matmul meet one matrix of `right`. A batch axis that only `left` has adds to them.
 ir::Size rows_per_right_matrix(const ir::Type& left, const ir::Type& right);
+
+/// The length of the blocks that tile_matmul cuts the depth into, if the results are too few to share.
+std::optional<std::int64_t> depth_block(const ir::Type& left, const ir::Type& right, const Machine& machine);
 
 /// How often the right operand of a matmul is packed.
 enum class Packing : std::uint8_t {

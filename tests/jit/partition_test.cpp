@@ -1,0 +1,196 @@
+#include <cstring>
+#include <sstream>
+
+#include "tests/jit/plan_support.h"
+#include "tests/support/cpu_wrapper.h"
+#include "tests/support/harness.h"
+
+namespace weft::planned {
+namespace {
+
+constexpr std::int64_t million = 1'000'000;
+
+// The CPU, with the plans of a machine that has so many cores.
+class WithCores final : public testing::CpuWrapper {
+ public:
+  explicit WithCores(int cores) { machine_.cores = cores; }
+  [[nodiscard]] std::string name() const override {
+    return "cpu with cores=" + std::to_string(machine_.cores);
+  }
+  [[nodiscard]] const jit::Machine& machine() const override { return machine_; }
+
+ private:
+  jit::Machine machine_ = CpuWrapper::machine();
+};
+
+template <int Cores>
+Device with_cores() {
+  static const Device device = testing::CpuWrapper::make<WithCores>(Cores);
+  return device;
+}
+
+// A tensor of the default device that is never evaluated, so that planning for any size takes no memory.
+Tensor unstored(const Shape& shape) {
+  std::int64_t count = 1;
+  for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) count *= shape[axis].value();
+  return reshape(arange(count).to(f32), shape);
+}
+
+// The tasks of each launch with `op` in its name and `other` not in it.
+std::vector<std::int64_t> tasks_of(const Tensor& result, const std::string& op,
+                                   const std::string& other = "pack_for") {
+  std::istringstream plan(dump(result, Stage::plan));
+  std::vector<std::int64_t> counts;
+  for (std::string line; std::getline(plan, line);) {
+    const auto count = line.find("tiles=");
+    if (count != std::string::npos && occurrences(line, op) > 0 && occurrences(line, other) == 0)
+      counts.push_back(std::stoll(line.substr(count + std::strlen("tiles="))));
+  }
+  REQUIRE(!counts.empty());
+  return counts;
+}
+
+std::int64_t wide_launches(const Tensor& result, const std::string& op) {
+  return std::ranges::count_if(tasks_of(result, op), [](std::int64_t tasks) { return tasks >= 64; });
+}
+
+Tensor filter_gradient(const Tensor& images, const Tensor& filters, const Tensor& weights,
+                       Conv2dOptions options) {
+  return grad([&](const Tensor& f) { return sum(conv2d(images, f, options) * weights); })(filters);
+}
+
+Tensor running_product(const Tensor& matrices, bool reverse = false) {
+  return associative_scan([](const Tensor& a, const Tensor& b) { return matmul(a, b); }, matrices,
+                          {.reverse = reverse});
+}
+
+// Checks that the plans for 64 cores give the elements that the interpreter does.
+template <class Program>
+void check_on_many_cores(const Program& program) {
+  check_against_reference(
+      [&](Device device) { return program(device == Device::cpu() ? with_cores<64>() : device); });
+}
+
+}  // namespace
+
+TEST_SUITE("partition") {
+  TEST_CASE("products have a task for each of 64 cores") {
+    const testing::OnDevice on(with_cores<64>());
+    for (const auto& [left, right] : {std::pair<Shape, Shape>{{197, 768}, {768, 768}},
+                                      {{64, million}, {million, 64}},
+                                      {{128, million + 3}, {million + 3, 24}},
+                                      {{4, 32, 100000}, {4, 100000, 32}},
+                                      {{12, 197, 64}, {12, 64, 197}},
+                                      {{4, million}, {million, 4}},
+                                      {{1, million}, {million, 256}},
+                                      {{256, 256}, {256, 256}},
+                                      {{100000, 64}, {64, 8}}}) {
+      CAPTURE(left[0].value());
+      CHECK(tasks_of(matmul(unstored(left), unstored(right)), "matmul").front() >= 64);
+    }
+  }
+
+  TEST_CASE("convolutions and the gradients of their filters have a task for each of 64 cores") {
+    const testing::OnDevice on(with_cores<64>());
+    for (const auto& [channels, side] : {std::pair{64, 56}, {512, 7}}) {
+      const Tensor y =
+          conv2d(unstored({1, channels, side, side}), unstored({channels, channels, 3, 3}), {.padding = 1});
+      CHECK(tasks_of(y, "conv2d", "arange").front() >= 64);
+    }
+    for (const auto& [batch, in, out, side] :
+         {std::array{32, 3, 16, 64}, {256, 8, 8, 28}, {4, 16, 16, 128}, {16, 64, 64, 56}}) {
+      CAPTURE(batch);
+      const Tensor slopes = filter_gradient(unstored({batch, in, side, side}), unstored({out, in, 3, 3}),
+                                            unstored({batch, out, side, side}), {.padding = 1});
+      CHECK(tasks_of(slopes, "conv2d", "arange").front() >= 64);
+    }
+  }
+
+  TEST_CASE("reductions have a task for each of 64 cores") {
+    const testing::OnDevice on(with_cores<64>());
+    for (const Tensor& total :
+         {sum(unstored({4, 10 * million}), 1), sum(unstored({million})), sum(unstored({3, 2048, 2048})),
+          sum(unstored({million, 100}), 0), sum(unstored({100000, 2000}), 0),
+          sum(unstored({4, million, 4}), 1), sum(unstored({2, 8, 1024, 1024}), {0, 2, 3})})
+      CHECK(tasks_of(total, "sum").front() >= 64);
+    CHECK(wide_launches(argmax(unstored({4, 10 * million}), 1), "argmax") == 2);
+    CHECK(wide_launches(softmax(unstored({4, million}), 1), "softmax") >= 3);
+  }
+
+  TEST_CASE("associative scans have a task for each of 64 cores") {
+    const testing::OnDevice on(with_cores<64>());
+    for (const Shape& shape : {Shape{10 * million, 4, 4}, Shape{65536, 4, 4}, Shape{20000, 32, 32}})
+      CHECK(wide_launches(running_product(unstored(shape)), "matmul") >= 2);
+    for (const Shape& shape : {Shape{million}, Shape{million, 16}, Shape{16384, 256}})
+      CHECK(wide_launches(cumsum(unstored(shape), 0), "cumsum") >= 2);
+    CHECK(wide_launches(cumsum(unstored({16, million}), 1), "cumsum") >= 2);
+    CHECK(wide_launches(cumsum(unstored({4096, 2048}), 0), "cumsum") == 1);
+  }
+
+  TEST_CASE("small work is not cut") {
+    const testing::OnDevice on(with_cores<64>());
+    CHECK(tasks_of(matmul(unstored({32, 64}), unstored({64, 32})), "matmul") == std::vector<std::int64_t>{1});
+    CHECK(tasks_of(sum(unstored({4, 1000}), 1), "sum").size() == 1);
+    CHECK(occurrences(dump(running_product(unstored({2000, 4, 4})), Stage::optimized), "blocks(block") == 0);
+  }
+
+  TEST_CASE("products and convolutions in blocks agree with the interpreter") {
+    check_on_many_cores([](Device device) {
+      const Tensor deep = whole_numbers({9, 20003}, device);
+      const Tensor tall = whole_numbers({20003, 13}, device);
+      const Tensor marked = matmul(dynamic(deep, 1, "k"), dynamic(tall, 0, "k"));
+      const Tensor strided =
+          filter_gradient(whole_numbers({3, 3, 129, 130}, device), whole_numbers({8, 3, 3, 3}, device),
+                          whole_numbers({3, 8, 65, 65}, device), {.stride = 2, .padding = 1});
+      const Tensor grouped =
+          filter_gradient(whole_numbers({131, 8, 10, 10}, device), whole_numbers({8, 1, 3, 3}, device),
+                          whole_numbers({131, 8, 10, 10}, device), {.padding = 1, .groups = 8});
+      std::vector results{matmul(deep, tall), matmul(transpose(tall), tall + 1), strided, grouped};
+      for (const Tensor& result : results)
+        CHECK((device == Device::reference() || occurrences(dump(result, Stage::optimized), "= map") == 1));
+      results.insert(results.end(),
+                     {marked, matmul(whole_numbers({97, 130}, device), whole_numbers({130, 150}, device))});
+      return results;
+    });
+  }
+
+  TEST_CASE("reductions and scans in blocks agree with the interpreter") {
+    check_on_many_cores([](Device device) {
+      const Tensor x = whole_numbers({3, 2, 100003}, device);
+      const Tensor cycle =
+          reshape(tensor({0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0}), {4, 4}).to(device);
+      const Tensor swap =
+          reshape(tensor({0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1}), {4, 4}).to(device);
+      const Tensor turns = where(whole_numbers({9001, 1, 1}, device) > 0, cycle, swap).to(f32);
+      const Tensor rows = whole_numbers({5001, 70}, device);
+      CHECK((device == Device::reference() ||
+             occurrences(dump(running_product(turns), Stage::optimized), "blocks(block") == 2));
+      return std::vector{sum(x),
+                         sum(x, 2),
+                         max(x, {0, 2}),
+                         argmin(x + abs(arange(100003).to(device) - 70000), 2),
+                         sum(rows, 0),
+                         running_product(turns),
+                         running_product(turns, true),
+                         cumsum(dynamic(rows, 0, "n"), 0)};
+    });
+  }
+
+  TEST_CASE("the number of cores changes no bit") {
+    const auto on = [](Device device) {
+      const auto uneven = [&](const Shape& shape) { return sin(whole_numbers(shape, device)) / 3; };
+      return concatenate({flatten(matmul(uneven({16, 30000}), uneven({30000, 24}))),
+                          flatten(matmul(uneven({97, 800}), uneven({800, 150}))), sum(uneven({3, 200000}), 1),
+                          sum(uneven({3000, 100}), 0), cumsum(uneven({50000}), 0),
+                          flatten(filter_gradient(uneven({8, 3, 48, 48}), uneven({8, 3, 3, 3}),
+                                                  uneven({8, 8, 46, 46}), {}))},
+                         0)
+          .to_vector<float>();
+    };
+    const std::vector<float> alone = on(with_cores<1>());
+    CHECK(std::ranges::equal(on(with_cores<5>()), alone));
+    CHECK(std::ranges::equal(on(with_cores<64>()), alone));
+  }
+}
+
+}  // namespace weft::planned
