@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/axis_links.h"
+#include "ir/external.h"
 
 namespace weft::ir {
 namespace {
@@ -87,11 +88,16 @@ void AxisClasses::add(const Graph& graph) {
       parents_.push_back(static_cast<int>(parents_.size()));
   }
   for (const Node& node : graph.nodes) {
-    if (!is_loop(node.op()) && node.op() != Op::cond) {
-      link_plain(graph, node);
-      continue;
+    auto regions = is_loop(node.op()) || node.op() == Op::cond ? node.operation.regions : Regions();
+    if (node.op() == Op::external) {
+      regions.push_back(definitions_.emplace_back(std::make_shared<const Graph>(definition_of(graph, node))));
+      // A call on one block would count from 0 again.
+      for_each_operation(*definitions_.back(), [&](const Operation& inner) {
+        if (inner.op == Op::iota) regions.clear();
+      });
     }
-    for (const auto& region : node.operation.regions) {
+    if (regions.empty()) link_plain(graph, node);
+    for (const auto& region : regions) {
       add(*region);
       link_region(graph, node, *region);
     }
@@ -100,7 +106,7 @@ void AxisClasses::add(const Graph& graph) {
 
 void AxisClasses::link_plain(const Graph& graph, const Node& node) {
   const std::vector<AxisLink> links =
-      node.operation.regions.empty() ? axis_links(graph, node) : std::vector<AxisLink>();
+      node.kind() != OpKind::control ? axis_links(graph, node) : std::vector<AxisLink>();
   for (const AxisLink& link : links)
     unite(id(graph, node.operands[link.operand], link.operand_axis),
           id(graph, node.result(), link.result_axis));

@@ -21,6 +21,8 @@ class AxisClasses {
   [[nodiscard]] std::optional<int> axis_in(int wanted, const Graph& owner, Value value) const;
 
  private:
+  using Regions = std::vector<std::shared_ptr<const Graph>>;
+
   [[nodiscard]] int id(const Graph& owner, Value value, int axis) const {
     return first_ids_.at(&owner)[value.id] + axis;
   }
@@ -32,6 +34,7 @@ class AxisClasses {
   void link_plain(const Graph& graph, const Node& node);
   void link_region(const Graph& graph, const Node& node, const Graph& region);
 
+  Regions definitions_;                                 // Of the library calls.
   std::map<const Graph*, std::vector<int>> first_ids_;  // For each value, the id of its axis 0.
   // A forest, in which the root of the first tree stands for all that is mixed.
   std::vector<int> parents_{0};

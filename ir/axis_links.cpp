@@ -39,6 +39,7 @@ int result_axis(const Graph& graph, const Node& node, int operand, int axis) {
                      graph.type(node.operands.back()).shape[axis] != to.shape[axis]
                  ? mixed_axis
                  : axis;
+    case Op::argsort:
     case Op::flip:
     case Op::slice:
     case Op::dynamic_slice:

@@ -13,6 +13,7 @@
 
 namespace weft::ir {
 
+struct External;
 struct Graph;
 
 /// A tensor in one graph, defined once: by a parameter or as a result of a node.
@@ -33,6 +34,7 @@ struct Operation {
   std::vector<Size> sizes{};         ///< Attributes that may change from call to call.
   std::vector<std::shared_ptr<const Graph>> regions{};
   Origin origin{};
+  std::shared_ptr<const External> external{};  ///< What an Op::external calls.
 
   /// Whether the op has the attribute, and this operation a value for it.
   [[nodiscard]] bool has(Attr name) const {

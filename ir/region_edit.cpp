@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/external.h"
+
 namespace weft::ir {
 
 bool may_fail(const Graph& graph, const Node& node) {
@@ -14,7 +16,7 @@ bool may_fail(const Graph& graph, const Node& node) {
     const auto number = source != nullptr ? literal_of(source->operation) : std::nullopt;
     return is_integer(graph.type(divisor).dtype) && (!number || number->bits == 0);
   };
-  return (divides && may_be_zero(node.operands.back())) || node.op() == Op::while_loop ||
+  return (divides && may_be_zero(node.operands.back())) || node.op() == Op::while_loop || is_ordered(node) ||
          node.op() == Op::scatter_reduce || (node.kind() == OpKind::move && node.op() != Op::concatenate) ||
          std::ranges::any_of(node.operation.regions, in_region);
 }

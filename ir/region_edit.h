@@ -7,7 +7,8 @@
 
 namespace weft::ir {
 
-/// Whether `node` could raise an error or never end, which it must not do before a loop that takes no step.
+/// Whether `node` could raise an error, have an effect or never end. It must not then run before a loop that
+/// takes no step.
 bool may_fail(const Graph& graph, const Node& node);
 
 /// Whether the bits of what `node` gives depend on the order in which a schedule combines its terms.

@@ -6,6 +6,7 @@
 #include "ir/verify.h"
 #include "jit/dump/picture.h"
 #include "jit/plan/planner.h"
+#include "jit/prepare/claim.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
@@ -23,15 +24,19 @@ void prepare_graph(Computation& computation, const Target& target) {
     run("simplify", ir::simplify, guards);
     run("remove_dead_code", ir::remove_dead_code);
   };
+  const auto offer = [&](const std::vector<ir::OpKind>& kinds) {
+    run("claim", claim, guards, target, computation.real_time, kinds);
+  };
 
+  offer({ir::OpKind::composite});
   run("expand_composites", ir::expand_composites, guards);
   run("widen_halves", ir::widen_halves, guards);
   clean();
   // Now, so that a value which a later pass computes twice rounds the same way both times.
   run("fuse_multiply_adds", ir::fuse_multiply_adds, guards);
   run("push_slices", push_slices, guards);
-  const bool has_control = std::ranges::any_of(
-      graph.nodes, [](const ir::Node& node) { return node.kind() == ir::OpKind::control; });
+  const bool has_control =
+      std::ranges::any_of(graph.nodes, [](const ir::Node& node) { return !node.operation.regions.empty(); });
   if (has_control) {
     run("lower_associative_scans", lower_associative_scans, guards, machine);
     clean();
@@ -42,7 +47,9 @@ void prepare_graph(Computation& computation, const Target& target) {
     run("lift_products", lift_products, guards);
     clean();
   }
-  run("lower_contractions", lower_contractions, guards, target, !computation.real_time);
+  // Only now, so that the passes above have improved a product, and composites have added theirs.
+  offer({ir::OpKind::contraction, ir::OpKind::ordering});
+  run("lower_contractions", lower_contractions, guards, machine);
   run("keep_channels_last", keep_channels_last, guards);
   if (has_control) {
     clean();
@@ -54,6 +61,7 @@ void prepare_graph(Computation& computation, const Target& target) {
   }
   run("block_products", block_products, guards);
   for (const Pass& pass : target.passes()) run(pass.name, pass.run, guards, machine);
+  offer({ir::OpKind::ordering});  // Those that the target's passes have added.
   run("split_reductions", split_reductions, guards, machine);
   clean();
   if (has_control) run("assemble_in_place", assemble_in_place, guards);

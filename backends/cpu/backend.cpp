@@ -51,14 +51,15 @@ class CpuKernel final : public jit::CompiledKernel {
     FirstFailure first;
     const jit::CancelFlag* cancelled = jit::cancel_flag;  // The caller's, and not a worker's.
     const auto work = [&](std::int64_t begin, std::int64_t end, const Scratch& scratch) {
-      jit::Failure failure;
-      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &failure,
+      KernelTask task{call.callees.data()};
+      if (code_.function(call.arguments.data(), call.sizes.data(), begin, end, scratch.get(), &task,
                          cancelled))
         return;
-      failure.site += call.first_site;
+      if (task.thrown) std::rethrow_exception(task.thrown);
+      task.failure.site += call.first_site;
       const std::lock_guard lock(first.mutex);
       if (!first.failure || begin < first.tile)
-        std::tie(first.tile, first.failure) = std::pair(begin, failure);
+        std::tie(first.tile, first.failure) = std::pair(begin, task.failure);
     };
     const std::int64_t bytes = scratch_bytes(call.sizes);
     const double cost = static_cast<double>(call.tiles) * call.tile_cost;
@@ -104,10 +105,9 @@ class CpuBackend final : public jit::Target {
   [[nodiscard]] const jit::Scheduler& scheduler() const override { return jit::vector_scheduler; }
   [[nodiscard]] std::string_view comment_mark() const override { return ";"; }
 
-  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
-      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
-    if (operation.op == ir::Op::argsort) return claim_argsort(operation, operands[0].dtype);
-    return operation.op == ir::Op::matmul ? onednn::claim_matmul(operands[0].dtype) : nullptr;
+  [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override {
+    if (offer.site.operation.op == ir::Op::argsort) return claim_argsort(offer);
+    return offer.site.operation.op == ir::Op::matmul ? onednn::claim_matmul(offer, machine()) : ir::Values();
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(

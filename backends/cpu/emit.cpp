@@ -10,6 +10,7 @@
 
 #include "backends/cpu/kernel_function.h"
 #include "backends/cpu/lane_loop.h"
+#include "backends/cpu/library_call.h"
 #include "backends/cpu/overlap.h"
 #include "backends/cpu/runs.h"
 #include "ir/diagnostics.h"
@@ -120,23 +121,16 @@ class Emitter {
                           lanes_.value(copy.elements * ir::byte_width(arrays_[copy.to].dtype)));
   }
 
+  void operator()(const kernel::Call& call) {
+    emit_call({ops_, lanes_, flow_}, call, arrays_, function_.getArg(task_parameter),
+              [this](const Size& bytes) { return allocate(bytes); });
+  }
+
   void operator()(const kernel::Declare& declare) {
     Array& array = arrays_[declare.memory];
     array.per_lane = lanes_.state().index != nullptr;
-    const Size bytes =
-        kernel_.memories[declare.memory].elements * (ir::byte_width(array.dtype) * lanes_.state().width);
-    if (bytes.is_constant() && stack_used_ + bytes.constant() <= stack_bytes) {
-      llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
-      llvm::AllocaInst* slot = entry.CreateAlloca(llvm::ArrayType::get(entry.getInt8Ty(), bytes.constant()));
-      slot->setAlignment(
-          llvm::Align(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(bytes.constant()), cache_line)));
-      stack_used_ += bytes.constant();
-      array.start = slot;
-    } else {
-      array.start = builder_.CreateGEP(builder_.getInt8Ty(), function_.getArg(scratch_parameter),
-                                       lanes_.value(scratch_bytes_));
-      scratch_bytes_ = scratch_bytes_ + ir::ceil_div(bytes, cache_line) * cache_line;
-    }
+    array.start = allocate(kernel_.memories[declare.memory].elements *
+                           (ir::byte_width(array.dtype) * lanes_.state().width));
   }
 
   void operator()(const kernel::Bind& bind) { lanes_.bind(bind.symbol, reg(bind.value)); }
@@ -147,8 +141,9 @@ class Emitter {
     builder_.CreateCondBr(lanes_.any(reg(fail.failed)), failed, passed);
     builder_.SetInsertPoint(failed);
     const auto report = [&](std::size_t offset, Value* value) {
-      builder_.CreateStore(value, builder_.CreateConstGEP1_64(builder_.getInt8Ty(),
-                                                              function_.getArg(failure_parameter), offset));
+      builder_.CreateStore(value,
+                           builder_.CreateConstGEP1_64(builder_.getInt8Ty(), function_.getArg(task_parameter),
+                                                       offsetof(KernelTask, failure) + offset));
     };
     report(offsetof(jit::Failure, site), builder_.getInt64(fail.site));
     for (std::size_t i = 0; i < fail.details.size(); ++i) {
@@ -224,6 +219,20 @@ class Emitter {
 
  private:
   Value*& reg(kernel::Reg reg) { return registers_[reg.id]; }
+
+  Value* allocate(const Size& bytes) {
+    if (!bytes.is_constant() || stack_used_ + bytes.constant() > stack_bytes) {
+      Value* offset = lanes_.value(scratch_bytes_);
+      scratch_bytes_ = scratch_bytes_ + ir::ceil_div(bytes, cache_line) * cache_line;
+      return builder_.CreateGEP(builder_.getInt8Ty(), function_.getArg(scratch_parameter), offset);
+    }
+    llvm::IRBuilder<> entry(&function_.getEntryBlock(), function_.getEntryBlock().begin());
+    llvm::AllocaInst* slot = entry.CreateAlloca(llvm::ArrayType::get(entry.getInt8Ty(), bytes.constant()));
+    slot->setAlignment(
+        llvm::Align(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(bytes.constant()), cache_line)));
+    stack_used_ += bytes.constant();
+    return slot;
+  }
 
   void block(const kernel::Block& statements) {
     const std::size_t lanes_in_flight = overlapped_registers * ops_.unit.bytes / sizeof(float);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <string>
 
 #include "backends/cpu/vector_unit.h"
@@ -12,11 +13,26 @@ class Module;
 
 namespace weft::cpu {
 
-/// A compiled kernel. It runs tiles [begin, end), which is not empty, and returns false after filling
-/// `failure`. `scratch` is its own for the call, and aligned to a cache line. Once `cancelled` is set, each
-/// While ends.
+struct KernelTask;
+
+/// Runs a library on behalf of a kernel, and returns false if that throws. See library_call.cpp.
+bool call_from_kernel(KernelTask* task, std::size_t callee, const std::int64_t* description,
+                      std::size_t operands, std::size_t results, jit::LibraryTensor* tensors,
+                      std::byte* scratch) noexcept;
+
+/// All that a kernel reaches outside its arrays, and where it says why it stopped.
+struct KernelTask {
+  const std::shared_ptr<const jit::LibraryOp>* callees = nullptr;
+  decltype(&call_from_kernel) call = call_from_kernel;
+  jit::Failure failure{};
+  std::exception_ptr thrown{};
+};
+
+/// A compiled kernel. It runs tiles [begin, end), which is not empty, and returns false after it has left a
+/// failure or an exception in `task`. `scratch` is its own for the call, and aligned to a cache line. Once
+/// `cancelled` is set, each While ends.
 using KernelFunction = bool (*)(const jit::Address* arguments, const std::int64_t* sizes, std::int64_t begin,
-                                std::int64_t end, std::byte* scratch, jit::Failure* failure,
+                                std::int64_t end, std::byte* scratch, KernelTask* task,
                                 const jit::CancelFlag* cancelled);
 
 /// Adds `kernel` to `module` as a KernelFunction called `name`, in explicit vector code. Returns the bytes

@@ -15,7 +15,7 @@ enum Parameter : std::uint8_t {
   begin_parameter,
   end_parameter,
   scratch_parameter,
-  failure_parameter,
+  task_parameter,
   cancelled_parameter,
   first_argument
 };

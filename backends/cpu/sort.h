@@ -1,10 +1,10 @@
 #pragma once
 
-#include "jit/target/target.h"
+#include "jit/target/offer.h"
 
 namespace weft::cpu {
 
-/// An Op::argsort of elements of `dtype`, with its rows shared among threads.
-std::shared_ptr<const jit::LibraryOp> claim_argsort(const ir::Operation& operation, DType dtype);
+/// Takes an Op::argsort, and shares its rows among threads. A kernel may call it too.
+ir::Values claim_argsort(const jit::Offer& offer);
 
 }  // namespace weft::cpu

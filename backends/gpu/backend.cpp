@@ -11,6 +11,8 @@
 #include "backends/gpu/source/emit.h"
 #include "ir/diagnostics.h"
 #include "jit/gpu/gpu.h"
+#include "jit/prepare/products/contractions.h"
+#include "jit/prepare/products/convolution.h"
 
 namespace weft::gpu {
 namespace {
@@ -25,6 +27,8 @@ constexpr int batch_threads = 64;
 constexpr int register_bytes = 32;
 // One group does so much, times 8, in the time that the launches of a step would take.
 constexpr std::int64_t launch_cost = 32 << 10;
+// Comparing all pairs of so many elements costs a step less than the launches of a sort.
+constexpr std::int64_t longest_fused_sort = 32;
 
 jit::Machine machine_of(const DeviceFacts& facts) {
   const auto threads =
@@ -49,8 +53,8 @@ class WithRoom final : public jit::LibraryOp {
 
   [[nodiscard]] std::string name() const override { return op_->name(); }
 
-  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
-    memory_.with_room([&] { op_->run(operands, result); });
+  void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
+    memory_.with_room([&] { op_->run(operands, results); });
   }
 
  private:
@@ -81,10 +85,14 @@ class GpuBackend final : public jit::Target {
                           name());
   }
 
-  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
-      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
-    std::shared_ptr<const jit::LibraryOp> op = library_op(operation, operands.front().dtype);
-    return op ? std::make_shared<const WithRoom>(std::move(op), memory_) : nullptr;
+  // Register tiles do not suit threads, so a contraction that no library takes becomes a sum here.
+  [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override {
+    const ir::Site& site = offer.site;
+    const DType dtype = site.builder.type(site.operands.front()).dtype;
+    if (site.operation.op == ir::Op::argsort) return claim_argsort(offer);
+    if (ir::is_half(dtype)) return {};
+    if (site.operation.op == ir::Op::matmul) return claim_matmul(offer, dtype);
+    return site.operation.op == ir::Op::conv ? claim_conv(offer, dtype) : ir::Values();
   }
 
   // As one program, since a driver's compiler takes most of its time to start.
@@ -149,14 +157,54 @@ class GpuBackend final : public jit::Target {
   void wait() override { driver_->wait(); }
 
  private:
-  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> library_op(const ir::Operation& operation,
-                                                                 DType dtype) const {
-    if (operation.op == ir::Op::argsort) return sorter_.claim(operation, dtype);
-    if (dtype != f32 && (dtype != f64 || !driver_->facts().has_f64)) return nullptr;
-    if (operation.op == ir::Op::conv)
-      return driver_->convolution(ir::ConvLayout::of(operation), dtype,
-                                  [this](std::int64_t bytes) { return memory_.allocate(bytes); });
-    return driver_->blas() != nullptr ? make_matmul(*driver_, *driver_->blas(), dtype) : nullptr;
+  [[nodiscard]] bool has_library_type(DType dtype) const {
+    return dtype == f32 || (dtype == f64 && driver_->facts().has_f64);
+  }
+
+  [[nodiscard]] ir::Values call(const jit::Offer& offer, std::shared_ptr<const jit::LibraryOp> op,
+                                ir::External external, const char* choice) const {
+    return offer.call(std::make_shared<const WithRoom>(std::move(op), memory_), std::move(external),
+                      offer.site.operands, choice);
+  }
+
+  [[nodiscard]] ir::Values claim_argsort(const jit::Offer& offer) const {
+    const ir::Site& site = offer.site;
+    const ir::Type type = site.builder.type(site.operands.front());
+    const bool is_short = ir::provably_at_most(type.shape[site.operation.axis()], longest_fused_sort);
+    if (offer.around.in_map || (offer.around.in_loop && is_short)) return {sort_by_counting(site)};
+    return call(offer, sorter_.argsort(site.operation, type.dtype), {}, nullptr);
+  }
+
+  [[nodiscard]] ir::Values claim_matmul(const jit::Offer& offer, DType dtype) const {
+    const ir::Site& site = offer.site;
+    const ir::Type right = site.builder.type(site.operands[1]);
+    const jit::MatmulSizes sizes(site.builder.type(site.operands[0]), right);
+    const auto summed = [&](const char* choice) {
+      return ir::Values{
+          jit::sum_of_products(jit::with_choice(site, choice), site.operands[0], site.operands[1])};
+    };
+    if (std::min(sizes.depth, std::max(sizes.rows, sizes.columns)) < jit::MatmulSizes::least_tiled_side ||
+        sizes.rows * sizes.depth * sizes.columns < static_cast<double>(machine().least_parallel_work()))
+      return summed("is a sum of products, since it is too small for a library");
+    if (!has_library_type(dtype) || driver_->blas() == nullptr)
+      return summed("is a sum of products, since no library here takes its type");
+    if (!jit::has_known_size(right, offer.around) || offer.around.in_map)
+      return summed("is a sum of products, which lets its loop be one kernel");
+    return call(offer, make_matmul(*driver_, *driver_->blas(), dtype), {.reads_views = true},
+                "goes to a library, since it is large");
+  }
+
+  [[nodiscard]] ir::Values claim_conv(const jit::Offer& offer, DType dtype) const {
+    const ir::Site& site = offer.site;
+    const jit::Convolution conv{ir::ConvLayout::of(site.operation), site.operands[0], site.operands[1]};
+    const Allocate allocate = [this](std::int64_t bytes) { return memory_.allocate(bytes); };
+    auto op = has_library_type(dtype) && !offer.around.in_map
+                  ? driver_->convolution(conv.layout, dtype, allocate)
+                  : nullptr;
+    if (op)
+      return call(offer, std::move(op), {}, "goes to a library, which has a fast kernel for these types");
+    return {
+        jit::expand_conv(jit::with_choice(site, "is a sum over windows, since no library takes it"), conv)};
   }
 
   std::unique_ptr<Driver> driver_;

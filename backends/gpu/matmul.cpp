@@ -74,7 +74,8 @@ class Matmul final : public jit::LibraryOp {
 
   [[nodiscard]] std::string name() const override { return blas_.name() + " matmul"; }
 
-  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
+  void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
+    const jit::LibraryTensor& result = results.front();
     std::int64_t elements = 1;
     for (const std::int64_t extent : result.shape) elements *= extent;
     if (elements == 0) return;

@@ -9,6 +9,7 @@
 
 #include "backends/elements_in.h"
 #include "backends/gpu/modules.h"
+#include "backends/sort_key.h"
 
 namespace weft::gpu {
 namespace {
@@ -21,7 +22,7 @@ constexpr std::int64_t most_sort_groups = 1 << 20;
 constexpr std::string_view sort_source = R"(
 #define FOR_EACH(e, total) for (i64 e = group_number() * THREADS + lane_number(); e < total; e += group_count() * THREADS)
 
-// `infinity` is the bits of one, or 0 for an integer. Both zeros give one key, and NaN gives the greatest.
+// As SortKey does on the host.
 FUNCTION u64 key_of(GLOBAL const u8* x, i64 at, i64 width, u64 sign, u64 infinity) {
   const u64 bits = width == 1 ? x[at] : width == 2 ? ((GLOBAL const u16*)x)[at] :
                    width == 4 ? ((GLOBAL const u32*)x)[at] : ((GLOBAL const u64*)x)[at];
@@ -73,27 +74,16 @@ KERNEL(THREADS) take_first(GLOBAL u8* buffer, i64 offset, GLOBAL const u64* from
 
 enum SortEntry : std::uint8_t { sort_runs, merge_runs, take_first };
 
-std::int64_t sign_bit(DType dtype) {
-  const bool is_signed = ir::is_float(dtype) || ir::is_signed_integer(dtype);
-  return is_signed ? std::int64_t{1} << (8 * ir::byte_width(dtype) - 1) : 0;
-}
-
-std::int64_t infinity_bits(DType dtype) {
-  std::int64_t bits = 0;
-  if (ir::is_float(dtype)) ir::highest(dtype).store(reinterpret_cast<std::byte*>(&bits));
-  return bits;
-}
-
 }  // namespace
 
 class Sorter::Argsort final : public jit::LibraryOp {
  public:
-  Argsort(Sorter& sorter, int axis, bool descending, DType dtype)
-      : sorter_(sorter), axis_(axis), descending_(descending), dtype_(dtype) {}
+  Argsort(Sorter& sorter, int axis, const SortKey& key) : sorter_(sorter), axis_(axis), key_(key) {}
 
   [[nodiscard]] std::string name() const override { return "argsort"; }
 
-  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
+  void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
+    const jit::LibraryTensor& result = results.front();
     const jit::LibraryTensor& x = operands.front();
     if (elements_in(result.shape) == 0) return;
     const std::int64_t total = elements_in(x.shape);
@@ -108,9 +98,9 @@ class Sorter::Argsort final : public jit::LibraryOp {
     const std::int64_t bytes = 2 * total * std::int64_t{sizeof(std::uint64_t)};
     jit::Buffer sorted = sorter_.memory_.allocate(bytes);
     jit::Buffer merged = sorter_.memory_.allocate(length > first_run ? bytes : 0);
-    launch(sort_runs, {sorted.memory.get(), x.first.buffer, x.first.offset, total, length, stride,
-                       ir::byte_width(dtype_), sign_bit(dtype_), infinity_bits(dtype_),
-                       std::int64_t{descending_ ? -1 : 0}});
+    launch(sort_runs, {sorted.memory.get(), x.first.buffer, x.first.offset, total, length, stride, key_.width,
+                       static_cast<std::int64_t>(key_.sign), static_cast<std::int64_t>(key_.infinity),
+                       static_cast<std::int64_t>(key_.flip)});
     for (std::int64_t run = first_run; run < length; run *= 2) {
       launch(merge_runs, {merged.memory.get(), sorted.memory.get(), total, length, run});
       std::swap(sorted, merged);
@@ -122,12 +112,46 @@ class Sorter::Argsort final : public jit::LibraryOp {
  private:
   Sorter& sorter_;
   int axis_;
-  bool descending_;
-  DType dtype_;
+  SortKey key_;
 };
 
-std::shared_ptr<const jit::LibraryOp> Sorter::claim(const ir::Operation& operation, DType dtype) {
-  return std::make_shared<const Argsort>(*this, operation.axis(), operation.ints[1] != 0, dtype);
+std::shared_ptr<const jit::LibraryOp> Sorter::argsort(const ir::Operation& operation, DType dtype) {
+  return std::make_shared<const Argsort>(*this, operation.axis(), SortKey(dtype, operation.descending()));
+}
+
+ir::Value sort_by_counting(const ir::Site& site) {
+  using ir::Op;
+  ir::Builder& builder = site.builder;
+  const ir::Type type = builder.type(site.operands.front());
+  const std::int64_t axis = site.operation.axis();
+  const ir::Value x = builder.cast(site.operands.front(), ir::is_half(type.dtype) ? f32 : type.dtype);
+  // The axis becomes two, and a value varies along the first of them or the second.
+  const auto spread = [&](ir::Value value, std::int64_t along) {
+    return builder.unsqueeze(value, std::array{2 * axis + 1 - along});
+  };
+  const auto positions = [&](const ir::Size& count, std::int64_t along) {
+    ir::Shape shape(type.rank() + 1 - along, 1);
+    shape.front() = count;
+    return builder.reshape(builder.apply({.op = Op::iota, .dtype = i32, .sizes = {count}}, {}),
+                           std::move(shape));
+  };
+  const auto precedes = [&](ir::Value a, ir::Value b) {
+    if (site.operation.descending()) std::swap(a, b);
+    const ir::Value only_b_is_nan =
+        builder.apply(Op::bit_and, {builder.apply(Op::equal, {a, a}), builder.apply(Op::not_equal, {b, b})});
+    return builder.apply(Op::bit_or, {builder.apply(Op::less, {a, b}), only_b_is_nan});
+  };
+  const auto total = [&](ir::Value terms) { return builder.reduce(Op::reduce_sum, terms, {axis + 1}); };
+
+  const ir::Value own = spread(x, axis);
+  const ir::Value other = spread(x, axis + 1);
+  const ir::Value others = positions(type.shape[axis], axis + 1);
+  const ir::Value wins_ties = builder.apply(Op::less, {others, positions(type.shape[axis], axis)});
+  const ir::Value is_ahead = builder.apply(
+      Op::where, {wins_ties, builder.apply(Op::bit_not, {precedes(own, other)}), precedes(other, own)});
+  const ir::Value places = spread(total(builder.cast(is_ahead, i32)), axis + 1);
+  const ir::Value lands = builder.apply(Op::equal, {places, positions(site.operation.length(), axis)});
+  return builder.cast(total(builder.apply(Op::where, {lands, others, builder.constant(0, i32)})), i64);
 }
 
 const Module& Sorter::kernels() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/gpu/memory.h"
+#include "ir/builder.h"
 
 namespace weft::gpu {
 
@@ -11,7 +12,7 @@ class Sorter {
   Sorter(Driver& driver, Memory& memory) : driver_(driver), memory_(memory) {}
 
   /// `operation` on `dtype`. This outlives the result.
-  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(const ir::Operation& operation, DType dtype);
+  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> argsort(const ir::Operation& operation, DType dtype);
 
  private:
   class Argsort;
@@ -23,5 +24,9 @@ class Sorter {
   std::mutex building_;
   std::shared_ptr<const Module> kernels_;
 };
+
+/// The Op::argsort at `site` in ops that fuse: the place of an element is the number that precede it. The
+/// work grows with the square of a row's length.
+ir::Value sort_by_counting(const ir::Site& site);
 
 }  // namespace weft::gpu

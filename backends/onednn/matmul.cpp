@@ -7,6 +7,7 @@
 #include "backends/onednn/api.h"
 #include "backends/onednn/single_threaded.h"
 #include "ir/diagnostics.h"
+#include "jit/prepare/products/contractions.h"
 
 namespace weft::onednn {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 // Parts of a product begin on multiples of this, which keeps oneDNN's register tiles whole.
 constexpr std::int64_t part_alignment = 16;
 constexpr double multiplies_per_instruction = 8;
+// With so many rows, tiles repay the packing of any matrix and are as fast as oneDNN. They also fuse.
+constexpr double least_repacking_rows = 128;
+// A packed matrix must still be in the L2 cache when it is read. A cache larger than this gained nothing.
+constexpr std::int64_t most_repacked_bytes = 512 << 10;
 
 float* floats_at(jit::Address address) { return reinterpret_cast<float*>(address.buffer + address.offset); }
 
@@ -138,15 +143,27 @@ class Products {
 class Matmul final : public jit::LibraryOp {
  public:
   [[nodiscard]] std::string name() const override { return "onednn.matmul"; }
-  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
-    Products(operands[0], operands[1], result).run();
+  void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
+    Products(operands[0], operands[1], results.front()).run();
   }
 };
 
 }  // namespace
 
-std::shared_ptr<const jit::LibraryOp> claim_matmul(DType dtype) {
-  return dtype == f32 ? std::make_shared<Matmul>() : nullptr;
+ir::Values claim_matmul(const jit::Offer& offer, const jit::Machine& machine) {
+  const ir::Site& site = offer.site;
+  const ir::Type left = site.builder.type(site.operands[0]);
+  const ir::Type right = site.builder.type(site.operands[1]);
+  const jit::MatmulSizes sizes(left, right);
+  const jit::Packing packing = jit::packing_of(right, offer.around);
+  const bool leaves_cache = sizes.depth * sizes.columns * sizeof(float) >
+                            static_cast<double>(std::min(machine.l2_bytes, most_repacked_bytes));
+  if (right.dtype != f32 || packing != jit::Packing::each_run || !sizes.repays_tiling(packing, machine) ||
+      !leaves_cache || sizes.rows >= least_repacking_rows || !jit::has_known_size(right, offer.around) ||
+      jit::depth_block(left, right, machine))
+    return {};
+  return offer.call(std::make_shared<Matmul>(), {.reads_views = true}, site.operands,
+                    "goes to a library, since its right operand is too large to pack for so few rows");
 }
 
 }  // namespace weft::onednn

@@ -6,6 +6,7 @@
 #include "backends/reference/reductions.h"
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
+#include "ir/external.h"
 
 namespace weft::reference {
 namespace {
@@ -64,6 +65,15 @@ void run_blocks(const ir::Operation& map, const Arrays& operands, const Arrays& 
   }
 }
 
+Arrays run_definition(const ir::Operation& external, const Arrays& operands, Observer& observer) {
+  ir::Graph graph;
+  ir::Node node{external, {}, {}};
+  for (const Array& operand : operands)
+    node.operands.push_back(
+        graph.add_parameter({operand.dtype(), {operand.shape().begin(), operand.shape().end()}}));
+  return interpret(ir::definition_of(graph, node), operands, observer);
+}
+
 }  // namespace
 
 bool is_planned(const ir::Operation& operation) {
@@ -76,6 +86,7 @@ Arrays run_planned(const ir::Operation& operation, const Arrays& operands, std::
   if (ir::info(operation.op).kind == ir::OpKind::placement || operation.op == ir::Op::inherit ||
       operation.op == ir::Op::journal)
     return operands;
+  if (operation.op == ir::Op::external) return run_definition(operation, operands, observer);
   Arrays results;
   for (const ir::Type& type : types) results.emplace_back(type.dtype, extents_of(type.shape));
   if (operation.op == ir::Op::map) {

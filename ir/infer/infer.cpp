@@ -1,4 +1,5 @@
 #include "ir/infer.h"
+#include "ir/external.h"
 
 #include "ir/infer/inference.h"
 
@@ -133,6 +134,10 @@ Type infer_single(const Operation& operation, OperandTypes operands, Guards& gua
 }
 
 std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guards& guards) {
+  if (operation.external) {
+    const Graph definition = definition_of(operation, operands, guards);
+    return definition.types(definition.results);
+  }
   std::vector<Type> results;
   if (operation.regions.empty()) {
     results.push_back(infer_single(operation, operands, guards));

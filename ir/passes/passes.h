@@ -24,7 +24,8 @@ Graph remove_dead_code(const Graph& graph);
 /// Leaves dead code behind.
 Graph hoist_invariants(const Graph& graph, Guards& guards);
 
-/// Leaves f16 and bf16 only in ops that move or convert elements; the others compute in f32 and round.
+/// Leaves f16 and bf16 only in ops that move or convert elements, and in contractions, which a library may
+/// take as they are. The others compute in f32 and round.
 Graph widen_halves(const Graph& graph, Guards& guards);
 
 /// Makes an Op::fma of each sum with a product that has no other use, so no value rounds in two ways.

@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "ir/associative.h"
+#include "ir/external.h"
 #include "ir/passes/passes.h"
 #include "ir/region_answers.h"
 
@@ -59,6 +60,7 @@ bool can_shrink(const Node& node) {
 
 Needs needs_of(const Node& node, const Mask& live, RegionAnswers& live_in) {
   Mask results = mask_of(node.results, live);
+  if (!any(results) && is_ordered(node)) results.front() = true;
   if (!can_shrink(node) || !any(results)) {
     const bool needed = any(results);
     return {Mask(node.operands.size(), needed), Mask(results.size(), needed)};

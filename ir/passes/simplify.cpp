@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "ir/builder.h"
+#include "ir/external.h"
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
@@ -15,7 +16,9 @@ namespace {
 struct NodeOrder {
   bool operator()(const Node& a, const Node& b) const {
     const auto fixed = [](const Node& node) {
-      return std::tie(node.operation.op, node.operands, node.operation.dtype, node.operation.ints);
+      const Operation& operation = node.operation;
+      const std::string_view callee = operation.external ? std::string_view(operation.external->name) : "";
+      return std::tuple(op_of(operation), callee, std::tie(node.operands, operation.dtype, operation.ints));
     };
     return fixed(a) != fixed(b) ? fixed(a) < fixed(b) : SizeOrder()(a.operation.sizes, b.operation.sizes);
   }
@@ -48,9 +51,10 @@ class Simplifier {
   explicit Simplifier(const Graph& old_graph) : old_graph_(&old_graph) {}
 
   Values operator()(const Site& site) {
-    if (!site.operation.regions.empty()) return site.keep();
+    if (!site.operation.regions.empty() || is_ordered(site.old_node)) return site.keep();
     builder_ = &site.builder;
-    return {simplified({site.operation, site.operands, {}}, old_graph_->type(site.old_node.result()))};
+    if (site.operation.op == Op::external) return unique({site.operation, site.operands, {}});
+    return simplified({site.operation, site.operands, {}}, old_graph_->type(site.old_node.result()));
   }
 
  private:
@@ -67,12 +71,12 @@ class Simplifier {
            literal_of(full->operation) == Literal::from_double(number, graph().type(value).dtype);
   }
 
-  Value simplified(Node node, const Type& type) {
+  Values simplified(Node node, const Type& type) {
     if (type.elements() == 0)
       return unique({make_full(Literal::from_int(0, type.dtype), type.shape), {}, {}});
     if (const auto number = folded(node, type)) return unique({make_full(*number), {}, {}});
     absorb_producer(node, type);
-    if (const auto same = unchanged_operand(node); same && graph().type(*same) == type) return *same;
+    if (const auto same = unchanged_operand(node); same && graph().type(*same) == type) return {*same};
     return unique(std::move(node));
   }
 
@@ -156,16 +160,16 @@ class Simplifier {
     }
   }
 
-  Value unique(Node node) {
+  Values unique(Node node) {
     if (const auto found = seen_.find(node); found != seen_.end()) return found->second;
-    const Value value = builder_->apply(node.operation, node.operands);
-    seen_.emplace(std::move(node), value);
-    return value;
+    Values results = builder_->add(node.operation, node.operands);
+    seen_.emplace(std::move(node), results);
+    return results;
   }
 
   const Graph* old_graph_;
   Builder* builder_ = nullptr;
-  std::map<Node, Value, NodeOrder> seen_;
+  std::map<Node, Values, NodeOrder> seen_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace {
 bool does_arithmetic(Op op) {
   const OpKind kind = info(op).kind;
   if (kind == OpKind::elementwise) return op != Op::copy && op != Op::cast && op != Op::where;
-  return kind == OpKind::reduction || kind == OpKind::contraction;
+  return kind == OpKind::reduction;
 }
 
 Values widen(const Site& site) {

@@ -6,6 +6,7 @@
 
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
+#include "ir/external.h"
 #include "ir/float_mode.h"
 #include "ir/text/attributes.h"
 #include "ir/text/elements.h"
@@ -122,6 +123,9 @@ class Printer {
   }
 
   std::string attributes(const Operation& operation) {
+    if (operation.external)
+      return fmt::format(" {} for {}{}", quote(operation.external->name), info(op_of(operation)).name,
+                         attributes(replaced_by(operation)));
     if (operation.op != Op::full) return attributes_text(operation, namer_);
     const auto literal = literal_of(operation);
     return " " + (literal ? element_text(*literal) : size(operation.sizes.front()));

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "ir/external.h"
 #include "ir/text/names.h"
 #include "ir/text/print.h"
 #include "jit/dump/dot_writer.h"
@@ -61,7 +62,7 @@ std::string main_ops(std::span<const ir::Node* const> nodes) {
   constexpr std::size_t most = 3;
   std::vector<ir::Op> ops;
   for (const ir::Node* node : nodes) {
-    if (std::ranges::count(ops, node->op()) == 0) ops.push_back(node->op());
+    if (const ir::Op op = ir::op_of(node->operation); std::ranges::count(ops, op) == 0) ops.push_back(op);
   }
   const bool is_cut = ops.size() > most;
   while (ops.size() > most) ops.erase(std::ranges::min_element(ops, {}, prominence));
@@ -131,21 +132,23 @@ class Painter {
       dot_.cluster({titles_.contains(last) ? titles_.at(last) : "empty"}, look,
                    [&] { draw_nodes(wiring, nodes); });
     };
-    const Overloaded draw{
-        [&](const Group& group) {
-          // An inlined value is drawn in each kernel that computes it.
-          std::vector<const ir::Node*> nodes = group.nodes(wiring.graph);
-          std::erase_if(nodes,
-                        [&](const ir::Node* node) { return is_free(*node) && !group.find(node->result()); });
-          framed(group.nests.back().node, style::kernel, std::move(nodes));
-        },
-        [&](const ClaimedOp& claimed) { framed(claimed.node, style::library, {claimed.node}); },
-        [&](const ControlOp& control) {
-          if (control.node->operation.regions.empty()) return;  // It only says where values lie.
-          if (has_steps(*control.node) || !titles_.contains(control.node))
-            return draw_regions(wiring, *control.node);
-          framed(control.node, style::kernel, {control.node});
-        }};
+    const Overloaded draw{[&](const Group& group) {
+                            // An inlined value is drawn in each kernel that computes it.
+                            std::vector<const ir::Node*> nodes = group.nodes(wiring.graph);
+                            std::erase_if(nodes, [&](const ir::Node* node) {
+                              return is_free(*node) && !group.find(node->result());
+                            });
+                            framed(group.nests.back().node, style::kernel, std::move(nodes));
+                          },
+                          [&](const ControlOp& control) {
+                            if (control.node->op() == ir::Op::external)
+                              return framed(control.node, style::library, {control.node});
+                            if (control.node->operation.regions.empty())
+                              return;  // It only says where values lie.
+                            if (has_steps(*control.node) || !titles_.contains(control.node))
+                              return draw_regions(wiring, *control.node);
+                            framed(control.node, style::kernel, {control.node});
+                          }};
     std::visit(draw, unit);
   }
 

@@ -12,7 +12,6 @@
 #include "jit/fusion/grouping.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
-#include "jit/fusion/work.h"
 
 namespace weft::jit {
 namespace {
@@ -36,8 +35,7 @@ constexpr std::int64_t heaviest_index = 48;
 
 bool is_inlinable(const ir::Node* node) {
   return node != nullptr && node->kind() != OpKind::reduction && node->kind() != OpKind::contraction &&
-         node->kind() != OpKind::control && node->kind() != OpKind::placement &&
-         node->kind() != OpKind::ordering && node->op() != Op::scatter;
+         node->kind() != OpKind::control && node->kind() != OpKind::placement && node->op() != Op::scatter;
 }
 
 bool has_overlapping_windows(const ir::Node& node) {
@@ -145,14 +143,7 @@ class Fuser {
     } else if (node.kind() == OpKind::control) {
       units_.emplace_back(ControlOp{&node});
       for (const Value operand : node.operands)
-        want_in_memory(ir::through_reshapes(graph_, operand), latest_unit());
-    } else if (calls_library(node)) {
-      ClaimedOp& claimed = std::get<ClaimedOp>(units_.emplace_back(ClaimedOp{&node, {}}));
-      for (const Value operand : node.operands) {
-        claimed.operands.push_back(node.op() == Op::matmul ? matrix_view(graph_, operand)
-                                                           : dense_view(graph_, operand));
-        want_in_memory(claimed.operands.back().stored, latest_unit());
-      }
+        want_in_memory(operand_view(graph_, node, operand).stored, latest_unit());
     } else if (const Obstacle obstacle = obstacle_to_inlining(node)) {
       add_nest(node, *obstacle);
     } else {
@@ -203,9 +194,9 @@ class Fuser {
   // Joining its first reader leaves a nest ready for all the others.
   Obstacle try_join_reader(int unit, LoopNest& nest) {
     if (unit < 0) return "nothing reads it";
-    if (std::holds_alternative<ClaimedOp>(units_[unit])) return "a library reads its operands from memory";
-    if (std::holds_alternative<ControlOp>(units_[unit]))
-      return "a loop or a branch reads its operands from memory";
+    if (const auto* control = std::get_if<ControlOp>(&units_[unit]))
+      return control->node->op() == Op::external ? "a library reads its operands from memory"
+                                                 : "a loop or a branch reads its operands from memory";
     if (ends_epilogue_[nest.value().id]) return "it finishes a tiled product, in that one's kernel";
     if (unit <= last_overwrite_) return "an update in place runs between them";
     return try_join(std::get<Group>(units_[unit]), nest, machine_);

@@ -76,26 +76,13 @@ struct Group {
   [[nodiscard]] std::vector<const ir::Node*> nodes(const ir::Graph& graph) const;
 };
 
-/// A stored value seen through views, as a library reads it.
-struct StridedView {
-  ir::Value stored;
-  ir::Size offset;
-  std::vector<ir::Size> strides;  ///< In elements; 0 on an axis of size 1.
-};
-
-/// A contraction or a sort that the backend has claimed.
-struct ClaimedOp {
-  const ir::Node* node;
-  std::vector<StridedView> operands;
-};
-
-/// A loop, a cond or a map. Its operands, less any reshapes, are stored.
+/// A loop, a cond, a map or a library call. Its operands are stored: see operand_view.
 struct ControlOp {
   const ir::Node* node;
 };
 
 /// Work that runs as a whole, and reads and writes only stored values.
-using Unit = std::variant<Group, ClaimedOp, ControlOp>;
+using Unit = std::variant<Group, ControlOp>;
 
 /// Divides a graph that prepare_graph has made, which must outlive the result, into units in running
 /// order. It does not enter regions.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/external.h"
+
 namespace weft::jit {
 namespace {
 
@@ -30,20 +32,24 @@ StridedView dense_view(const ir::Graph& graph, ir::Value value) {
   return view;
 }
 
-StridedView matrix_view(const ir::Graph& graph, ir::Value value) {
-  const ir::Index own = ir::make_full_index(graph.type(value).shape);
+StridedView operand_view(const ir::Graph& graph, const ir::Node& node, ir::Value operand) {
+  const ir::External* external = node.operation.external.get();
+  if (external == nullptr || !external->reads_views || external->runs_in_kernels ||
+      graph.type(operand).rank() < 2)
+    return dense_view(graph, operand);
+  const ir::Index own = ir::make_full_index(graph.type(operand).shape);
   StridedView best;
   for (ir::Index index = own;;) {
-    const auto view = affine_view(value, ir::flat_offset(index, graph.type(value).shape), own);
+    const auto view = affine_view(operand, ir::flat_offset(index, graph.type(operand).shape), own);
     if (view) best = *view;
     // A flip makes a stride negative, a broadcast or a window lets rows overlap, and a BLAS takes neither.
-    const ir::Node* node = graph.producer(value);
-    if (!view || node == nullptr || node->kind() != ir::OpKind::view || node->op() == ir::Op::flip ||
-        node->op() == ir::Op::broadcast_to || node->op() == ir::Op::window) {
+    const ir::Node* maker = graph.producer(operand);
+    if (!view || maker == nullptr || maker->kind() != ir::OpKind::view || maker->op() == ir::Op::flip ||
+        maker->op() == ir::Op::broadcast_to || maker->op() == ir::Op::window) {
       return best;
     }
-    index = ir::viewed_index(graph, *node, index);
-    value = node->operands.front();
+    index = ir::viewed_index(graph, *maker, index);
+    operand = maker->operands.front();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/external.h"
 #include "ir/index.h"
 #include "jit/fusion/storage.h"
 
@@ -16,7 +17,8 @@ ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
   if (node.kind() == ir::OpKind::source) return 0;
   if (node.kind() != ir::OpKind::control) {
     const bool walks_operand =
-        node.kind() == ir::OpKind::reduction || node.op() == ir::Op::scatter ||
+        node.kind() == ir::OpKind::reduction || node.kind() == ir::OpKind::ordering ||
+        node.op() == ir::Op::scatter ||
         (node.op() == ir::Op::update_slice && donated_to(graph, node.operands.front()));
     const ir::Type& type = graph.type(walks_operand ? node.operands.back() : node.result());
     const bool multiplies = node.kind() == ir::OpKind::contraction;
@@ -24,6 +26,10 @@ ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
                               (multiplies ? terms_of_sum(graph, node) : ir::info(node.op()).cost));
   }
   ir::Size work = 0;
+  if (node.op() == ir::Op::external) {
+    const ir::Graph definition = ir::definition_of(graph, node);
+    for (const ir::Node& inner : definition.nodes) work = work + work_of(definition, inner, true);
+  }
   for (const auto& region : node.operation.regions) {
     for (const ir::Node& inner : region->nodes) {
       const ir::Size own = work_of(*region, inner, all_steps || node.op() == ir::Op::map);
@@ -52,13 +58,5 @@ ir::Size terms_of_sum(const ir::Graph& graph, const ir::Node& contraction) {
 ir::Size total_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, true); }
 
 ir::Size parallel_work(const ir::Graph& graph, const ir::Node& node) { return work_of(graph, node, false); }
-
-bool calls_library(const ir::Node& node) {
-  return node.kind() == ir::OpKind::ordering ||
-         (node.kind() == ir::OpKind::contraction && !ir::is_planner_only(node.op())) ||
-         std::ranges::any_of(node.operation.regions, [](const auto& region) {
-           return std::ranges::any_of(region->nodes, calls_library);
-         });
-}
 
 }  // namespace weft::jit

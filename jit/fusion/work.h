@@ -17,7 +17,4 @@ ir::Size total_work(const ir::Graph& graph, const ir::Node& node);
 /// The work of `node` that threads could share between two waits for each other: for a loop, one step's.
 ir::Size parallel_work(const ir::Graph& graph, const ir::Node& node);
 
-/// Whether `node`, or any node in its regions, is a contraction or a sort that only a library can run.
-bool calls_library(const ir::Node& node);
-
 }  // namespace weft::jit

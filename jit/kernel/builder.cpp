@@ -19,6 +19,11 @@ int Builder::local(DType dtype, const ir::Size& elements) {
   return memory;
 }
 
+int Builder::callee(std::shared_ptr<const LibraryOp> op) {
+  callees_.push_back(std::move(op));
+  return static_cast<int>(callees_.size()) - 1;
+}
+
 void Builder::grid(ir::Symbol index, const ir::Size& extent) {
   kernel_.grid.push_back({std::move(index), extent});
 }

@@ -32,6 +32,8 @@ class Builder {
   int local(DType dtype, const ir::Size& elements);
   /// What `argument` or `local` added.
   [[nodiscard]] const Memory& memory(int number) const { return kernel_.memories[number]; }
+  /// Adds what a Call calls, and returns its number.
+  int callee(std::shared_ptr<const LibraryOp> op);
   /// Adds an axis to the grid.
   void grid(ir::Symbol index, const ir::Size& extent);
 
@@ -59,6 +61,8 @@ class Builder {
 
   /// By Fail::site.
   [[nodiscard]] const std::vector<FailSite>& fail_sites() const { return fail_sites_; }
+  /// By Call::callee.
+  [[nodiscard]] const std::vector<std::shared_ptr<const LibraryOp>>& callees() const { return callees_; }
   /// The finished and verified kernel.
   Kernel finish() &&;
 
@@ -67,6 +71,7 @@ class Builder {
   Block current_;
   SourceLine line_{};
   std::vector<FailSite> fail_sites_;
+  std::vector<std::shared_ptr<const LibraryOp>> callees_;
 };
 
 }  // namespace weft::jit::kernel

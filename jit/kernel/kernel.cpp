@@ -54,6 +54,14 @@ class Verifier {
     ensure(!in_lanes_ && to.kind != Memory::Kind::input && to.dtype == dtype, "a kernel makes a bad copy");
     use(copy.elements);
   }
+  void operator()(const Call& call) {
+    for (const auto* tensors : {&call.operands, &call.results}) {
+      for (const Call::Tensor& tensor : *tensors) {
+        access(tensor.memory, tensor.offset);
+        for (const ir::Size& extent : tensor.shape) use(extent);
+      }
+    }
+  }
   void operator()(const Declare& declare) {
     declared_[declare.memory] = true;
     use(kernel_.memories[declare.memory].elements);

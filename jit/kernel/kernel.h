@@ -79,6 +79,22 @@ struct Copy {
   ir::Size elements;
 };
 
+/// Calls one of the launch's LibraryOps, so that the code holds no address. Inside lanes all its tensors are
+/// local, and each active lane makes a call of its own.
+struct Call {
+  /// Dense.
+  struct Tensor {
+    int memory;
+    ir::Size offset;
+    ir::Shape shape;
+  };
+  std::string name;
+  int callee;
+  int scratch;  ///< A local array.
+  std::vector<Tensor> operands{};
+  std::vector<Tensor> results{};
+};
+
 /// Brings a local array into being, uninitialised. Inside lanes, each lane has its own.
 struct Declare {
   int memory;
@@ -143,7 +159,7 @@ struct While {
 
 /// Any one statement.
 struct Statement {
-  std::variant<Number, Compute, Load, Store, Prefetch, Copy, Declare, Bind, Fail, If, Loop, While> form;
+  std::variant<Number, Compute, Load, Store, Prefetch, Copy, Call, Declare, Bind, Fail, If, Loop, While> form;
   SourceLine line{};  ///< For dumps. It is no part of the canonical form, so it must not change the code.
 };
 

@@ -63,6 +63,11 @@ class Printer {
     const std::string from = element(copy.from, copy.from_index);
     line("copy {} from {} to {}", count, from, element(copy.to, copy.to_index));
   }
+  void operator()(const Call& call) {
+    const std::string operands = list(call.operands);
+    line("{} = call {} {}({}) scratch={}", list(call.results), call.callee, call.name, operands,
+         array(call.scratch));
+  }
   void operator()(const Declare& declare) {
     const Memory& memory = kernel_.memories[declare.memory];
     line("{}: {}[{}]", array(declare.memory), ir::name(memory.dtype), size(memory.elements));
@@ -76,7 +81,7 @@ class Printer {
     const bool yields = branch.result.id >= 0;
     const auto* flag = std::get_if<Reg>(&branch.condition);
     line("{}if {} {{", yields ? fmt::format("%{} = ", branch.result.id) : "",
-         flag != nullptr ? list({*flag}) : size(std::get<ir::Size>(branch.condition)) + " < 0");
+         flag != nullptr ? list(std::vector{*flag}) : size(std::get<ir::Size>(branch.condition)) + " < 0");
     block(branch.yes, std::vector(yields ? 1 : 0, branch.yes_value));
     line("}} else {{");
     block(branch.no, std::vector(yields ? 1 : 0, branch.no_value));
@@ -152,6 +157,15 @@ class Printer {
                        : kind == Memory::Kind::output ? "out"
                                                       : "local",
                        memory);
+  }
+
+  std::string list(const std::vector<Call::Tensor>& tensors) {
+    std::string text;
+    for (const Call::Tensor& tensor : tensors) {
+      text += (text.empty() ? "" : ", ") + element(tensor.memory, tensor.offset);
+      text += " as " + to_string(ir::Type{kernel_.memories[tensor.memory].dtype, tensor.shape}, namer_);
+    }
+    return text;
   }
 
   static std::string list(const std::vector<Reg>& registers) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ir/diagnostics.h"
 #include "jit/lower/group.h"
 #include "jit/lower/schedule/look_ahead.h"
 #include "jit/lower/sequencer.h"
+#include "jit/target/offer.h"
 
 namespace weft::jit {
 namespace {
@@ -127,11 +127,34 @@ class KernelSequencer final : public Sequencer {
     lower_group(builder_, graph, group, placement_, target_, place_of);
   }
 
-  void emit(const ir::Graph& /*graph*/, const ClaimedOp& /*claimed*/, const PlaceOf& /*place_of*/) override {
-    ir::internal_error("a kernel cannot call a library");
+  // A tensor that is not dense, or has lanes, goes through a local array.
+  void call_library(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
+    const kernel::Builder::Attribution line(builder_, node);
+    const auto is_staged = [&](ir::Value value) {
+      return placement_ == Placement::in_lanes || place_of(value).layout;
+    };
+    const auto pass = [&](ir::Value value, std::vector<kernel::Call::Tensor>& tensors) {
+      const Place place = is_staged(value) ? allocate(graph.type(value)) : place_of(value);
+      tensors.push_back({place.memory, place.offset, graph.type(value).shape});
+      return place;
+    };
+    const auto op = library_op(*node.operation.external);
+    kernel::Call call{op->name(), builder_.callee(op),
+                      builder_.local(u8, op->scratch_bytes(graph.types(node.operands)))};
+    for (const ir::Value operand : node.operands) {
+      const Place place = pass(operand, call.operands);
+      if (is_staged(operand)) emit_copy(place, place_of(operand), graph.type(operand));
+    }
+    for (const ir::Value result : node.results) pass(result, call.results);
+    builder_.add({call});
+    for (std::size_t i = 0; i < node.results.size(); ++i) {
+      const ir::Value result = node.results[i];
+      if (is_staged(result)) emit_copy(place_of(result), {call.results[i].memory}, graph.type(result));
+    }
   }
 
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
+    if (control.node->op() == ir::Op::external) return call_library(graph, *control.node, place_of);
     control.node->op() == ir::Op::map ? lower_map(graph, *control.node, place_of, false)
                                       : sequence_control(graph, *control.node, place_of);
   }

@@ -41,9 +41,7 @@ class Sequencer {
   virtual void emit_branch(const Place& predicate, const Steps& yes, const Steps& no) = 0;
   /// Emits a group of nests.
   virtual void emit(const ir::Graph& graph, const Group& group, const PlaceOf& place_of) = 0;
-  /// Emits a library call.
-  virtual void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) = 0;
-  /// Emits a loop, a cond or a map.
+  /// Emits a loop, a cond, a map or a library call.
   virtual void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) = 0;
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ir/external.h"
 #include "ir/text/names.h"
 
 namespace weft::jit {
@@ -20,7 +21,7 @@ class SourceGatherer {
         {origin.position, origin.line.line, origin.line.file, origin.call}, sources.size());
     if (is_new) sources.push_back({origin, {}});
     Source& source = sources[known->second];
-    source.ops.push_back(operation.op);
+    source.ops.push_back(ir::op_of(operation));
     if (origin.choice != nullptr) source.origin.choice = origin.choice;
   }
 
@@ -62,7 +63,8 @@ std::string name_of(const std::vector<Source>& sources) {
 // One note for each choice, at the step that does the sums and not at those that prepare for it.
 std::vector<std::string> choices_in(const std::vector<Source>& sources) {
   const auto sums = [](ir::Op op) {
-    return ir::info(op).kind == ir::OpKind::contraction || ir::info(op).kind == ir::OpKind::reduction;
+    const ir::OpKind kind = ir::info(op).kind;
+    return kind == ir::OpKind::contraction || kind == ir::OpKind::reduction || kind == ir::OpKind::composite;
   };
   std::vector<std::vector<ir::Origin>> by_choice;
   for (const auto& [origin, ops] : sources) {
@@ -131,7 +133,7 @@ std::string describe(const ir::Origin& origin) {
 }
 
 std::string describe(const ir::Operation& operation) {
-  const std::string_view op = ir::info(operation.op).name;
+  const std::string_view op = ir::info(ir::op_of(operation)).name;
   const std::string origin = describe(operation.origin);
   return op == operation.origin.call ? origin : fmt::format("the {} of {}", op, origin);
 }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <ranges>
 
+#include "ir/external.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/work.h"
 #include "jit/plan/excerpt.h"
@@ -57,6 +58,7 @@ class EffortCounter {
   }
 
   [[nodiscard]] double flops_of(const ir::Node& node) const {
+    if (node.op() == ir::Op::external) return effort_of(ir::definition_of(graph_, node)).flops;
     if (!node.operation.regions.empty()) return flops_of_regions(node.operation);
     if (!ir::is_float(graph_.type(node.result()).dtype)) return 0;
     const double results = needed_[node.result().id];

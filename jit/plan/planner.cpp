@@ -176,6 +176,7 @@ class Planner final : public Sequencer {
   void emit(const ir::Graph& graph, const ControlOp& control, const PlaceOf& place_of) override {
     const ir::Node& node = *control.node;
     if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
+    if (node.op() == ir::Op::external) return call_library(graph, node, place_of);
     const Machine& machine = target_.machine();
     const auto as_steps = [&](std::string_view why) { sequence_as_steps(graph, node, place_of, why); };
     const auto as_kernel = [&](std::string_view why) {
@@ -183,7 +184,7 @@ class Planner final : public Sequencer {
                    fmt::format("{} in one kernel, on one {}, since {}", ir::info(node.op()).name,
                                task_name(machine), why));
     };
-    if (calls_library(node)) return as_steps("it calls a library");
+    if (!ir::fits_in_kernel(node)) return as_steps("it calls a library");
     if (node.op() == ir::Op::map) return launch_whole(graph, node, place_of, strategy_of_map(node, machine));
     if (std::ssize(node.results) > machine.most_outputs)
       return as_steps("it has too many results for one kernel");
@@ -238,20 +239,19 @@ class Planner final : public Sequencer {
         ir::floor_div(total_work(graph, node), launch.tiles * target_.machine().lanes(sizeof(float)));
   }
 
-  void emit(const ir::Graph& graph, const ClaimedOp& claimed, const PlaceOf& place_of) override {
-    const ir::Node& node = *claimed.node;
-    LibraryCall call{target_.claim(node.operation, graph.types(node.operands)), {}, nullptr};
-    ir::ensure(call.op != nullptr, "a contraction is neither claimed nor expanded");
-    const auto pass = [&](Value value, const StridedView& view) {
+  void call_library(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
+    const auto op = library_op(*node.operation.external);
+    LibraryCall call{op, node.operands.size(), op->scratch_bytes(graph.types(node.operands))};
+    StepInfo info{contents_of(node), {&graph, {}, {}}};
+    const auto pass = [&](Value value, const StridedView& view, auto& footprint) {
       const Place place = place_of(view.stored);
       call.tensors.push_back(
           {{place.memory, place.offset + view.offset}, graph.type(value).shape, view.strides});
+      footprint.emplace_back(view.stored, place);
     };
-    for (std::size_t i = 0; i < node.operands.size(); ++i) pass(node.operands[i], claimed.operands[i]);
-    pass(node.result(), dense_view(graph, node.result()));
-    StepInfo info{contents_of(node), {&graph, {}, {{node.result(), place_of(node.result())}}}};
-    for (const StridedView& view : claimed.operands)
-      info.footprint.reads.emplace_back(view.stored, place_of(view.stored));
+    for (const Value operand : node.operands)
+      pass(operand, operand_view(graph, node, operand), info.footprint.reads);
+    for (const Value result : node.results) pass(result, dense_view(graph, result), info.footprint.writes);
     info.contents.notes.emplace_back("not fused into what reads it: a library writes its result to memory");
     call.info = std::make_shared<const StepInfo>(std::move(info));
     titles_[&node] = call.op->name();
@@ -262,6 +262,7 @@ class Planner final : public Sequencer {
     Launch& launch = pending.launch;
     launch.first_site = std::ssize(plan_.fail_sites);
     std::ranges::copy(pending.builder.fail_sites(), std::back_inserter(plan_.fail_sites));
+    launch.callees = pending.builder.callees();
     kernel::Kernel kernel = std::move(pending.builder).finish();
     kernel.name = pending.info.contents.name;
     launch.info = std::make_shared<const StepInfo>(std::move(pending.info));

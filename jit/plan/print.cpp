@@ -43,12 +43,14 @@ class Printer {
 
   void operator()(const LibraryCall& call) {
     std::vector<std::string> operands;
-    for (const LibraryCall::Tensor& operand : std::span(call.tensors).first(call.tensors.size() - 1)) {
+    for (const LibraryCall::Tensor& operand : std::span(call.tensors).first(call.operands)) {
       operands.push_back(fmt::format("{} shape={} strides={}", place(operand.first), sizes(operand.shape),
                                      sizes(operand.strides)));
     }
-    line(fmt::format("{} = {}({})", place(call.tensors.back().first), call.op->name(),
-                     fmt::join(operands, ", ")));
+    std::vector<std::string> results;
+    for (const LibraryCall::Tensor& result : std::span(call.tensors).subspan(call.operands))
+      results.push_back(place(result.first));
+    line(fmt::format("{} = {}({})", fmt::join(results, ", "), call.op->name(), fmt::join(operands, ", ")));
     explain(call.info->contents);
   }
 

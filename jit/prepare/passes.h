@@ -18,12 +18,9 @@ ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards);
 /// Moves out of each scan the matmuls of its sequences with captured matrices, as one for all steps.
 ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 
-/// Chooses how each contraction runs. A small matmul becomes a sum of products, which fuses like any
-/// reduction. A larger one becomes an Op::tiled_matmul, unless its right operand is large and new on every
-/// run, few rows meet it, and `target` claims it: a library then packs it piece by piece, with no copy of the
-/// whole.
-ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Target& target,
-                             bool may_call_library);
+/// Chooses the generated code for each contraction. A small one becomes a sum of products, which fuses like
+/// any reduction, and a larger one an Op::tiled_matmul or an Op::tiled_conv.
+ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
 /// Moves the transpose that follows each Op::tiled_conv behind the ops that read it, so that what lies
 /// between two convolutions is stored with its channels last.

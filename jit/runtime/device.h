@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "ir/type.h"
 #include "jit/runtime/executable.h"
 
 // All that running a plan needs of a device.
@@ -36,6 +37,29 @@ class FailureRecord {
   [[nodiscard]] virtual std::optional<Failure> read() = 0;
 };
 
+/// A tensor as a library call sees it. Any extent may be 0.
+struct LibraryTensor {
+  Address first;
+  std::span<const std::int64_t> shape;
+  /// In elements, and arbitrary on an axis of size 1. It is dense and row-major, unless
+  /// External::reads_views.
+  std::span<const std::int64_t> strides;
+};
+/// The operands or the results of a call.
+using LibraryTensors = std::span<const LibraryTensor>;
+
+/// The code of an Op::external, for any sizes and on any number of threads at once.
+class LibraryOp {
+ public:
+  virtual ~LibraryOp() = default;
+  /// What dumps call it.
+  [[nodiscard]] virtual std::string name() const = 0;
+  /// Fills `results`, which overlap no operand.
+  virtual void run(LibraryTensors operands, LibraryTensors results) const = 0;
+  /// The scratch that a run takes of a Confinement, as it has in a kernel or a bound function.
+  [[nodiscard]] virtual ir::Size scratch_bytes(std::span<const ir::Type> /*operands*/) const { return 0; }
+};
+
 /// One run of a kernel over its whole grid.
 struct KernelCall {
   std::span<const Address> arguments;
@@ -45,6 +69,7 @@ struct KernelCall {
   FunctionRef<std::int64_t(std::size_t)> bytes_from;  ///< From an argument to the end of its buffer.
   FailureRecord* record = nullptr;  ///< From Target::open_record, unless no step of the run can fail.
   std::int64_t first_site = 0;      ///< Is added to each Fail::site.
+  std::span<const std::shared_ptr<const LibraryOp>> callees{};  ///< By Call::callee.
 };
 
 /// A kernel as machine code, which any number of threads may run at once.
@@ -56,30 +81,6 @@ class CompiledKernel {
   [[nodiscard]] virtual std::optional<Failure> run(const KernelCall& call) const = 0;
   /// The scratch that a run with these values for Kernel::sizes takes of a Confinement.
   [[nodiscard]] virtual std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const = 0;
-};
-
-/// A tensor as a library call sees it. Any extent may be 0.
-struct LibraryTensor {
-  Address first;
-  std::span<const std::int64_t> shape;
-  /// In elements, and arbitrary on an axis of size 1. The operands of a matmul have contiguous rows or
-  /// columns; all else is dense and row-major.
-  std::span<const std::int64_t> strides;
-};
-
-/// One op of a plan as a library runs it, for any sizes and on any number of threads at once.
-class LibraryOp {
- public:
-  virtual ~LibraryOp() = default;
-  /// What the plan's dump calls it.
-  [[nodiscard]] virtual std::string name() const = 0;
-  /// Fills `result`.
-  virtual void run(std::span<const LibraryTensor> operands, const LibraryTensor& result) const = 0;
-  /// The scratch that a run takes of a Confinement; or nothing if it allocates or locks even there.
-  [[nodiscard]] virtual std::optional<std::int64_t> scratch_bytes(
-      std::span<const LibraryTensor> /*operands*/) const {
-    return std::nullopt;
-  }
 };
 
 /// The memory of a device.

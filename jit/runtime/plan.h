@@ -39,6 +39,7 @@ struct Launch {
   ir::Size tiles;
   ir::Size tile_cost;
   std::int64_t first_site = 0;  ///< Where the kernel's sites begin in Plan::fail_sites.
+  std::vector<std::shared_ptr<const LibraryOp>> callees;  ///< By Call::callee.
   std::shared_ptr<const StepInfo> info;
   /// If not empty, the launch makes a packed buffer from an input, and runs only if the input has none
   /// under this key and the same sizes.
@@ -54,8 +55,10 @@ struct LibraryCall {
     std::vector<ir::Size> strides;
   };
   std::shared_ptr<const LibraryOp> op;
-  std::vector<Tensor> tensors;  ///< The operands, and then the result.
-  std::shared_ptr<const StepInfo> info;
+  std::size_t operands = 0;
+  ir::Size scratch_bytes;
+  std::vector<Tensor> tensors{};  ///< The operands, and then the results.
+  std::shared_ptr<const StepInfo> info{};
 };
 
 /// Copies a tensor, unless it is in its place already.

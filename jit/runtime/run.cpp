@@ -101,9 +101,7 @@ std::int64_t Run::settle(const std::vector<Step>& steps) {
       },
       [&](const LibraryCall& call) {
         gather(call);
-        const auto bytes = call.op->scratch_bytes(std::span(tensors_).first(tensors_.size() - 1));
-        if (!bytes) ir::internal_error(call.op->name() + " cannot run in real time");
-        return *bytes;
+        return value(call.scratch_bytes);
       },
       [](const CopyTensor& /*copy*/) { return std::int64_t{0}; },
       [&](const Repeat& repeat) { return settle(repeat.body); },
@@ -147,8 +145,13 @@ void Run::run(const Launch& launch) {
 void Run::run(const LibraryCall& call) {
   gather(call);
   counters().library_calls.fetch_add(1, std::memory_order_relaxed);
-  const auto write = [&] { call.op->run(std::span(tensors_).first(tensors_.size() - 1), tensors_.back()); };
-  is_in_intact_input(call.tensors.back().first) ? overwrite_input(write) : write();
+  const LibraryTensors tensors = tensors_;
+  const auto write = [&] { call.op->run(tensors.first(call.operands), tensors.subspan(call.operands)); };
+  const auto is_in_input = [&](const LibraryCall::Tensor& result) {
+    return is_in_intact_input(result.first);
+  };
+  std::ranges::any_of(std::span(call.tensors).subspan(call.operands), is_in_input) ? overwrite_input(write)
+                                                                                   : write();
 }
 
 void Run::run(const CopyTensor& copy) {
@@ -176,7 +179,8 @@ void Run::run_kernel(const Launch& launch) {
     return bytes_of(plan_.buffers[place.memory].type) - value(place.offset) * element_bytes(place);
   };
   const double tile_cost = tiles == 1 ? 0 : static_cast<double>(value(launch.tile_cost));
-  const KernelCall call{arguments_, numbers_, tiles, tile_cost, bytes_from, record_.get(), launch.first_site};
+  const KernelCall call{arguments_,    numbers_,          tiles,         tile_cost, bytes_from,
+                        record_.get(), launch.first_site, launch.callees};
   std::optional<Failure> failure;
   const auto write = [&] { failure = compiled_.code[launch.kernel]->run(call); };
   writes_intact_input(launch) ? overwrite_input(write) : write();

@@ -5,6 +5,7 @@
 #include "jit/target/backend.h"
 #include "jit/target/kernel_cache.h"
 #include "jit/target/machine.h"
+#include "jit/target/offer.h"
 
 namespace weft::jit {
 
@@ -32,10 +33,10 @@ class Target : public Backend, public DeviceMemory {
   [[nodiscard]] virtual std::vector<Pass> passes() const { return {}; }
   /// Throws DeviceError if it cannot run a plan without locks and allocation.
   virtual void require_real_time() const {}
-  /// The library's form of a contraction, or null if it does not claim it, which leaves it to generated
-  /// code; or of an Op::argsort, which it must claim. It must be cheap, and decide on the types alone.
-  [[nodiscard]] virtual std::shared_ptr<const LibraryOp> claim(const ir::Operation& operation,
-                                                               std::span<const ir::Type> operands) const = 0;
+  /// The values that stand for the results of the op on offer, or nothing to leave it to generated code. It
+  /// is offered each composite before that expands, and each contraction and Op::argsort. It must take the
+  /// last.
+  [[nodiscard]] virtual ir::Values claim(const Offer& offer) const = 0;
 
   /// Machine code for each of `kernels`. It counts in kernels_built those that a DiskCache did not have.
   [[nodiscard]] virtual std::vector<std::shared_ptr<const CompiledKernel>> compile(

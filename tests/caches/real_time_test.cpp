@@ -129,6 +129,11 @@ TEST_SUITE("real time") {
     SUBCASE("with a sort and a scatter") {
       check_real_time({9000}, [](const Tensor& x) { return scatter_add(x, 0, argsort(x), cumsum(x, 0)); });
     }
+    SUBCASE("with sorts inside the kernel of a loop") {
+      const auto step = [](const Tensor& carry, const Tensor& x) { return sort(carry + x); };
+      check_real_time({5, 100}, [&](const Tensor& xs) { return fold(step, xs[0], xs); });
+      check_real_time({5, 100, 6}, [&](const Tensor& xs) { return fold(step, xs[0], xs); });
+    }
     SUBCASE("on a branch that it has not taken before") {
       check_real_time({8, 256}, [&](const Tensor& x) {
         return cond(x[{0, 0}] > 0, [&] { return sort(matmul(x, weights)); }, [&] { return -x; });

@@ -191,6 +191,15 @@ const std::vector<GpuProgram> with_kernels{
      const Tensor special = take(tensor({0.F, -0.F, std::nanf(""), infinity, -infinity, 1.F, -1.F}), positions({300}, 7));
      return {argsort(special), argsort(special.to(bf16)), argsort(drawn({2, 77, 3}, i8, -128, 127), 1),
              argsort(drawn({70}, u64, -5, 5)), topk(drawn({3, 130}, f64, -99, 99), 5).second}; }},
+  {"short sorts in a loop", []() -> Tensors {
+     constexpr float infinity = std::numeric_limits<float>::infinity();
+     const Tensor special = take(tensor({0.F, -0.F, std::nanf(""), infinity, -infinity, 1.F, -1.F}), positions({3 * 70 * 9}, 7));
+     const Tensor xs = reshape(special, {3, 9, 70});
+     eval(xs);
+     const auto step = [](Tensor total, Tensor x) {
+       return total * 9 + argsort(x, 0)[Range{0, 4}] + topk(x.to(bf16), 4, 0).second * 1000 + topk(x > 0, 4, 0).second * 1'000'000; };
+     return {fold(step, drawn({4, 70}, i64), xs)}; },
+   {"loop in one kernel"}},
 };
 
 const std::vector<GpuProgram> with_libraries{

@@ -17,10 +17,7 @@ class CpuWrapper : public jit::Target {
 
   [[nodiscard]] const jit::Machine& machine() const override { return cpu_.machine(); }
   [[nodiscard]] const jit::Scheduler& scheduler() const override { return cpu_.scheduler(); }
-  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
-      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
-    return cpu_.claim(operation, operands);
-  }
+  [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override { return cpu_.claim(offer); }
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
       std::span<const jit::kernel::Kernel* const> kernels) override {
     return cpu_.compile(kernels);

@@ -43,7 +43,8 @@ class Cudnn::Convolution final : public jit::LibraryOp {
 
   [[nodiscard]] std::string name() const override { return "cuDNN convolution"; }
 
-  void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
+  void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
+    const jit::LibraryTensor& result = results.front();
     const jit::LibraryTensor& images = operands[0];
     const jit::LibraryTensor& filters = operands[1];
     if (elements_in(result.shape) == 0) return;

@@ -17,6 +17,7 @@
 #include "backends/gpu/source/footprint.h"
 #include "backends/gpu/source/group_fold.h"
 #include "backends/gpu/source/wide.h"
+#include "ir/diagnostics.h"
 #include "ir/size/size.h"
 #include "jit/runtime/overloaded.h"
 
@@ -101,6 +102,7 @@ class SourceEmitter {
 
   // Other threads hide the wait for memory, and all arrays are declared at the top.
   void operator()(const jit::kernel::Prefetch& /*prefetch*/) {}
+  void operator()(const jit::kernel::Call& /*call*/) { ir::internal_error("a GPU's kernel calls a library"); }
   void operator()(const jit::kernel::Declare& /*declare*/) {}
 
   void operator()(const jit::kernel::Bind& bind) { symbols_[bind.symbol] = name_of(bind.value); }

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "ir/external.h"
 #include "ir/index.h"
 #include "jit/fusion/storage.h"
 #include "jit/prepare/passes.h"
@@ -36,7 +37,7 @@ void delay(Graph& graph, const std::vector<bool>& late) {
 std::vector<bool> followers(const Graph& graph, int first) {
   std::vector<bool> late(graph.nodes.size());
   for (int i = first; i < std::ssize(late); ++i) {
-    late[i] = i == first || graph.nodes[i].op() == Op::donate ||
+    late[i] = i == first || graph.nodes[i].op() == Op::donate || ir::is_ordered(graph.nodes[i]) ||
               std::ranges::any_of(graph.nodes[i].operands, [&](Value operand) {
                 return graph.definitions[operand.id].node >= 0 && late[graph.definitions[operand.id].node];
               });

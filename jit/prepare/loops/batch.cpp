@@ -10,6 +10,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "ir/external.h"
 #include "ir/index.h"
 #include "jit/fusion/work.h"
 
@@ -83,7 +84,7 @@ class BatchChooser {
 
   [[nodiscard]] std::optional<Batch> choose() const {
     const Axes axes = candidates();
-    if (axes.empty() || calls_library(loop_) || holds_a_map(body_) ||
+    if (axes.empty() || !ir::fits_in_kernel(loop_) || ir::is_ordered(loop_) || holds_a_map(body_) ||
         std::ssize(loop_.results) > machine_.most_outputs)
       return std::nullopt;
     const Item item = measure(axes);
@@ -186,7 +187,7 @@ class BatchChooser {
         if (node.kind() != ir::OpKind::elementwise) add_value(item, axes, region, result);
       }
       // Each block asks an any_item of its own items alone.
-      if (node.kind() == ir::OpKind::control || node.op() == ir::Op::any_item) continue;
+      if (!node.operation.regions.empty() || node.op() == ir::Op::any_item) continue;
       const ir::Shape shape = within_item(axes, region, node.result());
       const ir::Shape& whole = region.type(node.result()).shape;
       const double share = ir::nominal(ir::product(shape)) / std::max(ir::nominal(ir::product(whole)), 1.0);

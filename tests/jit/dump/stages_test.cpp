@@ -85,8 +85,9 @@ TEST_SUITE("dumps") {
     CHECK(has(plan_of(matmul(data({8, 512}), exp(x))),
               "goes to a library, since its right operand is too large"));
     const auto squared = [](const Tensor& carry, const Tensor&) { return matmul(carry, carry); };
-    const auto sorted = [](const Tensor& carry, const Tensor&) { return sort(carry, 0); };
-    CHECK(has(plan_of(fold(sorted, x, arange(3))), "runs step by step, since it calls a library"));
+    const auto layer = [](const Tensor& carry, const Tensor& w) { return matmul(carry, w); };
+    CHECK(has(plan_of(fold(layer, data({8, 512}), data({2, 512, 512}))),
+              "runs step by step, since it calls a library"));
     CHECK(has(plan_of(fold(squared, data({2, 2}), arange(3))), "scan in one kernel, on one thread, since"));
   }
 

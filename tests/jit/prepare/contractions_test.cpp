@@ -1,5 +1,6 @@
 #include "before_after.h"
 #include "ir/passes/passes.h"
+#include "jit/prepare/claim.h"
 #include "jit/prepare/passes.h"
 #include "jit/prepare/products/tiled_matmul.h"
 
@@ -8,12 +9,10 @@ namespace {
 
 using testing::check_pass;
 
-auto lowered_on_cpu(bool may_call_library) {
-  return [=](const ir::Graph& graph, ir::Guards& guards) {
-    const auto& cpu = dynamic_cast<const Target&>(find_backend("cpu"));
-    return ir::remove_dead_code(
-        ir::simplify(lower_contractions(graph, guards, cpu, may_call_library), guards));
-  };
+ir::Graph lowered_on_cpu(const ir::Graph& graph, ir::Guards& guards) {
+  const auto& cpu = dynamic_cast<const Target&>(find_backend("cpu"));
+  const ir::Graph claimed = claim(graph, guards, cpu, false, {ir::OpKind::contraction});
+  return ir::remove_dead_code(ir::simplify(lower_contractions(claimed, guards, cpu.machine()), guards));
 }
 
 // For registers of four lanes, since a tile is as wide as the machine's.
@@ -26,7 +25,7 @@ ir::Graph tiled(const ir::Graph& graph, ir::Guards& guards) {
 
 TEST_SUITE("prepare") {
   TEST_CASE("a small matmul becomes a sum of products, and a library keeps few rows by a large batch") {
-    check_pass(lowered_on_cpu(true), R"(
+    check_pass(lowered_on_cpu, R"(
 program(a: f32[2,3], b: f32[3,4], c: f32[2,8,512], d: f32[2,512,512]) -> (small: f32[2,4], large: f32[2,8,512]) {
   %small = matmul a, b
   %large = matmul c, d
@@ -38,7 +37,7 @@ program(a: f32[2,3], b: f32[3,4], c: f32[2,8,512], d: f32[2,512,512]) -> (small:
   %1 = reshape b : f32[1,3,4]
   %2 = mul %0, %1 : f32[2,3,4]
   %3 = reduce_sum %2 axes=[1] : f32[2,4]
-  %4 = matmul c, d : f32[2,8,512]
+  %4 = external c, d "onednn.matmul" for matmul : f32[2,8,512]
   return %3, %4
 })");
   }
@@ -60,7 +59,7 @@ program(x: f32[n,32], w: f32[32,64]) -> (y: f32[n,64]) {
   }
 
   TEST_CASE("a small convolution is a sum over windows") {
-    check_pass(lowered_on_cpu(false), R"(
+    check_pass(lowered_on_cpu, R"(
 program(x: f32[1,2,5,5], w: f32[4,2,3,3]) -> (y: f32[1,4,3,3]) {
   %y = conv x, w
   return %y

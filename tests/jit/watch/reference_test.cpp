@@ -19,10 +19,13 @@ class FaultyTarget final : public testing::CpuWrapper {
 
   [[nodiscard]] std::string name() const override { return "faulty"; }
 
-  [[nodiscard]] std::shared_ptr<const jit::LibraryOp> claim(
-      const ir::Operation& operation, std::span<const ir::Type> operands) const override {
-    std::shared_ptr<const jit::LibraryOp> op = CpuWrapper::claim(operation, operands);
-    return op && is_victim(op->name()) ? std::make_shared<SpoiltOp>(op, error_) : op;
+  [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override {
+    ir::Values results = CpuWrapper::claim(offer);
+    if (results.empty()) return results;
+    const ir::External sound = *offer.site.builder.graph().producer(results.front())->operation.external;
+    if (!is_victim(sound.name)) return results;
+    return offer.call(std::make_shared<SpoiltOp>(jit::library_op(sound), error_), sound, offer.site.operands,
+                      nullptr);
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
@@ -66,9 +69,9 @@ class FaultyTarget final : public testing::CpuWrapper {
   struct SpoiltOp final : jit::LibraryOp {
     SpoiltOp(std::shared_ptr<const LibraryOp> sound, float by) : op(std::move(sound)), error(by) {}
     [[nodiscard]] std::string name() const override { return op->name(); }
-    void run(std::span<const jit::LibraryTensor> operands, const jit::LibraryTensor& result) const override {
-      op->run(operands, result);
-      spoil(result.first, error);
+    void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
+      op->run(operands, results);
+      spoil(results.front().first, error);
     }
 
     std::shared_ptr<const LibraryOp> op;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "jit/prepare/products/tiled_matmul.h"
+
+// What a target weighs its libraries against.
+namespace weft::jit {
+
+/// The nominal extents of a matmul.
+struct MatmulSizes {
+  /// With a shorter side, a tile would be mostly padding or mostly overhead.
+  static constexpr double least_tiled_side = 8;
+
+  MatmulSizes(const ir::Type& left, const ir::Type& right);
+
+  /// Whether register tiles beat a sum of products.
+  [[nodiscard]] bool repays_tiling(Packing packing, const Machine& machine) const;
+
+  double rows;  ///< That meet one matrix of the right operand.
+  double depth;
+  double columns;
+};
+
+/// How often register tiles would pack the right operand of a matmul.
+Packing packing_of(const ir::Type& right, const Surroundings& around);
+
+/// Whether the sizes of the right operand may decide for a library. That keeps a loop out of one kernel,
+/// which is expensive if a symbolic size turns out small.
+bool has_known_size(const ir::Type& right, const Surroundings& around);
+
+/// A matmul as a sum over a broadcast product. Fusion stores neither.
+ir::Value sum_of_products(ir::Builder& builder, ir::Value left, ir::Value right);
+
+}  // namespace weft::jit
