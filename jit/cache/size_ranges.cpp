@@ -17,8 +17,9 @@ using ir::Size;
 // Constants up to these unroll. In a loop body they also keep the carries in registers.
 constexpr std::int64_t largest_constant_extent = 8;
 constexpr std::int64_t largest_constant_in_loop = 16;
-constexpr std::array<SizeRange, 6> wide_ranges{
-    {{.least = 0, .most = 63, .typical = 24},
+constexpr std::array<SizeRange, 7> wide_ranges{
+    {{.least = 0, .most = largest_constant_in_loop, .typical = 12},
+     {.least = largest_constant_in_loop + 1, .most = 63, .typical = 32},
      {.least = 64, .most = (2 << 10) - 1, .typical = ir::usual_extent},
      {.least = 2 << 10, .most = (32 << 10) - 1, .typical = 8 << 10},
      {.least = 32 << 10, .most = (512 << 10) - 1, .typical = 128 << 10},
@@ -85,7 +86,7 @@ RangeChooser::RangeChooser(const Computation& computation, const Machine& machin
     ir::for_each_symbol(extent, [&](const ir::Symbol& symbol) {
       const auto at = [&](std::int64_t value) { return ir::nominal(ir::substitute(extent, symbol, value)); };
       Stake& stake = stakes_[symbol->slot];
-      if (stake.largest_constant == 0 && at(wide_ranges[0].most) > at(2))
+      if (stake.largest_constant == 0 && at(ir::usual_extent / 8) > at(2))
         stake.largest_constant = stake.is_in_loop ? largest_constant_in_loop : largest_constant_extent;
     });
   }
@@ -176,6 +177,7 @@ bool RangeChooser::repays(const SizeRange& range, double share, std::span<const 
   const Stake& stake = stakes_.at(range.slot);
   const auto launch = static_cast<double>(machine_.least_parallel_work());
   if (range.typical > ir::usual_extent) return stake.all.at(slots) >= std::max(share / 2, launch);
+  if (range.least > largest_constant_in_loop) return false;  // It fills the lanes.
   double exposed = 0;
   for (const auto& [test, work] : stake.exposed) exposed += test.evaluate(slots) > 0 ? work.at(slots) : 0;
   const double slowdown = registers_for_short_loop * machine_.lanes(sizeof(float)) /

@@ -75,7 +75,7 @@ TEST_SUITE("arms") {
   }
 
   TEST_CASE("every arm is right") {
-    for (const std::int64_t width : {3, 0, 1, 8, 9, 63, 64})
+    for (const std::int64_t width : {3, 0, 1, 8, 9, 16, 17})
       check_against_reference([&](Device device) { return std::vector{squared_lengths(width, device)}; });
     for (const std::int64_t length : {2047, 40'000, 5})
       check_against_reference([&](Device device) {
@@ -102,7 +102,7 @@ TEST_SUITE("arms") {
     forget_plans();
     const auto cold = std::pair{totals(7), totals(70)};
     forget_plans();
-    for (const std::int64_t width : {2100, 30}) totals(width);
+    for (const std::int64_t width : {2100, 12}) totals(width);
     CHECK(totals(70) == cold.second);
     CHECK(totals(7) == cold.first);
   }
@@ -160,7 +160,7 @@ TEST_SUITE("arms") {
     {
       const NoCompiles ban;
       reset_stats();
-      for (const std::int64_t width : {3, 0, 5, 20, 70})
+      for (const std::int64_t width : {3, 0, 5, 12, 70})
         check_against_reference([&](Device device) { return std::vector{squared_lengths(width, device)}; });
       CHECK(stats().kernels_built == 0);
     }
@@ -191,8 +191,8 @@ TEST_SUITE("arms") {
   TEST_CASE("the log and the plan say which arm") {
     forget_plans();
     eval(squared_lengths(100));
-    CHECK(dump(squared_lengths(20), Stage::plan)
-              .starts_with("// The arm where axis 1 of the input f32[4000,n] is 9 to 63.\n"));
+    CHECK(dump(squared_lengths(12), Stage::plan)
+              .starts_with("// The arm where axis 1 of the input f32[4000,n] is 9 to 16.\n"));
     setenv("WEFT_LOG", "compile", 1);
     const std::string log = testing::standard_error_of([] { eval(squared_lengths(3)); });
     unsetenv("WEFT_LOG");
