@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/axis_links.h"
+#include "ir/axes.h"
 #include "ir/external.h"
 
 namespace weft::ir {
@@ -105,8 +105,7 @@ void AxisClasses::add(const Graph& graph) {
 }
 
 void AxisClasses::link_plain(const Graph& graph, const Node& node) {
-  const std::vector<AxisLink> links =
-      node.kind() != OpKind::control ? axis_links(graph, node) : std::vector<AxisLink>();
+  const std::vector<AxisLink> links = axis_links(graph, node);
   for (const AxisLink& link : links)
     unite(id(graph, node.operands[link.operand], link.operand_axis),
           id(graph, node.result(), link.result_axis));
@@ -122,7 +121,7 @@ void AxisClasses::link_plain(const Graph& graph, const Node& node) {
       return link.operand == operand && link.operand_axis == axis;
     });
   }
-  if (node.kind() == OpKind::source || node.op() == Op::broadcast_to) return;
+  if (makes_axes(node.op())) return;
   for (const Value result : node.results)
     mix_unless(result, [](const AxisLink& link, int axis) { return link.result_axis == axis; });
 }

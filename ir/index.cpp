@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/diagnostics.h"
-
 namespace weft::ir {
 namespace {
 
@@ -74,36 +72,6 @@ Index broadcast_index(const Index& index, const Shape& operand) {
     if (operand[axis] == 1) mapped[axis] = 0;
   }
   return mapped;
-}
-
-Index viewed_index(const Graph& graph, const Node& view, const Index& index) {
-  const Operation& operation = view.operation;
-  const Shape& operand = graph.type(view.operands.front()).shape;
-  Index mapped = index;
-  switch (view.op()) {
-    case Op::reshape:
-      return reshaped_index(index, graph.type(view.result()).shape, operand);
-    case Op::broadcast_to:
-      break;
-    case Op::transpose:
-      for (std::size_t axis = 0; axis < index.size(); ++axis) mapped[operation.ints[axis]] = index[axis];
-      break;
-    case Op::flip:
-      mapped[operation.axis()] = operand[operation.axis()] - 1 - index[operation.axis()];
-      break;
-    case Op::slice:
-      mapped[operation.axis()] = operation.sizes.front() + index[operation.axis()] * operation.ints[1];
-      break;
-    case Op::window: {
-      const int axis = operation.axis();
-      mapped[axis] = index[axis] * operation.ints[1] + index[axis + 1] * operation.ints[2];
-      mapped.erase(mapped.begin() + axis + 1);
-      break;
-    }
-    default:
-      internal_error("not a view");
-  }
-  return broadcast_index(mapped, operand);
 }
 
 Value through_reshapes(const Graph& graph, Value value) {

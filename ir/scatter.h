@@ -1,13 +1,13 @@
 #pragma once
 
-#include "ir/builder.h"
+#include "ir/graph.h"
 
 namespace weft::ir {
 
 /// How an update meets the element that it reaches. Only Op::scatter_reduce takes `mean`.
 enum class Combine : std::uint8_t { overwrite, sum, prod, max, min, mean };
 
-/// The `ints` of an Op::scatter or an Op::scatter_reduce, by name.
+/// The attributes of an Op::scatter or an Op::scatter_reduce.
 struct ScatterLayout {
   int axis = 0;
   Combine combine = Combine::overwrite;
@@ -20,10 +20,6 @@ struct ScatterLayout {
   /// The operation `op` with this layout.
   [[nodiscard]] Operation operation(Op op) const;
 };
-
-/// (self, indices..., updates) of a scatter as those of one along a single axis, into which the indexed axes
-/// merge. Each index is still checked against its own axis. Only reshapes touch self and the updates.
-Values on_one_axis(Builder& builder, const Operation& scatter, const Values& operands);
 
 /// An element that takes more terms of f32 is carried in f64.
 inline constexpr std::int64_t longest_scattered_f32_sum = 32;

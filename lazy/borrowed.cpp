@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "ir/views.h"
 #include "lazy/record.h"
 #include "lazy/tracing/trace.h"
 
@@ -113,7 +114,7 @@ Tensor arrange(Tensor x, const Layout& layout) {
   x = record({.op = ir::Op::reshape, .sizes = sorted_shape}, {x});
   x = record({.op = ir::Op::transpose, .ints = order}, {x});
   for (std::int64_t i = 0; i < std::ssize(axes); ++i) {
-    if (axes[i].step < 0) x = record({.op = ir::Op::flip, .ints = {i}}, {x});
+    if (axes[i].step < 0) x = record(ir::make_reversal(static_cast<int>(i)), {x});
   }
   return record({.op = ir::Op::broadcast_to, .sizes = shape}, {x});
 }

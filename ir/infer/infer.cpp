@@ -1,6 +1,8 @@
 #include "ir/infer.h"
-#include "ir/external.h"
 
+#include <tuple>
+
+#include "ir/external.h"
 #include "ir/infer/inference.h"
 
 namespace weft::ir {
@@ -15,82 +17,19 @@ inline void resolve(Type& type, const Guards& guards) {
 }  // namespace
 
 Type Inference::single_result() const {
-  switch (operation_.op) {
-    case Op::call:
-      return call_result(0);
-    case Op::full:
-      return {operation_.dtype, extents(std::span(operation_.sizes).subspan(1))};
-    case Op::iota:
-      return {operation_.dtype, extents(operation_.sizes)};
-    case Op::cast:
-      return {operation_.dtype, first().shape};
-    case Op::journal:
-      return first();
-    case Op::where:
-      return where();
-    case Op::reshape:
-      return reshape();
-    case Op::broadcast_to:
-      return broadcast_to();
-    case Op::transpose:
-      return transpose();
-    case Op::flip:
-    case Op::softmax:
-    case Op::log_softmax:
-      return along_axis(first().shape[axis()]);
-    case Op::slice:
-      return slice();
-    case Op::window:
-      return window();
-    case Op::dynamic_slice:
-      return dynamic_slice();
-    case Op::update_slice:
-      return update_slice();
-    case Op::concatenate:
-    case Op::assemble:
-      return concatenate();
-    case Op::gather:
-      return gather();
-    case Op::scatter:
-    case Op::scatter_reduce:
-      return scatter();
-    case Op::argsort:
-      return argsort();
-    case Op::reduce_sum:
-    case Op::reduce_prod:
-    case Op::reduce_min:
-    case Op::reduce_max:
-    case Op::any_item:
-    case Op::logsumexp:
-      return reduce(common_dtype(operands_));
-    case Op::argmin:
-    case Op::argmax:
-      return reduce(i64);
-    case Op::matmul:
-      return matmul();
-    case Op::conv:
-      return conv();
-    case Op::tiled_conv:
-      return tiled_conv();
-    case Op::tiled_matmul:
-      return tiled_matmul();
-    case Op::layer_norm:
-    case Op::rms_norm:
-      return norm();
-    case Op::attention:
-      return attention();
-    case Op::solve:
-    case Op::solve_triangular:
-      return solve();
-    case Op::det:
-      return per_square_matrix({});
-    case Op::slogdet:
-      return per_square_matrix({2});
-    case Op::cholesky:
-      return per_square_matrix({side(), side()});
-    default:
-      return elementwise();
+  const OpInfo& row = info(operation_.op);
+  if (operation_.op == Op::call) return call_result(0);
+  if (operation_.op == Op::journal) return first();
+  if (operation_.op == Op::cast) return {operation_.dtype, first().shape};
+  if (operation_.op == Op::where) {
+    if (first().dtype != bool_) fail<TypeError>("the condition must be bool, not {}", describe(first()));
+    return {common_dtype(operands_.subspan(1)), facts_.broadcast_all(operands_)};
   }
+  if (row.kind == OpKind::source) return {operation_.dtype, extents(operation_.shape())};
+  if (row.kind == OpKind::view) return view();
+  const bool moves =
+      row.kind == OpKind::move || row.kind == OpKind::ordering || row.trait == Trait::writes_at;
+  return moves || operation_.op == Op::assemble ? move() : arithmetic();
 }
 
 int Inference::checked_axis(std::int64_t axis) const {
@@ -98,7 +37,7 @@ int Inference::checked_axis(std::int64_t axis) const {
   return static_cast<int>(axis);
 }
 
-int Inference::axis() const { return checked_axis(operation_.ints.front()); }
+int Inference::axis() const { return checked_axis(operation_.axis()); }
 
 Type Inference::along_axis(const Size& extent) const {
   Type type{common_dtype(operands_.first(1)), first().shape};
@@ -106,11 +45,22 @@ Type Inference::along_axis(const Size& extent) const {
   return type;
 }
 
+Size Inference::extent(const Size& size) const {
+  if (!facts_.at_most(0, size)) fail<ShapeError>("a size cannot be negative, as {} is", describe(size));
+  return size;
+}
+
 Shape Inference::extents(std::span<const Size> sizes) const {
-  for (const Size& size : sizes) {
-    if (!facts_.at_most(0, size)) fail<ShapeError>("a size cannot be negative, as {} is", describe(size));
-  }
+  for (const Size& size : sizes) std::ignore = extent(size);
   return {sizes.begin(), sizes.end()};
+}
+
+Size Inference::window_count(int along, const Size& window, const Slide& slide) const {
+  const Size& extent = first().shape[along];
+  if (!facts_.at_most(1, window) || !facts_.at_most(slide.span(window), extent + 2 * slide.padding)) {
+    fail<ShapeError>("no window of {} fits axis {} of {}", describe(window), along, describe(first()));
+  }
+  return slide.count(extent, window);
 }
 
 void Inference::expect_type(const Type& actual, const Type& expected) const {

@@ -26,7 +26,7 @@ class Inference {
     return {is_comparison(operation_.op) ? bool_ : dtype, facts_.broadcast_all(operands_)};
   }
 
- private:
+ protected:
   [[nodiscard]] const Type& first() const { return *operands_.front(); }
   [[nodiscard]] std::string describe(const Type& type) const { return facts_.describe(std::array{&type}); }
   [[nodiscard]] std::string describe(const Size& size) const {
@@ -47,43 +47,19 @@ class Inference {
   [[nodiscard]] int checked_axis(std::int64_t axis) const;
   [[nodiscard]] int axis() const;
   [[nodiscard]] Type along_axis(const Size& extent) const;
+  [[nodiscard]] Size extent(const Size& size) const;
+  [[nodiscard]] Size window_count(int along, const Size& window, const Slide& slide) const;
   [[nodiscard]] Shape extents(std::span<const Size> sizes) const;
   void expect_type(const Type& actual, const Type& expected) const;
 
-  // ---- moves.cpp ----
+  const Operation& operation_;
+  OperandTypes operands_;
+  Facts& facts_;
 
-  // Checks the axes of a move, and that its starts or indices are i64 of `rank`.
-  [[nodiscard]] IndexedAxes indexed_axes(int rank) const;
-  // Checks that `other` matches the first operand off `axes`.
-  void expect_piece(const Type& other, const IndexedAxes& axes) const;
-  [[nodiscard]] Type reshape() const;
-  [[nodiscard]] Type broadcast_to() const;
-  [[nodiscard]] Type transpose() const;
-  [[nodiscard]] Type slice() const;
-  [[nodiscard]] Size window_count(int along, const Size& window, const Slide& slide) const;
-  [[nodiscard]] Type window() const;
-  [[nodiscard]] Type dynamic_slice() const;
-  [[nodiscard]] Type update_slice() const;
-  [[nodiscard]] Type concatenate() const;
-  [[nodiscard]] Type gather() const;
-  [[nodiscard]] Type scatter() const;
-  [[nodiscard]] Type argsort() const;
-
-  // ---- arithmetic.cpp ----
-
-  [[nodiscard]] Type where() const;
-  [[nodiscard]] Type reduce(DType dtype) const;
-  [[nodiscard]] Type matmul() const;
-  [[nodiscard]] Type conv() const;
-  [[nodiscard]] Type tiled_matmul() const;
-  [[nodiscard]] Type tiled_conv() const;
-  [[nodiscard]] Type norm() const;
-  [[nodiscard]] Type attention() const;
-  [[nodiscard]] const Size& side() const;
-  // The first operand with `axes` in place of each of its matrices.
-  [[nodiscard]] Type per_square_matrix(const Shape& axes) const;
-  // The inverse has the type of the matrix, so the solution has that of a product.
-  [[nodiscard]] Type solve() const;
+ private:
+  [[nodiscard]] Type view() const;        // ir/views.cpp
+  [[nodiscard]] Type move() const;        // moves.cpp
+  [[nodiscard]] Type arithmetic() const;  // arithmetic.cpp
 
   // ---- regions.cpp ----
 
@@ -97,10 +73,6 @@ class Inference {
   [[nodiscard]] Type call_result(std::size_t position) const;
   // Checks that the region takes what the op gives it.
   [[nodiscard]] std::vector<Type> region_results(int number) const;
-
-  const Operation& operation_;
-  OperandTypes operands_;
-  Facts& facts_;
 };
 
 }  // namespace weft::ir

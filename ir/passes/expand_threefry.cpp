@@ -4,35 +4,32 @@
 
 #include "ir/passes/expansions.h"
 
-namespace weft::ir {
+namespace weft::ir::autodiff {
 
-Value expand_threefry(Builder& builder, Value key, Value counter) {
+Expr expand_threefry(Expr key, Expr counter) {
   constexpr std::array<std::array<int, 4>, 2> rotations{{{13, 15, 26, 6}, {17, 29, 16, 24}}};
   constexpr int parity = 0x1BD11BDA;
   constexpr int injections = 5;
 
-  const auto op = [&](Op name, Value a, Value b) { return builder.apply(name, {a, b}); };
-  const auto word = [&](int number) { return builder.constant(number, u32); };
-  const Value width = builder.constant(32, u64);
-  const auto high = [&](Value pair) { return builder.cast(op(Op::shift_right, pair, width), u32); };
-  const auto low = [&](Value pair) { return builder.cast(pair, u32); };
+  const auto shifted = [](Op way, Expr x, int bits) { return op(way, {x, x.filled(bits)}); };
+  const auto differing = [](Expr a, Expr b) { return op(Op::bit_xor, {a, b}); };
+  const auto high = [&](Expr pair) { return cast(shifted(Op::shift_right, pair, 32), u32); };
 
-  std::array<Value, 3> schedule{high(key), low(key)};
-  schedule[2] = op(Op::bit_xor, op(Op::bit_xor, schedule[0], schedule[1]), word(parity));
-  Value x = op(Op::add, high(counter), schedule[0]);
-  Value y = op(Op::add, low(counter), schedule[1]);
+  std::array<Expr, 3> schedule{high(key), cast(key, u32)};
+  schedule[2] = differing(differing(schedule[0], schedule[1]), schedule[0].filled(parity));
+  Expr x = high(counter) + schedule[0];
+  Expr y = cast(counter, u32) + schedule[1];
   for (int injection = 1; injection <= injections; ++injection) {
     for (const int bits : rotations[(injection - 1) % 2]) {
-      x = op(Op::add, x, y);
-      const Value left = op(Op::shift_left, y, word(bits));
-      const Value right = op(Op::shift_right, y, word(32 - bits));
-      y = op(Op::bit_xor, op(Op::bit_or, left, right), x);
+      x = x + y;
+      const Expr left = shifted(Op::shift_left, y, bits);
+      y = differing(left | shifted(Op::shift_right, y, 32 - bits), x);
     }
-    x = op(Op::add, x, schedule[injection % 3]);
-    y = op(Op::add, y, op(Op::add, schedule[(injection + 1) % 3], word(injection)));
+    x = x + schedule[injection % 3];
+    y = y + (schedule[(injection + 1) % 3] + injection);
   }
-  const Value upper = op(Op::shift_left, builder.cast(x, u64), width);
-  return op(Op::bit_or, upper, builder.cast(y, u64));
+  const Expr upper = shifted(Op::shift_left, cast(x, u64), 32);
+  return upper | cast(y, u64);
 }
 
-}  // namespace weft::ir
+}  // namespace weft::ir::autodiff

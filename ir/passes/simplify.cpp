@@ -112,7 +112,7 @@ class Simplifier {
     } else if (producer->op() == node.op() && (node.op() == Op::reshape || node.op() == Op::broadcast_to)) {
       node.operands = producer->operands;
     } else if (producer->op() == node.op() && node.op() == Op::transpose) {
-      for (std::int64_t& axis : node.operation.ints) axis = producer->operation.ints[axis];
+      for (std::int64_t& axis : node.operation.ints) axis = producer->operation.order()[axis];
       node.operands = producer->operands;
     }
   }
@@ -137,9 +137,9 @@ class Simplifier {
       case Op::concatenate:
         return when(node.operands.size() == 1, a);
       case Op::transpose:
-        return when(std::ranges::is_sorted(node.operation.ints), a);
+        return when(std::ranges::is_sorted(node.operation.order()), a);
       case Op::slice:
-        return when(node.operation.sizes.front() == 0 && node.operation.ints[1] == 1, a);
+        return when(node.operation.start() == 0 && node.operation.step() == 1, a);
       case Op::add:
         return either(-0.0);
       case Op::mul:
@@ -148,15 +148,10 @@ class Simplifier {
         return when(is_filled_with(b, 0), a);
       case Op::div:
         return when(is_filled_with(b, 1), a);
-      case Op::neg:
-      case Op::bit_not:
-      case Op::flip: {
-        const Node* inner = made_by(a, node.op());
+      default:
+        const Node* inner = info(node.op()).trait == Trait::involution ? made_by(a, node.op()) : nullptr;
         return inner != nullptr ? when(inner->operation.ints == node.operation.ints, inner->operands.front())
                                 : std::nullopt;
-      }
-      default:
-        return std::nullopt;
     }
   }
 

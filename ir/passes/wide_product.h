@@ -1,27 +1,27 @@
 #pragma once
 
-#include "ir/builder.h"
+#include "ir/transforms/expr.h"
 
 // Products of f64 whose partial results neither overflow nor underflow. Scaling is by powers of two, so they
 // round as plain products do.
-namespace weft::ir {
+namespace weft::ir::autodiff {
 
 /// The number mantissa * wide_base ^ exponent. Both are f64, and the product of two mantissas is in range.
 struct Wide {
-  Value mantissa;
-  Value exponent;
+  Expr mantissa;
+  Expr exponent;
 };
 
 /// What an exponent of 1 stands for.
 inline constexpr double wide_base = 0x1p600;
 
 /// A form of 1 whose mantissa brings `magnitude` into the range of a mantissa.
-Wide wide_unit_for(Builder& builder, Value magnitude);
+Wide wide_unit_for(Expr magnitude);
 /// The f64 `x`.
-Wide to_wide(Builder& builder, Value x);
+Wide to_wide(Expr x);
 /// a * b.
-Wide wide_product(Builder& builder, Wide a, Wide b);
+Wide wide_product(Wide a, Wide b);
 /// The nearest f64.
-Value from_wide(Builder& builder, Wide x);
+Expr from_wide(Wide x);
 
-}  // namespace weft::ir
+}  // namespace weft::ir::autodiff

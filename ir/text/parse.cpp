@@ -3,6 +3,7 @@
 #include <limits>
 #include <set>
 
+#include "ir/axes.h"
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
 #include "ir/text/attributes.h"
@@ -274,7 +275,7 @@ class Parser {
   void take_attributes_from_type(Statement& statement) const {
     Operation& operation = statement.operation;
     const bool takes_dtype = operation.op == Op::iota || operation.op == Op::cast;
-    const bool takes_shape = std::ranges::count(info(operation.op).attributes, Attr::shape) > 0;
+    const bool takes_shape = takes(operation.op, Attr::shape);
     if (!takes_dtype && !takes_shape) return;
     if (statement.stated.empty()) scanner_.expected("':' and the type of the result");
     if (takes_dtype) operation.dtype = statement.stated.front().dtype;

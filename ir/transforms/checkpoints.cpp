@@ -22,7 +22,7 @@ class CheckpointedScan {
       : builder_(site.builder),
         layout_(LoopLayout::of(site.operation)),
         body_(*site.operation.regions.front()),
-        steps_(site.operation.sizes.front()),
+        steps_(site.operation.steps()),
         block_(block_length(steps_)),
         blocks_(floor_div(steps_, block_)),
         operands_(exprs_of(builder_, site.operands)) {
@@ -58,13 +58,9 @@ class CheckpointedScan {
     const Exprs operands = operands_with(carries, [&](Expr x) {
       return with_leading(slice(x, 0, 0, blocks_ * block_), 1, {blocks_, block_});
     });
-    std::vector<Type> types = body_.types(body_.parameters);
-    for (Type& type : std::span(types).subspan(layout_.carries, layout_.sequences))
-      type.shape.insert(type.shape.begin(), block_);
-    Builder block = region_builder(builder_);
-    const Values results =
-        values_of(add_node(block, layout_.operation(block_, body_), add_parameters(block, types)));
-    return add_node(builder_, layout_.operation(blocks_, std::move(block).finish(results)), operands);
+    return add_scan(layout_, blocks_, operands, [&](const Exprs& block) {
+      return add_node(block.front().builder(), layout_.operation(block_, body_), block);
+    });
   }
 
   [[nodiscard]] Exprs scan_rest(const Exprs& carries) const {
@@ -87,8 +83,7 @@ class CheckpointedScan {
 
 Graph split_checkpoints(const Graph& graph, Guards& guards) {
   return rewrite(graph, guards, Rule([](const Site& site) {
-                   const bool splits =
-                       site.operation.op == Op::scan && LoopLayout::of(site.operation).checkpoint;
+                   const bool splits = site.operation.checkpoint() && !site.operands.empty();
                    return splits ? CheckpointedScan(site).split() : site.keep();
                  }));
 }

@@ -14,30 +14,26 @@ constexpr std::int64_t border = 4;
 Expr row_numbers(Expr a) { return a.positions(a.extent(-2), 0, 2); }
 Expr column_numbers(Expr a) { return a.positions(a.extent(-1), 1, 2); }
 
-Expr reduce_keeping(Op reduction, Expr x, const AxisList& axes) {
-  return unsqueeze(op({.op = reduction, .ints = axes}, {x}), axes);
-}
-
 Expr determinants(Expr a) { return unsqueeze(op(Op::det, {a}), {a.rank() - 2, a.rank() - 1}); }
 
-Expr exponent_of(Expr x) { return op(Op::log2, {op(Op::abs, {x})}); }
+Expr exponent_of(Expr x) { return op(Op::log2, {abs(x)}); }
 Expr finite_or_zero(Expr x) { return where(is_finite(x), x, 0); }
 
 Expr cofactors_by_minors(Expr a) {
   const Size side = a.extent(-1);
   if (side == 0 || side == 1) return a.filled(1, a.shape());
   const Expr within = a.positions(side - 1, 1, 2);
-  const Expr others = within + cast(op(Op::less_equal, {row_numbers(a), within}), i64);
+  const Expr others = within + cast(less_equal(row_numbers(a), within), i64);
   const int batch = a.rank() - 2;
   Expr minors = a;
   for (const int axis : {batch, batch + 1}) {
     Shape along(a.rank(), 1);
     along[axis] = side * (side - 1);
-    minors = op({.op = Op::gather, .ints = {axis, 0}}, {minors, reshape(others, std::move(along))});
+    minors = taken(minors, axis, reshape(others, std::move(along)));
   }
   minors = reshape(minors, joined(part(a.shape(), 0, batch), Shape{side, side - 1, side, side - 1}));
   const Expr magnitudes = op(Op::det, {move_axis(minors, batch + 2, batch + 1)});
-  const Expr is_even = equal(op(Op::bit_and, {row_numbers(a) + column_numbers(a), a.integer(1)}), 0);
+  const Expr is_even = equal((row_numbers(a) + column_numbers(a)) & a.integer(1), 0);
   return where(is_even, magnitudes, 0 - magnitudes);
 }
 
@@ -60,31 +56,28 @@ Pivots pivots_of(Expr a) {
   const Exprs start{op(Op::stop_gradient, {a}), undecided(down), undecided(across), a.integer(side - 1),
                     a.filled(0, joined(part(a.shape(), 0, down), Shape{1, 1}))};
 
-  Builder step = region_builder(a.builder());
-  const Exprs carries = add_parameters(step, a.builder().graph().types(values_of(start)));
-  const Expr rest = carries[0];
-  const Expr left = carries[3];
-  const Expr is_free = op(Op::bit_and, {less(carries[1], 0), less(carries[2], 0)});
-  const Expr magnitudes = where(is_free, op(Op::abs, {rest}), -1);
-  const auto is_first_greatest = [&](Expr candidates, Expr numbers, int along) {
-    const Expr is_beaten = less(candidates, reduce_keeping(Op::reduce_max, candidates, {along}));
-    return equal(numbers,
-                 reduce_keeping(Op::reduce_min, where(is_beaten, rest.integer(side), numbers), {along}));
+  const auto step = [&](const Exprs& carries) {
+    const Expr rest = carries[0];
+    const Expr left = carries[3];
+    const Expr is_free = less(carries[1], 0) & less(carries[2], 0);
+    const Expr magnitudes = where(is_free, abs(rest), -1);
+    const auto is_first_greatest = [&](Expr candidates, Expr numbers, int along) {
+      const Expr is_beaten = less(candidates, reduce_keeping(Op::reduce_max, candidates, {along}));
+      return equal(numbers,
+                   reduce_keeping(Op::reduce_min, where(is_beaten, rest.integer(side), numbers), {along}));
+    };
+    const Expr is_row =
+        is_first_greatest(reduce_keeping(Op::reduce_max, magnitudes, {across}), row_numbers(rest), down);
+    const Expr row = sum_keeping(where(is_row, rest, 0), {down});
+    const Expr is_column =
+        is_first_greatest(where(less(carries[2], 0), abs(row), -1), column_numbers(rest), across);
+    const Expr column = sum_keeping(where(is_column, rest, 0), {across});
+    const Expr pivot = sum_keeping(where(is_column, row, 0), {across});
+    return Exprs{rest - column / where(equal(pivot, 0), 1, pivot) * row, where(is_row, left, carries[1]),
+                 where(is_column, left, carries[2]), left - 1,
+                 carries[4] + where(less(left, border), 0, finite_or_zero(exponent_of(pivot)))};
   };
-  const Expr is_row =
-      is_first_greatest(reduce_keeping(Op::reduce_max, magnitudes, {across}), row_numbers(rest), down);
-  const Expr row = sum_keeping(where(is_row, rest, 0), {down});
-  const Expr is_column =
-      is_first_greatest(where(less(carries[2], 0), op(Op::abs, {row}), -1), column_numbers(rest), across);
-  const Expr column = sum_keeping(where(is_column, rest, 0), {across});
-  const Expr pivot = sum_keeping(where(is_column, row, 0), {across});
-  const Exprs next{rest - column / where(equal(pivot, 0), 1, pivot) * row, where(is_row, left, carries[1]),
-                   where(is_column, left, carries[2]), left - 1,
-                   carries[4] + where(less(left, border), 0, finite_or_zero(exponent_of(pivot)))};
-
-  const LoopLayout layout{.carries = static_cast<int>(start.size())};
-  const Exprs last =
-      add_node(a.builder(), layout.operation(side, std::move(step).finish(values_of(next))), start);
+  const Exprs last = add_scan({.carries = static_cast<int>(start.size())}, side, start, step);
   return {last[1], last[2], op(Op::round, {last[4]})};
 }
 
@@ -94,8 +87,8 @@ Expr bordered(Expr a, const Pivots& pivots) {
   const int down = a.rank() - 2;
   const Expr new_rows = a.positions(border, 0, 2);
   const Expr new_columns = a.positions(border, 1, 2);
-  const Expr is_spare = op(Op::less_equal, {a.integer(a.extent(-1)), new_rows});
-  const Expr corner = broadcast(cast(op(Op::bit_and, {equal(new_rows, new_columns), is_spare}), f64),
+  const Expr is_spare = less_equal(a.integer(a.extent(-1)), new_rows);
+  const Expr corner = broadcast(cast(equal(new_rows, new_columns) & is_spare, f64),
                                 joined(part(a.shape(), 0, down), Shape{border, border}));
   return concatenate({concatenate({a, cast(equal(pivots.rows, new_columns), f64)}, down + 1),
                       concatenate({cast(equal(pivots.columns, new_rows), f64), corner}, down + 1)},
@@ -111,10 +104,9 @@ Expr is_all_finite(Expr a) {
 // x * 2 ^ (rows + columns), for a column and a row of whole exponents. It takes three steps of nearly equal
 // size, so that none leaves the range.
 Expr times_power_of_two(Expr x, Expr rows, Expr columns) {
-  const auto at_most = [](Expr all, double bound) { return op(Op::minimum, {all, all.filled(bound)}); };
   const auto thirds = [&](Expr exponent) {
     constexpr double beyond_range = 3000;
-    const Expr bounded = -at_most(-at_most(exponent, beyond_range), beyond_range);
+    const Expr bounded = -minimum(-minimum(exponent, beyond_range), beyond_range);
     const Expr third = op(Op::trunc, {bounded / 3});
     return std::pair{
         op(Op::pow, {x.filled(2), third}),
@@ -122,7 +114,7 @@ Expr times_power_of_two(Expr x, Expr rows, Expr columns) {
   };
   const auto [row_step, row_rest] = thirds(rows);
   const auto [column_step, column_rest] = thirds(columns);
-  const Expr step = at_most(row_step * column_step, 0x1p1000);
+  const Expr step = minimum(row_step * column_step, 0x1p1000);
   return x * (step * (row_rest * column_rest)) * step * step;
 }
 
@@ -140,8 +132,7 @@ std::pair<Expr, Expr> scales_of(Expr a) {
   };
   const Expr rows = greatest(exponents, across);
   const Expr columns = greatest(exponents - rows, down);
-  const Expr is_extreme =
-      less(widest_unscaled, greatest(op(Op::abs, {rows}), down) + greatest(-columns, across));
+  const Expr is_extreme = less(widest_unscaled, greatest(abs(rows), down) + greatest(-columns, across));
   return {where(is_extreme, rows, 0), where(is_extreme, columns, 0)};
 }
 
@@ -156,7 +147,7 @@ Expr cofactors(Expr a) {
   a = times_power_of_two(a, -row_scales, -column_scales);
   const Pivots pivots = pivots_of(a);
   const Expr larger = bordered(a, pivots);
-  const Expr is_flat = op(Op::bit_and, {is_all_finite(a), op(Op::bit_not, {is_all_finite(inverse(larger))})});
+  const Expr is_flat = is_all_finite(a) & ~is_all_finite(inverse(larger));
   const Expr m = where(is_flat, identity_like(larger), larger);
 
   const int down = a.rank() - 2;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/associative.h"
-#include "ir/passes/formula.h"
+#include "ir/index.h"
 #include "ir/scatter.h"
 
 namespace weft::ir::autodiff {
@@ -23,14 +23,14 @@ Expr Expr::filled(double number, const Shape& shape) const {
   return {*builder_, builder_->apply(make_full(Literal::from_double(number, dtype()), shape), {})};
 }
 
-Expr Expr::integer(const Size& size) const {
-  return {*builder_, builder_->apply({.op = Op::full, .dtype = i64, .sizes = {size}}, {})};
+Expr Expr::integer(const Size& size, DType dtype) const {
+  return {*builder_, builder_->apply({.op = Op::full, .dtype = dtype, .sizes = {size}}, {})};
 }
 
-Expr Expr::positions(const Size& count, int axis, int rank) const {
+Expr Expr::positions(const Size& count, int axis, int rank, DType dtype) const {
   Shape shape(rank, 1);
   shape[axis] = count;
-  return reshape({*builder_, builder_->apply({.op = Op::iota, .dtype = i64, .sizes = {count}}, {})},
+  return reshape({*builder_, builder_->apply({.op = Op::iota, .dtype = dtype, .sizes = {count}}, {})},
                  std::move(shape));
 }
 
@@ -56,6 +56,30 @@ Exprs add_node(Builder& builder, Operation operation, const Exprs& operands) {
   return exprs_of(builder, builder.add(std::move(operation), values_of(operands)));
 }
 
+Graph make_region(const Builder& outer, const std::vector<Type>& types, const RegionBody& body) {
+  Builder inner(outer.guards());
+  inner.set_origin(outer.origin());
+  Values results = values_of(body(add_parameters(inner, types)));
+  return std::move(inner).finish(std::move(results));
+}
+
+Exprs add_cond(const Exprs& operands, const RegionBody& yes, const RegionBody& no) {
+  Builder& builder = operands.front().builder();
+  Operation cond{.op = Op::cond};
+  for (const RegionBody* branch : {&yes, &no})
+    cond.regions.push_back(std::make_shared<const Graph>(
+        make_region(builder, builder.graph().types(values_of(operands)), *branch)));
+  return add_node(builder, std::move(cond), operands);
+}
+
+Exprs add_scan(const LoopLayout& layout, const Size& steps, const Exprs& operands, const RegionBody& body) {
+  Builder& builder = operands.front().builder();
+  std::vector<Type> types = builder.graph().types(values_of(operands));
+  for (Type& sequence : std::span(types).subspan(layout.carries, layout.sequences))
+    sequence = slice_type(sequence, 0);
+  return add_node(builder, layout.operation(steps, make_region(builder, types, body)), operands);
+}
+
 Expr op(Operation operation, const Exprs& operands) {
   if (std::ranges::any_of(operands, std::logical_not())) return {};
   return add_node(operands.front().builder(), std::move(operation), operands).front();
@@ -75,8 +99,11 @@ Expr operator*(const Arg& a, const Arg& b) { return binary(Op::mul, a, b); }
 Expr operator/(const Arg& a, const Arg& b) { return binary(Op::div, a, b); }
 Expr less(const Arg& a, const Arg& b) { return binary(Op::less, a, b); }
 Expr equal(const Arg& a, const Arg& b) { return binary(Op::equal, a, b); }
+Expr less_equal(const Arg& a, const Arg& b) { return binary(Op::less_equal, a, b); }
+Expr minimum(const Arg& a, const Arg& b) { return binary(Op::minimum, a, b); }
+Expr maximum(const Arg& a, const Arg& b) { return binary(Op::maximum, a, b); }
 Expr is_nan(Expr x) { return op(Op::not_equal, {x, x}); }
-Expr is_finite(Expr x) { return {x.builder(), Formula(x.builder(), x.dtype()).is_finite(x.value())}; }
+Expr is_finite(Expr x) { return less(abs(x), infinity); }
 
 Expr where(Expr condition, const Arg& yes, const Arg& no) {
   const Expr typed = yes.expr ? yes.expr : no.expr;
@@ -90,6 +117,8 @@ Expr where(Expr condition, const Arg& yes, const Arg& no) {
 Expr cast(Expr x, DType dtype) {
   return !x || x.dtype() == dtype ? x : op({.op = Op::cast, .dtype = dtype}, {x});
 }
+
+Expr widened(Expr x) { return x && is_half(x.dtype()) ? cast(x, f32) : x; }
 
 Expr reshape(Expr x, Shape shape) {
   return !x || x.shape() == shape ? x : op({.op = Op::reshape, .sizes = std::move(shape)}, {x});
@@ -141,9 +170,13 @@ Expr sum(Expr x, const AxisList& axes) {
 
 Expr sum_keeping(Expr x, const AxisList& axes) { return unsqueeze(sum(x, axes), axes); }
 
+Expr reduce_keeping(Op reduction, Expr x, const AxisList& axes) {
+  return unsqueeze(op({.op = reduction, .ints = axes}, {x}), axes);
+}
+
 Expr slice(Expr x, int axis, const Size& start, const Size& length) {
   if (!x || (start == 0 && length == x.extent(axis))) return x;
-  return op({.op = Op::slice, .ints = {axis, 1}, .sizes = {start, length}}, {x});
+  return op(make_slice(axis, start, length), {x});
 }
 
 Expr concatenate(const Exprs& pieces, int axis) {
@@ -159,9 +192,19 @@ Expr pad(Expr x, int axis, const Size& before, const Size& after) {
 }
 
 Exprs on_one_axis(int axis, const Exprs& operands) {
-  Builder& builder = operands.front().builder();
-  return exprs_of(builder,
-                  ir::on_one_axis(builder, ScatterLayout{axis}.operation(Op::scatter), values_of(operands)));
+  const IndexedAxes axes(ScatterLayout{axis}.operation(Op::scatter), operands.size());
+  if (axes.count == 1) return operands;
+  const Expr self = operands.front();
+  Expr flat = self.integer(0);
+  for (int i = 0; i < axes.count; ++i) {
+    const Size extent = self.extent(axis + i);
+    // A gather from 0, 1, 2... leaves only its check in a kernel.
+    const Expr checked = taken(self.positions(extent, axis + i, self.rank()), axis + i, operands[1 + i]);
+    flat = flat * self.integer(extent) + checked;
+  }
+  Exprs merged{self, broadcast(flat, axes.spliced(flat.shape(), operands.back().shape())), operands.back()};
+  for (Expr& operand : merged) operand = merge_axes(operand, axis, axis + axes.count - 1);
+  return merged;
 }
 
 Expr scatter_add(Expr into, int axis, Expr index, Expr updates) {
@@ -172,7 +215,7 @@ Expr reached_by(Expr table, int axis, Expr index, const Shape& updates) {
   for (int other = 0; other < table.rank(); ++other) {
     if (other != axis) table = slice(table, other, 0, updates[other]);
   }
-  return broadcast(op({.op = Op::gather, .ints = {axis, 0}}, {table, index}), updates);
+  return broadcast(taken(table, axis, index), updates);
 }
 
 bool is_stretched(const Size& from, const Size& to, Guards& guards) {

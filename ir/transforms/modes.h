@@ -61,20 +61,6 @@ inline Builder region_builder(const Builder& outer) {
   return inner;
 }
 
-/// The lists end to end.
-template <class T, class... More>
-std::vector<T> joined(std::vector<T> first, const More&... more) {
-  (first.insert(first.end(), more.begin(), more.end()), ...);
-  return first;
-}
-
-/// `count` items from `first` on, or all of them.
-template <class T>
-std::vector<T> part(const std::vector<T>& items, std::ptrdiff_t first,
-                    std::optional<std::ptrdiff_t> count = {}) {
-  return {items.begin() + first, count ? items.begin() + first + *count : items.end()};
-}
-
 /// The active ones of `derivatives`, with zeros like `primals` for those that are empty.
 inline Exprs materialised(const Exprs& derivatives, const Exprs& primals, const Mask& active) {
   Exprs chosen;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/axes.h"
 #include "ir/index.h"
 #include "ir/transforms/cotangents.h"
 #include "ir/transforms/step.h"
@@ -127,12 +128,7 @@ Expr StepTotals::stack_of(Value value, const std::map<Value, Expr>& stacks) cons
   const Node* view = graph_.producer(value);
   if (!only_rearranges(view)) return stacks.at(value);
   const Expr stack = stack_of(view->operands.front(), stacks);
-  Shape shape = graph_.type(value).shape;
-  shape.insert(shape.begin(), stack.extent(0));
-  if (view->op() == Op::reshape) return reshape(stack, std::move(shape));
-  AxisList order{0};
-  for (const std::int64_t axis : view->operation.ints) order.push_back(axis + 1);
-  return transpose(stack, std::move(order));
+  return op(with_leading_axis(view->operation, stack.extent(0)), {stack});
 }
 
 Expr StepTotals::total(Builder& builder, Value term, std::map<Value, Expr>& sums,

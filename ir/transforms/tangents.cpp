@@ -3,8 +3,6 @@
 namespace weft::ir::autodiff {
 namespace {
 
-Expr widened(Expr x) { return x && is_half(x.dtype()) ? cast(x, f32) : x; }
-
 // An op that only moves floats does the same to their tangents.
 Expr moved_tangent(const Application& at) {
   Exprs operands = at.x;

@@ -13,9 +13,6 @@ using std::numbers::inv_sqrtpi;
 using std::numbers::pi;
 using std::numbers::sqrt2;
 
-Expr abs(Expr x) { return op(Op::abs, {x}); }
-Expr exp(Expr x) { return op(Op::exp, {x}); }
-
 // Reflects what is below 1/2, recurs up to where the asymptotic series is exact in f64, and sums that. Each
 // arm gets a harmless argument where it is not chosen, so that the next derivative has no NaN either.
 Expr digamma(Expr argument) {
@@ -30,7 +27,7 @@ Expr digamma(Expr argument) {
   const Expr inverse_square = inverse * inverse;
   Expr series = x.filled(0);
   for (const double term : bernoulli_terms) series = (series + term) * inverse_square;
-  Expr value = op(Op::log, {far}) - 0.5 * inverse - series;
+  Expr value = log(far) - 0.5 * inverse - series;
   for (int i = 0; i < shift; ++i) value = value - 1 / (x + i);
   // Not by tan, whose poles are no poles of this.
   const Expr angle = pi * where(reflects, given - op(Op::round, {given}), 0.25);
@@ -41,10 +38,8 @@ Expr digamma(Expr argument) {
 // b a^(b - 1). At a tiny base the power alone may overflow, so a small exponent multiplies before the base
 // divides.
 Expr wide_power_slope(Expr a, Expr b) {
-  const auto is_small = [](Expr x, double bound) {
-    return op(Op::bit_and, {less(0, abs(x)), less(abs(x), bound)});
-  };
-  const Expr divides = op(Op::bit_and, {is_small(a, 0x1p-600), is_small(b, 0.5)});
+  const auto is_small = [](Expr x, double bound) { return less(0, abs(x)) & less(abs(x), bound); };
+  const Expr divides = is_small(a, 0x1p-600) & is_small(b, 0.5);
   return b * op(Op::pow, {a, where(divides, b, b - 1)}) / where(divides, a, 1);
 }
 
@@ -57,16 +52,15 @@ Expr power_tangent(Expr base, Expr exponent, Expr da, Expr db) {
   const Expr nonzero = where(equal(b, 0), where(has_inverse, a, 1), a);
   const Expr slope = base.dtype() == f64 ? wide_power_slope(nonzero, b) : b * op(Op::pow, {nonzero, b - 1});
   const Expr y = op(Op::pow, {a, b});
-  const Expr logarithm = op(Op::log, {where(op(Op::bit_or, {equal(a, 0), equal(y, 0)}), 1, a)});
+  const Expr logarithm = log(where(equal(a, 0) | equal(y, 0), 1, a));
   return da * cast(slope, base.dtype()) + db * cast(y * logarithm, base.dtype());
 }
 
 // Of the angle of the point (b, a), which is scaled so that no square leaves the range. The origin and the
 // points at infinity have a slope of 0.
 Expr angle_tangent(Expr a, Expr b, Expr da, Expr db) {
-  const Expr largest = op(Op::stop_gradient, {op(Op::maximum, {abs(a), abs(b)})});
-  const Expr is_flat =
-      op(Op::bit_or, {equal(largest, 0), equal(largest, std::numeric_limits<double>::infinity())});
+  const Expr largest = op(Op::stop_gradient, {maximum(abs(a), abs(b))});
+  const Expr is_flat = equal(largest, 0) | equal(largest, infinity);
   const Expr size = where(is_flat, 1, largest);
   const Expr u = where(is_flat, 0, a) / size;
   const Expr v = where(is_flat, 0, b) / size;
@@ -75,7 +69,7 @@ Expr angle_tangent(Expr a, Expr b, Expr da, Expr db) {
 }
 
 // sqrt(1 - a^2). The factored form cancels in the next derivative near 0, and the plain one near 1.
-Expr cosine_of_asin(Expr a) { return op(Op::sqrt, {where(less(abs(a), 0.5), 1 - a * a, (1 - a) * (1 + a))}); }
+Expr cosine_of_asin(Expr a) { return sqrt(where(less(abs(a), 0.5), 1 - a * a, (1 - a) * (1 + a))); }
 
 // As |y| nears 1, 1 - |y| cancels. It equals exp(-2 |a|) (1 + |y|).
 Expr tanh_slope(Expr a, Expr y) {
@@ -101,7 +95,7 @@ Expr winner_tangent(Expr a_wins, Expr b_wins, Expr da, Expr db) {
 
 // Equal infinities have no difference, and share equally too.
 Expr logaddexp_tangent(Expr a, Expr b, Expr da, Expr db) {
-  const Expr gap = where(op(Op::bit_and, {equal(a, b), is_nan(a - b)}), 0, a - b);
+  const Expr gap = where(equal(a, b) & is_nan(a - b), 0, a - b);
   return da * op(Op::sigmoid, {gap}) + db * op(Op::sigmoid, {-gap});
 }
 

@@ -1,6 +1,4 @@
 // An op that reads one triangle of a matrix has derivatives by that triangle alone.
-#include <limits>
-
 #include "ir/transforms/cofactors.h"
 #include "ir/transforms/tangents.h"
 
@@ -29,7 +27,7 @@ Expr weighted_sum(Expr weights, Expr da) {
 Expr solve_tangent(const Application& at) {
   Expr da = at.dx[0];
   if (at.operation.op == Op::solve_triangular)
-    da = where(Square(at.x[0]).triangle(at.operation.ints[0] != 0, at.operation.ints[1] == 0), da, 0);
+    da = where(Square(at.x[0]).triangle(at.operation.lower(), !at.operation.unit()), da, 0);
   return op(at.operation, {at.x[0], at.dx[1] - matmul(da, at.y)});
 }
 
@@ -45,7 +43,7 @@ Expr cholesky_tangent(Expr result, Expr da) {
   const auto divide = [&](Expr x) { return op({.op = Op::solve_triangular, .ints = {1, 0}}, {factor, x}); };
   const Expr whitened = divide(matrix_transpose(divide(where(below, da, matrix_transpose(da)))));
   const Expr tangent = matmul(factor, where(below, whitened, where(square.diagonal(), 0.5 * whitened, 0)));
-  return tangent * where(finite, result.filled(1), std::numeric_limits<double>::quiet_NaN());
+  return tangent * where(finite, result.filled(1), not_a_number);
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 // Closed forms, which neither overflow nor cancel where the derivatives of the expansions would.
-#include <limits>
 #include <numeric>
 
 #include "ir/passes/expansions.h"
@@ -7,8 +6,6 @@
 
 namespace weft::ir::autodiff {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // The extreme of `x` over `axes`, which stay, as a constant.
 Expr fixed_extreme(Op reduction, Expr x, const AxisList& axes) {
@@ -46,7 +43,7 @@ Expr norm_tangent(const Application& at) {
 
   const Expr high = fixed_extreme(Op::reduce_max, centres ? at.x[0] : op(Op::abs, {at.x[0]}), axes);
   const Expr middle = centres ? 0.5 * high + 0.5 * fixed_extreme(Op::reduce_min, at.x[0], axes) : Expr();
-  const double tiny = dtype == f32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  const double tiny = least_normal(dtype);
   const Expr root = op(Op::sqrt, {cast(epsilon, dtype)});
   const Expr size = op(Op::maximum, {high - middle, op(Op::maximum, {root, root.filled(tiny)})});
   const Expr shrink = op(Op::stop_gradient, {1 / op(Op::minimum, {size, size.filled(1 / tiny)})});
@@ -62,20 +59,18 @@ Expr norm_tangent(const Application& at) {
 // A hidden pair has a weight of 0, which NaN would survive. So under a mask the products take only finite
 // factors, and a query that attends to anything else gets its NaN through its own result.
 Expr attention_tangent(const Application& at) {
-  Builder& builder = at.y.builder();
-  const std::optional<Value> pairs = attended_pairs(builder, at.operation, values_of(at.x));
-  const auto attended = [&](Expr x) { return pairs ? where({builder, *pairs}, x, 0) : x; };
+  const Expr pairs = attended_pairs(at.operation, at.x);
+  const auto attended = [&](Expr x) { return pairs ? where(pairs, x, 0) : x; };
   const auto if_finite = [&](Expr primal, Expr x) { return pairs ? where(is_finite(primal), x, 0) : x; };
   Exprs x = at.x;
   Exprs dx = at.dx;
   if (pairs) {
-    const Expr all(builder, *pairs);
     const Expr is_seen =
-        unsqueeze(op({.op = Op::reduce_max, .ints = {all.rank() - 2}}, {all}), {all.rank() - 1});
+        unsqueeze(op({.op = Op::reduce_max, .ints = {pairs.rank() - 2}}, {pairs}), {pairs.rank() - 1});
     x[1] = where(is_seen, x[1], 0);
     dx[2] = where(is_seen, if_finite(x[2], dx[2]), 0);
   }
-  const Expr weights = attended({builder, attention_weights(builder, at.operation, values_of(x))});
+  const Expr weights = attended(attention_weights(at.operation, x));
   for (const int i : {0, 1, 2}) x[i] = if_finite(x[i], x[i]);
 
   const auto products = [](Expr query, Expr key) { return matmul(query, matrix_transpose(key)); };

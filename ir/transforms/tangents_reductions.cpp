@@ -2,7 +2,6 @@
 // of its members' tangents, weighted by what the way of combining makes of each.
 #include <algorithm>
 #include <functional>
-#include <limits>
 
 #include "ir/associative.h"
 #include "ir/passes/wide_product.h"
@@ -36,7 +35,7 @@ struct Groups {
 Expr extreme_tangent(const Groups& groups, const Application& at, const Exprs& tangents) {
   const auto ties = [&](std::size_t i) {
     const Expr x = groups.members[i];
-    const Expr found = op(Op::bit_or, {equal(x, groups.of_member(i, at.y)), is_nan(x)});
+    const Expr found = equal(x, groups.of_member(i, at.y)) | is_nan(x);
     return groups.is_padding ? where(groups.is_padding, 0, found) : found;
   };
   const Expr count = groups.total([&](std::size_t i) { return cast(ties(i), at.y.dtype()); });
@@ -46,14 +45,14 @@ Expr extreme_tangent(const Groups& groups, const Application& at, const Exprs& t
 
 // Where the windows `x` show the minus infinity that pads a pooling. Empty if they show none.
 Expr padding_in(Expr x, bool is_under_window = false) {
-  const Node* producer = x.builder().graph().producer(x.value());
+  const Node* producer = x.producer();
   if (producer == nullptr) return {};
   const Node node = *producer;  // A copy, since the graph grows.
   const auto flags = [&](bool flag, Expr like) {
     return cast(like.filled(flag ? 1 : 0, like.shape()), bool_);
   };
   if (const auto literal = literal_of(node.operation); literal && is_under_window)
-    return literal->to_double() == -std::numeric_limits<double>::infinity() ? flags(true, x) : Expr();
+    return literal->to_double() == -infinity ? flags(true, x) : Expr();
   const Exprs operands = exprs_of(x.builder(), node.operands);
   if (node.op() == Op::cast) return padding_in(operands.front(), is_under_window);
   if (node.op() == Op::window) return op(node.operation, {padding_in(operands.front(), true)});
@@ -76,39 +75,32 @@ Wide product_before(Expr x, int axis, Expr keys) {
     return slice(concatenate({all.filled(1, one), all}, axis), axis, 0, all.extent(axis));
   };
   const Expr factors = keys ? where(equal(previous(keys), keys), previous(x), 1) : previous(x);
-  const Wide wide = to_wide(builder, factors.value());
-  Exprs leaves = exprs_of(builder, {wide.mantissa, wide.exponent});
+  const Wide wide = to_wide(factors);
+  Exprs leaves{wide.mantissa, wide.exponent};
   if (keys) leaves.push_back(broadcast(keys, x.shape()));
 
-  Builder combine = region_builder(builder);
   std::vector<Type> slices;
   for (const Expr leaf : leaves) slices.push_back(slice_type(leaf.type(), axis));
-  const Exprs left = add_parameters(combine, slices);
-  const Exprs right = add_parameters(combine, slices);
-  const Wide both =
-      wide_product(combine, {left[0].value(), left[1].value()}, {right[0].value(), right[1].value()});
-  Exprs results = exprs_of(combine, {both.mantissa, both.exponent});
-  if (keys) {
+  const auto combine = [&](const Exprs& left) -> Exprs {
+    const Exprs right = part(left, std::ssize(leaves));
+    const Wide both = wide_product({left[0], left[1]}, {right[0], right[1]});
+    if (!keys) return {both.mantissa, both.exponent};
     const Expr same = equal(left[2], right[2]);
-    results = {where(same, results[0], right[0]), where(same, results[1], right[1]), right[2]};
-  }
+    return {where(same, both.mantissa, right[0]), where(same, both.exponent, right[1]), right[2]};
+  };
   const AssociativeLayout layout{std::vector(leaves.size(), axis)};
   const Exprs scanned =
-      add_node(builder, layout.operation(std::move(combine).finish(values_of(results))), leaves);
-  return {scanned[0].value(), scanned[1].value()};
+      add_node(builder, layout.operation(make_region(builder, joined(slices, slices), combine)), leaves);
+  return {scanned[0], scanned[1]};
 }
 
 // The same for those before and after it, times `start`. Nothing divides, so zeros need no care at any order.
 Expr product_of_others(Expr x, int axis, Expr keys, Expr start) {
-  Builder& builder = x.builder();
-  const auto flip = [&](Expr all) { return op({.op = Op::flip, .ints = {axis}}, {all}); };
   const Expr factors = cast(x, f64);
   const Wide before = product_before(factors, axis, keys);
-  const Wide after = product_before(flip(factors), axis, flip(keys));
-  Wide all = wide_product(builder, before,
-                          {flip({builder, after.mantissa}).value(), flip({builder, after.exponent}).value()});
-  if (start) all = wide_product(builder, all, to_wide(builder, cast(start, f64).value()));
-  return cast({builder, from_wide(builder, all)}, x.dtype());
+  const Wide after = product_before(reversed(factors, axis), axis, reversed(keys, axis));
+  const Wide all = wide_product(before, {reversed(after.mantissa, axis), reversed(after.exponent, axis)});
+  return cast(from_wide(start ? wide_product(all, to_wide(cast(start, f64))) : all), x.dtype());
 }
 
 // `x` with the ascending `axes` as one, in the place of the last of them.
@@ -191,16 +183,15 @@ class ScatterGroups {
     const auto order_of = [&](Expr x) {
       return op({.op = Op::argsort, .ints = {axis, 0}, .sizes = {count}}, {x});
     };
-    const auto gather = [&](Expr x, Expr at) { return op({.op = Op::gather, .ints = {axis, 0}}, {x, at}); };
     Shape each = index_.shape();
     each[axis] = count;
     const Expr index = broadcast(index_, std::move(each));
     const Expr order = order_of(index);
-    const Expr others = product_of_others(gather(updates_, order), axis, gather(index, order),
-                                          gather(at_updates(start), order));
+    const Expr others = product_of_others(taken(updates_, axis, order), axis, taken(index, axis, order),
+                                          taken(at_updates(start), axis, order));
     const Expr wide = cast(updates_, f64);
     const Expr all = cast(scatter(Combine::prod, wide.filled(1, self_.shape()), wide), self_.dtype());
-    return add_up({tangents[0] * all, tangents[1] * gather(others, order_of(order))});
+    return add_up({tangents[0] * all, tangents[1] * taken(others, axis, order_of(order))});
   }
 
   [[nodiscard]] Expr is_last_write() const {

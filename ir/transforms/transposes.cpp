@@ -4,7 +4,6 @@
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
 #include "ir/transforms/cotangents.h"
-#include "ir/transforms/modes.h"
 
 namespace weft::ir::autodiff {
 namespace {
@@ -27,8 +26,6 @@ class Transposition {
       case Op::sub:
         pass(0, dy_);
         return pass(1, operation_.op == Op::add ? dy_ : -dy_);
-      case Op::neg:
-        return pass(0, -dy_);
       case Op::mul:
         return linear_[0] ? pass(0, dy_ * x_[1]) : pass(1, dy_ * x_[0]);
       case Op::div:
@@ -44,8 +41,6 @@ class Transposition {
         return pass(0, dy_);
       case Op::transpose:
         return of_transpose();
-      case Op::flip:
-        return pass(0, op(operation_, {dy_}));
       case Op::slice:
         return of_slice();
       case Op::window:
@@ -61,7 +56,7 @@ class Transposition {
       case Op::scatter_reduce:
         return of_scatter_sum();
       case Op::reduce_sum:
-        return pass(0, broadcast(unsqueeze(dy_, operation_.ints), x_[0].shape()));
+        return pass(0, broadcast(unsqueeze(dy_, operation_.axes()), x_[0].shape()));
       case Op::matmul:
         return linear_[0] ? pass(0, matmul_summed_to(dy_, matrix_transpose(x_[1]), x_[0].shape()))
                           : pass(1, matmul_summed_to(matrix_transpose(x_[0]), dy_, x_[1].shape()));
@@ -71,7 +66,9 @@ class Transposition {
       case Op::solve_triangular:
         return of_solve();
       default:
-        internal_error("a tangent went through an op that is not linear");
+        if (info(operation_.op).trait == Trait::involution) return pass(0, op(operation_, {dy_}));
+        ensure(info(operation_.op).kind == OpKind::view, "a tangent went through an op that is not linear");
+        return of_view();
     }
   }
 
@@ -110,32 +107,45 @@ class Transposition {
   }
 
   void of_transpose() {
-    AxisList back(operation_.ints.size());
-    for (int i = 0; i < std::ssize(back); ++i) back[operation_.ints[i]] = i;
+    AxisList back(dy_.rank());
+    for (int i = 0; i < std::ssize(back); ++i) back[operation_.order()[i]] = i;
     pass(0, transpose(dy_, std::move(back)));
   }
 
   void of_slice() {
-    const Size& start = operation_.sizes[0];
+    const Size& start = operation_.start();
     const Size room = x_[0].extent(axis()) - start;
     Guards& guards = dy_.builder().guards();
     if (!guards.at_most(0, start) || !guards.at_most(0, room))
       return;  // Only an empty slice may lie outside.
-    const std::int64_t step = operation_.ints[1];
+    const std::int64_t step = operation_.step();
     const Expr piece = spaced(dy_, axis(), step);
     sums_.add_part(x_[0], axis(), start,
                    step == 1 ? piece : slice(piece, axis(), 0, min(piece.extent(axis()), room)));
   }
 
+  // Applied to the positions of its operand's elements, a view says where each cotangent belongs.
+  void of_view() {
+    const Expr x = x_[0];
+    const int first = operation_.has(Attr::axis) ? axis() : 0;
+    const int after = operation_.has(Attr::axis) ? x.rank() - first - 1 : 0;
+    const auto merged = [&](const Shape& shape) {
+      const auto last = std::ssize(shape) - after;
+      return joined(part(shape, 0, first), Shape{product(part(shape, first, last - first))},
+                    part(shape, last));
+    };
+    const Shape moved =
+        joined(Shape(first, 1), part(x.shape(), first, x.rank() - first - after), Shape(after, 1));
+    const Expr index = op(operation_, {reshape(x.positions(product(moved)), moved)});
+    const Expr sums = scatter_add(x.filled(0, merged(x.shape())), first,
+                                  reshape(index, merged(index.shape())), reshape(dy_, merged(dy_.shape())));
+    pass(0, reshape(sums, x.shape()));
+  }
+
+  // Windows that lie end to end need no scatter.
   void of_window() {
-    const Size& length = operation_.sizes.front();
-    const std::int64_t stride = operation_.ints[1];
-    const std::int64_t dilation = operation_.ints[2];
-    const Expr flat = merge_axes(dy_, axis(), axis() + 1);
-    if (length == stride && dilation == 1) return sums_.add_part(x_[0], axis(), 0, flat);
-    const Expr starts = dy_.positions(dy_.extent(axis()), axis(), dy_.rank()) * dy_.integer(stride);
-    const Expr offsets = dy_.positions(length, axis() + 1, dy_.rank()) * dy_.integer(dilation);
-    add_at({merge_axes(starts + offsets, axis(), axis() + 1)}, flat);
+    if (operation_.length() != operation_.stride() || operation_.dilation() != 1) return of_view();
+    sums_.add_part(x_[0], axis(), 0, merge_axes(dy_, axis(), axis() + 1));
   }
 
   void of_concatenate() {
@@ -194,7 +204,7 @@ class Transposition {
       const Size taps = ceil_div(filters.extent(along), stride);
       filters =
           split_axis(pad(filters, along, 0, taps * stride - filters.extent(along)), along, taps, stride);
-      filters = op({.op = Op::flip, .ints = {along}}, {filters});
+      filters = reversed(filters, along);
       padded = pad(padded, along, back.slides[i].span(taps) - 1, back.slides[i].span(taps) - 1);
     }
     // From [group, out, in, row, its offset, column, its offset].
@@ -232,7 +242,7 @@ class Transposition {
 
   void of_solve() {
     Operation turned = operation_;
-    if (turned.op == Op::solve_triangular) turned.ints[0] = 1 - turned.ints[0];
+    if (turned.op == Op::solve_triangular) turned.set(Attr::lower, turned.lower() ? 0 : 1);
     pass(1, op(std::move(turned), {matrix_transpose(x_[0]), dy_}));
   }
 

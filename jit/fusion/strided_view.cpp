@@ -42,12 +42,10 @@ StridedView operand_view(const ir::Graph& graph, const ir::Node& node, ir::Value
   for (ir::Index index = own;;) {
     const auto view = affine_view(operand, ir::flat_offset(index, graph.type(operand).shape), own);
     if (view) best = *view;
-    // A flip makes a stride negative, a broadcast or a window lets rows overlap, and a BLAS takes neither.
+    // Other views make a stride negative or let rows overlap, and a BLAS takes neither.
     const ir::Node* maker = graph.producer(operand);
-    if (!view || maker == nullptr || maker->kind() != ir::OpKind::view || maker->op() == ir::Op::flip ||
-        maker->op() == ir::Op::broadcast_to || maker->op() == ir::Op::window) {
+    if (!view || maker == nullptr || (maker->op() != ir::Op::reshape && maker->op() != ir::Op::transpose && maker->op() != ir::Op::slice))
       return best;
-    }
     index = ir::viewed_index(graph, *maker, index);
     operand = maker->operands.front();
   }

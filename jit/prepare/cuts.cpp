@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/views.h"
+
 namespace weft::jit {
 
 using ir::Op;
@@ -12,8 +14,7 @@ Part block_of(const ir::Size& extent, const ir::Size& length, const ir::Size& nu
 }
 
 CutPaths::CutPaths(const ir::Graph& graph, const ir::Node& node)
-    : links_(node.kind() == ir::OpKind::control ? std::vector<ir::AxisLink>() : ir::axis_links(graph, node)),
-      makes_axes_(node.kind() == ir::OpKind::source || node.op() == Op::broadcast_to) {}
+    : links_(ir::axis_links(graph, node)), makes_axes_(ir::makes_axes(node.op())) {}
 
 Cuts CutPaths::passable(const Cuts& cuts) const {
   Cuts kept = cuts;
@@ -35,7 +36,7 @@ Cuts CutPaths::of_operand(int operand, const Cuts& cuts) const {
 ir::Value slice_by(ir::Builder& builder, ir::Value value, const Cuts& cuts, std::span<const Part> parts) {
   for (const Cut& cut : cuts) {
     const auto& [start, length, step] = parts[cut.part];
-    value = builder.apply({.op = Op::slice, .ints = {cut.axis, step}, .sizes = {start, length}}, {value});
+    value = builder.apply(ir::make_slice(cut.axis, start, length, step), {value});
   }
   return value;
 }
@@ -44,8 +45,9 @@ ir::Value slice_by(ir::Builder& builder, ir::Value value, const Cuts& cuts, std:
 ir::Value apply_to_parts(ir::Builder& builder, ir::Operation operation, ir::Values operands, const Cuts& cuts,
                          std::span<const Part> parts) {
   const Op op = operation.op;
-  if (op == Op::full || op == Op::reshape || op == Op::broadcast_to) {
-    for (const Cut& cut : cuts) operation.sizes[cut.axis + (op == Op::full ? 1 : 0)] = parts[cut.part].length;
+  if (ir::takes(op, ir::Attr::shape) && op != Op::iota) {
+    for (const Cut& cut : cuts)
+      operation.sizes[ir::position_of(op, ir::Attr::shape) + cut.axis] = parts[cut.part].length;
   }
   const ir::Value result = builder.apply(std::move(operation), std::move(operands));
   return op == Op::iota ? slice_by(builder, result, cuts, parts) : result;

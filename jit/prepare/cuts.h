@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/axis_links.h"
+#include "ir/axes.h"
 #include "ir/builder.h"
 
 // Computing a part of a value from parts of its operands, along the axes that its op does not mix.

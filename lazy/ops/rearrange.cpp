@@ -143,7 +143,7 @@ Tensor flip(TensorRef x, const Axes& axes) {
   const ir::CallSite site("flip", x.line);
   Tensor flipped = x;
   for (const std::int64_t axis : lazy::normalize_axes(axes, x->rank())) {
-    flipped = lazy::record({.op = ir::Op::flip, .ints = {axis}}, {flipped});
+    flipped = lazy::reversed(flipped, static_cast<int>(axis));
   }
   return lazy::unchanged(flipped);
 }

@@ -103,7 +103,7 @@ Tensor slice(TensorRef x, Axis axis, const std::optional<Dim>& start, const std:
   const Range range{start, stop, step};
   if (lazy::is_whole(range)) return lazy::unchanged(x);
   const auto [begin, length, stride, backward] = lazy::bounds_of(range, lazy::type_of(x).shape[along]);
-  return lazy::narrow(backward ? flip(x, along) : x.tensor, along, begin, length, stride);
+  return lazy::narrow(backward ? lazy::reversed(x, along) : x.tensor, along, begin, length, stride);
 }
 
 Tensor dynamic_slice(TensorRef x, Axis axis, const Operand& start, const Dim& length) {

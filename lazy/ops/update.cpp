@@ -120,7 +120,7 @@ class Target {
     for (int axis = first_; axis < end_; ++axis) {
       const AxisSelection& along = axes_[axis];
       const lazy::SliceBounds& bounds = along.bounds;
-      if (bounds.backward) update = flip(update, axis);
+      if (bounds.backward) update = lazy::reversed(update, axis);
       const Dim start(bounds.backward ? along.extent - bounds.begin - bounds.length : bounds.begin);
       operands.push_back(along.positions ? *along.positions : lazy::materialize(start, i64));
     }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ir/views.h"
 #include "lazy/borrowed.h"
 #include "lazy/ops/arguments.h"
 
@@ -31,10 +32,13 @@ inline Tensor move_to_end(const Tensor& x, const AxisList& axes) {
   return permute(x, std::move(order));
 }
 
+/// `x` back to front along `axis`.
+inline Tensor reversed(const Tensor& x, int axis) { return record(ir::make_reversal(axis), {x}); }
+
 /// Op::slice. Unless `length` is 0, all of it must lie inside.
 inline Tensor narrow(const Tensor& x, int axis, const ir::Size& start, const ir::Size& length,
                      std::int64_t step = 1) {
-  return record({.op = ir::Op::slice, .ints = {axis, step}, .sizes = {start, length}}, {x});
+  return record(ir::make_slice(axis, start, length, step), {x});
 }
 
 }  // namespace weft::lazy

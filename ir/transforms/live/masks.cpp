@@ -8,12 +8,10 @@
 namespace weft::ir::autodiff {
 namespace {
 
-const Node* maker_of(Expr x) { return x.builder().graph().producer(x.value()); }
-
 bool is_false(Expr mask) { return is_zeros(mask.builder().graph(), mask.value()); }
 
 bool negates(Expr a, Expr b) {
-  const Node* maker = maker_of(a);
+  const Node* maker = a.producer();
   return maker != nullptr && maker->op() == Op::bit_not && maker->operands.front() == b.value();
 }
 
@@ -21,7 +19,7 @@ bool negates(Expr a, Expr b) {
 // mask then ends at a sum along that axis, such as the one in the gradient of a cross-entropy.
 bool covers_lines(Expr mask, const AxisList& axes) {
   const Graph& graph = mask.builder().graph();
-  const Node* maker = maker_of(mask);
+  const Node* maker = mask.producer();
   if (maker == nullptr || (maker->op() != Op::concatenate && maker->op() != Op::scatter)) return false;
   const int axis = maker->operation.axis();
   const auto fills_lines = [&](Value piece) {
@@ -57,13 +55,13 @@ Expr mask_of(const Tracked& x, const Shape& shape) {
 Expr both(Expr a, Expr b) {
   if (!a || !b) return a ? a : b;
   if (a.value() == b.value() || is_false(a)) return a;
-  return is_false(b) ? b : op(Op::bit_and, {a, b});
+  return is_false(b) ? b : a & b;
 }
 
 Expr either(Expr a, Expr b) {
   if (!a || !b || negates(a, b) || negates(b, a)) return {};
   if (a.value() == b.value() || is_false(b)) return a;
-  return is_false(a) ? b : op(Op::bit_or, {a, b});
+  return is_false(a) ? b : a | b;
 }
 
 Expr has_any(Builder& builder, const Size& count, int rank) {
@@ -76,7 +74,7 @@ Expr any_along(Expr mask, const AxisList& axes) {
   std::erase_if(varying, [&](std::int64_t axis) { return !varies(mask, static_cast<int>(axis)); });
   if (varying.empty()) return mask;
   if (covers_lines(mask, varying)) return {};
-  return unsqueeze(op({.op = Op::reduce_max, .ints = varying}, {mask}), varying);
+  return reduce_keeping(Op::reduce_max, mask, varying);
 }
 
 Expr any_live(const Tracked& x, const AxisList& axes) {

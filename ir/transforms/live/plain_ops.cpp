@@ -104,17 +104,17 @@ Expr scattered_mask(const Operation& operation, const TrackedValues& x) {
 }
 
 Expr chosen_mask(Expr condition, Expr yes, Expr no, int rank) {
-  const Node* maker = condition.builder().graph().producer(condition.value());
+  const Node* maker = condition.producer();
   if (maker != nullptr && maker->op() == Op::broadcast_to)
     condition = {condition.builder(), maker->operands.front()};
   condition = with_rank(condition, rank);
   const Expr by_yes = both(condition, aligned(yes, rank));
-  return either(by_yes, both(op(Op::bit_not, {condition}), aligned(no, rank)));
+  return either(by_yes, both(~condition, aligned(no, rank)));
 }
 
 // Whether 0 stays 0 when it is multiplied or divided by `factor`.
 bool is_harmless(Expr factor) {
-  const Node* maker = factor.builder().graph().producer(factor.value());
+  const Node* maker = factor.producer();
   const std::optional<Literal> number = maker != nullptr ? literal_of(maker->operation) : std::nullopt;
   return number && std::isnormal(number->to_double());
 }
@@ -146,17 +146,22 @@ Expr result_mask(const Operation& operation, const TrackedValues& x, const Shape
 
 Expr moved_mask(const Operation& operation, const Tracked& x, const Shape& result) {
   if (info(operation.op).kind == OpKind::reduction) {
-    const Expr any = any_live(x, operation.ints);
+    const Expr any = any_live(x, operation.axes());
     if (!any) return {};
     Shape shape = any.shape();
-    for (std::size_t i = operation.ints.size(); i-- > 0;) shape.erase(shape.begin() + operation.ints[i]);
+    for (std::size_t i = operation.axes().size(); i-- > 0;) shape.erase(shape.begin() + operation.axes()[i]);
     return reshape(any, std::move(shape));
   }
   if (!x.live) return {};
   if (operation.op == Op::reshape) return reshaped_mask(x.live, x.value.shape(), result);
   if (operation.op == Op::broadcast_to) return with_rank(x.live, static_cast<int>(result.size()));
-  if (operation.op == Op::transpose || varies(x.live, operation.axis())) return op(operation, {x.live});
-  return operation.op == Op::window ? unsqueeze(x.live, {operation.axis()}) : x.live;
+  if (operation.op == Op::transpose) return op(operation, {x.live});
+  if (!operation.has(Attr::axis)) return op(operation, {mask_of(x, x.value.shape())});
+  if (varies(x.live, operation.axis())) return op(operation, {x.live});
+  Shape shape = x.live.shape();
+  shape.erase(shape.begin() + operation.axis());
+  shape.insert(shape.begin() + operation.axis(), result.size() - shape.size(), 1);
+  return reshape(x.live, std::move(shape));
 }
 
 Tracked add_linear(const Operation& operation, TrackedValues operands) {

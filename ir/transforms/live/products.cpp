@@ -1,7 +1,5 @@
 // A product sums dead terms with live ones, so masking its result is not enough. What is not finite in
 // the other operand, the *factor*, must be kept from the dead elements.
-#include <limits>
-
 #include "ir/conv.h"
 #include "ir/index.h"
 #include "ir/scatter.h"
@@ -99,9 +97,9 @@ class Product {
   // NaN.
   [[nodiscard]] Expr of_finite(Expr factor) const {
     const Expr finite = is_finite(factor);
-    const Expr spoilt = any_along(op(Op::bit_not, {finite}), {factor.rank() - (is_left_ ? 1 : 2)});
+    const Expr spoilt = any_along(~finite, {factor.rank() - (is_left_ ? 1 : 2)});
     const Expr meets = both(x_.live, matrix_transpose(spoilt));
-    const Expr marked = x_.value * where(meets, factor.filled(std::numeric_limits<double>::quiet_NaN()), 1);
+    const Expr marked = x_.value * where(meets, factor.filled(not_a_number), 1);
     return multiply(marked, where(finite, factor, 0));
   }
 
@@ -122,7 +120,7 @@ Tracked add_solve(const Operation& solve, Expr matrix, const Tracked& x) {
   const Expr rows = matrix.positions(count, 0, 2);
   const Expr turns = solve.ints[0] != 0 ? rows : -rows;
   const Expr first = op({.op = Op::reduce_min, .ints = {axis}}, {where(x.live, turns, rows.integer(count))});
-  const Expr live = op(Op::less_equal, {unsqueeze(first, {axis}), turns});
+  const Expr live = less_equal(unsqueeze(first, {axis}), turns);
   const Expr used = narrowed_to(matrix, any_along(live, {axis + 1}));
   const Expr identity = cast(equal(rows, matrix_transpose(rows)), matrix.dtype());
   return masked(op(solve, {where(both(used, matrix_transpose(used)), matrix, identity), x.value}),

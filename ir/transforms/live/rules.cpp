@@ -98,8 +98,7 @@ TrackedValues add_nonlinear_rule(Builder& builder, const Graph& rule, const Trac
     builder.set_origin(node.operation.origin);
     const Exprs results = add_node(builder, node.operation, values);
     const bool moves = node.kind() == OpKind::view || node.kind() == OpKind::reduction;
-    const bool by_element = node.kind() == OpKind::elementwise || node.op() == Op::relu ||
-                            node.op() == Op::sigmoid || node.op() == Op::stop_gradient;
+    const bool by_element = info(node.op()).axes.kind == AxisRule::Kind::pointwise;
     for (std::size_t i = 0; i < results.size(); ++i) {
       Tracked& result =
           all[node.results[i].id] = {results[i], std::ranges::any_of(operands, &Tracked::linear)};

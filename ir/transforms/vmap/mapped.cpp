@@ -13,7 +13,7 @@ autodiff::Ports ports_of(const Node& node, Mask operands, RegionAnswers& results
   if (!any || !autodiff::runs_regions(node)) return ports;
 
   const bool has_predicate = node.op() == Op::cond || node.op() == Op::while_loop;
-  ports.results.flip();
+  ports.results = Mask(node.results.size());
   do {
     for (const auto& region : node.operation.regions) {
       const Mask& inside = results_in(*region, autodiff::parameter_flags(node.operation, ports.operands));

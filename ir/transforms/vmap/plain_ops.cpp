@@ -2,8 +2,8 @@
 // along an axis that stays whole.
 #include <algorithm>
 
+#include "ir/axes.h"
 #include "ir/conv.h"
-#include "ir/diagnostics.h"
 #include "ir/index.h"
 #include "ir/scatter.h"
 #include "ir/transforms/vmap/items.h"
@@ -22,48 +22,9 @@ class PlainRule {
       : items_(items), operation_(operation), x_(operands), rank_(rank) {}
 
   [[nodiscard]] Expr apply() const {
-    const OpKind kind = info(operation_.op).kind;
-    if (kind == OpKind::elementwise) return broadcasting();
-    if (kind == OpKind::reduction) return along_axes(operation_.ints.size(), {first()});
+    const OpInfo& row = info(operation_.op);
+    if (row.trait == Trait::reads_at || row.trait == Trait::writes_at) return of_indexed_move();
     switch (operation_.op) {
-      case Op::logaddexp:
-      case Op::gelu:
-      case Op::sigmoid:
-      case Op::relu:
-      case Op::stop_gradient:
-      case Op::threefry:
-      case Op::solve:
-      case Op::solve_triangular:
-        return broadcasting();
-      case Op::det:
-      case Op::slogdet:
-      case Op::cholesky:
-        return op(operation_, {first()});
-      case Op::logsumexp:
-        return along_axes(operation_.ints.size(), {first()});
-      case Op::flip:
-      case Op::slice:
-      case Op::window:
-      case Op::argsort:
-      case Op::argmin:
-      case Op::argmax:
-      case Op::softmax:
-      case Op::log_softmax:
-        return along_axes(1, {first()});
-      case Op::reshape:
-        return op({.op = Op::reshape, .sizes = with_items(operation_.sizes)}, {first()});
-      case Op::broadcast_to:
-        return op({.op = Op::broadcast_to, .sizes = with_items(operation_.sizes)}, {x_[0].aligned(rank_)});
-      case Op::transpose:
-        return of_transpose();
-      case Op::concatenate:
-        return along_axes(1, items_.arranged(x_, Mask(x_.size(), true)));
-      case Op::gather:
-      case Op::scatter:
-      case Op::scatter_reduce:
-      case Op::dynamic_slice:
-      case Op::update_slice:
-        return of_indexed_move();
       case Op::matmul:
         return of_matmul();
       case Op::conv:
@@ -74,56 +35,47 @@ class PlainRule {
       case Op::attention:
         return x_[3].mapped ? item_by_item() : of_attention();
       default:
-        internal_error("an op has no rule for vmap");
+        return row.axes.kind == AxisRule::Kind::mixing ? item_by_item() : batched(lined_up());
     }
   }
 
  private:
   [[nodiscard]] Expr first() const { return x_.front().expr; }
-  [[nodiscard]] Shape with_items(const Shape& shape) const { return joined(Shape{items_.count}, shape); }
 
   // An operand with an axis for the items, which has length 1 if they share it.
   [[nodiscard]] Expr stretchable(std::size_t operand) const {
     return x_[operand].mapped ? x_[operand].expr : unsqueeze(x_[operand].expr, {0});
   }
 
-  [[nodiscard]] Exprs all_aligned() const {
+  // An operand that broadcasts stays shared if it is.
+  [[nodiscard]] Exprs lined_up() const {
+    const AxisRule::Kind rule = info(operation_.op).axes.kind;
+    const bool broadcasts = rule == AxisRule::Kind::pointwise || rule == AxisRule::Kind::core;
     Exprs operands;
-    for (const PerItem& operand : x_) operands.push_back(operand.aligned(rank_));
+    for (int i = 0; i < std::ssize(x_); ++i)
+      operands.push_back(broadcasts ? x_[i].aligned(aligned_rank(operation_.op, i, rank_))
+                                    : items_.mapped(x_[i]));
     return operands;
   }
 
-  [[nodiscard]] Expr broadcasting() const { return op(operation_, all_aligned()); }
-
-  // For an op whose first `count` ints are axes.
-  [[nodiscard]] Expr along_axes(std::size_t count, const Exprs& operands) const {
-    Operation shifted = operation_;
-    for (std::int64_t& axis : std::span(shifted.ints).first(count)) ++axis;
-    return op(std::move(shifted), operands);
+  [[nodiscard]] Expr batched(const Exprs& operands) const {
+    return op(with_leading_axis(operation_, items_.count), operands);
   }
 
   // For what no op does to a whole batch.
   [[nodiscard]] Expr item_by_item() const {
-    Builder step = autodiff::region_builder(items_.builder);
-    Exprs outer;
-    Exprs inner(x_.size());
-    LoopLayout layout;
-    for (const bool is_sequence : {true, false}) {
-      for (std::size_t i = 0; i < x_.size(); ++i) {
-        if (x_[i].mapped != is_sequence) continue;
-        outer.push_back(x_[i].expr);
-        inner[i] = {step, step.parameter({x_[i].expr.dtype(), x_[i].shape()})};
-        layout.sequences += is_sequence ? 1 : 0;
-      }
-    }
-    const Value result = op(operation_, inner).value();
-    return op(layout.operation(items_.count, std::move(step).finish({result})), outer);
-  }
-
-  [[nodiscard]] Expr of_transpose() const {
-    autodiff::AxisList order{0};
-    for (const std::int64_t axis : operation_.ints) order.push_back(axis + 1);
-    return transpose(first(), std::move(order));
+    Exprs sequences;
+    Exprs captures;
+    for (const PerItem& operand : x_) (operand.mapped ? sequences : captures).push_back(operand.expr);
+    const auto step = [&](const Exprs& parameters) {
+      auto sequence = parameters.begin();
+      auto capture = sequence + std::ssize(sequences);
+      Exprs operands;
+      for (const PerItem& operand : x_) operands.push_back(*(operand.mapped ? sequence : capture)++);
+      return Exprs{op(operation_, operands)};
+    };
+    const LoopLayout layout{.sequences = static_cast<int>(sequences.size())};
+    return autodiff::add_scan(layout, items_.count, joined(sequences, captures), step).front();
   }
 
   // The positions that each item's slice covers along `axis`, from the start in `operand`. If it does not lie
@@ -148,19 +100,20 @@ class PlainRule {
     for (int i = 0; i < axes.count; ++i) {
       const int axis = axes.first + i;
       operands.push_back(
-          !slices   ? stretchable(1 + i)
-          : !differ ? x_[1 + i].expr
-                    : slice_positions(1 + i, axis, writes ? x_.back().shape()[axis] : operation_.sizes[i]));
+          !slices ? stretchable(1 + i)
+          : !differ
+              ? x_[1 + i].expr
+              : slice_positions(1 + i, axis, writes ? x_.back().shape()[axis] : operation_.lengths()[i]));
     }
     if (writes) operands.push_back(items_.mapped(x_.back()));
-    if (!slices || !differ) return along_axes(1, operands);
+    if (!slices || !differ) return batched(operands);
     return writes ? op(ScatterLayout{.axis = axes.first + 1}.operation(Op::scatter), operands)
                   : op({.op = Op::gather, .ints = {axes.first + 1, 0}}, operands);
   }
 
   // The items' vectors become the rows of one product with the matrix that they share.
   [[nodiscard]] Expr of_matmul() const {
-    if (rank_ != 2 || x_[0].mapped || x_[1].expr.extent(-1) != 1) return broadcasting();
+    if (rank_ != 2 || x_[0].mapped || x_[1].expr.extent(-1) != 1) return batched(lined_up());
     return unsqueeze(
         matmul(reshape(x_[1].expr, {items_.count, first().extent(1)}), matrix_transpose(first())), {2});
   }
@@ -192,9 +145,8 @@ class PlainRule {
   // The op takes one gain and bias for all rows. Mapped ones follow it, before a half type is rounded.
   [[nodiscard]] Expr of_norm() const {
     const bool has_bias = operation_.op == Op::layer_norm;
-    if (!x_[1].mapped && !x_[2].mapped) return broadcasting();
+    if (!x_[1].mapped && !x_[2].mapped) return op(operation_, items_.arranged(x_, mapped_flags(x_)));
     const DType dtype = first().dtype();
-    const auto widened = [&](Expr x) { return is_half(dtype) ? cast(x, f32) : x; };
     const Expr x = widened(first());
     Exprs operands{x, x.filled(1, x_[1].shape())};
     if (has_bias) operands.push_back(x.filled(0, x_[1].shape()));
@@ -205,7 +157,7 @@ class PlainRule {
 
   // A mask cannot add an axis to the scores.
   [[nodiscard]] Expr of_attention() const {
-    Exprs operands = all_aligned();
+    Exprs operands = lined_up();
     if (std::ranges::none_of(std::span(x_).first(3), &PerItem::mapped))
       operands[0] = PerItem{items_.mapped(x_[0]), true}.aligned(rank_);
     return op(operation_, operands);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ir/associative.h"
+#include "ir/axes.h"
 #include "ir/region_edit.h"
+#include "ir/views.h"
 
 namespace weft::jit {
 namespace {
@@ -33,7 +35,7 @@ class ScanFuser {
     for (std::size_t i = 0; i < axes_.size(); ++i) leaves.push_back({scan.operands[i], axes_[i]});
     producers_ = producers_of(graph, uses_, leaves, [&](Value value) { return taken.contains(value); });
     find_consumers();
-    absorb_flips();
+    absorb_reversals();
   }
 
   FusedScan finish(const ir::Graph& combine, ir::Guards& guards) && {
@@ -79,7 +81,7 @@ class ScanFuser {
     const ir::Node& node = *graph_.producer(result.value);
     if (node.kind() == ir::OpKind::elementwise) return step.compute(result);
     const Sequence operand{node.operands.front(), scanned_.at(node.operands.front())};
-    if (node.op() == ir::Op::flip) return step.define(result, step.slice_of(operand));  // Of the steps alone.
+    if (ir::is_reversal(node, operand.axis)) return step.define(result, step.slice_of(operand));
     ir::Operation reduction = node.operation;
     for (std::int64_t& axis : reduction.ints) axis -= axis > operand.axis ? 1 : 0;
     step.body().set_origin(reduction.origin);
@@ -95,11 +97,7 @@ class ScanFuser {
     });
     if (replaced == node.operands.end()) return std::nullopt;
     const int axis = scanned_.at(*replaced);
-    if (node.kind() == ir::OpKind::reduction) {
-      const std::vector<std::int64_t>& removed = node.operation.ints;
-      if (std::ranges::count(removed, axis) > 0) return std::nullopt;
-      return axis - static_cast<int>(std::ranges::lower_bound(removed, axis) - removed.begin());
-    }
+    if (node.kind() == ir::OpKind::reduction) return ir::result_axis(graph_, node, 0, axis);
     const Sequence result{node.result(), axis};
     const auto is_at_hand = [&](Value operand) {
       if (scanned_.contains(operand)) return scanned_.at(operand) == aligned_axis(graph_, result, operand);
@@ -130,18 +128,17 @@ class ScanFuser {
     fused_.absorbed.push_back(result.value);
   }
 
-  void absorb_flips() {
-    std::vector<Sequence> flips;
+  void absorb_reversals() {
+    std::vector<Sequence> reversals;
     for (const Sequence& output : fused_.outputs) {
-      const auto flip = std::ranges::find_if(graph_.nodes, [&](const ir::Node& node) {
-        return node.op() == ir::Op::flip && node.operands.front() == output.value &&
-               node.operation.axis() == output.axis;
+      const auto reversal = std::ranges::find_if(graph_.nodes, [&](const ir::Node& node) {
+        return ir::is_reversal(node, output.axis) && node.operands.front() == output.value;
       });
-      if (flip == graph_.nodes.end() || uses_[output.value.id] != 1) return;
-      flips.push_back({flip->result(), output.axis});
+      if (reversal == graph_.nodes.end() || uses_[output.value.id] != 1) return;
+      reversals.push_back({reversal->result(), output.axis});
     }
-    for (const Sequence& flip : flips) add_consumer(flip);
-    fused_.outputs = std::move(flips);
+    for (const Sequence& reversal : reversals) add_consumer(reversal);
+    fused_.outputs = std::move(reversals);
     fused_.flipped = true;
   }
 

@@ -3,9 +3,9 @@
 // cancel.
 #include <algorithm>
 #include <numeric>
-#include <ranges>
 #include <set>
 
+#include "ir/axes.h"
 #include "ir/builder.h"
 #include "ir/passes/passes.h"
 #include "jit/fusion/storage.h"
@@ -17,7 +17,7 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-// The `ints` of a transpose: for each axis that the program sees, the one that is stored.
+// The order of a transpose: for each axis that the program sees, the one that is stored.
 using AxisOrder = std::vector<std::int64_t>;
 
 // The transpose that undoes `order`, whose elements need only be distinct.
@@ -77,7 +77,7 @@ class TransposeSinker {
     });
     if (site.operation.op == Op::transpose &&
         (carrier != site.operands.end() || is_convolved(site.operands[0])))
-      return {moving(merged(site.operands[0], site.operation.ints))};
+      return {moving(merged(site.operands[0], site.operation.order()))};
     // Behind a result there is nothing to gain, and one that appends to an input must stay a concatenate.
     if (carrier == site.operands.end() || is_result(site.old_node)) return site.keep();
     const std::optional<Value> sunk = sink(site, *carrier);
@@ -100,7 +100,7 @@ class TransposeSinker {
   Value merged(Value value, AxisOrder order) {
     if (const ir::Node* maker = builder_->graph().producer(value);
         maker != nullptr && maker->op() == Op::transpose) {
-      for (std::int64_t& axis : order) axis = maker->operation.ints[axis];
+      for (std::int64_t& axis : order) axis = maker->operation.order()[axis];
       value = maker->operands.front();
     }
     if (std::ranges::is_sorted(order)) return value;
@@ -130,47 +130,38 @@ class TransposeSinker {
 
   // Renumbers the axes of `operation`, and returns the order of its result; or nothing if it has no such
   // form.
-  static std::optional<AxisOrder> renumber(ir::Operation& operation, const ir::Shape& shape,
-                                           AxisOrder order) {
-    if (ir::info(operation.op).kind == ir::OpKind::elementwise) return order;
-    if (ir::info(operation.op).kind == ir::OpKind::reduction) {
-      for (std::int64_t& axis : operation.ints | std::views::reverse) {
-        const auto removed = order.begin() + axis;
-        axis = *removed;
-        order.erase(removed);
-      }
+  std::optional<AxisOrder> renumber(ir::Operation& operation, const ir::Site& site,
+                                    const AxisOrder& order) const {
+    const ir::OpInfo& row = ir::info(operation.op);
+    if (row.kind == ir::OpKind::elementwise) return order;
+    if (operation.op == Op::reshape) {
+      auto reshaped = order_after_reshape(type(site.operands.front()).shape, order, operation.sizes);
+      if (reshaped) operation.sizes = stored_shape(operation.sizes, *reshaped);
+      return reshaped;
+    }
+    // An update must keep its place, and the axes that a move indexes must stay side by side.
+    if (row.axes.kind != ir::AxisRule::Kind::along || row.trait == ir::Trait::writes_at) return std::nullopt;
+    const AxisOrder named = ir::named_axes(operation, site.operands.size());
+    if (ir::takes(operation.op, ir::Attr::axes)) {
+      for (std::int64_t& axis : operation.ints) axis = order[axis];
       std::ranges::sort(operation.ints);
-      return renumbered(order);
+    } else if (named.size() == 1) {
+      operation.set(ir::Attr::axis, order[named.front()]);
+    } else {
+      return std::nullopt;
     }
-    switch (operation.op) {
-      case Op::reshape: {
-        auto reshaped = order_after_reshape(shape, order, operation.sizes);
-        if (reshaped) operation.sizes = stored_shape(operation.sizes, *reshaped);
-        return reshaped;
-      }
-      case Op::window: {
-        const int axis = operation.axis();
-        operation.ints.front() = order[axis];
-        order.insert(order.begin() + axis, operation.ints.front());
-        return renumbered(order);
-      }
-      case Op::flip:
-      case Op::slice:
-      case Op::concatenate:
-      case Op::gather:
-        operation.ints.front() = order[operation.axis()];
-        return order;
-      default:
-        return std::nullopt;
-    }
+    const auto growth = old_graph_->type(site.old_node.result()).rank() - std::ssize(order);
+    AxisOrder keys;
+    for (int axis = 0; axis < std::ssize(order); ++axis)
+      keys.insert(keys.end(), std::ranges::count(named, axis) > 0 ? 1 + growth / std::ssize(named) : 1,
+                  order[axis]);
+    return renumbered(keys);
   }
 
   std::optional<Value> sink(const ir::Site& site, Value carrier) {
-    const AxisOrder order = builder_->graph().producer(carrier)->operation.ints;
+    const AxisOrder order = builder_->graph().producer(carrier)->operation.order();
     ir::Operation operation = site.operation;
-    // Its indexed axes must stay side by side.
-    if (operation.op == Op::gather && site.operands.size() > 2) return std::nullopt;
-    const std::optional<AxisOrder> after = renumber(operation, type(site.operands.front()).shape, order);
+    const std::optional<AxisOrder> after = renumber(operation, site, order);
     if (!after) return std::nullopt;
     ir::Values operands;
     for (const Value operand : site.operands) operands.push_back(as_stored(operand, order));
