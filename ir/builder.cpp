@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/infer.h"
+#include "ir/ports.h"
 
 namespace weft::ir {
 namespace {
@@ -74,18 +75,8 @@ Graph Builder::finish(Values results, std::vector<Symbol> symbols) && {
 
 Values replay(Builder& builder, const Graph& graph, const Values& arguments, const RuleFactory& make_rule) {
   const Rule rule = make_rule(graph);
-  Values renamed(graph.definitions.size());
-  const auto define = [&](const Values& old_values, const Values& new_values) {
-    for (std::size_t i = 0; i < old_values.size(); ++i) renamed[old_values[i].id] = new_values[i];
-  };
-  const auto rename = [&](Values values) {
-    for (Value& value : values) value = renamed[value.id];
-    return values;
-  };
-
-  define(graph.parameters, arguments);
-  for (const Node& node : graph.nodes) {
-    Site site{builder, node, node.operation, rename(node.operands)};
+  return propagate(graph, arguments, [&](const Node& node, Values operands) {
+    Site site{builder, node, node.operation, std::move(operands)};
     for (Size& size : site.operation.sizes) size = builder.guards().resolve(size);
     for (auto& region : site.operation.regions) {
       if (node.op() == Op::call) continue;
@@ -95,9 +86,8 @@ Values replay(Builder& builder, const Graph& graph, const Values& arguments, con
           rewrite_on(*region, std::move(parameters), builder.guards(), make_rule));
     }
     builder.set_origin(node.operation.origin);
-    define(node.results, rule(site));
-  }
-  return rename(graph.results);
+    return rule(site);
+  });
 }
 
 Values replay(Builder& builder, const Graph& graph, const Values& arguments) {

@@ -2,34 +2,14 @@
 
 #include <ranges>
 
-#include "ir/associative.h"
 #include "ir/passes/passes.h"
+#include "ir/ports.h"
 
 namespace weft::ir {
 namespace {
 
-Weaknesses flags_of(const Weaknesses& by_value, const Values& values) {
-  Weaknesses flags;
-  for (const Value value : values) flags.push_back(by_value[value.id]);
-  return flags;
-}
-
 // What a value is that may be either.
 Weak shared(Weak a, Weak b) { return a == b ? a : Weak::no; }
-
-// The operands that a result is fed back into.
-int carries_of(const Operation& operation) {
-  if (is_loop(operation.op)) return LoopLayout::of(operation).carries;
-  const bool combines = operation.op == Op::associative_scan;
-  return combines ? static_cast<int>(AssociativeLayout::of(operation).axes.size()) : 0;
-}
-
-Weaknesses region_parameters(const Operation& operation, Weaknesses operands) {
-  if (operation.op != Op::associative_scan) return operands;
-  Weaknesses left(operands.begin(), operands.begin() + carries_of(operation));
-  operands.insert(operands.begin(), left.begin(), left.end());
-  return operands;
-}
 
 // The weak values of one graph.
 struct Weakness {
@@ -42,15 +22,15 @@ struct Weakness {
 // The same for the regions of one op. A carry is weak only if every step leaves it so.
 struct Inside : WeakUse {
   Inside(const Operation& operation, Weaknesses weak_operands) : operands(std::move(weak_operands)) {
-    const int carries = carries_of(operation);
+    const int carries = fed_back(operation);
     for (std::optional<Weaknesses> before; before != operands;) {
       before = operands;
       results.clear();
       takes_twins = false;
       for (const auto& region : operation.regions) {
-        const Weakness weak(*region, region_parameters(operation, operands));
+        const Weakness weak(*region, for_parameters(operation, operands));
         takes_twins = takes_twins || weak.takes_twins;
-        const Weaknesses own = flags_of(weak.values, region->results);
+        const Weaknesses own = items_of(region->results, weak.values);
         if (results.empty()) results = own;
         std::ranges::transform(results, own, results.begin(), shared);
       }
@@ -75,9 +55,9 @@ Weakness::Weakness(const Graph& graph, const Weaknesses& parameters) : values(gr
       takes_twins =
           takes_twins || (node.op() == Op::cast && takes_twin(node.operation, typed(node.operands.front())));
     } else if (node.operation.is_weak) {
-      const Inside inside(node.operation, flags_of(values, node.operands));
+      const Inside inside(node.operation, items_of(node.operands, values));
       takes_twins = takes_twins || inside.takes_twins;
-      for (std::size_t i = 0; i < node.results.size(); ++i) values[node.results[i].id] = inside.results[i];
+      set_items(node.results, inside.results, values);
     }
   }
 }
@@ -140,14 +120,16 @@ class Doubler {
     Operation operation = node.operation;
     Weaknesses weak_operands(node.operands.size());
     if (operation.is_weak) {
-      const Inside inside(operation, flags_of(weak_.values, node.operands));
+      const Inside inside(operation, items_of(node.operands, weak_.values));
       weak_operands = inside.operands;
       for (auto& region : operation.regions) {
-        Doubler body(*region, region_parameters(operation, inside.operands));
+        Doubler body(*region, for_parameters(operation, inside.operands));
         Values results = body.doubled(region->results, inside.results);
         region = std::make_shared<const Graph>(std::move(body).finish(std::move(results)));
       }
-      operation.ints = doubled_layout(node, weak_operands);
+      operation = regrouped(std::move(operation), [&](int i) {
+        return weak_operands[i] != Weak::no && has_twin(node.operands[i]) ? 2 : 1;
+      });
     }
     std::vector<Type> types;
     for (const Value result : node.results) {
@@ -160,25 +142,6 @@ class Doubler {
       renamed_[result.id] = *next++;
       if (has_twin(result)) twins_[result.id] = *next++;
     }
-  }
-
-  [[nodiscard]] std::vector<std::int64_t> doubled_layout(const Node& node,
-                                                         const Weaknesses& weak_operands) const {
-    const auto among_first = [&](int count) {
-      return static_cast<int>(
-          doubled({node.operands.begin(), node.operands.begin() + count}, weak_operands).size());
-    };
-    if (node.op() == Op::cond) return node.operation.ints;
-    if (is_loop(node.op())) {
-      LoopLayout layout = LoopLayout::of(node.operation);
-      layout.sequences = among_first(layout.carries + layout.sequences) - among_first(layout.carries);
-      layout.carries = among_first(layout.carries);
-      return layout.replace({}, {}).ints;
-    }
-    const AssociativeLayout old = AssociativeLayout::of(node.operation);
-    AssociativeLayout layout{{}, old.reverse};
-    for (int i = 0; i < std::ssize(old.axes); ++i) layout.axes.resize(among_first(i + 1), old.axes[i]);
-    return layout.operation({}).ints;
   }
 
   const Graph& old_;
@@ -216,7 +179,7 @@ Operation twin_operation(Operation operation, Typed result) {
 }
 
 Weaknesses weak_results(const Graph& graph, const Weaknesses& weak_parameters) {
-  return flags_of(Weakness(graph, weak_parameters).values, graph.results);
+  return items_of(graph.results, Weakness(graph, weak_parameters).values);
 }
 
 WeakUse weak_use(const Operation& operation, const Weaknesses& weak_operands) {

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "ir/passes/passes.h"
+#include "ir/ports.h"
 #include "ir/region_edit.h"
 
 namespace weft::ir {
@@ -66,8 +67,7 @@ bool has_custom_gradient(const Node& node) {
 void move_out(const Site& site, const Graph& region, Values outside,
               const std::function<bool(const Node&)>& should_leave, RegionEdit& edit) {
   for (const Node& node : region.nodes) {
-    Values operands = node.operands;
-    for (Value& operand : operands) operand = outside[operand.id];
+    Values operands = items_of(node.operands, outside);
     if (std::ranges::count(operands, Value{}) > 0 || may_fail(region, node) || has_custom_gradient(node))
       continue;
     site.builder.set_origin(node.operation.origin);
@@ -121,15 +121,12 @@ Values bypass_cond(const Site& site, Values results) {
 
 // A branch may never run, so only weights that are packed once leave it, on their way out of a loop.
 Values hoist_from_cond(const Site& site) {
-  const auto is_packed_once = [](const Node& node) {
-    return node.op() == Op::pack && node.operation.ints.front() != 0;
-  };
+  const auto is_packed_once = [](const Node& node) { return node.operation.once(); };
   RegionEdit edit(site);
   for (const auto& branch : site.operation.regions) {
     if (std::ranges::none_of(branch->nodes, is_packed_once)) continue;
     Values outside(branch->definitions.size());
-    for (std::size_t i = 0; i < site.operands.size(); ++i)
-      outside[branch->parameters[i].id] = site.operands[i];
+    set_items(branch->parameters, site.operands, outside);
     move_out(site, *branch, std::move(outside), is_packed_once, edit);
   }
   return bypass_cond(site, std::move(edit).finish());

@@ -1,140 +1,67 @@
-#include <algorithm>
 #include <ranges>
 
-#include "ir/associative.h"
 #include "ir/external.h"
 #include "ir/passes/passes.h"
-#include "ir/region_answers.h"
+#include "ir/ports.h"
 
 namespace weft::ir {
 namespace {
 
-using Mask = std::vector<bool>;
-
-template <class T>
-std::vector<T> select(const std::vector<T>& items, const Mask& keep) {
-  std::vector<T> kept;
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    if (keep[i]) kept.push_back(items[i]);
-  }
-  return kept;
-}
-
-Mask mask_of(const Values& values, const Mask& live) {
-  Mask mask;
-  for (const Value value : values) mask.push_back(live[value.id]);
-  return mask;
-}
-
-bool any(const Mask& mask) { return std::ranges::find(mask, true) != mask.end(); }
-
-// Which of a node's operands and results must stay.
-struct Needs {
-  Mask operands;
-  Mask results;
-};
-
-// How many of a node's first operands come back as the results of its region.
-int fed_back(const Node& node) {
-  if (node.op() == Op::associative_scan) return static_cast<int>(node.results.size());
-  return is_loop(node.op()) ? LoopLayout::of(node.operation).carries : 0;
-}
-
-// The operands that any region of `node` needs for these results.
-Mask live_operands(const Node& node, const Mask& results, RegionAnswers& live_in) {
-  Mask needed(node.operands.size());
-  for (const auto& region : node.operation.regions) {
-    const Mask& live = live_in(*region, results);
-    const std::size_t twice = region->parameters.size() - needed.size();  // A combine's leaves.
-    for (std::size_t i = 0; i < region->parameters.size(); ++i) {
-      if (live[region->parameters[i].id]) needed[i < twice ? i : i - twice] = true;
-    }
-  }
-  if (node.op() == Op::while_loop || node.op() == Op::cond) needed.front() = true;  // The predicate.
-  return needed;
-}
-
-bool can_shrink(const Node& node) {
-  return is_loop(node.op()) || node.op() == Op::cond || node.op() == Op::associative_scan;
-}
-
-Needs needs_of(const Node& node, const Mask& live, RegionAnswers& live_in) {
-  Mask results = mask_of(node.results, live);
-  if (!any(results) && is_ordered(node)) results.front() = true;
-  if (!can_shrink(node) || !any(results)) {
-    const bool needed = any(results);
-    return {Mask(node.operands.size(), needed), Mask(results.size(), needed)};
-  }
-  // A carry that a live result reads must be computed for the next step, and may read further ones.
-  const int carries = fed_back(node);
-  while (true) {
-    Mask operands = live_operands(node, results, live_in);
-    const Mask before = results;
-    for (int i = 0; i < carries; ++i) {
-      const bool needed = operands[i] || results[i];
-      operands[i] = needed;
-      results[i] = needed;
-    }
-    if (results == before) return {std::move(operands), std::move(results)};
-  }
+// Which of a node's operands and results must stay. A carry that a live result reads must be computed for the
+// next step, and may read further ones.
+Ports needs_of(const Node& node, const Mask& live, RegionAnswers& live_in) {
+  Ports ports{Mask(node.operands.size()), items_of(node.results, live)};
+  if (!any_set(ports.results) && is_ordered(node)) ports.results.front() = true;
+  const bool needed = any_set(ports.results);
+  const bool has_predicate = node.op() == Op::while_loop || node.op() == Op::cond;
+  const bool can_shrink = has_predicate || node.op() == Op::scan || node.op() == Op::associative_scan;
+  if (!can_shrink || !needed) return {Mask(node.operands.size(), needed), Mask(node.results.size(), needed)};
+  if (has_predicate) ports.operands.front() = true;
+  return flow_backward(node, std::move(ports), live_in);
 }
 
 Mask live_values(const Graph& graph, const Mask& wanted_results, RegionAnswers& live_in) {
   Mask live(graph.definitions.size());
-  for (const Value result : select(graph.results, wanted_results)) live[result.id] = true;
+  for (const Value result : flagged(graph.results, wanted_results)) live[result.id] = true;
   for (const Node& node : graph.nodes | std::views::reverse) {
-    for (const Value operand : select(node.operands, needs_of(node, live, live_in).operands))
+    for (const Value operand : flagged(node.operands, needs_of(node, live, live_in).operands))
       live[operand.id] = true;
   }
   return live;
 }
 
 // `graph` with only the parameters and results that `needs` keeps.
-Graph prune(const Graph& graph, const Needs& needs, RegionAnswers& live_in) {
+Graph prune(const Graph& graph, const Ports& needs, RegionAnswers& live_in) {
   const Mask& live = live_in(graph, needs.results);
   Graph pruned;
   pruned.symbols = graph.symbols;
   Values renamed(graph.definitions.size());
-  const auto rename = [&](Values values) {
-    for (Value& value : values) value = renamed[value.id];
-    return values;
-  };
-
-  for (const Value parameter : select(graph.parameters, needs.operands)) {
+  for (const Value parameter : flagged(graph.parameters, needs.operands)) {
     renamed[parameter.id] = pruned.add_parameter(graph.type(parameter));
   }
   for (const Node& node : graph.nodes) {
-    const Needs kept = needs_of(node, live, live_in);
-    if (!any(kept.results)) continue;
-    Operation operation = node.operation;
-    if (is_loop(node.op())) {
+    const Ports kept = needs_of(node, live, live_in);
+    if (!any_set(kept.results)) continue;
+    Operation operation = regrouped(node.operation, [&](int i) { return kept.operands[i] ? 1 : 0; });
+    if (operation.has(Attr::stack)) {
       LoopLayout layout = LoopLayout::of(operation);
-      if (!layout.output_axes.empty())
-        layout.output_axes =
-            select(layout.output_axes, {kept.results.begin() + layout.carries, kept.results.end()});
-      const auto sequences = kept.operands.begin() + layout.carries;
-      layout.carries = static_cast<int>(std::count(kept.operands.begin(), sequences, true));
-      layout.sequences = static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
-      operation = layout.replace(operation, prune(*operation.regions.front(), kept, live_in));
-    } else if (node.op() == Op::associative_scan) {
-      AssociativeLayout layout = AssociativeLayout::of(operation);
-      layout.axes = select(layout.axes, kept.results);
-      Mask parameters = kept.results;
-      parameters.insert(parameters.end(), kept.operands.begin(), kept.operands.end());
-      operation = layout.operation(prune(*operation.regions.front(), {parameters, kept.results}, live_in));
-      operation.origin = node.operation.origin;
-    } else if (node.op() == Op::custom_gradient) {
-      operation.regions = {std::make_shared<const Graph>(remove_dead_code(*operation.regions.front()))};
-    } else if (node.op() != Op::call) {
-      for (auto& region : operation.regions)
-        region = std::make_shared<const Graph>(prune(*region, kept, live_in));
+      layout.output_axes =
+          flagged(layout.output_axes, {kept.results.begin() + node.operation.carries(), kept.results.end()});
+      operation.ints = layout.replace({}, {}).ints;
     }
-    const Values results = select(node.results, kept.results);
-    const Values added = pruned.add_node(std::move(operation), rename(select(node.operands, kept.operands)),
-                                         graph.types(results));
-    for (std::size_t i = 0; i < results.size(); ++i) renamed[results[i].id] = added[i];
+    for (auto& region : operation.regions) {
+      if (node.op() == Op::call) continue;
+      region = std::make_shared<const Graph>(
+          node.op() == Op::custom_gradient
+              ? remove_dead_code(*region)
+              : prune(*region, {for_parameters(node.operation, kept.operands), kept.results}, live_in));
+    }
+    const Values results = flagged(node.results, kept.results);
+    const Values added = pruned.add_node(
+        std::move(operation), items_of(flagged(node.operands, kept.operands), renamed), graph.types(results));
+    set_items(results, added, renamed);
   }
-  pruned.results = rename(select(graph.results, needs.results));
+  pruned.results = items_of(flagged(graph.results, needs.results), renamed);
   return pruned;
 }
 

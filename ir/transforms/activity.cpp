@@ -6,20 +6,12 @@
 namespace weft::ir::autodiff {
 namespace {
 
-bool any_set(const Mask& flags) { return std::ranges::find(flags, true) != flags.end(); }
-
 void set_floats(const Graph& graph, const Values& values, const Mask& chosen, Mask& flags) {
   for (const Value value : flagged(values, chosen)) flags[value.id] = is_float(graph.type(value).dtype);
 }
 
 // These are constant wherever they are continuous, or are declared so.
 bool is_flat(Op op) { return info(op).trait == Trait::rounds || op == Op::stop_gradient; }
-
-// How many of the first results of its region come back as parameters.
-std::size_t recurring(const Node& node) {
-  if (node.op() == Op::associative_scan) return node.results.size();
-  return is_loop(node.op()) ? LoopLayout::of(node.operation).carries : 0;
-}
 
 // The operands that every result depends on, where the node's regions do not decide that.
 Mask plain_inputs(const Node& node) {
@@ -32,36 +24,16 @@ Mask plain_inputs(const Node& node) {
 }
 
 Ports varied_ports(const Node& node, const Mask& varied, RegionAnswers& varied_in) {
-  Ports ports{flags_of(node.operands, varied), Mask(node.results.size())};
-  if (!runs_regions(node)) {
-    ports.results.assign(node.results.size(), any_set(flagged(ports.operands, plain_inputs(node))));
-    return ports;
-  }
-  do {
-    for (const auto& region : node.operation.regions) {
-      const Mask& inside = varied_in(*region, parameter_flags(node.operation, ports.operands));
-      for (std::size_t i = 0; i < ports.results.size(); ++i) {
-        if (inside[region->results[i].id]) ports.results[i] = true;
-      }
-    }
-  } while (close_cycles(node, ports));
-  return ports;
+  const Mask operands = items_of(node.operands, varied);
+  if (runs_regions(node)) return flow_forward(node, operands, varied_in);
+  return {operands, Mask(node.results.size(), any_set(flagged(operands, plain_inputs(node))))};
 }
 
 Ports useful_ports(const Node& node, const Mask& useful, RegionAnswers& useful_in) {
-  Ports ports{Mask(node.operands.size()), flags_of(node.results, useful)};
+  Ports ports{Mask(node.operands.size()), items_of(node.results, useful)};
   if (!any_set(ports.results)) return ports;
-  if (!runs_regions(node)) return {plain_inputs(node), ports.results};
-  do {
-    for (const auto& region : node.operation.regions) {
-      const Mask& inside = useful_in(*region, ports.results);
-      const std::size_t twice = region->parameters.size() - node.operands.size();
-      for (std::size_t i = 0; i < region->parameters.size(); ++i) {
-        if (inside[region->parameters[i].id]) ports.operands[i < twice ? i : i - twice] = true;
-      }
-    }
-  } while (close_cycles(node, ports));
-  return ports;
+  return runs_regions(node) ? flow_backward(node, ports, useful_in)
+                            : Ports{plain_inputs(node), ports.results};
 }
 
 Mask varied_values(const Graph& graph, const Mask& parameters, RegionAnswers& varied_in) {
@@ -70,6 +42,10 @@ Mask varied_values(const Graph& graph, const Mask& parameters, RegionAnswers& va
   for (const Node& node : graph.nodes)
     set_floats(graph, node.results, varied_ports(node, varied, varied_in).results, varied);
   return varied;
+}
+
+Mask varied_results(const Graph& graph, const Mask& parameters, RegionAnswers& varied_in) {
+  return items_of(graph.results, varied_values(graph, parameters, varied_in));
 }
 
 Mask useful_values(const Graph& graph, const Mask& results, RegionAnswers& useful_in) {
@@ -88,9 +64,9 @@ Mask both_set(Mask a, const Mask& b) {
 }  // namespace
 
 Activity::Activity(const Graph& graph, const Mask& varying, const Mask& wanted)
-    : varied_in_(varied_values),
+    : varied_in_(varied_results),
       useful_in_(useful_values),
-      varied_(varied_in_(graph, varying)),
+      varied_(varied_values(graph, varying, varied_in_)),
       useful_(useful_in_(graph, wanted)) {}
 
 bool Activity::is_active(const Node& node) const {
@@ -104,32 +80,8 @@ Ports Activity::ports(const Node& node) {
   return {both_set(varied.operands, useful.operands), both_set(varied.results, useful.results)};
 }
 
-Mask flags_of(const Values& values, const Mask& flags) {
-  Mask found;
-  for (const Value value : values) found.push_back(flags[value.id]);
-  return found;
-}
-
-bool close_cycles(const Node& node, Ports& ports) {
-  bool changed = false;
-  for (std::size_t i = 0; i < recurring(node); ++i) {
-    if (ports.operands[i] == ports.results[i]) continue;
-    changed = true;
-    ports.operands[i] = true;
-    ports.results[i] = true;
-  }
-  return changed;
-}
-
 bool runs_regions(const Node& node) {
   return node.kind() == OpKind::control && node.op() != Op::custom_gradient;
-}
-
-Mask parameter_flags(const Operation& operation, Mask operands) {
-  if (operation.op != Op::associative_scan) return operands;
-  const Mask leaves(operands.begin(), operands.begin() + std::ssize(operation.regions.front()->results));
-  operands.insert(operands.begin(), leaves.begin(), leaves.end());
-  return operands;
 }
 
 }  // namespace weft::ir::autodiff

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "ir/graph.h"
+#include "ir/ports.h"
 #include "ir/size/guards.h"
 
 // Derivatives of graphs that have no Op::call. They are made of the same ops as any recorded graph, so they
 // can be transformed again. `varying` marks the parameters to differentiate by, which are floating.
 namespace weft::ir {
-
-/// A flag for each of some values.
-using Mask = std::vector<bool>;
 
 /// (parameters..., a tangent for each varying one...) -> (results..., a tangent for each...).
 Graph forward_derivative(const Graph& graph, const Mask& varying, Guards& guards);

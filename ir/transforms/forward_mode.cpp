@@ -2,7 +2,6 @@
 // sequences and leaves stay in their groups, and one rule serves every op that runs regions.
 #include <algorithm>
 
-#include "ir/associative.h"
 #include "ir/passes/passes.h"
 #include "ir/transforms/live.h"
 #include "ir/transforms/modes.h"
@@ -60,7 +59,7 @@ Duals push_through_regions(Builder& builder, Operation operation, const Duals& o
   if (operation.op == Op::custom_gradient) return push_through_custom(builder, operation, operands, active);
   if (operation.op == Op::associative_scan)
     operation = with_ties_broken(std::move(operation), builder.guards());
-  const Mask parameters = parameter_flags(operation, active.operands);
+  const Mask parameters = for_parameters(operation, active.operands);
   for (auto& region : operation.regions) {
     Builder inner = region_builder(builder);
     const Exprs arguments = add_parameters(inner, doubled(region->types(region->parameters), parameters));
@@ -68,17 +67,7 @@ Duals push_through_regions(Builder& builder, Operation operation, const Duals& o
     const Values all = values_of(interleaved(results, active.results));
     region = std::make_shared<const Graph>(std::move(inner).finish(all));
   }
-  if (is_loop(operation.op)) {
-    LoopLayout layout = LoopLayout::of(operation);
-    const auto sequences = active.operands.begin() + layout.carries;
-    layout.carries += static_cast<int>(std::count(active.operands.begin(), sequences, true));
-    layout.sequences += static_cast<int>(std::count(sequences, sequences + layout.sequences, true));
-    operation = layout.replace(operation, *operation.regions.front());
-  } else if (operation.op == Op::associative_scan) {
-    AssociativeLayout layout = AssociativeLayout::of(operation);
-    layout.axes = doubled(layout.axes, active.results);
-    operation = layout.operation(*operation.regions.front());
-  }
+  operation = regrouped(std::move(operation), [&](int i) { return active.operands[i] ? 2 : 1; });
   return separated(add_node(builder, std::move(operation), interleaved(operands, active.operands)),
                    active.results);
 }
@@ -96,18 +85,11 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
                    const RegionRule& region_rule) {
   Duals all{Exprs(graph.definitions.size()), Exprs(graph.definitions.size())};
   const auto define = [&](const Values& values, const Duals& duals) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      all.primals[values[i].id] = duals.primals[i];
-      all.tangents[values[i].id] = duals.tangents[i];
-    }
+    set_items(values, duals.primals, all.primals);
+    set_items(values, duals.tangents, all.tangents);
   };
   const auto look_up = [&](const Values& values) {
-    Duals duals;
-    for (const Value value : values) {
-      duals.primals.push_back(all.primals[value.id]);
-      duals.tangents.push_back(all.tangents[value.id]);
-    }
-    return duals;
+    return Duals{items_of(values, all.primals), items_of(values, all.tangents)};
   };
   Mask varying;
   for (const Expr& tangent : arguments.tangents) varying.push_back(static_cast<bool>(tangent));

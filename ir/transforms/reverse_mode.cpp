@@ -97,9 +97,8 @@ class Tape {
         add_all(sums, step->second.inputs, step->second.backward(totals(sums, step->second.outputs)));
       } else if (const Expr cotangent =
                      node.operands.empty() ? Expr() : sums.total({*builder_, node.result()})) {
-        Mask linear;
-        for (const Value operand : node.operands) linear.push_back(linear_[operand.id]);
-        transpose_node(node.operation, exprs_of(*builder_, node.operands), linear, cotangent, sums);
+        transpose_node(node.operation, exprs_of(*builder_, node.operands), items_of(node.operands, linear_),
+                       cotangent, sums);
       }
     }
     builder_->set_origin(outer);

@@ -35,11 +35,7 @@ class Excerpt {
     }
   }
 
-  Exprs operator[](const Values& values) const {
-    Exprs found;
-    for (const Value value : values) found.push_back(known_[value.id]);
-    return found;
-  }
+  Exprs operator[](const Values& values) const { return items_of(values, known_); }
 
  private:
   Builder& builder_;
@@ -105,7 +101,7 @@ class ScanGradient {
     for (const auto& [value, stack] : stacks_) sequences.push_back(stack);
     const LoopLayout layout{static_cast<int>(carries.size()), static_cast<int>(sequences.size()),
                             !layout_.reverse};
-    const Exprs all = add_node(builder_, layout.operation(scan_.sizes.front(), backward_body()),
+    const Exprs all = add_node(builder_, layout.operation(scan_.steps(), backward_body()),
                                joined(carries, sequences, operands_.captures));
 
     auto next = all.begin() + carried;
@@ -125,7 +121,7 @@ class ScanGradient {
   // As in a sum, only a few terms are added in f32, and none in f16 or bf16.
   [[nodiscard]] Type total_type(Value term) const {
     const Type& type = step_.graph.type(term);
-    const bool is_short = provably_at_most(scan_.sizes.front(), most_narrow_terms);
+    const bool is_short = provably_at_most(scan_.steps(), most_narrow_terms);
     return {is_short && type.dtype != f64 ? f32 : f64, type.shape};
   }
 

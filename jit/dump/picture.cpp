@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "ir/external.h"
+#include "ir/ports.h"
 #include "ir/text/names.h"
 #include "ir/text/print.h"
 #include "jit/dump/dot_writer.h"
@@ -188,8 +189,9 @@ class Painter {
     for (const ir::Value operand : node.operands) operands.push_back(wiring.sources(operand));
     std::vector<Boxes> results(node.results.size());
     const auto draw_region = [&](const ir::Graph& region) {
-      std::vector<Boxes> yielded = ir::is_loop(node.op()) ? draw_body(node, operands)
-                                                          : draw_graph(region, arguments(region, operands));
+      std::vector<Boxes> yielded = ir::is_loop(node.op())
+                                       ? draw_body(node, operands)
+                                       : draw_graph(region, ir::for_parameters(node.operation, operands));
       for (std::size_t i = 0; i < std::min(results.size(), yielded.size()); ++i) results[i].merge(yielded[i]);
     };
     const auto& regions = node.operation.regions;
@@ -202,15 +204,6 @@ class Painter {
       for (Boxes& result : results) connect(std::exchange(result, {choice}), choice);
     });
     for (std::size_t i = 0; i < results.size(); ++i) wiring.drawn[node.results[i]] = std::move(results[i]);
-  }
-
-  // A combine takes each leaf twice.
-  static std::vector<Boxes> arguments(const ir::Graph& region, std::vector<Boxes> operands) {
-    const std::size_t twice = std::max(region.parameters.size(), operands.size()) - operands.size();
-    const std::vector<Boxes> leaves(operands.begin(), operands.begin() + static_cast<std::ptrdiff_t>(twice));
-    operands.insert(operands.begin(), leaves.begin(), leaves.end());
-    operands.resize(region.parameters.size());
-    return operands;
   }
 
   std::vector<Boxes> draw_body(const ir::Node& loop, std::vector<Boxes> parameters) {
@@ -229,8 +222,7 @@ class Painter {
 
   DotWriter::Label caption(const ir::Node& node) {
     DotWriter::Label label{describe(node.operation.origin)};
-    if (node.op() == ir::Op::scan)
-      label.front() += ", length " + to_string(node.operation.sizes.front(), namer_);
+    if (node.op() == ir::Op::scan) label.front() += ", length " + to_string(node.operation.steps(), namer_);
     if (node.op() == ir::Op::map) label.front() = "each block of the batch";
     if (has_steps(node) && titles_.contains(&node))
       label.push_back("all in " + titles_.at(&node) + " when a step is small");

@@ -44,7 +44,8 @@ StridedView operand_view(const ir::Graph& graph, const ir::Node& node, ir::Value
     if (view) best = *view;
     // Other views make a stride negative or let rows overlap, and a BLAS takes neither.
     const ir::Node* maker = graph.producer(operand);
-    if (!view || maker == nullptr || (maker->op() != ir::Op::reshape && maker->op() != ir::Op::transpose && maker->op() != ir::Op::slice))
+    if (!view || maker == nullptr ||
+        (maker->op() != ir::Op::reshape && maker->op() != ir::Op::transpose && maker->op() != ir::Op::slice))
       return best;
     index = ir::viewed_index(graph, *maker, index);
     operand = maker->operands.front();

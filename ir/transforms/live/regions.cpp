@@ -63,10 +63,6 @@ Forms forms_of(const TrackedValues& values) {
   return forms;
 }
 
-int count_with_masks(const Forms& forms) {
-  return static_cast<int>(std::ssize(forms) + std::ranges::count(forms, true, &Form::masked));
-}
-
 Exprs interleaved(const TrackedValues& values, const Forms& forms) {
   Exprs all;
   for (std::size_t i = 0; i < values.size(); ++i) {
@@ -90,24 +86,22 @@ TrackedValues separated(const Exprs& all, const Forms& forms) {
 class Walk {
  public:
   TrackedValues add_graph(Builder& builder, const Graph& graph, const TrackedValues& arguments) {
-    TrackedValues all(graph.definitions.size());
-    const auto define = [&](const Values& values, const TrackedValues& definitions) {
-      for (std::size_t i = 0; i < values.size(); ++i) all[values[i].id] = definitions[i];
-    };
-    const auto look_up = [&](const Values& values) {
-      TrackedValues found;
-      for (const Value value : values) found.push_back(all[value.id]);
-      return found;
-    };
-    define(graph.parameters, arguments);
-    for (const Node& node : graph.nodes) {
+    return propagate(graph, arguments, [&](const Node& node, const TrackedValues& operands) {
       builder.set_origin(node.operation.origin);
-      define(node.results, add_any_node(builder, node, look_up(node.operands)));
-    }
-    return look_up(graph.results);
+      return add_any_node(builder, node, operands);
+    });
   }
 
  private:
+  // `operation` with a region that takes masks, on `operands` that have these `forms`.
+  static Exprs add_with_masks(Operation operation, const std::shared_ptr<const Graph>& region,
+                              const TrackedValues& operands, const Forms& forms) {
+    operation.regions = {region};
+    return add_node(operands.front().value.builder(),
+                    regrouped(std::move(operation), [&](int i) { return forms[i].masked ? 2 : 1; }),
+                    interleaved(operands, forms));
+  }
+
   // A region with masks.
   struct Region {
     std::shared_ptr<const Graph> graph;
@@ -152,7 +146,7 @@ class Walk {
   }
 
   TrackedValues add_loop(Builder& builder, const Operation& loop, const TrackedValues& operands) {
-    LoopLayout layout = LoopLayout::of(loop);
+    const LoopLayout layout = LoopLayout::of(loop);
     Forms outside = forms_of(operands);
     Forms inside;
     for (int i = 0; i < std::ssize(outside); ++i) {
@@ -167,33 +161,25 @@ class Walk {
     Forms stacked = body.results;
     for (Form& output : std::span(stacked).subspan(carries.size())) output = output.with(0);
 
-    layout.sequences = count_with_masks(part(outside, layout.carries, layout.sequences));
-    layout.carries = count_with_masks(carries);
-    TrackedValues results = separated(
-        add_node(builder, layout.replace(loop, *body.graph), interleaved(operands, outside)), stacked);
+    TrackedValues results = separated(add_with_masks(loop, body.graph, operands, outside), stacked);
     // A carry that each step makes all live, such as a total, need not carry a mask for the sake of the end.
     for (std::size_t i = 0; i < carries.size(); ++i) {
       if (loop.op != Op::scan || !body.least[i].linear || body.least[i].masked) continue;
-      const Expr has_steps = has_any(builder, loop.sizes.front(), results[i].value.rank());
+      const Expr has_steps = has_any(builder, loop.steps(), results[i].value.rank());
       results[i].live = either(as_linear(operands[i]).live, has_steps);
     }
     return results;
   }
 
   TrackedValues add_associative_scan(Builder& builder, const Operation& scan, const TrackedValues& operands) {
-    const AssociativeLayout old_layout = AssociativeLayout::of(scan);
-    const std::vector<int>& axes = old_layout.axes;
+    const std::vector<int> axes = AssociativeLayout::of(scan).axes;
     Forms outside = forms_of(operands);
     Forms slices;
     for (const int axis : axes) slices.push_back(outside[slices.size()].without(axis));
     const Region& combine =
         settled(builder, *scan.regions.front(), slices, 2, part(outside, std::ssize(axes)));
-    AssociativeLayout layout{{}, old_layout.reverse};
-    for (std::size_t i = 0; i < axes.size(); ++i) {
-      outside[i] = slices[i].with(axes[i]);
-      layout.axes.insert(layout.axes.end(), slices[i].masked ? 2 : 1, axes[i]);
-    }
-    return separated(add_node(builder, layout.operation(*combine.graph), interleaved(operands, outside)),
+    for (std::size_t i = 0; i < axes.size(); ++i) outside[i] = slices[i].with(axes[i]);
+    return separated(add_with_masks(scan, combine.graph, operands, outside),
                      part(outside, 0, std::ssize(axes)));
   }
 

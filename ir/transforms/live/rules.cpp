@@ -54,7 +54,7 @@ bool is_linear(const Graph& rule, std::size_t cotangents) {
   Mask linear(rule.definitions.size());
   for (const Value cotangent : std::span(rule.parameters).first(cotangents)) linear[cotangent.id] = true;
   for (const Node& node : rule.nodes) {
-    const Mask operands = flags_of(node.operands, linear);
+    const Mask operands = items_of(node.operands, linear);
     if (std::ranges::count(operands, true) == 0) continue;
     if (!is_linear(rule, node, operands)) return false;
     linear[node.result().id] = true;
@@ -86,34 +86,25 @@ Exprs add_rule(Builder& builder, const std::shared_ptr<const Graph>& rule, const
 }
 
 TrackedValues add_nonlinear_rule(Builder& builder, const Graph& rule, const TrackedValues& arguments) {
-  TrackedValues all(rule.definitions.size());
-  for (std::size_t i = 0; i < arguments.size(); ++i) all[rule.parameters[i].id] = arguments[i];
-  for (const Node& node : rule.nodes) {
-    TrackedValues operands;
+  TrackedValues results = propagate(rule, arguments, [&](const Node& node, const TrackedValues& operands) {
     Exprs values;
-    for (const Value operand : node.operands) {
-      operands.push_back(all[operand.id]);
-      values.push_back(all[operand.id].value);
-    }
+    for (const Tracked& operand : operands) values.push_back(operand.value);
     builder.set_origin(node.operation.origin);
-    const Exprs results = add_node(builder, node.operation, values);
     const bool moves = node.kind() == OpKind::view || node.kind() == OpKind::reduction;
     const bool by_element = info(node.op()).axes.kind == AxisRule::Kind::pointwise;
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      Tracked& result =
-          all[node.results[i].id] = {results[i], std::ranges::any_of(operands, &Tracked::linear)};
+    TrackedValues made;
+    for (const Expr value : add_node(builder, node.operation, values)) {
+      Tracked& result = made.emplace_back(Tracked{value, std::ranges::any_of(operands, &Tracked::linear)});
       if (!result.linear) continue;
-      result.live = moves ? moved_mask(node.operation, operands.front(), results[i].shape())
-                          : any_operand(builder, operands, results[i].rank(), by_element);
+      result.live = moves ? moved_mask(node.operation, operands.front(), value.shape())
+                          : any_operand(builder, operands, value.rank(), by_element);
     }
-  }
-  TrackedValues results;
-  for (const Value value : rule.results) {
-    const Tracked& result = all[value.id];
-    results.push_back(
+    return made;
+  });
+  for (Tracked& result : results)
+    result =
         masked(result.value,
-               result.linear ? result.live : any_operand(builder, arguments, result.value.rank(), false)));
-  }
+               result.linear ? result.live : any_operand(builder, arguments, result.value.rank(), false));
   return results;
 }
 

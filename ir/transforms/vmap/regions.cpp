@@ -15,7 +15,6 @@ namespace {
 using autodiff::joined;
 using autodiff::op;
 using autodiff::part;
-using autodiff::Ports;
 
 // Adds `operation` with the same ports mapped in each of its regions. Which items are busy is its last
 // capture.
@@ -23,8 +22,8 @@ Exprs add_with_regions(const Items& items, Operation operation, Exprs operands, 
   for (auto& region : operation.regions) {
     Builder builder = autodiff::region_builder(items.builder);
     Items inside{builder, items.count, {}, items.all_may_idle};
-    const PerItems arguments = inside.parameters(region->types(region->parameters),
-                                                 autodiff::parameter_flags(operation, mapped.operands));
+    const PerItems arguments =
+        inside.parameters(region->types(region->parameters), for_parameters(operation, mapped.operands));
     if (items.busy) inside.busy = {builder, builder.parameter(items.busy.type())};
     const Exprs results = inside.arranged(add_graph(inside, *region, arguments), mapped.results);
     region = std::make_shared<const Graph>(std::move(builder).finish(values_of(results)));
@@ -153,23 +152,13 @@ PerItems add_any_node(const Items& items, const Graph& graph, const Node& node, 
 }  // namespace
 
 PerItems add_graph(const Items& items, const Graph& graph, const PerItems& arguments) {
-  PerItems all(graph.definitions.size());
-  const auto define = [&](const Values& values, const PerItems& definitions) {
-    for (std::size_t i = 0; i < values.size(); ++i) all[values[i].id] = definitions[i];
-  };
-  const auto look_up = [&](const Values& values) {
-    PerItems found;
-    for (const Value value : values) found.push_back(all[value.id]);
-    return found;
-  };
   const Origin outer = items.builder.origin();
-  define(graph.parameters, arguments);
-  for (const Node& node : graph.nodes) {
+  PerItems results = propagate(graph, arguments, [&](const Node& node, const PerItems& operands) {
     items.builder.set_origin(node.operation.origin);
-    define(node.results, add_any_node(items, graph, node, look_up(node.operands)));
-  }
+    return add_any_node(items, graph, node, operands);
+  });
   items.builder.set_origin(outer);
-  return look_up(graph.results);
+  return results;
 }
 
 }  // namespace batching

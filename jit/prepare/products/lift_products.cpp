@@ -52,8 +52,7 @@ ir::Values lift(const ir::Site& site) {
     outside[body.parameters[i].id] = {{site.builder, site.operands[i]},
                                       i < layout.carries + layout.sequences};
   for (const ir::Node& node : body.nodes) {
-    PerItems operands;
-    for (const ir::Value operand : node.operands) operands.push_back(outside[operand.id]);
+    const PerItems operands = ir::items_of(node.operands, outside);
     if (node.kind() == ir::OpKind::control ||
         std::ranges::any_of(operands, std::logical_not(), &PerItem::expr))
       continue;
