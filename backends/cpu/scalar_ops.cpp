@@ -22,7 +22,9 @@ llvm::Type* half_type(Expr x) { return x.value->getType()->getWithNewType(x.buil
 Expr half_to_f32(Expr x) {
   if (x.dtype == bf16) return (x.reinterpret(i16).convert(i32) << 16).reinterpret(f32);
   llvm::IRBuilder<>& builder = x.builder();
-  return {x.context, builder.CreateFPExt(builder.CreateBitCast(x.value, half_type(x)), x.type_as(f32)), f32};
+  llvm::Value* wide = builder.CreateFPExt(builder.CreateBitCast(x.value, half_type(x)), x.type_as(f32));
+  // LLVM would otherwise narrow a comparison or a sum back to half, which x86 then does lane by lane.
+  return {x.context, builder.CreateArithmeticFence(wide, wide->getType()), f32};
 }
 
 Expr f32_to_half(Expr x, DType to) {

@@ -1,5 +1,7 @@
 // What spares memory traffic: slices that move toward their producers, transposes that walk in squares, and
 // rows that look ahead.
+#include <regex>
+
 #include "check.h"
 #include "tests/jit/plan_support.h"
 
@@ -34,6 +36,29 @@ TEST_CASE("a pushed slice takes the same elements") {
                          concatenate({product(15), x}, 2)[{Range{}, 6, Range{10, 20}}]};
     });
   }
+}
+
+TEST_CASE("short axes between strided lanes are walked in one pass") {
+  using Move = Tensor (*)(const Tensor&);
+  const std::vector<std::pair<Shape, Move>> moves{
+      {{3001, 17}, [](const Tensor& x) { return transpose(flip(x, 1)) + 1; }},
+      {{2, 1501, 2, 3}, [](const Tensor& x) { return transpose(x, {3, 2, 0, 1}) + 1; }},
+      {{1, 301, 22, 22}, [](const Tensor& x) { return max_pool2d(x, 2); }}};
+  for (const auto& [shape, move] : moves) {
+    check_against_reference([&, shape = shape, move = move](Device device) {
+      return std::vector{move(whole_numbers(shape, device))};
+    });
+    // A level of the grid would be a pass over all of the input for each of its positions.
+    CHECK(occurrences(dump(move(data(shape)), Stage::kernels), "grid i") == 0);
+  }
+}
+
+TEST_CASE("f16 is compared as f32, in vectors") {
+  const Tensor x = whole_numbers({8, 512}, Device::cpu(), f16);
+  const std::string code = dump(max(x, -1), Stage::code);
+  CHECK(occurrences(code, "fcmp") > 0);
+  CHECK_FALSE(std::regex_search(code, std::regex("fcmp \\w+ <\\d+ x half>")));
+  CHECK(max(x, -1).to_vector<float>() == std::vector<float>(8, 2));
 }
 
 TEST_CASE("transposes are right at the edges of their squares") {

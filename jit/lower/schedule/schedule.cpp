@@ -23,6 +23,10 @@ constexpr double dearest_interleaved = 40;
 constexpr double dearest_paired = 200;
 // Enough work in a tile to pay for finding it, and little enough to balance threads.
 constexpr double tile_cost = 4096;
+// Finding the next point of a grid takes about as long as this.
+constexpr double least_tile_cost = 32;
+// In iterations, such as those of a pooling window. A longer sweep uses whole lines by itself.
+constexpr double longest_sweep_in_squares = 16;
 
 class LaneScheduler {
  public:
@@ -125,23 +129,24 @@ class LaneScheduler {
     }
   }
 
-  // Lanes that each reach a line of their own would use one element of it. So the axis along those lines
-  // goes inside, and the lanes make up whole lines of what they write.
+  // Strided lanes use little of each line that they reach. So the axes along those lines go inside, and the
+  // lanes make up whole lines of what they write.
   void walk_in_squares() {
     std::vector<Level>& rows = schedule_.rows;
-    const auto is_pointwise = [](const Sweep& sweep) { return sweep.kept.empty() && sweep.reduced.empty(); };
-    if (first_free_row_ > 0 || !std::ranges::all_of(schedule_.sweeps, is_pointwise)) return;
-    const auto is_transposed = [&](const Level& along) {
-      return ir::nominal(along.extent()) >= rows.back().lanes &&
-             std::ranges::any_of(works_, [&](const Work& work) {
-               return crosses_lines(work, rows.back(), along, machine_.line_bytes);
-             });
-    };
-    const auto along = std::find_if(rows.begin(), rows.end() - 1, is_transposed);
-    if (along == rows.end() - 1) return;
-    rows.back().interleave = std::max(static_cast<int>(machine_.line_bytes) / machine_.vector_bytes, 1);
-    move_inward(rows, &*along);
-    is_in_squares_ = true;
+    const auto is_short = [](const Sweep& sweep) { return iterations(sweep) <= longest_sweep_in_squares; };
+    if (first_free_row_ > 0 || !std::ranges::all_of(schedule_.sweeps, is_short)) return;
+    for (auto along = rows.begin(), lanes = rows.end() - 1; along != lanes;) {
+      const auto is_between = [&](const Work& work) {
+        return walks_between(work, *lanes, *along, machine_.line_bytes);
+      };
+      if (std::ranges::none_of(works_, is_between)) {
+        ++along;
+        continue;
+      }
+      lanes->interleave = std::max(static_cast<int>(machine_.line_bytes) / machine_.vector_bytes, 1);
+      move_inward(rows, &*along);
+      --lanes;
+    }
   }
 
   // In elements. A square of f32 and its transpose fit in the L1 cache together.
@@ -166,20 +171,26 @@ class LaneScheduler {
     }
     scalar_cost = ir::in_first_block(scalar_cost);
 
-    const auto wanted =
-        static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tile_cost / row_cost_)));
-    bool is_outside_lanes = true;
-    for (Level& level : schedule_.rows) {
-      is_outside_lanes = is_outside_lanes && level.kind != Kind::lanes;
-      if (is_outside_lanes) {
-        level.kind = Kind::grid;
+    // From the inside out, levels join the tile until it has enough work. A transpose needs its whole square.
+    std::vector<Level>& rows = schedule_.rows;
+    const auto lanes = std::ranges::find(rows, Kind::lanes, &Level::kind);
+    const bool is_in_squares = lanes != rows.end() && lanes + 1 != rows.end();
+    double cost = row_cost_;
+    for (auto level = rows.end(); level != rows.begin();) {
+      --level;
+      if (lanes == rows.end() || level < rows.begin() + first_free_row_ ||
+          (level < lanes && cost >= least_tile_cost)) {
+        level->kind = Kind::grid;
         continue;
       }
-      const std::int64_t tile =
-          is_in_squares_ ? square_side()
-                         : std::max<std::int64_t>(wanted, std::int64_t{level.lanes} * level.interleave);
-      if (!ir::provably_at_most(level.extent(), tile)) level.tile = tile;
-      scalar_cost = scalar_cost * ir::min(level.extent(), tile);
+      const auto wanted =
+          static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tile_cost / cost)));
+      const std::int64_t least =
+          is_in_squares && level >= lanes ? square_side() : std::int64_t{level->lanes} * level->interleave;
+      const std::int64_t tile = level > lanes ? least : std::max(wanted, least);
+      if (!ir::provably_at_most(level->extent(), tile)) level->tile = tile;
+      scalar_cost = scalar_cost * ir::min(level->extent(), tile);
+      cost *= std::clamp(ir::nominal(level->extent()), 1.0, static_cast<double>(tile));
     }
     schedule_.tile_cost = ir::ceil_div(scalar_cost, std::max<std::int64_t>(std::llround(speedup), 1));
   }
@@ -188,9 +199,8 @@ class LaneScheduler {
   std::vector<Work> works_;  // For each sweep.
   Placement placement_;
   Machine machine_;
-  std::size_t first_free_row_;  // The blocks of a reduction set its bounds, so they stay a level of the grid.
+  int first_free_row_;  // The blocks of a reduction set its bounds, so they stay a level of the grid.
   double row_cost_ = 1;
-  bool is_in_squares_ = false;
 };
 
 }  // namespace

@@ -113,11 +113,14 @@ double strided_cost(const Work& work, const Level& level, bool over_rows) {
   return cost;
 }
 
-bool crosses_lines(const Work& work, const Level& across, const Level& along, std::int64_t line_bytes) {
+bool walks_between(const Work& work, const Level& across, const Level& along, std::int64_t line_bytes) {
   return std::ranges::any_of(work.accesses, [&](const Access& access) {
-    const auto jump = stride(access.address, across.axes.back());
-    return !access.within_group && jump && stride(access.address, along.axes.back()) == Size(1) &&
-           std::abs(ir::nominal(*jump * work.widest_element)) >= static_cast<double>(line_bytes);
+    const auto bytes = [&](const Level& level) {
+      return std::abs(
+          ir::nominal(stride(access.address, level.axes.back()).value_or(0) * work.widest_element));
+    };
+    return !access.within_group && access.strided_cost > 0 && bytes(along) > 0 &&
+           bytes(along) < std::min(bytes(across), static_cast<double>(line_bytes));
   });
 }
 

@@ -25,9 +25,9 @@ std::vector<Work> work_of(const ir::Graph& graph, const Group& group, std::span<
 
 /// What strides add to one iteration, if lanes run along `level`.
 double strided_cost(const Work& work, const Level& level, bool over_rows);
-/// Whether some access is contiguous along `along`, and moves to another cache line with each step of
+/// Whether some access stays within a cache line in a step of `along`, and goes further in a step of
 /// `across`.
-bool crosses_lines(const Work& work, const Level& across, const Level& along, std::int64_t line_bytes);
+bool walks_between(const Work& work, const Level& across, const Level& along, std::int64_t line_bytes);
 
 /// How often the body of `levels` runs, with every symbol taken as large.
 double iterations(std::span<const Level> levels);
