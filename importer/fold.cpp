@@ -161,7 +161,7 @@ class Folder {
  private:
   void follow(const ir::Node& node, const ir::Operation& current) {
     std::span sizes = node.operation.sizes;
-    if (node.op() == Op::full && !sizes.front().is_constant() && !ir::is_float(current.dtype) &&
+    if (node.op() == Op::full && !sizes.front().is_constant() && ir::is_integral(current.dtype) &&
         is_exact_in(sizes.front(), current.dtype)) {
       for (Element& element : values_[node.result().id]) element.symbolic = sizes.front();
       sizes = sizes.subspan(1);

@@ -21,7 +21,7 @@ Operation make_full(Literal value, const Shape& shape) {
 
 std::optional<Literal> literal_of(const Operation& operation) {
   if (operation.op != Op::full || !operation.bits().is_constant()) return std::nullopt;
-  return Literal{is_float(operation.dtype) ? f64 : i64, operation.bits().constant()}.cast(operation.dtype);
+  return Literal{is_integral(operation.dtype) ? i64 : f64, operation.bits().constant()}.cast(operation.dtype);
 }
 
 LoopLayout LoopLayout::of(const Operation& loop) {

@@ -17,7 +17,7 @@ bool may_fail(const Graph& graph, const Node& node) {
     return is_integer(graph.type(divisor).dtype) && (!number || number->bits == 0);
   };
   return (divides && may_be_zero(node.operands.back())) || node.op() == Op::while_loop || is_ordered(node) ||
-         node.op() == Op::scatter_reduce || (node.kind() == OpKind::move && node.op() != Op::concatenate) ||
+         info(node.op()).trait == Trait::reads_at || info(node.op()).trait == Trait::writes_at ||
          std::ranges::any_of(node.operation.regions, in_region);
 }
 

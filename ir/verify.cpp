@@ -43,9 +43,9 @@ void verify_scatter(const Operation& scatter, const Type& self) {
 void verify_scan(const Operation& scan, OperandTypes operands, Assumptions& assumptions) {
   const LoopLayout layout = LoopLayout::of(scan);
   for (const Type* sequence : operands.subspan(layout.carries, layout.sequences)) extent_along(*sequence, 0);
-  if (scan.sizes.empty()) fail<ValueError>("needs over(...) or steps(...) to count its steps by");
-  if (!assumptions.at_most(0, scan.sizes.front()))
-    fail<ShapeError>("cannot take {} steps", to_string(scan.sizes.front()));
+  if (!scan.has(Attr::steps)) fail<ValueError>("needs over(...) or steps(...) to count its steps by");
+  if (!assumptions.at_most(0, scan.steps()))
+    fail<ShapeError>("cannot take {} steps", to_string(scan.steps()));
 }
 
 void verify_leaves(const Operation& scan, OperandTypes leaves) {

@@ -68,7 +68,7 @@ Tensor cut_rows(Tensor x, std::int64_t count, const ir::Size& distance, const ir
   type.shape.back() = count;
   type.shape.push_back(distance);
   x = record({.op = ir::Op::reshape, .sizes = type.shape}, {x});
-  return record({.op = ir::Op::slice, .ints = {last + 1, 1}, .sizes = {0, width}}, {x});
+  return record(ir::make_slice(static_cast<int>(last) + 1, 0, width), {x});
 }
 
 // For axes that interleave or overlap, as sliding windows do, which no view describes.
@@ -228,9 +228,9 @@ Tensor as_it_is_now(const Tensor& tensor) {
 Tensor copy_slice(const Node& node, const ir::Operation& slice, const ir::Type& type) {
   Loan part{node.loan->first, node.loan->strides, node.loan->owner, node.loan->backend};
   std::int64_t& stride = part.strides[slice.axis()];
-  const std::int64_t length = slice.sizes[1].value();
-  if (length > 0) part.first += slice.sizes[0].value() * stride * ir::byte_width(type.dtype);
-  if (length > 1) stride *= slice.ints[1];
+  const std::int64_t length = slice.length().value();
+  if (length > 0) part.first += slice.start().value() * stride * ir::byte_width(type.dtype);
+  if (length > 1) stride *= slice.step();
   return copy_now(std::make_shared<const Loan>(std::move(part)), type);
 }
 

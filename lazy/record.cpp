@@ -221,8 +221,7 @@ ir::Operation make_number(ir::Literal number, bool is_weak) {
 Tensor record_number_on(Tape& tape, ir::Literal number, bool is_weak) {
   if (tape.changes(number)) return record_changing(number, is_weak);
   const auto fits = [&](const ir::Operation& label) {
-    return label.dtype == number.dtype && label.is_weak == is_weak &&
-           label.sizes.front().constant() == number.bits;
+    return label.dtype == number.dtype && label.is_weak == is_weak && label.bits().constant() == number.bits;
   };
   const Made* made = tape.follow(Tape::Kind::number, std::span<const Tensor>(), fits);
   return made != nullptr ? made->tensors.front() : add_number(tape, number, is_weak);

@@ -109,7 +109,7 @@ double apply(ir::Op op, double x, double y) {
 
 Scalar combine(ir::Op op, const Scalar& a, const Scalar& b) {
   const ir::CallSite site("Scalar", {});
-  const bool integers = !ir::is_float(a.dtype()) && !ir::is_float(b.dtype());
+  const bool integers = ir::is_integral(a.dtype()) && ir::is_integral(b.dtype());
   if (integers && op != ir::Op::div) return combine_integers(op, a, b);
 
   const DType dtype = integers || a.dtype() == f64 || b.dtype() == f64 ? f64 : f32;

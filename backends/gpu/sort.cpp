@@ -32,14 +32,14 @@ FUNCTION u64 key_of(GLOBAL const u8* x, i64 at, i64 width, u64 sign, u64 infinit
 }
 
 KERNEL(THREADS) sort_runs(GLOBAL u64* to, GLOBAL const u8* buffer, i64 offset, i64 total, i64 length, i64 stride,
-                          i64 width, i64 sign, i64 infinity, i64 flip) {
+                          i64 width, i64 sign, i64 infinity, i64 inversion) {
   FOR_EACH(e, total) {
     const i64 row = e / length, own = e % length, begin = own / FIRST_RUN * FIRST_RUN;
     const i64 first = row / stride * length * stride + row % stride;
-    const u64 key = key_of(buffer + offset, first + own * stride, width, sign, infinity) ^ flip;
+    const u64 key = key_of(buffer + offset, first + own * stride, width, sign, infinity) ^ inversion;
     i64 place = row * length + begin;
     for (i64 i = begin; i < begin + FIRST_RUN && i < length; ++i) {
-      const u64 other = key_of(buffer + offset, first + i * stride, width, sign, infinity) ^ flip;
+      const u64 other = key_of(buffer + offset, first + i * stride, width, sign, infinity) ^ inversion;
       place += other < key || (other == key && i < own) ? 1 : 0;
     }
     to[place] = key;
@@ -100,7 +100,7 @@ class Sorter::Argsort final : public jit::LibraryOp {
     jit::Buffer merged = sorter_.memory_.allocate(length > first_run ? bytes : 0);
     launch(sort_runs, {sorted.memory.get(), x.first.buffer, x.first.offset, total, length, stride, key_.width,
                        static_cast<std::int64_t>(key_.sign), static_cast<std::int64_t>(key_.infinity),
-                       static_cast<std::int64_t>(key_.flip)});
+                       static_cast<std::int64_t>(key_.inversion)});
     for (std::int64_t run = first_run; run < length; run *= 2) {
       launch(merge_runs, {merged.memory.get(), sorted.memory.get(), total, length, run});
       std::swap(sorted, merged);

@@ -53,8 +53,8 @@ double log_sum_exp(std::span<const double> row) {
 
 void softmax(const ir::Operation& operation, const Array& x, const Array& result) {
   const std::int64_t length = x.shape()[operation.axis()];
-  Cursor in(x.move_last(operation.ints));
-  Cursor out(result.move_last(operation.ints));
+  Cursor in(x.move_last(operation.axes()));
+  Cursor out(result.move_last(operation.axes()));
   for (std::int64_t left = result.size(); left > 0; left -= length) {
     const Row row = read_row(in, length);
     const double peak = largest(row);
@@ -67,7 +67,7 @@ void softmax(const ir::Operation& operation, const Array& x, const Array& result
 }
 
 void logsumexp(const ir::Operation& operation, const Array& x, const Array& result) {
-  Cursor in(x.move_last(operation.ints));
+  Cursor in(x.move_last(operation.axes()));
   Cursor out(result);
   for (std::int64_t left = result.size(); left > 0; --left) {
     out.write_real(log_sum_exp(read_row(in, x.size() / result.size())));
@@ -156,7 +156,7 @@ void attention(const ir::Operation& operation, std::span<const Array> operands, 
     if (operands[4].dtype() != bool_) return entry;
     return entry != 0 ? 0 : -infinity;
   };
-  const bool causal = operation.ints.front() != 0;
+  const bool causal = operation.causal();
 
   Cursor out(result);
   for (std::int64_t left = result.size(); left > 0; left -= queries * value_width) {
@@ -187,7 +187,7 @@ void position_of_extreme(const ir::Operation& operation, const Array& x, const A
     const auto pair = operation.op == Op::argmin ? std::array{rival, best} : std::array{best, rival};
     return apply_elementwise(less, pair).bits != 0;
   };
-  Cursor in(x.move_last(operation.ints));
+  Cursor in(x.move_last(operation.axes()));
   Cursor out(result);
   for (std::int64_t left = result.size(); left > 0; --left) {
     Literal best = in.read();

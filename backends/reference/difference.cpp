@@ -37,7 +37,7 @@ Precision precision_of(DType dtype) {
 // 0 within the tight tolerance.
 double distance(ir::Literal got, ir::Literal want) {
   if (got == want) return 0;
-  if (!ir::is_float(want.dtype)) return 1;
+  if (ir::is_integral(want.dtype)) return 1;
   const double a = got.to_double();
   const double b = want.to_double();
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;

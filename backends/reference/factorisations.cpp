@@ -121,7 +121,7 @@ Matrix factorise_one(const ir::Operation& operation, Matrix a, Matrix b) {
       eliminate(a, b);
       return substitute(a, std::move(b), false, false);
     case ir::Op::solve_triangular:
-      return substitute(a, std::move(b), operation.ints[0] != 0, operation.ints[1] != 0);
+      return substitute(a, std::move(b), operation.lower(), operation.unit());
     case ir::Op::cholesky:
       return cholesky(a);
     default:

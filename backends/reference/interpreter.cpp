@@ -25,7 +25,7 @@ Array allocate(const ir::Type& type) { return {type.dtype, extents_of(type.shape
 
 Array source(const Operation& operation, const ir::Type& type) {
   if (operation.op == Op::full) {
-    const Literal number{ir::is_float(type.dtype) ? f64 : i64, extents_of(operation.sizes).front()};
+    const Literal number{ir::is_integral(type.dtype) ? i64 : f64, operation.bits().constant()};
     const Array element(type.dtype, {});
     Cursor(element).write(number);
     return element.broadcast_to(extents_of(type.shape));
@@ -48,23 +48,24 @@ void elementwise(const Operation& operation, const Arrays& operands, const Array
 }
 
 Array view(const Operation& operation, const Array& x, const ir::Type& type) {
-  const Extents sizes = extents_of(operation.sizes);
+  const Extents shape = extents_of(type.shape);
   switch (operation.op) {
     case Op::reshape:
-      return {x.dtype(), sizes, x.copy().buffer()};
+      return {x.dtype(), shape, x.copy().buffer()};
     case Op::broadcast_to:
-      return x.broadcast_to(sizes);
+      return x.broadcast_to(shape);
     case Op::transpose:
-      return x.transpose(operation.ints);
+      return x.transpose(operation.order());
     case Op::flip: {
       const std::int64_t extent = x.shape()[operation.axis()];
       return x.slice(operation.axis(), extent - 1, extent, -1);
     }
     case Op::slice:
-      return x.slice(operation.axis(), sizes[0], sizes[1], operation.ints[1]);
+      return x.slice(operation.axis(), operation.start().constant(), shape[operation.axis()],
+                     operation.step());
     case Op::window:
-      return x.windows(operation.axis(), extents_of(type.shape)[operation.axis()], operation.ints[1],
-                       sizes[0], operation.ints[2]);
+      return x.windows(operation.axis(), shape[operation.axis()], operation.stride(),
+                       shape[operation.axis() + 1], operation.dilation());
     default:
       ir::internal_error("the interpreter has no such view");
   }
@@ -162,7 +163,7 @@ Array slice_at(const Array& x, int axis, std::int64_t position) {
 Arrays scan(const Operation& operation, const Arrays& operands, const std::vector<ir::Type>& types,
             Observer& observer) {
   const ir::LoopLayout layout = ir::LoopLayout::of(operation);
-  const std::int64_t steps = extents_of(operation.sizes).front();
+  const std::int64_t steps = operation.steps().constant();
   const std::size_t carries = layout.carries;
   const std::size_t first_capture = carries + layout.sequences;
 
@@ -221,7 +222,7 @@ Arrays while_loop(const Operation& operation, Arrays arguments, Observer& observ
         step, [&] { return interpret_at(*operation.regions.front(), {&step, 1}, arguments, observer); });
     std::ranges::copy(carries, arguments.begin());
   }
-  arguments.resize(ir::LoopLayout::of(operation).carries);
+  arguments.resize(operation.carries());
   return arguments;
 }
 

@@ -77,8 +77,7 @@ Arrays run_definition(const ir::Operation& external, const Arrays& operands, Obs
 }  // namespace
 
 bool is_planned(const ir::Operation& operation) {
-  return ir::is_planner_only(operation.op) ||
-         (ir::info(operation.op).kind == ir::OpKind::reduction && !operation.sizes.empty());
+  return ir::is_planner_only(operation.op) || operation.has(ir::Attr::block);
 }
 
 Arrays run_planned(const ir::Operation& operation, const Arrays& operands, std::span<const ir::Type> types,

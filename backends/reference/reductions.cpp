@@ -116,7 +116,7 @@ void reduce(const ir::Operation& operation, const Array& x, const Array& result)
   const ir::Operation combine{.op = ir::combiner(operation.op)};
   const DType wide = ir::is_float(x.dtype()) ? f64 : x.dtype();
   const std::int64_t length = x.size() / result.size();
-  Cursor in(x.move_last(operation.ints));
+  Cursor in(x.move_last(operation.axes()));
   Cursor out(result);
   for (std::int64_t rows = result.size(); rows > 0; --rows) {
     Literal total = empty_result(operation.op, wide);

@@ -19,7 +19,7 @@ bool sorts_before(ir::Literal a, ir::Literal b) {
 
 void argsort(const ir::Operation& operation, const Array& x, const Array& result) {
   const std::array<std::int64_t, 1> axes{operation.axis()};
-  const bool descending = operation.ints[1] != 0;
+  const bool descending = operation.descending();
   const std::int64_t count = result.shape()[operation.axis()];
   std::vector<ir::Literal> row(x.shape()[operation.axis()]);
   std::vector<std::int64_t> order(row.size());

@@ -21,14 +21,14 @@ Tensor divide(const Operand& dividend, const Operand& divisor) {
 
 Tensor modulo(const Call& c) {
   if (!c.flag("fmod")) return remainder(c[0], c[1]);
-  if (!ir::is_float(c[0].dtype())) return c[0] - divide(c[0], c[1]) * c[1];
+  if (ir::is_integral(c[0].dtype())) return c[0] - divide(c[0], c[1]) * c[1];
   return sign(c[0]) * remainder(abs(c[0]), abs(c[1]));
 }
 
 // Given as a number, a constant exponent such as 2 needs no call of pow.
 Tensor power(const Call& c) {
   const DType dtype = c[0].dtype();
-  if (!ir::is_float(dtype) && !ir::is_float(c[1].dtype())) return pow(c[0], c[1].to(dtype));
+  if (ir::is_integral(dtype) && ir::is_integral(c[1].dtype())) return pow(c[0], c[1].to(dtype));
   const bool is_number = always_equal(c[1].size(), 1) && c[1].rank() <= c[0].rank() && is_foldable(c[1]);
   if (is_number && ir::is_float(dtype)) {
     // As a float, a large whole exponent would lose its parity.

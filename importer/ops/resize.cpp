@@ -147,7 +147,7 @@ Tensor resize_axes(const Call& c) {
       c.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                                                   "align_corners", "asymmetric", "tf_crop_and_resize"});
   const bool crops = mode == "tf_crop_and_resize";
-  const bool rounds = filter != "nearest" && !ir::is_float(c[0].dtype());
+  const bool rounds = filter != "nearest" && ir::is_integral(c[0].dtype());
   Tensor x = rounds ? c[0].to(f32) : widened(c[0]);
   Tensor is_outside = zeros({}, bool_);
   for (const Stretch& s : stretches_of(c, crops)) {

@@ -1,6 +1,7 @@
 // The type rules of the ops that have regions.
 #include "ir/associative.h"
 #include "ir/infer/inference.h"
+#include "ir/ports.h"
 
 namespace weft::ir {
 
@@ -18,9 +19,9 @@ std::vector<Type> Inference::loop() const {
   const LoopLayout layout = LoopLayout::of(operation_);
   if (operation_.op == Op::while_loop) expect_type(first(), {bool_});
   for (const Type* sequence : operands_.subspan(layout.carries, layout.sequences)) {
-    if (sequence->rank() == 0 || !facts_.equal(sequence->shape.front(), operation_.sizes.front())) {
+    if (sequence->rank() == 0 || !facts_.equal(sequence->shape.front(), operation_.steps())) {
       fail<ShapeError>("the sequence {} does not have {} steps", describe(*sequence),
-                       describe(operation_.sizes.front()));
+                       describe(operation_.steps()));
     }
   }
   std::vector<Type> results = region_results(0);
@@ -31,7 +32,7 @@ std::vector<Type> Inference::loop() const {
       expect_type(results[i], *operands_[i]);
       results[i] = *operands_[i];
     } else {
-      results[i].shape.insert(results[i].shape.begin() + layout.stacked_along(i), operation_.sizes.front());
+      results[i].shape.insert(results[i].shape.begin() + layout.stacked_along(i), operation_.steps());
     }
   }
   return results;
@@ -114,15 +115,11 @@ std::vector<Type> body_parameters(const Operation& operation, OperandTypes opera
   for (const Type* operand : operands) types.push_back(*operand);
   for (Type& sequence : std::span(types).subspan(layout.carries, layout.sequences))
     sequence.shape.erase(sequence.shape.begin());
-  if (operation.op == Op::associative_scan) {
-    std::vector<Type> slices;
-    for (const int axis : AssociativeLayout::of(operation).axes) {
-      Type& leaf = types[slices.size()];
-      slices.push_back(leaf = slice_type(leaf, axis));
-    }
-    types.insert(types.begin(), slices.begin(), slices.end());
+  for (auto leaf = types.begin(); const std::int64_t axis : operation.leaf_axes()) {
+    leaf->shape.erase(leaf->shape.begin() + axis);
+    ++leaf;
   }
-  return types;
+  return for_parameters(operation, std::move(types));
 }
 
 Substitution bind_symbols(const Operation& call) {

@@ -341,7 +341,7 @@ class Parser {
     loop.ints.resize(4);  // A scan's flags have been read, and a while_loop has none.
     loop.set(Attr::carries, carries);
     loop.set(Attr::sequences, sequences);
-    if (loop.sizes.empty() && sequences > 0) {
+    if (!loop.has(Attr::steps) && sequences > 0) {
       const Shape& first = scope.graph().type(statement.operands[carries]).shape;
       if (!first.empty()) loop.sizes.push_back(first.front());
     }

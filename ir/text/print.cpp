@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "ir/associative.h"
 #include "ir/diagnostics.h"
 #include "ir/external.h"
 #include "ir/float_mode.h"
+#include "ir/ports.h"
 #include "ir/text/attributes.h"
 #include "ir/text/elements.h"
 #include "ir/text/module.h"
@@ -128,16 +128,13 @@ class Printer {
                          attributes(replaced_by(operation)));
     if (operation.op != Op::full) return attributes_text(operation, namer_);
     const auto literal = literal_of(operation);
-    return " " + (literal ? element_text(*literal) : size(operation.sizes.front()));
+    return " " + (literal ? element_text(*literal) : size(operation.bits()));
   }
 
   // Names the region's parameters. A captured value keeps the name that it has outside.
   std::string bindings(const Node& node, const Graph& region, const Names& outer, Names& inner) {
     const Operation& operation = node.operation;
-    // A combine takes each leaf twice.
-    const std::size_t twice = region.parameters.size() - node.operands.size();
-    for (std::size_t i = 0; i < region.parameters.size(); ++i)
-      inner[region.parameters[i].id] = outer[node.operands[i < twice ? i : i - twice].id];
+    set_items(region.parameters, for_parameters(operation, items_of(node.operands, outer)), inner);
     const auto group = [&](std::string_view label, int first, int count) {
       const std::string pairs =
           join(std::span(region.parameters).subspan(first, count), [&](Value parameter) {
@@ -156,7 +153,7 @@ class Printer {
     if (operation.op == Op::cond) return " " + outer[node.operands.front().id];
     if (operation.op == Op::map) return blocks(operation);
     if (operation.op == Op::associative_scan) {
-      const auto leaves = static_cast<int>(AssociativeLayout::of(operation).axes.size());
+      const auto leaves = fed_back(operation);
       text += group("left", 0, leaves);
       return text + group("right", leaves, leaves);
     }
@@ -169,7 +166,7 @@ class Printer {
     const LoopLayout layout = LoopLayout::of(operation);
     if (operation.op == Op::scan && layout.sequences == 0) {
       const std::string counter = region.symbols.empty() ? "" : namer_(region.symbols.front()) + " < ";
-      text += fmt::format(" steps({}{})", counter, size(operation.sizes.front()));
+      text += fmt::format(" steps({}{})", counter, size(operation.steps()));
     }
     text += group("carry", 0, layout.carries);
     return text + group("over", layout.carries, layout.sequences);

@@ -92,12 +92,12 @@ double computing_cost(const Graph& graph, const Node& node) {
       for (const Node& inner : region->nodes) cost += computing_cost(*region, inner);
     }
     if (node.op() == Op::cond || node.op() == Op::custom_gradient) return cost;
-    return cost * (node.op() == Op::scan ? asymptotic(node.operation.sizes.front()) : uncounted_steps);
+    return cost * (node.op() == Op::scan ? asymptotic(node.operation.steps()) : uncounted_steps);
   }
   if (node.op() == Op::matmul) return elements * asymptotic(graph.type(node.operands[0]).shape.back());
   if (node.op() == Op::conv)
     return elements * asymptotic(product(std::span(graph.type(node.operands[1]).shape).last(3)));
-  if (node.op() != Op::gather && node.op() != Op::dynamic_slice) {
+  if (info(node.op()).trait != Trait::reads_at) {
     for (const Value operand : node.operands) elements = std::max(elements, elements_in(graph, operand));
   }
   return elements * info(node.op()).cost;

@@ -12,26 +12,12 @@ Expr moved_tangent(const Application& at) {
   return op(at.operation, operands);
 }
 
-Expr composite_tangent(const Application& at) {
-  switch (at.operation.op) {
-    case Op::softmax:
-    case Op::log_softmax:
-    case Op::logsumexp:
-    case Op::layer_norm:
-    case Op::rms_norm:
-    case Op::attention:
-      return network_tangent(at);
-    case Op::solve:
-    case Op::solve_triangular:
-    case Op::det:
-    case Op::slogdet:
-    case Op::cholesky:
-      return factorisation_tangent(at);
-    case Op::scatter_reduce:
-      return reduction_tangent(at);
-    default:
-      return elementwise_tangent(at);
-  }
+Expr formula_tangent(const Application& at) {
+  const OpInfo& row = info(at.operation.op);
+  if (row.axes.kind == AxisRule::Kind::pointwise) return elementwise_tangent(at);
+  if (row.kind == OpKind::reduction || row.trait == Trait::writes_at) return reduction_tangent(at);
+  const bool on_square_matrices = row.axes.kind == AxisRule::Kind::core && at.operation.op != Op::attention;
+  return on_square_matrices ? factorisation_tangent(at) : network_tangent(at);
 }
 
 }  // namespace
@@ -52,10 +38,7 @@ Expr tangent_of(Application at) {
   for (Expr& operand : at.x) operand = widened(operand);
   for (Expr& tangent : at.dx) tangent = widened(tangent);
   at.y = is_half(type.dtype) && operation.op != Op::cast ? op(operation, at.x) : widened(at.y);
-  const Expr tangent = kind == OpKind::elementwise ? elementwise_tangent(at)
-                       : kind == OpKind::composite ? composite_tangent(at)
-                                                   : reduction_tangent(at);
-  return broadcast(cast(tangent, type.dtype), type.shape);
+  return broadcast(cast(formula_tangent(at), type.dtype), type.shape);
 }
 
 }  // namespace weft::ir::autodiff

@@ -1,6 +1,7 @@
 // Closed forms, which neither overflow nor cancel where the derivatives of the expansions would.
 #include <numeric>
 
+#include "ir/diagnostics.h"
 #include "ir/passes/expansions.h"
 #include "ir/transforms/tangents.h"
 
@@ -89,7 +90,7 @@ Expr attention_tangent(const Application& at) {
 }  // namespace
 
 Expr network_tangent(const Application& at) {
-  const AxisList& axes = at.operation.ints;
+  const AxisList& axes = at.operation.axes();
   switch (at.operation.op) {
     case Op::softmax:
       return at.y * log_weight_tangent(at.y, at.dx[0], axes);
@@ -99,8 +100,11 @@ Expr network_tangent(const Application& at) {
       return logsumexp_tangent(at.x[0], at.dx[0], axes);
     case Op::attention:
       return attention_tangent(at);
-    default:
+    case Op::layer_norm:
+    case Op::rms_norm:
       return norm_tangent(at);
+    default:
+      internal_error("an op has no derivative");
   }
 }
 

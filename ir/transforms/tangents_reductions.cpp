@@ -114,7 +114,7 @@ Expr merged(Expr x, const AxisList& axes) {
 }
 
 Expr reduce_tangent(const Application& at) {
-  const AxisList& axes = at.operation.ints;
+  const AxisList& axes = at.operation.axes();
   if (at.operation.op == Op::reduce_sum || axes.empty()) return sum(at.dx.front(), axes);
   if (at.operation.op == Op::reduce_prod) {
     const auto axis = static_cast<int>(axes.back() + 1 - std::ssize(axes));

@@ -44,7 +44,7 @@ bool mentions(const ir::Shape& shape, const Size& extent) {
 Size steps_of(const ir::Graph& graph, const ir::Node& control) {
   if (control.op() == ir::Op::associative_scan)
     return graph.type(control.operands.front()).shape[ir::AssociativeLayout::of(control.operation).axes[0]];
-  return control.op() == ir::Op::scan ? control.operation.sizes.front() : guessed_while_steps;
+  return control.op() == ir::Op::scan ? control.operation.steps() : guessed_while_steps;
 }
 
 }  // namespace

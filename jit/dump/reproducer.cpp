@@ -37,7 +37,7 @@ ir::Graph with_numbers_fixed(const ir::Graph& graph) {
     for (ir::Size& size : operation.sizes) size = ir::substitute(size, fix);
     // The bits of a float are no size, even where they happen to equal one.
     if (operation.op == ir::Op::full && !ir::is_integer(operation.dtype))
-      operation.sizes.front() = operation.sizes.front().value();
+      operation.sizes.front() = operation.bits().value();
   });
   for (const ir::Value parameter : fixed.parameters) {
     for (ir::Size& size : fixed.definitions[parameter.id].type.shape) size = ir::substitute(size, fix);

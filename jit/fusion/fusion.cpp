@@ -39,8 +39,7 @@ bool is_inlinable(const ir::Node* node) {
 }
 
 bool has_overlapping_windows(const ir::Node& node) {
-  return node.op() == Op::window &&
-         !ir::provably_at_most(node.operation.sizes.front(), node.operation.ints[1]);
+  return node.op() == Op::window && !ir::provably_at_most(node.operation.length(), node.operation.stride());
 }
 
 // For each value, the cost of one element with all that could be inlined into it. A read costs 1.
@@ -358,15 +357,15 @@ class Fuser {
     const Value operand = nest.node->operands.front();
     const ir::Type& type = graph_.type(operand);
     Index index(nest.index.begin() + (nest.is_blocked() ? 1 : 0), nest.index.end());
-    for (const std::int64_t axis : operation.ints) {
+    for (const std::int64_t axis : operation.axes()) {
       const Index position = ir::make_full_index({type.shape[axis]});
       index.insert(index.begin() + axis, position.front());
       for (const NestAxis& added : axes_of(position)) nest.reduced.push_back(added);
     }
     if (nest.is_blocked()) {
       NestAxis& cut = nest.reduced.front();
-      cut.begin = nest.index.front() * operation.sizes.front();
-      cut.extent = ir::min(operation.sizes.front(), cut.extent - cut.begin);
+      cut.begin = nest.index.front() * operation.block();
+      cut.extent = ir::min(operation.block(), cut.extent - cut.begin);
     }
     const ir::Node* producer = graph_.producer(operand);
     nest.sums_products = operation.op == Op::reduce_sum && ir::is_float(type.dtype) && producer != nullptr &&

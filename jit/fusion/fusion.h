@@ -56,9 +56,7 @@ struct LoopNest {
   /// The value that it stores.
   [[nodiscard]] ir::Value value() const { return node->result(); }
   /// Whether it is a reduction in blocks. Its first kept axis then sets the range of its first reduced one.
-  [[nodiscard]] bool is_blocked() const {
-    return node->kind() == ir::OpKind::reduction && !node->operation.sizes.empty();
-  }
+  [[nodiscard]] bool is_blocked() const { return node->operation.has(ir::Attr::block); }
   /// Whether it is a tiled_matmul or a tiled_conv. The other nests of its group then finish each element
   /// that it gives.
   [[nodiscard]] bool is_product() const { return node->kind() == ir::OpKind::contraction; }

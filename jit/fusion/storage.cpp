@@ -5,7 +5,7 @@ namespace weft::jit {
 std::optional<int> donated_to(const ir::Graph& graph, ir::Value operand) {
   const ir::Node* node = graph.producer(operand);
   if (node == nullptr || node->op() != ir::Op::donate) return std::nullopt;
-  return static_cast<int>(node->operation.ints.front());
+  return static_cast<int>(node->operation.result());
 }
 
 std::optional<ir::Value> previous_occupant(const ir::Graph& graph, ir::Value value) {

@@ -45,7 +45,7 @@ class Printer {
 
   void operator()(const Number& number) {
     const DType dtype = kernel_.dtype(number.result);
-    const ir::Literal literal{ir::is_float(dtype) ? f64 : i64, number.bits.constant()};
+    const ir::Literal literal{ir::is_integral(dtype) ? i64 : f64, number.bits.constant()};
     const bool as_text = purpose_ == Purpose::reading && number.bits.is_constant();
     define(number.result, as_text ? to_string(literal.cast(dtype)) : size(number.bits));
   }

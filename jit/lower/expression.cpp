@@ -27,7 +27,7 @@ Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
   const ir::Operation& operation = node.operation;
   if (node.kind() == ir::OpKind::view || node.op() == Op::pack) return value(element.operands.front());
   if (node.kind() == ir::OpKind::elementwise) return elementwise(element, operation);
-  if (node.op() == Op::full) return builder_.number(operation.sizes.front(), operation.dtype);
+  if (node.op() == Op::full) return builder_.number(operation.bits(), operation.dtype);
   if (node.op() == Op::iota)
     return builder_.cast(builder_.number(bindings_.apply(element.index.front())), operation.dtype);
 

@@ -83,7 +83,7 @@ class Sequencer::LoopSequence {
 
   [[nodiscard]] const ir::Type& type(int result) const { return graph_.type(loop_.results[result]); }
   [[nodiscard]] Size steps() const {
-    return loop_.op() == ir::Op::scan ? loop_.operation.sizes.front() : Size(counter_);
+    return loop_.op() == ir::Op::scan ? loop_.operation.steps() : Size(counter_);
   }
 
   void place_with_followers(int first) {

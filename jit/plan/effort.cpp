@@ -82,7 +82,7 @@ class EffortCounter {
 
   static double flops_of_regions(const ir::Operation& operation) {
     double runs = std::numeric_limits<double>::quiet_NaN();
-    if (operation.op == ir::Op::scan) runs = at_first_step(operation.sizes.front());
+    if (operation.op == ir::Op::scan) runs = at_first_step(operation.steps());
     if (operation.op == ir::Op::map) {
       runs = 1;
       for (const auto& axis : ir::MapLayout::of(operation).axes)

@@ -156,8 +156,7 @@ class Planner final : public Sequencer {
     pending.info.contents = contents_of(graph, group);
     add_launch(pending, *group.nests.back().node);
     const ir::Operation& last = group.nests.back().node->operation;
-    if (last.op == ir::Op::pack && last.ints.front() != 0)
-      keep_with_input(std::get<Launch>(plan_.steps.back().action));
+    if (last.once()) keep_with_input(std::get<Launch>(plan_.steps.back().action));
   }
 
   // A launch that reads nothing but one input gives the same bytes for as long as that input lives.
@@ -220,7 +219,7 @@ class Planner final : public Sequencer {
     PlanBuffer& heir = plan_.buffers[to.memory];
     if (heir.role != PlanBuffer::Role::output || to.offset != 0 || heir.inherits >= 0) return;
     heir.inherits = from.memory;
-    heir.overwrites = node.operation.ints.front() != 0;
+    heir.overwrites = node.operation.overwrites();
   }
 
   void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of,

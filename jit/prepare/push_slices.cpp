@@ -65,9 +65,9 @@ class SlicePusher {
     Cuts cuts = own.empty() ? Cuts() : CutPaths(*graph_, node).of_operand(operand, own);
     if (node.op() != ir::Op::slice) return cuts;
     const ir::Operation& slice = node.operation;
-    const auto [known, is_new] = numbers_.try_emplace({slice.sizes[0], slice.sizes[1], slice.ints[1]},
-                                                      static_cast<int>(parts_.size()));
-    if (is_new) parts_.push_back({slice.sizes[0], slice.sizes[1], slice.ints[1]});
+    const auto [known, is_new] =
+        numbers_.try_emplace({slice.start(), slice.length(), slice.step()}, static_cast<int>(parts_.size()));
+    if (is_new) parts_.push_back({slice.start(), slice.length(), slice.step()});
     cuts.push_back({slice.axis(), known->second});
     return cuts;
   }

@@ -57,12 +57,13 @@ Value reduce_in_blocks(ir::Builder& builder, ir::Op op, Value x, const std::vect
 ir::Values split_reduction(const ir::Site& site, const Machine& machine) {
   if (ir::info(site.operation.op).kind != ir::OpKind::reduction) return site.keep();
   ir::Shape shape = site.builder.type(site.operands.front()).shape;
-  std::vector<std::int64_t> axes = site.operation.ints;
+  std::vector<std::int64_t> axes = site.operation.axes();
   std::erase_if(axes, [&](std::int64_t axis) { return shape[axis] == 1; });
   if (axes.empty()) return site.keep();
   const Value total =
       reduce_in_blocks(site.builder, site.operation.op, site.operands.front(), axes, true, machine);
-  for (const std::int64_t axis : site.operation.ints | std::views::reverse) shape.erase(shape.begin() + axis);
+  for (const std::int64_t axis : site.operation.axes() | std::views::reverse)
+    shape.erase(shape.begin() + axis);
   return {site.builder.reshape(total, std::move(shape))};
 }
 

@@ -117,7 +117,7 @@ Tensor where(const Operand& condition, const Operand& yes, const Operand& no) {
 
 Tensor nan_to_num(TensorRef x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   const ir::CallSite site("nan_to_num", x.line);
-  if (!ir::is_float(x->dtype())) return lazy::unchanged(x);
+  if (ir::is_integral(x->dtype())) return lazy::unchanged(x);
   const double greatest = ir::greatest_finite(x->dtype());
   Tensor result = where(isnan(x), nan, x);
   result = where(x == infinity, posinf.value_or(greatest), result);

@@ -130,7 +130,7 @@ Tensor binary(std::string_view name, ir::Op op, const Operand& a, const Operand&
 Tensor float_function(std::string_view name, TensorRef x, ir::Op op) {
   const ir::CallSite site(name, x.line);
   const DType dtype = type_of(x).dtype;
-  return ir::is_float(dtype) ? record({.op = op}, {&x.tensor, 1}) : record({.op = op}, {x->to(f32)});
+  return ir::is_integral(dtype) ? record({.op = op}, {x->to(f32)}) : record({.op = op}, {&x.tensor, 1});
 }
 
 Tensor float_function(std::string_view name, const Operand& a, const Operand& b, ir::Op op) {

@@ -15,7 +15,7 @@ using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
 /// u64 with a signed integer is a TypeError.
 DType promote(DType a, DType b);
 /// The result of a function on the reals: `dtype` if it is floating, and otherwise f32.
-constexpr DType float_type(DType dtype) { return ir::is_float(dtype) ? dtype : f32; }
+constexpr DType float_type(DType dtype) { return ir::is_integral(dtype) ? f32 : dtype; }
 /// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
 constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
 

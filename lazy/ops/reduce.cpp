@@ -20,7 +20,7 @@ class Reduction {
 
   // Sums and products. A partial product soon leaves the range of f32.
   [[nodiscard]] Tensor accumulate(Op op) const {
-    if (!ir::is_float(x_.dtype())) return apply(op, x_.dtype() == u64 ? x_ : x_.to(i64));
+    if (ir::is_integral(x_.dtype())) return apply(op, x_.dtype() == u64 ? x_ : x_.to(i64));
     return apply(op, x_.to(op == Op::reduce_prod ? f64 : lazy::working_type(x_.dtype()))).to(x_.dtype());
   }
 

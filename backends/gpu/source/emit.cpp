@@ -50,7 +50,7 @@ class SourceEmitter {
 
   void operator()(const jit::kernel::Number& number) {
     const DType dtype = kernel_.dtype(number.result);
-    const DType given = ir::is_float(dtype) ? f64 : i64;
+    const DType given = ir::is_integral(dtype) ? i64 : f64;
     if (number.bits.is_constant())
       return define(number.result, literal_text(ir::Literal{given, number.bits.constant()}.cast(dtype)));
     define(number.result,

@@ -118,7 +118,7 @@ Tracked add_solve(const Operation& solve, Expr matrix, const Tracked& x) {
     return masked(op(solve, {matrix, x.value}), aligned(any_along(x.live, {axis}), rank));
   const Size count = matrix.extent(-1);
   const Expr rows = matrix.positions(count, 0, 2);
-  const Expr turns = solve.ints[0] != 0 ? rows : -rows;
+  const Expr turns = solve.lower() ? rows : -rows;
   const Expr first = op({.op = Op::reduce_min, .ints = {axis}}, {where(x.live, turns, rows.integer(count))});
   const Expr live = less_equal(unsqueeze(first, {axis}), turns);
   const Expr used = narrowed_to(matrix, any_along(live, {axis + 1}));

@@ -11,7 +11,7 @@ bool has_first_position(const Operation& move, const PerItems& operands, Guards&
   const IndexedAxes axes(move, operands.size());
   for (int i = 0; i < axes.count; ++i) {
     const int axis = axes.first + i;
-    const Size needed = move.op == Op::dynamic_slice  ? move.sizes[i]
+    const Size needed = move.op == Op::dynamic_slice  ? move.lengths()[i]
                         : move.op == Op::update_slice ? operands.back().shape()[axis]
                                                       : min(operands[1 + i].shape()[axis], 1);
     if (!guards.at_most(needed, operands[0].shape()[axis])) return false;

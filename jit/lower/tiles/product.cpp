@@ -58,8 +58,8 @@ class ProductLowering {
         place_of_(place_of),
         dtype_(graph.type(product_.value()).dtype),
         lanes_(machine.lanes(ir::byte_width(dtype_))),
-        tile_rows_(product_.node->operation.ints.front()),
-        tile_panels_(product_.node->operation.ints.back()),
+        tile_rows_(product_.node->operation.rows()),
+        tile_panels_(product_.node->operation.panels()),
         panel_columns_(graph.type(product_.node->operands[1]).shape.back().constant()),
         tile_columns_(tile_panels_ * panel_columns_) {
     sort_axes();

@@ -18,7 +18,7 @@ std::map<ir::Value, int> moved_outputs(const ir::Graph& graph) {
     if (scan == nullptr || scan->op() != ir::Op::scan || uses[output.id] != 1) continue;
     const bool is_carry = std::ranges::find(scan->results, output) - scan->results.begin() <
                           ir::LoopLayout::of(scan->operation).carries;
-    std::vector<std::int64_t> others = node.operation.ints;
+    std::vector<std::int64_t> others = node.operation.order();
     const auto steps = others.erase(std::ranges::find(others, 0));
     if (!is_carry && std::ranges::is_sorted(others)) moved.emplace(output, steps - others.begin());
   }

@@ -8,6 +8,7 @@
 #include "ir/associative.h"
 #include "ir/index.h"
 #include "ir/passes/passes.h"
+#include "ir/transforms/expr.h"
 #include "jit/prepare/loops/fused_scan.h"
 #include "jit/prepare/loops/scan_blocks.h"
 #include "jit/prepare/map_builder.h"
@@ -21,6 +22,7 @@ using ir::Op;
 using ir::Size;
 using ir::Value;
 using ir::Values;
+using ir::autodiff::joined;
 
 // With more blocks than this many times their length, the scan of their totals is worth blocks too.
 constexpr double most_serial_totals = 4;
@@ -42,12 +44,6 @@ Value with_axis_moved(ir::Builder& builder, Value value, int from, int to) {
                        {value});
 }
 
-Values joined(std::initializer_list<Values> lists) {
-  Values all;
-  for (const Values& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
 class ScanLowering {
  public:
   // Sets `nests` if it leaves the totals of the blocks to another associative_scan.
@@ -58,12 +54,12 @@ class ScanLowering {
         fused_(fused),
         blocks_(std::move(blocks)),
         nests_(nests),
-        reverse_(ir::AssociativeLayout::of(site.operation).reverse != fused.flipped) {}
+        reverse_(site.operation.reverse() != fused.flipped) {}
 
   // Returns the outputs.
   [[nodiscard]] Values lower(ScanOperands all) const {
     for (std::size_t i = 0; fused_.flipped && i < all.inputs.size(); ++i)
-      all.inputs[i] = outer_.apply({.op = Op::flip, .ints = {axis(i)}}, {all.inputs[i]});
+      all.inputs[i] = outer_.apply(ir::make_reversal(axis(i)), {all.inputs[i]});
     const Size blocked = blocks_.count * blocks_.length;
     const Size leading = length(outer_, all) - blocked;
     std::vector<ScanPart> parts = open(outer_, part(outer_, all, 0, leading));
@@ -91,8 +87,7 @@ class ScanLowering {
                     const Size& count) const {
     const Size first = reverse_ ? length(builder, operands) - skipped - count : skipped;
     for (std::size_t i = 0; i < operands.inputs.size(); ++i)
-      operands.inputs[i] = builder.apply({.op = Op::slice, .ints = {axis(i), 1}, .sizes = {first, count}},
-                                         {operands.inputs[i]});
+      operands.inputs[i] = builder.apply(ir::make_slice(axis(i), first, count), {operands.inputs[i]});
     return operands;
   }
 
@@ -103,7 +98,7 @@ class ScanLowering {
       sequences.push_back(with_axis_moved(builder, operands.inputs[i], axis(i), 0));
     const ir::LoopLayout layout{leaves_, static_cast<int>(sequences.size()), reverse_};
     const Values results = builder.add(layout.operation(length(builder, operands), step),
-                                       joined({totals, sequences, operands.captures}));
+                                       joined(totals, sequences, operands.captures));
     ScanPart made{{results.begin(), results.begin() + leaves_}, {}};
     for (const Sequence& output : fused_.outputs)
       made.outputs.push_back(
@@ -125,7 +120,7 @@ class ScanLowering {
     for (const ir::Type& type : combine_.types(combine_.results))
       unread.push_back(builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {}));
     Value positions = builder.apply({.op = Op::iota, .dtype = i64, .sizes = {length(builder, operands)}}, {});
-    if (reverse_) positions = builder.apply({.op = Op::flip, .ints = {0}}, {positions});
+    if (reverse_) positions = builder.apply(ir::make_reversal(0), {positions});
     return run(builder, fused_.opening_step, unread, operands, {positions});
   }
 
@@ -166,7 +161,7 @@ class ScanLowering {
     step.results.insert(step.results.end(), step.parameters.begin(), step.parameters.begin() + leaves_);
     const Values results =
         outer_.add(ir::LoopLayout{leaves_, leaves_, reverse_}.operation(blocks_.count, std::move(step)),
-                   joined({before, totals, captures}));
+                   joined(before, totals, captures));
     return {results.begin() + leaves_, results.end()};
   }
 
@@ -179,11 +174,10 @@ class ScanLowering {
       Values pieces{outer_.unsqueeze(before[i], std::vector<std::int64_t>{0}), totals[i]};
       if (reverse_) std::ranges::reverse(pieces);
       const Value all = outer_.apply({.op = Op::concatenate, .ints = {0}}, std::move(pieces));
-      shifted.push_back(
-          outer_.apply({.op = Op::slice, .ints = {0, 1}, .sizes = {reverse_ ? 1 : 0, blocks_.count}}, {all}));
+      shifted.push_back(outer_.apply(ir::make_slice(0, reverse_ ? 1 : 0, blocks_.count), {all}));
     }
     return outer_.add(ir::AssociativeLayout{std::vector(leaves_, 0), reverse_}.operation(combine_),
-                      joined({shifted, captures}));
+                      joined(shifted, captures));
   }
 
   // Returns the outputs.
@@ -247,7 +241,7 @@ class LowerScans {
     const ScanBlocks blocks =
         cut_scan(*site.operation.regions.front(), fused.next_step, steps, is_in_region_, *machine_);
     const Values outputs = ScanLowering(site, fused, blocks, *nests_).lower(std::move(operands));
-    for (const Value value : joined({site.old_node.results, fused.absorbed})) made_[value] = {};
+    for (const Value value : joined(site.old_node.results, fused.absorbed)) made_[value] = {};
     for (std::size_t i = 0; i < outputs.size(); ++i) made_[fused.outputs[i].value] = outputs[i];
   }
 

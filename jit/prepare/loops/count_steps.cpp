@@ -1,4 +1,5 @@
 #include "ir/index.h"
+#include "ir/views.h"
 #include "jit/prepare/import.h"
 #include "jit/prepare/passes.h"
 
@@ -20,7 +21,7 @@ ir::Values add_counter(const ir::Site& site, int& slot_count) {
   const ir::Graph& old_body = *site.operation.regions.front();
   ir::LoopLayout layout = ir::LoopLayout::of(site.operation);
   const auto steps =
-      site.operation.sizes.empty() ? std::nullopt : std::optional(site.operation.sizes.front());
+      site.operation.has(ir::Attr::steps) ? std::optional(site.operation.steps()) : std::nullopt;
   const ir::Symbol counter = ir::make_symbol({.name = "t", .bound = steps, .slot = slot_count++});
 
   ir::Builder body(site.builder.guards());
@@ -33,8 +34,7 @@ ir::Values add_counter(const ir::Site& site, int& slot_count) {
     if (i >= layout.carries && i < layout.carries + layout.sequences) {
       const ir::Size position = layout.reverse ? *steps - 1 - counter : ir::Size(counter);
       const ir::Value sequence = import_views(outer, operand, body, operands);
-      arguments.push_back(body.reshape(
-          body.apply({.op = ir::Op::slice, .ints = {0, 1}, .sizes = {position, 1}}, {sequence}), type.shape));
+      arguments.push_back(body.reshape(body.apply(ir::make_slice(0, position, 1), {sequence}), type.shape));
     } else if (i >= layout.carries && is_large_slice(outer, operand)) {
       arguments.push_back(import_views(outer, operand, body, operands));
     } else {

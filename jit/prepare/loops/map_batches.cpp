@@ -65,7 +65,7 @@ StepAxis step_axis(const Graph& outer, const Graph& own, const Values& arguments
   for (const Value sequence : std::span(loop.operands).subspan(layout.carries, layout.sequences)) {
     const ir::Node* node = outer.producer(arguments[sequence.id]);
     if (node != nullptr && node->op() == Op::transpose)
-      consider(outer.type(node->operands.front()).shape, node->operation.ints.front());
+      consider(outer.type(node->operands.front()).shape, node->operation.order().front());
   }
   for (int output = layout.carries; output < std::ssize(loop.results); ++output)
     consider(own.type(loop.results[output]).shape, layout.stacked_along(output));

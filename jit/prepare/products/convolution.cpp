@@ -5,11 +5,14 @@
 #include <cmath>
 
 #include "ir/index.h"
+#include "ir/transforms/expr.h"
 #include "jit/prepare/map_builder.h"
 #include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
+
+using ir::autodiff::Expr;
 
 // A tile's lanes run over channels. This many pairs of an input and an output channel fill a register.
 constexpr double least_channel_pairs = 8;
@@ -24,21 +27,6 @@ constexpr std::int64_t tile_pixels = 6;
 // A block of the taps repays the copies of its operands, and those stay in L2.
 constexpr std::int64_t fewest_taps_in_block = 512;
 constexpr std::int64_t most_taps_in_block = 4096;
-
-ir::Value pad_with_zeros(ir::Builder& builder, ir::Value x, int axis, const ir::Size& before,
-                         const ir::Size& after) {
-  if (before == 0 && after == 0) return x;
-  ir::Type type = builder.type(x);
-  const auto margin = [&](const ir::Size& length) {
-    type.shape[axis] = length;
-    return builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {});
-  };
-  return builder.apply({.op = ir::Op::concatenate, .ints = {axis}}, {margin(before), x, margin(after)});
-}
-
-ir::Value with_axes_in(ir::Builder& builder, ir::Value x, std::vector<std::int64_t> order) {
-  return builder.apply({.op = ir::Op::transpose, .ints = std::move(order)}, {x});
-}
 
 // The share of the lanes that `count` filters fill.
 double filled_share(const ir::Size& count, std::int64_t lanes) {
@@ -68,8 +56,7 @@ Margins trim_filters(ir::Builder& builder, Convolution& conv, int i) {
       idle_taps(slide.padding - (slide.count(extent, window) - 1) * slide.stride, taps - 1);
   const std::int64_t last = idle_taps(slide.span(window) - slide.padding - extent, taps - 1 - first);
   if (first + last > 0) {
-    conv.filters = builder.apply(
-        {.op = ir::Op::slice, .ints = {2 + i, 1}, .sizes = {first, taps - first - last}}, {conv.filters});
+    conv.filters = builder.apply(ir::make_slice(2 + i, first, taps - first - last), {conv.filters});
   }
   return {slide.padding - first * slide.dilation, slide.padding - last * slide.dilation};
 }
@@ -98,23 +85,22 @@ ir::Value in_blocks_of_taps(ir::Builder& builder, const ir::Operation& tiled, ir
 
 ir::Value expand_conv(ir::Builder& builder, const Convolution& conv) {
   const ir::ConvLayout& layout = conv.layout;
-  ir::Value images = conv.images;
-  for (const int i : {0, 1})
-    images = pad_with_zeros(builder, images, 2 + i, layout.slides[i].padding, layout.slides[i].padding);
-  const ir::Shape padded = builder.type(images).shape;
+  Expr images(builder, conv.images);
+  for (const int i : {0, 1}) images = pad(images, 2 + i, layout.slides[i].padding, layout.slides[i].padding);
+  const ir::Shape padded = images.shape();
   const ir::Shape filter = builder.type(conv.filters).shape;
 
   // The axes of the product are [batch, group, out, in, down, row, across, column].
-  ir::Value windows = builder.reshape(images, {padded[0], layout.groups, 1, filter[1], padded[2], padded[3]});
+  Expr windows = reshape(images, {padded[0], layout.groups, 1, filter[1], padded[2], padded[3]});
   for (const int i : {1, 0})
-    windows = builder.apply(layout.slides[i].windows(4 + i, filter[2 + i]), {windows});
-  const ir::Value weights = builder.reshape(conv.filters, {layout.groups, floor_div(filter[0], layout.groups),
-                                                           filter[1], 1, filter[2], 1, filter[3]});
-  const ir::Value sums =
-      builder.reduce(ir::Op::reduce_sum, builder.apply(ir::Op::mul, {windows, weights}), {3, 5, 7});
+    windows = ir::autodiff::op(layout.slides[i].windows(4 + i, filter[2 + i]), {windows});
+  const Expr weights =
+      reshape(Expr(builder, conv.filters),
+              {layout.groups, floor_div(filter[0], layout.groups), filter[1], 1, filter[2], 1, filter[3]});
+  const Expr sums = sum(windows * weights, {3, 5, 7});
 
-  const ir::Shape grouped = builder.type(sums).shape;
-  return builder.reshape(sums, {padded[0], filter[0], grouped[3], grouped[4]});
+  const ir::Shape grouped = sums.shape();
+  return reshape(sums, {padded[0], filter[0], grouped[3], grouped[4]}).value();
 }
 
 bool repays_tiles(const ir::Graph& graph, const Convolution& conv) {
@@ -147,19 +133,17 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
       lanes * ir::even_share(ceil_div(count, lanes), machine.vector_registers / registers_for_each_across);
   const ir::Size panels = ceil_div(count, width);
 
-  ir::Value filters = builder.reshape(conv.filters, {groups, out, in, type.shape[2], type.shape[3]});
-  if (spreads) filters = with_axes_in(builder, filters, {1, 0, 2, 3, 4});
-  filters = pad_with_zeros(builder, filters, 1, 0, panels * width - count);
-  filters = builder.reshape(filters, {sets, panels, width, in, type.shape[2], type.shape[3]});
-  filters = builder.apply({.op = ir::Op::pack, .ints = {keeps_filters ? 1 : 0}},
-                          {with_axes_in(builder, filters, {0, 1, 4, 5, 3, 2})});
+  Expr filters = reshape(Expr(builder, conv.filters), {groups, out, in, type.shape[2], type.shape[3]});
+  if (spreads) filters = transpose(filters, {1, 0, 2, 3, 4});
+  filters = pad(filters, 1, 0, panels * width - count);
+  filters = reshape(filters, {sets, panels, width, in, type.shape[2], type.shape[3]});
+  filters = ir::autodiff::op({.op = ir::Op::pack, .ints = {keeps_filters ? 1 : 0}},
+                             {transpose(filters, {0, 1, 4, 5, 3, 2})});
 
-  ir::Value images = with_axes_in(builder, conv.images, {0, 2, 3, 1});
-  const ir::Shape pixels = builder.type(images).shape;
-  images = builder.reshape(images, {pixels[0], pixels[1], pixels[2], groups, in, 1});
-  if (spreads)
-    images = pad_with_zeros(builder, with_axes_in(builder, images, {0, 1, 2, 5, 4, 3}), 5, 0,
-                            panels * width - count);
+  Expr images = transpose(Expr(builder, conv.images), {0, 2, 3, 1});
+  const ir::Shape pixels = images.shape();
+  images = reshape(images, {pixels[0], pixels[1], pixels[2], groups, in, 1});
+  if (spreads) images = pad(transpose(images, {0, 1, 2, 5, 4, 3}), 5, 0, panels * width - count);
   // The gradient of the filters has few results, each a sum over all the pixels of a batch.
   ir::Size places = pixels[0];
   for (const int i : {0, 1}) places = places * conv.layout.slides[i].count(pixels[1 + i], untrimmed[2 + i]);
@@ -171,22 +155,20 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
     const auto [before, after] = margins[i];
     const bool skips = !taps && ir::nominal(in) >= least_skipping_channels && before == after;
     conv.layout.slides[i].padding = skips ? before : 0;
-    if (!skips) images = pad_with_zeros(builder, images, 1 + i, before, after);
+    if (!skips) images = pad(images, 1 + i, before, after);
   }
 
   ir::Operation tiled = ir::ConvLayout{conv.layout.slides}.operation();
   tiled.op = ir::Op::tiled_conv;
   tiled.sizes = {count};
-  ir::Value sums = taps ? in_blocks_of_taps(builder, tiled, images, filters, *taps)
-                        : builder.apply(tiled, {images, filters});
-  if (spreads) sums = with_axes_in(builder, sums, {0, 1, 2, 4, 3});
-  const ir::Shape shape = builder.type(sums).shape;
+  Expr sums = taps ? Expr(builder, in_blocks_of_taps(builder, tiled, images.value(), filters.value(), *taps))
+                   : ir::autodiff::op(tiled, {images, filters});
+  if (spreads) sums = transpose(sums, {0, 1, 2, 4, 3});
+  const ir::Shape shape = sums.shape();
   // A transpose joins the kernel only if it sees the groups as an axis of their own.
   if (!spreads && groups != 1)
-    return builder.reshape(with_axes_in(builder, sums, {0, 3, 4, 1, 2}),
-                           {shape[0], type.shape[0], shape[1], shape[2]});
-  return with_axes_in(builder, builder.reshape(sums, {shape[0], shape[1], shape[2], type.shape[0]}),
-                      {0, 3, 1, 2});
+    return reshape(transpose(sums, {0, 3, 4, 1, 2}), {shape[0], type.shape[0], shape[1], shape[2]}).value();
+  return transpose(reshape(sums, {shape[0], shape[1], shape[2], type.shape[0]}), {0, 3, 1, 2}).value();
 }
 
 }  // namespace weft::jit

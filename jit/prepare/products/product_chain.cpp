@@ -36,7 +36,7 @@ bool can_be_link(const ir::Node& node) {
 
 // A transpose at the end has blocks written where its readers want them, as when heads are joined.
 bool can_be_last(const ir::Node& node) {
-  return node.op() == Op::transpose ? node.operation.ints.back() == std::ssize(node.operation.ints) - 1
+  return node.op() == Op::transpose ? node.operation.order().back() == std::ssize(node.operation.order()) - 1
                                     : can_be_link(node) && node.kind() != OpKind::view;
 }
 

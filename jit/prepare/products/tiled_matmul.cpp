@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "ir/index.h"
+#include "ir/transforms/expr.h"
 #include "jit/prepare/map_builder.h"
 #include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
+
+using ir::autodiff::Expr;
 
 // Six rows of sums fill three quarters of the registers, and leave the rest to the operands.
 constexpr std::int64_t tallest_tile = 6;
@@ -42,22 +44,11 @@ ir::Value before_widening(ir::Builder& builder, ir::Value matrix) {
 }
 
 // [..., k, n] as [..., panels, k, width], padded with zeros.
-ir::Value cut_into_panels(ir::Builder& builder, ir::Value matrix, std::int64_t width) {
-  ir::Type type = builder.type(matrix);
-  const int last = type.rank() - 1;
-  const ir::Size panels = ir::ceil_div(type.shape[last], width);
-  type.shape[last] = panels * width - type.shape[last];
-  const ir::Value padding =
-      builder.apply(ir::make_full(ir::Literal::from_int(0, type.dtype), type.shape), {});
-  const ir::Value padded = builder.apply({.op = ir::Op::concatenate, .ints = {last}}, {matrix, padding});
-
-  type.shape[last] = panels;
-  type.shape.emplace_back(width);
-  std::vector<std::int64_t> order(type.shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[last - 1], order[last]);
-  return builder.apply({.op = ir::Op::transpose, .ints = std::move(order)},
-                       {builder.reshape(padded, type.shape)});
+Expr cut_into_panels(Expr matrix, std::int64_t width) {
+  const int last = matrix.rank() - 1;
+  const ir::Size panels = ir::ceil_div(matrix.extent(last), width);
+  const Expr padded = pad(matrix, last, 0, panels * width - matrix.extent(last));
+  return move_axis(split_axis(padded, last, panels, width), last, last - 1);
 }
 
 }  // namespace
@@ -97,7 +88,7 @@ ir::Value tile_matmul(ir::Builder& builder, ir::Value left, ir::Value right, Pac
 
   const auto pack = [&](ir::Builder& into, ir::Value matrix) {
     return into.apply({.op = ir::Op::pack, .ints = {packing == Packing::each_run ? 0 : 1}},
-                      {cut_into_panels(into, matrix, in_panel * lanes)});
+                      {cut_into_panels({into, matrix}, in_panel * lanes).value()});
   };
   const ir::Operation multiply{.op = ir::Op::tiled_matmul, .ints = {rows, tile_panels}, .sizes = {columns}};
   const auto block = depth_block(builder.type(left), type, machine);
