@@ -41,27 +41,34 @@ Reg ExpressionLowering::compute(const Element& element, const ir::Node& node) {
 // Each start or index is checked before any address is made from it.
 Reg ExpressionLowering::indexed_move(const Element& element, const ir::Node& node) {
   const bool updates = node.op() == Op::update_slice;
-  const bool overwrites = nest_.overwrites && element.value == nest_.value();
   const ir::Shape& lengths = graph_.type(updates ? node.operands.back() : node.result()).shape;
-  std::optional<Reg> updated;
   for (int i = 0; i < std::ssize(element.starts); ++i) {
     const int axis = node.operation.axis() + i;
     const Size& extent = graph_.type(node.operands.front()).shape[axis];
     const Reg given = value(element.operands[1 + i]);
-    builder_.add(
-        {kernel::Bind{element.starts[i], node.op() == Op::gather
-                                             ? checked_position(given, node.operation, extent)
-                                             : checked_start(given, node.operation, extent, lengths[axis])}});
-    if (!updates || overwrites) continue;
-    // As unsigned, a position before the start is far beyond the end.
-    const Reg within =
-        builder_.cast(builder_.number(bindings_.apply(element.index[axis]) - element.starts[i]), u64);
-    const Reg inside = builder_.compute(Op::less, {within, builder_.number(lengths[axis], u64)});
-    updated = updated ? builder_.compute(Op::bit_and, {*updated, inside}) : inside;
+    const Reg place = node.op() == Op::gather ? checked_position(given, node.operation, extent)
+                                              : checked_start(given, node.operation, extent, lengths[axis]);
+    builder_.add({kernel::Bind{element.starts[i], place}});
   }
+  if (!updates) return value(element.operands.front());
+  if (nest_.overwrites && element.value == nest_.value()) return value(element.operands.back());
+  // Each side of the block has a branch for the old value, so a chain of updates would multiply its code.
+  if (!nest_.elements[element.operands.front()].is_read) value(element.operands.front());
+  return old_or_update(element, node, 0);
+}
+
+// The element of an update_slice, given that it lies in the block along the axes of its first `inside`
+// starts.
+Reg ExpressionLowering::old_or_update(const Element& element, const ir::Node& node, int inside) {
+  if (inside == std::ssize(element.starts)) return value(element.operands.back());
+  const int axis = node.operation.axis() + inside;
+  const Size offset = bindings_.apply(element.index[axis]) - element.starts[inside];
+  const Size& length = graph_.type(node.operands.back()).shape[axis];
   const Arm old = [&] { return value(element.operands.front()); };
-  const Arm update = [&] { return value(element.operands.back()); };
-  return updated ? branch(*updated, update, old) : updates ? update() : old();
+  const Arm update = [&] { return old_or_update(element, node, inside + 1); };
+  if (length == 1)
+    return branch(builder_.compute(Op::equal, {builder_.number(offset), builder_.number(0)}), update, old);
+  return if_less(offset, 0, old, [&] { return if_less(offset, length, update, old); });
 }
 
 Reg ExpressionLowering::elementwise(const Element& element, const ir::Operation& operation) {

@@ -46,6 +46,7 @@ class ExpressionLowering {
   kernel::Reg piece(const Element& element, const ir::Size& position, std::span<const ir::Size> starts,
                     std::size_t first);
   kernel::Reg indexed_move(const Element& element, const ir::Node& node);
+  kernel::Reg old_or_update(const Element& element, const ir::Node& node, int inside);
   kernel::Reg checked_start(kernel::Reg start, const ir::Operation& move, const ir::Size& extent,
                             const ir::Size& length);
   kernel::Reg checked_position(kernel::Reg given, const ir::Operation& gather, const ir::Size& extent);

@@ -15,6 +15,9 @@ namespace {
 
 using ir::Combine;
 
+// Lanes move a whole row about this many times faster than a scatter moves its elements one by one.
+constexpr std::int64_t gain_of_whole_rows = 8;
+
 // What is selected along one axis.
 struct AxisSelection {
   ir::Size extent;
@@ -24,6 +27,11 @@ struct AxisSelection {
   std::optional<Tensor> positions{};  // In place of the bounds, if they are data.
 
   [[nodiscard]] bool has_points() const { return positions && positions->rank() > 0; }
+  // A slice such as 1:-1. The 2 lets that be proved for a symbolic extent.
+  [[nodiscard]] bool is_much_of_row() const {
+    return is_kept && bounds.stride == 1 &&
+           ir::provably_at_most(extent, gain_of_whole_rows * (bounds.length + 2));
+  }
 };
 
 Tensor with_shape(const Tensor& x, ir::Shape shape) {
@@ -87,8 +95,9 @@ class Target {
   // `value` has shape(). Unless elements may repeat, they are overwritten.
   [[nodiscard]] Tensor write(const Tensor& value, Combine how) const {
     const auto has_gaps = [](const AxisSelection& along) { return along.bounds.stride != 1; };
-    return may_repeat() || std::ranges::any_of(axes_, has_gaps) ? scatter_over(value, how)
-                                                                : write_block(value);
+    if (may_repeat() || std::ranges::any_of(axes_, has_gaps)) return scatter_over(value, how);
+    const Tensor update = with_shape(value, block());
+    return end_ == 0 ? lazy::unchanged(update) : write_block(x_, first_, update);
   }
 
  private:
@@ -113,11 +122,10 @@ class Target {
     return lengths;
   }
 
-  [[nodiscard]] Tensor write_block(const Tensor& value) const {
-    Tensor update = with_shape(value, block());
-    if (end_ == 0) return lazy::unchanged(update);
-    lazy::Tensors operands{x_};
-    for (int axis = first_; axis < end_; ++axis) {
+  // `into` with `update` at the selected positions along the axes from `first` on.
+  [[nodiscard]] Tensor write_block(const Tensor& into, int first, Tensor update) const {
+    lazy::Tensors operands{into};
+    for (int axis = first; axis < end_; ++axis) {
       const AxisSelection& along = axes_[axis];
       const lazy::SliceBounds& bounds = along.bounds;
       if (bounds.backward) update = lazy::reversed(update, axis);
@@ -125,7 +133,7 @@ class Target {
       operands.push_back(along.positions ? *along.positions : lazy::materialize(start, i64));
     }
     operands.push_back(update);
-    return lazy::record({.op = ir::Op::update_slice, .ints = {first_}}, operands);
+    return lazy::record({.op = ir::Op::update_slice, .ints = {first}}, operands);
   }
 
   // The updates have the rank of the tensor. All points lie along one axis, in row-major order.
@@ -138,16 +146,27 @@ class Target {
           static_cast<int>(std::ranges::count(axes_.begin(), lead, true, &AxisSelection::is_kept));
       value = moveaxis(with_shape(value, around({count})), points_at_, slices_before);
     }
+    int row = end_;
+    while (axes_[row - 1].is_much_of_row()) --row;
     lazy::Tensors operands{x_};
-    for (int axis = first_; axis < end_; ++axis) {
+    for (int axis = first_; axis < row; ++axis) {
       const int varying = axes_[axis].has_points() ? number_of(lead) : axis;
       ir::Shape column(lengths.size(), 1);
       const Tensor positions = coordinates(axes_[axis]);
       if (positions.rank() > 0) column[varying] = lengths[varying];
       operands.push_back(with_shape(positions, std::move(column)));
     }
-    operands.push_back(with_shape(value, std::move(lengths)));
+    value = with_shape(value, lengths);
+    for (int axis = row; axis < end_; ++axis) lengths[axis] = axes_[axis].extent;
+    operands.push_back(row == end_ ? value : write_block(idle_rows(operands, lengths, how), row, value));
     return lazy::record(scatter_operation(how), operands);
+  }
+
+  // Updates of `shape` that change nothing, for the tensor and the indices in `operands`.
+  [[nodiscard]] Tensor idle_rows(const lazy::Tensors& operands, const ir::Shape& shape, Combine how) const {
+    if (how == Combine::sum || how == Combine::prod)
+      return lazy::fill(how == Combine::sum ? -0.0 : 1.0, x_.dtype(), shape);
+    return lazy::record({.op = ir::Op::gather, .ints = {first_, 0}}, operands);
   }
 
   [[nodiscard]] Tensor coordinates(const AxisSelection& along) const {

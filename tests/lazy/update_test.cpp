@@ -30,7 +30,9 @@ std::vector<Indices> selections() {
           {three, Range{1, {}, 2}, column},
           {Range{1}, three, ellipsis, three},
           {0, newaxis, tensor(1), three},
-          {arange(0), Range{}, 1}};
+          {arange(0), Range{}, 1},
+          {three, Range{-2, 0, -1}, all_but_ends},
+          {column, Range{}, Range{2}}};
 }
 
 // What the update does, element by element, to the positions that reading gives.
@@ -96,6 +98,23 @@ TEST_SUITE("updates") {
     reset_stats();
     eval(u.at({all_but_ends, all_but_ends}).set(u[{Range{2}, Range{2}}] * 2));
     CHECK_COUNT(stats().launches == 1);
+  }
+
+  TEST_CASE("most of a row is scattered as a whole row, whose other elements keep their bits") {
+    const Tensor x = dynamic(tensor({{-0.f, 1.f, 2.f, inf}, {3.f, 4.f, 5.f, 6.f}}), 1, "n");
+    const Tensor y = x.at({tensor({0, 0}), all_but_ends}).add(1);
+    CHECK(dump(y).find("f32[2,n]", dump(y).find("= update_slice")) != std::string::npos);
+    expect(y, {0, 3, 4, inf, 3, 4, 5, 6});
+    expect(1 / y[{0, 0}], {-inf});
+  }
+
+  TEST_CASE("the code of a chain of blocks grows with its length") {
+    const auto code = [](int count) {
+      Tensor u = tensor(std::vector<float>(32UL * 32), {32, 32});
+      for (int i = 0; i < count; ++i) u = u.at({Range{i, i + 3}, Range{i, i + 4}}).set(i);
+      return dump(u, Stage::kernels).size();
+    };
+    CHECK_COUNT(code(8) < 3 * code(4));
   }
 
   TEST_CASE("a window has a start on each of several axes") {
