@@ -117,7 +117,7 @@ void RangeChooser::survey(const ir::Graph& graph, const ir::Shape& steps,
         ir::for_each_symbol(extent, [&](const ir::Symbol& symbol) {
           extents.insert(extent);
           stakes_[symbol->slot].is_in_loop |= !steps.empty();
-          tests[symbol->slot].insert(exposure(graph, node, value, axis, work, !steps.empty()));
+          tests[symbol->slot].insert(exposure(graph, node, value, axis, work));
         });
         ++axis;
       }
@@ -136,7 +136,7 @@ void RangeChooser::survey(const ir::Graph& graph, const ir::Shape& steps,
 // A size that is positive if `node` suffers from not knowing that this axis of `value` is short. It does not
 // if the axis only repeats long runs of elements, as the rows of a layer do.
 Size RangeChooser::exposure(const ir::Graph& graph, const ir::Node& node, ir::Value value, int axis,
-                            const Size& work, bool in_loop) const {
+                            const Size& work) const {
   const ir::Shape& shape = graph.type(value).shape;
   const bool is_folded = node.kind() != OpKind::view && node.kind() != OpKind::control &&
                          !mentions(graph.type(node.result()).shape, shape[axis]);
@@ -146,9 +146,9 @@ Size RangeChooser::exposure(const ir::Graph& graph, const ir::Node& node, ir::Va
   // The result of a reduction has short runs, but is little of its work. It suffers if threads must share
   // each of a few long rows.
   const bool counts_rows = node.kind() == OpKind::reduction && value == node.result();
-  const std::int64_t long_run = machine_.lanes(sizeof(float)) * (in_loop ? machine_.vector_registers / 4 : 1);
-  const Size test = counts_rows ? work - graph.type(value).elements() * machine_.least_parallel_work()
-                                : long_run - ir::product(std::span(shape).subspan(axis + 1));
+  const Size test = counts_rows
+                        ? work - graph.type(value).elements() * machine_.least_parallel_work()
+                        : machine_.lanes(sizeof(float)) - ir::product(std::span(shape).subspan(axis + 1));
   return test.is_constant() ? Size(test.constant() > 0 ? 1 : 0) : test;
 }
 

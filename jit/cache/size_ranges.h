@@ -56,7 +56,7 @@ class RangeChooser {
 
   void survey(const ir::Graph& graph, const ir::Shape& steps, std::set<ir::Size, ir::SizeOrder>& extents);
   [[nodiscard]] ir::Size exposure(const ir::Graph& graph, const ir::Node& node, ir::Value value, int axis,
-                                  const ir::Size& work, bool in_loop) const;
+                                  const ir::Size& work) const;
   [[nodiscard]] bool repays(const SizeRange& range, double share, std::span<const std::int64_t> slots) const;
 
   Machine machine_;
