@@ -21,7 +21,7 @@ namespace {
 // In instructions, with the mispredicted branches.
 constexpr double comparison_cost = 20;
 // Up to this length, comparing all pairs is faster than a sort, since it takes no branch.
-constexpr std::int64_t longest_counted_row = 48;
+constexpr std::int64_t longest_counted_row = 32;
 
 using Ranked = std::pair<std::uint64_t, std::int64_t>;  // A key and a position.
 

@@ -19,7 +19,7 @@ TEST_SUITE("library sizes") {
   }
 
   TEST_CASE("sorts are right on both sides of the lengths at which threads share them") {
-    for (const std::int64_t rows : {1, 2}) check_library_sorts({16, 17, 200, 500, 2000, 70'001}, rows);
+    for (const std::int64_t rows : {1, 2}) check_library_sorts({16, 32, 33, 200, 500, 2000, 70'001}, rows);
   }
 }
 

@@ -18,7 +18,7 @@ ir::Graph lowered_on_cpu(const ir::Graph& graph, ir::Guards& guards) {
 // For registers of four lanes, since a tile is as wide as the machine's.
 ir::Graph tiled(const ir::Graph& graph, ir::Guards& guards) {
   const ir::Rule tile = [](const ir::Site& site) -> ir::Values {
-    return {tile_matmul(site.builder, site.operands[0], site.operands[1], Packing::once, Limits{})};
+    return {tile_matmul(site.builder, site.operands[0], site.operands[1], Packing::once, Machine{})};
   };
   return ir::remove_dead_code(ir::simplify(ir::rewrite(graph, guards, tile), guards));
 }

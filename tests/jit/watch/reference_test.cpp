@@ -68,7 +68,7 @@ class FaultyTarget final : public testing::CpuWrapper {
 
   struct SpoiltOp final : jit::LibraryOp {
     SpoiltOp(std::shared_ptr<const LibraryOp> sound, float by) : op(std::move(sound)), error(by) {}
-    [[nodiscard]] std::string name() const override { return op->name(); }
+    [[nodiscard]] std::string name() const override { return op->name() + ", spoilt"; }
     void run(jit::LibraryTensors operands, jit::LibraryTensors results) const override {
       op->run(operands, results);
       spoil(results.front().first, error);
@@ -148,9 +148,10 @@ TEST_SUITE("WEFT_CHECK=reference") {
     expect_part(finding_of(exp(matmul(noise({2, 8, 400}, wide.device()), wide) / 99)),
                 "the first kernel that differs is onednn");
 
-    const Tensor xs = noise({3, 5}, FaultyTarget::make("tanh"));
-    const auto step = [](const Tensor& state, const Tensor& x) { return tanh(state + sort(x)); };
-    expect_part(finding_of(fold(step, xs[0], xs)), "tanh, in step 0 of a loop: element [0] of f32[5]");
+    const Tensor layers = planned::whole_numbers({2, 400, 400}, FaultyTarget::make("tanh"));
+    const auto step = [](const Tensor& state, const Tensor& w) { return tanh(matmul(state, w) / 999); };
+    expect_part(finding_of(fold(step, noise({1, 400}, layers.device()), layers)),
+                "tanh, in step 0 of a loop: element [0,0] of f32[1,400]");
   }
 
   TEST_CASE("no kind of step is blamed when it is right") {
