@@ -39,6 +39,7 @@ bool is_ordered(const Node& node) {
 
 bool fits_in_kernel(const Node& node) {
   if (node.operation.external) return node.operation.external->runs_in_kernels;
+  if (node.op() == Op::journal) return false;
   return std::ranges::all_of(node.operation.regions, [](const auto& region) {
     return std::ranges::all_of(region->nodes, fits_in_kernel);
   });

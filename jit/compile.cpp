@@ -32,12 +32,14 @@ void prepare_graph(Computation& computation, const Target& target) {
   run("expand_composites", ir::expand_composites, guards);
   run("widen_halves", ir::widen_halves, guards);
   clean();
+  run("narrow_updates", ir::narrow_updates, guards);
   // Now, so that a value which a later pass computes twice rounds the same way both times.
   run("fuse_multiply_adds", ir::fuse_multiply_adds, guards);
   run("push_slices", push_slices, guards);
   const bool has_control =
       std::ranges::any_of(graph.nodes, [](const ir::Node& node) { return !node.operation.regions.empty(); });
   if (has_control) {
+    run("end_loops_early", end_loops_early, guards);
     run("lower_associative_scans", lower_associative_scans, guards, machine);
     clean();
     run("sink_producers", sink_producers, guards);
@@ -64,12 +66,9 @@ void prepare_graph(Computation& computation, const Target& target) {
   offer({ir::OpKind::ordering});  // Those that the target's passes have added.
   run("split_reductions", split_reductions, guards, machine);
   clean();
-  if (has_control) run("assemble_in_place", assemble_in_place, guards);
-  run("inherit_inputs", inherit_inputs, guards);
+  run("assemble_in_place", assemble_in_place, guards);
   run("split_concatenations", split_concatenations, guards);
-  run("update_in_place", update_in_place);
-  run("donate_to_scatters", donate_to_scatters, guards);
-  run("isolate_results", isolate_results);
+  run("overwrite_in_place", overwrite_in_place, guards);
   ir::verify(graph);
 }
 

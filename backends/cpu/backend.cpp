@@ -143,7 +143,9 @@ class CpuBackend final : public jit::Target {
                  });
   }
 
-  [[nodiscard]] bool is_true(jit::Address flag) override { return flag.buffer[flag.offset] != std::byte{0}; }
+  void read(void* to, jit::Address from, std::int64_t bytes) override {
+    std::copy_n(from.buffer + from.offset, bytes, static_cast<std::byte*>(to));
+  }
 
  private:
   VectorUnit unit_ = {host_instructions(), planned_machine().vector_bytes};

@@ -148,8 +148,8 @@ class GpuBackend final : public jit::Target {
     if (bytes > 0) driver_->copy(to, from, bytes);
   }
 
-  [[nodiscard]] bool is_true(jit::Address flag) override {
-    return *memory_.read(flag, 1).memory != std::byte{0};
+  void read(void* to, jit::Address from, std::int64_t bytes) override {
+    std::copy_n(memory_.read(from, bytes).memory.get(), bytes, static_cast<std::byte*>(to));
   }
   [[nodiscard]] std::unique_ptr<jit::FailureRecord> open_record() override {
     return make_record(*driver_, memory_);

@@ -49,6 +49,11 @@ class Array {
   /// The view of one position along axis 0, without that axis.
   [[nodiscard]] Array operator[](std::int64_t index) const;
 
+  /// Whether it shows the very memory that `other` does, in the same way.
+  [[nodiscard]] bool is(const Array& other) const {
+    return buffer_.memory == other.buffer_.memory && offset_ == other.offset_ && strides_ == other.strides_;
+  }
+
   /// The same elements, dense and row-major in new memory.
   [[nodiscard]] Array copy() const;
   /// Overwrites the elements with those of `source`, which has as many and the same dtype.

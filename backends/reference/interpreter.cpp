@@ -169,6 +169,8 @@ Arrays scan(const Operation& operation, const Arrays& operands, const std::vecto
 
   Arrays results(operands.begin(), operands.begin() + layout.carries);
   for (std::size_t i = carries; i < types.size(); ++i) results.push_back(allocate(types[i]));
+  const bool is_self_contained =
+      layout.sequences == 0 && types.size() == carries && operation.regions.front()->symbols.empty();
 
   for (std::int64_t step = 0; step < steps; ++step) {
     const std::int64_t t = layout.reverse ? steps - 1 - step : step;
@@ -179,6 +181,8 @@ Arrays scan(const Operation& operation, const Arrays& operands, const std::vecto
     const Arrays yielded = observer.run_step(t, [&] {
       return interpret_at(*operation.regions.front(), {&step, 1}, std::move(arguments), observer);
     });
+    // All further steps would do the same, as those of a bounded while_loop do after its end.
+    if (is_self_contained && std::ranges::equal(results, yielded, &Array::is)) break;
     for (std::size_t i = 0; i < carries; ++i) results[i] = yielded[i];
     for (int i = layout.carries; i < std::ssize(results); ++i)
       slice_at(results[i], layout.stacked_along(i), t).assign(yielded[i]);

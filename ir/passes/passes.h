@@ -24,6 +24,10 @@ Graph remove_dead_code(const Graph& graph);
 /// Leaves dead code behind.
 Graph hoist_invariants(const Graph& graph, Guards& guards);
 
+/// Makes one update of an update of a slice that is put back, and updates of their parts alone of a `where`
+/// between two tensors that differ only by small updates.
+Graph narrow_updates(Graph graph, Guards& guards);
+
 /// Leaves f16 and bf16 only in ops that move or convert elements, and in contractions, which a library may
 /// take as they are. The others compute in f32 and round.
 Graph widen_halves(const Graph& graph, Guards& guards);

@@ -1,7 +1,9 @@
 #include "ir/transforms/cotangents.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "ir/index.h"
 #include "ir/scatter.h"
 
 namespace weft::ir::autodiff {
@@ -25,7 +27,7 @@ Expr Cotangents::total(Expr target) const {
   const auto found = sums_.find(target.value());
   if (found == sums_.end()) return {};
   Expr total = found->second.whole;
-  for (const Layer& layer : found->second.layers) total = accumulate(total, layer.joined(target));
+  for (const Layer& layer : found->second.layers) total = layer.added_to(total, target);
   return total;
 }
 
@@ -60,17 +62,48 @@ Expr Cotangents::Layer::joined(Expr target) const {
   return concatenate(pieces, axis);
 }
 
+// A thin part, such as the first row of a table that a loop carries, is worth an update of its own.
+Expr Cotangents::Layer::added_to(Expr total, Expr target) const {
+  constexpr double thinnest_joined = 1.0 / 16;
+  const auto& [start, piece] = parts.front();
+  const Size length = piece.extent(axis);
+  if (!total || parts.size() > 1 || asymptotic(length) >= thinnest_joined * asymptotic(target.extent(axis)))
+    return accumulate(total, joined(target));
+  return op({.op = Op::update_slice, .ints = {axis}},
+            {total, total.integer(start), slice(total, axis, start, length) + piece});
+}
+
 bool is_zeros(const Graph& graph, Value value) {
   const Node* node = graph.producer(value);
   const std::optional<Literal> filling = node != nullptr ? literal_of(node->operation) : std::nullopt;
   return filling && filling->to_double() == 0;
 }
 
+std::optional<std::vector<Node>> sparse_terms(const Graph& graph, Value value) {
+  std::vector<const Node*> scatters;
+  for (; !is_zeros(graph, value); value = graph.producer(value)->operands.front()) {
+    const Node* node = graph.producer(value);
+    if (node != nullptr && node->op() == Op::reshape) continue;
+    if (node == nullptr || node->op() != Op::scatter_reduce || node->operands.size() != 3)
+      return std::nullopt;
+    const ScatterLayout layout = ScatterLayout::of(node->operation);
+    if (layout.combine != Combine::sum || !layout.include_self) return std::nullopt;
+    scatters.push_back(node);
+  }
+  std::vector<Node> terms;
+  for (const Node* scatter : scatters | std::views::reverse) terms.push_back(*scatter);
+  return terms;
+}
+
+Expr scatter_like(const Graph& graph, const Node& scatter, Expr total, Expr index, Expr updates) {
+  const Expr into = reshape(total, graph.type(scatter.result()).shape);
+  return reshape(scatter_add(into, scatter.operation.axis(), index, cast(updates, total.dtype())),
+                 total.shape());
+}
+
 bool is_sparse(const Graph& graph, Value value) {
-  const Node* node = graph.producer(value);
-  return node != nullptr && node->op() == Op::scatter_reduce && node->operands.size() == 3 &&
-         ScatterLayout::of(node->operation).combine == Combine::sum &&
-         is_zeros(graph, node->operands.front());
+  const auto terms = sparse_terms(graph, value);
+  return terms && !terms->empty();
 }
 
 Expr accumulate(Expr a, Expr b) {
@@ -78,10 +111,12 @@ Expr accumulate(Expr a, Expr b) {
   Builder& builder = a.builder();
   const DType dtype = a.dtype();
   if (!is_sparse(builder.graph(), b.value())) std::swap(a, b);
-  if (!is_sparse(builder.graph(), b.value())) return cast(a, dtype) + cast(b, dtype);
-  const Node scatter = *builder.graph().producer(b.value());
-  const Exprs operands = exprs_of(builder, scatter.operands);
-  return scatter_add(cast(a, dtype), scatter.operation.axis(), operands[1], cast(operands[2], dtype));
+  const std::vector<Node> terms = sparse_terms(builder.graph(), b.value()).value_or(std::vector<Node>());
+  Expr total = cast(a, dtype);
+  for (const Node& term : terms)
+    total =
+        scatter_like(builder.graph(), term, total, {builder, term.operands[1]}, {builder, term.operands[2]});
+  return terms.empty() ? total + cast(b, dtype) : total;
 }
 
 }  // namespace weft::ir::autodiff

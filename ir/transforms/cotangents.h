@@ -29,6 +29,7 @@ class Cotangents {
 
     bool insert(const Part& part);
     [[nodiscard]] Expr joined(Expr target) const;
+    [[nodiscard]] Expr added_to(Expr total, Expr target) const;
   };
   struct Sum {
     Expr whole;
@@ -40,7 +41,11 @@ class Cotangents {
 
 /// Whether `value` is a constant 0 in every element.
 bool is_zeros(const Graph& graph, Value value);
-/// Whether `value` is a scatter that adds its updates to zeros.
+/// The scatters, in order, if `value` is zeros to which only those add, whatever reshapes lie between them.
+std::optional<std::vector<Node>> sparse_terms(const Graph& graph, Value value);
+/// `total` with `updates` added at `index`, in the way of `scatter`, one of those of `graph`.
+Expr scatter_like(const Graph& graph, const Node& scatter, Expr total, Expr index, Expr updates);
+/// Whether `value` has any such terms.
 bool is_sparse(const Graph& graph, Value value);
 /// a + b in the dtype of `a`, of which either may be empty or sparse.
 Expr accumulate(Expr a, Expr b);

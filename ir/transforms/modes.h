@@ -33,6 +33,8 @@ Pullback pull_back(Builder& builder, const Graph& graph, const Exprs& arguments,
 /// The same as a graph, in the form of reverse_derivative.
 Graph with_pullback(const Graph& graph, const Ports& active, Guards& guards, Origin origin);
 
+/// pull_back for one Op::cond. Its way back is one too.
+Pullback pull_back_cond(Builder& builder, const Operation& cond, const Exprs& operands, const Ports& active);
 /// pull_back for one Op::scan. Its way back is a scan in the other direction.
 Pullback pull_back_scan(Builder& builder, const Operation& scan, const Exprs& operands, const Ports& active);
 /// pull_back for one Op::associative_scan. Its way back is one too.

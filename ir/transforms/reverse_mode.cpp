@@ -14,20 +14,6 @@ namespace weft::ir {
 namespace autodiff {
 namespace {
 
-// The way back runs the branch again, so the one that is not taken contributes nothing, not even a NaN.
-Pullback pull_back_cond(Builder& builder, const Operation& cond, const Exprs& operands, const Ports& active) {
-  const Exprs results = add_node(builder, cond, operands);
-  return {results, [&builder, cond, operands, results, active](const Exprs& cotangents) {
-            Operation back = cond;
-            for (auto& branch : back.regions)
-              branch = std::make_shared<const Graph>(
-                  with_pullback(*branch, active, builder.guards(), cond.origin));
-            const Exprs all =
-                add_node(builder, back, joined(operands, materialised(cotangents, results, active.results)));
-            return spread<Expr>(std::span(all).subspan(results.size()), active.operands);
-          }};
-}
-
 Pullback pull_back_custom(Builder& builder, const Operation& custom, const Exprs& operands,
                           const Ports& active) {
   const Exprs results = add_node(builder, custom, operands);
@@ -181,7 +167,8 @@ Exprs backward_operands(const Operation& custom, const Exprs& operands, const Ex
 // that slices which cover a value between them are seen to.
 Graph reverse_derivative(const Graph& graph, const Mask& varying, const Mask& wanted, Guards& guards) {
   using namespace autodiff;
-  const Graph prepared = split_checkpoints(cleaned(hoist_invariants(graph, guards), guards), guards);
+  const Graph prepared =
+      split_checkpoints(narrow_updates(cleaned(hoist_invariants(graph, guards), guards), guards), guards);
   const Graph derivative =
       with_pullback(prepared, {varying, wanted}, guards, {CallSite::line(), CallSite::name()});
   return cleaned(keep_dropped_zero(derivative, std::ranges::count(wanted, true),

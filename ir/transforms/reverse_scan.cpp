@@ -11,38 +11,6 @@
 namespace weft::ir::autodiff {
 namespace {
 
-// Computes values of one graph in another, from some that are given.
-class Excerpt {
- public:
-  Excerpt(Builder& builder, const Graph& graph)
-      : builder_(builder), graph_(graph), known_(graph.definitions.size()) {}
-
-  // Adds a parameter for each of `values`.
-  void take(const Values& values) {
-    for (const Value value : values) known_[value.id] = {builder_, builder_.parameter(graph_.type(value))};
-  }
-
-  // Adds every node that the parameters suffice for. What is not needed is left as dead code.
-  void compute() {
-    for (const Node& node : graph_.nodes) {
-      const Exprs operands = (*this)[node.operands];
-      if (std::ranges::any_of(operands, std::logical_not())) continue;
-      builder_.set_origin(node.operation.origin);
-      const Exprs results = add_node(builder_, node.operation, operands);
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        if (Expr& known = known_[node.results[i].id]; !known) known = results[i];
-      }
-    }
-  }
-
-  Exprs operator[](const Values& values) const { return items_of(values, known_); }
-
- private:
-  Builder& builder_;
-  const Graph& graph_;
-  Exprs known_;
-};
-
 // A scan's operands, or anything that has one item for each active one, in their groups.
 template <class T>
 struct Grouped {

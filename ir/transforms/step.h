@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "ir/ports.h"
 #include "ir/transforms/expr.h"
 
 // The gradient of a scan starts from one graph that holds a step and its way back. These decide which loop
@@ -27,6 +28,29 @@ struct Step {
   Graph graph;
   std::vector<Phase> phases;  ///< By id.
 };
+
+/// Computes values of one graph in another, from some that are given.
+class Excerpt {
+ public:
+  /// Both must outlive the object.
+  Excerpt(Builder& builder, const Graph& graph)
+      : builder_(builder), graph_(graph), known_(graph.definitions.size()) {}
+
+  /// Adds a parameter for each of `values`.
+  void take(const Values& values);
+  /// Adds every node that the parameters suffice for. What is not needed is left as dead code.
+  void compute();
+  /// What stands for `values`.
+  Exprs operator[](const Values& values) const { return items_of(values, known_); }
+
+ private:
+  Builder& builder_;
+  const Graph& graph_;
+  Exprs known_;
+};
+
+/// The small parts that `step` reads of large tensors on its way forward.
+Values parts_read(const Step& step);
 
 /// The values that the forward loop should stack so that the backward loop can compute `needed` most cheaply.
 /// That loop has the `free` values anyway, and recomputes all others.

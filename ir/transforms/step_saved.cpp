@@ -17,6 +17,8 @@ constexpr double never = std::numeric_limits<double>::infinity();
 constexpr double wide_saving_cost = 64;
 constexpr double small_saving_cost = 3;
 constexpr double most_small_elements = 64;
+// As a share of the tensor that it is read from.
+constexpr double largest_part = 0.125;
 constexpr double uncounted_steps = 1024;
 
 // A network of capacities, for the Edmonds-Karp algorithm.
@@ -103,15 +105,24 @@ double computing_cost(const Graph& graph, const Node& node) {
   return elements * info(node.op()).cost;
 }
 
-// What an inner scan stacks would multiply the memory by its length. An extreme is compared with the elements
-// that it came from, and would match none if it were saved and they were recomputed with another rounding.
-// An any_item, as an output, would keep the loop from being cut into blocks of items.
+bool is_small_part(const Graph& graph, const Node& node, Value result) {
+  const auto size = [&](Value value) { return asymptotic(graph.type(value).elements()); };
+  const std::size_t sources =
+      node.op() == Op::scan ? LoopLayout::of(node.operation).carries : node.operands.size();
+  return std::ranges::any_of(std::span(node.operands).first(sources),
+                             [&](Value whole) { return size(result) <= largest_part * size(whole); });
+}
+
+// What an inner scan stacks would multiply the memory by its length, unless its carry is larger still. An
+// extreme is compared with the elements that it came from, and would match none if it were saved and they
+// were recomputed with another rounding. An any_item, as an output, would keep the loop from being cut into
+// blocks of items.
 std::vector<bool> always_recomputed(const Graph& graph) {
   std::vector<bool> found(graph.definitions.size());
   for (const Node& node : graph.nodes) {
     if (node.op() == Op::scan) {
       for (const Value stacked : std::span(node.results).subspan(LoopLayout::of(node.operation).carries))
-        found[stacked.id] = true;
+        found[stacked.id] = !is_small_part(graph, node, stacked);
     } else if (node.op() == Op::scatter || node.op() == Op::scatter_reduce) {
       const Combine combine = ScatterLayout::of(node.operation).combine;
       found[node.result().id] = combine == Combine::max || combine == Combine::min;
@@ -152,6 +163,37 @@ Step::Step(Graph whole, const std::vector<Phase>& parameters)
     for (const Value operand : node.operands) latest = std::max(latest, phase(operand));
     for (const Value result : node.results) phases[result.id] = latest;
   }
+}
+
+void Excerpt::take(const Values& values) {
+  for (const Value value : values) known_[value.id] = {builder_, builder_.parameter(graph_.type(value))};
+}
+
+void Excerpt::compute() {
+  for (const Node& node : graph_.nodes) {
+    const Exprs operands = (*this)[node.operands];
+    if (std::ranges::any_of(operands, std::logical_not())) continue;
+    builder_.set_origin(node.operation.origin);
+    const Exprs results = add_node(builder_, node.operation, operands);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (Expr& known = known_[node.results[i].id]; !known) known = results[i];
+    }
+  }
+}
+
+Values parts_read(const Step& step) {
+  const Graph& graph = step.graph;
+  const std::vector<bool> recomputed = always_recomputed(graph);
+  Values parts;
+  for (const Node& node : graph.nodes) {
+    const bool reads = node.kind() == OpKind::move || node.op() == Op::slice || node.op() == Op::cond ||
+                       node.op() == Op::scan;
+    if (!reads || step.phase(node.result()) != Phase::forward) continue;
+    std::ranges::copy_if(node.results, std::back_inserter(parts), [&](Value result) {
+      return !recomputed[result.id] && is_small_part(graph, node, result);
+    });
+  }
+  return parts;
 }
 
 // A value has a vertex, which lies with the sink if the backward loop needs it, and so has its maker, which

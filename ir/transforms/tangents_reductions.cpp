@@ -131,7 +131,7 @@ class ScatterGroups {
  public:
   explicit ScatterGroups(const Application& at)
       : layout_(ScatterLayout::of(at.operation)), self_(at.x[0]), index_(at.x[1]), updates_(at.x[2]) {
-    if (layout_.include_self && layout_.combine != Combine::overwrite) return;
+    if (layout_.include_self) return;
     const Expr hits = overwrite(self_.zeros(), updates_.filled(1, updates_.shape()));
     excluded_ = equal(hits, 1);
   }
@@ -144,7 +144,7 @@ class ScatterGroups {
     const Exprs tangents{at.dx[0], at.dx[2]};
     switch (layout_.combine) {
       case Combine::overwrite:
-        return add_up({tangents[0], where(is_last_write(), tangents[1], 0)});
+        return add_up({overwrite(tangents[0], updates_.zeros()), where(is_last_write(), tangents[1], 0)});
       case Combine::sum:
         return add_up(tangents);
       case Combine::mean:
@@ -194,9 +194,16 @@ class ScatterGroups {
     return add_up({tangents[0] * all, tangents[1] * taken(others, axis, order_of(order))});
   }
 
+  // A few updates are compared with each other, which spares a table as large as self.
   [[nodiscard]] Expr is_last_write() const {
-    const Expr turns = index_.positions(updates_.extent(layout_.axis), layout_.axis, updates_.rank());
-    return equal(at_updates(overwrite(index_.filled(0, self_.shape()), broadcast(turns, updates_.shape()))),
+    const int axis = layout_.axis;
+    const Size count = updates_.extent(axis);
+    const Expr turns = index_.positions(count, axis, updates_.rank());
+    if (asymptotic(updates_.type().elements() * count) >= asymptotic(self_.type().elements()))
+      return equal(at_updates(overwrite(index_.filled(0, self_.shape()), broadcast(turns, updates_.shape()))),
+                   turns);
+    const Expr meets = equal(unsqueeze(index_, {axis}), unsqueeze(index_, {axis + 1}));
+    return equal(op({.op = Op::reduce_max, .ints = {axis}}, {where(meets, unsqueeze(turns, {axis + 1}), 0)}),
                  turns);
   }
 

@@ -53,6 +53,8 @@ class Transposition {
         return of_concatenate();
       case Op::gather:
         return of_gather();
+      case Op::scatter:  // A tangent is overwritten only with zeros.
+        return pass(0, op(operation_, joined(Exprs{dy_}, part(x_, 1))));
       case Op::scatter_reduce:
         return of_scatter_sum();
       case Op::reduce_sum:

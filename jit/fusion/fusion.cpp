@@ -134,8 +134,7 @@ class Fuser {
     const ir::Node* viewer = node.kind() == OpKind::view ? wants_[node.result().id].reader : nullptr;
     reader_ = viewer != nullptr ? viewer : &node;
     if (node.op() == Op::donate) {
-      last_overwrite_ = wants_[node.operands.front().id].overwritten_from = latest_unit();
-      want_in_memory(node.operands.front(), latest_unit());
+      add_donation(ir::through_reshapes(graph_, node.operands.front()));
     } else if (node.op() == Op::scatter ||
                (node.op() == Op::update_slice && donated_to(graph_, node.operands.front()))) {
       add_overwrite(node);
@@ -151,6 +150,14 @@ class Fuser {
   }
 
   [[nodiscard]] int latest_unit() const { return static_cast<int>(units_.size()) - 1; }
+
+  // An inherited input may be the very memory that is overwritten.
+  void add_donation(Value old) {
+    want_in_memory(old, latest_unit());
+    last_overwrite_ = wants_[old.id].overwritten_from = latest_unit();
+    if (const ir::Node* maker = graph_.producer(old); maker != nullptr && maker->op() == Op::inherit)
+      wants_[maker->operands.front().id].overwritten_from = latest_unit();
+  }
 
   void want_in_memory(Value value, int reader) {
     wants_[value.id].in_memory = true;

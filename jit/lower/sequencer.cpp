@@ -206,7 +206,8 @@ std::vector<Place> operand_places(const ir::Graph& graph, const ir::Node& node, 
   std::vector<Place> places;
   for (const Value operand : node.operands) {
     const auto result = donated_to(graph, operand);
-    places.push_back(place_of(result ? node.results[*result] : operand));
+    const Value stored = result ? node.results[*result] : operand;
+    places.push_back(place_of(stored).reshaped(graph.type(stored).shape, graph.type(operand).shape));
   }
   return places;
 }

@@ -26,24 +26,26 @@ void trace_lifetimes(const std::vector<Step>& steps, int& now, std::vector<Lifet
   const auto read = [&](const Test& test) {
     if (const auto* flag = std::get_if<Location>(&test)) touch({*flag});
   };
-  const Overloaded visit{[&](const Launch& launch) { touch(launch.arguments); },
-                         [&](const LibraryCall& call) {
-                           std::vector<Location> places(call.tensors.size());
-                           std::ranges::transform(call.tensors, places.begin(), &LibraryCall::Tensor::first);
-                           touch(places);
-                         },
-                         [&](const CopyTensor& copy) { touch({copy.to, copy.from}); },
-                         [&](const Branch& branch) {
-                           read(branch.test);
-                           trace_lifetimes(branch.yes, now, lifetimes, loops);
-                           trace_lifetimes(branch.no, now, lifetimes, loops);
-                         },
-                         [&](const Repeat& repeat) {
-                           const int first = now;
-                           read(repeat.go);
-                           trace_lifetimes(repeat.body, now, lifetimes, loops);
-                           loops.push_back({first, now - 1});
-                         }};
+  const Overloaded visit{
+      [&](const Launch& launch) { touch(launch.arguments); },
+      [&](const LibraryCall& call) {
+        std::vector<Location> places(call.tensors.size());
+        std::ranges::transform(call.tensors, places.begin(), &LibraryCall::Tensor::first);
+        touch(places);
+      },
+      [&](const CopyTensor& copy) { touch({copy.to, copy.from}); },
+      [&](const Journal& journal) { touch({journal.tensor, journal.positions, journal.elements}); },
+      [&](const Branch& branch) {
+        read(branch.test);
+        trace_lifetimes(branch.yes, now, lifetimes, loops);
+        trace_lifetimes(branch.no, now, lifetimes, loops);
+      },
+      [&](const Repeat& repeat) {
+        const int first = now;
+        read(repeat.go);
+        trace_lifetimes(repeat.body, now, lifetimes, loops);
+        loops.push_back({first, now - 1});
+      }};
   for (const Step& step : steps) std::visit(visit, step.action);
 }
 

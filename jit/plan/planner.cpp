@@ -176,6 +176,7 @@ class Planner final : public Sequencer {
     const ir::Node& node = *control.node;
     if (node.op() == ir::Op::inherit) return inherit(graph, node, place_of);
     if (node.op() == ir::Op::external) return call_library(graph, node, place_of);
+    if (node.op() == ir::Op::journal) return journal(graph, node, place_of);
     const Machine& machine = target_.machine();
     const auto as_steps = [&](std::string_view why) { sequence_as_steps(graph, node, place_of, why); };
     const auto as_kernel = [&](std::string_view why) {
@@ -220,6 +221,12 @@ class Planner final : public Sequencer {
     if (heir.role != PlanBuffer::Role::output || to.offset != 0 || heir.inherits >= 0) return;
     heir.inherits = from.memory;
     heir.overwrites = node.operation.overwrites();
+  }
+
+  void journal(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of) {
+    const auto operand = [&](int number) { return place_of(node.operands[number]).start(); };
+    add({Journal{operand(0), operand(1), operand(2), graph.type(node.operands[1]).elements()}});
+    plan_.keeps_journal = true;
   }
 
   void launch_whole(const ir::Graph& graph, const ir::Node& node, const PlaceOf& place_of,

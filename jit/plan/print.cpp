@@ -58,6 +58,11 @@ class Printer {
     line(fmt::format("{} = copy({}) elements={}", place(copy.to), place(copy.from), size(copy.elements)));
   }
 
+  void operator()(const Journal& journal) {
+    line(fmt::format("journal({}, {}, {}) elements={}", place(journal.tensor), place(journal.positions),
+                     place(journal.elements), size(journal.count)));
+  }
+
   void operator()(const Repeat& repeat) {
     line(fmt::format("repeat {} while {} {{  // {}", namer_(repeat.counter), test(repeat.go), repeat.note));
     block(repeat.body);

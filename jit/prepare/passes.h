@@ -12,6 +12,9 @@ ir::Graph push_slices(const ir::Graph& graph, ir::Guards& guards);
 /// fixed blocks that run in lanes. On a GPU the totals of those are cut into blocks once more.
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
+/// Turns each scan whose remaining steps do nothing once a test has failed into a while_loop.
+ir::Graph end_loops_early(const ir::Graph& graph, ir::Guards& guards);
+
 /// Moves into each scan the elementwise ops that make its sequences, so that their results are not stored.
 ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards);
 
@@ -43,25 +46,16 @@ ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_coun
 /// Does in blocks each long reduction that has too few results to share among threads.
 ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
-/// Has loops write their outputs straight into the concatenate that alone uses them, as an Op::assemble.
+/// Makes an Op::assemble of each concatenate that loops can write their outputs straight into, and of each
+/// result that appends to an input, which then starts from an Op::inherit.
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);
-
-/// Starts each result that appends to an input, or updates a part of one, from an Op::inherit of it.
-ir::Graph inherit_inputs(ir::Graph graph, ir::Guards& guards);
 
 /// Turns each concatenate of many pieces into an Op::assemble of short ones, each a kernel of its own.
 ir::Graph split_concatenations(const ir::Graph& graph, ir::Guards& guards);
 
-/// Donates each large carry that a step only updates in part, through conds and inner loops too.
-ir::Graph update_in_place(ir::Graph graph);
-
-/// Gives each scatter that has none yet a donated operand: the one it has if nothing else reads that, and
-/// otherwise a copy.
-ir::Graph donate_to_scatters(ir::Graph graph, ir::Guards& guards);
-
-/// Gives each result of a graph or a region memory of its own, by a copy where it would share that of a
-/// parameter or of another result. A carry may still lie in a carry's memory, and any result in that which
-/// is donated to it.
-ir::Graph isolate_results(ir::Graph graph);
+/// Decides what is written over: it donates operands to updates, conds and loops, to a scatter always, and
+/// inherits the inputs that results update. It then gives each result memory of its own, by a copy where it
+/// would share that of a parameter or of another result.
+ir::Graph overwrite_in_place(ir::Graph graph, ir::Guards& guards);
 
 }  // namespace weft::jit

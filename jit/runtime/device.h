@@ -91,8 +91,8 @@ class DeviceMemory {
   [[nodiscard]] virtual Buffer allocate(std::int64_t bytes) = 0;
   /// Copies between ranges that do not overlap.
   virtual void copy(Address to, Address from, std::int64_t bytes) = 0;
-  /// Reads a bool, once all that writes it has finished.
-  [[nodiscard]] virtual bool is_true(Address flag) = 0;
+  /// Copies to host memory, once all that writes the bytes has finished.
+  virtual void read(void* to, Address from, std::int64_t bytes) = 0;
   /// A record for one run; or null if kernels have finished when they return.
   [[nodiscard]] virtual std::unique_ptr<FailureRecord> open_record() { return nullptr; }
 };

@@ -67,6 +67,12 @@ struct CopyTensor {
   ir::Size elements;
 };
 
+/// Saves some elements of a tensor before they are overwritten, if it lies in an input. See Op::journal.
+struct Journal {
+  Location tensor, positions, elements;
+  ir::Size count;
+};
+
 struct Step;
 
 /// What a step tests: that a size is positive, or that a bool in a buffer is true.
@@ -90,7 +96,7 @@ struct Branch {
 
 /// Any one step.
 struct Step {
-  std::variant<Launch, LibraryCall, CopyTensor, Repeat, Branch> action;
+  std::variant<Launch, LibraryCall, CopyTensor, Journal, Repeat, Branch> action;
 };
 
 /// All that running a graph takes, but its machine code.
@@ -101,6 +107,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<FailSite> fail_sites;
   int slot_count = 0;
+  bool keeps_journal = false;         ///< Whether a Journal comes before each step that overwrites an input.
   std::shared_ptr<const void> graph;  ///< Keeps alive what each StepInfo points to.
 };
 

@@ -1,6 +1,7 @@
 #include "jit/runtime/run.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/diagnostics.h"
 #include "jit/runtime/guard_pages.h"
@@ -68,8 +69,11 @@ Buffer Run::allocate_output(const PlanBuffer& output) {
   if (output.overwrites && input.owner == Buffer::Owner::handed_on) {
     input.packed->clear();
     input.owner = Buffer::Owner::weft;
-    intact_input_ = &input;
-    return input;
+    taken_.push_back(&input);
+    if (!plan_.keeps_journal) intact_input_ = &input;
+    Buffer heir = input;
+    input.packed = nullptr;  // What this run packs of the old elements must not outlast them.
+    return heir;
   }
   Buffer buffer = output.overwrites ? allocate(bytes) : grow(input, bytes, allocate);
   if (buffer.memory != input.memory) counters().copied_bytes += input.bytes;
@@ -104,11 +108,41 @@ std::int64_t Run::settle(const std::vector<Step>& steps) {
         return value(call.scratch_bytes);
       },
       [](const CopyTensor& /*copy*/) { return std::int64_t{0}; },
+      [](const Journal& /*journal*/) { return std::int64_t{0}; },
       [&](const Repeat& repeat) { return settle(repeat.body); },
       [&](const Branch& branch) { return std::max(settle(branch.yes), settle(branch.no)); }};
   std::int64_t most = 0;
   for (const Step& step : steps) most = std::max(most, std::visit(scratch_of, step.action));
   return most;
+}
+
+void Run::run() {
+  run_or_undo([&] { run(plan_.steps); });
+}
+
+void Run::run_or_undo(FunctionRef<void()> steps) {
+  try {
+    steps();
+    check_record();
+  } catch (...) {
+    if (!saved_.empty()) undo();
+    throw;
+  }
+  for (Buffer* input : taken_) *input = {};
+}
+
+// Should the device itself fail meanwhile, the inputs stay empty.
+void Run::undo() {
+  const Uncancellable undoing;
+  Buffers inputs;
+  for (Buffer* input : taken_) inputs.push_back(std::exchange(*input, {}));
+  for (const auto& [tensor, positions, elements] : saved_ | std::views::reverse) {
+    const std::int64_t width = elements.bytes / std::ssize(positions);
+    for (std::int64_t i = 0; i < std::ssize(positions); ++i)
+      device().copy({tensor.buffer, tensor.offset + positions[i] * width}, {elements.memory.get(), i * width},
+                    width);
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) *taken_[i] = std::move(inputs[i]);
 }
 
 // A step that lacks memory throws before it writes anything.
@@ -160,6 +194,19 @@ void Run::run(const CopyTensor& copy) {
   if (to == from) return;
   const auto write = [&] { compiled_.device.copy(to, from, value(copy.elements) * element_bytes(copy.to)); };
   is_in_intact_input(copy.to) ? overwrite_input(write) : write();
+}
+
+void Run::run(const Journal& journal) {
+  const Address tensor = address(journal.tensor);
+  const std::int64_t count = value(journal.count);
+  const auto holds_it = [&](const Buffer* input) { return input->memory.get() == tensor.buffer; };
+  if (count == 0 || std::ranges::none_of(taken_, holds_it)) return;
+  check_record();  // After a failure the positions mean nothing.
+  Saved saved{tensor, std::vector<std::int64_t>(count),
+              device().allocate(count * element_bytes(journal.tensor))};
+  device().read(saved.positions.data(), address(journal.positions), count * ir::byte_width(i64));
+  device().copy({saved.elements.memory.get()}, address(journal.elements), saved.elements.bytes);
+  saved_.push_back(std::move(saved));
 }
 
 void Run::run(const Repeat& repeat) {
@@ -253,7 +300,9 @@ bool Run::holds(const Test& test) const {
   const auto* flag = std::get_if<Location>(&test);
   if (flag == nullptr) return value(std::get<ir::Size>(test)) > 0;
   check_record();  // After a failure the flag means nothing, and might never end a loop.
-  return compiled_.device.is_true(address(*flag));
+  std::uint8_t truth = 0;
+  device().read(&truth, address(*flag), 1);
+  return truth != 0;
 }
 
 std::int64_t Run::bytes_of(const ir::Type& type) const {

@@ -16,9 +16,8 @@ struct CompiledPlan {
 
 /// A plan's steps on one set of buffers. All memory is allocated first, so a step allocates nothing.
 ///
-/// An input that a result lies in stays the caller's until a step has changed it, so that a run which ends
-/// sooner can be repeated. From that step on the run cannot be cancelled. All loops have ended by then, since
-/// the update is the graph's only result.
+/// A run that fails or is cancelled leaves the inputs that results lie in as they were, by undoing its
+/// journal. A plan without one has a single update, as its last step, which cannot be cancelled.
 class Run {
  public:
   /// Allocates the arena, and `outputs` if there are none. The arguments but `slots` outlive it.
@@ -26,10 +25,7 @@ class Run {
       Buffers& outputs);
 
   /// Runs all steps. Throws Fault or Cancelled.
-  void run() {
-    run(plan_.steps);
-    check_record();
-  }
+  void run();
   /// The same through `watcher`, for a run that is not settled.
   void run(StepWatcher& watcher);
 
@@ -49,6 +45,13 @@ class Run {
   [[nodiscard]] std::int64_t element_bytes(const Location& place) const;
 
  private:
+  // What a Journal step has saved.
+  struct Saved {
+    Address tensor;
+    std::vector<std::int64_t> positions;
+    Buffer elements;
+  };
+
   [[nodiscard]] Buffer allocate_output(const PlanBuffer& output);
   [[nodiscard]] std::int64_t settle(const std::vector<Step>& steps);
 
@@ -57,9 +60,12 @@ class Run {
   void run(const Launch& launch);
   void run(const LibraryCall& call);
   void run(const CopyTensor& copy);
+  void run(const Journal& journal);
   void run(const Repeat& repeat);
   void run(const Branch& branch);
 
+  void run_or_undo(FunctionRef<void()> steps);
+  void undo();
   void run_kernel(const Launch& launch);
   template <class Write>
   void overwrite_input(const Write& write);
@@ -87,7 +93,9 @@ class Run {
   detail::SmallVector<Address, 32> buffers_;
   std::map<int, Buffer> packed_;  // By buffer. An input may decline to keep one.
   bool is_settled_ = false;
-  Buffer* intact_input_ = nullptr;  // The one that a result lies in, until it is written.
+  detail::SmallVector<Buffer*, 4> taken_;  // The inputs that results lie in.
+  std::vector<Saved> saved_;
+  Buffer* intact_input_ = nullptr;  // The one of those that has no journal, until it is written.
   std::optional<Uncancellable> overwriting_;
   // Reused from step to step.
   detail::SmallVector<Address, 16> arguments_;

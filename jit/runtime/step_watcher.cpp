@@ -13,8 +13,7 @@ const StepInfo* WatchedStep::info() const {
 
 void Run::run(StepWatcher& watcher) {
   std::vector<std::int64_t> loop_steps;
-  run(plan_.steps, watcher, loop_steps);
-  check_record();
+  run_or_undo([&] { run(plan_.steps, watcher, loop_steps); });
 }
 
 void Run::run(const std::vector<Step>& steps, StepWatcher& watcher, std::vector<std::int64_t>& loop_steps) {
@@ -42,6 +41,7 @@ void Run::run(const std::vector<Step>& steps, StepWatcher& watcher, std::vector<
           }
         },
         [&](const Branch& branch) { run(holds(branch.test) ? branch.yes : branch.no, watcher, loop_steps); },
+        [&](const Journal& journal) { run(journal); },
         [&](const auto& action) {
           watcher.watch({step, *this, loop_steps}, [&] { return perform(action); });
         }};

@@ -104,6 +104,11 @@ Buffers run_watched(Backend& backend, const Executable& executable, FunctionRef<
   if (!wanted.nan && !compares) return run();
 
   const ir::Graph graph = recorded();
+  // A check that fails for one result must not cost the others their input.
+  for (Buffer& input : inputs) {
+    if (graph.results.size() > 1 && input.owner == Buffer::Owner::handed_on)
+      input.owner = Buffer::Owner::weft;
+  }
   Evaluation evaluation{backend, graph, preserve_on_host(backend, inputs), {}};
   Buffers outputs = run();
   std::optional<Uncancellable> overwritten;  // The outputs are all that is left of such an input.

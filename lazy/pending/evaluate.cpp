@@ -94,8 +94,9 @@ void run(const Snapshot& snapshot, jit::Backend& backend) {
     const auto is_spoilt = [&](ir::Value dead) { return !inputs[dead.id].memory; };
     Nodes released;
     const std::lock_guard lock(graph_mutex);
-    if (std::ranges::any_of(snapshot.dead_inputs(), is_spoilt))
-      snapshot.results().front()->fail(std::current_exception(), released);
+    if (std::ranges::any_of(snapshot.dead_inputs(), is_spoilt)) {
+      for (const NodePtr& result : snapshot.results()) result->fail(std::current_exception(), released);
+    }
     throw;
   }
 }

@@ -71,11 +71,14 @@ struct Node {
   /// A walk's notes, which are valid while `walk` is the current one.
   struct Visit {
     std::uint64_t walk = 0;
-    ir::Value value{};   ///< For a tuple, its first result.
-    int uses = 0;        ///< The references that the walk itself holds or came along.
-    bool kept = false;   ///< It will be in memory after the evaluation.
-    bool held = false;   ///< Something outside the walk refers to it, or to a view of it.
-    bool stale = false;  ///< It repeats earlier work that is still not kept.
+    ir::Value value{};     ///< For a tuple, its first result.
+    int uses = 0;          ///< The references that the walk itself holds or came along.
+    bool kept = false;     ///< It will be in memory after the evaluation.
+    bool held = false;     ///< Something outside the walk refers to it, or to a view of it.
+    bool stale = false;    ///< It repeats earlier work that is still not kept.
+    bool updates = false;  ///< It is an input that may be written over, or that with a part changed.
+    bool twinned = false;  ///< The twin of a result will be made from its twin.
+    bool needed = false;   ///< A value that stays pending reads it.
   };
 
   /// A node of that kind, to be filled in before it is shared.

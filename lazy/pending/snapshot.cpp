@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/updates.h"
+
 namespace weft::lazy {
 namespace {
 
@@ -27,12 +29,20 @@ bool is_kept_at_once(const Node& node) {
          node.operands.front()->storage() != nullptr;
 }
 
-// Whether one node refers to `input`, and nothing else to its memory. Small ones are as soon copied.
+// Whether only the walk refers to `input`, and nothing else to its memory. Small ones are as soon copied.
 bool can_be_handed_on(const NodePtr& input) {
   constexpr std::int64_t least_bytes = 4 << 10;
   const Storage* storage = input->storage();
-  return storage != nullptr && storage->buffer.bytes >= least_bytes && input.use_count() == 2 &&
-         storage->buffer.owner == jit::Buffer::Owner::weft && storage->buffer.memory.use_count() == 1;
+  return storage != nullptr && storage->buffer.bytes >= least_bytes &&
+         input.use_count() <= input->visit.uses && storage->buffer.owner == jit::Buffer::Owner::weft &&
+         storage->buffer.memory.use_count() == 1;
+}
+
+bool continues_update(const Node& step) {
+  if (step.kind != Node::Kind::op) return false;
+  const auto updates = [&](std::size_t operand) { return step.operands[operand]->visit.updates; };
+  if (step.operation.op == ir::Op::where) return updates(1) && updates(2);
+  return (ir::is_update(step.operation.op) || step.operation.op == ir::Op::reshape) && updates(0);
 }
 
 }  // namespace
@@ -51,6 +61,7 @@ Snapshot::Snapshot(std::span<const NodePtr> roots, IsInput is_input, Keep keep,
   }
   for (const NodePtr& root : roots) add_result(root, root->visit.value);
   if (keep == Keep::roots || failure_) return;
+  for (const NodePtr& input : inputs_) input->visit.updates = can_be_handed_on(input);
   find_held();
   keep_more(keep, id);
   claim_dead_inputs();
@@ -58,8 +69,10 @@ Snapshot::Snapshot(std::span<const NodePtr> roots, IsInput is_input, Keep keep,
 
 Snapshot::~Snapshot() {
   if (dead_inputs_.empty()) return;
-  results_.front()->is_claimed = false;
-  results_.front()->is_claimed.notify_all();
+  for (const NodePtr& result : results_) {
+    result->is_claimed = false;
+    result->is_claimed.notify_all();
+  }
 }
 
 void Snapshot::walk(const NodePtr& root, IsInput is_input, std::uint64_t id) {
@@ -117,7 +130,7 @@ void Snapshot::find_held() {
 }
 
 // A named temporary lives to the end of its scope, so a handle alone is no reason to store a value. It takes
-// proof that work is being repeated.
+// proof that work is being repeated, or that storing it costs only the part that it changes.
 void Snapshot::keep_more(Keep keep, std::uint64_t id) {
   for (const NodePtr& step : steps_) {
     Node::Visit& visit = step->visit;
@@ -125,8 +138,9 @@ void Snapshot::keep_more(Keep keep, std::uint64_t id) {
     const bool repeats =
         (step->computed && !is_free) ||
         std::ranges::any_of(step->operands, [](const NodePtr& node) { return node->visit.stale; });
+    visit.updates = continues_update(*step);
     if (visit.held && !is_free && step->kind != Node::Kind::tuple &&
-        (repeats || (keep == Keep::held && is_modest(*step)) || is_kept_at_once(*step)))
+        (repeats || visit.updates || (keep == Keep::held && is_modest(*step)) || is_kept_at_once(*step)))
       add_result(step, visit.value);
     visit.stale = repeats && !visit.kept;
 
@@ -139,15 +153,34 @@ void Snapshot::keep_more(Keep keep, std::uint64_t id) {
   }
 }
 
-// If such an evaluation fails half way, its result has failed, and nothing else needs the spoilt input.
-void Snapshot::claim_dead_inputs() {
-  if (results_.size() != 1 || steps_.empty()) return;
-  Node& result = *results_.front();
-  const Node& reader = result.kind == Node::Kind::projection ? *result.operands.front() : result;
-  for (const NodePtr& operand : reader.operands) {
-    if (can_be_handed_on(operand)) dead_inputs_.push_back(operand->visit.value);
+// A weak result keeps the operands that are not weak themselves, for the sake of its twin.
+void Snapshot::find_needed() {
+  for (const NodePtr& step : steps_ | std::views::reverse) {
+    const Node::Visit& visit = step->visit;
+    const bool stays_pending = !visit.kept && (visit.needed || (visit.held && step->outputs.empty()));
+    const bool twinned = visit.twinned || (visit.kept && step->has_twin());
+    for (const NodePtr& operand : step->operands) {
+      const bool gives_twin =
+          operand->kind == Node::Kind::tuple ||
+          (operand->has_twin() && (operand->storage() == nullptr || operand->twin.recipe));
+      if (twinned && gives_twin) operand->visit.twinned = true;
+      if (stays_pending || (twinned && !gives_twin)) operand->visit.needed = true;
+    }
   }
-  if (!dead_inputs_.empty()) result.is_claimed = true;
+}
+
+// With an input that is still pending, the snapshot will not run.
+void Snapshot::claim_dead_inputs() {
+  if (std::ranges::none_of(inputs_, [](const NodePtr& input) { return input->visit.updates; }) ||
+      std::ranges::any_of(inputs_, [](const NodePtr& input) { return input->storage() == nullptr; }))
+    return;
+  find_needed();
+  for (const NodePtr& input : inputs_) {
+    const Node::Visit& visit = input->visit;
+    if (visit.updates && !visit.needed && !visit.kept) dead_inputs_.push_back(visit.value);
+  }
+  if (dead_inputs_.empty()) return;
+  for (const NodePtr& result : results_) result->is_claimed = true;
 }
 
 void Snapshot::add_result(const NodePtr& node, ir::Value value) {

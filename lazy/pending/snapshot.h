@@ -41,8 +41,8 @@ class Snapshot {
   [[nodiscard]] bool is_modest(const Node& node) const;
   /// The error of an input that has failed, or null.
   [[nodiscard]] const std::exception_ptr& failure() const { return failure_; }
-  /// The inputs that the evaluation may write over. If there are any, it has one result, which alone reads
-  /// them and which is claimed while the snapshot lives. With Keep::roots there are none.
+  /// The inputs that the evaluation may write over, since nothing can reach them once the results are there.
+  /// If there are any, the results are claimed while the snapshot lives. With Keep::roots there are none.
   [[nodiscard]] std::span<const ir::Value> dead_inputs() const { return dead_inputs_; }
 
   /// The key of graph(), at much less than its cost.
@@ -55,6 +55,7 @@ class Snapshot {
   void number_values();
   void find_held();
   void keep_more(Keep keep, std::uint64_t id);
+  void find_needed();
   void claim_dead_inputs();
   void add_result(const NodePtr& node, ir::Value value);
   template <class Visit>

@@ -28,7 +28,7 @@ class CpuWrapper : public jit::Target {
   }
   [[nodiscard]] jit::Buffer allocate(std::int64_t bytes) override { return cpu_.allocate(bytes); }
   void copy(jit::Address to, jit::Address from, std::int64_t bytes) override { cpu_.copy(to, from, bytes); }
-  [[nodiscard]] bool is_true(jit::Address flag) override { return cpu_.is_true(flag); }
+  void read(void* to, jit::Address from, std::int64_t bytes) override { cpu_.read(to, from, bytes); }
 
  private:
   jit::Target& cpu_ = dynamic_cast<jit::Target&>(jit::find_backend("cpu"));

@@ -86,7 +86,8 @@ Expr mask_of_move(const Operation& operation, const TrackedValues& x) {
 Expr scattered_mask(const Operation& operation, const TrackedValues& x) {
   const Tracked& self = x.front();
   const Tracked& updates = x.back();
-  if (!self.live) return {};
+  const bool adds = operation.op == Op::scatter_reduce;
+  if (!self.live && adds) return {};
   const IndexedAxes axes(operation, x.size());
   Shape slots = self.value.shape();
   Shape writes = updates.value.shape();
@@ -99,7 +100,7 @@ Expr scattered_mask(const Operation& operation, const TrackedValues& x) {
   }
   operands.front() = mask_of(self, slots);
   operands.back() = mask_of(updates, writes);
-  const ScatterLayout layout{axes.first, updates.live ? Combine::max : Combine::overwrite};
+  const ScatterLayout layout{axes.first, updates.live && adds ? Combine::max : Combine::overwrite};
   return op(layout.operation(Op::scatter), operands);
 }
 
@@ -132,6 +133,7 @@ Expr result_mask(const Operation& operation, const TrackedValues& x, const Shape
       return x[0].live && x[1].live ? either(aligned(x[0].live, rank), aligned(x[1].live, rank)) : Expr();
     case Op::where:
       return chosen_mask(x[0].value, x[1].live, x[2].live, rank);
+    case Op::scatter:
     case Op::scatter_reduce:
       return scattered_mask(operation, x);
     default:

@@ -21,26 +21,33 @@ bool has_first_position(const Operation& move, const PerItems& operands, Guards&
 
 }  // namespace
 
-Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body) {
+Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body,
+                      const RegionBody& otherwise) {
   Exprs outer{any_item(items.busy), items.busy};
   for (const PerItem& operand : operands) outer.push_back(operand.expr);
   const std::vector<Type> types = items.builder.graph().types(values_of(outer));
 
+  const auto add = [&](Builder& branch, const RegionBody& nodes) {
+    const Exprs parameters = autodiff::add_parameters(branch, types);
+    return nodes({branch, items.count, parameters[1]},
+                 per_item(autodiff::part(parameters, 2), mapped_flags(operands)));
+  };
   Builder yes = autodiff::region_builder(items.builder);
-  const Exprs parameters = autodiff::add_parameters(yes, types);
-  const Exprs results = body({yes, items.count, parameters[1]},
-                             per_item(autodiff::part(parameters, 2), mapped_flags(operands)));
+  const Exprs results = add(yes, body);
 
   Builder no = autodiff::region_builder(items.builder);
-  autodiff::add_parameters(no, types);
-  Values zeros;
-  for (const Expr& result : results)
-    zeros.push_back(no.apply(make_full(Literal::from_int(0, result.dtype()), result.shape()), {}));
+  const auto zeros = [&](const Items& /*inside*/, const PerItems& /*arguments*/) {
+    Exprs all;
+    for (const Expr& result : results)
+      all.emplace_back(no, no.apply(make_full(Literal::from_int(0, result.dtype()), result.shape()), {}));
+    return all;
+  };
+  const Exprs others = add(no, otherwise ? otherwise : zeros);
 
   return add_node(items.builder,
                   {.op = Op::cond,
                    .regions = {std::make_shared<const Graph>(std::move(yes).finish(values_of(results))),
-                               std::make_shared<const Graph>(std::move(no).finish(std::move(zeros)))}},
+                               std::make_shared<const Graph>(std::move(no).finish(values_of(others)))}},
                   outer);
 }
 

@@ -54,8 +54,9 @@ PerItems add_graph(const Items& items, const Graph& graph, const PerItems& argum
 
 /// Adds nodes on some operands, and returns their results.
 using RegionBody = std::function<Exprs(const Items&, const PerItems&)>;
-/// Adds a cond that runs `body` if any item is busy, and otherwise gives zeros.
-Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body);
+/// Adds a cond that runs `body` if any item is busy, and else `otherwise`, or gives zeros without that.
+Exprs unless_all_idle(const Items& items, const PerItems& operands, const RegionBody& body,
+                      const RegionBody& otherwise = {});
 
 // Each of the next three takes a node of a graph for one item.
 

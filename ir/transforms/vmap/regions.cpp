@@ -75,23 +75,38 @@ bool stays_ended(const Graph& branch) {
   return branch.nodes.empty() && branch.results.front() == branch.parameters.front();
 }
 
+// The results of `branch` for the items that take it.
+Exprs add_branch(const Items& taking, const Graph& branch, const PerItems& arguments) {
+  return taking.arranged(add_graph(taking, branch, arguments), Mask(branch.results.size(), true));
+}
+
+Exprs chosen(Expr flags, Exprs yes, const Exprs& no) {
+  for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = choose(flags, yes[i], no[i]);
+  return yes;
+}
+
 // All items run both branches, and choose afterwards. A branch is added in place, where it fuses and the sums
 // of its gradient can leave a loop. Only if it may be much work for nothing is it skipped while no item takes
-// it.
+// it. A bounded loop keeps its form, so that it ends when its last item does.
 Exprs add_diverging_cond(const Items& items, const Operation& cond, const PerItems& operands) {
-  const auto run = [&](const Graph& branch, const Graph& alternative, Expr takes_it) {
-    const auto add_branch = [&](const Items& inside, const PerItems& arguments) {
-      return inside.arranged(add_graph(inside, branch, arguments), Mask(branch.results.size(), true));
-    };
-    const bool skips = holds_a_loop(branch) || stays_ended(alternative);
-    return skips ? unless_all_idle(items.only(takes_it), operands, add_branch)
-                 : add_branch(items.only(takes_it), operands);
-  };
+  const Graph& yes = *cond.regions[0];
+  const Graph& no = *cond.regions[1];
   const Expr predicate = operands.front().expr;
-  Exprs results = run(*cond.regions[0], *cond.regions[1], predicate);
-  const Exprs others = run(*cond.regions[1], *cond.regions[0], op(Op::bit_not, {predicate}));
-  for (std::size_t i = 0; i < results.size(); ++i) results[i] = choose(predicate, results[i], others[i]);
-  return results;
+  if (stays_ended(no)) {
+    const auto skip = [&](const Items& inside, const PerItems& x) { return add_branch(inside, no, x); };
+    const auto step = [&](const Items& inside, const PerItems& x) {
+      const Exprs next = add_branch(inside, yes, x);
+      return chosen(x.front().expr, next, skip(inside, x));
+    };
+    return unless_all_idle(items.only(predicate), operands, step, skip);
+  }
+  const auto run = [&](const Graph& branch, Expr takes_it) {
+    const auto add = [&](const Items& inside, const PerItems& x) { return add_branch(inside, branch, x); };
+    return holds_a_loop(branch) ? unless_all_idle(items.only(takes_it), operands, add)
+                                : add(items.only(takes_it), operands);
+  };
+  const Exprs results = run(yes, predicate);
+  return chosen(predicate, results, run(no, op(Op::bit_not, {predicate})));
 }
 
 // Goes on while any item does, with the items' own predicates as its second carry. One that has ended is

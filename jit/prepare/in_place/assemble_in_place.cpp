@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ir/builder.h"
+#include "ir/index.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
@@ -22,14 +23,29 @@ bool is_made_for(const ir::Graph& graph, const std::vector<int>& uses, ir::Value
   return result >= layout.carries && layout.stacked_along(result) == axis;
 }
 
-ir::Values assemble(const ir::Site& site, const ir::Graph& old_graph, const std::vector<int>& old_uses) {
+// Whether `join` is a result that begins in memory with an input. One that keeps growing has a symbolic
+// length.
+bool appends_to_input(const ir::Graph& program, const ir::Node& join) {
+  const std::span<const ir::Size> shape = program.type(join.operands.front()).shape;
+  const int axis = join.operation.axis();
+  const auto is_join = [&](ir::Value result) {
+    return ir::through_reshapes(program, result) == join.result();
+  };
+  return program.producer(join.operands.front()) == nullptr && !shape[axis].is_constant() &&
+         ir::product(shape.first(axis)) == 1 && std::ranges::any_of(program.results, is_join);
+}
+
+ir::Values assemble(const ir::Site& site, const ir::Graph& old_graph, const std::vector<int>& old_uses,
+                    bool is_program) {
   if (site.operation.op != ir::Op::concatenate) return site.keep();
   const auto is_in_place = [&](ir::Value piece) {
     return is_made_for(old_graph, old_uses, piece, site.operation.axis());
   };
-  if (std::ranges::none_of(site.old_node.operands, is_in_place)) return site.keep();
+  const bool has_loop = std::ranges::any_of(site.old_node.operands, is_in_place);
+  if (!has_loop && !(is_program && appends_to_input(old_graph, site.old_node))) return site.keep();
   ir::Values pieces = site.operands;
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
+  if (!has_loop) pieces.front() = site.builder.apply({.op = ir::Op::inherit, .ints = {0}}, {pieces.front()});
+  for (std::size_t i = has_loop ? 0 : 1; i < pieces.size(); ++i) {
     if (!is_in_place(site.old_node.operands[i])) pieces[i] = site.builder.apply(ir::Op::copy, {pieces[i]});
   }
   return site.builder.add({.op = ir::Op::assemble, .ints = site.operation.ints}, std::move(pieces));
@@ -38,9 +54,9 @@ ir::Values assemble(const ir::Site& site, const ir::Graph& old_graph, const std:
 }  // namespace
 
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards) {
-  return ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph& old_graph) {
-                       return [&old_graph, uses = old_graph.use_counts()](const ir::Site& site) {
-                         return assemble(site, old_graph, uses);
+  return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
+                       return [&, uses = old_graph.use_counts()](const ir::Site& site) {
+                         return assemble(site, old_graph, uses, &old_graph == &graph);
                        };
                      }));
 }

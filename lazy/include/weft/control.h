@@ -11,8 +11,8 @@ namespace weft {
 
 /// How long a while_loop may go on.
 struct WhileOptions {
-  /// Ends the loop after so many steps, whatever keep_going says. A gradient needs that bound. The loop is
-  /// then a scan of that length, which skips the steps after its end.
+  /// Ends the loop after so many steps, whatever keep_going says. A gradient needs that bound, and takes
+  /// room for that many steps.
   std::optional<Dim> max_steps{};
   bool checkpoint = false;  ///< As for a scan.
 };

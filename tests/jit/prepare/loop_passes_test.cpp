@@ -22,8 +22,6 @@ ir::Graph mapped(const ir::Graph& graph, ir::Guards& guards) {
   return map_batches(graph, guards, four_lanes);
 }
 
-ir::Graph updated_in_place(const ir::Graph& graph, ir::Guards& /*guards*/) { return update_in_place(graph); }
-
 TEST_SUITE("prepare") {
   TEST_CASE("a short associative scan becomes a plain one, whose first step combines nothing") {
     check_pass(as_scans, R"(
@@ -129,7 +127,7 @@ program(first: f32[1,4], xs: f32[n,4]) -> (y: f32[n+1,4]) {
   }
 
   TEST_CASE("a carry that a step updates in part is donated to the update") {
-    check_pass(updated_in_place, R"(
+    check_pass(overwrite_in_place, R"(
 program(table: f32[1000], places: i64[n], one: f32[1]) -> (y: f32[1000]) {
   %y = scan carry(%t = table) over(%place = places) {
     %next = update_slice %t, %place, one axis=0

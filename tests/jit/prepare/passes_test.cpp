@@ -16,8 +16,6 @@ ir::Graph counted(const ir::Graph& graph, ir::Guards& guards) {
   return count_steps(graph, guards, slots);
 }
 
-ir::Graph isolated(const ir::Graph& graph, ir::Guards& /*guards*/) { return isolate_results(graph); }
-
 TEST_SUITE("prepare") {
   TEST_CASE("on a GPU a long scatter of floats is sorted, and one of integers is atomic") {
     check_pass([](const ir::Graph& graph, ir::Guards& guards) { return order_scatters(graph, guards, {}); },
@@ -119,7 +117,7 @@ program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
   }
 
   TEST_CASE("a scatter writes over a temporary, and over a copy of an input") {
-    check_pass(donate_to_scatters, R"(
+    check_pass(overwrite_in_place, R"(
 program(x: f32[8], index: i64[3], updates: f32[3]) -> (y: f32[8]) {
   %first = scatter x, index, updates axis=0 sum
   %y = scatter %first, index, updates axis=0 max
@@ -137,7 +135,7 @@ program(x: f32[8], index: i64[3], updates: f32[3]) -> (y: f32[8]) {
   }
 
   TEST_CASE("a result that appends to a large input inherits it") {
-    check_pass(inherit_inputs, R"(
+    check_pass(assemble_in_place, R"(
 program(cache: f32[n,64], row: f32[1,64]) -> (grown: f32[n+1,64]) {
   %grown = concatenate cache, row axis=0
   return %grown
@@ -152,7 +150,7 @@ program(cache: f32[n,64], row: f32[1,64]) -> (grown: f32[n+1,64]) {
   }
 
   TEST_CASE("a result that updates a large input may overwrite it") {
-    check_pass(inherit_inputs, R"(
+    check_pass(overwrite_in_place, R"(
 program(table: f32[4096], at: i64[], part: f32[2]) -> (y: f32[4096]) {
   %y = update_slice table, at, part axis=0
   return %y
@@ -167,7 +165,7 @@ program(table: f32[4096], at: i64[], part: f32[2]) -> (y: f32[4096]) {
   }
 
   TEST_CASE("a result shares memory with no input and no other result") {
-    check_pass(isolated, R"(
+    check_pass(overwrite_in_place, R"(
 program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4]) {
   %e = exp x
   return x, %e, %e

@@ -1,0 +1,340 @@
+// An update costs what it writes, however it is reached, and a failure loses nothing.
+#include <functional>
+#include <random>
+#include <stop_token>
+#include <thread>
+
+#include "tests/jit/plan_support.h"
+
+namespace weft::planned {
+namespace {
+
+using T = const Tensor&;
+using Tensors = std::vector<Tensor>;
+using Two = std::pair<Tensor, Tensor>;
+
+// In memory of its own, unlike a view or a constant.
+Tensor fresh(const Shape& shape, Device device = default_device(), DType dtype = f32) {
+  Tensor made = whole_numbers(shape, device, dtype) + 1;
+  eval(made);
+  return made;
+}
+
+// Data, so that another value needs no other code.
+Tensor number(std::int64_t value, Device device = default_device()) {
+  Tensor made = tensor(std::vector{value}, {}).to(device);
+  eval(made);
+  return made;
+}
+
+void check_equal(const Tensors& actual, const Tensors& wanted) {
+  REQUIRE(actual.size() == wanted.size());
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    CAPTURE(i);
+    CHECK(std::ranges::equal(actual[i].to_vector<double>(), wanted[i].to_vector<double>()));
+  }
+}
+
+template <class Program>
+void check_values(const Program& program) {
+  const Tensors actual = program(default_device());
+  eval(actual);
+  check_equal(actual, program(Device::reference()));
+}
+
+using Update = std::function<Tensor(T, T)>;
+
+Tensor set_row(T x, T i) { return update_slice(x, 0, i, dynamic_slice(x, 0, i - 1, 1) + 1); }
+Tensor add_to_row(T x, T i) { return scatter_add(x, 0, reshape(i, {1, 1}), ones({1, x.shape(1)})); }
+Tensor is_odd(T i) { return remainder(i, 2) == 1; }
+
+// Ways to change a little of a matrix at a position from 1 on.
+std::vector<std::pair<std::string, Update>> spellings() {
+  return {
+      {"plain", set_row},
+      {"scatter", add_to_row},
+      {"overwriting scatter",
+       [](T x, T i) {
+         return scatter(x, 0, reshape(stack({i, remainder(i * i, 7)}), {2, 1}), slice(x, 0, 0, 2) + 1);
+       }},
+      {"chain", [](T x, T i) { return set_row(add_to_row(set_row(x, i), i), i + 1); }},
+      {"reshape", [](T x, T i) { return reshape(update_slice(flatten(x), 0, i, ones({3})), x.shape()); }},
+      {"nested",
+       [](T x, T i) {
+         return update_slice(x, 0, i, update_slice(dynamic_slice(x, 0, i, 1), 1, i, full({1, 1}, 9.F)));
+       }},
+      {"cond", [](T x, T i) { return cond(is_odd(i), [&] { return add_to_row(x, i); }, [&] { return x; }); }},
+      {"where", [](T x, T i) { return where(is_odd(i), set_row(x, i), x); }},
+      {"where of both", [](T x, T i) { return where(is_odd(i), set_row(x, i), add_to_row(x, i)); }},
+      {"where of a trial", [](T x, T i) {
+         const Tensor trial = add_to_row(x, i);
+         return where(sum(dynamic_slice(trial, 0, i, 1)) > 2 * x.shape(1), trial, x);
+       }}};
+}
+
+// Decodes one token with a cache of [batch, heads, length, width] for the keys and the values of each layer.
+std::pair<Tensor, Tensors> decode(Tensors caches, Tensor x, T position) {
+  for (std::size_t i = 0; i < caches.size(); i += 2) {
+    caches[i] = update_slice(caches[i], 2, position, x);
+    caches[i + 1] = update_slice(caches[i + 1], 2, position, -x);
+    const Tensor scores = matmul(x.to(f32), transpose(caches[i].to(f32), {0, 1, 3, 2}));
+    const Tensor seen = where(arange(caches[i].shape(2)) <= position, scores, 0);
+    x = remainder(matmul(seen, caches[i + 1].to(f32)) + 1, 3).to(x.dtype());
+  }
+  return {x, caches};
+}
+
+// A random program of updates and the ops that they pass through, on matrices of one shape.
+class UpdateProgram {
+ public:
+  explicit UpdateProgram(unsigned seed) : random_(seed) {}
+
+  Tensors extended(Tensors pool, T i, int depth) {
+    const std::size_t count = pool.size();
+    for (int step = pick(3) + 1; step > 0; --step) {
+      const std::size_t target = pick(count);
+      const Tensor made = next(pool, pool[target], i, depth);
+      pool.push_back(std::exchange(pool[target], made));
+    }
+    if (pick(5) == 0) std::swap(pool[0], pool[pick(pool.size())]);
+    pool.resize(count);
+    return pool;
+  }
+
+ private:
+  int pick(std::size_t count) { return static_cast<int>(random_() % count); }
+
+  Tensor next(const Tensors& pool, T x, T i, int depth) {
+    const Tensor other = pool[pick(pool.size())];
+    const Tensor at = remainder(i + pick(9), 9);
+    const auto inner = [&](T start, T position) { return extended({start, other}, position, depth - 1)[0]; };
+    switch (pick(depth > 0 ? 10 : 6)) {
+      case 0:
+        return update_slice(x, 1, at, flip(slice(other, 1, 1, 3), 0));
+      case 1:
+        return update_slice(x, 0, at, dynamic_slice(other, 0, 8 - at, 2) + 1);
+      case 2:
+        return scatter_add(x, 0, reshape(stack({at, 8 - at}), {2, 1}), slice(other, 0, 3, 5));
+      case 3:
+        return reshape(update_slice(flatten(x), 0, at * 30, slice(flatten(other), 0, 0, 50)), x.shape());
+      case 4:
+        return update_slice(x, 0, at, unsqueeze(max(other, 0), 0));
+      case 5:
+        return pick(2) == 0 ? flip(x, 0) : other;
+      case 6:
+        return where(is_odd(at), inner(x, i), x);
+      case 7:
+        return cond(is_odd(at), [&] { return inner(x, i); }, [&] { return pick(2) == 0 ? x : inner(x, i); });
+      case 8:
+        return where(x > 0, x, inner(x, i));
+      default:
+        return fold(inner, x, arange(2));
+    }
+  }
+
+  std::mt19937 random_;
+};
+
+TEST_SUITE("the cost of updates") {
+  TEST_CASE("an update of an input copies nothing, alone or beside other results") {
+    for (const auto& [name, update] : spellings()) {
+      for (const bool is_alone : {true, false}) {
+        CAPTURE(name);
+        CAPTURE(is_alone);
+        const auto run = [&](Device device) {
+          Tensors state{fresh({512, 64}, device)};
+          for (int i = 1; i < 4; ++i) {
+            state = {update(state[0], number(i, device))};
+            if (!is_alone) state.push_back(sum(state[0], 0));
+            reset_stats();
+            eval(state);
+            if (device == Device::reference()) continue;
+            CHECK(stats().copied_bytes == 0);
+            CHECK(stats().peak_bytes < 512 * 64);
+          }
+          return state;
+        };
+        check_values(run);
+      }
+    }
+  }
+
+  TEST_CASE("an update of a carry takes no second buffer, also in a bounded loop") {
+    for (const auto& [name, update] : spellings()) {
+      CAPTURE(name);
+      const auto run = [&](Device device) {
+        const auto step = [&](const Two& s) { return Two{s.first + 1, update(s.second, s.first)}; };
+        const Two start{number(1, device), fresh({512, 64}, device)};
+        const Tensor last =
+            while_loop([](const Two& s) { return s.first < 9; }, step, start, {.max_steps = 20}).second;
+        const Stats cost = cost_of(last);
+        CHECK((device == Device::reference() || cost.peak_bytes < 512 * 64 * 5));
+        return Tensors{last, start.second};
+      };
+      check_values(run);
+    }
+  }
+
+  TEST_CASE("items that end apart update their carries in place") {
+    for (const std::optional<Dim>& bound : {std::optional<Dim>(), std::optional<Dim>(1'000'000'000'000)}) {
+      check_values([&](Device device) {
+        const auto fill = [&](T table, T end) {
+          const auto step = [](const Two& s) { return Two{s.first + 1, set_row(s.second, s.first)}; };
+          return while_loop([&](const Two& s) { return s.first < end; }, step, Two{number(1, device), table},
+                            {.max_steps = bound})
+              .second;
+        };
+        const Tensor tables = fresh({3, 512, 16}, device);
+        const Tensor last = vmap(fill)(tables, tensor(std::vector<std::int64_t>{4, 0, 9}).to(device));
+        const Stats cost = cost_of(last);
+        CHECK((device == Device::reference() || cost.peak_bytes < 3 * 512 * 16 * 5));
+        return Tensors{last};
+      });
+    }
+  }
+
+  TEST_CASE("the caches of several layers are not copied for each token") {
+    const auto jitted = transforms::jit(decode);
+    for (const int way : {0, 1, 2}) {
+      CAPTURE(way);
+      check_values([&](Device device) {
+        const DType dtype = way == 1 ? f16 : f32;
+        Tensors caches;
+        for (int i = 0; i < 4; ++i) caches.push_back(fresh({2, 3, 128, 32}, device, dtype));
+        Tensor x = fresh({2, 3, 1, 32}, device, dtype);
+        for (int token = 0; token < 4; ++token) {
+          std::tie(x, caches) =
+              way == 0 ? jitted(caches, x, number(token, device)) : decode(caches, x, number(token, device));
+          reset_stats();
+          way == 1 ? eval(x, caches) : eval(x);
+          if (device == Device::reference()) continue;
+          for (T cache : caches) CHECK(cache.is_evaluated());
+          CHECK(stats().copied_bytes == 0);
+          CHECK(stats().peak_bytes < 2 * 3 * 128 * 32 * 2);
+        }
+        caches.push_back(x);
+        return caches;
+      });
+    }
+  }
+
+  TEST_CASE("a pending reader of the old value keeps it") {
+    Tensor table = fresh({512, 64});
+    const Tensor row = dynamic_slice(table, 0, number(3), 1) * 2;
+    table = update_slice(table, 0, number(3), row + 1);
+    CHECK(cost_of(table).copied_bytes == 512 * 64 * 4);
+    check_equal({row}, {slice(fresh({512, 64}), 0, 3, 4) * 2});
+  }
+
+  TEST_CASE("a result that fails costs the others nothing") {
+    for (const auto& [name, update] : spellings()) {
+      CAPTURE(name);
+      const auto step = transforms::jit([&](T x, T y, T i, T probe) {
+        const Tensor next = update(x, i);
+        return Tensors{next, add_to_row(y, i), sum(x, 0), dynamic_slice(next, 0, probe, 1)};
+      });
+      Tensors got = step(fresh({512, 64}), fresh({256, 64}), number(3), number(512));
+      CHECK_THROWS_AS(eval(got), IndexError);
+      CHECK_THROWS_AS(eval(got.back()), IndexError);
+      got.pop_back();
+      const Tensor x = fresh({512, 64}, Device::reference());
+      check_equal(got, {update(x, tensor(3)), add_to_row(fresh({256, 64}, Device::reference()), tensor(3)),
+                        sum(x, 0)});
+    }
+  }
+
+  TEST_CASE("an update that fails leaves an earlier one to be done once") {
+    const Tensor first = add_to_row(fresh({512, 64}), number(3));
+    const Tensor second = scatter_add(fresh({4096}), 0, tensor({1, 4096}), ones({2}));
+    CHECK_THROWS_AS(eval(first, second), IndexError);
+    check_equal({first}, {add_to_row(fresh({512, 64}, Device::reference()), tensor(3))});
+  }
+
+  TEST_CASE("an evaluation that is cancelled after an update undoes it") {
+    const Tensor table = add_to_row(fresh({512, 64}, Device::cpu()), tensor(3));
+    const Tensor endless =
+        while_loop([](T x) { return x > 0; }, [](T x) { return x + 1; }, abs(table[{3, 0}]) + 1);
+    {
+      std::stop_source stop;
+      const Cancellable cancellable(stop.get_token());
+      reset_stats();
+      const std::jthread canceller([&] {
+        while (stats().launches < 4) std::this_thread::yield();
+        stop.request_stop();
+      });
+      CHECK_THROWS_AS(eval(table, endless), CancelledError);
+    }
+    CHECK(stats().copied_bytes == 0);
+    check_equal({table}, {add_to_row(fresh({512, 64}, Device::reference()), tensor(3))});
+  }
+
+  TEST_CASE("a matrix that is multiplied and then updated is packed again") {
+    const Tensor x = ones({8, 64});
+    Tensor weights = tensor(std::vector<float>(64 * 64, 1), {64, 64});
+    for (int i = 0; i < 3; ++i) {
+      const Tensor total = sum(matmul(x, weights));
+      weights = update_slice(weights, 0, number(i), zeros({1, 64}));
+      eval(total, weights);
+      CHECK(total.item<int>() == 8 * (64 - i) * 64);
+    }
+  }
+
+  TEST_CASE("a stencil reads the old values") {
+    check_values([](Device device) {
+      const auto step = [](T u, T /*t*/) {
+        const Tensor rows = slice(u, 0, 1, 39);
+        const Tensor sums = slice(slice(u, 0, 0, 38), 1, 1, 49) - slice(rows, 1, 2, 50);
+        return update_slice(u, 0, 1, update_slice(rows, 1, 1, sums));
+      };
+      return Tensors{fold(step, fresh({40, 50}, device), arange(5))};
+    });
+  }
+
+  TEST_CASE("a bounded loop ends when its test fails, or at its bound") {
+    const auto count = [](std::int64_t bound, Device device) {
+      return while_loop([](T x) { return x < 3; }, [](T x) { return x + 1; }, number(0, device),
+                        {.max_steps = bound});
+    };
+    for (const std::int64_t bound : {0, 2, 3, 4})
+      CHECK(count(bound, default_device()).item<int>() == count(bound, Device::reference()).item<int>());
+    for (const Device device : {default_device(), Device::reference()})
+      CHECK(count(1'000'000'000'000'000, device).item<int>() == 3);
+  }
+
+  TEST_CASE("a gradient through updates saves their parts alone") {
+    for (const auto& [name, update] : spellings()) {
+      CAPTURE(name);
+      check_values([&](Device device) {
+        const auto loss = [&](T table) {
+          const auto step = [&](const Two& s) {
+            const Tensor next = update(s.second, s.first);
+            const Tensor row = dynamic_slice(next, 0, s.first, 1);
+            return Two{s.first + 1, update_slice(next, 0, s.first + 64, row * row)};
+          };
+          const auto goes_on = [](const Two& s) { return s.first < 30; };
+          return sum(while_loop(goes_on, step, Two{number(1, device), table}, {.max_steps = 32}).second);
+        };
+        const Tensor gradient = grad(loss)(fresh({512, 64}, device));
+        const Stats cost = cost_of(gradient);
+        CHECK((device == Device::reference() || cost.peak_bytes < 512 * 64 * 4 * 3));
+        return Tensors{gradient};
+      });
+    }
+  }
+
+  TEST_CASE("random programs of updates agree with the interpreter") {
+    for (unsigned seed = 0; seed < 30; ++seed) {
+      CAPTURE(seed);
+      check_values([&](Device device) {
+        const auto step = [&](const Tensors& pool, T i) { return UpdateProgram(seed).extended(pool, i, 2); };
+        const Tensors start{fresh({40, 30}, device), fresh({30, 40}, device)};
+        Tensors pool{start[0] + 1, reshape(start[1], {40, 30}) + 2};
+        eval(pool);
+        return seed % 2 == 0 ? step(pool, number(seed, device)) : fold(step, pool, arange(3));
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weft::planned
