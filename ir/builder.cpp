@@ -75,8 +75,11 @@ Graph Builder::finish(Values results, std::vector<Symbol> symbols) && {
 
 Values replay(Builder& builder, const Graph& graph, const Values& arguments, const RuleFactory& make_rule) {
   const Rule rule = make_rule(graph);
-  return propagate(graph, arguments, [&](const Node& node, Values operands) {
-    Site site{builder, node, node.operation, std::move(operands)};
+  const std::vector<int> uses = graph.use_counts();
+  Values renamed(graph.definitions.size());
+  set_items(graph.parameters, arguments, renamed);
+  for (const Node& node : graph.nodes) {
+    Site site{builder, node, node.operation, items_of(node.operands, renamed), graph, uses, renamed};
     for (Size& size : site.operation.sizes) size = builder.guards().resolve(size);
     for (auto& region : site.operation.regions) {
       if (node.op() == Op::call) continue;
@@ -86,8 +89,9 @@ Values replay(Builder& builder, const Graph& graph, const Values& arguments, con
           rewrite_on(*region, std::move(parameters), builder.guards(), make_rule));
     }
     builder.set_origin(node.operation.origin);
-    return rule(site);
-  });
+    set_items(node.results, rule(site), renamed);
+  }
+  return items_of(graph.results, renamed);
 }
 
 Values replay(Builder& builder, const Graph& graph, const Values& arguments) {

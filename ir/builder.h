@@ -61,6 +61,9 @@ struct Site {
   const Node& old_node;
   Operation operation;  ///< With its sizes resolved, and its regions already rewritten.
   Values operands;      ///< In the new graph.
+  const Graph& old_graph;
+  const std::vector<int>& old_uses;  ///< Its use_counts().
+  const Values& renamed;  ///< By id, what its parameters and the results of earlier nodes have become.
 
   /// Adds the node as it is.
   [[nodiscard]] Values keep() const { return builder.add(operation, operands); }

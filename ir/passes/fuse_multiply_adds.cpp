@@ -24,13 +24,13 @@ std::vector<bool> find_stepped(const Graph& graph) {
   return stepped;
 }
 
-Values fuse(const Site& site, const std::vector<int>& old_uses, const std::vector<bool>& old_stepped) {
+Values fuse(const Site& site, const std::vector<bool>& old_stepped) {
   const Op op = site.operation.op;
   if ((op != Op::add && op != Op::sub) || old_stepped[site.old_node.result().id]) return site.keep();
   Builder& builder = site.builder;
   for (const int side : {0, 1}) {
     const Node* product = builder.graph().producer(site.operands[side]);
-    if (product == nullptr || product->op() != Op::mul || old_uses[site.old_node.operands[side].id] != 1)
+    if (product == nullptr || product->op() != Op::mul || site.old_uses[site.old_node.operands[side].id] != 1)
       continue;
     if (!is_float(builder.type(product->result()).dtype)) continue;
     Values operands{product->operands[0], product->operands[1], site.operands[1 - side]};
@@ -46,10 +46,10 @@ Values fuse(const Site& site, const std::vector<int>& old_uses, const std::vecto
 }  // namespace
 
 Graph fuse_multiply_adds(const Graph& graph, Guards& guards) {
-  return remove_dead_code(rewrite(graph, guards, RuleFactory([](const Graph& old_graph) {
-                                    return [uses = old_graph.use_counts(), stepped = find_stepped(old_graph)](
-                                               const Site& site) { return fuse(site, uses, stepped); };
-                                  })));
+  const RuleFactory make_rule = [](const Graph& old_graph) {
+    return [stepped = find_stepped(old_graph)](const Site& site) { return fuse(site, stepped); };
+  };
+  return remove_dead_code(rewrite(graph, guards, make_rule));
 }
 
 }  // namespace weft::ir

@@ -48,13 +48,11 @@ double arithmetic(Op op, double a, double b) {
 
 class Simplifier {
  public:
-  explicit Simplifier(const Graph& old_graph) : old_graph_(&old_graph) {}
-
   Values operator()(const Site& site) {
     if (!site.operation.regions.empty() || is_ordered(site.old_node)) return site.keep();
     builder_ = &site.builder;
     if (site.operation.op == Op::external) return unique({site.operation, site.operands, {}});
-    return simplified({site.operation, site.operands, {}}, old_graph_->type(site.old_node.result()));
+    return simplified({site.operation, site.operands, {}}, site.old_graph.type(site.old_node.result()));
   }
 
  private:
@@ -162,7 +160,6 @@ class Simplifier {
     return results;
   }
 
-  const Graph* old_graph_;
   Builder* builder_ = nullptr;
   std::map<Node, Values, NodeOrder> seen_;
 };
@@ -170,7 +167,7 @@ class Simplifier {
 }  // namespace
 
 Graph simplify(const Graph& graph, Guards& guards) {
-  return rewrite(graph, guards, RuleFactory([](const Graph& old_graph) { return Simplifier(old_graph); }));
+  return rewrite(graph, guards, RuleFactory([](const Graph&) { return Simplifier(); }));
 }
 
 }  // namespace weft::ir

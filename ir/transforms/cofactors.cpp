@@ -1,7 +1,7 @@
 // A small matrix takes the determinants of its minors. A larger one is bordered so that its smallest pivots
 // drop out, which leaves an invertible matrix m. By Jacobi's identity det(a) = det(m) det(t), where t is the
 // small corner of the inverse of m.
-#include "ir/transforms/cofactors.h"
+#include "ir/transforms/tangents.h"
 
 #include "ir/transforms/modes.h"
 

@@ -30,4 +30,11 @@ Expr network_tangent(const Application& at);
 /// Its part for the composites on square matrices.
 Expr factorisation_tangent(const Application& at);
 
+/// The inverses of square matrices.
+Expr inverse(Expr a);
+
+/// The derivative of the determinant by each element of square f64 matrices, in O(n^3). Nothing divides by a
+/// small pivot, so the formula's own derivatives are right at singular matrices too.
+Expr cofactors(Expr a);
+
 }  // namespace weft::ir::autodiff

@@ -1,5 +1,4 @@
 // An op that reads one triangle of a matrix has derivatives by that triangle alone.
-#include "ir/transforms/cofactors.h"
 #include "ir/transforms/tangents.h"
 
 namespace weft::ir::autodiff {

@@ -44,12 +44,11 @@ ir::Values order_scatter(const ir::Site& site, bool may_sort, const Machine& mac
 }  // namespace
 
 ir::Graph order_scatters(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
-  return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
-                       // A sort would keep a loop out of one kernel.
-                       return [&, may_sort = &old_graph == &graph](const ir::Site& site) {
-                         return order_scatter(site, may_sort, machine);
-                       };
-                     }));
+  // A sort would keep a loop out of one kernel.
+  const ir::Rule order = [&](const ir::Site& site) {
+    return order_scatter(site, &site.old_graph == &graph, machine);
+  };
+  return ir::rewrite(graph, guards, order);
 }
 
 }  // namespace weft::jit

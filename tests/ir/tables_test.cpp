@@ -93,7 +93,8 @@ TEST_SUITE("tables") {
     CHECK(links_of({.op = Op::matmul}, {x, {f32, {4, 5}}}) == "01- -2");
     CHECK(links_of({.op = Op::det}, {{f32, {2, 3, 3}}}) == "0--");
     CHECK(links_of({.op = Op::gather, .ints = {1, 0}}, {x, {i64, {2, 5, 4}}}) == "0-2 012");
-    CHECK(links_of(ScatterLayout{1}.operation(Op::scatter), {x, {i64, {2, 5, 3}}, {f32, {2, 5, 3}}}) == "0-- 0-- 0--");
+    CHECK(links_of(ScatterLayout{1}.operation(Op::scatter), {x, {i64, {2, 5, 3}}, {f32, {2, 5, 3}}}) ==
+          "0-- 0-- 0--");
   }
 
   TEST_CASE("an op with regions keeps its groups when operands are doubled or dropped") {

@@ -68,4 +68,8 @@ Expr add_guarded(const Items& items, const Graph& graph, const Node& node, PerIt
 /// Adds a node whose operands are all shared, and so are its results.
 Exprs add_shared(const Items& items, const Graph& graph, const Node& node, const PerItems& operands);
 
+/// Which operands and results of `node` have to be mapped, if these `operands` are. A carry or a leaf is so
+/// on both sides or on neither.
+Ports mapped_ports(const Node& node, const Mask& operands);
+
 }  // namespace weft::ir::batching

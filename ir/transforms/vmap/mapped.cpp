@@ -1,4 +1,4 @@
-#include "ir/transforms/vmap/mapped.h"
+#include "ir/transforms/vmap/items.h"
 
 #include "ir/transforms/vmap.h"
 

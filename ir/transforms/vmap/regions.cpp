@@ -6,7 +6,6 @@
 #include "ir/passes/passes.h"
 #include "ir/transforms/vmap.h"
 #include "ir/transforms/vmap/items.h"
-#include "ir/transforms/vmap/mapped.h"
 
 namespace weft::ir {
 namespace batching {

@@ -8,12 +8,12 @@
 #include "ir/associative.h"
 #include "ir/index.h"
 #include "ir/passes/passes.h"
+#include "ir/ports.h"
 #include "ir/transforms/expr.h"
 #include "jit/prepare/loops/fused_scan.h"
 #include "jit/prepare/loops/scan_blocks.h"
 #include "jit/prepare/map_builder.h"
 #include "jit/prepare/passes.h"
-#include "jit/prepare/renaming.h"
 
 namespace weft::jit {
 namespace {
@@ -211,55 +211,35 @@ class ScanLowering {
   bool reverse_;
 };
 
-// The rule for one graph or region.
-class LowerScans {
- public:
-  LowerScans(const ir::Graph& old_graph, bool is_in_region, const Machine& machine, bool& nests)
-      : old_graph_(&old_graph),
-        is_in_region_(is_in_region),
-        nests_(&nests),
-        machine_(&machine),
-        renamed_(old_graph) {}
+// The old values that some scan computes. Only its outputs have a new one.
+using Made = std::map<Value, Value>;
 
-  Values operator()(const ir::Site& site) {
-    const Values& old_results = site.old_node.results;
-    if (site.operation.op == Op::associative_scan) lower(site);
-    if (!made_.contains(old_results.front())) return renamed_.record(site, site.keep());
-    Values results;
-    for (const Value old_result : old_results) results.push_back(made_.at(old_result));
-    return renamed_.record(site, std::move(results));
-  }
-
- private:
-  void lower(const ir::Site& site) {
-    const FusedScan fused =
-        fuse_scan(*old_graph_, site.old_node, *site.operation.regions.front(), made_, site.builder.guards());
-    ScanOperands operands;
-    for (const Sequence& input : fused.inputs) operands.inputs.push_back(renamed_(site, input.value));
-    for (const Value capture : fused.captures) operands.captures.push_back(renamed_(site, capture));
-    const Size steps = site.builder.type(operands.inputs.front()).shape[fused.inputs.front().axis];
-    const ScanBlocks blocks =
-        cut_scan(*site.operation.regions.front(), fused.next_step, steps, is_in_region_, *machine_);
-    const Values outputs = ScanLowering(site, fused, blocks, *nests_).lower(std::move(operands));
-    for (const Value value : joined(site.old_node.results, fused.absorbed)) made_[value] = {};
-    for (std::size_t i = 0; i < outputs.size(); ++i) made_[fused.outputs[i].value] = outputs[i];
-  }
-
-  const ir::Graph* old_graph_;
-  bool is_in_region_;
-  bool* nests_;
-  const Machine* machine_;
-  Renaming renamed_;
-  std::map<Value, Value> made_;  // The old values that some scan computes. Only its outputs have a new one.
-};
+void lower_scan(const ir::Site& site, bool is_in_region, const Machine& machine, Made& made, bool& nests) {
+  const ir::Graph& combine = *site.operation.regions.front();
+  const FusedScan fused = fuse_scan(site.old_graph, site.old_node, combine, made, site.builder.guards());
+  ScanOperands operands{{}, ir::items_of(fused.captures, site.renamed)};
+  for (const Sequence& input : fused.inputs) operands.inputs.push_back(site.renamed[input.value.id]);
+  const Size steps = site.builder.type(operands.inputs.front()).shape[fused.inputs.front().axis];
+  const ScanBlocks blocks = cut_scan(combine, fused.next_step, steps, is_in_region, machine);
+  const Values outputs = ScanLowering(site, fused, blocks, nests).lower(std::move(operands));
+  for (const Value value : joined(site.old_node.results, fused.absorbed)) made[value] = {};
+  for (std::size_t i = 0; i < outputs.size(); ++i) made[fused.outputs[i].value] = outputs[i];
+}
 
 }  // namespace
 
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
   bool nests = false;
-  ir::Graph lowered = ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
-                                    return LowerScans(old_graph, &old_graph != &graph, machine, nests);
-                                  }));
+  // Each region gets a copy, with a `made` of its own.
+  const auto lower = [&, made = Made()](const ir::Site& site) mutable {
+    if (site.operation.op == Op::associative_scan)
+      lower_scan(site, &site.old_graph != &graph, machine, made, nests);
+    if (!made.contains(site.old_node.result())) return site.keep();
+    Values results;
+    for (const Value old_result : site.old_node.results) results.push_back(made.at(old_result));
+    return results;
+  };
+  ir::Graph lowered = ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph&) { return lower; }));
   return nests ? lower_associative_scans(ir::remove_dead_code(lowered), guards, machine) : lowered;
 }
 

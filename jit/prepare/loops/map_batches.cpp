@@ -2,6 +2,7 @@
 
 #include "ir/index.h"
 #include "ir/passes/passes.h"
+#include "ir/ports.h"
 #include "ir/region_edit.h"
 #include "jit/prepare/loops/batch.h"
 #include "jit/prepare/map_builder.h"
@@ -128,34 +129,25 @@ std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const 
 }
 
 // The outermost loop that can be mapped wins, so this looks at the loop as it was before its body changed.
-Values map_loop(const ir::Site& site, const Graph& old_graph, const std::vector<int>& old_uses,
-                const Machine& machine) {
+Values map_loop(const ir::Site& site, const Machine& machine) {
   const ir::Node& node = site.old_node;
   if (node.op() == Op::map && ir::MapLayout::of(node.operation).lanes > 1)
     return site.builder.add(node.operation, site.operands);  // Its lanes are taken.
   if (!ir::is_loop(node.op())) return site.keep();
   Graph loop;
-  for (const Value operand : node.operands) loop.add_parameter(old_graph.type(operand));
-  Values results = loop.add_node(node.operation, loop.parameters, old_graph.types(node.results));
-  const auto is_used = [&](std::size_t result) { return old_uses[node.results[result].id] > 0; };
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (is_used(i)) loop.results.push_back(results[i]);
-  }
+  for (const Value operand : node.operands) loop.add_parameter(site.old_graph.type(operand));
+  const Values results = loop.add_node(node.operation, loop.parameters, site.old_graph.types(node.results));
+  ir::Mask is_used;
+  for (const Value result : node.results) is_used.push_back(site.old_uses[result.id] > 0);
+  loop.results = ir::flagged(results, is_used);
   const auto mapped = try_to_map(site.builder, loop, site.operands, machine);
-  if (!mapped) return site.keep();
-  for (std::size_t i = 0, next = 0; i < results.size(); ++i)
-    results[i] = is_used(i) ? (*mapped)[next++] : Value{};
-  return results;
+  return mapped ? ir::spread<Value>(*mapped, is_used) : site.keep();
 }
 
 }  // namespace
 
 Graph map_batches(const Graph& graph, ir::Guards& guards, const Machine& machine) {
-  return ir::rewrite(graph, guards, ir::RuleFactory([&](const Graph& old_graph) {
-                       return [&, uses = old_graph.use_counts()](const ir::Site& site) {
-                         return map_loop(site, old_graph, uses, machine);
-                       };
-                     }));
+  return ir::rewrite(graph, guards, ir::Rule([&](const ir::Site& site) { return map_loop(site, machine); }));
 }
 
 }  // namespace weft::jit

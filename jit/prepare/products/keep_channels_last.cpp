@@ -66,8 +66,6 @@ std::optional<AxisOrder> order_after_reshape(const ir::Shape& from, const AxisOr
 
 class TransposeSinker {
  public:
-  explicit TransposeSinker(const ir::Graph& old_graph) : old_graph_(&old_graph) {}
-
   ir::Values operator()(const ir::Site& site) {
     builder_ = &site.builder;
     int rank = 0;
@@ -79,17 +77,15 @@ class TransposeSinker {
         (carrier != site.operands.end() || is_convolved(site.operands[0])))
       return {moving(merged(site.operands[0], site.operation.order()))};
     // Behind a result there is nothing to gain, and one that appends to an input must stay a concatenate.
-    if (carrier == site.operands.end() || is_result(site.old_node)) return site.keep();
+    if (carrier == site.operands.end() ||
+        std::ranges::count(site.old_graph.results, site.old_node.result()) > 0)
+      return site.keep();
     const std::optional<Value> sunk = sink(site, *carrier);
     return sunk ? ir::Values{*sunk} : site.keep();
   }
 
  private:
   [[nodiscard]] ir::Type type(Value value) const { return builder_->type(value); }
-
-  [[nodiscard]] bool is_result(const ir::Node& old_node) const {
-    return std::ranges::find_first_of(old_node.results, old_graph_->results) != old_node.results.end();
-  }
 
   [[nodiscard]] bool is_convolved(Value value) const {
     const ir::Node* maker = builder_->graph().producer(through_views(builder_->graph(), value));
@@ -150,7 +146,7 @@ class TransposeSinker {
     } else {
       return std::nullopt;
     }
-    const auto growth = old_graph_->type(site.old_node.result()).rank() - std::ssize(order);
+    const auto growth = site.old_graph.type(site.old_node.result()).rank() - std::ssize(order);
     AxisOrder keys;
     for (int axis = 0; axis < std::ssize(order); ++axis)
       keys.insert(keys.end(), std::ranges::count(named, axis) > 0 ? 1 + growth / std::ssize(named) : 1,
@@ -168,7 +164,6 @@ class TransposeSinker {
     return moving(merged(builder_->apply(std::move(operation), std::move(operands)), *after));
   }
 
-  const ir::Graph* old_graph_;
   ir::Builder* builder_ = nullptr;
   std::set<Value> moving_;  // The transposes that come from a convolution.
 };
@@ -182,7 +177,7 @@ ir::Graph keep_channels_last(ir::Graph graph, ir::Guards& guards) {
   });
   if (!convolves) return graph;
   return ir::remove_dead_code(
-      ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph& old) { return TransposeSinker(old); })));
+      ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph&) { return TransposeSinker(); })));
 }
 
 }  // namespace weft::jit
