@@ -6,7 +6,6 @@
 #include "ir/verify.h"
 #include "jit/dump/picture.h"
 #include "jit/plan/planner.h"
-#include "jit/prepare/claim.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
@@ -51,7 +50,6 @@ void prepare_graph(Computation& computation, const Target& target) {
   }
   // Only now, so that the passes above have improved a product, and composites have added theirs.
   offer({ir::OpKind::contraction, ir::OpKind::ordering});
-  run("lower_contractions", lower_contractions, guards, machine);
   run("keep_channels_last", keep_channels_last, guards);
   if (has_control) {
     clean();

@@ -1,13 +1,15 @@
-#include "jit/prepare/claim.h"
-
 #include <algorithm>
+#include <map>
+
+#include "jit/prepare/passes.h"
+#include "jit/prepare/products/contractions.h"
 
 namespace weft::jit {
 namespace {
 
 // `region` gives the steadiness of the graph's parameters.
-void survey_region(const ir::Graph& graph, const Surroundings& region, const std::vector<ir::OpKind>& kinds,
-                   std::map<const ir::Node*, Surroundings>& found) {
+void survey(const ir::Graph& graph, const Surroundings& region, const std::vector<ir::OpKind>& kinds,
+            std::map<const ir::Node*, Surroundings>& found) {
   std::vector<Steadiness> steady(graph.definitions.size());
   for (std::size_t i = 0; i < region.operands.size(); ++i)
     steady[graph.parameters[i].id] = region.operands[i];
@@ -30,34 +32,49 @@ void survey_region(const ir::Graph& graph, const Surroundings& region, const std
                                  ? Steadiness::none
                                  : std::max(around.operands[i], Steadiness::loop);
     }
-    for (const auto& inner : node.operation.regions) survey_region(*inner, around, kinds, found);
+    for (const auto& inner : node.operation.regions) survey(*inner, around, kinds, found);
   }
 }
 
-ir::Values claim_or_keep(const Target& target, const Offer& offer) {
+ir::Values claim_or_lower(const Target& target, const Offer& offer) {
   ir::Site site = offer.site;
   if (ir::Values results = target.claim(offer); !results.empty()) return results;
+  if (site.old_node.kind() != ir::OpKind::contraction) return site.keep();
   const DType dtype = site.builder.type(site.operands.front()).dtype;
-  if (site.old_node.kind() != ir::OpKind::contraction || !ir::is_half(dtype)) return site.keep();
+  if (!ir::is_half(dtype)) return {lower_contraction(site, offer.around, target.machine())};
   for (ir::Value& operand : site.operands) operand = site.builder.cast(operand, f32);
-  return {site.builder.cast(claim_or_keep(target, {site, offer.around, offer.real_time}).front(), dtype)};
+  return {site.builder.cast(claim_or_lower(target, {site, offer.around, offer.real_time}).front(), dtype)};
 }
 
 }  // namespace
 
-std::map<const ir::Node*, Surroundings> survey(const ir::Graph& graph, const std::vector<ir::OpKind>& kinds) {
-  std::map<const ir::Node*, Surroundings> found;
-  survey_region(graph, {std::vector(graph.parameters.size(), Steadiness::input)}, kinds, found);
-  return found;
+ir::Values Offer::call(std::shared_ptr<const LibraryOp> op, ir::External external, const ir::Values& operands,
+                       const char* choice) const {
+  if (real_time && external.allocates) return {};
+  if (around.in_map && (external.is_ordered || !external.runs_in_kernels)) return {};
+  ir::Operation operation = site.operation;
+  external.replaces = std::exchange(operation.op, ir::Op::external);
+  external.name = op->name();
+  external.payload = std::move(op);
+  operation.external = std::make_shared<const ir::External>(std::move(external));
+  return with_choice(site, choice).add(std::move(operation), operands);
+}
+
+ir::Builder& with_choice(const ir::Site& site, const char* choice) {
+  ir::Origin origin = site.operation.origin;
+  origin.choice = choice;
+  site.builder.set_origin(origin);
+  return site.builder;
 }
 
 ir::Graph claim(ir::Graph graph, ir::Guards& guards, const Target& target, bool real_time,
                 const std::vector<ir::OpKind>& kinds) {
-  const auto offered = survey(graph, kinds);
+  std::map<const ir::Node*, Surroundings> offered;
+  survey(graph, {std::vector(graph.parameters.size(), Steadiness::input)}, kinds, offered);
   if (offered.empty()) return graph;
   const ir::Rule offer = [&](const ir::Site& site) {
     const auto around = offered.find(&site.old_node);
-    return around == offered.end() ? site.keep() : claim_or_keep(target, {site, around->second, real_time});
+    return around == offered.end() ? site.keep() : claim_or_lower(target, {site, around->second, real_time});
   };
   return ir::rewrite(graph, guards, offer);
 }

@@ -21,9 +21,10 @@ ir::Graph sink_producers(const ir::Graph& graph, ir::Guards& guards);
 /// Moves out of each scan the matmuls of its sequences with captured matrices, as one for all steps.
 ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 
-/// Chooses the generated code for each contraction. A small one becomes a sum of products, which fuses like
-/// any reduction, and a larger one an Op::tiled_matmul or an Op::tiled_conv.
-ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
+/// Offers `target` each op of one of `kinds`. A contraction that it declines is offered again in f32 if it is
+/// of f16 or bf16, and otherwise becomes generated code. Any other op stays.
+ir::Graph claim(ir::Graph graph, ir::Guards& guards, const Target& target, bool real_time,
+                const std::vector<ir::OpKind>& kinds);
 
 /// Moves the transpose that follows each Op::tiled_conv behind the ops that read it, so that what lies
 /// between two convolutions is stored with its channels last.

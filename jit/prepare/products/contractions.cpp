@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "ir/index.h"
-#include "jit/prepare/claim.h"
-#include "jit/prepare/passes.h"
 #include "jit/prepare/products/convolution.h"
 
 namespace weft::jit {
@@ -100,14 +98,8 @@ Value sum_of_products(ir::Builder& builder, Value left, Value right) {
   return builder.reduce(ir::Op::reduce_sum, products, {builder.type(products).rank() - 2});
 }
 
-ir::Graph lower_contractions(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
-  const auto surroundings = survey(graph, {ir::OpKind::contraction});
-  const ir::Rule lower = [&](const ir::Site& site) -> ir::Values {
-    const auto around = surroundings.find(&site.old_node);
-    if (around == surroundings.end()) return site.keep();
-    return {(site.operation.op == ir::Op::matmul ? lower_matmul : lower_conv)(site, around->second, machine)};
-  };
-  return ir::rewrite(graph, guards, lower);
+Value lower_contraction(const ir::Site& site, const Surroundings& around, const Machine& machine) {
+  return (site.operation.op == ir::Op::matmul ? lower_matmul : lower_conv)(site, around, machine);
 }
 
 }  // namespace weft::jit

@@ -2,7 +2,7 @@
 
 #include "jit/prepare/products/tiled_matmul.h"
 
-// What a target weighs its libraries against.
+// Contractions in generated code, which a target weighs its libraries against.
 namespace weft::jit {
 
 /// The nominal extents of a matmul.
@@ -29,5 +29,9 @@ bool has_known_size(const ir::Type& right, const Surroundings& around);
 
 /// A matmul as a sum over a broadcast product. Fusion stores neither.
 ir::Value sum_of_products(ir::Builder& builder, ir::Value left, ir::Value right);
+
+/// The matmul or conv at `site` as a sum, which fuses like any reduction; or in register tiles, if it is
+/// large.
+ir::Value lower_contraction(const ir::Site& site, const Surroundings& around, const Machine& machine);
 
 }  // namespace weft::jit

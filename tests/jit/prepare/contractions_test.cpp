@@ -1,6 +1,5 @@
 #include "before_after.h"
 #include "ir/passes/passes.h"
-#include "jit/prepare/claim.h"
 #include "jit/prepare/passes.h"
 #include "jit/prepare/products/tiled_matmul.h"
 
@@ -12,7 +11,7 @@ using testing::check_pass;
 ir::Graph lowered_on_cpu(const ir::Graph& graph, ir::Guards& guards) {
   const auto& cpu = dynamic_cast<const Target&>(find_backend("cpu"));
   const ir::Graph claimed = claim(graph, guards, cpu, false, {ir::OpKind::contraction});
-  return ir::remove_dead_code(ir::simplify(lower_contractions(claimed, guards, cpu.machine()), guards));
+  return ir::remove_dead_code(ir::simplify(claimed, guards));
 }
 
 // For registers of four lanes, since a tile is as wide as the machine's.
