@@ -339,6 +339,26 @@ TEST_SUITE("external") {
     }
   }
 
+  TEST_CASE("a kernel sorts under vmap, in a branch and for a gradient") {
+    const auto sorting = [](const Tensor& carry, const Tensor& x) { return sort(carry + x); };
+    const auto sometimes = [&](const Tensor& carry, const Tensor& x) {
+      return cond(x[0] > 0, [&] { return sorting(carry, x); }, [&] { return carry - x; });
+    };
+    const auto ranking = [](const Tensor& carry, const Tensor& x) {
+      return std::pair{carry + x, argsort(carry)};
+    };
+    const auto program = [&](Device device) {
+      const Tensor items = whole_numbers({19, 6, 4}, device);
+      return std::vector{
+          vmap([&](const Tensor& xs) { return fold(sometimes, xs[0], xs); })(items),
+          vmap([&](const Tensor& xs) { return scan(ranking, xs[0], xs).second; })(
+              whole_numbers({5, 3, 300}, device)),
+          grad([&](const Tensor& xs) { return sum(fold(sorting, xs[0], xs) * xs[1]); })(items)};
+    };
+    for (const Tensor& result : program(Device::cpu())) CHECK(cost_of(result).library_calls == 0);
+    check_against_reference(program);
+  }
+
   TEST_CASE("a sort of symbolic length runs in a kernel while it is small") {
     for (const std::int64_t length : {20, 0, 70, 5000}) {
       CAPTURE(length);
