@@ -1,6 +1,6 @@
 #include "ir/updates.h"
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 namespace weft::ir {
 
@@ -25,7 +25,7 @@ Value read_written_part(Builder& builder, const Node& update, Value whole) {
   const Shape part = builder.type(update.operands.back()).shape;
   const int axis = update.operation.axis();
   if (update.op() != Op::update_slice)
-    return autodiff::reached_by({builder, whole}, axis, {builder, update.operands[1]}, part).value();
+    return formula::reached_by({builder, whole}, axis, {builder, update.operands[1]}, part).value();
   Values operands(update.operands.begin(), update.operands.end() - 1);
   operands.front() = whole;
   const auto lengths = part.begin() + axis;

@@ -2,7 +2,7 @@
 // each query then gets the others among those that it attends to.
 #include "ir/passes/expansions.h"
 
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 namespace {
 
 class Attention {
@@ -126,4 +126,4 @@ Expr attended_pairs(const Operation& attention, const Exprs& operands) {
   return Attention(attention, operands).attended();
 }
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

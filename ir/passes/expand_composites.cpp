@@ -8,7 +8,7 @@
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
-namespace autodiff {
+namespace formula {
 namespace {
 
 // Powers of two that keep the squares of a row, and of its deviations from its mean, in range.
@@ -174,10 +174,10 @@ Values expand(const Site& site) {
 }
 
 }  // namespace
-}  // namespace autodiff
+}  // namespace formula
 
 Graph expand_composites(const Graph& graph, Guards& guards) {
-  return rewrite(graph, guards, Rule(autodiff::expand));
+  return rewrite(graph, guards, Rule(formula::expand));
 }
 
 }  // namespace weft::ir

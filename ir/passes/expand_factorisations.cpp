@@ -12,7 +12,7 @@
 #include "ir/passes/expansions.h"
 #include "ir/passes/wide_product.h"
 
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 // A namespace of its own, since its names are short.
 namespace factorisation {
 namespace {
@@ -338,4 +338,4 @@ Expr expand_factorisation(const Operation& operation, const Exprs& operands) {
   return matrix_transpose(side ? cholesky_unrolled(turned, *side) : cholesky_in_loop(turned));
 }
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

@@ -3,7 +3,7 @@
 #include "ir/passes/expansions.h"
 #include "ir/scatter.h"
 
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 namespace {
 
 // `index` with extent 1 along each axis that it was broadcast along, before or after any casts.
@@ -103,4 +103,4 @@ Expr expand_scatter(const Operation& operation, const Exprs& operands) {
   return reshape(result, operands.front().shape());
 }
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

@@ -4,7 +4,7 @@
 
 #include "ir/passes/expansions.h"
 
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 
 Expr expand_threefry(Expr key, Expr counter) {
   constexpr std::array<std::array<int, 4>, 2> rotations{{{13, 15, 26, 6}, {17, 29, 16, 24}}};
@@ -32,4 +32,4 @@ Expr expand_threefry(Expr key, Expr counter) {
   return upper | cast(y, u64);
 }
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

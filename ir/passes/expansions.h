@@ -1,9 +1,9 @@
 #pragma once
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 // The longer formulas of expand_composites. Each adds primitives and returns the result.
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 
 /// solve, solve_triangular, det, slogdet or cholesky, on operands of f32 or f64. A determinant is f64.
 Expr expand_factorisation(const Operation& operation, const Exprs& operands);
@@ -23,4 +23,4 @@ Expr expand_threefry(Expr key, Expr counter);
 /// broadcast, which shows later passes that whole rows move together.
 Expr expand_scatter(const Operation& operation, const Exprs& operands);
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

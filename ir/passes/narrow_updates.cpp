@@ -6,16 +6,16 @@
 #include <ranges>
 #include <set>
 
+#include "ir/expr.h"
 #include "ir/index.h"
 #include "ir/passes/passes.h"
 #include "ir/scatter.h"
-#include "ir/transforms/expr.h"
 #include "ir/updates.h"
 
 namespace weft::ir {
 namespace {
 
-using autodiff::Expr;
+using formula::Expr;
 
 // Beyond this share, one pass that chooses every element is as fast.
 constexpr double most_chosen_share = 0.5;
@@ -116,8 +116,7 @@ class UpdateNarrowing {
     if (share > most_chosen_share || (arms[0].stays && arms[1].stays)) return std::nullopt;
 
     const Expr yes{*builder_, operands[0]};
-    const std::array taken{broadcast(yes, type.shape),
-                           broadcast(autodiff::op(Op::bit_not, {yes}), type.shape)};
+    const std::array taken{broadcast(yes, type.shape), broadcast(~yes, type.shape)};
     const int first = arms[1].stays ? 1 : 0;
     Expr result{*builder_, arms[first].stays ? operands[1 + first] : arms[first].start};
     for (const int arm : {first, 1 - first}) {

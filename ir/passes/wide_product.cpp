@@ -1,6 +1,6 @@
 #include "ir/passes/wide_product.h"
 
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 
 // Every magnitude lands between 2^-474 and 2^424. A zero stays unscaled, as its tangent need not be small.
 Wide wide_unit_for(Expr magnitude) {
@@ -31,4 +31,4 @@ Expr from_wide(Wide x) {
   return result;
 }
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 // Products of f64 whose partial results neither overflow nor underflow. Scaling is by powers of two, so they
 // round as plain products do.
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 
 /// The number mantissa * wide_base ^ exponent. Both are f64, and the product of two mantissas is in range.
 struct Wide {
@@ -24,4 +24,4 @@ Wide wide_product(Wide a, Wide b);
 /// The nearest f64.
 Expr from_wide(Wide x);
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 namespace weft::ir::autodiff {
 

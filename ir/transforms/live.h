@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 // A derivative, of either mode, is a linear function of its seeds: the tangents or cotangents that it takes.
 // What a function drops becomes a zero there that no seed reaches, such as an arm of `where`, the padding

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "ir/expr.h"
 #include "ir/transforms/activity.h"
-#include "ir/transforms/expr.h"
 
 // What forward and reverse mode share, and their rules for the ops with regions.
 namespace weft::ir::autodiff {

@@ -60,11 +60,7 @@ class ScanGradient {
     const std::ptrdiff_t carried = std::ssize(gradients_.carries);
     const Exprs given = materialised(cotangents, results_, active_.results);
     Exprs carries = part(given, 0, carried);
-    for (const Value term : accumulated_) {
-      const Type type = total_type(term);
-      carries.emplace_back(builder_,
-                           builder_.apply(make_full(Literal::from_int(0, type.dtype), type.shape), {}));
-    }
+    for (const Value term : accumulated_) carries.push_back(zeros(builder_, total_type(term)));
     Exprs sequences = part(given, carried);
     for (const auto& [value, stack] : stacks_) sequences.push_back(stack);
     const LoopLayout layout{static_cast<int>(carries.size()), static_cast<int>(sequences.size()),

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
+#include "ir/expr.h"
 #include "ir/ports.h"
-#include "ir/transforms/expr.h"
 
 // The gradient of a scan starts from one graph that holds a step and its way back. These decide which loop
 // computes each of its values, or whether neither does.

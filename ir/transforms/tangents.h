@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 // The derivative of each op without regions is stated once, as its tangent. A rule may compute anything from
 // the operands and the result, but applies to tangents only the linear ops that transposes.cpp knows. Reverse

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 // A mask is a bool for each element of a value, which says whether it is live. It has the value's rank, and
 // length 1 along each axis that it does not vary along. An empty mask is true everywhere, and costs nothing.

@@ -25,30 +25,22 @@ Exprs unless_all_idle(const Items& items, const PerItems& operands, const Region
                       const RegionBody& otherwise) {
   Exprs outer{any_item(items.busy), items.busy};
   for (const PerItem& operand : operands) outer.push_back(operand.expr);
-  const std::vector<Type> types = items.builder.graph().types(values_of(outer));
-
-  const auto add = [&](Builder& branch, const RegionBody& nodes) {
-    const Exprs parameters = autodiff::add_parameters(branch, types);
-    return nodes({branch, items.count, parameters[1]},
-                 per_item(autodiff::part(parameters, 2), mapped_flags(operands)));
+  const auto add = [&](const RegionBody& nodes, const Exprs& parameters) {
+    return nodes({parameters[1].builder(), items.count, parameters[1]},
+                 per_item(part(parameters, 2), mapped_flags(operands)));
   };
-  Builder yes = autodiff::region_builder(items.builder);
-  const Exprs results = add(yes, body);
-
-  Builder no = autodiff::region_builder(items.builder);
-  const auto zeros = [&](const Items& /*inside*/, const PerItems& /*arguments*/) {
+  std::vector<Type> types;
+  const auto yes = [&](const Exprs& parameters) {
+    Exprs results = add(body, parameters);
+    for (const Expr& result : results) types.push_back(result.type());
+    return results;
+  };
+  return add_cond(outer, yes, [&](const Exprs& parameters) {
+    if (otherwise) return add(otherwise, parameters);
     Exprs all;
-    for (const Expr& result : results)
-      all.emplace_back(no, no.apply(make_full(Literal::from_int(0, result.dtype()), result.shape()), {}));
+    for (const Type& type : types) all.push_back(zeros(parameters[0].builder(), type));
     return all;
-  };
-  const Exprs others = add(no, otherwise ? otherwise : zeros);
-
-  return add_node(items.builder,
-                  {.op = Op::cond,
-                   .regions = {std::make_shared<const Graph>(std::move(yes).finish(values_of(results))),
-                               std::make_shared<const Graph>(std::move(no).finish(values_of(others)))}},
-                  outer);
+  });
 }
 
 Expr add_guarded(const Items& items, const Graph& graph, const Node& node, PerItems operands) {

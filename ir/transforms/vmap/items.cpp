@@ -2,8 +2,6 @@
 
 namespace weft::ir::batching {
 
-using autodiff::joined;
-
 Expr PerItem::aligned(int rank) const {
   if (!mapped) return expr;
   Shape longer = expr.shape();
@@ -23,11 +21,11 @@ Mask mapped_flags(const PerItems& values) {
   return flags;
 }
 
-Expr choose(Expr flags, Expr yes, const autodiff::Arg& no) {
+Expr choose(Expr flags, Expr yes, const Arg& no) {
   return where(PerItem{flags, true}.aligned(yes.rank() - 1), yes, no);
 }
 
-Expr any_item(Expr flags) { return autodiff::op({.op = Op::any_item, .ints = {0}}, {flags}); }
+Expr any_item(Expr flags) { return op({.op = Op::any_item, .ints = {0}}, {flags}); }
 
 Expr Items::mapped(const PerItem& x) const {
   return x.mapped ? x.expr : broadcast(x.expr, joined(Shape{count}, x.shape()));
@@ -40,15 +38,13 @@ Exprs Items::arranged(const PerItems& values, const Mask& flags) const {
   return exprs;
 }
 
-Items Items::only(Expr flags) const {
-  return {builder, count, busy ? autodiff::op(Op::bit_and, {busy, flags}) : flags, true};
-}
+Items Items::only(Expr flags) const { return {builder, count, busy ? busy & flags : flags, true}; }
 
 PerItems Items::parameters(std::vector<Type> types, const Mask& flags) const {
   for (std::size_t i = 0; i < types.size(); ++i) {
     if (flags[i]) types[i].shape.insert(types[i].shape.begin(), count);
   }
-  return per_item(autodiff::add_parameters(builder, types), flags);
+  return per_item(add_parameters(builder, types), flags);
 }
 
 }  // namespace weft::ir::batching

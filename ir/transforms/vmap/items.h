@@ -6,8 +6,7 @@
 // item that has no business there is *idle*: it must raise nothing.
 namespace weft::ir::batching {
 
-using autodiff::Expr;
-using autodiff::Exprs;
+using namespace formula;
 
 /// A value for each item.
 struct PerItem {
@@ -15,7 +14,7 @@ struct PerItem {
   bool mapped = false;  ///< If not, all items share it.
 
   /// The shape that one item sees.
-  [[nodiscard]] Shape shape() const { return autodiff::part(expr.shape(), mapped ? 1 : 0); }
+  [[nodiscard]] Shape shape() const { return part(expr.shape(), mapped ? 1 : 0); }
   /// The value with axes of length 1 added so that it broadcasts as a mapped one of `rank`, which does not
   /// count the items, would.
   [[nodiscard]] Expr aligned(int rank) const;
@@ -28,7 +27,7 @@ PerItems per_item(const Exprs& exprs, const Mask& mapped);
 /// Which of `values` are mapped.
 Mask mapped_flags(const PerItems& values);
 /// `yes` for each item whose flag is set, and `no` for the others. `yes` is mapped.
-Expr choose(Expr flags, Expr yes, const autodiff::Arg& no);
+Expr choose(Expr flags, Expr yes, const Arg& no);
 /// Whether the flag of any item is set, as an Op::any_item.
 Expr any_item(Expr flags);
 

@@ -11,10 +11,6 @@
 namespace weft::ir::batching {
 namespace {
 
-using autodiff::joined;
-using autodiff::op;
-using autodiff::part;
-
 // One node with a mapped operand.
 class PlainRule {
  public:
@@ -75,7 +71,7 @@ class PlainRule {
       return Exprs{op(operation_, operands)};
     };
     const LoopLayout layout{.sequences = static_cast<int>(sequences.size())};
-    return autodiff::add_scan(layout, items_.count, joined(sequences, captures), step).front();
+    return formula::add_scan(layout, items_.count, joined(sequences, captures), step).front();
   }
 
   // The positions that each item's slice covers along `axis`, from the start in `operand`. If it does not lie

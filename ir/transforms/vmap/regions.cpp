@@ -11,10 +11,6 @@ namespace weft::ir {
 namespace batching {
 namespace {
 
-using autodiff::joined;
-using autodiff::op;
-using autodiff::part;
-
 // Adds `operation` with the same ports mapped in each of its regions. Which items are busy is its last
 // capture.
 Exprs add_with_regions(const Items& items, Operation operation, Exprs operands, const Ports& mapped) {

@@ -35,14 +35,13 @@ bool appends_to_input(const ir::Graph& program, const ir::Node& join) {
          ir::product(shape.first(axis)) == 1 && std::ranges::any_of(program.results, is_join);
 }
 
-ir::Values assemble(const ir::Site& site, const ir::Graph& old_graph, const std::vector<int>& old_uses,
-                    bool is_program) {
+ir::Values assemble(const ir::Site& site, bool is_program) {
   if (site.operation.op != ir::Op::concatenate) return site.keep();
   const auto is_in_place = [&](ir::Value piece) {
-    return is_made_for(old_graph, old_uses, piece, site.operation.axis());
+    return is_made_for(site.old_graph, site.old_uses, piece, site.operation.axis());
   };
   const bool has_loop = std::ranges::any_of(site.old_node.operands, is_in_place);
-  if (!has_loop && !(is_program && appends_to_input(old_graph, site.old_node))) return site.keep();
+  if (!has_loop && !(is_program && appends_to_input(site.old_graph, site.old_node))) return site.keep();
   ir::Values pieces = site.operands;
   if (!has_loop) pieces.front() = site.builder.apply({.op = ir::Op::inherit, .ints = {0}}, {pieces.front()});
   for (std::size_t i = has_loop ? 0 : 1; i < pieces.size(); ++i) {
@@ -54,10 +53,8 @@ ir::Values assemble(const ir::Site& site, const ir::Graph& old_graph, const std:
 }  // namespace
 
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards) {
-  return ir::rewrite(graph, guards, ir::RuleFactory([&](const ir::Graph& old_graph) {
-                       return [&, uses = old_graph.use_counts()](const ir::Site& site) {
-                         return assemble(site, old_graph, uses, &old_graph == &graph);
-                       };
+  return ir::rewrite(graph, guards, ir::Rule([&](const ir::Site& site) {
+                       return assemble(site, &site.old_graph == &graph);
                      }));
 }
 

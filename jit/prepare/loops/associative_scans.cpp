@@ -6,10 +6,10 @@
 #include <functional>
 
 #include "ir/associative.h"
+#include "ir/expr.h"
 #include "ir/index.h"
 #include "ir/passes/passes.h"
 #include "ir/ports.h"
-#include "ir/transforms/expr.h"
 #include "jit/prepare/loops/fused_scan.h"
 #include "jit/prepare/loops/scan_blocks.h"
 #include "jit/prepare/map_builder.h"
@@ -22,7 +22,7 @@ using ir::Op;
 using ir::Size;
 using ir::Value;
 using ir::Values;
-using ir::autodiff::joined;
+using ir::formula::joined;
 
 // With more blocks than this many times their length, the scan of their totals is worth blocks too.
 constexpr double most_serial_totals = 4;

@@ -4,15 +4,15 @@
 #include <array>
 #include <cmath>
 
+#include "ir/expr.h"
 #include "ir/index.h"
-#include "ir/transforms/expr.h"
 #include "jit/prepare/map_builder.h"
 #include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
 
-using ir::autodiff::Expr;
+using ir::formula::Expr;
 
 // A tile's lanes run over channels. This many pairs of an input and an output channel fill a register.
 constexpr double least_channel_pairs = 8;
@@ -93,7 +93,7 @@ ir::Value expand_conv(ir::Builder& builder, const Convolution& conv) {
   // The axes of the product are [batch, group, out, in, down, row, across, column].
   Expr windows = reshape(images, {padded[0], layout.groups, 1, filter[1], padded[2], padded[3]});
   for (const int i : {1, 0})
-    windows = ir::autodiff::op(layout.slides[i].windows(4 + i, filter[2 + i]), {windows});
+    windows = ir::formula::op(layout.slides[i].windows(4 + i, filter[2 + i]), {windows});
   const Expr weights =
       reshape(Expr(builder, conv.filters),
               {layout.groups, floor_div(filter[0], layout.groups), filter[1], 1, filter[2], 1, filter[3]});
@@ -137,8 +137,8 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
   if (spreads) filters = transpose(filters, {1, 0, 2, 3, 4});
   filters = pad(filters, 1, 0, panels * width - count);
   filters = reshape(filters, {sets, panels, width, in, type.shape[2], type.shape[3]});
-  filters = ir::autodiff::op({.op = ir::Op::pack, .ints = {keeps_filters ? 1 : 0}},
-                             {transpose(filters, {0, 1, 4, 5, 3, 2})});
+  filters = ir::formula::op({.op = ir::Op::pack, .ints = {keeps_filters ? 1 : 0}},
+                            {transpose(filters, {0, 1, 4, 5, 3, 2})});
 
   Expr images = transpose(Expr(builder, conv.images), {0, 2, 3, 1});
   const ir::Shape pixels = images.shape();
@@ -162,7 +162,7 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
   tiled.op = ir::Op::tiled_conv;
   tiled.sizes = {count};
   Expr sums = taps ? Expr(builder, in_blocks_of_taps(builder, tiled, images.value(), filters.value(), *taps))
-                   : ir::autodiff::op(tiled, {images, filters});
+                   : ir::formula::op(tiled, {images, filters});
   if (spreads) sums = transpose(sums, {0, 1, 2, 4, 3});
   const ir::Shape shape = sums.shape();
   // A transpose joins the kernel only if it sees the groups as an axis of their own.

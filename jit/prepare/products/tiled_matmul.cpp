@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/expr.h"
 #include "ir/index.h"
-#include "ir/transforms/expr.h"
 #include "jit/prepare/map_builder.h"
 #include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
 
-using ir::autodiff::Expr;
+using ir::formula::Expr;
 
 // Six rows of sums fill three quarters of the registers, and leave the rest to the operands.
 constexpr std::int64_t tallest_tile = 6;

@@ -6,9 +6,9 @@
 #include "ir/builder.h"
 #include "ir/views.h"
 
-// Derivative rules are written as formulas. An empty Expr is a tangent that is known to be zero, and passes
-// through the linear ops without adding a node, so one formula serves whichever operands vary.
-namespace weft::ir::autodiff {
+// Expansions and derivatives are written as formulas. An empty Expr is a tangent that is known to be zero,
+// and passes through the linear ops without adding a node, so one formula serves whichever operands vary.
+namespace weft::ir::formula {
 
 /// Axes, ascending, or an order of them.
 using AxisList = std::vector<std::int64_t>;
@@ -99,6 +99,10 @@ Exprs add_node(Builder& builder, Operation operation, const Exprs& operands);
 Expr op(Operation operation, const Exprs& operands);
 /// The same for an op without attributes.
 inline Expr op(Op name, const Exprs& operands) { return op(Operation{.op = name}, operands); }
+/// Zeros of `type`.
+inline Expr zeros(Builder& builder, const Type& type) {
+  return add_node(builder, make_full(Literal::from_int(0, type.dtype), type.shape), {}).front();
+}
 /// `x`, or zeros like `primal` if it is empty.
 inline Expr or_zeros(Expr x, Expr primal) { return x ? x : primal.zeros(); }
 
@@ -172,4 +176,8 @@ Expr sum_to(Expr x, const Shape& shape);
 /// `multiply` then takes the product.
 Expr matmul_summed_to(Expr a, Expr b, const Shape& shape, Expr (*multiply)(Expr, Expr) = matmul);
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula
+
+namespace weft::ir::autodiff {
+using namespace formula;
+}

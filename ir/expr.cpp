@@ -1,4 +1,4 @@
-#include "ir/transforms/expr.h"
+#include "ir/expr.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "ir/index.h"
 #include "ir/scatter.h"
 
-namespace weft::ir::autodiff {
+namespace weft::ir::formula {
 namespace {
 
 Expr beside(const Arg& argument, const Arg& other) {
@@ -265,4 +265,4 @@ Expr matmul_summed_to(Expr a, Expr b, const Shape& shape, Expr (*multiply)(Expr,
   return sum_to(with_rank(product, std::max(product.rank(), static_cast<int>(shape.size()))), shape);
 }
 
-}  // namespace weft::ir::autodiff
+}  // namespace weft::ir::formula
