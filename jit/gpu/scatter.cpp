@@ -2,8 +2,6 @@
 // meets its updates in the order of the index, and a long sum of f32 is carried in f64.
 #include "jit/gpu/scatter.h"
 
-#include <ranges>
-
 #include "jit/gpu/schedule.h"
 #include "jit/lower/scatter/elements.h"
 #include "jit/lower/scatter/wide_totals.h"
@@ -35,37 +33,34 @@ class GpuScatter : ScatterElements {
   void in_threads(const std::vector<NestAxis>& axes, const std::function<void()>& body) {
     if (axes.empty()) return body();
     const ir::Size points = count(axes);
-    kernel::Loop loop{ir::make_index("i", points), 0, points, group_size(points, 1, machine_), 1, {}, {}};
+    NestAxis point{ir::make_index("i", points), 0, points};
+    const int threads = group_size(points, 1, machine_);
     if (placement_ == Placement::own_kernel) {
-      const ir::Size tiles = ir::ceil_div(points, loop.lanes);
+      const ir::Size tiles = ir::ceil_div(points, threads);
       const ir::Symbol tile = ir::make_index("tile", tiles);
       builder_.grid(tile, tiles);
-      loop.begin = ir::Size(tile) * loop.lanes;
-      loop.extent = ir::min(loop.lanes, points - loop.begin);
+      point.begin = ir::Size(tile) * threads;
+      point.extent = ir::min(threads, points - point.begin);
     }
-    loop.body = builder_.block([&] {
-      ir::Size rest = loop.index;
-      for (const NestAxis& axis : axes | std::views::reverse) {
-        bind(axis.symbol, builder_.number(ir::floor_mod(rest, axis.extent)));
-        rest = ir::floor_div(rest, axis.extent);
-      }
+    const Emit at_point = [&] {
+      bind_point(axes, point.symbol);
       body();
-    });
-    builder_.add({std::move(loop)});
+    };
+    loop(point, at_point, threads);
   }
 
   void combine_atomically() {
-    bind(root_.starts.front(), checked_position());
+    bind(position_, checked_position());
     const Reg value = update();
     const Place place = locate(root_);
     builder_.add({kernel::Store{place.memory, place.offset, value, ir::folding_op(layout_.combine)}});
   }
 
   void combine_own_column() {
-    builder_.add({kernel::Loop{along_.symbol, 0, along_.extent, 1, 1, {}, builder_.block([&] {
-                                 bind(root_.starts.front(), checked_position());
-                                 combine(update());
-                               })}});
+    loop(along_, [&] {
+      bind(position_, checked_position());
+      combine(update());
+    });
   }
 
   // The thread of the first update to a position finds all the others, which a short index makes cheap.
@@ -73,21 +68,17 @@ class GpuScatter : ScatterElements {
     const ir::Symbol first = ir::make_index("first", along_.extent);
     bind(first, builder_.number(along_.symbol));
     const Reg own = checked_position();
-    bind(root_.starts.front(), own);
+    bind(position_, own);
     // Runs `on_match` for each update from `begin` to `end` that has this position, and counts them.
     const auto for_each_match = [&](const ir::Size& begin, const ir::Size& end,
                                     const std::function<void()>& on_match) {
-      kernel::Accumulator count{
-          ir::Op::add, builder_.number(0), builder_.fresh(i64), {}, builder_.fresh(i64)};
       const ir::Symbol other = ir::make_index("other", along_.extent);
-      kernel::Block body = builder_.block([&] {
+      return count_where({other, begin, end - begin}, [&](Reg) {
         bind(along_.symbol, builder_.number(other));
         const Reg matches = builder_.compute(ir::Op::equal, {position(), own});
         builder_.add({kernel::If{{}, matches, builder_.block(on_match), {}, {}, {}}});
-        count.next = builder_.compute(ir::Op::add, {count.current, builder_.cast(matches, i64)});
+        return matches;
       });
-      builder_.add({kernel::Loop{other, begin, end - begin, 1, 1, {count}, std::move(body)}});
-      return count.result;
     };
     kernel::If is_later{{}, builder_.cast(for_each_match(0, first, [] {}), bool_), {}, {}, {}, {}};
     is_later.no = builder_.block([&] {
@@ -109,7 +100,7 @@ class GpuScatter : ScatterElements {
     const ir::Symbol head = ir::make_index("head", along_.extent);
     bind(head, builder_.number(along_.symbol));
     const Reg own = checked_position();
-    bind(root_.starts.front(), own);
+    bind(position_, own);
     const auto has_own_position = [&](const ir::Size& at) {
       kernel::If inside{builder_.fresh(bool_), is_below(builder_.number(at), along_.extent), {}, {}, {}, {}};
       inside.yes = builder_.block([&] {

@@ -28,6 +28,17 @@ void Builder::grid(ir::Symbol index, const ir::Size& extent) {
   kernel_.grid.push_back({std::move(index), extent});
 }
 
+Builder& Builder::add_prologue(const ir::Size& tile_cost) {
+  prologue_ = std::make_shared<Prologue>(Prologue{*this, tile_cost});
+  for (Memory& memory : prologue_->builder.kernel_.memories) memory = {Memory::Kind::input, memory.dtype};
+  return prologue_->builder;
+}
+
+int Builder::hand_over(ir::Type type) {
+  prologue_->builder.argument(Memory::Kind::output, type.dtype);
+  return argument(Memory::Kind::input, prologue_->results.emplace_back(std::move(type)).dtype);
+}
+
 Reg Builder::fresh(DType dtype) {
   kernel_.registers.push_back(dtype);
   return {static_cast<int>(kernel_.registers.size()) - 1};

@@ -9,6 +9,8 @@
 
 namespace weft::jit::kernel {
 
+struct Prologue;
+
 /// Appends statements to a kernel.
 class Builder {
  public:
@@ -36,6 +38,13 @@ class Builder {
   int callee(std::shared_ptr<const LibraryOp> op);
   /// Adds an axis to the grid.
   void grid(ir::Symbol index, const ir::Size& extent);
+
+  /// Starts a kernel that is launched before this one, and may read the arguments so far.
+  Builder& add_prologue(const ir::Size& tile_cost);
+  /// Adds an argument that the prologue writes and this kernel reads, before either has a local array.
+  int hand_over(ir::Type type);
+  /// Null if there is none.
+  [[nodiscard]] const Prologue* prologue() const { return prologue_.get(); }
 
   /// A register that the caller will define.
   Reg fresh(DType dtype);
@@ -72,6 +81,14 @@ class Builder {
   SourceLine line_{};
   std::vector<FailSite> fail_sites_;
   std::vector<std::shared_ptr<const LibraryOp>> callees_;
+  std::shared_ptr<Prologue> prologue_;
+};
+
+/// Work that all the tasks of a kernel must wait for.
+struct Prologue {
+  Builder builder;
+  ir::Size tile_cost;
+  std::vector<ir::Type> results{};  ///< The last arguments of both kernels, which the plan allocates.
 };
 
 }  // namespace weft::jit::kernel

@@ -154,9 +154,28 @@ class Planner final : public Sequencer {
     pending.launch.tile_cost =
         lower_group(pending.builder, graph, group, Placement::own_kernel, target_, pending.kernel_places());
     pending.info.contents = contents_of(graph, group);
+    if (pending.builder.prologue() != nullptr) launch_prologue(pending, *group.nests.back().node);
     add_launch(pending, *group.nests.back().node);
     const ir::Operation& last = group.nests.back().node->operation;
     if (last.once()) keep_with_input(std::get<Launch>(plan_.steps.back().action));
+  }
+
+  void launch_prologue(PendingLaunch& pending, const ir::Node& last) {
+    const kernel::Prologue& prologue = *pending.builder.prologue();
+    PendingLaunch first = pending;
+    first.builder = prologue.builder;
+    first.launch.tile_cost = prologue.tile_cost;
+    first.launch.written.assign(first.launch.written.size(), false);
+    first.info.footprint.writes.clear();
+    first.info.contents.name.insert(0, "route_for_");
+    for (const ir::Type& type : prologue.results) {
+      const Place place = allocate(type);
+      for (PendingLaunch* each : {&first, &pending}) {
+        each->launch.arguments.push_back(place.start());
+        each->launch.written.push_back(each == &first);
+      }
+    }
+    add_launch(first, last);
   }
 
   // A launch that reads nothing but one input gives the same bytes for as long as that input lives.

@@ -27,7 +27,7 @@ TEST_SUITE("scatter") {
     const Tensor stretched = broadcast_to(unsqueeze(to.to(i32), 1), {9000, 32});
     for (const Tensor& result : {along_edges(x, to, to), scatter_add(x, 0, stretched, take(x, to) * 3)}) {
       CHECK(occurrences(dump(result, Stage::plan), "[9000,32]") == 0);
-      CHECK(occurrences(dump(result, Stage::kernels), "prefetch") == 4);
+      CHECK(occurrences(dump(result, Stage::kernels), "prefetch") == 8);
       CHECK(cost_of(result).launches == 2);
     }
   }
@@ -90,7 +90,7 @@ TEST_SUITE("scatter") {
     };
     CHECK(!prefetches(500, 1));
     CHECK(!prefetches(500, 4));
-    CHECK(prefetches(500, 8));
+    CHECK(prefetches(5000, 16));
     for (const std::int64_t width : {1, 3}) {
       for (const std::int64_t nodes : {300, 140001}) {
         check_against_reference([&](Device device) {

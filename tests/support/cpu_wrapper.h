@@ -17,6 +17,7 @@ class CpuWrapper : public jit::Target {
 
   [[nodiscard]] const jit::Machine& machine() const override { return cpu_.machine(); }
   [[nodiscard]] const jit::Scheduler& scheduler() const override { return cpu_.scheduler(); }
+  [[nodiscard]] std::vector<jit::Pass> passes() const override { return cpu_.passes(); }
   [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override { return cpu_.claim(offer); }
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
       std::span<const jit::kernel::Kernel* const> kernels) override {

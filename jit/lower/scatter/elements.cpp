@@ -12,7 +12,8 @@ ScatterElements::ScatterElements(kernel::Builder& builder, const ir::Graph& grap
       place_of_(place_of),
       layout_(ir::ScatterLayout::of(nest.node->operation)),
       result_(graph.type(nest.value())),
-      root_(nest.elements.front()) {
+      root_(nest.elements.front()),
+      position_(root_.starts.front()) {
   const ir::Index& within = nest.elements[root_.operands[2]].index;
   const ir::Shape& updates = graph.type(nest.node->operands[2]).shape;
   for (int axis = 0; axis < result_.rank(); ++axis) {
@@ -32,6 +33,48 @@ ir::Size ScatterElements::count(std::span<const NestAxis> axes) {
   ir::Size total = 1;
   for (const NestAxis& axis : axes) total = total * axis.extent;
   return total;
+}
+
+ir::Size ScatterElements::offset_in(std::span<const NestAxis> axes) {
+  ir::Size offset = 0;
+  for (const NestAxis& axis : axes) offset = offset * axis.extent + axis.symbol - axis.begin;
+  return offset;
+}
+
+std::vector<NestAxis> ScatterElements::routed() const {
+  std::vector axes{along_};
+  axes.insert(axes.end(), apart().begin(), apart().end());
+  return axes;
+}
+
+ir::Size ScatterElements::bound(const char* name, Reg value, bool nonnegative) {
+  const ir::Symbol symbol = ir::make_symbol({.name = name, .nonnegative = nonnegative});
+  bind(symbol, builder_.cast(value, i64));
+  return symbol;
+}
+
+void ScatterElements::bind_point(std::span<const NestAxis> axes, ir::Size offset) {
+  for (; !axes.empty(); axes = axes.first(axes.size() - 1)) {
+    const ir::Size rest = axes.size() == 1 ? 0 : ir::floor_div(offset, axes.back().extent);
+    bind(axes.back().symbol, builder_.number(axes.back().begin + offset - rest * axes.back().extent));
+    offset = rest;
+  }
+}
+
+void ScatterElements::loop(const NestAxis& axis, const Emit& body, int lanes) {
+  builder_.add({kernel::Loop{axis.symbol, axis.begin, axis.extent, lanes, 1, {}, builder_.block(body)}});
+}
+
+void ScatterElements::nest(std::span<const NestAxis> axes, const Emit& body, int innermost_lanes) {
+  if (axes.empty()) return body();
+  loop(axes.front(), [&] { nest(axes.subspan(1), body, innermost_lanes); }, axes.size() == 1 ? innermost_lanes : 1);
+}
+
+Reg ScatterElements::count_where(const NestAxis& axis, const std::function<Reg(Reg)>& test, int lanes) {
+  kernel::Accumulator tally{ir::Op::add, builder_.number(0), builder_.fresh(i64), {}, builder_.fresh(i64)};
+  kernel::Block body = builder_.block([&] { tally.next = builder_.compute(ir::Op::add, {tally.current, builder_.cast(test(tally.current), i64)}); });
+  builder_.add({kernel::Loop{axis.symbol, axis.begin, axis.extent, lanes, 1, {tally}, std::move(body)}});
+  return tally.result;
 }
 
 Place ScatterElements::locate(const Element& element) const {
