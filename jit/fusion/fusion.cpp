@@ -308,10 +308,10 @@ class Fuser {
       demand(root, node.operands.front(), std::move(folded));
     } else if (node.op() == Op::tiled_conv) {
       // Its lowering addresses both operands itself.
-      for (const Value operand : node.operands)
-        want_in_memory(
-            added.elements.emplace_back(Element{ir::through_reshapes(graph_, operand), {}, true}).value,
-            unit);
+      for (const Value operand : node.operands) {
+        const Value stored = ir::through_reshapes(graph_, through_slices(graph_, operand).value);
+        want_in_memory(added.elements.emplace_back(Element{stored, {}, true}).value, unit);
+      }
     } else if (added.is_product()) {
       read_factors(added, unit);
     } else {

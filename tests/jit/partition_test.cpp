@@ -44,7 +44,7 @@ std::vector<std::int64_t> tasks_of(const Tensor& result, const std::string& op,
   std::vector<std::int64_t> counts;
   for (std::string line; std::getline(plan, line);) {
     const auto count = line.find("tiles=");
-    if (count != std::string::npos && occurrences(line, op) > 0 && occurrences(line, other) == 0)
+    if (count != std::string::npos && occurrences(line, op) > 0 && occurrences(line, other) + occurrences(line, "pack_for") == 0)
       counts.push_back(std::stoll(line.substr(count + std::strlen("tiles="))));
   }
   REQUIRE(!counts.empty());
@@ -165,7 +165,7 @@ TEST_SUITE("partition") {
                          scatter_add(rows, 0, each, updates)};
     };
     check_on_many_cores(program);
-    check_against_reference(program);
+    check_against_reference([&](Device device) { return program(device == Device::cpu() ? device : with_cores<64>()); });
   }
 
   TEST_CASE("a routed or copied scatter reports a bad index, and leaves a negative zero") {
@@ -215,7 +215,7 @@ TEST_SUITE("partition") {
           reshape(tensor({0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 1, 0, 0, 0}), {4, 4}).to(device);
       const Tensor swap =
           reshape(tensor({0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1}), {4, 4}).to(device);
-      const Tensor turns = where(whole_numbers({9001, 1, 1}, device) > 0, cycle, swap).to(f32);
+      const Tensor turns = where(whole_numbers({13001, 1, 1}, device) > 0, cycle, swap).to(f32);
       const Tensor rows = whole_numbers({5001, 70}, device);
       CHECK((device == Device::reference() ||
              occurrences(dump(running_product(turns), Stage::optimized), "blocks(block") == 2));

@@ -15,6 +15,7 @@
 #include <algorithm>
 
 #include "ir/conv.h"
+#include "jit/fusion/strided_view.h"
 #include "jit/fusion/work.h"
 #include "jit/lower/tiles/finish.h"
 #include "jit/lower/tiles/tile_loops.h"
@@ -51,7 +52,7 @@ class ConvolutionLowering {
         loops_(builder, placement),
         place_of_(place_of),
         layout_(ir::ConvLayout::of(conv_.node->operation)),
-        images_(graph.type(conv_.node->operands[0]).shape),
+        images_(graph.type(whole(0).value).shape),
         panels_(graph.type(conv_.node->operands[1]).shape),
         result_(graph.type(conv_.value()).shape),
         dtype_(graph.type(conv_.value()).dtype),
@@ -113,12 +114,16 @@ class ConvolutionLowering {
     width_ = block.back();
   }
 
-  // Where the element of an operand lies that has `position` others before it.
+  // An operand may be a block of a batch or of the taps, and is then read where it lies.
+  [[nodiscard]] Element whole(int operand) const { return through_slices(graph_, conv_.node->operands[operand]); }
+
+  // Where the element lies that is `position` behind an operand's first.
   [[nodiscard]] Place locate(int operand, const Size& position) const {
     const ir::Value stored = conv_.elements[operand].value;
     const ir::Shape flat{graph_.type(stored).elements()};
     const Place place = place_of_(stored).reshaped(graph_.type(stored).shape, flat);
-    return {place.memory, place.at({position}, flat)};
+    const Element first = whole(operand);
+    return {place.memory, place.at({ir::flat_offset(first.index, graph_.type(first.value).shape) + position}, flat)};
   }
 
   Reg load(const Place& element) { return builder_.load(element.memory, element.offset); }
@@ -152,8 +157,9 @@ class ConvolutionLowering {
     std::vector<Size> windows(tile_height_);
     for (std::int64_t i = 0; i < tile_height_; ++i)
       windows[i] = windows_.start(run.lines.begin, tile * tile_height_ + i);
+    const Size all_taps = ir::product(std::span(graph_.type(whole(1).value).shape).subspan(2, 3));
     const Size first_tap =
-        (set_ * panels_[1] + run.panel) * depth_ + run.lines.begin * taps_.length + run.within_line.begin;
+        (set_ * panels_[1] + run.panel) * all_taps + run.lines.begin * taps_.length + run.within_line.begin;
     const Size taps = run.lines.length * run.within_line.length;
     // The tiles take turns to fetch the next run's weights, which may be in no cache.
     const Size fetched = ir::ceil_div(panel_width_, run.tiles);

@@ -24,7 +24,7 @@ constexpr double least_skipping_channels = 128;
 // Each register across a tile takes six for sums and one for weights, and leaves one for a pixel.
 constexpr int registers_for_each_across = 8;
 constexpr std::int64_t tile_pixels = 6;
-// A block of the taps repays the copies of its operands, and those stay in L2.
+// A block of the taps repays its partial sums, and its operands stay in L2.
 constexpr std::int64_t fewest_taps_in_block = 512;
 constexpr std::int64_t most_taps_in_block = 4096;
 
@@ -61,7 +61,8 @@ Margins trim_filters(ir::Builder& builder, Convolution& conv, int i) {
   return {slide.padding - first * slide.dilation, slide.padding - last * slide.dilation};
 }
 
-// The sum of `tiled` over blocks of about so many taps: rows of the window, or some channels of one row.
+// The sum of `tiled` over blocks of about so many taps. Those are rows of the window, or a part of one, and so
+// lie together in each panel.
 ir::Value in_blocks_of_taps(ir::Builder& builder, const ir::Operation& tiled, ir::Value images,
                             ir::Value filters, std::int64_t taps) {
   const ir::Shape window = builder.type(filters).shape;
@@ -69,15 +70,15 @@ ir::Value in_blocks_of_taps(ir::Builder& builder, const ir::Operation& tiled, ir
     return std::max<std::int64_t>(std::llround(static_cast<double>(taps) / ir::nominal(each)), 1);
   };
   MapBuilder map(builder);
-  const Part rows = map.cut_terms(window[2], fitting(window[3] * window[4]));
-  const Part channels = map.cut_terms(window[4], ir::even_share(window[4], fitting(window[3])));
-  const std::int64_t dilation = ir::ConvLayout::of(tiled).slides[0].dilation;
-  const Part reached{rows.start * dilation,
-                     builder.type(images).shape[1] - (window[2] - rows.length) * dilation};
-  const auto part_of = [&](ir::Value whole, int axis, const Part& part) {
-    return slice_by(map.body, map.import(whole, axis, part), {{4, 0}}, {&channels, 1});
-  };
-  const ir::Value partial = map.body.apply(tiled, {part_of(images, 1, reached), part_of(filters, 2, rows)});
+  const std::int64_t rows = fitting(window[3] * window[4]);
+  ir::Values parts{map.import(images), map.import(filters)};
+  for (int i = 0; i < (rows == 1 ? 2 : 1); ++i) {
+    const Part own = map.cut_terms(window[2 + i], i == 0 ? rows : ir::even_share(window[3], fitting(window[4])));
+    const std::int64_t dilation = ir::ConvLayout::of(tiled).slides[i].dilation;
+    const Part reached{own.start * dilation, builder.type(images).shape[1 + i] - (window[2 + i] - own.length) * dilation};
+    parts = {slice_by(map.body, parts[0], {{1 + i, 0}}, {&reached, 1}), slice_by(map.body, parts[1], {{2 + i, 0}}, {&own, 1})};
+  }
+  const ir::Value partial = map.body.apply(tiled, parts);
   return std::move(map).finish_sum(partial);
 }
 
@@ -149,7 +150,7 @@ ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, 
   for (const int i : {0, 1}) places = places * conv.layout.slides[i].count(pixels[1 + i], untrimmed[2 + i]);
   const auto taps = cut_terms(
       {ir::product(std::span(type.shape).last(3)), ir::nominal(places * sets * ceil_div(count, lanes)),
-       fewest_taps_in_block, most_taps_in_block},
+       std::max<std::int64_t>(fewest_taps_in_block, std::llround(ir::nominal(in))), most_taps_in_block},
       ceil_div(places, tile_pixels) * sets * panels, machine);
   for (const int i : {0, 1}) {
     const auto [before, after] = margins[i];
