@@ -104,7 +104,9 @@ class CpuBackend final : public jit::Target {
   }
   [[nodiscard]] const jit::Machine& machine() const override { return planned_machine(); }
   [[nodiscard]] const jit::Scheduler& scheduler() const override { return jit::vector_scheduler; }
-  [[nodiscard]] std::vector<jit::Pass> passes() const override { return {{"split_scatters", jit::split_scatters}}; }
+  [[nodiscard]] std::vector<jit::Pass> passes() const override {
+    return {{"split_scatters", jit::split_scatters}};
+  }
   [[nodiscard]] std::string_view comment_mark() const override { return ";"; }
 
   [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override {

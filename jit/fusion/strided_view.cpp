@@ -54,7 +54,8 @@ StridedView operand_view(const ir::Graph& graph, const ir::Node& node, ir::Value
 
 Element through_slices(const ir::Graph& graph, ir::Value value) {
   ir::Index corner(graph.type(value).shape.size());
-  for (const ir::Node* view = graph.producer(value); view != nullptr && view->op() == ir::Op::slice && view->operation.step() == 1;
+  for (const ir::Node* view = graph.producer(value);
+       view != nullptr && view->op() == ir::Op::slice && view->operation.step() == 1;
        view = graph.producer(value)) {
     corner = ir::viewed_index(graph, *view, corner);
     value = view->operands.front();

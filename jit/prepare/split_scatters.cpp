@@ -37,7 +37,8 @@ Value in_copies(const ir::Site& site, ir::ScatterLayout layout, std::int64_t blo
   const Size length = builder.type(site.operands[2]).shape[axis];
   const Size each = ir::floor_div(length, blocks);
   const auto part = [&](int operand, const Part& part) {
-    return builder.cast(slice_by(builder, site.operands[operand], {{axis, 0}}, {&part, 1}), operand == 1 ? i64 : wide);
+    return builder.cast(slice_by(builder, site.operands[operand], {{axis, 0}}, {&part, 1}),
+                        operand == 1 ? i64 : wide);
   };
   const auto in_blocks = [&](int operand) {
     ir::Shape shape = builder.type(site.operands[operand]).shape;
@@ -54,13 +55,17 @@ Value in_copies(const ir::Site& site, ir::ScatterLayout layout, std::int64_t blo
   ir::Shape shape = self.shape;
   shape.insert(shape.begin() + axis, {blocks, 1 + ir::floor_div(4 * machine.line_bytes, bytes)});
   layout.axis += 2;
-  const Value copies = builder.apply(layout.operation(Op::scatter),
-                                     {builder.apply(ir::make_full(ir::identity(op, wide), shape), {}), in_blocks(1), in_blocks(2)});
+  const Value copies = builder.apply(
+      layout.operation(Op::scatter),
+      {builder.apply(ir::make_full(ir::identity(op, wide), shape), {}), in_blocks(1), in_blocks(2)});
   const Part first{0, 1};
-  const Value total = builder.reduce(reduction_by(op), slice_by(builder, copies, {{axis + 1, 0}}, {&first, 1}), {axis, axis + 1});
+  const Value total = builder.reduce(
+      reduction_by(op), slice_by(builder, copies, {{axis + 1, 0}}, {&first, 1}), {axis, axis + 1});
   if (op != Op::add) return builder.apply(op, {start, total});
   // Unlike adding it, this leaves the sign of a zero that no update reaches.
-  return builder.cast(builder.apply(Op::sub, {start, builder.apply(Op::sub, {builder.constant(0, wide), total})}), self.dtype);
+  return builder.cast(
+      builder.apply(Op::sub, {start, builder.apply(Op::sub, {builder.constant(0, wide), total})}),
+      self.dtype);
 }
 
 ir::Values split_scatter(const ir::Site& site, const Machine& machine) {
@@ -70,8 +75,8 @@ ir::Values split_scatter(const ir::Site& site, const Machine& machine) {
   const std::span<const Size> updates = types[2].shape;
   const Size& length = updates[layout.axis];
   const Size copied = ir::product(std::span(types[0].shape).subspan(layout.axis));
-  if (layout.combine == ir::Combine::overwrite || types[1].shape[layout.axis] != length || !copied.is_constant() ||
-      copied == 0 || ir::nominal(copied) > most_copied_elements)
+  if (layout.combine == ir::Combine::overwrite || types[1].shape[layout.axis] != length ||
+      !copied.is_constant() || copied == 0 || ir::nominal(copied) > most_copied_elements)
     return site.keep();
   const Size row = ir::product(updates.subspan(layout.axis + 1));
   const auto block = cut_fold({length, update_cost + ir::nominal(row) / machine.lanes(sizeof(double)),
@@ -85,7 +90,8 @@ ir::Values split_scatter(const ir::Site& site, const Machine& machine) {
 }  // namespace
 
 ir::Graph split_scatters(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
-  return ir::rewrite(graph, guards, ir::Rule([&](const ir::Site& site) { return split_scatter(site, machine); }));
+  return ir::rewrite(graph, guards,
+                     ir::Rule([&](const ir::Site& site) { return split_scatter(site, machine); }));
 }
 
 }  // namespace weft::jit

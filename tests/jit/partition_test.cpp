@@ -44,7 +44,8 @@ std::vector<std::int64_t> tasks_of(const Tensor& result, const std::string& op,
   std::vector<std::int64_t> counts;
   for (std::string line; std::getline(plan, line);) {
     const auto count = line.find("tiles=");
-    if (count != std::string::npos && occurrences(line, op) > 0 && occurrences(line, other) + occurrences(line, "pack_for") == 0)
+    if (count != std::string::npos && occurrences(line, op) > 0 &&
+        occurrences(line, other) + occurrences(line, "pack_for") == 0)
       counts.push_back(std::stoll(line.substr(count + std::strlen("tiles="))));
   }
   REQUIRE(!counts.empty());
@@ -133,14 +134,16 @@ TEST_SUITE("partition") {
     const auto positions = [](const Shape& shape) { return unstored(shape).to(i64); };
     for (const auto& [rows, width] : {std::pair{50000, 1}, {50000, 32}, {1000000, 1}, {1000000, 4}}) {
       CAPTURE(rows);
-      const Tensor sums = index_reduce(unstored({rows, width}), 0, positions({500000}), unstored({500000, width}), Reduce::sum);
+      const Tensor sums = index_reduce(unstored({rows, width}), 0, positions({500000}),
+                                       unstored({500000, width}), Reduce::sum);
       const std::string routing = "route_for_";
       const std::string plan = dump(sums, Stage::plan);
       const auto name = plan.find(routing) + routing.size();
       CHECK(tasks_of(sums, routing).front() >= 64);
       CHECK(tasks_of(sums, "// " + plan.substr(name, plan.find('\n', name) - name)).front() >= 64);
     }
-    const Tensor by_element = scatter_add(unstored({100000, 4}), 0, positions({500000, 4}), unstored({500000, 4}));
+    const Tensor by_element =
+        scatter_add(unstored({100000, 4}), 0, positions({500000, 4}), unstored({500000, 4}));
     CHECK(wide_launches(by_element, "scatter_add") >= 2);
     const Tensor histogram = scatter_add(zeros({3}), 0, positions({million}), unstored({million}));
     CHECK(occurrences(dump(histogram, Stage::plan), "route_for") == 0);
@@ -151,13 +154,15 @@ TEST_SUITE("partition") {
     const auto program = [](Device device) {
       const Tensor serial = arange(30011).to(device);
       const Tensor spread = remainder(serial * 7919, 9001);
-      const Tensor hub = where(whole_numbers({30011}, device) > 0, spread, 4000 + floor_divide(serial, 20000));
+      const Tensor hub =
+          where(whole_numbers({30011}, device) > 0, spread, 4000 + floor_divide(serial, 20000));
       eval(spread, hub);
       const Tensor rows = whole_numbers({9001, 8}, device);
       const Tensor updates = whole_numbers({30011, 8}, device);
       const Tensor each = remainder(unsqueeze(spread, 1) + arange(8).to(device), 9001);
       return std::vector{index_reduce(rows, 0, hub, updates, Reduce::sum),
-                         index_reduce(dynamic(rows, 0, "nodes"), 0, dynamic(hub, 0, "edges"), dynamic(updates, 0, "edges"), Reduce::amax),
+                         index_reduce(dynamic(rows, 0, "nodes"), 0, dynamic(hub, 0, "edges"),
+                                      dynamic(updates, 0, "edges"), Reduce::amax),
                          index_reduce(slice(rows, 0, 0, 3500), 0, remainder(hub, 3500), updates, Reduce::sum),
                          index_reduce(rows[{Range{}, 0}].to(i32), 0, hub, serial.to(i32), Reduce::sum),
                          index_reduce(slice(rows, 0, 0, 3), 0, remainder(hub, 3), updates, Reduce::amin),
@@ -165,7 +170,8 @@ TEST_SUITE("partition") {
                          scatter_add(rows, 0, each, updates)};
     };
     check_on_many_cores(program);
-    check_against_reference([&](Device device) { return program(device == Device::cpu() ? device : with_cores<64>()); });
+    check_against_reference(
+        [&](Device device) { return program(device == Device::cpu() ? device : with_cores<64>()); });
   }
 
   TEST_CASE("a routed or copied scatter reports a bad index, and leaves a negative zero") {
@@ -174,7 +180,8 @@ TEST_SUITE("partition") {
     const Tensor bad = where(arange(100000) == 77777, -1, good);
     for (const std::int64_t rows : {9, 200000}) {
       const Tensor self = -zeros({rows});
-      CHECK_THROWS_WITH_AS(eval(scatter_add(self, 0, bad, ones({100000}))), doctest::Contains("index -1 "), IndexError);
+      CHECK_THROWS_WITH_AS(eval(scatter_add(self, 0, bad, ones({100000}))), doctest::Contains("index -1 "),
+                           IndexError);
       const std::vector<float> counts = scatter_add(self, 0, good, ones({100000})).to_vector<float>();
       CHECK(counts[6] == 14285);
       CHECK(std::signbit(counts[8]));
@@ -233,8 +240,10 @@ TEST_SUITE("partition") {
   TEST_CASE("the number of cores changes no bit") {
     const auto on = [](Device device) {
       const auto uneven = [&](const Shape& shape) { return sin(whole_numbers(shape, device)) / 3; };
-      const Tensor hub = where(whole_numbers({20000}, device) > 0, remainder(arange(20000).to(device) * 7919, 9001), 5);
-      return concatenate({flatten(index_reduce(uneven({9001, 8}), 0, hub, uneven({20000, 8}), Reduce::sum)), flatten(matmul(uneven({16, 30000}), uneven({30000, 24}))),
+      const Tensor hub =
+          where(whole_numbers({20000}, device) > 0, remainder(arange(20000).to(device) * 7919, 9001), 5);
+      return concatenate({flatten(index_reduce(uneven({9001, 8}), 0, hub, uneven({20000, 8}), Reduce::sum)),
+                          flatten(matmul(uneven({16, 30000}), uneven({30000, 24}))),
                           flatten(matmul(uneven({97, 800}), uneven({800, 150}))), sum(uneven({3, 200000}), 1),
                           sum(uneven({3000, 100}), 0), cumsum(uneven({50000}), 0),
                           flatten(filter_gradient(uneven({8, 3, 48, 48}), uneven({8, 3, 3, 3}),

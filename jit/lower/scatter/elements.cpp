@@ -67,12 +67,16 @@ void ScatterElements::loop(const NestAxis& axis, const Emit& body, int lanes) {
 
 void ScatterElements::nest(std::span<const NestAxis> axes, const Emit& body, int innermost_lanes) {
   if (axes.empty()) return body();
-  loop(axes.front(), [&] { nest(axes.subspan(1), body, innermost_lanes); }, axes.size() == 1 ? innermost_lanes : 1);
+  loop(
+      axes.front(), [&] { nest(axes.subspan(1), body, innermost_lanes); },
+      axes.size() == 1 ? innermost_lanes : 1);
 }
 
 Reg ScatterElements::count_where(const NestAxis& axis, const std::function<Reg(Reg)>& test, int lanes) {
   kernel::Accumulator tally{ir::Op::add, builder_.number(0), builder_.fresh(i64), {}, builder_.fresh(i64)};
-  kernel::Block body = builder_.block([&] { tally.next = builder_.compute(ir::Op::add, {tally.current, builder_.cast(test(tally.current), i64)}); });
+  kernel::Block body = builder_.block([&] {
+    tally.next = builder_.compute(ir::Op::add, {tally.current, builder_.cast(test(tally.current), i64)});
+  });
   builder_.add({kernel::Loop{axis.symbol, axis.begin, axis.extent, lanes, 1, {tally}, std::move(body)}});
   return tally.result;
 }

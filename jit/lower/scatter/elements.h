@@ -26,7 +26,9 @@ class ScatterElements {
   /// Where the current point of `axes` comes among all of them.
   static ir::Size offset_in(std::span<const NestAxis> axes);
   /// The axes of a row along which the index is the same. If there are any, it varies along none.
-  [[nodiscard]] std::span<const NestAxis> together() const { return std::span(row_).first(moves_whole_rows_ ? row_.size() : 0); }
+  [[nodiscard]] std::span<const NestAxis> together() const {
+    return std::span(row_).first(moves_whole_rows_ ? row_.size() : 0);
+  }
   /// The others.
   [[nodiscard]] std::span<const NestAxis> apart() const { return std::span(row_).subspan(together().size()); }
   /// The scattered axis and apart(), each point of which has an element of the index.
@@ -45,9 +47,12 @@ class ScatterElements {
   /// Appends one for each of `axes`.
   void nest(std::span<const NestAxis> axes, const Emit& body, int innermost_lanes = 1);
   /// Runs `body` if `size` is negative.
-  void branch(const ir::Size& size, const Emit& body) { builder_.add({kernel::If{{}, size, builder_.block(body), {}, {}, {}}}); }
+  void branch(const ir::Size& size, const Emit& body) {
+    builder_.add({kernel::If{{}, size, builder_.block(body), {}, {}, {}}});
+  }
   /// The number of points of `axis` at which `test` gives true. It is passed the number so far.
-  kernel::Reg count_where(const NestAxis& axis, const std::function<kernel::Reg(kernel::Reg)>& test, int lanes = 1);
+  kernel::Reg count_where(const NestAxis& axis, const std::function<kernel::Reg(kernel::Reg)>& test,
+                          int lanes = 1);
   /// Reads a stored element.
   kernel::Reg load(const Element& element);
   /// The current element of the scatter's operand `number`.
@@ -81,7 +86,7 @@ class ScatterElements {
   ir::ScatterLayout layout_;
   const ir::Type& result_;
   const Element& root_;          ///< The element written.
-  const ir::Symbol& position_;  ///< Its place along the scattered axis.
+  const ir::Symbol& position_;   ///< Its place along the scattered axis.
   std::vector<NestAxis> outer_;  ///< The axes of the updates before the scattered one.
   NestAxis along_;
   std::vector<NestAxis> row_;     ///< Those after it.

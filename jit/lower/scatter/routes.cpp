@@ -26,7 +26,9 @@ constexpr std::int64_t rows_ahead = 36;
 
 // Lists gain from their length, so there are no spare blocks.
 std::int64_t routed_block(const Size& updates, const Machine& machine) {
-  return std::min(fixed_block({2 * updates, sorting_cost, shortest_routed_block, longest_routed_block}, machine), longest_routed_block);
+  return std::min(
+      fixed_block({2 * updates, sorting_cost, shortest_routed_block, longest_routed_block}, machine),
+      longest_routed_block);
 }
 
 }  // namespace
@@ -66,7 +68,8 @@ Routes::Routes(kernel::Builder& prologue, const Routes& same)
 void Routes::for_each_row(const Size& owner, const Emit& prefetch, const OnRow& apply) {
   const ir::Symbol next = ir::make_symbol({.name = "next"});
   loop({number_, 0, blocks_}, [&] {
-    const Size hub = picks() ? find_hub() : bound("hub", builder_.load(lists_, start_of(owners_.count + 2)), false);
+    const Size hub =
+        picks() ? find_hub() : bound("hub", builder_.load(lists_, start_of(owners_.count + 2)), false);
     const List list = picks() ? pick_own(owner, hub) : sorted(owner);
     const Size lead = bound("lead", builder_.number(ir::min(rows_ahead, list.entries)));
     const auto prefetch_at = [&](const Size& number) {
@@ -80,9 +83,11 @@ void Routes::for_each_row(const Size& owner, const Emit& prefetch, const OnRow& 
       apply([&] { return update(); });
     });
     if (!combines_hubs_) return;
-    const Size distance = bound("distance", builder_.compute(Op::abs, {builder_.number(owners_.of(hub) - owner)}));
+    const Size distance =
+        bound("distance", builder_.compute(Op::abs, {builder_.number(owners_.of(hub) - owner)}));
     branch(distance - ir::min(hub + 1, 1), [&] {
-      const Place row = picks() ? Place{builder_.local(result_.dtype, count(row_))} : Place{hub_rows_, block() * count(row_)};
+      const Place row = picks() ? Place{builder_.local(result_.dtype, count(row_))}
+                                : Place{hub_rows_, block() * count(row_)};
       if (picks()) combine_hub({{picked_}, bound("picked", pick([&] { return is_at(hub); }))}, row);
       bind(position_, builder_.number(hub));
       apply([&] { return builder_.load(row.memory, row.offset + offset_in(row_)); });
@@ -105,10 +110,12 @@ Size Routes::start_of(const Size& list) const { return block() * (owners_.count 
 // Only one position is tried, which is the likelier to be the hub the more that matters.
 Size Routes::find_hub() {
   if (!combines_hubs_) return -1;
-  const NestAxis sample{along_.symbol, Size(number_) * length_, ir::min(sampled_updates, updates_in_block().extent)};
+  const NestAxis sample{along_.symbol, Size(number_) * length_,
+                        ir::min(sampled_updates, updates_in_block().extent)};
   bind(along_.symbol, builder_.number(sample.begin + ir::floor_div(sample.extent, 2)));
   const Reg candidate = checked_position();
-  const Reg matches = count_where(sample, [&](Reg) { return builder_.compute(Op::equal, {position(), candidate}); }, lanes_);
+  const Reg matches =
+      count_where(sample, [&](Reg) { return builder_.compute(Op::equal, {position(), candidate}); }, lanes_);
   const Reg is_hub = builder_.compute(Op::less, {builder_.number(ir::longest_scattered_f32_sum), matches});
   return bound("hub", builder_.compute(Op::where, {is_hub, candidate, builder_.number(-1)}), false);
 }
@@ -118,7 +125,8 @@ Reg Routes::is_at(const Size& hub) {
 }
 
 Reg Routes::list_of_update(const Size& hub) {
-  return builder_.compute(Op::where, {is_at(hub), builder_.number(owners_.count), builder_.number(owners_.of(position_))});
+  return builder_.compute(
+      Op::where, {is_at(hub), builder_.number(owners_.count), builder_.number(owners_.of(position_))});
 }
 
 void Routes::read_update(const Size& update) {
@@ -127,7 +135,8 @@ void Routes::read_update(const Size& update) {
 }
 
 void Routes::write_entry(const Place& list, const Size& number, const Size& update) {
-  builder_.store(list.memory, list.offset + 2 * number, builder_.number(Size(number_) * length_ + update, entry_type()));
+  builder_.store(list.memory, list.offset + 2 * number,
+                 builder_.number(Size(number_) * length_ + update, entry_type()));
   builder_.store(list.memory, list.offset + 2 * number + 1, builder_.number(position_, entry_type()));
 }
 
@@ -150,10 +159,13 @@ Reg Routes::pick(const std::function<Reg()>& is_wanted) {
 // Most blocks have no hub, and then one bit of a position tells its owner.
 Routes::List Routes::pick_own(const Size& owner, const Size& hub) {
   const auto has_own_bit = [&] {
-    const Reg bit = builder_.compute(Op::bit_and, {builder_.number(position_), builder_.number((owners_.count - 1) * owners_.turn)});
+    const Reg bit = builder_.compute(
+        Op::bit_and, {builder_.number(position_), builder_.number((owners_.count - 1) * owners_.turn)});
     return builder_.compute(Op::equal, {bit, builder_.number(owner * owners_.turn)});
   };
-  const auto is_listed = [&] { return builder_.compute(Op::equal, {list_of_update(hub), builder_.number(owner)}); };
+  const auto is_listed = [&] {
+    return builder_.compute(Op::equal, {list_of_update(hub), builder_.number(owner)});
+  };
   kernel::If has_no_hub{builder_.fresh(i64), hub, {}, {}, {}, {}};
   has_no_hub.yes = builder_.block([&] { has_no_hub.yes_value = pick(has_own_bit); });
   has_no_hub.no = builder_.block([&] { has_no_hub.no_value = pick(is_listed); });
@@ -198,7 +210,8 @@ void Routes::sort_block() {
     const Size place = bound("place", advance(bound("own", list_of_update(hub)), builder_.number(1)));
     write_entry({lists_, start_of(owners_.count + 3)}, place, updates.symbol);
   });
-  if (combines_hubs_) branch(-hub - 1, [&] { combine_hub(sorted(owners_.count), {hub_rows_, block() * count(row_)}); });
+  if (combines_hubs_)
+    branch(-hub - 1, [&] { combine_hub(sorted(owners_.count), {hub_rows_, block() * count(row_)}); });
 }
 
 void Routes::combine_hub(const List& list, const Place& row) {
@@ -212,10 +225,14 @@ void Routes::combine_hub(const List& list, const Place& row) {
   loop({next, 0, list.entries}, [&] {
     turn_to(list, next);
     along_row([&] {
-      builder_.store(total, column, builder_.compute(op, {builder_.load(total, column), builder_.cast(update(), wide)}));
+      builder_.store(total, column,
+                     builder_.compute(op, {builder_.load(total, column), builder_.cast(update(), wide)}));
     });
   });
-  along_row([&] { builder_.store(row.memory, row.offset + column, builder_.cast(builder_.load(total, column), result_.dtype)); });
+  along_row([&] {
+    builder_.store(row.memory, row.offset + column,
+                   builder_.cast(builder_.load(total, column), result_.dtype));
+  });
 }
 
 }  // namespace weft::jit

@@ -12,7 +12,9 @@ struct Owners {
   std::int64_t turn = 1;  ///< In positions.
 
   /// The one that has `position`.
-  [[nodiscard]] ir::Size of(const ir::Size& position) const { return ir::floor_mod(ir::floor_div(position, turn), count); }
+  [[nodiscard]] ir::Size of(const ir::Size& position) const {
+    return ir::floor_mod(ir::floor_div(position, turn), count);
+  }
   /// How many of its owner's positions come before `position`.
   [[nodiscard]] ir::Size rank(const ir::Size& position) const {
     return ir::floor_div(position, turn * count) * turn + ir::floor_mod(position, turn);
@@ -29,11 +31,11 @@ struct Owners {
   }
 };
 
-/// Brings each owner its updates, a block of the index at a time, and in order. Up to two owners pick theirs out
-/// of the whole index. For more, a prologue sorts each block into a list for each.
+/// Brings each owner its updates, a block of the index at a time, and in order. Up to two owners pick theirs
+/// out of the whole index. For more, a prologue sorts each block into a list for each.
 ///
-/// A position that takes a large part of a block is its *hub*. The hub's updates are in no owner's list, but are
-/// first combined into one row, which the prologue does for all blocks at once.
+/// A position that takes a large part of a block is its *hub*. The hub's updates are in no owner's list, but
+/// are first combined into one row, which the prologue does for all blocks at once.
 class Routes : ScatterElements {
  public:
   /// Comes before the grid and the local arrays of the scatter's kernel.
@@ -79,8 +81,8 @@ class Routes : ScatterElements {
   std::int64_t length_;  // Of a block.
   ir::Size blocks_;      // For each point of the outer axes.
   ir::Symbol number_ = ir::make_index("block", blocks_);
-  // What the prologue hands over, if there is one. For each block: where each list starts and the last ends, the
-  // hub's position or -1, and the entries. The hub's list comes last.
+  // What the prologue hands over, if there is one. For each block: where each list starts and the last ends,
+  // the hub's position or -1, and the entries. The hub's list comes last.
   int lists_ = -1;
   int hub_rows_ = -1;
   int picked_ = -1;  // Otherwise, a local array for one list.

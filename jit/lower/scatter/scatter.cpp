@@ -1,5 +1,6 @@
 // Threads and lanes only ever take different destinations, and each meets its updates in the order of the
-// index. Only a hub's are regrouped, by blocks that follow the shape. So the bits depend on no count of cores.
+// index. Only a hub's are regrouped, by blocks that follow the shape. So the bits depend on no count of
+// cores.
 //
 // An element that takes over 32 terms of f32 gets their total in f64. A small or crowded destination keeps
 // one for every element. In any other, a row gets one only once it needs it, since f64 would double the
@@ -30,8 +31,8 @@ constexpr std::int64_t few_updates = 4096;
 // Owners take turns with up to this many rows each, and several turns even out their shares.
 constexpr double most_rows_in_turn = 256;
 constexpr double fewest_turns = 4;
-// Routes pay on any machine if rows must be prefetched: if many fill a register, or the destination outgrows a
-// core's own cache. These are constants, since they decide whether hubs are regrouped.
+// Routes pay on any machine if rows must be prefetched: if many fill a register, or the destination outgrows
+// a core's own cache. These are constants, since they decide whether hubs are regrouped.
 constexpr double narrow_row_bytes = 32;
 constexpr double cached_elements = 64 << 10;
 // Otherwise routing an update costs as much as applying so many.
@@ -57,10 +58,13 @@ class ScatterLowering : ScatterElements {
     // Each owner reads a part of every line of the updates, so there is no more than one for a core.
     const double outer = std::max(ir::nominal(count(outer_)), 1.0);
     const double tasks = std::ceil(
-        std::min<double>(wanted_tasks(outer * ir::nominal(instructions()), machine_), machine_.cores) / outer);
+        std::min<double>(wanted_tasks(outer * ir::nominal(instructions()), machine_), machine_.cores) /
+        outer);
     const std::int64_t columns = moves_whole_rows_ ? 0 : columns_in_task(tasks);
-    const double unrouted = columns == 0 ? 1 : std::ceil(ir::nominal(row_.back().extent) / static_cast<double>(columns));
-    const bool is_routed = waits_for_rows() || tasks > unrouted * (routing_slowdown + (is_dear_element() ? lanes() : 0));
+    const double unrouted =
+        columns == 0 ? 1 : std::ceil(ir::nominal(row_.back().extent) / static_cast<double>(columns));
+    const bool is_routed =
+        waits_for_rows() || tasks > unrouted * (routing_slowdown + (is_dear_element() ? lanes() : 0));
     if (is_routed) return by_owners_of_rows(tasks);
     for (const NestAxis& axis : outer_) builder_.grid(axis.symbol, axis.extent);
     if (columns > 0) return by_owners_of_columns(columns);
@@ -85,7 +89,8 @@ class ScatterLowering : ScatterElements {
 
   [[nodiscard]] bool waits_for_rows() const {
     return moves_whole_rows_ && !is_dear_element() && ir::nominal(update_elements_) > few_updates &&
-           ir::nominal((row_bytes() < narrow_row_bytes ? positions() : along_.extent) * count(row_)) > cached_elements;
+           ir::nominal((row_bytes() < narrow_row_bytes ? positions() : along_.extent) * count(row_)) >
+               cached_elements;
   }
 
   [[nodiscard]] std::int64_t columns_in_task(double tasks) const {
@@ -122,7 +127,9 @@ class ScatterLowering : ScatterElements {
     all_counts_ = builder_.local(u8, most_keys());
     const auto for_each_element = [&](const Emit& body) {
       if (owners_.count == 1)
-        return loop({position_, 0, positions()}, [&] { nest(row_, body, lanes()); }, row_.empty() && positions() != 1 ? lanes() : 1);
+        return loop(
+            {position_, 0, positions()}, [&] { nest(row_, body, lanes()); },
+            row_.empty() && positions() != 1 ? lanes() : 1);
       const ir::Symbol rank = ir::make_index("rank", positions());
       loop({rank, 0, owners_.share(owner_, positions())}, [&] {
         bind(position_, builder_.number(owners_.position(owner_, rank)));
@@ -148,11 +155,11 @@ class ScatterLowering : ScatterElements {
     const Size moved = along_.extent * keys_per_row();
     const Size few = ir::min(moved, ir::floor_div(few_updates, ir::max(width, 1)));
     const Size totals = ir::min(keys, ir::max(ir::floor_div(moved, crowd()), few));
-    some_totals_.emplace(builder_, WideTotals::Bounds{keys, moved, width, totals}, narrow_updates(),
-                         lanes());
+    some_totals_.emplace(builder_, WideTotals::Bounds{keys, moved, width, totals}, narrow_updates(), lanes());
     updates();
     some_totals_->for_each_long([&](const Size& key, const Place& total) {
-      bind(position_, builder_.number(keyed_.position(keyed_.count > 1 ? owner_ : 0, ir::floor_div(key, keys_per_row()))));
+      bind(position_, builder_.number(keyed_.position(keyed_.count > 1 ? owner_ : 0,
+                                                      ir::floor_div(key, keys_per_row()))));
       bind_point(apart(), ir::floor_mod(key, keys_per_row()));
       nest(together(), [&] { finish_total(in_row(total), builder_.number(1, bool_)); }, lanes());
     });
@@ -238,18 +245,22 @@ class ScatterLowering : ScatterElements {
 
   Size by_owners_of_rows(double tasks) {
     const double share = ir::nominal(positions()) / (fewest_turns * tasks);
-    const double turn = std::max({std::min(share, most_rows_in_turn), static_cast<double>(machine_.line_bytes) / row_bytes(), 1.0});
+    const double turn = std::max(
+        {std::min(share, most_rows_in_turn), static_cast<double>(machine_.line_bytes) / row_bytes(), 1.0});
     if (tasks > 1)
-      owners_ = {std::llround(tasks), static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(turn)))};
+      owners_ = {std::llround(tasks),
+                 static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(turn)))};
     const bool is_exact = !ir::is_float(result_.dtype) && moves_whole_rows_;
-    Routes routes(builder_, *this, owners_, layout_.combine != ir::Combine::overwrite && (waits_for_rows() || is_exact), machine_);
+    Routes routes(builder_, *this, owners_,
+                  layout_.combine != ir::Combine::overwrite && (waits_for_rows() || is_exact), machine_);
     for (const NestAxis& axis : outer_) builder_.grid(axis.symbol, axis.extent);
     const ir::Symbol owner = ir::make_index("owner", owners_.count);
     builder_.grid(owner, owners_.count);
     if (owners_.count > 1) owner_ = owner;
     if (!routes.picks()) keyed_ = owners_;
     with_totals([&] {
-      routes.for_each_row(owner_, [&] { prefetch_rows(); }, [&](const auto& value) { apply(value, lanes()); });
+      routes.for_each_row(
+          owner_, [&] { prefetch_rows(); }, [&](const auto& value) { apply(value, lanes()); });
     });
     return ir::ceil_div(instructions(), owners_.count);
   }

@@ -115,7 +115,9 @@ class ConvolutionLowering {
   }
 
   // An operand may be a block of a batch or of the taps, and is then read where it lies.
-  [[nodiscard]] Element whole(int operand) const { return through_slices(graph_, conv_.node->operands[operand]); }
+  [[nodiscard]] Element whole(int operand) const {
+    return through_slices(graph_, conv_.node->operands[operand]);
+  }
 
   // Where the element lies that is `position` behind an operand's first.
   [[nodiscard]] Place locate(int operand, const Size& position) const {
@@ -123,7 +125,8 @@ class ConvolutionLowering {
     const ir::Shape flat{graph_.type(stored).elements()};
     const Place place = place_of_(stored).reshaped(graph_.type(stored).shape, flat);
     const Element first = whole(operand);
-    return {place.memory, place.at({ir::flat_offset(first.index, graph_.type(first.value).shape) + position}, flat)};
+    return {place.memory,
+            place.at({ir::flat_offset(first.index, graph_.type(first.value).shape) + position}, flat)};
   }
 
   Reg load(const Place& element) { return builder_.load(element.memory, element.offset); }

@@ -61,8 +61,8 @@ Margins trim_filters(ir::Builder& builder, Convolution& conv, int i) {
   return {slide.padding - first * slide.dilation, slide.padding - last * slide.dilation};
 }
 
-// The sum of `tiled` over blocks of about so many taps. Those are rows of the window, or a part of one, and so
-// lie together in each panel.
+// The sum of `tiled` over blocks of about so many taps. Those are rows of the window, or a part of one, and
+// so lie together in each panel.
 ir::Value in_blocks_of_taps(ir::Builder& builder, const ir::Operation& tiled, ir::Value images,
                             ir::Value filters, std::int64_t taps) {
   const ir::Shape window = builder.type(filters).shape;
@@ -73,10 +73,13 @@ ir::Value in_blocks_of_taps(ir::Builder& builder, const ir::Operation& tiled, ir
   const std::int64_t rows = fitting(window[3] * window[4]);
   ir::Values parts{map.import(images), map.import(filters)};
   for (int i = 0; i < (rows == 1 ? 2 : 1); ++i) {
-    const Part own = map.cut_terms(window[2 + i], i == 0 ? rows : ir::even_share(window[3], fitting(window[4])));
+    const Part own =
+        map.cut_terms(window[2 + i], i == 0 ? rows : ir::even_share(window[3], fitting(window[4])));
     const std::int64_t dilation = ir::ConvLayout::of(tiled).slides[i].dilation;
-    const Part reached{own.start * dilation, builder.type(images).shape[1 + i] - (window[2 + i] - own.length) * dilation};
-    parts = {slice_by(map.body, parts[0], {{1 + i, 0}}, {&reached, 1}), slice_by(map.body, parts[1], {{2 + i, 0}}, {&own, 1})};
+    const Part reached{own.start * dilation,
+                       builder.type(images).shape[1 + i] - (window[2 + i] - own.length) * dilation};
+    parts = {slice_by(map.body, parts[0], {{1 + i, 0}}, {&reached, 1}),
+             slice_by(map.body, parts[1], {{2 + i, 0}}, {&own, 1})};
   }
   const ir::Value partial = map.body.apply(tiled, parts);
   return std::move(map).finish_sum(partial);
