@@ -76,7 +76,7 @@ Tensor take_points(const Tensor& x, int first, std::span<const Tensor> indices) 
     operands.push_back(insert_unit_axes(insert_unit_axes(positions, index.rank(), x.rank() - first - count),
                                         0, first + own - index.rank()));
   }
-  const Tensor taken = lazy::record({.op = ir::Op::gather, .ints = {first, from_end ? 1 : 0}}, operands);
+  Tensor taken = lazy::record({.op = ir::Op::gather, .ints = {first, from_end ? 1 : 0}}, operands);
   if (own == rank) return taken;
   ir::Shape shape = lazy::type_of(taken).shape;
   shape.erase(shape.begin() + first, shape.begin() + first + own - rank);

@@ -125,6 +125,13 @@ TEST_SUITE("updates") {
            {0, 0, 0, 1, 1, 0});
   }
 
+  TEST_CASE("points are taken from a convolution, whose axes the planner reorders") {
+    const Tensor maps =
+        conv2d(counting({1, 8, 4, 5}), ones({16, 8, 1, 1}) * reshape(arange(16), {16, 1, 1, 1}));
+    expect(maps[{Range{}, tensor({1, 2}), tensor({0, 3})}][{0, Range{}, 0}], {560, 1360});
+    expect(dynamic_slice(maps, {0, 2, 3}, {1, 1, 1})[{0, 0, 0, 0}], {1360});
+  }
+
   TEST_CASE("one compile serves all sizes") {
     const auto border = jit([](const Tensor& u, const Tensor& i) {
       return u.at({all_but_ends, all_but_ends}).set(0).at({i, -i}).add(10);
