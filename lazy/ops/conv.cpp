@@ -56,6 +56,33 @@ void require_fit(const Tensor& x, int axis, const Size& window, const Slide& sli
   }
 }
 
+// A symbolic number of taps cannot be unrolled, which costs more than a narrow margin does.
+constexpr std::int64_t widest_kept_margin = 8;
+
+// The taps of a window that may meet the image, and the padding that they need.
+struct Taps {
+  Size first;
+  Size count;
+  Size before;
+  Size after;
+};
+
+// Without the others, a window larger than its image costs what the image does.
+Taps taps_inside(const Size& extent, const Size& window, const Slide& slide, std::int64_t overhang = 0) {
+  const std::int64_t after = slide.padding + overhang;
+  if (after <= (extent.is_constant() && window.is_constant() ? 0 : widest_kept_margin))
+    return {0, window, slide.padding, after};
+  const auto idle = [&](const Size& distance) { return ir::floor_div(ir::max(distance, 0), slide.dilation); };
+  const Size last_start = (slide.count(extent + overhang, window) - 1) * slide.stride;
+  const Size first = idle(ir::min(slide.padding, slide.span(window) - 1) - last_start);
+  const Size last = idle(slide.span(window) - slide.padding - extent);
+  return {first, window - first - last, slide.padding - first * slide.dilation, after - last * slide.dilation};
+}
+
+Tensor with_margins(const Tensor& x, int axis, const Size& before, const Size& after, const Operand& value) {
+  return before == 0 && after == 0 ? x : pad(x, axis, Dim(before), Dim(after), value);
+}
+
 // ---- Convolution ----
 
 // Checked here, where the shapes are still the ones that the user wrote.
@@ -85,7 +112,18 @@ void check_convolution(const Tensor& x, const Tensor& filters, std::span<const S
   }
 }
 
-Tensor convolve(const Tensor& x, const Tensor& filters, const ir::ConvLayout& layout) {
+Tensor convolve(Tensor x, Tensor filters, ir::ConvLayout layout) {
+  for (const int i : {0, 1}) {
+    if (layout.slides[i].padding <= widest_kept_margin) continue;  // Tiles skip it.
+    const int axis = x.rank() - 2 + i;
+    const Size window = lazy::type_of(filters).shape[2 + i];
+    const Taps taps = taps_inside(lazy::type_of(x).shape[axis], window, layout.slides[i]);
+    if (taps.count == window) continue;
+    filters = lazy::record({.op = ir::Op::slice, .ints = {2 + i, 1}, .sizes = {taps.first, taps.count}}, {filters});
+    const Size even = ir::min(taps.before, taps.after);
+    const std::int64_t padding = layout.slides[i].padding = even.is_constant() ? even.constant() : 0;
+    x = with_margins(x, axis, taps.before - padding, taps.after - padding, zeros({}, x.dtype()));
+  }
   const lazy::Meeting both{x, filters};
   const DType dtype = both.dtype();
   const bool batched = x.rank() == 4;
@@ -114,7 +152,7 @@ class Pooling {
       const std::int64_t overhang =
           ceil_mode ? std::min(slide.stride, slide.span(length).constant() - slide.padding) - 1 : 0;
       require_fit(x, x.rank() - 2 + i, length, slide, overhang);
-      axes_[i] = {slide, length, overhang};
+      axes_[i] = {slide, length, taps_inside(lazy::type_of(x).shape[x.rank() - 2 + i], length, slide, overhang)};
     }
   }
 
@@ -124,31 +162,30 @@ class Pooling {
   // The axes that run within a window, among the windows of `x`.
   static lazy::AxisList within(const Tensor& x) { return {x.rank() - 1, x.rank() + 1}; }
 
-  // Reduces each of the windows().
-  [[nodiscard]] Tensor reduce(ir::Op op, const Tensor& x, const Tensor& padding, const Tensor& beyond) const {
-    return lazy::record({.op = op, .ints = within(x)}, {windows(x, padding, beyond)});
+  // The windows of `x`, which is extended by the rank-0 `filling`.
+  [[nodiscard]] Tensor windows(Tensor x, const Tensor& filling) const {
+    const int first = x.rank() - 2;
+    for (const int i : {0, 1}) x = with_margins(x, first + i, axes_[i].taps.before, axes_[i].taps.after, filling);
+    for (const int i : {1, 0}) x = lazy::record(axes_[i].slide.windows(first + i, axes_[i].taps.count), {x});
+    return x;
   }
 
-  // The windows of `x`, which is extended by the rank-0 `padding` and then by `beyond`.
-  [[nodiscard]] Tensor windows(Tensor x, const Tensor& padding, const Tensor& beyond) const {
-    const int first = x.rank() - 2;
-    for (const int i : {0, 1}) {
-      if (const std::int64_t width = axes_[i].slide.padding; width > 0)
-        x = pad(x, first + i, width, width, padding);
-    }
-    // After the padding of both axes, since a corner that overhangs either is beyond.
-    for (const int i : {0, 1}) {
-      if (axes_[i].overhang > 0) x = pad(x, first + i, 0, axes_[i].overhang, beyond);
-    }
-    for (const int i : {1, 0}) x = lazy::record(axes_[i].slide.windows(first + i, axes_[i].window), {x});
-    return x;
+  // How many elements of `x`, and perhaps of its padding, each of its `windows` holds.
+  [[nodiscard]] Tensor counts(const Tensor& x, const Tensor& windows, bool counts_padding) const {
+    const auto along = [&](int i) {
+      const Slide& slide = axes_[i].slide;
+      const std::int64_t margin = counts_padding ? slide.padding : 0;
+      const Tensor starts = arange(windows.shape(2 * i - 4)) * slide.stride - slide.padding;
+      return (minimum(starts + axes_[i].window, x.shape(i - 2) + margin) - maximum(starts, -margin)).to(f64);
+    };
+    return unsqueeze(along(0), 1) * along(1);
   }
 
  private:
   struct PooledAxis {
     Slide slide;
     std::int64_t window = 1;
-    std::int64_t overhang = 0;
+    Taps taps;
   };
 
   std::array<PooledAxis, 2> axes_;
@@ -183,7 +220,7 @@ Tensor max_pool2d(TensorRef x, Pair window, MaxPool2dOptions options) {
   const Pooling pooling(x, window, pooling_slides(window, options.stride, options.padding, options.dilation),
                         options.ceil_mode);
   const Tensor lowest = lazy::record(ir::lowest(x->dtype()), lazy::is_weak(x));
-  return pooling.reduce(ir::Op::reduce_max, x, lowest, lowest);
+  return lazy::record({.op = ir::Op::reduce_max, .ints = Pooling::within(x)}, {pooling.windows(x, lowest)});
 }
 
 Tensor avg_pool2d(TensorRef x, Pair window, AvgPool2dOptions options) {
@@ -191,14 +228,10 @@ Tensor avg_pool2d(TensorRef x, Pair window, AvgPool2dOptions options) {
   const Pooling pooling(x, window, pooling_slides(window, options.stride, options.padding, 1),
                         options.ceil_mode);
   const DType dtype = lazy::float_type(x->dtype());
-  const Tensor nothing = zeros({}, x->dtype());
-  const Tensor windows = pooling.windows(x, nothing, nothing);
+  const Tensor windows = pooling.windows(x, zeros({}, x->dtype()));
   if (options.count_include_pad && !options.ceil_mode)
     return lazy::average(windows, Pooling::within(x), pooling.area()).to(dtype);
-  // Windows at the edges count fewer elements. Pooling a plane of ones says how many.
-  const Tensor zero = zeros({}, f64);
-  const Tensor counts = pooling.reduce(ir::Op::reduce_sum, ones({x->shape(-2), x->shape(-1)}, f64),
-                                       options.count_include_pad ? ones({}, f64) : zero, zero);
+  const Tensor counts = pooling.counts(x, windows, options.count_include_pad);
   return lazy::average(windows, Pooling::within(x), counts).to(dtype);
 }
 
