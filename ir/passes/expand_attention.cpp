@@ -1,9 +1,24 @@
 // A hidden key has a weight of 0, but 0 times NaN is NaN. So the product takes only the finite values, and
 // each query then gets the others among those that it attends to.
+#include <map>
+#include <set>
+
 #include "ir/passes/expansions.h"
 
 namespace weft::ir::formula {
 namespace {
+
+// Adds to `remade` the values of all pairs that `mask` is made by, and to `sources` what those are spread out
+// from.
+void find_sources(Expr mask, std::set<Value>& remade, Exprs& sources) {
+  const Node* maker = mask.producer();
+  if (maker == nullptr || mask.rank() < 2 || mask.extent(-1) == 1 || mask.extent(-2) == 1 ||
+      (maker->kind() != OpKind::source && maker->kind() != OpKind::elementwise &&
+       maker->kind() != OpKind::view))
+    return sources.push_back(mask);
+  if (!remade.insert(mask.value()).second) return;
+  for (const Expr operand : exprs_of(mask.builder(), maker->operands)) find_sources(operand, remade, sources);
+}
 
 class Attention {
  public:
@@ -91,18 +106,28 @@ class Attention {
     const int rank = x_[2].rank();
     Expr any = op({.op = Op::reduce_max, .ints = {rank - 2, rank - 1}}, {~is_finite(x_[2])});
     for (int axis = 2; axis < rank; ++axis) any = op({.op = Op::any_item, .ints = {0}}, {any});
+    // The branch makes the mask anew, since an operand would be stored.
+    Exprs operands{any, x_[2]};
+    std::set<Value> remade;
+    find_sources(x_.back(), remade, operands);
     Shape shape;
     const auto yes = [&](const Exprs& x) {
+      std::map<Value, Expr> inside;
+      for (std::size_t i = 0; i < x.size(); ++i) inside[operands[i].value()] = x[i];
+      for (const Value value : remade) {
+        const Node& node = *any.builder().graph().producer(value);
+        Exprs arguments;
+        for (const Value operand : node.operands) arguments.push_back(inside.at(operand));
+        inside[value] = add_node(x[0].builder(), node.operation, arguments).front();
+      }
       // The queries, the keys and the scale serve only for their types.
       const Expr stand_in = x[1].filled(0, {queries_, 1});
-      const Expr found =
-          Attention(operation_, {stand_in, x[1], x[1], stand_in, x[2]}).masked_non_finite_part();
+      const Expr found = Attention(operation_, {stand_in, x[1], x[1], stand_in, inside.at(x_.back().value())})
+                             .masked_non_finite_part();
       shape = found.shape();
       return Exprs{found};
     };
-    return add_cond({any, x_[2], x_.back()}, yes,
-                    [&](const Exprs& x) { return Exprs{x[1].filled(0, shape)}; })
-        .front();
+    return add_cond(operands, yes, [&](const Exprs& x) { return Exprs{x[1].filled(0, shape)}; }).front();
   }
 
   const Operation& operation_;

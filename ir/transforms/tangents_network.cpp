@@ -16,8 +16,9 @@ Expr fixed_extreme(Op reduction, Expr x, const AxisList& axes) {
 // The tangent of log_softmax. A weight near 1 would cancel against itself, so all is measured from there.
 Expr log_weight_tangent(Expr weights, Expr dx, const AxisList& axes) {
   const Expr dominates = cast(less(0.75, weights), weights.dtype());
-  const Expr relative = (dx - sum_keeping(dominates * dx, axes)) * (1 - dominates);
-  return relative - sum_keeping(weights * relative, axes);
+  const Expr relative = (dx + -sum_keeping(dominates * dx, axes)) * (1 - dominates);
+  return relative +
+         -sum_keeping(weights * relative, axes);  // Transposed, it negates a sum and not its terms.
 }
 
 // The weights come from the operand, since a large result is rounded too coarsely to subtract. A row of only
@@ -65,6 +66,8 @@ Expr attention_tangent(const Application& at) {
   const auto if_finite = [&](Expr primal, Expr x) { return pairs ? where(is_finite(primal), x, 0) : x; };
   Exprs x = at.x;
   Exprs dx = at.dx;
+  for (const int i : {1, 2})
+    dx[i] = dx[i] ? with_rank(dx[i], at.y.rank()) : dx[i];  // Each item has its own keys.
   if (pairs) {
     const Expr is_seen =
         unsqueeze(op({.op = Op::reduce_max, .ints = {pairs.rank() - 2}}, {pairs}), {pairs.rank() - 1});

@@ -3,6 +3,7 @@
 
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
+#include "ir/size/swelling.h"
 #include "ir/transforms/cotangents.h"
 
 namespace weft::ir::autodiff {
@@ -61,7 +62,7 @@ class Transposition {
         return pass(0, broadcast(unsqueeze(dy_, operation_.axes()), x_[0].shape()));
       case Op::matmul:
         return linear_[0] ? pass(0, matmul_summed_to(dy_, matrix_transpose(x_[1]), x_[0].shape()))
-                          : pass(1, matmul_summed_to(matrix_transpose(x_[0]), dy_, x_[1].shape()));
+                          : pass(1, of_right_factor());
       case Op::conv:
         return linear_[0] ? of_images() : of_filters();
       case Op::solve:
@@ -106,6 +107,23 @@ class Transposition {
     };
     pass(0, reshape(scatter_add(table.filled(0, narrowed), along, merged(flat[1]), merged(flat[2])),
                     x_[0].shape()));
+  }
+
+  // A matrix far larger than the other two, as attention's weights and their cotangent are, can be made a
+  // block at a time. For that it must be on the left, and no batch axis may be joined with its rows.
+  [[nodiscard]] Expr of_right_factor() const {
+    const auto is_large = [&](Expr x, const Size& width) {
+      return x_[1].rank() == dy_.rank() &&
+             is_worth_recomputing(x.type().elements(),
+                                  std::min(swelling(x.extent(-2), width), swelling(x.extent(-1), width)));
+    };
+    const bool weighs = is_large(x_[0], dy_.extent(-1));
+    // Three different symbols could be either product. Keys come transposed.
+    const Node* maker = dy_.builder().graph().producer(x_[1].value());
+    if (is_large(dy_, x_[0].extent(-1)) && (!weighs || maker->op() == Op::transpose))
+      return matrix_transpose(matmul(matrix_transpose(dy_), x_[0]));
+    return weighs ? matmul(matrix_transpose(x_[0]), dy_)
+                  : matmul_summed_to(matrix_transpose(x_[0]), dy_, x_[1].shape());
   }
 
   void of_transpose() {

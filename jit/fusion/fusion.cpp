@@ -8,8 +8,10 @@
 #include <set>
 
 #include "ir/diagnostics.h"
+#include "ir/size/swelling.h"
 #include "jit/fusion/epilogues.h"
 #include "jit/fusion/grouping.h"
+#include "jit/fusion/spread.h"
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
 
@@ -30,6 +32,7 @@ constexpr int hoisted_cost = 64;
 constexpr int highest_cost = 1000;
 // Bounds on one expression, which keep recursion shallow and compile time linear.
 constexpr int deepest = 100;
+constexpr int concatenation_depth = 16;  // The code of nested branches is quadratic in their depth.
 constexpr std::size_t most_elements = 400;
 constexpr std::int64_t heaviest_index = 48;
 
@@ -186,6 +189,7 @@ class Fuser {
         return "its operand is overwritten before then";
     }
     const int cost = costs_[node.result().id];
+    if (is_large_mask(node.result())) return std::nullopt;
     if ((std::ssize(wants.demands) - 1) * cost > store_cost)
       return "it is too dear to recompute at each of its reads";
     const int affordable = graph_.type(node.result()).elements() == 1 ? hoisted_cost : broadcast_cost;
@@ -195,6 +199,20 @@ class Fuser {
         any_demand([&](const Demand& demand) { return nest_of(demand).elements.size() > most_elements; }))
       return "the expression would be too large";
     return std::nullopt;
+  }
+
+  // A mask or a bias of all pairs would take memory quadratic in what it is made from. Numbers that one
+  // kernel reads may take only a row.
+  bool is_large_mask(Value value) {
+    const ir::Type& type = graph_.type(value);
+    const std::vector<Demand>& demands = wants_[value.id].demands;
+    if (type.rank() < 2 || demands.empty() ||
+        costs_[value.id] > (type.dtype == bool_ ? hoisted_cost : 2 * store_cost) ||
+        (type.dtype != bool_ && demands.front().unit == demands.back().unit))
+      return false;
+    if (spreads_.empty()) spreads_ = spread_of(graph_);
+    return ir::is_worth_recomputing(type.elements(),
+                                    ir::swelling(type.elements(), spreads_[value.id].source));
   }
 
   // Joining its first reader leaves a nest ready for all the others.
@@ -259,6 +277,7 @@ class Fuser {
     if (node.kind() == OpKind::view) {
       want(ir::viewed_index(graph_, node, index));
     } else if (node.op() == Op::concatenate) {
+      site.depth += concatenation_depth;
       const int axis = node.operation.axis();
       for (Index within = index; const Value piece : node.operands) {
         want(within);
@@ -385,6 +404,7 @@ class Fuser {
   std::vector<int> costs_;
   std::vector<int> uses_;
   std::vector<bool> ends_epilogue_;
+  std::vector<Spread> spreads_;
   std::vector<Wants> wants_;
   std::vector<Unit> units_;
   const ir::Node* reader_ = nullptr;  // The node being visited or, for a view, what reads that.

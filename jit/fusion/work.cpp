@@ -41,7 +41,8 @@ ir::Size work_of(const ir::Graph& graph, const ir::Node& node, bool all_steps) {
     for (const ir::Symbol& block : node.operation.regions.front()->symbols)
       work = work * block->bound.value_or(0);
   } else if (all_steps && ir::is_loop(node.op())) {
-    work = work * (node.op() == ir::Op::scan ? node.operation.steps() : guessed_while_steps);
+    work =
+        work * (node.op() == ir::Op::scan ? ir::in_first_block(node.operation.steps()) : guessed_while_steps);
   }
   return work;
 }

@@ -37,8 +37,8 @@ ir::Graph stack_in_place(const ir::Graph& graph, ir::Guards& guards);
 ir::Graph map_batches(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
 /// Puts inside an Op::map each chain of tiled matmuls with a value far larger than its inputs, such as the
-/// scores of attention. That value then exists only a block of rows at a time.
-ir::Graph block_products(ir::Graph graph, ir::Guards& guards);
+/// scores of attention. That value then exists only a block of rows at a time, and a gradient recomputes it.
+ir::Graph block_products(ir::Graph graph, ir::Guards& guards, const Machine& machine);
 
 /// Gives each loop a counter of its steps, with a slot from `slot_count` on. A scan then has no sequences,
 /// but slices its captures.
@@ -54,7 +54,8 @@ ir::Graph split_reductions(const ir::Graph& graph, ir::Guards& guards, const Mac
 /// result that appends to an input, which then starts from an Op::inherit.
 ir::Graph assemble_in_place(const ir::Graph& graph, ir::Guards& guards);
 
-/// Turns each concatenate of many pieces into an Op::assemble of short ones, each a kernel of its own.
+/// Joins nested concatenates, and turns each of many pieces into an Op::assemble of short ones, each a kernel
+/// of its own.
 ir::Graph split_concatenations(const ir::Graph& graph, ir::Guards& guards);
 
 /// Decides what is written over: it donates operands to updates, conds and loops, to a scatter always, and

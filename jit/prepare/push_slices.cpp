@@ -5,6 +5,7 @@
 #include <optional>
 #include <ranges>
 
+#include "ir/size/swelling.h"
 #include "jit/prepare/cuts.h"
 #include "jit/prepare/passes.h"
 
@@ -23,6 +24,16 @@ std::vector<bool> follows_stored_work(const ir::Graph& graph) {
   return follows;
 }
 
+// Whether `node` multiplies a large value that later ops want whole. Unsliced, they can all run in blocks.
+bool is_chained(const ir::Graph& graph, const ir::Node& node, std::span<const std::optional<Cuts>> wanted) {
+  if (node.op() != ir::Op::matmul || wanted[node.operands.front().id] != Cuts()) return false;
+  const ir::Size elements = graph.type(node.operands.front()).elements();
+  return graph.producer(node.operands.front()) != nullptr &&
+         ir::is_worth_recomputing(
+             elements, std::min(ir::swelling(elements, graph.type(node.result()).elements()),
+                                ir::swelling(elements, graph.type(node.operands.back()).elements())));
+}
+
 class SlicePusher {
  public:
   explicit SlicePusher(const ir::Graph& graph) : graph_(&graph), computed_(graph.definitions.size()) {
@@ -32,7 +43,8 @@ class SlicePusher {
     for (const ir::Node& node : graph.nodes | std::views::reverse) {
       if (node.kind() != ir::OpKind::control && is_worthwhile[node.result().id]) {
         const Cuts own = wanted[node.result().id].value_or(Cuts());
-        if (!own.empty()) computed_[node.result().id] = CutPaths(graph, node).passable(own);
+        if (!own.empty() && !is_chained(graph, node, wanted))
+          computed_[node.result().id] = CutPaths(graph, node).passable(own);
       }
       for (int i = 0; i < std::ssize(node.operands); ++i) {
         std::optional<Cuts>& all = wanted[node.operands[i].id];

@@ -76,7 +76,8 @@ Taps taps_inside(const Size& extent, const Size& window, const Slide& slide, std
   const Size last_start = (slide.count(extent + overhang, window) - 1) * slide.stride;
   const Size first = idle(ir::min(slide.padding, slide.span(window) - 1) - last_start);
   const Size last = idle(slide.span(window) - slide.padding - extent);
-  return {first, window - first - last, slide.padding - first * slide.dilation, after - last * slide.dilation};
+  return {first, window - first - last, slide.padding - first * slide.dilation,
+          after - last * slide.dilation};
 }
 
 Tensor with_margins(const Tensor& x, int axis, const Size& before, const Size& after, const Operand& value) {
@@ -119,7 +120,8 @@ Tensor convolve(Tensor x, Tensor filters, ir::ConvLayout layout) {
     const Size window = lazy::type_of(filters).shape[2 + i];
     const Taps taps = taps_inside(lazy::type_of(x).shape[axis], window, layout.slides[i]);
     if (taps.count == window) continue;
-    filters = lazy::record({.op = ir::Op::slice, .ints = {2 + i, 1}, .sizes = {taps.first, taps.count}}, {filters});
+    filters =
+        lazy::record({.op = ir::Op::slice, .ints = {2 + i, 1}, .sizes = {taps.first, taps.count}}, {filters});
     const Size even = ir::min(taps.before, taps.after);
     const std::int64_t padding = layout.slides[i].padding = even.is_constant() ? even.constant() : 0;
     x = with_margins(x, axis, taps.before - padding, taps.after - padding, zeros({}, x.dtype()));
@@ -152,7 +154,8 @@ class Pooling {
       const std::int64_t overhang =
           ceil_mode ? std::min(slide.stride, slide.span(length).constant() - slide.padding) - 1 : 0;
       require_fit(x, x.rank() - 2 + i, length, slide, overhang);
-      axes_[i] = {slide, length, taps_inside(lazy::type_of(x).shape[x.rank() - 2 + i], length, slide, overhang)};
+      axes_[i] = {slide, length,
+                  taps_inside(lazy::type_of(x).shape[x.rank() - 2 + i], length, slide, overhang)};
     }
   }
 
@@ -165,7 +168,8 @@ class Pooling {
   // The windows of `x`, which is extended by the rank-0 `filling`.
   [[nodiscard]] Tensor windows(Tensor x, const Tensor& filling) const {
     const int first = x.rank() - 2;
-    for (const int i : {0, 1}) x = with_margins(x, first + i, axes_[i].taps.before, axes_[i].taps.after, filling);
+    for (const int i : {0, 1})
+      x = with_margins(x, first + i, axes_[i].taps.before, axes_[i].taps.after, filling);
     for (const int i : {1, 0}) x = lazy::record(axes_[i].slide.windows(first + i, axes_[i].taps.count), {x});
     return x;
   }

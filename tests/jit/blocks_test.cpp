@@ -57,9 +57,129 @@ TEST_CASE("the memory of attention is linear in the length, however it is spelt"
   set_threads(1);
   for (const int length : {2000, 9000}) {
     CHECK(peak(length, spelt_attention, 3) < 1500 * length);
-    CHECK(peak(length, causal, 5) < 1500 * length);  // Two more look for values that are not finite.
+    // Two more reductions look for values that are not finite, and a long one takes two launches.
+    CHECK(peak(length, causal, length == 2000 ? 5 : 7) < 1500 * length);
   }
   set_threads(std::numeric_limits<int>::max());
+}
+
+using Tensors = std::vector<Tensor>;
+
+// A way to attend, on queries, keys and values.
+struct Spelling {
+  const char* name;
+  Tensor (*attend)(const Tensors& x);
+};
+
+Tensor distances(const Tensors& x) { return unsqueeze(arange(x[0].shape(1)), 1) - arange(x[1].shape(1)); }
+
+const std::vector<Spelling> spellings{
+    {"plain", [](const Tensors& x) { return attention(x[0], x[1], x[2]); }},
+    {"causal", [](const Tensors& x) { return attention(x[0], x[1], x[2], {.causal = true}); }},
+    {"banded", [](const Tensors& x) { return attention(x[0], x[1], x[2], {.mask = abs(distances(x)) < 9}); }},
+    {"biased",
+     [](const Tensors& x) { return attention(x[0], x[1], x[2], {.mask = distances(x).to(f32) * 0.01F}); }},
+    {"shared keys", [](const Tensors& x) { return attention(x[0], x[1][0], x[2][0]); }},
+    {"last rows", [](const Tensors& x) { return attention(x[0], x[1], x[2])[{Range{}, Range{3, -3}}]; }},
+    {"by softmax", [](const Tensors& x) { return spelt_attention(x[0], x[1], x[2]); }},
+    {"divided late",
+     [](const Tensors& x) {
+       const Tensor scores = matmul(x[0], matrix_transpose(x[1])) * 0.25;
+       const Tensor powers = exp(scores - max(scores, {2}, keepdims));
+       return matmul(powers, x[2]) / sum(powers, {2}, keepdims);
+     }},
+};
+
+Tensors gradients(const Spelling& spelling, const Tensors& x) {
+  return grad([&](const Tensors& at) { return sum(square(spelling.attend(at))); })(x);
+}
+
+Tensors marked_heads(int queries, int keys, int width, Device device = Device::cpu()) {
+  const Tensor key = dynamic(whole_numbers({2, keys, width}, device), 1, "keys");
+  return {dynamic(whole_numbers({2, queries, width}, device), 1, "queries") / 4, key, flip(key, {2})};
+}
+
+// The bytes at four times the length, over those at `length`.
+template <class Program>
+double growth(int length, const Program& program) {
+  const auto peak = [&](int n) {
+    const Tensors results = program(n);
+    reset_stats();
+    eval(results);
+    return static_cast<double>(stats().peak_bytes);
+  };
+  set_threads(1);
+  const double ratio = peak(4 * length) / peak(length);
+  set_threads(std::numeric_limits<int>::max());
+  return ratio;
+}
+
+void check_gradients(const Spelling& spelling, int queries, int keys, int width) {
+  const Tensors actual = gradients(spelling, marked_heads(queries, keys, width));
+  const Tensors wanted = gradients(spelling, marked_heads(queries, keys, width, Device::reference()));
+  eval(actual, wanted);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    REQUIRE(actual[i].shape() == wanted[i].shape());
+    CHECK(all(abs(actual[i] - wanted[i].to(Device::cpu())) < 1e-3).item<bool>());
+  }
+}
+
+TEST_CASE("the gradient of attention is right, in memory linear in the length") {
+  for (const Spelling& spelling : spellings) {
+    INFO(std::string(spelling.name));
+    check_gradients(spelling, 101, 37, 8);
+    CHECK(growth(400, [&](int n) { return gradients(spelling, marked_heads(n, n, 8)); }) < 5);
+  }
+}
+
+TEST_CASE("the gradient of attention is right at every edge of a block and of a span") {
+  for (const auto& [queries, keys] :
+       {std::pair{0, 20}, {20, 0}, {1, 20}, {48, 20}, {49, 33}, {385, 20}, {769, 20}}) {
+    CAPTURE(queries);
+    check_gradients(spellings[1], queries, keys, 8);
+  }
+}
+
+TEST_CASE("the memory of attention is linear at any width") {
+  const Spelling& plain = spellings.front();
+  CHECK(growth(300, [&](int n) { return Tensors{plain.attend(marked_heads(n, n, 256))}; }) < 5);
+  check_gradients(plain, 101, 37, 2);
+  CHECK(growth(400, [&](int n) { return gradients(plain, marked_heads(n, n, 2)); }) < 5);
+  CHECK(growth(400, [&](int n) { return gradients(plain, dynamic(marked_heads(n, n, 32), 2, "width")); }) <
+        5);
+}
+
+TEST_CASE("constant scores are recomputed once they would not stay in cache") {
+  const auto maps = [](int length) {
+    const Tensor x = data({2, length, 16});
+    return occurrences(dump(gradients(spellings.front(), {x, x, x}).back(), Stage::optimized), "= map");
+  };
+  CHECK(maps(200) == 0);
+  CHECK(maps(1024) == 2);
+}
+
+TEST_CASE("blocks keep what is not finite from the gradients that it is hidden from") {
+  const Tensors clean = marked_heads(101, 37, 8);
+  const Tensor is_filled = arange(clean[1].shape(1)) < 30;
+  const Tensor pairs = is_filled & (unsqueeze(arange(clean[0].shape(1)), 1) > 4);  // Five rows see nothing.
+  const auto gradient =
+      grad([&](const Tensors& x) { return sum(square(attention(x[0], x[1], x[2], {.mask = pairs}))); });
+  const auto spoilt = [&](const Tensor& x) {
+    return where(unsqueeze(is_filled, 1), x, std::numeric_limits<float>::quiet_NaN());
+  };
+  const Tensor actual = concatenate(gradient(Tensors{clean[0], spoilt(clean[1]), spoilt(clean[2])}), 1);
+  CHECK(occurrences(dump(actual, Stage::optimized), "= scan") > 0);
+  expect(actual, concatenate(gradient(clean), 1).to_vector<double>(), 1e-5);
+  CHECK(all(actual[{Range{}, Range{0, 5}}] == 0).item<bool>());
+}
+
+TEST_CASE("a large value that many rounds read is computed once") {
+  const Tensor x = dynamic(data({200, 8}), 0, "points");
+  const Tensor kernel = exp(matmul(x, matrix_transpose(x)));
+  Tensor scale = ones({x.shape(0)});
+  for (int round = 0; round < 8; ++round)
+    scale = 1 / sum(kernel * unsqueeze(1 / sum(kernel * scale, 1), 1), 0);
+  CHECK(occurrences(dump(scale, Stage::optimized), "= tiled_matmul") == 1);
 }
 
 TEST_CASE("a broadcast that a product reads is made a block at a time") {

@@ -18,7 +18,8 @@ Tensor image(int height, int width, bool marked) {
 template <class Trimmed, class Whole>
 void check_alike(const Tensor& x, const Trimmed& trimmed, const Whole& whole) {
   const auto with_gradient = [&](const auto& op) {
-    return concatenate({flatten(op(x)), flatten(grad([&](const Tensor& at) { return sum(square(op(at))); })(x))});
+    return concatenate(
+        {flatten(op(x)), flatten(grad([&](const Tensor& at) { return sum(square(op(at))); })(x))});
   };
   REQUIRE(trimmed(x).shape() == whole(x).shape());
   expect(with_gradient(trimmed), with_gradient(whole).template to_vector<double>(), 1e-5);
@@ -57,11 +58,14 @@ TEST_CASE("a large window and its gradient take the memory of the image") {
     eval(gradient);
     return stats().peak_bytes - before;
   };
-  for (const bool marked : {false, true}) CHECK(peak(image(7, 7, marked), 201) <= 2 * peak(image(7, 7, marked), 21));
+  for (const bool marked : {false, true})
+    CHECK(peak(image(7, 7, marked), 201) <= 2 * peak(image(7, 7, marked), 21));
 }
 
 TEST_CASE("one compile serves images that are smaller and larger than the window") {
-  const auto pooled = [](int side) { return max_pool2d(image(side, side + 1, true), 41, {.stride = 1, .padding = 20}); };
+  const auto pooled = [](int side) {
+    return max_pool2d(image(side, side + 1, true), 41, {.stride = 1, .padding = 20});
+  };
   eval(pooled(30));
   for (const int side : {2, 20, 50}) CHECK(cost_of(pooled(side)).compiles == 0);
 }

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include "ir/index.h"
 #include "ir/scatter.h"
 #include "ir/transforms/cotangents.h"
 
 namespace weft::ir::autodiff {
 namespace {
 
-bool is_false(Expr mask) { return is_zeros(mask.builder().graph(), mask.value()); }
+bool is_false(Expr mask) {
+  const Graph& graph = mask.builder().graph();
+  return is_zeros(graph, through_reshapes(graph, mask.value()));
+}
 
 bool negates(Expr a, Expr b) {
   const Node* maker = a.producer();

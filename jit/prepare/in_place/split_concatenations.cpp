@@ -1,5 +1,5 @@
-// A concatenation is a tree of branches in its kernel. So one that only feeds another joins it, which balances
-// the tree, and a large one is cut up, since LLVM's time grows faster than the tree.
+// A concatenation is a tree of branches in its kernel. So one that only feeds another joins it, which
+// balances the tree, and a large one is cut up, since LLVM's time grows faster than the tree.
 #include <algorithm>
 
 #include "ir/builder.h"
@@ -12,7 +12,8 @@ constexpr std::ptrdiff_t most_pieces = 32;
 
 class Regrouping {
  public:
-  explicit Regrouping(const ir::Graph& graph) : is_inner_(graph.definitions.size()), pieces_(is_inner_.size()) {
+  explicit Regrouping(const ir::Graph& graph)
+      : is_inner_(graph.definitions.size()), pieces_(is_inner_.size()) {
     const std::vector<int> uses = graph.use_counts();
     for (const ir::Node& node : graph.nodes) {
       if (node.op() != ir::Op::concatenate) continue;
@@ -52,7 +53,8 @@ class Regrouping {
 }  // namespace
 
 ir::Graph split_concatenations(const ir::Graph& graph, ir::Guards& guards) {
-  return ir::rewrite(graph, guards, ir::RuleFactory([](const ir::Graph& old_graph) { return Regrouping(old_graph); }));
+  return ir::rewrite(graph, guards,
+                     ir::RuleFactory([](const ir::Graph& old_graph) { return Regrouping(old_graph); }));
 }
 
 }  // namespace weft::jit
