@@ -14,7 +14,7 @@ double written_share(const Graph& graph, const Node& update) {
     if (whole[axis].is_constant() && part[axis].is_constant()) {
       share *= static_cast<double>(part[axis].constant()) /
                static_cast<double>(std::max<std::int64_t>(whole[axis].constant(), 1));
-    } else if (!(whole[axis] - part[axis]).is_constant()) {
+    } else if (degree(whole[axis] - part[axis]) > 0) {
       return 0;
     }
   }

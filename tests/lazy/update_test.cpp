@@ -108,6 +108,19 @@ TEST_SUITE("updates") {
     expect(1 / y[{0, 0}], {-inf});
   }
 
+  TEST_CASE("a stencil over the interior takes one pass in each step") {
+    const auto step = [](const Tensor& u, const Tensor&) {
+      return u.at({all_but_ends, all_but_ends})
+          .set(u[{Range{2}, all_but_ends}] + u[{all_but_ends, Range{0, -2}}]);
+    };
+    const Tensor grid = tensor(std::vector<float>(20UL * 20, 1), {20, 20});
+    for (const Tensor& u : {grid, dynamic(grid, 0, "n")}) {
+      const Tensor last = fold(step, u, arange(2));
+      CHECK_COUNT(dump(last, Stage::optimized).find("donate") == std::string::npos);
+      expect(last[{1, Range{0, 3}}], {1, 3, 4});
+    }
+  }
+
   TEST_CASE("the code of a chain of blocks grows with its length") {
     const auto code = [](int count) {
       Tensor u = tensor(std::vector<float>(32UL * 32), {32, 32});

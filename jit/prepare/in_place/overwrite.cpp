@@ -115,12 +115,14 @@ class Overwriter {
     const bool is_stored = maker == nullptr || maker->kind() == ir::OpKind::control ||
                            maker->kind() == ir::OpKind::contraction || ir::is_update(maker->op());
     const bool is_large = !ir::is_updated_by_selects(graph_.type(root));
-    if (node().op() == Op::scatter) {
+    if (ir::is_update(node().op())) {
       // Updates that read the old value would have to be stored first, which may cost more than copying it.
+      // An update_slice makes its copy in the same pass, so for it half of the elements are too many.
+      const bool scatters = node().op() == Op::scatter;
       const std::vector<int> uses = graph_.use_counts();
-      const bool is_shared = uses[root.id] > 1 || uses[node().operands.front().id] > 1;
-      return is_shared ? is_stored && is_large && ir::written_share(graph_, node()) < 1
-                       : maker != nullptr || is_large;
+      if (uses[root.id] > 1 || uses[node().operands.front().id] > 1)
+        return is_stored && is_large && ir::written_share(graph_, node()) < (scatters ? 1 : 0.5);
+      if (scatters) return maker != nullptr || is_large;
     }
     if (!ir::is_loop(node().op())) return is_large && (is_stored || node().op() == Op::cond);
     const Graph& body = *node().operation.regions.front();
