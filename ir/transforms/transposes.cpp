@@ -22,6 +22,7 @@ class Transposition {
       : operation_(operation), x_(operands), linear_(linear), dy_(cotangent), sums_(sums) {}
 
   void run() {
+    if (keeps_sparse()) return;
     switch (operation_.op) {
       case Op::add:
       case Op::sub:
@@ -124,6 +125,30 @@ class Transposition {
       return matrix_transpose(matmul(matrix_transpose(dy_), x_[0]));
     return weighs ? matmul(matrix_transpose(x_[0]), dy_)
                   : matmul_summed_to(matrix_transpose(x_[0]), dy_, x_[1].shape());
+  }
+
+  // A few elements that are looked up through a view, as in x[{i, 3}], are added straight to where they lie.
+  bool keeps_sparse() {
+    constexpr double most_sparse_share = 1.0 / 16;
+    if (operation_.op != Op::slice && operation_.op != Op::transpose && operation_.op != Op::flip)
+      return false;
+    Builder& builder = dy_.builder();
+    const std::vector<Node> terms = sparse_terms(builder.graph(), dy_.value()).value_or(std::vector<Node>());
+    Size count = 0;
+    for (const Node& term : terms) count = count + builder.type(term.operands.back()).elements();
+    if (terms.empty() || asymptotic(count) > most_sparse_share * asymptotic(dy_.type().elements()))
+      return false;
+    const Size all = x_[0].type().elements();
+    const Expr shown = op(operation_, {reshape(dy_.positions(all), x_[0].shape())});
+    for (const Node& term : terms) {
+      const Expr updates{builder, term.operands.back()};
+      const Expr places = reached_by(reshape(shown, builder.type(term.result()).shape), term.operation.axis(),
+                                     {builder, term.operands[1]}, updates.shape());
+      const Shape flat{updates.type().elements()};
+      pass(0, reshape(scatter_add(dy_.filled(0, {all}), 0, reshape(places, flat), reshape(updates, flat)),
+                      x_[0].shape()));
+    }
+    return true;
   }
 
   void of_transpose() {

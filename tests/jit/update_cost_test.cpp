@@ -322,6 +322,41 @@ TEST_SUITE("the cost of updates") {
     }
   }
 
+  TEST_CASE("a gradient adds what a branch looks up to those elements alone") {
+    const auto gradient = [](Device device) {
+      const auto loss = [](T table) {
+        const auto step = [&](T total, T i) {
+          const auto look_up = [&] {
+            return table[{i, 3}] * table[{i + 1, 5}] + sum(transpose(table, {1, 0})[i]);
+          };
+          return total + cond(is_odd(i), look_up, [&] { return total; });
+        };
+        return fold(step, zeros({}, f32), arange(9));
+      };
+      return Tensors{grad(loss)(fresh({40, 50}, device))};
+    };
+    check_values(gradient);
+    const std::string graph = dump(gradient(Device::cpu()).front(), Stage::optimized);
+    CHECK(occurrences(graph, "concatenate") == 0);
+    CHECK(occurrences(graph, "full 0 : f32[2000]") == 0);
+  }
+
+  TEST_CASE("a gradient through two loops that fill a table saves no table") {
+    check_values([](Device device) {
+      const auto loss = [](T table) {
+        const auto fill_row = [](T cells, T i) {
+          const auto fill = [&](T x, T j) { return x.at({i, j}).set(x[{i - 1, j}] * x[{i + 40, j}]); };
+          return fold(fill, cells, arange(24));
+        };
+        return sum(fold(fill_row, table, arange(8) + 1));
+      };
+      const Tensor gradient = grad(loss)(fresh({64, 64}, device));
+      const Stats cost = cost_of(gradient);
+      CHECK((device == Device::reference() || cost.peak_bytes < 64 * 64 * 4 * 4));
+      return Tensors{gradient};
+    });
+  }
+
   TEST_CASE("random programs of updates agree with the interpreter") {
     for (unsigned seed = 0; seed < 30; ++seed) {
       CAPTURE(seed);

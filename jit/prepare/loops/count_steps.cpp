@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ir/index.h"
 #include "ir/views.h"
 #include "jit/prepare/import.h"
@@ -13,6 +15,13 @@ bool is_large_slice(const ir::Graph& graph, ir::Value value) {
   const ir::Node* node = graph.producer(value);
   return node != nullptr && node->op() == ir::Op::slice &&
          !ir::provably_at_most(graph.type(value).elements(), largest_copied_capture);
+}
+
+// A region takes its operands from memory, so a slice that it reads would be copied in every step.
+bool enters_region(const ir::Graph& body, ir::Value capture) {
+  return std::ranges::any_of(body.nodes, [&](const ir::Node& node) {
+    return !node.operation.regions.empty() && std::ranges::count(node.operands, capture) > 0;
+  });
 }
 
 ir::Values add_counter(const ir::Site& site, int& slot_count) {
@@ -35,7 +44,8 @@ ir::Values add_counter(const ir::Site& site, int& slot_count) {
       const ir::Size position = layout.reverse ? *steps - 1 - counter : ir::Size(counter);
       const ir::Value sequence = import_views(outer, operand, body, operands);
       arguments.push_back(body.reshape(body.apply(ir::make_slice(0, position, 1), {sequence}), type.shape));
-    } else if (i >= layout.carries && is_large_slice(outer, operand)) {
+    } else if (i >= layout.carries && is_large_slice(outer, operand) &&
+               !enters_region(old_body, old_body.parameters[i])) {
       arguments.push_back(import_views(outer, operand, body, operands));
     } else {
       operands.push_back(operand);

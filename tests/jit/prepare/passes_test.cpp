@@ -1,5 +1,6 @@
 #include "ir/passes/passes.h"
 #include "before_after.h"
+#include "jit/gpu/gpu.h"
 #include "jit/prepare/passes.h"
 
 namespace weft::jit {
