@@ -59,7 +59,6 @@ void prepare_graph(Computation& computation, const Target& target) {
     run("map_batches", map_batches, guards, machine);
     run("count_steps", count_steps, guards, computation.slot_count);
   }
-  run("block_products", block_products, guards, machine);
   for (const Pass& pass : target.passes()) run(pass.name, pass.run, guards, machine);
   offer({ir::OpKind::ordering});  // Those that the target's passes have added.
   run("split_reductions", split_reductions, guards, machine);

@@ -104,8 +104,9 @@ class CpuBackend final : public jit::Target {
   }
   [[nodiscard]] const jit::Machine& machine() const override { return planned_machine(); }
   [[nodiscard]] const jit::Scheduler& scheduler() const override { return jit::vector_scheduler; }
+  // Both give each task memory of its own, which pays only where few tasks run at once.
   [[nodiscard]] std::vector<jit::Pass> passes() const override {
-    return {{"split_scatters", jit::split_scatters}};
+    return {{"block_products", jit::block_products}, {"split_scatters", jit::split_scatters}};
   }
   [[nodiscard]] std::string_view comment_mark() const override { return ";"; }
 

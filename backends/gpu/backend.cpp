@@ -42,8 +42,7 @@ jit::Machine machine_of(const DeviceFacts& facts) {
           .streams = batch_threads,
           .most_outputs = most_parameters,
           .atomic_bytes = facts.has_wide_atomics ? 8 : 4,
-          .prefetches = false,
-          .gpu = jit::GpuLimits{threads}};
+          .prefetches = false};
 }
 
 // A library takes device memory for itself, which the pool may be sitting on.

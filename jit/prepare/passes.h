@@ -44,7 +44,7 @@ ir::Graph block_products(ir::Graph graph, ir::Guards& guards, const Machine& mac
 /// but slices its captures.
 ir::Graph count_steps(const ir::Graph& graph, ir::Guards& guards, int& slot_count);
 
-/// Gives each block of a long scatter a copy of the destination, if that is small. Only for a CPU.
+/// Gives each block of a long scatter a copy of the destination, if that is small.
 ir::Graph split_scatters(const ir::Graph& graph, ir::Guards& guards, const Machine& machine);
 
 /// Does in blocks each long reduction that has too few results to share among threads.

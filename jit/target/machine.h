@@ -2,15 +2,8 @@
 
 #include <cstdint>
 #include <limits>
-#include <optional>
 
 namespace weft::jit {
-
-/// What the planner needs to know of a GPU, where a point of the grid is a group of threads, one for each
-/// lane.
-struct GpuLimits {
-  int group_threads = 1;  ///< The most, a power of two.
-};
 
 /// All that the planner knows of a device. A plan is a function of a graph and this record.
 struct Machine {
@@ -32,7 +25,6 @@ struct Machine {
   std::int64_t most_outputs = std::numeric_limits<std::int64_t>::max();  ///< Of one kernel.
   std::int64_t atomic_bytes = 0;  ///< Of the widest element that threads can update at once.
   bool prefetches = true;         ///< False where other threads run while one waits for memory.
-  std::optional<GpuLimits> gpu{};
 
   /// launch_cost in elements of f32 times the op table's costs.
   [[nodiscard]] std::int64_t least_parallel_work() const { return launch_cost * lanes(sizeof(float)); }

@@ -14,7 +14,7 @@ struct Scheduler;
 /// A pass over a graph that only some targets run.
 struct Pass {
   std::string_view name;
-  ir::Graph (*run)(const ir::Graph&, ir::Guards&, const Machine&);
+  std::function<ir::Graph(ir::Graph, ir::Guards&, const Machine&)> run;
 };
 
 /// A backend that generates code. It supplies the pieces below; fusion, scheduling, the memory plan and the

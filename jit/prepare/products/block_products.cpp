@@ -317,7 +317,6 @@ ir::Graph with_maps(const ir::Graph& graph, const ProductChains& chains,
 }  // namespace
 
 ir::Graph block_products(ir::Graph graph, ir::Guards& guards, const Machine& machine) {
-  if (machine.task_threads > 1) return graph;  // All tasks then hold their scratch at once.
   for (ir::Node& node : graph.nodes) {
     if (node.op() == Op::map && ir::MapLayout::of(node.operation).lanes > 1) continue;  // An item is small.
     for (auto& region : node.operation.regions)
