@@ -36,8 +36,8 @@ Value in_copies(const ir::Site& site, ir::ScatterLayout layout, std::int64_t blo
   const DType wide = op == Op::add && self.dtype == f32 ? f64 : self.dtype;
   const Size length = builder.type(site.operands[2]).shape[axis];
   const Size each = ir::floor_div(length, blocks);
-  const auto part = [&](int operand, const Part& part) {
-    return builder.cast(slice_by(builder, site.operands[operand], {{axis, 0}}, {&part, 1}),
+  const auto part = [&](int operand, const Part& some) {
+    return builder.cast(slice_by(builder, site.operands[operand], {{axis, 0}}, {&some, 1}),
                         operand == 1 ? i64 : wide);
   };
   const auto in_blocks = [&](int operand) {

@@ -11,6 +11,24 @@ namespace {
 
 constexpr std::int64_t million = 1'000'000;
 
+// The tasks of each launch since it was cleared.
+std::vector<std::int64_t> launched_tasks;
+
+class CountedKernel final : public jit::CompiledKernel {
+ public:
+  explicit CountedKernel(std::shared_ptr<const jit::CompiledKernel> kernel) : kernel_(std::move(kernel)) {}
+  [[nodiscard]] std::optional<jit::Failure> run(const jit::KernelCall& call) const override {
+    launched_tasks.push_back(call.tiles);
+    return kernel_->run(call);
+  }
+  [[nodiscard]] std::int64_t scratch_bytes(std::span<const std::int64_t> sizes) const override {
+    return kernel_->scratch_bytes(sizes);
+  }
+
+ private:
+  std::shared_ptr<const jit::CompiledKernel> kernel_;
+};
+
 // The CPU, with the plans of a machine that has so many cores.
 class WithCores final : public testing::CpuWrapper {
  public:
@@ -19,6 +37,12 @@ class WithCores final : public testing::CpuWrapper {
     return "cpu with cores=" + std::to_string(machine_.cores);
   }
   [[nodiscard]] const jit::Machine& machine() const override { return machine_; }
+  [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
+      std::span<const jit::kernel::Kernel* const> kernels) override {
+    auto compiled = CpuWrapper::compile(kernels);
+    for (auto& kernel : compiled) kernel = std::make_shared<CountedKernel>(kernel);
+    return compiled;
+  }
 
  private:
   jit::Machine machine_ = CpuWrapper::machine();
@@ -186,6 +210,32 @@ TEST_SUITE("partition") {
       CHECK(counts[6] == 14285);
       CHECK(std::signbit(counts[8]));
     }
+  }
+
+  TEST_CASE("symbolic sizes get as many tasks") {
+    const auto marked = [](const Shape& shape, int axis) {
+      const Tensor x = full(shape, 0.25F).to(with_cores<64>());
+      eval(x);
+      return dynamic(x, axis, "n");
+    };
+    const auto wide_when_run = [](const Tensor& result) {
+      launched_tasks.clear();
+      eval(result);
+      return std::ranges::count_if(launched_tasks, [](std::int64_t tasks) { return tasks >= 64; });
+    };
+    const testing::OnDevice on(with_cores<64>());
+    CHECK(wide_when_run(sum(marked({4, million}, 1), 1)) == 1);
+    CHECK(wide_when_run(running_product(marked({100000, 4, 4}, 0))) == 2);
+    CHECK(wide_when_run(matmul(marked({16, 200000}, 1), marked({200000, 16}, 0))) >= 2);  // One packs.
+    const Tensor weights = whole_numbers({768, 768}, with_cores<64>());
+    eval(matmul(marked({197, 768}, 0), weights));
+    CHECK(wide_when_run(matmul(marked({197, 768}, 0), weights)) == 1);
+  }
+
+  TEST_CASE("attention has a task for each of 64 cores") {
+    const testing::OnDevice on(with_cores<64>());
+    const Tensor x = whole_numbers({12, 197, 64}, with_cores<64>());
+    CHECK(tasks_of(attention(x, x, x), "attention").back() >= 64);
   }
 
   TEST_CASE("small work is not cut") {

@@ -10,6 +10,7 @@
 #include "jit/prepare/import.h"
 #include "jit/prepare/passes.h"
 #include "jit/prepare/products/product_chain.h"
+#include "jit/target/partition.h"
 
 namespace weft::jit {
 namespace {
@@ -36,6 +37,14 @@ std::int64_t wanted_rows(const ProductChain& chain, const Machine& machine) {
   const auto fitting = static_cast<std::int64_t>(cache / 8 / sizeof(float) / ir::nominal(chain.widest_row));
   return std::clamp(fitting / row_multiple * row_multiple,
                     ir::nominal(chain.matrix_bytes) <= cache ? fewest_rows : fewest_rows_uncached, most_rows);
+}
+
+// Fewer, if a core would otherwise have no block.
+std::int64_t rows_for_cores(const ProductChain& chain, const Machine& machine) {
+  const std::int64_t rows = wanted_rows(chain, machine);
+  const Size all = ir::product(chain.extents);
+  if (chain.folds || ir::nominal(all) >= static_cast<double>(rows * machine.cores)) return rows;
+  return cut_results({{all, row_multiple, rows}}, machine.cores).front();
 }
 
 // The length of a block along an axis of rows, each position of which holds `inner` rows of the block.
@@ -300,7 +309,7 @@ ir::Graph with_maps(const ir::Graph& graph, const ProductChains& chains,
     const Values& old = chain != nullptr ? chain->results : graph.producer(value)->results;
     const Values added =
         chain != nullptr
-            ? ChainMap(graph, chains, *chain, builder, rename).build(wanted_rows(*chain, machine))
+            ? ChainMap(graph, chains, *chain, builder, rename).build(rows_for_cores(*chain, machine))
             : copy(*graph.producer(value));
     for (std::size_t i = 0; i < old.size(); ++i) renamed[old[i].id] = added[i];
     return renamed[value.id];
