@@ -22,8 +22,10 @@ Tensor gather_elements(const Call& c) {
 // indexed by the tuple's own position.
 Tensor::Selection at_tuples(const Tensor& x, const Tensor& indices, int batch_axes) {
   const std::int64_t depth = batch_axes + indices.shape(-1).value();
-  if (batch_axes < 0 || batch_axes >= indices.rank() || depth <= batch_axes || depth > x.rank())
+  if (batch_axes < 0 || batch_axes >= indices.rank() || depth > x.rank())
     ir::fail<ShapeError>("its indices name {} axes, but its data has {}", depth, x.rank());
+  // An empty tuple names all of `x`, which is position 0 of a new axis.
+  if (depth == batch_axes) return at_tuples(unsqueeze(x, batch_axes), pad(indices, -1, 0, 1), batch_axes);
   std::vector<Tensor::Index> coordinates;
   for (int axis = 0; axis < depth; ++axis) {
     coordinates.emplace_back(axis < batch_axes ? along_axis(arange(x.shape(axis)), axis, indices.rank() - 1)
@@ -53,11 +55,12 @@ Tensor scatter_elements(const Call& c) {
 Tensor scatter_tuples(const Call& c) {
   const Tensor::Selection named = at_tuples(c[0], c[1], 0);
   const std::string_view how = reduction_of(c);
-  return how == "none"  ? named.set(c[2])
-         : how == "add" ? named.add(c[2])
-         : how == "mul" ? named.mul(c[2])
-         : how == "max" ? named.max(c[2])
-                        : named.min(c[2]);
+  const Tensor updated = how == "none"  ? named.set(c[2])
+                         : how == "add" ? named.add(c[2])
+                         : how == "mul" ? named.mul(c[2])
+                         : how == "max" ? named.max(c[2])
+                                        : named.min(c[2]);
+  return updated.rank() > c[0].rank() ? squeeze(updated, 0) : updated;
 }
 
 Tensor update_cache(const Call& c) {

@@ -53,6 +53,16 @@ TEST_CASE("each coordinate of a GatherND is checked") {
   CHECK_FAILS(IndexError, "model.onnx:1: gather: index 4 is outside", read(tensor({{0, 4}}, i64)));
 }
 
+TEST_CASE("an empty tuple of indices names the whole tensor") {
+  const auto results = import_model(R"(g (float[2] x, int64[3,depth] at) => (float y, float z) {
+    y = GatherND(x, at)
+    z = ScatterND <reduction = "add"> (x, at, y) })")(
+      {{"x", tensor({1.f, 2.f})}, {"at", zeros({3, 0}, i64)}});
+  CHECK(results.at("y").to_vector<float>() == std::vector<float>{1, 2, 1, 2, 1, 2});
+  CHECK(results.at("z").rank() == 1);
+  CHECK(results.at("z").to_vector<float>() == std::vector<float>{4, 8});
+}
+
 // The answers are those of ONNX Runtime 1.26.
 TEST_CASE("Resize divides by a scale in f32, and rounds a length before it tests it") {
   const auto resized = [](const std::string& attributes, const std::string& scale, int length) {
