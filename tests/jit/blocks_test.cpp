@@ -196,6 +196,9 @@ TEST_CASE("a broadcast that a product reads is made a block at a time") {
   }
   const Tensor scores = joint_scores(data({4, 100, 512}), data({4, 20, 512}), data({512, 16}));
   CHECK(cost_of(scores).peak_bytes < 4 * 100 * 20 * 512);
+  const Tensor frames = dynamic(data({4, 100, 512}), 1, "frames");
+  const Tensor by_large_weights = joint_scores(frames, data({4, 20, 512}), data({512, 1000}));
+  CHECK(occurrences(dump(by_large_weights, Stage::optimized), "= map") == 1);
 }
 
 TEST_CASE("symbolic blocks take any sizes in one compile") {

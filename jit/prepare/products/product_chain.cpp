@@ -26,8 +26,8 @@ constexpr std::size_t farthest_tail = 96;
 // Blocks whose matrices stay in cache pay sooner than ir::large_swelling.
 constexpr double least_swelling = 2;
 // Threads share only the blocks of a chain, but also the columns of a whole product. So large weights need
-// rows for many blocks, which one symbolic axis does not promise.
-constexpr std::int64_t fewest_rows_for_large_weights = 1536;
+// rows for many blocks. With one symbolic axis the memory is linear either way.
+constexpr double fewest_rows_for_large_weights = 1536;
 
 bool can_be_link(const ir::Node& node) {
   return node.op() == Op::tiled_matmul || node.op() == Op::gather || node.kind() == OpKind::elementwise ||
@@ -287,8 +287,7 @@ bool ProductChains::pays(const ProductChain& chain, bool recomputes, const Machi
   }
   if (ir::provably_at_most(chain.matrix_bytes, machine.l2_bytes)) return true;
   const bool are_weights = chain.matrix_parts.empty() && chain.matrix_bytes.is_constant();
-  const bool has_few_rows =
-      rows.is_constant() ? rows.constant() < fewest_rows_for_large_weights : ir::degree(rows) < 2;
+  const bool has_few_rows = ir::degree(rows) < 2 && ir::nominal(rows) < fewest_rows_for_large_weights;
   return swelling >= ir::large_swelling && !(are_weights && has_few_rows);
 }
 
