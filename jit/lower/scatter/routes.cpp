@@ -102,7 +102,8 @@ DType Routes::entry_type() const {
 }
 
 NestAxis Routes::updates_in_block() const {
-  return {ir::make_index("update", length_), 0, ir::min(length_, count(routed()) - Size(number_) * length_)};
+  const Size begin = Size(number_) * length_;
+  return {ir::make_index("update", count(routed())), begin, ir::min(length_, count(routed()) - begin)};
 }
 
 Size Routes::start_of(const Size& list) const { return block() * (owners_.count + 3 + 2 * length_) + list; }
@@ -130,13 +131,12 @@ Reg Routes::list_of_update(const Size& hub) {
 }
 
 void Routes::read_update(const Size& update) {
-  bind_point(routed(), Size(number_) * length_ + update);
+  bind_point(routed(), update);
   bind(position_, checked_position());
 }
 
 void Routes::write_entry(const Place& list, const Size& number, const Size& update) {
-  builder_.store(list.memory, list.offset + 2 * number,
-                 builder_.number(Size(number_) * length_ + update, entry_type()));
+  builder_.store(list.memory, list.offset + 2 * number, builder_.number(update, entry_type()));
   builder_.store(list.memory, list.offset + 2 * number + 1, builder_.number(position_, entry_type()));
 }
 
