@@ -1,4 +1,6 @@
 // The pipeline from a graph to a plan that runs.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "ir/passes/passes.h"

@@ -1,5 +1,6 @@
 #include "backends/cpu/backend.h"
 
+#include <fmt/format.h>
 #include <oneapi/tbb/version.h>
 
 #include <algorithm>

@@ -1,5 +1,7 @@
 #include "backends/cpu/machine.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hwloc.h>
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
