@@ -25,9 +25,10 @@ Device find_numbered_device(std::string_view family, int index, SourceLine line)
 // A bad name throws each time, since a static whose initialiser throws is tried again.
 Device device_from_environment() {
   static const Device device = [] {
-    const ir::CallSite site("WEFT_DEVICE", {});
     const char* name = std::getenv("WEFT_DEVICE");
-    return name == nullptr || *name == '\0' ? Device::cpu() : find_device(name);
+    if (name == nullptr || *name == '\0') return Device::cpu();
+    const ir::CallSite site("WEFT_DEVICE", {});
+    return find_device(name);
   }();
   return device;
 }

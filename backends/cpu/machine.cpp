@@ -19,7 +19,6 @@
 #include "ir/diagnostics.h"
 #include "jit/libraries/shared_library.h"
 #include "jit/runtime/quotas.h"
-#include "jit/runtime/threads.h"
 #include "library_files.h"
 
 namespace weft::cpu {
@@ -45,6 +44,19 @@ constexpr std::array machine_fields{
     MachineField{"l2_bytes", &Machine::l2_bytes, 4 << 10, 1 << 30},
     MachineField{"last_level_bytes", &Machine::last_level_bytes, 4 << 10, std::int64_t{1} << 40},
     MachineField{"launch_cost", &Machine::launch_cost, 1, 1 << 30}};
+
+void set_field(Machine& machine, const MachineField& field, std::string_view digits,
+               std::string_view source) {
+  std::int64_t value = 0;
+  const bool is_number = std::from_chars(digits.begin(), digits.end(), value).ptr == digits.end();
+  if (!is_number || value < field.least || value > field.most ||
+      (field.is_power_of_two && !std::has_single_bit(static_cast<std::uint64_t>(value))))
+    ir::fail<ValueError>("{} must be a {} from {} to {}, not \"{}\"", source,
+                         field.is_power_of_two ? "power of two" : "whole number", field.least, field.most,
+                         digits);
+  std::visit([&]<class Number>(Number Machine::* member) { machine.*member = static_cast<Number>(value); },
+             field.member);
+}
 
 // A cache that the system does not report, as in some virtual machines, keeps the record's usual size.
 void read_caches(Machine& machine) {
@@ -95,7 +107,8 @@ Machine read_machine() {
     machine.vector_bytes = std::stoi(std::string(bits)) / 8;
     machine.vector_registers = VectorUnit{unit.instructions, machine.vector_bytes}.registers();
   }
-  if (const int cores = jit::count_from_environment("WEFT_CORES"); cores > 0) machine.cores = cores;
+  if (const std::string_view cores = environment("WEFT_CORES"); !cores.empty())
+    set_field(machine, machine_fields.front(), cores, "WEFT_CORES");
   if (machine.cores > host_cores) {
     // TBB starts no more workers than there are real cores, unless this lives.
     [[maybe_unused]] static const auto& allowance =
@@ -131,15 +144,7 @@ Machine with_fields(Machine machine, std::string_view text) {
       ir::fail<ValueError>("WEFT_MACHINE has no field \"{}\"; the fields are {}", name,
                            fmt::join(machine_fields | std::views::transform(&MachineField::name), ", "));
     const std::string_view digits = entry.substr(std::min(name.size() + 1, entry.size()));
-    std::int64_t value = 0;
-    const bool is_number = std::from_chars(digits.begin(), digits.end(), value).ptr == digits.end();
-    if (!is_number || value < field->least || value > field->most ||
-        (field->is_power_of_two && !std::has_single_bit(static_cast<std::uint64_t>(value))))
-      ir::fail<ValueError>("{} in WEFT_MACHINE must be a {} from {} to {}, not \"{}\"", name,
-                           field->is_power_of_two ? "power of two" : "whole number", field->least,
-                           field->most, digits);
-    std::visit([&]<class Number>(Number Machine::* member) { machine.*member = static_cast<Number>(value); },
-               field->member);
+    set_field(machine, *field, digits, fmt::format("{} in WEFT_MACHINE", name));
   }
   return machine;
 }

@@ -203,6 +203,9 @@ TEST_CASE("info lists the devices") {
   for (const char* text : {"cpu (the default)\n", "\nreference\n", "LLVM", "oneDNN"})
     here.expect("weft info", 0, text);
   here.expect("WEFT_VECTOR_BITS=128 weft info", 0, "128 bits");
+  here.expect("WEFT_MACHINE=cores=7,l1_bytes=8192 WEFT_CORES=9 weft info", 0, "cores=9,");
+  here.expect("WEFT_MACHINE=cores=7,l1_bytes=8192 weft info", 0, "l1_bytes=8192,");
+  here.expect("WEFT_CORES=4097 weft info", 3, "WEFT_CORES must be a whole number from 1 to 4096");
 }
 
 TEST_CASE("cache shows its size, and clears only kernels") {

@@ -11,6 +11,10 @@ namespace dlpack = lazy::dlpack;
 
 namespace {
 
+// DLPack's kDLUInt and kDLFloat.
+constexpr std::uint8_t unsigned_code = 1;
+constexpr std::uint8_t float_code = 2;
+
 // What another library would hand over: a 2 by 3 matrix that starts at its second element.
 struct Foreign {
   std::array<float, 7> elements{-1, 0, 1, 2, 3, 4, 5};
@@ -19,8 +23,7 @@ struct Foreign {
   dlpack::Versioned managed{
       .context = this,
       .deleter = [](dlpack::Versioned* self) { ++static_cast<Foreign*>(self->context)->deletions; },
-      .view = {
-          elements.data(), dlpack::Place::host, 0, 2, {dlpack::Code::ieee, 32}, shape.data(), nullptr, 4}};
+      .view = {elements.data(), dlpack::Place::host, 0, 2, {float_code, 32}, shape.data(), nullptr, 4}};
 
   DLManagedTensorVersioned* get() { return reinterpret_cast<DLManagedTensorVersioned*>(&managed); }
 };
@@ -87,7 +90,7 @@ TEST_SUITE("sharing memory") {
       CHECK_THROWS_AS(import(), DeviceError);
     }
     SUBCASE("u16") {
-      managed.view.element = {dlpack::Code::unsigned_integer, 16};
+      managed.view.element = {unsigned_code, 16};
       CHECK_THROWS_AS(import(), TypeError);
     }
     SUBCASE("vector elements") {
