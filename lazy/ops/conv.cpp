@@ -72,10 +72,14 @@ Taps taps_inside(const Size& extent, const Size& window, const Slide& slide, std
   const std::int64_t after = slide.padding + overhang;
   if (after <= (extent.is_constant() && window.is_constant() ? 0 : widest_kept_margin))
     return {0, window, slide.padding, after};
-  const auto idle = [&](const Size& distance) { return ir::floor_div(ir::max(distance, 0), slide.dilation); };
+  // Dilated taps may all miss the image, or stride beyond the padding. One stays, and no margin turns negative.
+  const auto idle = [&](const Size& distance, std::int64_t margin, const Size& taps) {
+    const Size missing = ir::ceil_div(ir::max(distance, 0), slide.dilation);
+    return slide.dilation == 1 ? missing : ir::min(missing, ir::min(margin / slide.dilation, taps - 1));
+  };
   const Size last_start = (slide.count(extent + overhang, window) - 1) * slide.stride;
-  const Size first = idle(ir::min(slide.padding, slide.span(window) - 1) - last_start);
-  const Size last = idle(slide.span(window) - slide.padding - extent);
+  const Size first = idle(ir::min(slide.padding, slide.span(window) - 1) - last_start, slide.padding, window);
+  const Size last = idle(slide.span(window) - slide.padding - extent, after, window - first);
   return {first, window - first - last, slide.padding - first * slide.dilation,
           after - last * slide.dilation};
 }

@@ -62,6 +62,17 @@ TEST_CASE("a large window and its gradient take the memory of the image") {
     CHECK(peak(image(7, 7, marked), 201) <= 2 * peak(image(7, 7, marked), 21));
 }
 
+TEST_CASE("taps that are dilated past the image take no padding") {
+  const Tensor filters = whole_numbers({2, 1, 3, 3});
+  for (const bool marked : {false, true}) {
+    const Tensor x = image(7, 7, marked);
+    const Tensor y = conv2d(x, filters, {.padding = 300, .dilation = 300, .groups = 2});
+    CHECK(occurrences(dump(y, Stage::optimized), "607") == 0);
+    CHECK(cost_of(y).peak_bytes < 10000);
+    expect(y, (x * reshape(filters[{ellipsis, 1, 1}], {2, 1, 1})).to_vector<double>());
+  }
+}
+
 TEST_CASE("one compile serves images that are smaller and larger than the window") {
   const auto pooled = [](int side) {
     return max_pool2d(image(side, side + 1, true), 41, {.stride = 1, .padding = 20});
