@@ -139,6 +139,8 @@ TEST_SUITE("partition") {
           sum(unstored({million, 100}), 0), sum(unstored({100000, 2000}), 0),
           sum(unstored({4, million, 4}), 1), sum(unstored({2, 8, 1024, 1024}), {0, 2, 3})})
       CHECK(tasks_of(total, "sum").front() >= 64);
+    const Tensor points = unstored({20000, 16});
+    CHECK(wide_launches(sum(exp(matmul(points, transpose(points))), 0), "matmul") == 1);
     CHECK(wide_launches(argmax(unstored({4, 10 * million}), 1), "argmax") == 2);
     CHECK(wide_launches(softmax(unstored({4, million}), 1), "softmax") >= 3);
   }

@@ -26,9 +26,10 @@ constexpr std::int64_t row_multiple = 12;
 constexpr std::int64_t fewest_rows = 24;
 constexpr std::int64_t fewest_rows_uncached = 96;
 constexpr std::int64_t most_rows = 240;
-// These two set the order of a folded sum, so no machine changes them. Each span holds a copy of the sum.
+// These two set the order of a folded sum, so no machine changes them. Each span holds a copy of the sum,
+// so those of a product, which are whole matrices, are few.
 constexpr std::int64_t folded_rows = 48;
-constexpr std::int64_t most_spans = 16;
+constexpr std::int64_t most_product_spans = 16;
 
 std::int64_t wanted_rows(const ProductChain& chain, const Machine& machine) {
   if (chain.folds) return folded_rows;
@@ -99,8 +100,11 @@ class ChainMap {
         renamed_(std::move(renamed)),
         body_(outer.guards()) {}
 
-  Values build(std::int64_t rows) && {
-    choose_blocks(rows);
+  Values build(const Machine& machine) && {
+    const auto is_product = [&](Value result) { return sums_over_rows(*graph_.producer(result)); };
+    // Twice as many are still ample once they are rounded to whole blocks.
+    choose_blocks(rows_for_cores(chain_, machine),
+                  std::ranges::any_of(chain_.results, is_product) ? most_product_spans : 2 * machine.ample_tasks);
     for (const Value result : chain_.results) {
       const ir::Node& node = *graph_.producer(result);
       const ir::Node* left = graph_.producer(node.operands.front());
@@ -128,7 +132,7 @@ class ChainMap {
 
  private:
   // Matrices are the outer axes of the grid, so that the blocks which share one follow each other.
-  void choose_blocks(std::int64_t rows) {
+  void choose_blocks(std::int64_t rows, std::int64_t most_spans) {
     const ir::Shape& extents = chain_.extents;
     const auto is_matrix = [&](int part) {
       return chain_.folds ? part > 0 : std::ranges::count(chain_.matrix_parts, part) > 0;
@@ -144,7 +148,7 @@ class ChainMap {
     std::ranges::stable_partition(grid_, is_matrix);
     const auto folds_rows = [&](Value result) { return !axis_of(result, 0); };
     for (const int part : grid_) {
-      if (part == 0 && std::ranges::any_of(chain_.results, folds_rows)) return cut_into_spans(lengths[0]);
+      if (part == 0 && std::ranges::any_of(chain_.results, folds_rows)) return cut_into_spans(lengths[0], most_spans);
       numbers_.push_back(ir::make_index("block", ir::ceil_div(extents[part], lengths[part])));
       parts_[part] = block_of(extents[part], lengths[part], numbers_.back());
       layout_.axes.push_back({extents[part], lengths[part], {}});
@@ -152,7 +156,7 @@ class ChainMap {
   }
 
   // The grid numbers the spans, since a folded result has one position for each.
-  void cut_into_spans(const Size& length) {
+  void cut_into_spans(const Size& length, std::int64_t most_spans) {
     const Size& rows = chain_.extents.front();
     const Size spans =
         ir::ceil_div(most_spans, ir::max(ir::product(std::span(chain_.extents).subspan(1)), 1));
@@ -176,7 +180,8 @@ class ChainMap {
     return op == Op::tiled_matmul ? Op::reduce_sum : op;
   }
 
-  // Each result is a carry, which a block combines with or writes its rows of.
+  // Each result is a carry, which a block combines with or writes its rows of. A span may have any number of
+  // blocks, so it carries a sum of f32 in f64.
   Values add_span(ir::Builder& task, const ir::Graph& block, const Values& arguments) const {
     ir::Builder step(task.guards());
     step.set_origin(task.origin());
@@ -185,6 +190,7 @@ class ChainMap {
       ir::Type type = block.type(block.results[i]);
       const std::optional<int> axis = axis_of(chain_.results[i], 0);
       if (axis) type.shape[*axis] = span_;
+      if (!axis && type.dtype == f32 && graph_.producer(chain_.results[i])->op() == Op::reduce_sum) type.dtype = f64;
       const Op combiner = axis ? Op::add : ir::combiner(reduction_of(chain_.results[i]));
       operands.push_back(task.apply(ir::make_full(ir::identity(combiner, type.dtype), type.shape), {}));
     }
@@ -197,12 +203,14 @@ class ChainMap {
       const std::optional<int> axis = axis_of(chain_.results[i], 0);
       carries[i] =
           axis ? step.apply({.op = Op::update_slice, .ints = {*axis}}, {parameters[i], start, carries[i]})
-               : step.apply(ir::combiner(reduction_of(chain_.results[i])), {parameters[i], carries[i]});
+               : step.apply(ir::combiner(reduction_of(chain_.results[i])), {parameters[i], step.cast(carries[i], step.type(parameters[i]).dtype)});
     }
     const ir::LoopLayout layout{.carries = static_cast<int>(carries.size())};
-    return task.add(
+    Values totals = task.add(
         layout.operation(step_->bound.value_or(0), std::move(step).finish(std::move(carries), {step_})),
         std::move(operands));
+    for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = task.cast(totals[i], block.type(block.results[i]).dtype);
+    return totals;
   }
 
   // A piece gets a leading axis for each part that it folds, and one for the spans before its rows.
@@ -309,7 +317,7 @@ ir::Graph with_maps(const ir::Graph& graph, const ProductChains& chains,
     const Values& old = chain != nullptr ? chain->results : graph.producer(value)->results;
     const Values added =
         chain != nullptr
-            ? ChainMap(graph, chains, *chain, builder, rename).build(rows_for_cores(*chain, machine))
+            ? ChainMap(graph, chains, *chain, builder, rename).build(machine)
             : copy(*graph.producer(value));
     for (std::size_t i = 0; i < old.size(); ++i) renamed[old[i].id] = added[i];
     return renamed[value.id];
