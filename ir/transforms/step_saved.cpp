@@ -148,7 +148,12 @@ Values read_on_the_way_back(const Step& step, const Values& needed) {
   return {read.begin(), read.end()};
 }
 
+// A value that outgrows all that the step is given, as attention's scores do, is never saved.
 double saving_cost(const Graph& graph, Value value) {
+  int given = 1;
+  for (const Value parameter : graph.parameters)
+    given = std::max(given, degree(graph.type(parameter).elements()));
+  if (degree(graph.type(value).elements()) > given) return never;
   const double elements = elements_in(graph, value);
   return elements * (elements <= most_small_elements ? small_saving_cost : wide_saving_cost);
 }

@@ -119,9 +119,12 @@ class Transposition {
                                   std::min(swelling(x.extent(-2), width), swelling(x.extent(-1), width)));
     };
     const bool weighs = is_large(x_[0], dy_.extent(-1));
-    // Three different symbols could be either product. Keys come transposed.
-    const Node* maker = dy_.builder().graph().producer(x_[1].value());
-    if (is_large(dy_, x_[0].extent(-1)) && (!weighs || maker->op() == Op::transpose))
+    // With symbols both may seem large, and the degrees decide. Three different symbols could be either
+    // product. Keys come with their last axis moved, which splitting the heads of values does not do.
+    const int lead = degree(dy_.extent(-1)) - degree(x_[0].extent(-1));
+    const Node& maker = *x_[1].producer();
+    const bool is_turned = maker.op() == Op::transpose && maker.operation.order().back() != x_[1].rank() - 1;
+    if (is_large(dy_, x_[0].extent(-1)) && (!weighs || lead > 0 || (lead == 0 && is_turned)))
       return matrix_transpose(matmul(matrix_transpose(dy_), x_[0]));
     return weighs ? matmul(matrix_transpose(x_[0]), dy_)
                   : matmul_summed_to(matrix_transpose(x_[0]), dy_, x_[1].shape());

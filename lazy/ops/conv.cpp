@@ -72,7 +72,8 @@ Taps taps_inside(const Size& extent, const Size& window, const Slide& slide, std
   const std::int64_t after = slide.padding + overhang;
   if (after <= (extent.is_constant() && window.is_constant() ? 0 : widest_kept_margin))
     return {0, window, slide.padding, after};
-  // Dilated taps may all miss the image, or stride beyond the padding. One stays, and no margin turns negative.
+  // Dilated taps may all miss the image, or stride beyond the padding. One stays, and no margin turns
+  // negative.
   const auto idle = [&](const Size& distance, std::int64_t margin, const Size& taps) {
     const Size missing = ir::ceil_div(ir::max(distance, 0), slide.dilation);
     return slide.dilation == 1 ? missing : ir::min(missing, ir::min(margin / slide.dilation, taps - 1));

@@ -80,6 +80,20 @@ const std::vector<Spelling> spellings{
     {"biased",
      [](const Tensors& x) { return attention(x[0], x[1], x[2], {.mask = distances(x).to(f32) * 0.01F}); }},
     {"shared keys", [](const Tensors& x) { return attention(x[0], x[1][0], x[2][0]); }},
+    {"causal and padded",
+     [](const Tensors& x) {
+       return attention(x[0], x[1], x[2], {.mask = unsqueeze(x[1][{ellipsis, 0}] > -2, 1), .causal = true});
+     }},
+    {"split heads",
+     [](const Tensors& x) {
+       const auto heads = [](const Tensor& t) { return swapaxes(stack({t, -t}, 2), 1, 2); };
+       return attention(heads(x[0]), heads(x[1]), heads(x[2]));
+     }},
+    {"layers in a scan",
+     [](const Tensors& x) {
+       const auto layer = [](const Tensor& q, const Tensors& own) { return attention(q, own[0], own[1]); };
+       return fold(layer, x[0], Tensors{stack({x[1], x[2]}), stack({x[2], x[1]}) / 4});
+     }},
     {"last rows", [](const Tensors& x) { return attention(x[0], x[1], x[2])[{Range{}, Range{3, -3}}]; }},
     {"by softmax", [](const Tensors& x) { return spelt_attention(x[0], x[1], x[2]); }},
     {"divided late",
@@ -180,6 +194,15 @@ TEST_CASE("a large value that many rounds read is computed once") {
   for (int round = 0; round < 8; ++round)
     scale = 1 / sum(kernel * unsqueeze(1 / sum(kernel * scale, 1), 1), 0);
   CHECK(occurrences(dump(scale, Stage::optimized), "= tiled_matmul") == 1);
+}
+
+TEST_CASE("a sum over the rows of many blocks does not drift") {
+  constexpr int rows = 2'000'000;
+  const Tensor pairs = matmul(ones({rows, 8}, f32), full({8, 64}, 0.0137F, f32));
+  const Tensor totals = sum(abs(pairs), 0);
+  CHECK(occurrences(dump(totals, Stage::optimized), "= scan") == 1);
+  const double each = pairs[{0, 0}].item<double>();
+  CHECK(std::abs(totals[0].item<double>() / (each * rows) - 1) < 2e-7);
 }
 
 TEST_CASE("a broadcast that a product reads is made a block at a time") {

@@ -103,8 +103,9 @@ class ChainMap {
   Values build(const Machine& machine) && {
     const auto is_product = [&](Value result) { return sums_over_rows(*graph_.producer(result)); };
     // Twice as many are still ample once they are rounded to whole blocks.
-    choose_blocks(rows_for_cores(chain_, machine),
-                  std::ranges::any_of(chain_.results, is_product) ? most_product_spans : 2 * machine.ample_tasks);
+    choose_blocks(rows_for_cores(chain_, machine), std::ranges::any_of(chain_.results, is_product)
+                                                       ? most_product_spans
+                                                       : 2 * machine.ample_tasks);
     for (const Value result : chain_.results) {
       const ir::Node& node = *graph_.producer(result);
       const ir::Node* left = graph_.producer(node.operands.front());
@@ -148,7 +149,8 @@ class ChainMap {
     std::ranges::stable_partition(grid_, is_matrix);
     const auto folds_rows = [&](Value result) { return !axis_of(result, 0); };
     for (const int part : grid_) {
-      if (part == 0 && std::ranges::any_of(chain_.results, folds_rows)) return cut_into_spans(lengths[0], most_spans);
+      if (part == 0 && std::ranges::any_of(chain_.results, folds_rows))
+        return cut_into_spans(lengths[0], most_spans);
       numbers_.push_back(ir::make_index("block", ir::ceil_div(extents[part], lengths[part])));
       parts_[part] = block_of(extents[part], lengths[part], numbers_.back());
       layout_.axes.push_back({extents[part], lengths[part], {}});
@@ -190,7 +192,8 @@ class ChainMap {
       ir::Type type = block.type(block.results[i]);
       const std::optional<int> axis = axis_of(chain_.results[i], 0);
       if (axis) type.shape[*axis] = span_;
-      if (!axis && type.dtype == f32 && graph_.producer(chain_.results[i])->op() == Op::reduce_sum) type.dtype = f64;
+      if (!axis && type.dtype == f32 && graph_.producer(chain_.results[i])->op() == Op::reduce_sum)
+        type.dtype = f64;
       const Op combiner = axis ? Op::add : ir::combiner(reduction_of(chain_.results[i]));
       operands.push_back(task.apply(ir::make_full(ir::identity(combiner, type.dtype), type.shape), {}));
     }
@@ -203,13 +206,15 @@ class ChainMap {
       const std::optional<int> axis = axis_of(chain_.results[i], 0);
       carries[i] =
           axis ? step.apply({.op = Op::update_slice, .ints = {*axis}}, {parameters[i], start, carries[i]})
-               : step.apply(ir::combiner(reduction_of(chain_.results[i])), {parameters[i], step.cast(carries[i], step.type(parameters[i]).dtype)});
+               : step.apply(ir::combiner(reduction_of(chain_.results[i])),
+                            {parameters[i], step.cast(carries[i], step.type(parameters[i]).dtype)});
     }
     const ir::LoopLayout layout{.carries = static_cast<int>(carries.size())};
     Values totals = task.add(
         layout.operation(step_->bound.value_or(0), std::move(step).finish(std::move(carries), {step_})),
         std::move(operands));
-    for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = task.cast(totals[i], block.type(block.results[i]).dtype);
+    for (std::size_t i = 0; i < totals.size(); ++i)
+      totals[i] = task.cast(totals[i], block.type(block.results[i]).dtype);
     return totals;
   }
 
@@ -315,10 +320,8 @@ ir::Graph with_maps(const ir::Graph& graph, const ProductChains& chains,
     if (renamed[value.id].id >= 0) return renamed[value.id];
     const ProductChain* chain = makers.contains(value) ? makers.at(value) : nullptr;
     const Values& old = chain != nullptr ? chain->results : graph.producer(value)->results;
-    const Values added =
-        chain != nullptr
-            ? ChainMap(graph, chains, *chain, builder, rename).build(machine)
-            : copy(*graph.producer(value));
+    const Values added = chain != nullptr ? ChainMap(graph, chains, *chain, builder, rename).build(machine)
+                                          : copy(*graph.producer(value));
     for (std::size_t i = 0; i < old.size(); ++i) renamed[old[i].id] = added[i];
     return renamed[value.id];
   };

@@ -89,10 +89,10 @@ ProductChains::ProductChains(const ir::Graph& graph)
 }
 
 // The large value is the result of a product or a reduction, or else a spread left operand, which a product
-// would have stored.
+// would have stored. A reduced mask is only a flag for each row of one.
 bool ProductChains::start_family(const ir::Node& node) {
   const ir::Type& type = graph_.type(node.result());
-  if (!sums_terms(node) || type.rank() < 2) return false;
+  if (!sums_terms(node) || type.rank() < 2 || type.dtype == bool_) return false;
   const Value left = node.operands.front();
   const auto swelling_of = [&](Value value) {
     const Size elements = graph_.type(value).elements();
