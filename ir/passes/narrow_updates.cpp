@@ -1,8 +1,9 @@
-// Two common spellings of a small change would touch far more than they change: an update of a slice that is
-// then put back, and a choice between a tensor and its update.
+// Two common spellings of a small change would touch far more than they change: an update of a slice or a
+// transpose that is then put back, and a choice between a tensor and its update.
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 
@@ -20,40 +21,108 @@ using formula::Expr;
 // Beyond this share, one pass that chooses every element is as fast.
 constexpr double most_chosen_share = 0.5;
 
-// Whether `part` is the slice that `update` replaces.
-bool is_replaced_by(const Graph& graph, const Node& update, Value part) {
-  const Node* slice = graph.producer(part);
-  if (slice == nullptr || (slice->op() != Op::dynamic_slice && slice->op() != Op::slice) ||
-      slice->operation.axis() != update.operation.axis())
-    return false;
-  if (slice->op() == Op::dynamic_slice)
-    return std::ranges::equal(slice->operands, std::span(update.operands).first(update.operands.size() - 1));
-  const Node* start = graph.producer(update.operands[1]);
-  return update.operands.size() == 3 && slice->operands.front() == update.operands.front() &&
-         slice->operation.step() == 1 && start != nullptr && start->op() == Op::full &&
-         start->operation.bits() == slice->operation.start();
+bool is_constant(const Graph& graph, Value value, const Size& number) {
+  const Node* node = graph.producer(value);
+  return node != nullptr && node->op() == Op::full && node->operation.bits() == number;
 }
 
-// Along an axis that both updates index, the sum of their starts would escape the check of the inner one.
-std::optional<Value> merge_nested(Builder& builder, const Node& outer) {
-  const Graph& graph = builder.graph();
-  const Node* inner = graph.producer(outer.operands.back());
-  if (inner == nullptr || inner->op() != Op::update_slice ||
-      !is_replaced_by(graph, outer, inner->operands.front()))
-    return std::nullopt;
-  std::map<int, Value> starts;
-  for (const Node* update : {&outer, inner}) {
-    for (int i = 1; i + 1 < std::ssize(update->operands); ++i) {
-      if (!starts.emplace(update->operation.axis() + i - 1, update->operands[i]).second) return std::nullopt;
-    }
-  }
-  const Value part = inner->operands.back();
+// Whether `start` is `index` or `index + extent`. At most one of those lies inside the axis.
+bool is_counted_from_front(const Graph& graph, Value start, Value index, const Size& extent) {
+  const Node* choice = graph.producer(start);
+  if (choice == nullptr || choice->op() != Op::where || choice->operands[2] != index) return false;
+  const Node* sum = graph.producer(choice->operands[1]);
+  return sum != nullptr && sum->op() == Op::add && sum->operands[0] == index &&
+         is_constant(graph, sum->operands[1], extent);
+}
+
+// Whether `part` is the slice that `update` replaces.
+bool is_replaced_by(const Graph& graph, const Node& update, Value part) {
+  const Node* read = graph.producer(through_reshapes(graph, part));
+  if (read == nullptr || (read->op() != Op::slice && info(read->op()).trait != Trait::reads_at)) return false;
+  const IndexedAxes axes(update);
+  if (read->operands.front() != update.operands.front() || read->operation.axis() != axes.first ||
+      IndexedAxes(*read).count != axes.count ||
+      graph.type(read->result()) != graph.type(update.operands.back()))
+    return false;
+  if (read->op() == Op::slice)
+    return read->operation.step() == 1 && is_constant(graph, update.operands[1], read->operation.start());
+  return std::ranges::all_of(std::views::iota(0, axes.count), [&](int i) {
+    const Value start = update.operands[1 + i];
+    const Value index = through_reshapes(graph, read->operands[1 + i]);
+    return through_reshapes(graph, start) == index ||
+           (read->op() == Op::gather && read->operation.from_end() &&
+            is_counted_from_front(graph, start, index, graph.type(read->operands[0]).shape[axes.first + i]));
+  });
+}
+
+// An update_slice with a start for some axes. `part` is whole along the others.
+Value update_at(Builder& builder, Value whole, const std::map<int, Value>& starts, Value part) {
   const int first = starts.begin()->first;
-  Values operands{outer.operands.front()};
+  Values operands{whole};
   for (int axis = first; axis <= starts.rbegin()->first; ++axis)
     operands.push_back(starts.contains(axis) ? starts.at(axis) : builder.constant(0, i64));
   operands.push_back(part);
   return builder.apply({.op = Op::update_slice, .ints = {first}}, std::move(operands));
+}
+
+// The updates that make `slice`, done on the tensor that `outer` puts it back into.
+std::optional<Value> merge_nested(Builder& builder, const Node& outer, Value slice) {
+  const Graph& graph = builder.graph();
+  const Node* maker = graph.producer(through_reshapes(graph, slice));
+  if (maker == nullptr || maker->op() != Op::update_slice) return std::nullopt;
+  const Node inner = *maker;  // A copy, since the graph grows.
+  const IndexedAxes axes(outer);
+  // An integer index drops its axis.
+  const int dropped = graph.type(inner.result()) == graph.type(outer.operands.back()) ? 0 : axes.count;
+  const auto restored = [&](Value value) {
+    Shape shape = graph.type(value).shape;
+    shape.insert(shape.begin() + std::min<std::ptrdiff_t>(axes.first, std::ssize(shape)), dropped, 1);
+    return shape;
+  };
+  if (restored(inner.result()) != graph.type(outer.operands.back()).shape) return std::nullopt;
+  std::map<int, Value> starts;
+  for (int i = 0; i < axes.count; ++i) starts.emplace(axes.first + i, outer.operands[1 + i]);
+  for (int i = 0; i < IndexedAxes(inner).count; ++i) {
+    const int axis = inner.operation.axis() + i;
+    // Along an axis that both updates index, the sum of their starts would escape the check of the inner one.
+    if (!starts.emplace(axis < axes.first ? axis : axis + dropped, inner.operands[1 + i]).second)
+      return std::nullopt;
+  }
+  const std::optional<Value> whole = is_replaced_by(graph, outer, inner.operands.front())
+                                         ? outer.operands.front()
+                                         : merge_nested(builder, outer, inner.operands.front());
+  if (!whole) return std::nullopt;
+  const Value part = inner.operands.back();
+  return update_at(builder, *whole, starts, reshape(Expr(builder, part), restored(part)).value());
+}
+
+// `value` transposed by `order`, if it is made by small updates of the opposite transpose.
+std::optional<Value> merge_transposes(Builder& builder, const formula::AxisList& order, Value value) {
+  const Graph& graph = builder.graph();
+  if (graph.producer(value) == nullptr) return std::nullopt;
+  const Node node = *graph.producer(value);
+  const auto moved = [&](std::int64_t axis) {
+    return static_cast<int>(std::ranges::find(order, axis) - order.begin());
+  };
+  if (node.op() == Op::transpose &&
+      std::ranges::equal(node.operation.order(), std::views::iota(0, static_cast<int>(order.size())), {}, {},
+                         moved))
+    return node.operands.front();
+  if (!is_update(node.op()) || written_share(graph, node) > most_chosen_share) return std::nullopt;
+  const std::optional<Value> whole = merge_transposes(builder, order, node.operands.front());
+  if (!whole) return std::nullopt;
+  const auto turned = [&](Value operand) { return transpose(Expr(builder, operand), order).value(); };
+  const IndexedAxes axes(node);
+  builder.set_origin(node.operation.origin);
+  if (node.op() != Op::update_slice) {
+    ScatterLayout layout = ScatterLayout::of(node.operation);
+    layout.axis = moved(axes.first);
+    return builder.apply(layout.operation(node.op()),
+                         {*whole, turned(node.operands[1]), turned(node.operands[2])});
+  }
+  std::map<int, Value> starts;
+  for (int i = 0; i < axes.count; ++i) starts.emplace(moved(axes.first + i), node.operands[1 + i]);
+  return update_at(builder, *whole, starts, turned(node.operands.back()));
 }
 
 Combine combine_of(const Node& update) {
@@ -75,7 +144,9 @@ class UpdateNarrowing {
     std::optional<Value> narrowed;
     if (site.operation.op == Op::where) narrowed = choose(site.operands);
     if (site.operation.op == Op::update_slice)
-      narrowed = merge_nested(site.builder, {site.operation, site.operands, {}});
+      narrowed = merge_nested(site.builder, {site.operation, site.operands, {}}, site.operands.back());
+    if (site.operation.op == Op::transpose)
+      narrowed = merge_transposes(site.builder, site.operation.order(), site.operands.front());
     const Values results = narrowed ? Values{*narrowed} : site.keep();
     if (old_uses_[site.old_node.result().id] > 1) shared_.insert(results.front());
     return results;
