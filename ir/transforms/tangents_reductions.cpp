@@ -1,6 +1,7 @@
 // A reduction and a scatter both combine groups of elements. The tangent of either is the sum over each group
 // of its members' tangents, weighted by what the way of combining makes of each.
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 
 #include "ir/associative.h"
@@ -127,6 +128,9 @@ Expr reduce_tangent(const Application& at) {
   return extreme_tangent(groups, at, at.dx);
 }
 
+// Comparing them in pairs must cost little even if a symbolic self turns out to be short.
+constexpr std::int64_t most_compared_updates = 256;
+
 class ScatterGroups {
  public:
   explicit ScatterGroups(const Application& at)
@@ -137,6 +141,18 @@ class ScatterGroups {
   }
 
   [[nodiscard]] Expr tangent(const Application& at) const {
+    const bool is_linear =
+        layout_.combine == Combine::overwrite || (layout_.combine == Combine::sum && layout_.include_self);
+    if (is_linear || !has_few_updates() || !provably_at_most(updates_.extent(layout_.axis), most_compared_updates)) return tangent_of_all(at);
+    // The same scatter on only the elements that it reaches. Each lies in the place of its last update.
+    const Exprs x{at_updates(self_), last_turns(), updates_};
+    const Exprs dx{at.dx[0] ? at_updates(at.dx[0]) : Expr(), {}, at.dx[2]};
+    const Application reached{at.operation, x, dx, op(at.operation, x)};
+    return overwritten(at.dx[0], ScatterGroups(reached).tangent_of_all(reached));
+  }
+
+ private:
+  [[nodiscard]] Expr tangent_of_all(const Application& at) const {
     // What an excluded self holds, such as a NaN, must not reach a weight.
     const Groups groups{{excluded_ ? where(excluded_, 1, self_) : self_, updates_},
                         [this](const Exprs& terms) { return add_up(terms); },
@@ -144,7 +160,7 @@ class ScatterGroups {
     const Exprs tangents{at.dx[0], at.dx[2]};
     switch (layout_.combine) {
       case Combine::overwrite:
-        return add_up({overwrite(tangents[0], updates_.zeros()), where(is_last_write(), tangents[1], 0)});
+        return overwritten(tangents[0], tangents[1]);
       case Combine::sum:
         return add_up(tangents);
       case Combine::mean:
@@ -157,7 +173,11 @@ class ScatterGroups {
     }
   }
 
- private:
+  // An overwrite of tangents, in ops that can be transposed.
+  [[nodiscard]] Expr overwritten(Expr into, Expr updates) const {
+    return add_up({overwrite(into, updates_.zeros()), where(equal(last_turns(), turns()), updates, 0)});
+  }
+
   [[nodiscard]] Expr overwrite(Expr into, Expr updates) const {
     return op(ScatterLayout{layout_.axis, Combine::overwrite}.operation(Op::scatter),
               {into, index_, updates});
@@ -195,16 +215,22 @@ class ScatterGroups {
   }
 
   // A few updates are compared with each other, which spares a table as large as self.
-  [[nodiscard]] Expr is_last_write() const {
+  [[nodiscard]] bool has_few_updates() const {
+    return asymptotic(updates_.type().elements() * updates_.extent(layout_.axis)) <
+           asymptotic(self_.type().elements());
+  }
+
+  [[nodiscard]] Expr turns() const {
+    return index_.positions(updates_.extent(layout_.axis), layout_.axis, updates_.rank());
+  }
+
+  // For each update, the turn of the last one that reaches its element.
+  [[nodiscard]] Expr last_turns() const {
     const int axis = layout_.axis;
-    const Size count = updates_.extent(axis);
-    const Expr turns = index_.positions(count, axis, updates_.rank());
-    if (asymptotic(updates_.type().elements() * count) >= asymptotic(self_.type().elements()))
-      return equal(at_updates(overwrite(index_.filled(0, self_.shape()), broadcast(turns, updates_.shape()))),
-                   turns);
+    if (!has_few_updates())
+      return at_updates(overwrite(index_.filled(0, self_.shape()), broadcast(turns(), updates_.shape())));
     const Expr meets = equal(unsqueeze(index_, {axis}), unsqueeze(index_, {axis + 1}));
-    return equal(op({.op = Op::reduce_max, .ints = {axis}}, {where(meets, unsqueeze(turns, {axis + 1}), 0)}),
-                 turns);
+    return op({.op = Op::reduce_max, .ints = {axis}}, {where(meets, unsqueeze(turns(), {axis + 1}), 0)});
   }
 
   ScatterLayout layout_;
