@@ -143,7 +143,9 @@ class ScatterGroups {
   [[nodiscard]] Expr tangent(const Application& at) const {
     const bool is_linear =
         layout_.combine == Combine::overwrite || (layout_.combine == Combine::sum && layout_.include_self);
-    if (is_linear || !has_few_updates() || !provably_at_most(updates_.extent(layout_.axis), most_compared_updates)) return tangent_of_all(at);
+    if (is_linear || !has_few_updates() ||
+        !provably_at_most(updates_.extent(layout_.axis), most_compared_updates))
+      return tangent_of_all(at);
     // The same scatter on only the elements that it reaches. Each lies in the place of its last update.
     const Exprs x{at_updates(self_), last_turns(), updates_};
     const Exprs dx{at.dx[0] ? at_updates(at.dx[0]) : Expr(), {}, at.dx[2]};

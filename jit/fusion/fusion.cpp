@@ -179,7 +179,8 @@ class Fuser {
     const Value source = through_views(graph_, operand);
     const ir::Node* maker = graph_.producer(source);
     const bool looks_up = maker != nullptr && ir::info(maker->op()).trait == ir::Trait::reads_at;
-    return looks_up && size(source) > size(reader.result()) ? source_of(maker->operands.front(), reader) : source;
+    return looks_up && size(source) > size(reader.result()) ? source_of(maker->operands.front(), reader)
+                                                            : source;
   }
 
   Obstacle obstacle_to_inlining(const ir::Node& node) {

@@ -1,8 +1,10 @@
 // An update costs what it writes, however it is reached, and a failure loses nothing.
+#include <algorithm>
 #include <functional>
 #include <random>
 #include <stop_token>
 #include <thread>
+#include <vector>
 
 #include "tests/jit/plan_support.h"
 
@@ -175,6 +177,18 @@ TEST_SUITE("the cost of updates") {
     }
   }
 
+  TEST_CASE("an input that a loop updates is copied once, and not column by column") {
+    check_values([](Device device) {
+      const Tensor token = fresh({2, 16}, device);
+      const auto step = [&](T cache, T layer) { return cache.at({layer, Range{}, 5}).set(token); };
+      const Tensor last = fold(step, fresh({3, 2, 512, 16}, device), arange(3));
+      if (device == Device::cpu()) CHECK(occurrences(dump(last, Stage::optimized), "map") == 0);
+      const Stats cost = cost_of(last);
+      CHECK((device == Device::reference() || cost.peak_bytes < (3 * 2 * 512 * 16 + 1024) * 4));
+      return Tensors{last};
+    });
+  }
+
   TEST_CASE("items that end apart update their carries in place") {
     for (const std::optional<Dim>& bound : {std::optional<Dim>(), std::optional<Dim>(1'000'000'000'000)}) {
       check_values([&](Device device) {
@@ -215,6 +229,81 @@ TEST_SUITE("the cost of updates") {
         caches.push_back(x);
         return caches;
       });
+    }
+  }
+
+  TEST_CASE("an update of a view that is put back copies no view") {
+    const auto put = [](T cache, T position) { return cache.at({Range{}, position}).set(7); };
+    const auto put_each =
+        vmap([&](T cache, T position) { return put(cache, position); }, {.in_axes = {1, 0}, .out_axes = 1});
+    const std::vector<Update> updates{
+        [&](T c, T i) { return c.at(1).set(put(c[1], i)); },
+        [&](T c, T i) { return c.at(i).set(put(put(c[i], i), i + 5)); },
+        [&](T c, T i) { return c.at(i - 3).set(c[i - 3].at({1, i}).add(1)); },
+        [&](T c, T i) { return c.at({i, i - 1}).set(c[{i, i - 1}].at(i).mul(3)); },
+        [&](T c, T i) { return c.at({Range{}, 2}).set(put(c[{Range{}, 2}], i)); },
+        [&](T c, T i) {
+          return vmap([&](T item) { return put(item, i); }, {.in_axes = 1, .out_axes = 1})(c);
+        },
+        [&](T c, T i) { return put_each(c, arange(4) + i); }};
+    for (std::size_t way = 0; way < updates.size(); ++way) {
+      CAPTURE(way);
+      check_values([&](Device device) {
+        Tensor cache = fresh({3, 4, 256, 8}, device);
+        cache = updates[way](cache, number(2, device));
+        const Stats cost = cost_of(cache);
+        CHECK((device == Device::reference() || cost.copied_bytes + cost.peak_bytes < 256 * 8 * 4));
+        return Tensors{cache, fold(updates[way], cache, arange(3))};
+      });
+    }
+  }
+
+  TEST_CASE("an update of a slice that is put elsewhere moves all of the slice") {
+    check_values([](Device device) {
+      const Tensor x = fresh({40, 40}, device);
+      const Tensor i = number(-2, device);
+      return Tensors{x.at(1).set(x[2].at(i).add(1)), x.at(i + 1).set(x[i].at(i).add(1)),
+                     x.at({Range{}, 1}).set(x[1].at(i).add(1))};
+    });
+  }
+
+  TEST_CASE("a gradient through a few updates that combine saves their elements alone") {
+    for (const int way : {0, 1, 2, 3}) {
+      CAPTURE(way);
+      const auto loss = [&](T table) {
+        const auto step = [&](T x, T i) {
+          const auto some = x.at(stack({i + 1, i + 2, i + 1}));
+          const Tensor v = x[i];
+          return way == 0 ? some.max(v) : way == 1 ? some.min(v) : way == 2 ? some.mul(v) : some.set(v);
+        };
+        return sum(fold(step, table, arange(20) * 4));
+      };
+      const auto gradient = [&](int length) {
+        return grad(loss)(remainder(arange(length) * arange(length), 7).to(f32));
+      };
+      const Tensor large = gradient(4096);
+      CHECK(cost_of(large).peak_bytes < 4096 * 4 * 5);
+      check_equal({slice(large, 0, 0, 100)}, {gradient(100)});
+    }
+  }
+
+  TEST_CASE("the derivatives of a few updates are those of many, with duplicates, ties and zeros") {
+    const Tensor index = tensor({1, 2, 1, 0, 3, 3, 4, 4});
+    const Tensor updates = tensor({2.F, 0.F, 2.F, 5.F, 0.F, 3.F, 0.F, 0.F});
+    for (const int way : {0, 1, 2}) {
+      CAPTURE(way);
+      const auto derivatives = [&](int length) {
+        const auto loss = [&](const Two& in) {
+          const auto some = in.first.at(index);
+          const Tensor y = way == 0   ? some.max(in.second)
+                           : way == 1 ? some.min(in.second)
+                                      : some.mul(in.second);
+          return sum(y * (arange(length) + 1));
+        };
+        const Two found = grad(loss)(Two{remainder(arange(length) * 2, 4).to(f32), updates});
+        return Tensors{slice(found.first, 0, 0, 6), found.second};
+      };
+      check_equal(derivatives(1000), derivatives(6));
     }
   }
 

@@ -162,7 +162,8 @@ class BatchChooser {
   [[nodiscard]] bool wastes_lines(const Axes& axes) const {
     return length(axes.back()) >= machine_.lanes(sizeof(float)) &&
            std::ranges::any_of(body_.results, [&](Value result) {
-             return classes_.axis_in(axes.back().axis_class, body_, result) == body_.type(result).rank() - 1 &&
+             return classes_.axis_in(axes.back().axis_class, body_, result) ==
+                        body_.type(result).rank() - 1 &&
                     ir::nominal(ir::product(within_item(axes, body_, result)) * machine_.line_bytes) >
                         static_cast<double>(machine_.l1_bytes);
            });
