@@ -71,17 +71,21 @@ class ScatterExpansion {
     return add_cond({overflows, start, index_, updates_, totals, divisors}, again, once).front();
   }
 
-  // Scatters a 1 for each update into `initial`. Where whole rows move, one element stands for each.
+  // Scatters a 1 for each update into `initial`. Where rows move, one element stands for each.
   [[nodiscard]] Expr tally(Combine combine, DType dtype, std::int64_t initial) const {
     Shape ones = updates_.shape();
     Shape slots = self_.shape();
     for (int axis = 0; axis < self_.rank(); ++axis) {
-      if (axis != layout_.axis && index_.extent(axis) == 1 && ones[axis] != 1 &&
-          self_.builder().guards().equal(ones[axis], slots[axis]))
-        ones[axis] = slots[axis] = 1;
+      if (axis != layout_.axis && index_.extent(axis) == 1) ones[axis] = slots[axis] = 1;
     }
     const Expr into = filled(Literal::from_int(initial, dtype), slots);
-    return scatter(combine, into, index_, into.filled(1, ones));
+    Expr counts = scatter(combine, into, index_, into.filled(1, ones));
+    for (int axis = 0; axis < self_.rank(); ++axis) {
+      const Size whole = self_.extent(axis), part = updates_.extent(axis);
+      if (slots[axis] != whole && part != whole)
+        counts = where(less(into.positions(whole, axis, self_.rank()), into.integer(part)), counts, into);
+    }
+    return counts;
   }
 
   // Atomics need a whole word.

@@ -32,6 +32,19 @@ TEST_SUITE("scatter") {
     }
   }
 
+  TEST_CASE("the rows of a mean may be shorter than those of self, after a call where they were not") {
+    for (const int width : {6, 3, 0}) {
+      for (const bool include_self : {true, false}) {
+        check_against_reference([&](Device device) {
+          const Tensor self = dynamic(whole_numbers({5, 6}, device), 1, "whole");
+          const Tensor rows = dynamic(whole_numbers({3, width}, device), 1, "part");
+          const Tensor index = broadcast_to(tensor({{4}, {1}, {3}}).to(device), rows.shape());
+          return std::vector{scatter_reduce(self, 0, index, rows, Reduce::mean, {include_self})};
+        });
+      }
+    }
+  }
+
   TEST_CASE("a mean without self is made of primitive scatters, and counts rows") {
     const Tensor result =
         index_reduce(data({5, 8}), 0, scrambled({7}, 5), data({7, 8}), Reduce::mean, {false});
