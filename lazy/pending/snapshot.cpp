@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ir/updates.h"
+#include "lazy/pending/twin.h"
 
 namespace weft::lazy {
 namespace {
@@ -43,6 +44,13 @@ bool continues_update(const Node& step) {
   const auto updates = [&](std::size_t operand) { return step.operands[operand]->visit.updates; };
   if (step.operation.op == ir::Op::where) return updates(1) && updates(2);
   return (ir::is_update(step.operation.op) || step.operation.op == ir::Op::reshape) && updates(0);
+}
+
+// Whether the twin of `step` may read an operand itself, as a body does that compares it.
+bool twin_may_read(const Node& step, int operand) {
+  const auto is_that = [&](const auto& input) { return input.parameter == operand && !input.is_twin; };
+  return step.twin_function ? std::ranges::any_of(step.twin_function->inputs, is_that)
+                            : !step.operation.regions.empty();
 }
 
 }  // namespace
@@ -143,6 +151,7 @@ void Snapshot::keep_more(Keep keep, std::uint64_t id) {
         (repeats || visit.updates || (keep == Keep::held && is_modest(*step)) || is_kept_at_once(*step)))
       add_result(step, visit.value);
     visit.stale = repeats && !visit.kept;
+    visit.updates = visit.updates && !visit.kept;  // A further update would need memory of its own.
 
     for (const Node::Output& output : step->outputs) {
       const NodePtr& sibling = siblings_.emplace_back(output.projection.lock());
@@ -159,20 +168,24 @@ void Snapshot::find_needed() {
     const Node::Visit& visit = step->visit;
     const bool stays_pending = !visit.kept && (visit.needed || (visit.held && step->outputs.empty()));
     const bool twinned = visit.twinned || (visit.kept && step->has_twin());
-    for (const NodePtr& operand : step->operands) {
+    for (int i = 0; i < std::ssize(step->operands); ++i) {
+      const NodePtr& operand = step->operands[i];
       const bool gives_twin =
           operand->kind == Node::Kind::tuple ||
           (operand->has_twin() && (operand->storage() == nullptr || operand->twin.recipe));
       if (twinned && gives_twin) operand->visit.twinned = true;
-      if (stays_pending || (twinned && !gives_twin)) operand->visit.needed = true;
+      if (stays_pending || (twinned && (!gives_twin || twin_may_read(*step, i)))) operand->visit.needed = true;
     }
   }
 }
 
-// With an input that is still pending, the snapshot will not run.
+// With an input that is still pending the snapshot will not run, unless that only has to cross a boundary.
 void Snapshot::claim_dead_inputs() {
+  const auto is_awaited = [](const NodePtr& input) {
+    return input->storage() == nullptr && input->kind != Node::Kind::boundary;
+  };
   if (std::ranges::none_of(inputs_, [](const NodePtr& input) { return input->visit.updates; }) ||
-      std::ranges::any_of(inputs_, [](const NodePtr& input) { return input->storage() == nullptr; }))
+      std::ranges::any_of(inputs_, is_awaited))
     return;
   find_needed();
   for (const NodePtr& input : inputs_) {
