@@ -129,10 +129,13 @@ Combine combine_of(const Node& update) {
   return update.op() == Op::update_slice ? Combine::overwrite : ScatterLayout::of(update.operation).combine;
 }
 
-// Whether `update` has a term that leaves an element as it is.
+// Whether `update` has a term that leaves an element as it is. That of an extreme would tie with an infinity,
+// and take half of its gradient.
 bool can_be_masked(const Node& update) {
-  return update.op() != Op::scatter_reduce ||
-         (combine_of(update) != Combine::mean && ScatterLayout::of(update.operation).include_self);
+  if (update.op() == Op::reshape) return true;
+  const Combine combine = combine_of(update);
+  return (combine == Combine::overwrite || combine == Combine::sum || combine == Combine::prod) &&
+         (update.op() != Op::scatter_reduce || ScatterLayout::of(update.operation).include_self);
 }
 
 class UpdateNarrowing {
@@ -221,15 +224,8 @@ class UpdateNarrowing {
   Expr apply_if(Expr flags, const Node& update, Expr whole) {
     const Expr taken = written_part(update, flags);
     const Combine combine = combine_of(update);
-    Expr idle;
-    if (combine == Combine::overwrite) {
-      idle = written_part(update, whole);
-    } else {
-      idle =
-          combine == Combine::sum
-              ? whole.filled(-0.0)
-              : Expr(*builder_, builder_->apply(make_full(identity(folding_op(combine), whole.dtype())), {}));
-    }
+    const Expr idle = combine == Combine::overwrite ? written_part(update, whole)
+                                                    : whole.filled(combine == Combine::sum ? -0.0 : 1.0);
     return write(update.operation, update, whole,
                  where(taken, Expr(*builder_, update.operands.back()), idle));
   }
