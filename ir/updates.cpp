@@ -9,12 +9,17 @@ bool is_updated_by_selects(const Type& type) { return provably_at_most(type.elem
 double written_share(const Graph& graph, const Node& update) {
   const Shape& whole = graph.type(update.result()).shape;
   const Shape& part = graph.type(update.operands.back()).shape;
+  // Only an arm for long lengths knows that.
+  const auto outnumbers = [&](const Size& updates, const Size& positions) {
+    return update.op() != Op::update_slice && positions.is_constant() &&
+           nominal(updates) > std::max<double>(usual_extent, nominal(positions));
+  };
   double share = 1;
   for (std::size_t axis = 0; axis < whole.size(); ++axis) {
     if (whole[axis].is_constant() && part[axis].is_constant()) {
       share *= static_cast<double>(part[axis].constant()) /
                static_cast<double>(std::max<std::int64_t>(whole[axis].constant(), 1));
-    } else if (degree(whole[axis] - part[axis]) > 0) {
+    } else if (degree(whole[axis] - part[axis]) > 0 && !outnumbers(part[axis], whole[axis])) {
       return 0;
     }
   }

@@ -59,7 +59,7 @@ class Printer {
   }
 
   void operator()(const Journal& journal) {
-    line(fmt::format("journal({}, {}, {}) elements={}", place(journal.tensor), place(journal.positions),
+    line(fmt::format("journal({}, {}, {}) runs={}", place(journal.tensor), place(journal.positions),
                      place(journal.elements), size(journal.count)));
   }
 

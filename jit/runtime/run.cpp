@@ -139,8 +139,7 @@ void Run::undo() {
   for (const auto& [tensor, positions, elements] : saved_ | std::views::reverse) {
     const std::int64_t width = elements.bytes / std::ssize(positions);
     for (std::int64_t i = 0; i < std::ssize(positions); ++i)
-      device().copy({tensor.buffer, tensor.offset + positions[i] * width}, {elements.memory.get(), i * width},
-                    width);
+      device().copy({tensor.buffer, tensor.offset + positions[i]}, {elements.memory.get(), i * width}, width);
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) *taken_[i] = std::move(inputs[i]);
 }
@@ -203,8 +202,9 @@ void Run::run(const Journal& journal) {
   if (count == 0 || std::ranges::none_of(taken_, holds_it)) return;
   check_record();  // After a failure the positions mean nothing.
   Saved saved{tensor, std::vector<std::int64_t>(count),
-              device().allocate(count * element_bytes(journal.tensor))};
+              device().allocate(bytes_of(plan_.buffers[journal.elements.memory].type))};
   device().read(saved.positions.data(), address(journal.positions), count * ir::byte_width(i64));
+  for (std::int64_t& position : saved.positions) position *= element_bytes(journal.tensor);
   device().copy({saved.elements.memory.get()}, address(journal.elements), saved.elements.bytes);
   saved_.push_back(std::move(saved));
 }

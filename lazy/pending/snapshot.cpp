@@ -174,7 +174,8 @@ void Snapshot::find_needed() {
           operand->kind == Node::Kind::tuple ||
           (operand->has_twin() && (operand->storage() == nullptr || operand->twin.recipe));
       if (twinned && gives_twin) operand->visit.twinned = true;
-      if (stays_pending || (twinned && (!gives_twin || twin_may_read(*step, i)))) operand->visit.needed = true;
+      if (stays_pending || (twinned && (!gives_twin || twin_may_read(*step, i))))
+        operand->visit.needed = true;
     }
   }
 }

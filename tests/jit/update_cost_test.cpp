@@ -315,6 +315,65 @@ TEST_SUITE("the cost of updates") {
     check_equal({row}, {slice(fresh({512, 64}), 0, 3, 4) * 2});
   }
 
+  TEST_CASE("a weak input is kept for a body that compares it, since f64 may yet be asked for") {
+    const auto lower = [](T x) { return update_slice(x, 0, 7, where(slice(x, 0, 7, 8) > 0, -1.f, 5.f)); };
+    for (const bool is_jitted : {true, false}) {
+      Tensor x = linspace(0, 1, 4096) + 1;
+      eval(x);
+      x = is_jitted ? transforms::jit(lower)(x)
+                    : cond(number(1) > 0, [&] { return lower(x); }, [&] { return x; });
+      eval(x);
+      CHECK(x[7].item<double>() == -1);
+      CHECK(x.to(f64)[7].item<double>() == -1);
+    }
+  }
+
+  TEST_CASE("a part that comes from another device is written in place") {
+    Tensor table = fresh({512, 64});
+    table = update_slice(table, 0, number(3), fresh({1, 64}, Device::reference()).to(default_device()));
+    CHECK(cost_of(table).copied_bytes == 0);
+    check_equal({table[3]}, {fresh({1, 64}, Device::reference())});
+  }
+
+  TEST_CASE("earlier states that are held are not all stored") {
+    Tensor table = fresh({512, 64});
+    Tensors history;
+    for (int i = 0; i < 8; ++i) history.push_back(table = update_slice(table, 0, number(i), zeros({1, 64})));
+    const Stats cost = cost_of(table);
+    CHECK((default_device() == Device::reference() || cost.peak_bytes < 512 * 64 * 4 * 2));
+    check_equal({history[2][Range{3, {}}]}, {fresh({512, 64})[Range{3, {}}]});
+  }
+
+  TEST_CASE("updates of a short vector outside a loop share one kernel") {
+    const Tensor parts = fresh({100});
+    Tensor x = zeros({100}, f32);
+    for (int i = 0; i < 20; ++i) x = update_slice(x, 0, i, slice(parts, 0, i, i + 1));
+    CHECK(cost_of(x).launches <= 1);
+    check_equal({slice(x, 0, 0, 20)}, {slice(parts, 0, 0, 20)});
+  }
+
+  TEST_CASE("what is saved for a failure takes no more room than what is written") {
+    Tensor table = fresh({512, 256}, default_device(), i8), counts = fresh({70'000});
+    table = update_slice(table, 0, number(3), dynamic(fresh({100, 256}, default_device(), i8), 0, "rows"));
+    const Tensor bins = dynamic(arange(300'000) / 5, 0, "samples").to(i64);
+    eval(bins);
+    counts = scatter(counts, 0, bins, bins.to(f32));
+    for (const auto& [x, most] : {std::pair{&table, 100 * 256 * 3}, std::pair{&counts, 70'000 * 4 * 2}}) {
+      const Tensor other = number(1) + 1;
+      reset_stats();
+      eval(*x, other);
+      CHECK((default_device() != Device::cpu() || stats().peak_bytes < most));
+    }
+    check_equal({table[102], counts[77]}, {fresh({100, 256})[99], tensor(77)});
+  }
+
+  TEST_CASE("an extreme that is not taken has no share in the gradient of an infinity") {
+    const auto loss = [](T x) {
+      return sum(where(number(0) > 0, scatter_reduce(x, 0, tensor({3}), ones({1}), Reduce::amax), x));
+    };
+    CHECK(grad(loss)(log(zeros({512}, f32)))[3].item<float>() == 1);
+  }
+
   TEST_CASE("a result that fails costs the others nothing") {
     for (const auto& [name, update] : spellings()) {
       CAPTURE(name);

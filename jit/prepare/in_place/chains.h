@@ -8,6 +8,9 @@
 // result over what the one before gave.
 namespace weft::jit {
 
+/// In elements. Up to this, one fused kernel that writes a whole tensor is faster than two launches.
+inline constexpr std::int64_t largest_rewritten = 1024;
+
 /// The operand of its producer that comes before `value` in a chain, if any does.
 std::optional<int> chained_operand(const ir::Graph& graph, ir::Value value);
 

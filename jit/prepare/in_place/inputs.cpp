@@ -6,6 +6,7 @@
 
 #include "ir/index.h"
 #include "ir/updates.h"
+#include "ir/views.h"
 #include "jit/fusion/storage.h"
 #include "jit/prepare/in_place/chains.h"
 
@@ -16,8 +17,6 @@ using ir::Graph;
 using ir::Op;
 using ir::Value;
 
-// In elements. Up to this, one fused kernel that writes the whole result is faster than two steps.
-constexpr std::int64_t largest_rewritten = 1024;
 // A journal moves about four times the bytes of its update.
 constexpr double most_journalled_share = 0.25;
 
@@ -48,17 +47,28 @@ bool is_one_update(const Graph& program, const Updates& updates) {
          updates.contains(program.producer(ir::through_reshapes(program, program.results.front())));
 }
 
-// The journal reads the donated operand, between the donation and the update.
+// The first of the last axes along which what `update` writes is contiguous.
+int first_axis_of_run(const Graph& graph, const ir::Node& update) {
+  const int last_indexed = update.operation.axis() + ir::IndexedAxes(update).count - 1;
+  if (update.op() == Op::update_slice) return last_indexed;
+  const auto extent = [&](int operand, int axis) { return graph.type(update.operands[operand]).shape[axis]; };
+  int axis = graph.type(update.operands.front()).rank() - 1;
+  while (axis > last_indexed && extent(1, axis) == 1 && extent(2, axis) == extent(0, axis)) --axis;
+  return axis + 1;
+}
+
+// The journal reads the donated operand, between the donation and the update. It gets one position for each
+// run of elements.
 void add_journal(ir::Builder& builder, const ir::Node& update) {
   const Value whole = update.operands.front();
   const ir::Type type = builder.type(whole);
   const Value all = builder.apply({.op = Op::iota, .dtype = i64, .sizes = {type.elements()}}, {});
-  const Value positions = ir::read_written_part(builder, update, builder.reshape(all, type.shape));
-  ir::Shape flat(type.shape.size(), 1);
-  flat.back() = type.elements();
-  const Value elements = builder.apply({.op = Op::gather, .ints = {type.rank() - 1, 0}},
-                                       {builder.reshape(whole, flat), positions});
-  builder.apply(Op::journal, {whole, positions, elements});
+  Value starts = ir::read_written_part(builder, update, builder.reshape(all, type.shape));
+  for (int axis = first_axis_of_run(builder.graph(), update); axis < type.rank(); ++axis)
+    starts = builder.apply(ir::make_slice(axis, 0, ir::min(1, builder.type(starts).shape[axis])), {starts});
+  // A node that read the donation itself would be written over it.
+  const Value view = builder.reshape(whole, type.shape);
+  builder.apply(Op::journal, {whole, starts, ir::read_written_part(builder, update, view)});
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ struct Homes {
   std::vector<int> parameters;  // For each result, the parameter whose memory it has, or -1.
   int carries = 0;              // These results may lie elsewhere, also in another carry's memory as it is.
   std::vector<int> strided{};   // Results whose place is not dense, which only a generated copy can fill.
+  bool is_program = false;      // Each update in place is then a launch of its own.
 };
 
 Homes homes_in(const Graph& graph, const ir::Node& node) {
@@ -114,7 +115,9 @@ class Overwriter {
     if (maker == nullptr ? !owned_.contains(root) : maker->kind() == ir::OpKind::view) return false;
     const bool is_stored = maker == nullptr || maker->kind() == ir::OpKind::control ||
                            maker->kind() == ir::OpKind::contraction || ir::is_update(maker->op());
-    const bool is_large = !ir::is_updated_by_selects(graph_.type(root));
+    const bool is_large = homes_.is_program && node().op() == Op::update_slice
+                              ? !ir::provably_at_most(graph_.type(root).elements(), largest_rewritten)
+                              : !ir::is_updated_by_selects(graph_.type(root));
     if (ir::is_update(node().op())) {
       // Updates that read the old value would have to be stored first, which may cost more than copying it.
       // An update_slice makes its copy in the same pass, so for it half of the elements are too many.
@@ -291,7 +294,7 @@ class Overwriter {
 
 Graph overwrite_in_place(Graph graph, ir::Guards& guards) {
   std::set<Value> inputs = inputs_to_overwrite(graph);
-  Homes none{std::vector(graph.results.size(), -1)};
+  Homes none{.parameters = std::vector(graph.results.size(), -1), .is_program = true};
   return journal_updates(Overwriter(std::move(graph), std::move(none), std::move(inputs)).run(), guards);
 }
 
