@@ -12,9 +12,11 @@ namespace {
 // from.
 void find_sources(Expr mask, std::set<Value>& remade, Exprs& sources) {
   const Node* maker = mask.producer();
-  if (maker == nullptr || mask.rank() < 2 || mask.extent(-1) == 1 || mask.extent(-2) == 1 ||
-      (maker->kind() != OpKind::source && maker->kind() != OpKind::elementwise &&
-       maker->kind() != OpKind::view))
+  if (maker == nullptr || mask.rank() < 2) return sources.push_back(mask);
+  const bool is_by_element =
+      maker->kind() == OpKind::source || maker->kind() == OpKind::elementwise || maker->op() == Op::gather;
+  // A view may have the pairs on other axes, as the positions in a table with a column for each head do.
+  if (maker->kind() != OpKind::view && (!is_by_element || mask.extent(-1) == 1 || mask.extent(-2) == 1))
     return sources.push_back(mask);
   if (!remade.insert(mask.value()).second) return;
   for (const Expr operand : exprs_of(mask.builder(), maker->operands)) find_sources(operand, remade, sources);

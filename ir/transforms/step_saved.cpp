@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <limits>
 #include <ranges>
+#include <vector>
 
 #include "ir/index.h"
 #include "ir/scatter.h"
+#include "ir/size/swelling.h"
 #include "ir/transforms/step.h"
 
 namespace weft::ir::autodiff {
@@ -136,6 +138,26 @@ std::vector<bool> always_recomputed(const Graph& graph) {
   return found;
 }
 
+// Products that are far larger than their operands, as attention's scores are, and what is made from them at
+// that size. They exist a block at a time unless they are saved. A layer of constant weights does not count
+// for symbolic rows, which may be few.
+std::vector<bool> swollen_values(const Graph& graph) {
+  std::vector<bool> found(graph.definitions.size());
+  for (const Node& node : graph.nodes) {
+    if (node.kind() == OpKind::control) continue;
+    const Size size = graph.type(node.result()).elements();
+    const auto inherits = [&](Value from) { return found[from.id] && graph.type(from).elements() == size; };
+    const auto outgrows = [&](Value from) {
+      return is_worth_recomputing(size, swelling(size, graph.type(from).elements()));
+    };
+    found[node.result().id] =
+        std::ranges::any_of(node.operands, inherits) ||
+        (node.op() == Op::matmul && std::ranges::all_of(node.operands, outgrows) &&
+         (size.is_constant() || !graph.type(node.operands.back()).elements().is_constant()));
+  }
+  return found;
+}
+
 // `needed`, and the operands of the backward nodes that it takes to compute them.
 Values read_on_the_way_back(const Step& step, const Values& needed) {
   std::set<Value> read(needed.begin(), needed.end());
@@ -206,6 +228,7 @@ Values parts_read(const Step& step) {
 Values choose_saved(const Step& step, const Values& needed, const Values& free) {
   const Graph& graph = step.graph;
   const std::vector<bool> recomputed = always_recomputed(graph);
+  const std::vector<bool> swollen = swollen_values(graph);
   FlowNetwork network;
   struct Vertices {
     int maker;
@@ -215,7 +238,8 @@ Values choose_saved(const Step& step, const Values& needed, const Values& free) 
   const auto add_value = [&](Value value, int maker) {
     if (step.phase(value) != Phase::forward || std::ranges::count(free, value) > 0) return;
     const int vertex = network.add_vertex();
-    network.add_edge(maker, vertex, recomputed[value.id] ? never : saving_cost(graph, value));
+    network.add_edge(maker, vertex,
+                     recomputed[value.id] || swollen[value.id] ? never : saving_cost(graph, value));
     candidates.emplace(value, Vertices{maker, vertex});
   };
   const auto add_uses = [&](const Values& values, int user) {

@@ -2,6 +2,7 @@
 
 #include "ir/axes.h"
 #include "ir/index.h"
+#include "ir/size/swelling.h"
 #include "ir/transforms/cotangents.h"
 #include "ir/transforms/step.h"
 
@@ -70,12 +71,21 @@ StepTotals::StepTotals(const Step& step, const Values& terms)
 }
 
 // Its operands get stacked. So none may be the same in every step, or cover many steps of an inner scan
-// already.
+// already, or be far larger than the rest of the product, as attention's scores are. Constant weights may
+// meet only a few symbolic rows in a step, so they always wait.
 bool StepTotals::is_deferred_product(const Step& step, const Node& node) const {
   if (node.op() != Op::matmul) return false;
+  const auto is_swollen = [&](Value operand) {
+    const Size size = graph_.type(operand).elements();
+    const Size total = graph_.type(node.result()).elements();
+    const Size other = graph_.type(node.operands[operand == node.operands[0] ? 1 : 0]).elements();
+    return (size.is_constant() || !total.is_constant()) &&
+           is_worth_recomputing(size, std::min(swelling(size, total), swelling(size, other)));
+  };
   const auto is_stackable = [&](Value operand) {
     const Node* maker = graph_.producer(beneath_views(operand));
-    return step.phase(operand) != Phase::before && (maker == nullptr || maker->op() != Op::scan);
+    return step.phase(operand) != Phase::before &&
+           (maker == nullptr || (maker->op() != Op::scan && !is_swollen(operand)));
   };
   return asymptotic(product(std::span(graph_.type(node.result()).shape).last(2))) >=
              least_deferred_elements &&

@@ -1,4 +1,9 @@
 // Chains of products that run a block of rows at a time: their values, launches and memory.
+#include <limits>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "check.h"
 #include "tests/jit/plan_support.h"
 
@@ -79,6 +84,22 @@ const std::vector<Spelling> spellings{
     {"banded", [](const Tensors& x) { return attention(x[0], x[1], x[2], {.mask = abs(distances(x)) < 9}); }},
     {"biased",
      [](const Tensors& x) { return attention(x[0], x[1], x[2], {.mask = distances(x).to(f32) * 0.01F}); }},
+    {"biased by a table",
+     [](const Tensors& x) {
+       const Tensor table = sin(arange(x[0].shape(1) + x[1].shape(1)).to(f32)).to(x[0].device());
+       return attention(x[0], x[1], x[2], {.mask = table[distances(x) + x[1].shape(1)]});
+     }},
+    {"biased by a clipped table for each head",
+     [](const Tensors& x) {
+       const Tensor positions = minimum(maximum(distances(x).to(i32), -8), 8) + 8;
+       const Tensor bias = take(whole_numbers({17, 2}, x[0].device()), positions);
+       return attention(x[0], x[1], x[2], {.mask = transpose(bias, {2, 0, 1})});
+     }},
+    {"in a loop",
+     [](const Tensors& x) {
+       return fold([&](const Tensor& h, const Tensor&) { return attention(h, x[1], x[2]) / 4; }, x[0],
+                   arange(2));
+     }},
     {"shared keys", [](const Tensors& x) { return attention(x[0], x[1][0], x[2][0]); }},
     {"causal and padded",
      [](const Tensors& x) {
@@ -161,6 +182,26 @@ TEST_CASE("the memory of attention is linear at any width") {
   CHECK(growth(400, [&](int n) { return gradients(plain, marked_heads(n, n, 2)); }) < 5);
   CHECK(growth(400, [&](int n) { return gradients(plain, dynamic(marked_heads(n, n, 32), 2, "width")); }) <
         5);
+}
+
+TEST_CASE("constant scores are not stored for a table of biases, nor stacked by a loop") {
+  constexpr int length = 2048;
+  constexpr int steps = 4;
+  const Tensor x = whole_numbers({length, 64}, Device::cpu()) / 8;
+  const Tensor bias = data({2 * length})[unsqueeze(arange(length), 1) - arange(length) + length];
+  const Tensor looped = grad([&](const Tensor& k) {
+    return sum(fold([&](const Tensor& h, const Tensor&) { return attention(h, k, k); }, x, arange(steps)));
+  })(x);
+  const Tensor unrolled = grad([&](const Tensor& k) {
+    Tensor h = x;
+    for (int step = 0; step < steps; ++step) h = attention(h, k, k);
+    return sum(h);
+  })(x);
+  set_threads(1);
+  CHECK(cost_of(attention(x, x, x, {.mask = bias})).peak_bytes < 2 * length * length);
+  CHECK(cost_of(looped).peak_bytes < steps * 4 * length * length);  // One stack of scores.
+  set_threads(std::numeric_limits<int>::max());
+  CHECK(allclose(looped, unrolled, 1e-4, 1e-4).item<bool>());
 }
 
 TEST_CASE("constant scores are recomputed once they would not stay in cache") {
