@@ -173,14 +173,16 @@ class Fuser {
     wants.reader = reader_;
   }
 
-  // What `reader` gets an operand from. A larger lookup is passed, since the reader is cheaper to store.
-  [[nodiscard]] Value source_of(Value operand, const ir::Node& reader) const {
+  // The first unit in which `reader` can no longer get an operand. The table of a larger lookup counts too,
+  // since the reader is cheaper to store.
+  [[nodiscard]] int deadline_of(Value operand, const ir::Node& reader) const {
     const auto size = [&](Value value) { return ir::nominal(graph_.type(value).elements()); };
     const Value source = through_views(graph_, operand);
     const ir::Node* maker = graph_.producer(source);
     const bool looks_up = maker != nullptr && ir::info(maker->op()).trait == ir::Trait::reads_at;
-    return looks_up && size(source) > size(reader.result()) ? source_of(maker->operands.front(), reader)
-                                                            : source;
+    const bool passes = looks_up && size(source) > size(reader.result());
+    return std::max(wants_[source.id].overwritten_from,
+                    passes ? deadline_of(maker->operands.front(), reader) : -1);
   }
 
   Obstacle obstacle_to_inlining(const ir::Node& node) {
@@ -194,7 +196,7 @@ class Fuser {
     if (node.kind() == OpKind::view) return std::nullopt;  // It passes its demands on to its operand.
 
     for (const Value operand : node.operands) {
-      const int too_late = wants_[source_of(operand, node).id].overwritten_from;
+      const int too_late = deadline_of(operand, node);
       if (any_demand([&](const Demand& demand) { return demand.unit <= too_late; }))
         return "its operand is overwritten before then";
     }
