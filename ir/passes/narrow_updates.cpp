@@ -108,7 +108,9 @@ std::optional<Value> merge_transposes(Builder& builder, const formula::AxisList&
       std::ranges::equal(node.operation.order(), std::views::iota(0, static_cast<int>(order.size())), {}, {},
                          moved))
     return node.operands.front();
-  if (!is_update(node.op()) || written_share(graph, node) > most_chosen_share) return std::nullopt;
+  if (!is_update(node.op()) || written_share(graph, node) > most_chosen_share ||
+      (node.op() != Op::update_slice && IndexedAxes(node).count > 1))
+    return std::nullopt;
   const std::optional<Value> whole = merge_transposes(builder, order, node.operands.front());
   if (!whole) return std::nullopt;
   const auto turned = [&](Value operand) { return transpose(Expr(builder, operand), order).value(); };

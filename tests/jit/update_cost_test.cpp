@@ -374,6 +374,33 @@ TEST_SUITE("the cost of updates") {
     CHECK(grad(loss)(log(zeros({512}, f32)))[3].item<float>() == 1);
   }
 
+  TEST_CASE("a part of a lookup is read before a cond or a loop writes over the lookup") {
+    check_values([](Device device) {
+      Tensors results;
+      for (const bool loops : {false, true}) {
+        const Tensor rows = dynamic_slice(fresh({64, 32}, device), 0, number(2, device), 40);
+        const Tensor before = rows[1] * 2;
+        const auto raise = [](T x, T i) { return update_slice(x, 0, i, full({1, 32}, 9.F, f32)); };
+        const Tensor i = number(1, device);
+        const Tensor next = loops ? fold(raise, rows, arange(3))
+                                  : cond(is_odd(i), [&] { return raise(rows, i); }, [&] { return rows; });
+        results.push_back(before + next[1]);
+      }
+      return results;
+    });
+  }
+
+  TEST_CASE("points of a transpose that is put back have a gradient") {
+    const auto loss = [](T x) {
+      const Tensor points = tensor({1, 2});
+      return sum(transpose(transpose(x).at({points, points + 3}).set(x[{Range{0, 2}, 0}] * 3)));
+    };
+    const Tensor gradient = grad(loss)(fresh({40, 30}));
+    CHECK(gradient[{4, 1}].item<float>() == 0);
+    CHECK(gradient[{1, 4}].item<float>() == 1);
+    CHECK(gradient[{1, 0}].item<float>() == 4);
+  }
+
   TEST_CASE("a result that fails costs the others nothing") {
     for (const auto& [name, update] : spellings()) {
       CAPTURE(name);
