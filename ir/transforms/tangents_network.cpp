@@ -74,7 +74,7 @@ Expr attention_tangent(const Application& at) {
     x[1] = where(is_seen, x[1], 0);
     dx[2] = where(is_seen, if_finite(x[2], dx[2]), 0);
   }
-  const Expr weights = attended(attention_weights(at.operation, x));
+  const Expr weights = with_rank(attended(attention_weights(at.operation, x)), at.y.rank());
   for (const int i : {0, 1, 2}) x[i] = if_finite(x[i], x[i]);
 
   const auto products = [](Expr query, Expr key) { return matmul(query, matrix_transpose(key)); };

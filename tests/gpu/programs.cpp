@@ -74,7 +74,7 @@ const std::vector<GpuProgram> with_kernels{
   {"more inputs than parameters", []() -> Tensors {
      Tensors pieces;
      const auto input = [](int i) { return drawn({1 + i % 7}, i16); };
-     for (int i = 0; i < 47; ++i) pieces.push_back(input(i) + input(i) - input(i));
+     for (int i = 0; i < 28; ++i) pieces.push_back(input(i) + input(i) - input(i) + input(i) - input(i));
      return {concatenate(pieces)}; },
    {"(GLOBAL const u8*)table"}},
 

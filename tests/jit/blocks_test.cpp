@@ -28,6 +28,18 @@ Tensor joint_scores(const Tensor& frames, const Tensor& labels, const Tensor& w)
   return log_softmax(matmul(tanh(unsqueeze(frames, 2) + unsqueeze(labels, 1)), w), -1);
 }
 
+TEST_CASE("attention's derivative is right where only the values have a batch") {
+  const auto drawn = [](int seed, const Shape& shape) { return rng::normal(rng::key(seed), shape, f64); };
+  const Tensor query = drawn(1, {3, 4});
+  const Tensor values = drawn(3, {2, 5, 2});
+  const auto whole = [&](const Tensor& key) { return sum(sin(attention(query, key, values))); };
+  const auto spelt = [&](const Tensor& key) {
+    return sum(sin(matmul(softmax(matmul(query, transpose(key)) / 2), values)));
+  };
+  const Tensor key = drawn(2, {5, 4});
+  CHECK(max(abs(grad(whole)(key) - grad(spelt)(key))).item<double>() < 1e-12);
+}
+
 TEST_CASE("attention in blocks is right at every edge of a block") {
   for (const bool marked : {false, true}) {
     for (const int length : marked ? std::vector{0, 1, 23, 24, 25, 50} : std::vector{130, 197}) {

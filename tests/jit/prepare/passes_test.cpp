@@ -19,7 +19,8 @@ ir::Graph counted(const ir::Graph& graph, ir::Guards& guards) {
 
 TEST_SUITE("prepare") {
   TEST_CASE("on a GPU a long scatter of floats is sorted, and one of integers is atomic") {
-    check_pass([](const ir::Graph& graph, ir::Guards& guards) { return order_scatters(graph, guards, {}); },
+    check_pass([](const ir::Graph& graph,
+                  ir::Guards& guards) { return order_scatters(graph, guards, {.atomic_bytes = 8}); },
                R"(
 program(x: f32[9], counts: i32[9], at: i64[n], u: f32[n], ones: i32[n]) -> (a: f32[9], b: i32[9]) {
   %a = scatter x, at, u axis=0 sum
@@ -100,14 +101,17 @@ program(xs: f32[n,4], start: f32[4]) -> (y: f32[4]) {
   }
 
   TEST_CASE("a long reduction is cut into blocks, and a short one is not") {
-    check_pass([](const ir::Graph& graph, ir::Guards& guards) { return split_reductions(graph, guards, {}); },
-               R"(
+    check_pass(
+        [](const ir::Graph& graph, ir::Guards& guards) {
+          return split_reductions(graph, guards, {.vector_bytes = 32, .launch_cost = 100'000});
+        },
+        R"(
 program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
   %a = reduce_sum long axes=[0]
   %b = reduce_sum short axes=[0]
   return %a, %b
 })",
-               R"(
+        R"(
 program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
   %0 = reduce_sum long axes=[0] block=32768 : f32[31]
   %1 = reduce_sum %0 axes=[0] : f32[]
