@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "described_machine.h"
 #include "tests/jit/plan_support.h"
 #include "tests/support/harness.h"
 
@@ -187,7 +188,7 @@ TEST_SUITE("associative scans") {
   }
 
   TEST_CASE("a long loop that counts its steps is still one kernel") {
-    const Tensor xs = dynamic(data({200000, 4}), 0, "n");
+    const Tensor xs = dynamic(data({200000, 4}).to(testing::two_cores()), 0, "n");
     CHECK(cost_of(cumsum(xs, 0)).launches == 2);  // One makes the first totals.
   }
 

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "described_machine.h"
 #include "tests/jit/plan_support.h"
 
 namespace weft::planned {
@@ -22,8 +23,8 @@ Tensor along_edges(const Tensor& x, const Tensor& from, const Tensor& to, Reduce
 
 TEST_SUITE("scatter") {
   TEST_CASE("messages are made where they are combined, a row at a time") {
-    const Tensor x = data({500, 32});
-    const Tensor to = scrambled({9000}, 500);
+    const Tensor x = data({500, 32}).to(testing::two_cores());
+    const Tensor to = scrambled({9000}, 500, x.device());
     const Tensor stretched = broadcast_to(unsqueeze(to.to(i32), 1), {9000, 32});
     for (const Tensor& result : {along_edges(x, to, to), scatter_add(x, 0, stretched, take(x, to) * 3)}) {
       CHECK(occurrences(dump(result, Stage::plan), "[9000,32]") == 0);
@@ -98,8 +99,9 @@ TEST_SUITE("scatter") {
 
   TEST_CASE("narrow rows get owners only in a large destination") {
     const auto prefetches = [](std::int64_t nodes, std::int64_t width) {
-      const Tensor to = scrambled({20000}, nodes);
-      return occurrences(dump(along_edges(data({nodes, width}), to, to), Stage::kernels), "prefetch") > 0;
+      const Tensor to = scrambled({20000}, nodes, testing::two_cores());
+      return occurrences(dump(along_edges(data({nodes, width}).to(to.device()), to, to), Stage::kernels),
+                         "prefetch") > 0;
     };
     CHECK(!prefetches(500, 1));
     CHECK(!prefetches(500, 4));

@@ -5,22 +5,10 @@
 
 #include <fstream>
 
-#include "cpu_wrapper.h"
+#include "described_machine.h"
 
 namespace weft::testing {
 namespace {
-
-class DescribedMachine final : public CpuWrapper {
- public:
-  explicit DescribedMachine(std::string_view fields)
-      : machine_(cpu::with_fields(CpuWrapper::machine(), fields)) {}
-
-  [[nodiscard]] std::string name() const override { return cpu::to_text(machine_); }
-  [[nodiscard]] const jit::Machine& machine() const override { return machine_; }
-
- private:
-  jit::Machine machine_;
-};
 
 TEST_CASE("a machine's record reads back from its text") {
   const std::string text =
@@ -51,7 +39,7 @@ TEST_CASE("the caches of the record are the host's") {
 
 TEST_CASE("fusion follows the size of the cache") {
   const auto launches = [](const char* fields) {
-    const Tensor x = rng::normal(rng::key(1), {4, 16384}).to(CpuWrapper::make<DescribedMachine>(fields));
+    const Tensor x = rng::normal(rng::key(1), {4, 16384}).to(planned_for(fields));
     eval(x);
     reset_stats();
     const Tensor y = softmax(x, -1);
