@@ -225,6 +225,15 @@ TEST_CASE("constant scores are recomputed once they would not stay in cache") {
   CHECK(maps(1024) == 2);
 }
 
+TEST_CASE("the memory of attention is linear in lengths that are differences") {
+  const auto shifted = [](int n) {
+    Tensors x = marked_heads(n, n, 8);
+    for (Tensor& each : x) each = each[{Range{}, Range{1}}];
+    return Tensors{attention(x[0], x[1], x[2])};
+  };
+  CHECK(growth(400, shifted) < 5);
+}
+
 TEST_CASE("blocks keep what is not finite from the gradients that it is hidden from") {
   const Tensors clean = marked_heads(101, 37, 8);
   const Tensor is_filled = arange(clean[1].shape(1)) < 30;
