@@ -191,6 +191,7 @@ std::string dump(Backend& backend, const ir::Graph& recorded, std::optional<List
   auto [pattern, computation, chooser, resolved] = Draft(backend, recorded, nullptr);
   if (!listing) return ir::to_string(computation.graph, computation.guards.open_conditions());
   std::vector<std::int64_t> slots;
+  slots.reserve(pattern.sizes.size());
   for (const ir::Size& size : pattern.sizes) slots.push_back(size.value());
   const SizeRanges ranges = chooser.choose(slots);
   if (ranges.empty()) return backend.list(std::move(computation), *listing);

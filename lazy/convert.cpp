@@ -27,13 +27,10 @@ bool visit_native(const Visit& visit) {
 // Calls `visit` with a zero of the C++ type that is `dtype`. There is none for f16 and bf16.
 template <class Visit>
 bool with_native_type(DType dtype, const Visit& visit) {
-  switch (dtype) {
 #define WEFT_DTYPE(name, text, kind, bits, digits, native, ...) \
-  case name:                                                    \
-    return visit_native<native>(visit);
+  if (dtype == (name)) return visit_native<native>(visit);
 #include "ir/dtypes.def"
 #undef WEFT_DTYPE
-  }
   return false;
 }
 

@@ -101,6 +101,7 @@ class CallEmitter {
         allocate_(std::ssize(tensors_) * std::int64_t{sizeof(jit::LibraryTensor)}),
         arrays_[call_.scratch].start};
     std::vector<llvm::Type*> types;
+    types.reserve(arguments.size());
     for (const Value* argument : arguments) types.push_back(argument->getType());
     Value* function = builder_.CreateLoad(
         builder_.getPtrTy(),

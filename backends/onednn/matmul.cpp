@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/machine.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/onednn/api.h"
 #include "backends/onednn/single_threaded.h"
@@ -75,10 +76,12 @@ class Products {
     // Each part packs all of the operand that is not cut, so the longer side is the one to cut.
     const double cost =
         static_cast<double>(elements) * static_cast<double>(left_.columns) / multiplies_per_instruction;
-    const std::int64_t threads = cpu::threads_for(cost);
+    // By the cores and not the threads, since oneDNN's order of sums may follow the shape of a part.
+    const jit::Machine& machine = cpu::planned_machine();
+    const std::int64_t cores = cost < static_cast<double>(machine.launch_cost) ? 1 : machine.cores;
     const bool cuts_rows = left_.rows >= right_.columns;
     const std::int64_t side = cuts_rows ? left_.rows : right_.columns;
-    const std::int64_t wanted = count_ % threads == 0 || count_ >= 4 * threads ? 1 : threads;
+    const std::int64_t wanted = count_ % cores == 0 || count_ >= 4 * cores ? 1 : cores;
     const std::int64_t length = ceil_div(ceil_div(side, wanted), part_alignment) * part_alignment;
     const std::int64_t parts = ceil_div(side, length);
 

@@ -27,6 +27,7 @@ Tensor::Selection at_tuples(const Tensor& x, const Tensor& indices, int batch_ax
   // An empty tuple names all of `x`, which is position 0 of a new axis.
   if (depth == batch_axes) return at_tuples(unsqueeze(x, batch_axes), pad(indices, -1, 0, 1), batch_axes);
   std::vector<Tensor::Index> coordinates;
+  coordinates.reserve(depth);
   for (int axis = 0; axis < depth; ++axis) {
     coordinates.emplace_back(axis < batch_axes ? along_axis(arange(x.shape(axis)), axis, indices.rank() - 1)
                                                : select(indices, -1, axis - batch_axes));

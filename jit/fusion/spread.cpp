@@ -9,6 +9,7 @@ namespace weft::jit {
 std::vector<Spread> spread_of(const ir::Graph& graph) {
   using ir::OpKind;
   std::vector<Spread> spreads;
+  spreads.reserve(graph.definitions.size());
   for (const ir::Graph::Definition& definition : graph.definitions)
     spreads.push_back({false, definition.type.elements()});
   for (const ir::Node& node : graph.nodes) {

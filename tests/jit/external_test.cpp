@@ -297,8 +297,7 @@ TEST_SUITE("external") {
             Notes{5});
       INFO("after an update in place, which is moved behind what it need not precede");
       const auto updating = [&](const Tensor& carry, const Tensor& step) {
-        const Tensor updated =
-            stop_gradient(update_slice(carry, 0, step.to(i64) - 1, carry[Range{0, 1}] + 1));
+        Tensor updated = stop_gradient(update_slice(carry, 0, step.to(i64) - 1, carry[Range{0, 1}] + 1));
         return cond(updated[0] > 0, [&] { return updated; }, [&] { return updated; });
       };
       const auto both = [&](const std::pair<Tensor, Tensor>& carries, const Tensor& step) {

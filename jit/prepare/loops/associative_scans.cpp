@@ -231,7 +231,7 @@ void lower_scan(const ir::Site& site, bool is_in_region, const Machine& machine,
 ir::Graph lower_associative_scans(const ir::Graph& graph, ir::Guards& guards, const Machine& machine) {
   bool nests = false;
   // Each region gets a copy, with a `made` of its own.
-  const auto lower = [&, made = Made()](const ir::Site& site) mutable {
+  auto lower = [&, made = Made()](const ir::Site& site) mutable {
     if (site.operation.op == Op::associative_scan)
       lower_scan(site, &site.old_graph != &graph, machine, made, nests);
     if (!made.contains(site.old_node.result())) return site.keep();

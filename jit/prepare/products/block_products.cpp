@@ -105,7 +105,7 @@ class ChainMap {
     // Twice as many are still ample once they are rounded to whole blocks.
     choose_blocks(rows_for_cores(chain_, machine), std::ranges::any_of(chain_.results, is_product)
                                                        ? most_product_spans
-                                                       : 2 * machine.ample_tasks);
+                                                       : std::int64_t{2} * machine.ample_tasks);
     for (const Value result : chain_.results) {
       const ir::Node& node = *graph_.producer(result);
       const ir::Node* left = graph_.producer(node.operands.front());
