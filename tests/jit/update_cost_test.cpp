@@ -107,7 +107,7 @@ class UpdateProgram {
   int pick(std::size_t count) { return static_cast<int>(random_() % count); }
 
   Tensor next(const Tensors& pool, T x, T i, int depth) {
-    const Tensor other = pool[pick(pool.size())];
+    const Tensor& other = pool[pick(pool.size())];
     const Tensor at = remainder(i + pick(9), 9);
     const auto inner = [&](T start, T position) { return extended({start, other}, position, depth - 1)[0]; };
     switch (pick(depth > 0 ? 10 : 6)) {
@@ -378,7 +378,7 @@ TEST_SUITE("the cost of updates") {
     check_values([](Device device) {
       Tensors results;
       for (const bool loops : {false, true}) {
-        const Tensor rows = dynamic_slice(fresh({64, 32}, device), 0, number(2, device), 40);
+        Tensor rows = dynamic_slice(fresh({64, 32}, device), 0, number(2, device), 40);
         const Tensor before = rows[1] * 2;
         const auto raise = [](T x, T i) { return update_slice(x, 0, i, full({1, 32}, 9.F, f32)); };
         const Tensor i = number(1, device);
