@@ -158,14 +158,13 @@ class BatchChooser {
     return axes;
   }
 
-  // Whether the last cut splits rows that fill the lanes, and leaves an item more lines than the cache holds.
+  // Whether the last cut splits rows that fill the lanes, into items that are too large to run in lanes.
   [[nodiscard]] bool wastes_lines(const Axes& axes) const {
     return length(axes.back()) >= machine_.lanes(sizeof(float)) &&
            std::ranges::any_of(body_.results, [&](Value result) {
              return classes_.axis_in(axes.back().axis_class, body_, result) ==
                         body_.type(result).rank() - 1 &&
-                    ir::nominal(ir::product(within_item(axes, body_, result)) * machine_.line_bytes) >
-                        static_cast<double>(machine_.l1_bytes);
+                    ir::nominal(ir::product(within_item(axes, body_, result))) > largest_item_in_lanes;
            });
   }
 
