@@ -53,6 +53,15 @@ TEST_CASE("short axes between strided lanes are walked in one pass") {
   }
 }
 
+TEST_CASE("a deep product of a few columns runs in tiles") {
+  const auto gram = [](Device device) {
+    const Tensor x = whole_numbers({5001, 7}, device);
+    return std::vector{matmul(transpose(x), x)};
+  };
+  check_against_reference(gram);
+  CHECK(occurrences(dump(gram(Device::cpu()), Stage::optimized), "tiled_matmul") == 1);
+}
+
 TEST_CASE("f16 is compared as f32, in vectors") {
   const Tensor x = whole_numbers({8, 512}, Device::cpu(), f16);
   const std::string code = dump(max(x, -1), Stage::code);

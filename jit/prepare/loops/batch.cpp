@@ -271,8 +271,11 @@ class BatchChooser {
   }
 
   [[nodiscard]] std::optional<Batch> in_runs(Batch::Axis row, const Item& item) const {
-    const std::int64_t runs = std::min<std::int64_t>(
-        row_bytes(row, item) / (shortest_run_lines * machine_.line_bytes), machine_.cores);
+    // One for each core, or more where a run's carry would leave the cache between steps.
+    const std::int64_t bytes = row_bytes(row, item);
+    const std::int64_t turns = std::max<std::int64_t>(bytes / (machine_.cores * machine_.l1_bytes), 1);
+    const std::int64_t runs =
+        std::min(bytes / (shortest_run_lines * machine_.line_bytes), turns * machine_.cores);
     if (runs < 2) return std::nullopt;
     row.block = ir::ceil_div(row.extent, runs).constant();
     return Batch{{row}};

@@ -72,7 +72,10 @@ MatmulSizes::MatmulSizes(const ir::Type& left, const ir::Type& right)
       columns(ir::nominal(right.shape.back())) {}
 
 bool MatmulSizes::repays_tiling(Packing packing, const Machine& machine) const {
-  const bool is_long = columns >= least_narrow_columns && std::min(rows, depth) >= least_narrow_side;
+  const bool is_deep =
+      std::min(rows, columns) >= least_packing_rows && depth >= least_narrow_side * least_narrow_side;
+  const bool is_long =
+      is_deep || (columns >= least_narrow_columns && std::min(rows, depth) >= least_narrow_side);
   if (!is_long && std::min(depth, columns) < least_tiled_side) return false;
   const double in_registers =
       std::min(machine.vector_registers * machine.lanes(sizeof(float)), most_unrolled);
