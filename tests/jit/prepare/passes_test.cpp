@@ -113,11 +113,12 @@ program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
 })",
         R"(
 program(long: f32[1000000], short: f32[1000]) -> (a: f32[], b: f32[]) {
-  %0 = reduce_sum long axes=[0] block=32768 : f32[31]
+  %0 = reduce_sum long axes=[0] block=8192 : f32[123]
   %1 = reduce_sum %0 axes=[0] : f32[]
   %2 = reshape %1 : f32[]
   %3 = reduce_sum short axes=[0] : f32[]
-  return %2, %3
+  %4 = reshape %3 : f32[]
+  return %2, %4
 })");
   }
 
