@@ -2,6 +2,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "backends/cpu/machine.h"
 #include "tests/jit/plan_support.h"
 #include "tests/support/cpu_wrapper.h"
 #include "tests/support/harness.h"
@@ -29,7 +30,7 @@ class CountedKernel final : public jit::CompiledKernel {
   std::shared_ptr<const jit::CompiledKernel> kernel_;
 };
 
-// The CPU, with the plans of a machine that has so many cores.
+// The CPU, with the plans of a machine that has so many cores, and vectors of 256 bits.
 class WithCores final : public testing::CpuWrapper {
  public:
   explicit WithCores(int cores) { machine_.cores = cores; }
@@ -45,7 +46,7 @@ class WithCores final : public testing::CpuWrapper {
   }
 
  private:
-  jit::Machine machine_ = CpuWrapper::machine();
+  jit::Machine machine_ = cpu::with_fields(CpuWrapper::machine(), "vector_bytes=32,vector_registers=16");
 };
 
 template <int Cores>

@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "check.h"
+#include "described_machine.h"
 #include "tests/jit/plan_support.h"
 
 namespace weft::planned {
@@ -85,7 +86,8 @@ TEST_CASE("transposes are right at the edges of their squares") {
 
 TEST_CASE("the dearest pass over a row fetches the next, if the rows are too many for the cache") {
   const auto prefetches = [](int rows) {
-    return occurrences(dump(softmax(data({rows, 333}), 1), Stage::kernels), "prefetch");
+    return occurrences(dump(softmax(data({rows, 333}).to(testing::two_cores()), 1), Stage::kernels),
+                       "prefetch");
   };
   CHECK(prefetches(10) == 0);
   CHECK(prefetches(1000) > 0);
