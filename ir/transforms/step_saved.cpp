@@ -155,6 +155,13 @@ std::vector<bool> swollen_values(const Graph& graph) {
         (node.op() == Op::matmul && std::ranges::all_of(node.operands, outgrows) &&
          (size.is_constant() || !graph.type(node.operands.back()).elements().is_constant()));
   }
+  // So does any value of a higher degree than all that the step is given.
+  int given = 1;
+  for (const Value parameter : graph.parameters)
+    given = std::max(given, degree(graph.type(parameter).elements()));
+  for (std::size_t id = 0; id < found.size(); ++id) {
+    if (degree(graph.definitions[id].type.elements()) > given) found[id] = true;
+  }
   return found;
 }
 
@@ -170,12 +177,7 @@ Values read_on_the_way_back(const Step& step, const Values& needed) {
   return {read.begin(), read.end()};
 }
 
-// A value that outgrows all that the step is given, as attention's scores do, is never saved.
 double saving_cost(const Graph& graph, Value value) {
-  int given = 1;
-  for (const Value parameter : graph.parameters)
-    given = std::max(given, degree(graph.type(parameter).elements()));
-  if (degree(graph.type(value).elements()) > given) return never;
   const double elements = elements_in(graph, value);
   return elements * (elements <= most_small_elements ? small_saving_cost : wide_saving_cost);
 }
