@@ -59,8 +59,9 @@ foreach(name libcuda.so.1 libcublas.so.13 libcudnn.so.9)
   file(CREATE_LINK libfake_cuda.so ${fake_folder}/${name} SYMBOLIC)
 endforeach()
 
+file(GLOB op_families CONFIGURE_DEPENDS backends/ops/families/*.cpp)
 add_executable(cuda_tests cuda/cuda_test.cpp cuda/declarations.cpp gpu/programs.cpp backends/ops/cases.cpp
-  backends/ops/inputs.cpp)
+  backends/ops/inputs.cpp ${op_families})
 target_link_libraries(cuda_tests PRIVATE weft_test_main weft_test_support weft_test_options ${CMAKE_DL_LIBS})
 add_dependencies(cuda_tests fake_cuda)
 foreach(target fake_cuda cuda_tests)

@@ -1,14 +1,19 @@
 #!/usr/bin/env python3
-"""Writes tests/data/op_values.txt: what NumPy and PyTorch give for the cases of tests/backends/ops.
+"""Writes tests/data/op_values/FAMILY.txt: what NumPy, SciPy and PyTorch give for the cases of tests/backends/ops.
 
-Needs NumPy 2.1 or later and PyTorch. The file is checked in, so the tests need neither. Its lines:
+    make_op_values.py FAMILY...
+
+The cases of the family `core` are below, and those of the others in tools/op_values/FAMILY.py.
+Needs NumPy 2.1 or later, SciPy and PyTorch. The files are checked in, so the tests need none. Their lines:
 
     input f32[2,3] 1 2 3 4 5 6     a tensor; they are numbered from 0
     case add f32 0 1               a case, its dtype and the numbers of its inputs
     = f32[2,3] 2 4 6 8 10 12       an output of the case above
 """
 
+import importlib
 import pathlib
+import sys
 import warnings
 from typing import NamedTuple
 
@@ -777,10 +782,11 @@ def show(tensor):
     return " ".join([f"{dtype}[{','.join(map(str, array.shape))}]", *map(element, array.ravel())])
 
 
-def main():
+def main(family):
+    cases = CASES if family == "core" else importlib.import_module(f"op_values.{family}").CASES
     lines = [f"# Written by tools/make_op_values.py with NumPy {np.__version__} and PyTorch {torch.__version__}."]
     numbers = {}
-    for name, dtypes, makers, compute in CASES:
+    for name, dtypes, makers, compute in cases:
         for dtype in dtypes:
             inputs = [make(dtype) for make in makers]
             for text in map(show, inputs):
@@ -789,11 +795,12 @@ def main():
                     lines.append(f"input {text}")
             lines.append(" ".join(["case", name, dtype, *(str(numbers[show(tensor)]) for tensor in inputs)]))
             lines += [f"= {show(output)}" for output in compute(dtype, *(tensor.array for tensor in inputs))]
-    path = pathlib.Path(__file__).resolve().parent.parent / "tests/data/op_values.txt"
+    path = pathlib.Path(__file__).resolve().parent.parent / f"tests/data/op_values/{family}.txt"
     path.write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":
     # Overflow, invalid operations and empty means are among the things being asked about.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        main()
+        for name in sys.argv[1:]:
+            main(name)

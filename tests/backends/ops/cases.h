@@ -5,8 +5,8 @@
 
 #include "tests/support/harness.h"
 
-// The one table of op cases. The reference is checked against stored values for each, and cpu against
-// the reference. A new case also needs a row in tools/make_op_values.py.
+// The table of op cases, whose rows are in families/. The reference is checked against stored values for
+// each, and cpu against the reference. A new case also needs a row in its family's file in tools/op_values.
 namespace weft::testing {
 
 /// How close floats must come. Integers and bools are always exact, and NaN matches NaN.

@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <sstream>
 
 #include "tests/backends/ops/cases.h"
 
-// tools/make_op_values.py writes the file, and describes its format.
+// tools/make_op_values.py writes the files, and describes their format.
 namespace weft::testing {
 namespace {
 
@@ -49,11 +50,10 @@ HostTensor parse_tensor(std::istream& line) {
   });
 }
 
-Examples read_examples() {
-  std::ifstream file(WEFT_TEST_DATA "/op_values.txt");
+void read_examples(const std::filesystem::path& path, Examples& examples) {
+  std::ifstream file(path);
   REQUIRE(file);
   HostTensors inputs;
-  Examples examples;
   Example* current = nullptr;
   for (std::string text; std::getline(file, text);) {
     std::istringstream line(text);
@@ -73,11 +73,15 @@ Examples read_examples() {
       FAIL("cannot read the line: ", text);
     }
   }
-  return examples;
 }
 
 const Examples& stored_examples() {
-  static const Examples examples = read_examples();
+  static const Examples examples = [] {
+    Examples all;
+    for (const auto& entry : std::filesystem::directory_iterator(WEFT_TEST_DATA "/op_values"))
+      read_examples(entry.path(), all);
+    return all;
+  }();
   return examples;
 }
 
