@@ -17,12 +17,12 @@ std::optional<int> axis_after_reshape(const Shape& from, int axis, const Shape& 
   return std::nullopt;
 }
 
-// The letters of an operand and of the result, in the signature of `op`.
+// The letters of an operand and of the first result, in the signature of `op`.
 std::pair<std::string_view, std::string_view> letters_of(Op op, int operand) {
   std::string_view rest = info(op).axes.signature;
-  const std::string_view result = rest.substr(rest.find('>') + 1);
+  const std::string_view results = rest.substr(rest.find('>') + 1);
   for (; operand > 0; --operand) rest.remove_prefix(rest.find(',') + 1);
-  return {rest.substr(0, rest.find_first_of(",>")), result};
+  return {rest.substr(0, rest.find_first_of(",>")), results.substr(0, results.find(','))};
 }
 
 std::optional<int> axis_beside_named(const Graph& graph, const Node& node, int operand, int axis) {

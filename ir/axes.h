@@ -11,6 +11,11 @@ inline bool takes(Op op, Attr name) { return std::ranges::count(info(op).attribu
 inline bool makes_axes(Op op) {
   return takes(op, Attr::shape) && info(op).axes.kind != AxisRule::Kind::reshaping;
 }
+/// Whether `op` is a composite with more than one result. They all have the same leading axes.
+inline bool has_several_results(Op op) {
+  const std::string_view signature = info(op).axes.signature;
+  return signature.find(',', signature.find('>')) != std::string_view::npos;
+}
 /// The axes of its first operand that an op `along` axes names. In the result, each has become the same
 /// number of axes: none for a reduction, and two for a window.
 std::vector<std::int64_t> named_axes(const Operation& operation, std::size_t operands);

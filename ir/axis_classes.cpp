@@ -106,9 +106,10 @@ void AxisClasses::add(const Graph& graph) {
 
 void AxisClasses::link_plain(const Graph& graph, const Node& node) {
   const std::vector<AxisLink> links = axis_links(graph, node);
-  for (const AxisLink& link : links)
-    unite(id(graph, node.operands[link.operand], link.operand_axis),
-          id(graph, node.result(), link.result_axis));
+  for (const AxisLink& link : links) {
+    for (const Value result : node.results)
+      unite(id(graph, node.operands[link.operand], link.operand_axis), id(graph, result, link.result_axis));
+  }
 
   const auto mix_unless = [&](Value value, const auto& is_link_of) {
     for (int axis = 0; axis < graph.type(value).rank(); ++axis) {

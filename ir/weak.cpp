@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "ir/axes.h"
 #include "ir/passes/passes.h"
 #include "ir/ports.h"
 
@@ -49,6 +50,8 @@ Weakness::Weakness(const Graph& graph, const Weaknesses& parameters) : values(gr
   for (std::size_t i = 0; i < parameters.size(); ++i) values[graph.parameters[i].id] = parameters[i];
   const auto typed = [&](Value value) { return Typed{graph.type(value).dtype, values[value.id]}; };
   for (const Node& node : graph.nodes) {
+    // Factors are never weak: the twin of one need not fit the others, as when it takes other pivots.
+    if (has_several_results(node.op())) continue;
     if (node.operation.regions.empty()) {
       values[node.result().id] = weakness_of(node.operation, graph.type(node.result()).dtype,
                                              node.operands | std::views::transform(typed));
@@ -109,7 +112,7 @@ class Doubler {
       operands.push_back(takes_twin(node.operation, typed(operand)) ? twin(operand) : renamed(operand));
       of_twin.push_back(twin_reads_twin(typed(result), typed(operand)) ? twin(operand) : renamed(operand));
     }
-    renamed_[result.id] = graph_.add_node(node.operation, operands, {old_.type(result)}).front();
+    set_items(node.results, graph_.add_node(node.operation, operands, old_.types(node.results)), renamed_);
     if (has_twin(result))
       twins_[result.id] =
           graph_.add_node(twin_operation(node.operation, typed(result)), of_twin, {type_of_twin(result)})

@@ -270,4 +270,12 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
   }
 }
 
+void apply_composite(const ir::Operation& operation, [[maybe_unused]] std::span<const Array> operands,
+                     [[maybe_unused]] std::span<const Array> results) {
+  switch (operation.op) {
+    default:
+      ir::internal_error("the interpreter has no such composite");
+  }
+}
+
 }  // namespace weft::reference

@@ -245,8 +245,12 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& oper
     case Op::custom_gradient:
       return {operands.begin(), operands.begin() + std::ssize(node.results)};
     default:
-      return {apply(node.operation, operands, graph.type(node.result()))};
+      if (node.results.size() == 1) return {apply(node.operation, operands, graph.type(node.result()))};
   }
+  Arrays results;
+  for (const ir::Value result : node.results) results.push_back(allocate(graph.type(result)));
+  apply_composite(node.operation, operands, results);
+  return results;
 }
 
 }  // namespace

@@ -47,12 +47,13 @@ class NanTracker final : public Observer {
   Arrays run_node(const ir::Operation& operation, const Arrays& operands, Compute compute) override {
     if (!operation.regions.empty()) return run_control(operation, operands, compute);
     Arrays results = compute(operands);
-    const Array& result = results.front();
-    const auto is_viewed = [&](const Array& operand) { return memory_of(operand) == memory_of(result); };
-    if (std::ranges::any_of(operands, is_viewed)) return results;
-    const Blame source = source_of(operation, operands, result);
-    if (source && source->source.origin.call.empty()) source->source.origin = operation.origin;
-    blame(result, source);
+    for (const Array& result : results) {
+      const auto is_viewed = [&](const Array& operand) { return memory_of(operand) == memory_of(result); };
+      if (std::ranges::any_of(operands, is_viewed)) continue;
+      const Blame source = source_of(operation, operands, result);
+      if (source && source->source.origin.call.empty()) source->source.origin = operation.origin;
+      blame(result, source);
+    }
     return results;
   }
 

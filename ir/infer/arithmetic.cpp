@@ -28,6 +28,7 @@ class ArithmeticRules : Inference {
       case Op::attention:        return attention();
       case Op::solve:
       case Op::solve_triangular: return solve();
+      case Op::tridiagonal_solve: return tridiagonal_solve();
       case Op::det:              return per_square_matrix({});
       case Op::slogdet:          return per_square_matrix({2});
       case Op::cholesky:         return per_square_matrix({side(), side()});
@@ -165,6 +166,14 @@ class ArithmeticRules : Inference {
   [[nodiscard]] Type solve() const {
     std::ignore = side();
     return matmul();
+  }
+
+  [[nodiscard]] Type tridiagonal_solve() const {
+    Type square = first();
+    if (square.rank() < 2 || !facts_.equal(square.shape.back(), 3))
+      fail<ShapeError>("needs three diagonals side by side, but got {}", describe(first()));
+    square.shape.back() = square.shape.end()[-2];
+    return ArithmeticRules({operation_, std::array<const Type*, 2>{&square, operands_[1]}, facts_}).matmul();
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "ir/axes.h"
 #include "ir/external.h"
 #include "ir/infer/inference.h"
 
@@ -89,7 +90,7 @@ std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guard
     return definition.types(definition.results);
   }
   std::vector<Type> results;
-  if (operation.regions.empty()) {
+  if (operation.regions.empty() && !has_several_results(operation.op)) {
     results.push_back(infer_single(operation, operands, guards));
     return results;
   }

@@ -61,6 +61,8 @@ class Inference {
   [[nodiscard]] Type move() const;        // moves.cpp
   [[nodiscard]] Type arithmetic() const;  // arithmetic.cpp
 
+  [[nodiscard]] std::vector<Type> several_results() const;  // factors.cpp
+
   // ---- regions.cpp ----
 
   [[nodiscard]] std::vector<Type> loop() const;

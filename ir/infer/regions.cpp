@@ -1,5 +1,6 @@
 // The type rules of the ops that have regions.
 #include "ir/associative.h"
+#include "ir/axes.h"
 #include "ir/infer/inference.h"
 #include "ir/ports.h"
 
@@ -12,6 +13,7 @@ std::vector<Type> Inference::all_results() const {
   if (operation_.op == Op::custom_gradient) return custom_gradient();
   if (operation_.op == Op::map) return map();
   if (operation_.op == Op::call) return call();
+  if (has_several_results(operation_.op)) return several_results();
   return {single_result()};
 }
 

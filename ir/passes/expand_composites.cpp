@@ -160,6 +160,15 @@ Expr expansion(const Operation& operation, const Exprs& operands) {
   // clang-format on
 }
 
+// The same for any number of results.
+Exprs expansions(const Operation& operation, const Exprs& operands) {
+  // clang-format off
+  switch (operation.op) {
+    default:     return {expansion(operation, operands)};
+  }
+  // clang-format on
+}
+
 Values expand(const Site& site) {
   Exprs operands = exprs_of(site.builder, site.operands);
   if (site.operation.op == Op::scatter) return {expand_scatter(site.operation, operands).value()};
@@ -167,10 +176,11 @@ Values expand(const Site& site) {
   if (site.operation.op == Op::stop_gradient || site.operation.op == Op::custom_gradient)
     return {site.operands.begin(), site.operands.begin() + std::ssize(site.old_node.results)};
   if (info(site.operation.op).kind != OpKind::composite) return site.keep();
-  const DType dtype = operands.front().dtype();
   for (Expr& operand : operands) operand = widened(operand);
-  const Expr result = expansion(site.operation, operands);
-  return {(is_float(result.dtype()) ? cast(result, dtype) : result).value()};
+  Exprs results = expansions(site.operation, operands);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = cast(results[i], site.old_graph.type(site.old_node.results[i]).dtype);
+  return values_of(results);
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ class Simplifier {
   Values operator()(const Site& site) {
     if (!site.operation.regions.empty() || is_ordered(site.old_node)) return site.keep();
     builder_ = &site.builder;
-    if (site.operation.op == Op::external) return unique({site.operation, site.operands, {}});
+    if (site.operation.op == Op::external || site.old_node.results.size() > 1)
+      return unique({site.operation, site.operands, {}});
     return simplified({site.operation, site.operands, {}}, site.old_graph.type(site.old_node.result()));
   }
 

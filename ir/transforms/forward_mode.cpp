@@ -110,6 +110,9 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
       if (inner != nullptr && inner->op() == Op::sigmoid) {
         const Duals logit = look_up(inner->operands);
         results.tangents.front() = log_sigmoid_tangent(logit.primals.front(), logit.tangents.front());
+      } else if (node.results.size() > 1) {
+        results.tangents =
+            tangents_of({node.operation, operands.primals, operands.tangents, {}}, results.primals);
       } else {
         results.tangents.front() =
             tangent_of({node.operation, operands.primals, operands.tangents, results.primals.front()});

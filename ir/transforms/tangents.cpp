@@ -1,5 +1,7 @@
 #include "ir/transforms/tangents.h"
 
+#include "ir/diagnostics.h"
+
 namespace weft::ir::autodiff {
 namespace {
 
@@ -18,6 +20,13 @@ Expr formula_tangent(const Application& at) {
   if (row.kind == OpKind::reduction || row.trait == Trait::writes_at) return reduction_tangent(at);
   const bool on_square_matrices = row.axes.kind == AxisRule::Kind::core && at.operation.op != Op::attention;
   return on_square_matrices ? factorisation_tangent(at) : network_tangent(at);
+}
+
+Exprs several_tangents(const Application& at, [[maybe_unused]] const Exprs& y) {
+  switch (at.operation.op) {
+    default:
+      internal_error("a composite has no tangents");
+  }
 }
 
 }  // namespace
@@ -39,6 +48,17 @@ Expr tangent_of(Application at) {
   for (Expr& tangent : at.dx) tangent = widened(tangent);
   at.y = is_half(type.dtype) && operation.op != Op::cast ? op(operation, at.x) : widened(at.y);
   return broadcast(cast(formula_tangent(at), type.dtype), type.shape);
+}
+
+Exprs tangents_of(Application at, const Exprs& results) {
+  const bool is_rounded = is_half(at.x.front().dtype());
+  for (Expr& operand : at.x) operand = widened(operand);
+  for (Expr& tangent : at.dx) tangent = widened(tangent);
+  Exprs tangents =
+      several_tangents(at, is_rounded ? add_node(at.x.front().builder(), at.operation, at.x) : results);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    tangents[i] = broadcast(cast(tangents[i], results[i].dtype()), results[i].shape());
+  return tangents;
 }
 
 }  // namespace weft::ir::autodiff

@@ -18,6 +18,10 @@ struct Application {
 /// The tangent of the result, with its type.
 Expr tangent_of(Application at);
 
+/// The tangents of the `results` of a composite that has several. `at.y` is not read. That of an integer is
+/// empty.
+Exprs tangents_of(Application at, const Exprs& results);
+
 /// The tangent of log(sigmoid(x)). By the chain rule it would divide by a sigmoid that may have underflowed.
 Expr log_sigmoid_tangent(Expr x, Expr dx);
 

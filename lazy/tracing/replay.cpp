@@ -25,7 +25,7 @@ void record_ready(const ir::Graph& graph, std::vector<const ir::Node*>& waiting,
       if (--uses[operand.id] == 0) values[operand.id] = Tensor();
     }
     const ir::CallSite site(node->operation.origin.call, node->operation.origin.line);
-    if (node->kind() == ir::OpKind::control) {
+    if (node->kind() == ir::OpKind::control || node->results.size() > 1) {
       const Tensors results = record_all(node->operation, operands);
       for (std::size_t i = 0; i < results.size(); ++i) values[node->results[i].id] = results[i];
     } else {

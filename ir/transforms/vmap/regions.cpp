@@ -156,6 +156,8 @@ PerItems add_any_node(const Items& items, const Graph& graph, const Node& node, 
     return per_item(add_shared(items, graph, node, operands), mapped.results);
   if (node.kind() == OpKind::control)
     return per_item(add_control(items, node.operation, operands, mapped), mapped.results);
+  if (node.results.size() > 1)  // Factors of one operand, whose leading axes are a batch.
+    return per_item(add_node(items.builder, node.operation, {operands.front().expr}), mapped.results);
   return {{add_guarded(items, graph, node, operands), true}};
 }
 
