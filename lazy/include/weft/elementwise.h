@@ -40,12 +40,15 @@ Tensor square(TensorRef x);  ///< x * x. Bools give i64.
 
 Tensor sqrt(TensorRef x);        ///< The square root.
 Tensor rsqrt(TensorRef x);       ///< 1 / sqrt(x).
+Tensor cbrt(TensorRef x);        ///< The real cube root.
 Tensor reciprocal(TensorRef x);  ///< 1 / x.
 Tensor exp(TensorRef x);         ///< e to the power x.
+Tensor exp2(TensorRef x);        ///< 2 to the power x.
 Tensor expm1(TensorRef x);       ///< exp(x) - 1, accurate near 0.
 Tensor log(TensorRef x);         ///< The natural logarithm.
 Tensor log1p(TensorRef x);       ///< log(1 + x), accurate near 0.
 Tensor log2(TensorRef x);        ///< The binary logarithm.
+Tensor log10(TensorRef x);       ///< The decimal logarithm.
 Tensor sin(TensorRef x);         ///< The sine of radians.
 Tensor cos(TensorRef x);         ///< The cosine of radians.
 Tensor tan(TensorRef x);         ///< The tangent of radians.
@@ -55,6 +58,9 @@ Tensor atan(TensorRef x);        ///< The inverse tangent.
 Tensor sinh(TensorRef x);        ///< The hyperbolic sine.
 Tensor cosh(TensorRef x);        ///< The hyperbolic cosine.
 Tensor tanh(TensorRef x);        ///< The hyperbolic tangent.
+Tensor asinh(TensorRef x);       ///< The inverse hyperbolic sine.
+Tensor acosh(TensorRef x);       ///< The inverse hyperbolic cosine.
+Tensor atanh(TensorRef x);       ///< The inverse hyperbolic tangent.
 Tensor erf(TensorRef x);         ///< The error function.
 Tensor lgamma(TensorRef x);      ///< The logarithm of the gamma function's magnitude.
 
@@ -62,6 +68,10 @@ Tensor lgamma(TensorRef x);      ///< The logarithm of the gamma function's magn
 Tensor atan2(const Operand& y, const Operand& x);
 /// log(exp(a) + exp(b)), without overflow.
 Tensor logaddexp(const Operand& a, const Operand& b);
+/// sqrt(a * a + b * b), without overflow or underflow.
+Tensor hypot(const Operand& a, const Operand& b);
+/// The magnitude of `a` with the sign of `b`, also where that is a zero or NaN.
+Tensor copysign(const Operand& a, const Operand& b);
 
 // ---- Comparisons. They give bool, and only != holds for NaN. ----
 

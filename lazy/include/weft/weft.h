@@ -8,12 +8,14 @@
 #include <weft/create.h>
 #include <weft/device.h>
 #include <weft/dim.h>
+#include <weft/distributions.h>
 #include <weft/dlpack.h>
 #include <weft/dtype.h>
 #include <weft/elementwise.h>
 #include <weft/embedding.h>
 #include <weft/error.h>
 #include <weft/files.h>
+#include <weft/float_parts.h>
 #include <weft/from_host.h>
 #include <weft/grad.h>
 #include <weft/index.h>
@@ -32,6 +34,7 @@
 #include <weft/scan.h>
 #include <weft/scatter.h>
 #include <weft/sort.h>
+#include <weft/special.h>
 #include <weft/tensor.h>
 #include <weft/tree.h>
 #include <weft/vmap.h>
