@@ -103,7 +103,9 @@ Expr less_equal(const Arg& a, const Arg& b) { return binary(Op::less_equal, a, b
 Expr minimum(const Arg& a, const Arg& b) { return binary(Op::minimum, a, b); }
 Expr maximum(const Arg& a, const Arg& b) { return binary(Op::maximum, a, b); }
 Expr is_nan(Expr x) { return op(Op::not_equal, {x, x}); }
-Expr is_finite(Expr x) { return less(abs(x), infinity); }
+Expr is_finite(Expr x) {
+  return x && is_complex(x.dtype()) ? is_finite(real(x)) & is_finite(imag(x)) : less(abs(x), infinity);
+}
 
 Expr where(Expr condition, const Arg& yes, const Arg& no) {
   const Expr typed = yes.expr ? yes.expr : no.expr;
@@ -112,6 +114,34 @@ Expr where(Expr condition, const Arg& yes, const Arg& no) {
     return arm.expr ? arm.expr : typed.filled(arm.number.value_or(0));
   };
   return op(Op::where, {condition, chosen(yes), chosen(no)});
+}
+
+Expr real(Expr x) { return x && is_complex(x.dtype()) ? op(Op::real, {x}) : x; }
+Expr imag(Expr x) { return !x || is_complex(x.dtype()) ? op(Op::imag, {x}) : x.zeros(); }
+Expr conj(Expr x) { return x && is_complex(x.dtype()) ? op(Op::conj, {x}) : x; }
+
+Expr squared_abs(Expr x) {
+  if (!x || !is_complex(x.dtype())) return x * x;
+  const Expr a = real(x);
+  const Expr b = imag(x);
+  const Expr first = a * a;
+  return first + b * b;
+}
+
+Expr make_complex(Expr real_part, Expr imaginary_part) {
+  if (!real_part && !imaginary_part) return {};
+  return op(Op::make_complex, {real_part ? real_part : imaginary_part.filled(0),
+                               imaginary_part ? imaginary_part : real_part.filled(0)});
+}
+
+Expr bitcast(Expr x, DType dtype) {
+  if (!x || x.dtype() == dtype) return x;
+  if (is_complex(x.dtype()))
+    return concatenate({unsqueeze(real(x), {x.rank()}), unsqueeze(imag(x), {x.rank()})}, x.rank());
+  if (!is_complex(dtype)) return op({.op = Op::bitcast, .dtype = dtype}, {x});
+  const int last = x.rank() - 1;
+  const auto column = [&](int i) { return reshape(slice(x, last, i, 1), part(x.shape(), 0, last)); };
+  return op(Op::make_complex, {column(0), column(1)});
 }
 
 Expr cast(Expr x, DType dtype) {

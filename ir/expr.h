@@ -127,6 +127,16 @@ Expr is_nan(Expr x);                                                       ///< 
 Expr is_finite(Expr x);                                                    ///< Neither infinite nor NaN.
 Expr where(Expr condition, const Arg& yes, const Arg& no);                 ///< One of the two is no number.
 
+Expr real(Expr x);         ///< The real part. It adds nothing for a real `x`.
+Expr imag(Expr x);         ///< The imaginary part, which for a real `x` is zeros.
+Expr conj(Expr x);         ///< The conjugate. It adds nothing for a real `x`.
+Expr squared_abs(Expr x);  ///< real(x * conj(x)).
+/// The complex number with these parts, which broadcast. Either may be empty.
+Expr make_complex(Expr real_part, Expr imaginary_part);
+/// The same bits as `dtype`, which is as wide. Or else a complex `x` as its real type with a last axis of 2,
+/// or the reverse, and then it has derivatives and copies nothing.
+Expr bitcast(Expr x, DType dtype);
+
 Expr cast(Expr x, DType dtype);                  ///< Adds nothing if it has that dtype.
 Expr widened(Expr x);                            ///< f16 and bf16 as f32.
 Expr reshape(Expr x, Shape shape);               ///< Adds nothing if it has that shape.

@@ -91,7 +91,13 @@ Literal Literal::from_double(double value, DType dtype) { return exact_float(val
 
 Literal Literal::from_int(std::int64_t value, DType dtype) { return Literal{i64, value}.cast(dtype); }
 
+Literal Literal::from_parts(double real, double imaginary, DType dtype) {
+  return {dtype, from_double(real, real_type(dtype)).bits, from_double(imaginary, real_type(dtype)).bits};
+}
+
 Literal Literal::load(const std::byte* address, DType dtype) {
+  if (const DType part = real_type(dtype); part != dtype)
+    return {dtype, load(address, part).bits, load(address + byte_width(part), part).bits};
   std::int64_t raw = 0;
   std::memcpy(&raw, address, byte_width(dtype));
   if (dtype == bool_) return {dtype, raw != 0 ? 1 : 0};
@@ -102,6 +108,10 @@ Literal Literal::load(const std::byte* address, DType dtype) {
 }
 
 void Literal::store(std::byte* address) const {
+  if (const DType part = real_type(dtype); part != dtype) {
+    Literal{part, bits}.store(address);
+    return Literal{part, imaginary_bits}.store(address + byte_width(part));
+  }
   std::int64_t raw = bits;
   if (dtype == f16) raw = encode_f16(static_cast<float>(to_double()));
   if (dtype == bf16) raw = encode_bf16(static_cast<float>(to_double()));
@@ -110,20 +120,24 @@ void Literal::store(std::byte* address) const {
 }
 
 double Literal::to_double() const {
-  if (is_float(dtype)) return std::bit_cast<double>(bits);
+  if (is_inexact(dtype)) return std::bit_cast<double>(bits);
   return dtype == u64 ? static_cast<double>(static_cast<std::uint64_t>(bits)) : static_cast<double>(bits);
 }
+
+double Literal::imaginary() const { return std::bit_cast<double>(imaginary_bits); }
 
 Literal Literal::cast(DType to) const {
   if (to == dtype) return *this;
   switch (info(to).kind) {
     case DTypeKind::boolean:
-      return {to, to_double() != 0 ? 1 : 0};
+      return {to, to_double() != 0 || imaginary() != 0 ? 1 : 0};
     case DTypeKind::unsigned_integer:
     case DTypeKind::signed_integer:
       return is_integral(dtype) ? wrap(bits, to) : saturate(to_double(), to);
+    case DTypeKind::complex:
+      return from_parts(cast(real_type(to)).to_double(), imaginary(), to);
     case DTypeKind::floating:
-      if (is_float(dtype)) return round_to_float(to_double(), to);
+      if (is_inexact(dtype)) return round_to_float(to_double(), to);
   }
   return dtype == u64 ? round_to_float(static_cast<std::uint64_t>(bits), to) : round_to_float(bits, to);
 }
@@ -140,6 +154,10 @@ Literal highest(DType dtype) {
 
 std::string to_string(Literal literal) {
   if (literal.dtype == bool_) return literal.bits != 0 ? "true" : "false";
+  if (const DType part = real_type(literal.dtype); part != literal.dtype) {
+    const std::string imaginary = to_string(Literal{part, literal.imaginary_bits});
+    return to_string(Literal{part, literal.bits}) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
+  }
   if (literal.dtype == u64) return std::to_string(static_cast<std::uint64_t>(literal.bits));
   if (is_integer(literal.dtype)) return std::to_string(literal.bits);
   if (literal.dtype == f64) return fmt::format("{}", literal.to_double());

@@ -10,9 +10,17 @@ namespace weft::ir {
 bool contains(Domain domain, DType dtype) {
   switch (domain) {
     case Domain::any:
-      return is_float(dtype) || is_integral(dtype);
+      return true;
+    case Domain::ordered:
+      return !is_complex(dtype);
     case Domain::number:
+      return dtype != bool_;
+    case Domain::real:
       return is_float(dtype) || is_integer(dtype);
+    case Domain::inexact:
+      return is_inexact(dtype);
+    case Domain::complex:
+      return is_complex(dtype);
     case Domain::floating:
       return is_float(dtype);
     case Domain::integer:

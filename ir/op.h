@@ -29,8 +29,18 @@ enum class OpKind : std::uint8_t {
   placement  ///< Says where a value lives, and leaves it as it is.
 };
 
-/// A set of element types: `number` is all but bool, and `bits` is the integers and bool.
-enum class Domain : std::uint8_t { any, number, floating, integer, bits };
+/// A set of element types.
+enum class Domain : std::uint8_t {
+  any,
+  ordered,  ///< All but the complex types.
+  number,   ///< All but bool.
+  real,     ///< Integers and floats.
+  inexact,  ///< Floats and complex types.
+  complex,
+  floating,
+  integer,
+  bits,  ///< Integers and bool.
+};
 
 /// The name of an attribute.
 enum class Attr : std::uint8_t {
@@ -82,7 +92,7 @@ struct AxisRule {
 enum class Trait : std::uint8_t {
   plain,
   compares,    ///< It gives bool.
-  rounds,      ///< It gives whole numbers, so its derivative is 0.
+  rounds,      ///< It gives whole numbers or bits, so its derivative is 0.
   involution,  ///< Applied twice, it gives its operand. On floats it is its own transpose.
   reads_at,    ///< Its operands after the first are positions in that one. Any outside is a Fault.
   writes_at,   ///< Likewise, but for the last, which it writes there.
@@ -126,6 +136,10 @@ constexpr const OpInfo& info(Op op) { return op_table[static_cast<std::size_t>(o
 bool contains(Domain domain, DType dtype);
 /// Whether `op` is one of the four comparisons.
 constexpr bool is_comparison(Op op) { return info(op).trait == Trait::compares; }
+/// Whether the result of `op` has the dtype that its operation names.
+constexpr bool names_dtype(Op op) {
+  return op == Op::cast || op == Op::bitcast || info(op).kind == OpKind::source;
+}
 /// Whether `op` is a scan or a while_loop.
 constexpr bool is_loop(Op op) { return op == Op::scan || op == Op::while_loop; }
 /// Whether `op` appears only in graphs that are being planned.

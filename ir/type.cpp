@@ -28,7 +28,8 @@ std::string_view name(DType dtype) {
 }
 
 double least_normal(DType floating) {
-  return std::ldexp(1.0, 2 - (1 << (info(floating).bits - info(floating).digits - 1)));
+  const DTypeInfo& row = info(real_type(floating));
+  return std::ldexp(1.0, 2 - (1 << (row.bits - row.digits - 1)));
 }
 
 double greatest_finite(DType floating) {

@@ -13,7 +13,7 @@ namespace weft::ir {
 
 /// What the bits of an element mean. Code that treats all kinds switches on this with no default, so that the
 /// compiler lists what a new kind needs.
-enum class DTypeKind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating };
+enum class DTypeKind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating, complex };
 
 /// One row of dtypes.def.
 struct DTypeInfo {
@@ -52,6 +52,16 @@ std::optional<DType> dtype_called(const auto& code, Code DTypeInfo::* format) {
 constexpr std::int64_t byte_width(DType dtype) { return info(dtype).bits / 8; }
 /// A real floating type.
 constexpr bool is_float(DType dtype) { return info(dtype).kind == DTypeKind::floating; }
+/// c64 or c128.
+constexpr bool is_complex(DType dtype) { return info(dtype).kind == DTypeKind::complex; }
+/// A float or a complex type: one that has derivatives.
+constexpr bool is_inexact(DType dtype) { return is_float(dtype) || is_complex(dtype); }
+/// The type of each part of a complex type. Any other stays as it is.
+constexpr DType real_type(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
+/// c128 for f64 and for itself, and c64 for any other type.
+constexpr DType complex_type(DType dtype) { return real_type(dtype) == f64 ? c128 : c64; }
+/// c128 for a complex type, and f64 for any other.
+constexpr DType double_type(DType dtype) { return is_complex(dtype) ? c128 : f64; }
 /// f16 or bf16.
 constexpr bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
 /// i8, i16, i32 or i64.

@@ -6,7 +6,8 @@
 
 // A weak value is made from numbers alone, with no type named. A weak float is f32 or f64, and has a *twin*:
 // the same computation in the other of the two. Converting it to that type means taking the twin, so that
-// linspace keeps its digits beside f64. Integers and bools have no twins, and so are decided once.
+// linspace keeps its digits beside f64. So it is with c64 and c128. Integers and bools have no twins, and so
+// are decided once.
 //
 // All this is settled while recording. A graph that reaches a backend holds plain casts alone.
 namespace weft::ir {
@@ -28,21 +29,28 @@ struct Typed {
   Weak weak;
 
   /// Whether it has a twin.
-  [[nodiscard]] bool has_twin() const { return weak != Weak::no && is_float(dtype); }
+  [[nodiscard]] bool has_twin() const { return weak != Weak::no && is_inexact(dtype); }
   /// The type of that.
-  [[nodiscard]] DType twin_type() const { return dtype == f32 || weak == Weak::widened ? f64 : f32; }
+  [[nodiscard]] DType twin_type() const {
+    return is_complex(dtype) ? complex_type(twin_precision()) : twin_precision();
+  }
+  /// The type of its real part.
+  [[nodiscard]] DType twin_precision() const {
+    return real_type(dtype) == f32 || weak == Weak::widened ? f64 : f32;
+  }
   friend bool operator==(Typed, Typed) = default;
 };
 
 /// The weakness of the `result` of an op without regions, whose `operands` are Typed.
 Weak weakness_of(const Operation& operation, DType result, const auto& operands) {
-  const bool says_so = operation.op == Op::cast || info(operation.op).kind == OpKind::source;
+  const bool says_so = names_dtype(operation.op);
   if (says_so && !operation.is_weak) return Weak::no;
   Weak weak = Weak::yes;
   for (const Typed operand : operands) {
-    if (!says_so && operand.weak == Weak::no && (is_float(operand.dtype) || !is_float(result)))
+    if (!says_so && operand.weak == Weak::no && (is_inexact(operand.dtype) || !is_inexact(result)))
       return Weak::no;
-    if (result == f64 && operand.has_twin() && operand.twin_type() == f64) weak = Weak::widened;
+    if (real_type(result) == f64 && operand.has_twin() && operand.twin_precision() == f64)
+      weak = Weak::widened;
   }
   return weak;
 }
@@ -58,7 +66,7 @@ inline bool takes_twin(const Operation& operation, Typed operand) {
 Operation twin_operation(Operation operation, Typed result);
 /// Whether that op reads the twin of `operand`, and not the operand itself.
 inline bool twin_reads_twin(Typed result, Typed operand) {
-  return operand.has_twin() && operand.twin_type() == result.twin_type();
+  return operand.has_twin() && operand.twin_precision() == result.twin_precision();
 }
 
 /// Which results of `graph` are weak, given those of its parameters that are.

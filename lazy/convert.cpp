@@ -24,7 +24,7 @@ bool visit_native(const Visit& visit) {
   }
 }
 
-// Calls `visit` with a zero of the C++ type that is `dtype`. There is none for f16 and bf16.
+// Calls `visit` with a zero of the C++ type that is `dtype`. There is none for halves and complex types.
 template <class Visit>
 bool with_native_type(DType dtype, const Visit& visit) {
 #define WEFT_DTYPE(name, text, kind, bits, digits, native, ...) \
@@ -72,6 +72,10 @@ void convert(const void* source, DType from, void* target, DType to, std::size_t
     std::copy_n(input, count * ir::byte_width(from), output);
     return;
   }
+  if (ir::is_complex(from) && ir::is_complex(to))
+    return convert(source, ir::real_type(from), target, ir::real_type(to), 2 * count);
+  if (ir::is_complex(from) && to != bool_)
+    ir::fail<TypeError>("{} cannot hold the imaginary part of {}", ir::name(to), ir::name(from));
   const ir::DefaultFloatMode ieee;
   const bool done = with_native_type(from, [&]<class From>(From) {
     return with_native_type(to, [&]<class To>(To) {

@@ -32,7 +32,15 @@ Tensor copy_from(const void* elements, std::size_t count, DType dtype, const Sha
   return lazy::from_host(buffer, std::move(type));
 }
 
-Tensor copy_mixed(const std::vector<long double>& values, const Shape& shape, As as) {
+Tensor copy_mixed(const std::vector<Mixed>& elements, const Shape& shape, As as) {
+  if (std::ranges::any_of(elements, [](const Mixed& element) { return element.imaginary.has_value(); })) {
+    std::vector<double> parts;
+    for (const Mixed& element : elements)
+      parts.insert(parts.end(), {static_cast<double>(element.value), element.imaginary.value_or(0)});
+    return copy_from(parts.data(), elements.size(), c128, &shape, as);
+  }
+  std::vector<long double> values(elements.size());
+  std::ranges::transform(elements, values.begin(), &Mixed::value);
   const auto all_in = [&](long double least, long double end) {
     return as.dtype && ir::is_integer(*as.dtype) &&
            std::ranges::all_of(values, [&](long double value) { return value >= least && value < end; });

@@ -165,6 +165,13 @@ Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape, bool is
 
 }  // namespace lazy
 
+Scalar::Scalar(DType complex, double real_part, double imaginary_part) : dtype_(complex) {
+  const ir::CallSite site("Scalar", {});
+  const Tensor x = lazy::record(ir::Literal::from_double(real_part, ir::real_type(complex)));
+  const Tensor y = lazy::record(ir::Literal::from_double(imaginary_part, ir::real_type(complex)));
+  computed_ = lazy::Access::node(lazy::record(ir::Op::make_complex, x, y));
+}
+
 Scalar& Scalar::operator+=(const Scalar& other) & { return *this = lazy::combine(ir::Op::add, *this, other); }
 Scalar& Scalar::operator-=(const Scalar& other) & { return *this = lazy::combine(ir::Op::sub, *this, other); }
 Scalar& Scalar::operator*=(const Scalar& other) & { return *this = lazy::combine(ir::Op::mul, *this, other); }

@@ -85,14 +85,6 @@ void Tensor::read_all(DType dtype, void* elements, SourceLine line) const {
   lazy::convert(lazy::host_buffer(*this).memory.get(), type.dtype, elements, dtype, type.elements().value());
 }
 
-void Tensor::require_16_bits(std::span<const std::int32_t> elements, const char* op, SourceLine line) {
-  const ir::CallSite site(op, line);
-  for (const std::int32_t element : elements) {
-    if (!std::in_range<std::uint16_t>(element))
-      ir::fail<ValueError>("{} does not fit 16 unsigned bits", element);
-  }
-}
-
 void Tensor::reject_vector(SourceLine line) const {
   const ir::CallSite site("to_vector", line);
   ir::fail<LimitError>("there is not enough memory for a copy of {}", ir::describe(lazy::type_of(*this)));

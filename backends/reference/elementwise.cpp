@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "backends/c_functions.h"
+#include "backends/reference/complex.h"
 #include "ir/diagnostics.h"
 #include "jit/target/backend.h"
 
@@ -145,10 +146,14 @@ Literal apply_as(const ir::Operation& operation, std::span<const Literal> operan
 Literal apply_elementwise(const ir::Operation& operation, std::span<const Literal> operands) {
   if (operation.op == Op::copy || operation.op == Op::cast) return operands[0];
   if (operation.op == Op::where) return operands[0].bits != 0 ? operands[1] : operands[2];
+  if (operation.op == Op::make_complex)
+    return Literal::from_parts(operands[0].to_double(), operands[1].to_double());
   const DType dtype = operands[0].dtype;
   switch (ir::info(dtype).kind) {
     case ir::DTypeKind::floating:
       return dtype == f64 ? apply_as<double>(operation, operands) : apply_as<float>(operation, operands);
+    case ir::DTypeKind::complex:
+      return apply_complex(operation.op, operands);
     case ir::DTypeKind::signed_integer:
       return apply_as<std::int64_t>(operation, operands);
     case ir::DTypeKind::unsigned_integer:

@@ -13,6 +13,10 @@ Graph inline_calls(const Graph& graph, Guards& guards);
 /// Replaces each composite by primitives.
 Graph expand_composites(const Graph& graph, Guards& guards);
 
+/// Makes two real values of each complex one. A complex parameter or result becomes real, with a last axis
+/// of 2, which is the same memory. So do the operands and results of an Op::external.
+Graph split_complex(Graph graph, Guards& guards);
+
 /// Applies rewrites that change no bit of any result, and merges equal nodes.
 Graph simplify(const Graph& graph, Guards& guards);
 

@@ -63,6 +63,12 @@ Reg Builder::cast(Reg value, DType dtype) {
   return result;
 }
 
+Reg Builder::bitcast(Reg value, DType dtype) {
+  const Reg result = fresh(dtype);
+  add({Compute{result, ir::Op::bitcast, {value}}});
+  return result;
+}
+
 Reg Builder::load(int memory, const ir::Size& index) {
   kernel_.memories[memory].uncached = 0;
   const Reg result = fresh(kernel_.memories[memory].dtype);

@@ -55,10 +55,12 @@ class Builder {
   void add(Statement statement) { current_.push_back({std::move(statement.form), line_}); }
   /// Appends a Number.
   Reg number(const ir::Size& bits, DType dtype = i64);
-  /// Appends a Compute for any op but cast.
+  /// Appends a Compute for any op but cast and bitcast.
   Reg compute(ir::Op op, std::vector<Reg> operands);
   /// `value` as `dtype`; appends nothing if it is that already.
   Reg cast(Reg value, DType dtype);
+  /// The bits of `value` as `dtype`, which is as wide.
+  Reg bitcast(Reg value, DType dtype);
   /// Appends a Load.
   Reg load(int memory, const ir::Size& index);
   /// Appends a Store.

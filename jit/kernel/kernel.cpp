@@ -36,7 +36,7 @@ class Verifier {
     for (std::size_t i = 0; i < compute.operands.size(); ++i)
       use(compute.operands[i], compute.op == ir::Op::where && i == 0 ? bool_ : dtype);
     define(compute.result);
-    if (compute.op != ir::Op::cast) use(compute.result, ir::is_comparison(compute.op) ? bool_ : dtype);
+    if (!ir::names_dtype(compute.op)) use(compute.result, ir::is_comparison(compute.op) ? bool_ : dtype);
   }
   void operator()(const Load& load) {
     define(load.result);

@@ -77,6 +77,7 @@ Reg ExpressionLowering::elementwise(const Element& element, const ir::Operation&
   for (const int operand : element.operands) operands.push_back(value(operand));
   if (operation.op == Op::copy) return operands.front();
   if (operation.op == Op::cast) return builder_.cast(operands.front(), operation.dtype);
+  if (operation.op == Op::bitcast) return builder_.bitcast(operands.front(), operation.dtype);
   const DType dtype = builder_.dtype(operands.back());
   if ((operation.op == Op::floor_divide || operation.op == Op::remainder) && ir::is_integer(dtype)) {
     builder_.fail_if(builder_.compute(Op::equal, {operands.back(), builder_.number(0, dtype)}), operation);

@@ -1,5 +1,6 @@
 #include <weft/elementwise.h>
 
+#include "lazy/borrowed.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {

@@ -7,7 +7,7 @@
 namespace weft::lazy {
 namespace {
 
-enum class Kind : std::uint8_t { boolean, integer, floating };
+enum class Kind : std::uint8_t { boolean, integer, floating, complex };
 
 Kind kind_of(DType dtype) {
   switch (ir::info(dtype).kind) {
@@ -16,6 +16,8 @@ Kind kind_of(DType dtype) {
     case ir::DTypeKind::unsigned_integer:
     case ir::DTypeKind::signed_integer:
       return Kind::integer;
+    case ir::DTypeKind::complex:
+      return Kind::complex;
     case ir::DTypeKind::floating:
       break;
   }

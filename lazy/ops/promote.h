@@ -14,7 +14,7 @@ using Operands = std::initializer_list<std::reference_wrapper<const Operand>>;
 /// The type in which two tensors meet: PyTorch's, but NumPy's where one is u32 or u64.
 /// u64 with a signed integer is a TypeError.
 DType promote(DType a, DType b);
-/// The result of a function on the reals: `dtype` if it is floating, and otherwise f32.
+/// The result of a function: `dtype` if it is floating or complex, and otherwise f32.
 constexpr DType float_type(DType dtype) { return ir::is_integral(dtype) ? f32 : dtype; }
 /// The type of a formula's intermediate values, so that an f16 or bf16 result is rounded once.
 constexpr DType working_type(DType dtype) { return ir::is_half(dtype) ? f32 : dtype; }
@@ -48,8 +48,8 @@ class Meeting {
 /// How often a weak f64 has given way to f32 on this thread.
 std::uint64_t weak_narrowings();
 
-/// The same for `operands`. A number counts only where its kind (bool, integer, float) is above that of every
-/// tensor.
+/// The same for `operands`. A number counts only where its kind (bool, integer, float, complex) is above that
+/// of every tensor.
 DType common_type(Operands operands);
 
 /// The type that `operands` are brought to for a result of `dtype`: f32 for a half that might round a number

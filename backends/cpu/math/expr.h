@@ -72,6 +72,7 @@ Form form_for(DType dtype, Form floating, Form with_sign, Form without_sign) {
       return with_sign;
     case ir::DTypeKind::unsigned_integer:
     case ir::DTypeKind::boolean:
+    case ir::DTypeKind::complex:  // No kernel has one.
       break;
   }
   return without_sign;

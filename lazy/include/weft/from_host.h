@@ -6,8 +6,8 @@
 #include <optional>
 
 // Tensors from the program's own numbers. The C++ type gives the dtype: float f32, double f64, int i32,
-// std::int64_t i64, bool bool_. Every tensor(...) also takes a DType last, and then converts as
-// Tensor::to does, but a value that an integer type cannot hold is a ValueError.
+// std::int64_t i64, bool bool_, std::complex<float> c64. Every tensor(...) also takes a DType last, and then
+// converts as Tensor::to does, but a value that an integer type cannot hold is a ValueError.
 namespace weft {
 
 namespace detail {
@@ -31,20 +31,22 @@ struct Caller {
   Caller(SourceLine where) noexcept : line(where) {}
 };
 
-/// An element of a list that mixes C++ types, such as {1, 0.5}.
+/// An element of a list that mixes C++ types, such as {1, 0.5} or {0, 1i}.
 struct Mixed {
-  long double value;  ///< The element, which holds every integer of 64 bits.
-  /// From any number.
+  long double value;                ///< The real part, which holds every integer of 64 bits.
+  std::optional<double> imaginary;  ///< The other part, if it is complex.
+  /// From a complex number.
+  template <Complex T>
+  Mixed(const T& number) noexcept : value(number.real()), imaginary(number.imag()) {}
+  /// From a real one.
   template <Arithmetic T>
   Mixed(T number) noexcept : value(static_cast<long double>(number)) {}
-  /// The element.
-  explicit operator long double() const noexcept { return value; }
 };
 
 /// Copies `count` elements of type `dtype`; without a shape, into a vector.
 Tensor copy_from(const void* elements, std::size_t count, DType dtype, const Shape* shape, As as);
 /// Copies the elements of a list that mixes C++ types.
-Tensor copy_mixed(const std::vector<long double>& values, const Shape& shape, As as);
+Tensor copy_mixed(const std::vector<Mixed>& values, const Shape& shape, As as);
 /// Behind every borrow(). Without strides, the elements are dense and row-major.
 Tensor borrow_from(const void* elements, DType dtype, const Shape& shape,
                    const std::vector<std::int64_t>* strides, std::shared_ptr<const void> owner,
@@ -90,7 +92,7 @@ Tensor copy_nested(std::initializer_list<Item> list, As as) {
   std::vector<T> flat;
   unnest(list, 0, lengths, flat, as.line);
   const Shape shape(lengths);
-  if constexpr (std::same_as<T, long double>) {
+  if constexpr (std::same_as<T, Mixed>) {
     return copy_mixed(flat, shape, as);
   } else {
     return copy_container<T>(flat, &shape, as);
@@ -106,63 +108,63 @@ Tensor tensor(T value, detail::As as = SourceLine::current()) {
 }
 
 /// A vector: tensor({1.f, 2.f}).
-template <detail::Arithmetic T>
+template <detail::Number T>
 Tensor tensor(std::initializer_list<T> values, detail::As as = SourceLine::current()) {
   return detail::copy_container<T>(values, nullptr, as);
 }
 /// A matrix, row by row: tensor({{1, 2}, {3, 4}}).
-template <detail::Arithmetic T>
+template <detail::Number T>
 Tensor tensor(std::initializer_list<std::initializer_list<T>> rows, detail::As as = SourceLine::current()) {
   return detail::copy_nested<T>(rows, as);
 }
 /// A tensor of rank 3.
-template <detail::Arithmetic T>
+template <detail::Number T>
 Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> matrices,
               detail::As as = SourceLine::current()) {
   return detail::copy_nested<T>(matrices, as);
 }
 /// Given a dtype, a matrix may mix C++ types: tensor({{1, 0.5}, {0, 1}}, f32).
 inline Tensor tensor(std::initializer_list<std::initializer_list<detail::Mixed>> rows, detail::As as) {
-  return detail::copy_nested<long double>(rows, as);
+  return detail::copy_nested<detail::Mixed>(rows, as);
 }
 /// So may a vector. It is a template so that {{1}, {0.5}} is taken as a matrix.
 template <class = void>
 Tensor tensor(std::initializer_list<detail::Mixed> values, detail::As as) {
-  return detail::copy_nested<long double>(values, as);
+  return detail::copy_nested<detail::Mixed>(values, as);
 }
 /// The values in row-major order. Their number must be that of `shape`.
-template <detail::Arithmetic T>
+template <detail::Number T>
 Tensor tensor(std::initializer_list<T> values, const Shape& shape, detail::As as = SourceLine::current()) {
   return detail::copy_container<T>(values, &shape, as);
 }
 
 /// A copy of a vector.
-template <detail::Arithmetic T>
+template <detail::Number T>
 Tensor tensor(const std::vector<T>& values, detail::As as = SourceLine::current()) {
   return detail::copy_container<T>(values, nullptr, as);
 }
 /// A copy of a vector, in row-major order.
-template <detail::Arithmetic T>
+template <detail::Number T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape, detail::As as = SourceLine::current()) {
   return detail::copy_container<T>(values, &shape, as);
 }
 /// A copy of a span.
-template <detail::Arithmetic T, std::size_t N>
+template <detail::Number T, std::size_t N>
 Tensor tensor(std::span<T, N> values, detail::As as = SourceLine::current()) {
   return detail::copy_container<std::remove_cv_t<T>>(values, nullptr, as);
 }
 /// A copy of a span, in row-major order.
-template <detail::Arithmetic T, std::size_t N>
+template <detail::Number T, std::size_t N>
 Tensor tensor(std::span<T, N> values, const Shape& shape, detail::As as = SourceLine::current()) {
   return detail::copy_container<std::remove_cv_t<T>>(values, &shape, as);
 }
 /// A copy of an array.
-template <detail::Arithmetic T, std::size_t N>
+template <detail::Number T, std::size_t N>
 Tensor tensor(const std::array<T, N>& values, detail::As as = SourceLine::current()) {
   return detail::copy_container<T>(values, nullptr, as);
 }
 /// A copy of an array, in row-major order.
-template <detail::Arithmetic T, std::size_t N>
+template <detail::Number T, std::size_t N>
 Tensor tensor(const std::array<T, N>& values, const Shape& shape, detail::As as = SourceLine::current()) {
   return detail::copy_container<T>(values, &shape, as);
 }

@@ -24,6 +24,9 @@ class Scalar {
   /// A constant.
   template <detail::Arithmetic T>
   Scalar(T value) noexcept : dtype_(detail::dtype_of<T>()), bits_(bits_of(value)) {}
+  /// A complex constant.
+  template <detail::Complex T>
+  Scalar(const T& value) : Scalar(detail::dtype_of<T>(), value.real(), value.imag()) {}
   /// A size, as an i64.
   Scalar(const Dim& size) noexcept : dtype_(i64), bits_(size.expression()) {}
 
@@ -48,6 +51,8 @@ class Scalar {
  private:
   friend struct lazy::Access;
 
+  Scalar(DType complex, double real_part, double imaginary_part);
+
   template <class T>
   static std::int64_t bits_of(T value) noexcept {
     if constexpr (std::floating_point<T>) {
@@ -58,8 +63,9 @@ class Scalar {
   }
 
   DType dtype_ = i32;
-  ir::Size bits_;                         // An integer's value, or a float's bits as an f64.
-  std::shared_ptr<lazy::Node> computed_;  // In place of bits_: a rank-0 tensor, after arithmetic under jit.
+  ir::Size bits_;  // An integer's value, or a float's bits as an f64.
+  // In place of bits_: a rank-0 tensor, for a complex number or after arithmetic under jit.
+  std::shared_ptr<lazy::Node> computed_;
 };
 
 }  // namespace weft

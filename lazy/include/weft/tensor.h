@@ -44,7 +44,8 @@ class Tensor {
   /// Whether its elements are in memory.
   [[nodiscard]] bool is_evaluated(SourceLine line = SourceLine::current()) const;
 
-  /// The elements converted to `dtype`. Floats truncate and saturate to integers, with NaN as 0.
+  /// The elements converted to `dtype`. Floats truncate and saturate to integers, with NaN as 0. Complex
+  /// numbers convert only to a complex type or to bool: take real() or abs() first.
   [[nodiscard]] Tensor to(DType dtype, SourceLine line = SourceLine::current()) const;
   /// The same value on `device`. Like any op, it evaluates nothing yet.
   [[nodiscard]] Tensor to(Device device, SourceLine line = SourceLine::current()) const;
@@ -67,24 +68,22 @@ class Tensor {
   [[nodiscard]] Selection at(std::vector<Index> indices) const;
 
   /// The only element, converted to `T` on the host. More or fewer are a ShapeError. An integer `T` drops a
-  /// fraction, and a value that it cannot hold is a ValueError.
-  template <detail::Arithmetic T>
+  /// fraction, and a value that it cannot hold is a ValueError. A complex element needs a std::complex.
+  template <detail::Number T>
   [[nodiscard]] T item(SourceLine line = SourceLine::current()) const {
     detail::ElementFor<T> element{};
     read_item(detail::dtype_of<T>(), &element, line);
-    if constexpr (std::integral<T> && !detail::Element<T>) require_16_bits({&element, 1}, "item", line);
     return static_cast<T>(element);
   }
 
   /// The elements in row-major order, each converted to `T` as by item().
-  template <detail::Arithmetic T>
+  template <detail::Number T>
   [[nodiscard]] std::vector<T> to_vector(SourceLine line = SourceLine::current()) const {
     // A vector<bool> has no array to write to.
     using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, detail::ElementFor<T>>;
     try {
       std::vector<Stored> elements(prepare_to_read(line));
       read_all(detail::dtype_of<T>(), elements.data(), line);
-      if constexpr (std::integral<T> && !detail::Element<T>) require_16_bits(elements, "to_vector", line);
       if constexpr (std::same_as<Stored, T>) {
         return elements;
       } else {
@@ -112,8 +111,6 @@ class Tensor {
   void read_item(DType dtype, void* element, SourceLine line) const;
   [[nodiscard]] std::size_t prepare_to_read(SourceLine line) const;
   void read_all(DType dtype, void* elements, SourceLine line) const;
-  // No dtype is unsigned and 16 bits wide, so such a type is read by way of i32.
-  static void require_16_bits(std::span<const std::int32_t> elements, const char* op, SourceLine line);
   [[noreturn]] void reject_vector(SourceLine line) const;
   [[nodiscard]] std::span<const std::byte> bytes(DType dtype, SourceLine line) const;
 
@@ -179,8 +176,8 @@ struct Operand {
   Operand(const Dim& size, SourceLine where = SourceLine::current()) : value(Scalar(size)), line(where) {}
   /// From a Scalar.
   Operand(Scalar number, SourceLine where = SourceLine::current()) : value(std::move(number)), line(where) {}
-  /// From a C++ number.
-  template <detail::Arithmetic T>
+  /// From a C++ number, which may be a std::complex.
+  template <detail::Number T>
   Operand(T number, SourceLine where = SourceLine::current()) : value(Scalar(number)), line(where) {}
 
   /// The tensor, or null for a number or a size.

@@ -2,7 +2,9 @@
 
 // All of weft's API.
 
+#include <weft/bitcast.h>
 #include <weft/cache.h>
+#include <weft/complex.h>
 #include <weft/control.h>
 #include <weft/conv.h>
 #include <weft/create.h>
