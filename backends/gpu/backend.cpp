@@ -42,6 +42,7 @@ jit::Machine machine_of(const DeviceFacts& facts) {
           .streams = batch_threads,
           .most_outputs = most_parameters,
           .atomic_bytes = facts.has_wide_atomics ? 8 : 4,
+          .has_f64 = facts.has_f64,
           .prefetches = false};
 }
 
@@ -106,7 +107,7 @@ class GpuBackend final : public jit::Target {
       source +=
           "\n" + emit_source(*kernel, layouts.emplace_back(lay_out(*kernel)), entries.back(), functions);
     }
-    if (!driver_->facts().has_f64 && source.find("f64") != std::string::npos)
+    if (!machine_.has_f64 && source.find("f64") != std::string::npos)
       ir::fail<DeviceError>(
           "{} has no f64 (cl_khr_fp64), which long sums of f32 and numbers that change need too", name());
 

@@ -5,6 +5,7 @@
 #include "jit/fusion/storage.h"
 #include "jit/fusion/strided_view.h"
 #include "jit/fusion/work.h"
+#include "jit/kernel/relatives.h"
 #include "jit/lower/control.h"
 #include "jit/lower/group.h"
 #include "jit/lower/sequencer.h"
@@ -291,10 +292,12 @@ class Planner final : public Sequencer {
     kernel::Kernel kernel = std::move(pending.builder).finish();
     kernel.name = pending.info.contents.name;
     launch.info = std::make_shared<const StepInfo>(std::move(pending.info));
-    launch.sizes = kernel.sizes;
+    launch.sizes.assign(kernel.sizes.begin(), kernel.sizes.end());
     launch.tiles = kernel.tiles();
-    const auto [known, is_new] =
-        numbers_.try_emplace(canonical_form(kernel), static_cast<int>(kernels_.size()));
+    std::string form = canonical_form(kernel);
+    if (!numbers_.contains(form) && relatives_.generalize(kernel, launch.sizes))
+      form = canonical_form(kernel);
+    const auto [known, is_new] = numbers_.try_emplace(std::move(form), static_cast<int>(kernels_.size()));
     if (is_new) kernels_.push_back(std::move(kernel));
     launch.kernel = known->second;
     titles_[&last] = fmt::format("kernel{}", launch.kernel);
@@ -305,6 +308,7 @@ class Planner final : public Sequencer {
   Plan plan_;
   std::vector<kernel::Kernel> kernels_;
   std::map<std::string, int> numbers_;  // Of the kernels, by canonical form.
+  kernel::Relatives relatives_{target_.machine().has_f64};
   StepTitles titles_;
 };
 

@@ -34,8 +34,8 @@ struct PlanBuffer {
 struct Launch {
   int kernel = 0;  ///< Equal kernels of one plan have one number.
   std::vector<Location> arguments;
-  std::vector<bool> written;      ///< For each argument, whether it is an output.
-  std::vector<ir::Symbol> sizes;  ///< For Kernel::sizes.
+  std::vector<bool> written;    ///< For each argument, whether it is an output.
+  std::vector<ir::Size> sizes;  ///< For Kernel::sizes.
   ir::Size tiles;
   ir::Size tile_cost;
   std::int64_t first_site = 0;  ///< Where the kernel's sites begin in Plan::fail_sites.

@@ -256,7 +256,7 @@ bool Run::find_or_pack(const Launch& launch) {
   };
   PackedForms* forms = packed_forms(launch.arguments.front());
   std::string with_sizes;
-  for (const ir::Symbol& symbol : launch.sizes) with_sizes += fmt::format("{} ", slots_[symbol->slot]);
+  for (const ir::Size& size : launch.sizes) with_sizes += fmt::format("{} ", value(size));
   const std::string& key = launch.sizes.empty() ? launch.packed_form : with_sizes.append(launch.packed_form);
   hold_packed(launch, forms != nullptr ? forms->find_or_make(key, pack) : pack());
   return has_packed;
@@ -272,7 +272,7 @@ void Run::gather(const Launch& launch) {
   arguments_.clear();
   for (const Location& place : launch.arguments) arguments_.push_back(address(place));
   numbers_.clear();
-  for (const ir::Symbol& symbol : launch.sizes) numbers_.push_back(slots_[symbol->slot]);
+  for (const ir::Size& size : launch.sizes) numbers_.push_back(value(size));
 }
 
 void Run::gather(const LibraryCall& call) {
@@ -291,7 +291,7 @@ void Run::gather(const LibraryCall& call) {
 }
 
 bool Run::packs_constant(const Launch& launch) const {
-  return !launch.packed_form.empty() && launch.sizes.empty() &&
+  return !launch.packed_form.empty() && std::ranges::all_of(launch.sizes, &ir::Size::is_constant) &&
          packed_forms(launch.arguments.front()) != nullptr;
 }
 

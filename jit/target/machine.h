@@ -24,7 +24,8 @@ struct Machine {
   int streams = 4;
   std::int64_t most_outputs = std::numeric_limits<std::int64_t>::max();  ///< Of one kernel.
   std::int64_t atomic_bytes = 0;  ///< Of the widest element that threads can update at once.
-  bool prefetches = true;         ///< False where other threads run while one waits for memory.
+  bool has_f64 = true;
+  bool prefetches = true;  ///< False where other threads run while one waits for memory.
 
   /// launch_cost in elements of f32 times the op table's costs.
   [[nodiscard]] std::int64_t least_parallel_work() const { return launch_cost * lanes(sizeof(float)); }
