@@ -30,16 +30,9 @@ Graph definition_of(const Graph& graph, const Node& external) {
   return definition_of(external.operation, operands, guards);
 }
 
-bool is_ordered(const Node& node) {
-  if (node.operation.external) return node.operation.external->is_ordered;
-  return std::ranges::any_of(node.operation.regions, [](const auto& region) {
-    return std::ranges::any_of(region->nodes, is_ordered);
-  });
-}
-
 bool fits_in_kernel(const Node& node) {
   if (node.operation.external) return node.operation.external->runs_in_kernels;
-  if (node.op() == Op::journal) return false;
+  if (node.op() == Op::journal || node.op() == Op::host_call) return false;
   return std::ranges::all_of(node.operation.regions, [](const auto& region) {
     return std::ranges::all_of(region->nodes, fits_in_kernel);
   });

@@ -36,7 +36,7 @@ Graph definition_of(const Operation& external, OperandTypes operands, Guards& gu
 Graph definition_of(const Graph& graph, const Node& external);
 
 /// Whether `node`, or any in its regions, is an ordered call.
-bool is_ordered(const Node& node);
+inline bool is_ordered(const Node& node) { return has_effect(node.operation); }
 /// Whether generated code may make every call of `node` and its regions.
 bool fits_in_kernel(const Node& node);
 

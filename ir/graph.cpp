@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include "ir/external.h"
+
 #include <algorithm>
 
 #include "ir/diagnostics.h"
@@ -38,6 +40,13 @@ Operation LoopLayout::replace(Operation loop, Graph body) const {
   loop.ints.insert(loop.ints.end(), output_axes.begin(), output_axes.end());
   loop.regions = {std::make_shared<const Graph>(std::move(body))};
   return loop;
+}
+
+bool has_effect(const Operation& operation) {
+  if (operation.external) return operation.external->is_ordered;
+  if (operation.op == Op::host_call) return operation.ordered();
+  return !holds_rule(operation.op) &&
+         std::ranges::any_of(operation.regions, [](const auto& region) { return region->has_effects; });
 }
 
 CustomGradientLayout CustomGradientLayout::of(const Operation& custom) {
@@ -104,6 +113,7 @@ Values Graph::add_node(Operation operation, Values operands, std::vector<Type> r
     defined.push_back({static_cast<int>(definitions.size())});
     definitions.push_back({std::move(type), static_cast<int>(nodes.size())});
   }
+  has_effects = has_effects || has_effect(operation);
   nodes.push_back({std::move(operation), std::move(operands), defined});
   return defined;
 }

@@ -65,6 +65,9 @@ struct Operation {
 #include "ir/ops.def"
 };
 
+/// Whether `operation` is an ordered call, or runs one in a region. See External::is_ordered.
+bool has_effect(const Operation& operation);
+
 /// The Op::full that gives `shape` filled with `value`.
 Operation make_full(Literal value, const Shape& shape = {});
 /// The element of an Op::full, unless it is another op or its number is passed at run time.
@@ -91,12 +94,12 @@ struct LoopLayout {
   [[nodiscard]] Operation replace(Operation loop, Graph body) const;
 };
 
-/// The attributes of an Op::custom_gradient.
+/// The attributes of an Op::custom_gradient or an Op::custom_jvp.
 struct CustomGradientLayout {
   int values = 0;
   int arguments = 0;
 
-  /// Reads them from a custom_gradient.
+  /// Reads them from either.
   static CustomGradientLayout of(const Operation& custom);
   /// The custom_gradient by `backward` with this layout.
   [[nodiscard]] Operation operation(Graph backward) const;
@@ -147,6 +150,7 @@ struct Graph {
   std::vector<Definition> definitions;  ///< Indexed by Value::id.
   /// Non-zero for the function of an Op::call, and then unique: keys hold it in place of the contents.
   std::uint64_t identity = 0;
+  bool has_effects = false;  ///< Whether any node has one. It spares each call of a function a search.
 
   /// The type of `value`.
   [[nodiscard]] const Type& type(Value value) const { return definitions[value.id].type; }

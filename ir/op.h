@@ -142,6 +142,10 @@ constexpr bool names_dtype(Op op) {
 }
 /// Whether `op` is a scan or a while_loop.
 constexpr bool is_loop(Op op) { return op == Op::scan || op == Op::while_loop; }
+/// Whether `op` hands on its first operands, and has a region that never runs but is a rule for derivatives.
+constexpr bool holds_rule(Op op) {
+  return op == Op::custom_gradient || op == Op::custom_jvp || op == Op::custom_root;
+}
 /// Whether `op` appears only in graphs that are being planned.
 constexpr bool is_planner_only(Op op) { return op >= Op::pack; }
 /// The elementwise op that a reduction folds with.

@@ -21,10 +21,17 @@ inline constexpr std::int64_t size_weight = 1024;  ///< Atoms in a size, multipl
 inline constexpr std::int64_t shape_terms = 4096;  ///< Terms in the product of a shape, before any merge.
 }  // namespace text_limits
 
+/// All that a text holds of the function of an Op::host_call.
+struct FunctionLabel {
+  std::string text;     ///< The name of a user's op, or else the format of a debug_print.
+  bool prints = false;  ///< Whether it is the latter.
+};
+
 /// A tensor that is part of a program.
 struct Constant {
-  std::shared_ptr<std::byte> elements;  ///< Dense, and never changed.
-  std::string key{};                    ///< If not empty, the text has this in place of the elements.
+  std::shared_ptr<std::byte> elements;      ///< Dense, and never changed.
+  std::string key{};                        ///< If not empty, the text has this in place of the elements.
+  std::optional<FunctionLabel> function{};  ///< If it stands for a function, what the text has in its place.
 };
 
 /// A graph with what its callers need to know.
@@ -44,9 +51,13 @@ struct Module {
 /// Gives the elements of the constant that is stored under a key, or throws unless it has that type.
 using ConstantStore = std::function<std::shared_ptr<std::byte>(const std::string& key, const Type& type)>;
 
+/// Gives the element that stands for a function and keeps it alive, or throws if there is no such function.
+using FunctionStore = std::function<std::shared_ptr<std::byte>(const FunctionLabel& label)>;
+
 /// Reads and verifies a program. A fault is a FormatError or a LimitError that gives the line and the column,
 /// and the path of the `file` that the text came from, if that is not empty.
-Module parse_module(std::string_view text, std::string_view file = {}, const ConstantStore& store = {});
+Module parse_module(std::string_view text, std::string_view file = {}, const ConstantStore& store = {},
+                    const FunctionStore& functions = {});
 
 /// The text that parse_module reads.
 std::string to_string(const Module& module);

@@ -401,7 +401,8 @@ class Parser {
 
 }  // namespace
 
-Module parse_module(std::string_view text, std::string_view file, const ConstantStore& store) {
+Module parse_module(std::string_view text, std::string_view file, const ConstantStore& store,
+                    const FunctionStore& /*functions*/) {
   if (std::ssize(text) > text_limits::bytes)
     fail<LimitError>("the text has {} bytes, but the limit is {}", text.size(), text_limits::bytes);
   const DefaultFloatMode ieee;

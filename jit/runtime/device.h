@@ -56,6 +56,8 @@ class LibraryOp {
   [[nodiscard]] virtual std::string name() const = 0;
   /// Fills `results`, which overlap no operand.
   virtual void run(LibraryTensors operands, LibraryTensors results) const = 0;
+  /// Whether it hands its operands to the user, who must not see what a failed kernel has left in them.
+  [[nodiscard]] virtual bool needs_sound_operands() const { return false; }
   /// The scratch that a run takes of a Confinement, as it has in a kernel or a bound function.
   [[nodiscard]] virtual ir::Size scratch_bytes(std::span<const ir::Type> /*operands*/) const { return 0; }
 };

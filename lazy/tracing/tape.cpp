@@ -50,6 +50,10 @@ void Tape::stop(std::int64_t kept) {
   }
 }
 
+[[gnu::noinline]] void Tape::repeat_effects(const Step& step) {
+  for (const NodePtr& effect : step.effects) Trace::current()->add_effect(effect);
+}
+
 bool Tape::plug(const NodePtr& source, Node& port) {
   if (port.kind != Node::Kind::boundary) return false;
   NodePtr& plugged = ports_[port.position].source;
@@ -106,8 +110,12 @@ NodePtr Tape::admit(const Tensor& operand) {
     admitted.push_back(Access::tensor(step.operands.emplace_back(admit(operand))));
   {
     const Deeper making(depth_);
+    const Trace* trace = Trace::current();  // Null while the outermost body opens.
+    const std::size_t earlier = trace != nullptr ? trace->effects().size() : 0;
     step.made = make(admitted);
     if (depth_ > 1) return std::move(step.made);
+    if (trace != nullptr)
+      std::ranges::copy(trace->effects().subspan(earlier), std::back_inserter(step.effects));
     for (Tensor& result : step.made.tensors) {
       if (Access::node(result)->tape != number_) can_repeat_ = false;
     }
@@ -150,7 +158,8 @@ Tensor Tape::outside(const Tensor& input) const {
   const std::lock_guard lock(graph_mutex);  // One that has escaped may be evaluated meanwhile.
   for (const NodePtr& node : nodes_) count += std::ranges::count_if(node->operands, is_own);
   for (const Step& step : steps_)
-    count += std::ssize(step.operands) + std::ranges::count_if(step.made.tensors, is_own, Access::node);
+    count += std::ssize(step.operands) + std::ssize(step.effects) +
+             std::ranges::count_if(step.made.tensors, is_own, Access::node);
   return count;
 }
 

@@ -63,6 +63,7 @@ class Tape {
       ++expected;
     }
     ++next_;
+    if (!step.effects.empty()) repeat_effects(step);
     return &step.made;
   }
   /// Drops the steps that are left, and takes a new one. Those that `make` takes are part of it.
@@ -93,6 +94,7 @@ class Tape {
     Nodes operands;
     Made made{};
     std::size_t nodes_end = 0;
+    std::vector<NodePtr> effects{};  // Those that it added to the open trace.
   };
   struct Port {
     NodePtr node;
@@ -104,6 +106,7 @@ class Tape {
     bool changes = false;
   };
 
+  static void repeat_effects(const Step& step);
   bool plug(const NodePtr& source, Node& port);
   void note_change(Number& known, ir::Literal now);
   void diverge();

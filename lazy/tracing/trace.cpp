@@ -133,9 +133,13 @@ ir::Weaknesses Trace::weak_placeholders() const {
   return weak;
 }
 
-Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Tensor> shared) const {
+Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Tensor> shared,
+                            std::optional<std::span<const NodePtr>> chosen) const {
   const auto make = [&](std::span<const Tensor> all) {
+    // The walk meets the effects first, and so keeps their order.
+    const std::span<const NodePtr> first = chosen.value_or(effects());
     Nodes roots;
+    roots.append(first);
     for (const Tensor& result : all.first(results.size())) roots.push_back(usable_node(result));
     // A source is copied in from anywhere: inside, it folds into its users and takes no memory.
     const auto is_captured = [&](const Node& node) {
@@ -146,7 +150,9 @@ Trace::Closure Trace::close(std::span<const Tensor> results, std::span<const Ten
     for (const Tensor& placeholder : placeholders_) first_inputs.push_back(Access::node(placeholder));
     for (const Tensor& capture : all.subspan(results.size())) first_inputs.push_back(Access::node(capture));
     const Snapshot snapshot(roots, is_captured, Snapshot::Keep::roots, first_inputs);
-    Made made{{}, std::make_shared<ir::Graph>(snapshot.graph())};
+    const auto graph = std::make_shared<ir::Graph>(snapshot.graph());
+    graph->results.erase(graph->results.begin(), graph->results.begin() + std::ssize(first));
+    Made made{{}, graph};
     for (const NodePtr& input : snapshot.inputs().subspan(placeholders_.size()))
       made.tensors.push_back(Access::tensor(input));
     return made;

@@ -2,7 +2,9 @@
 
 #include <weft/detail/flat_tree.h>
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "ir/size/guards.h"
 #include "lazy/pending/node.h"
@@ -84,9 +86,16 @@ class Trace {
   detail::Leaves add_placeholders(detail::Leaves leaves);
   /// Which of the placeholders are weak.
   [[nodiscard]] ir::Weaknesses weak_placeholders() const;
-  /// The graph from the placeholders to `results`. Its captures begin with `shared`, even if it uses none
-  /// of those.
-  [[nodiscard]] Closure close(std::span<const Tensor> results, std::span<const Tensor> shared = {}) const;
+  /// Notes a node that has an effect, and so belongs to the body even if no result needs it.
+  void add_effect(NodePtr node) const { effects_.push_back(std::move(node)); }
+  /// Those nodes, in the order of their recording.
+  [[nodiscard]] std::span<const NodePtr> effects() const { return effects_; }
+  /// The body, for a node that can have no value outside it.
+  [[nodiscard]] const std::shared_ptr<const Body>& body() const { return body_; }
+  /// The graph from the placeholders to `results`, with all effects or only the `chosen` ones. Its captures
+  /// begin with `shared`, even if it uses none of those.
+  [[nodiscard]] Closure close(std::span<const Tensor> results, std::span<const Tensor> shared = {},
+                              std::optional<std::span<const NodePtr>> chosen = {}) const;
 
  private:
   static constinit thread_local const Trace* innermost;
@@ -99,6 +108,7 @@ class Trace {
   std::span<const ir::Symbol> symbols_;  // Those of the outermost trace.
   Tape* tape_;
   Tensors placeholders_;
+  mutable std::vector<NodePtr> effects_;  // Ops know the open trace only as a constant.
 };
 
 /// Whether `size` may differ when the trace that is open on this thread, if any, is replayed.
