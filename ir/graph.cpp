@@ -1,7 +1,5 @@
 #include "ir/graph.h"
 
-#include "ir/external.h"
-
 #include <algorithm>
 
 #include "ir/diagnostics.h"

@@ -25,7 +25,7 @@ std::optional<std::int64_t> default_of(Attr name) {
 // Empty at the default.
 std::string attribute_text(Attr name, const Operation& operation, const SymbolNamer& namer) {
   const AttrInfo& row = info(name);
-  if (row.text.empty() || (row.planned && !operation.has(name))) return {};
+  if (row.text.empty() || ((row.planned || row.form == Form::flag) && !operation.has(name))) return {};
   const std::size_t position = position_of(operation.op, name);
   const bool is_list = row.form == Form::axes || row.form == Form::list;
   std::vector<std::string> items;
