@@ -11,11 +11,11 @@ namespace {
 constexpr int proof_steps = 200;
 
 // Atoms leave in descending rank: a loop index before the sizes that bound it, and an atom before
-// those inside it. A plain size has nothing to be replaced by.
+// those inside it. A size without a range has nothing to be replaced by.
 using Rank = std::pair<std::uint64_t, std::int64_t>;
 
 Rank rank(const Atom& atom) {
-  if (atom.symbol) return {atom.symbol->bound ? atom.symbol->serial : 0, 0};
+  if (atom.symbol) return {atom.symbol->bound ? atom.symbol->serial : 0, atom.symbol->most ? 1 : 0};
   std::uint64_t newest_index = 0;
   for (const Size& part : {atom.argument, atom.divisor}) {
     for_each_symbol(part, [&](const Symbol& symbol) {
@@ -78,6 +78,7 @@ class Prover {
 
     switch (atom.kind) {
       case Atom::Kind::symbol:
+        if (atom.symbol->most) return holds_at(rising ? atom.symbol->least : *atom.symbol->most);
         return holds_at(rising ? Size(0) : atom.symbol->bound.value_or(0) - 1);
       case Atom::Kind::positive_part:
         return rising ? holds_at(atom.argument) || holds_at(0) : holds_at(atom.argument) && holds_at(0);

@@ -24,6 +24,8 @@ struct SymbolInfo {
   std::optional<Size> bound{};          ///< An exclusive upper bound: for a loop index, the loop's extent.
   int slot = -1;                        ///< Where Size::evaluate finds the value.
   std::int64_t typical = usual_extent;  ///< Stands for the range that it is being planned for.
+  std::int64_t least = 0;               ///< The start of that range, if the plan serves no other.
+  std::optional<std::int64_t> most{};   ///< Its last value, likewise. Proofs may rely on both.
   std::uint64_t serial = 0;             ///< Set by make_symbol; orders symbols by age.
 };
 
