@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/diagnostics.h"
+#include "ir/external.h"
 
 namespace weft::ir {
 
