@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/passes/passes.h"
 #include "ir/text/print.h"
@@ -76,6 +77,7 @@ void prepare_graph(Computation& computation, const Target& target) {
 std::unique_ptr<Executable> Target::prepare(Computation computation) {
   if (computation.real_time) require_real_time();
   prepare_graph(computation, *this);
+  if (const auto show = std::exchange(computation.after_planning, {})) show(computation.guards);
   const auto prepared = std::make_shared<const Computation>(std::move(computation));
   PlanWithKernels planned = make_plan(*prepared, *this);
   planned.plan.graph = prepared;

@@ -41,8 +41,24 @@ Miss begin_compile(const ir::Graph& recorded, std::string_view cause,
           cause, need};
 }
 
+// Whether a call's slots decide `condition`, which may instead be about the index of a loop.
+bool is_about_slots(const ir::Condition& condition, int slot_count) {
+  bool all = true;
+  ir::for_each_symbol(condition.size,
+                      [&](const ir::Symbol& symbol) { all = all && symbol->slot >= 0 && symbol->slot < slot_count; });
+  return all;
+}
+
+// `guards` gets all that the plan relies on. So a pass that assumes something costs a compile, and no wrong
+// result.
 std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Computation computation,
-                                           std::span<const Buffer> inputs) {
+                                           std::span<const Buffer> inputs, std::vector<ir::Condition>& guards) {
+  guards = computation.guards.conditions();
+  computation.after_planning = [&guards, slot_count = computation.slot_count](const ir::Guards& all) {
+    for (const ir::Condition& added : std::span(all.conditions()).subspan(guards.size())) {
+      if (is_about_slots(added, slot_count)) guards.push_back(added);
+    }
+  };
   dump_if_asked(backend, computation, inputs);
   std::unique_ptr<Executable> compiled = backend.prepare(std::move(computation));
   miss.finish();
@@ -84,9 +100,8 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
     pattern.sizes = narrow(std::move(pattern.sizes), ranges, slots);
     computation = specialize(recorded, pattern.sizes);
   }
-  pattern.guards = computation.guards.conditions();
+  Arm first{ranges, {}, finish_compile(miss, backend, std::move(computation), inputs, pattern.guards)};
   ir::ensure(pattern.matches(slots), "a variant does not fit the call that it was made for");
-  Arm first{ranges, {}, finish_compile(miss, backend, std::move(computation), inputs)};
   ++counters().compiles;
   return {std::move(pattern),
           std::make_shared<Arms>(std::move(chooser), std::move(resolved), std::move(first))};
@@ -97,8 +112,8 @@ Arm compile_arm(Backend& backend, const ir::Graph& recorded, const SizeRanges& r
   const Miss miss = begin_compile(recorded, "it needs an arm where " + describe_arm(recorded, ranges),
                                   Miss::Need::optional);
   Computation computation = specialize(recorded, sizes);
-  Arm arm{ranges, {.sizes = std::move(sizes), .guards = computation.guards.conditions()}};
-  arm.executable = finish_compile(miss, backend, std::move(computation), inputs);
+  Arm arm{ranges, {.sizes = std::move(sizes)}};
+  arm.executable = finish_compile(miss, backend, std::move(computation), inputs, arm.pattern.guards);
   trim_plans();
   return arm;
 }
@@ -177,9 +192,10 @@ Buffers evaluate(Backend& backend, const GraphKey& key, FunctionRef<ir::Graph()>
 std::unique_ptr<BoundRun> bind(Backend& backend, ir::Graph recorded, Buffers inputs, Buffers outputs) {
   Computation computation = with_constant_sizes(recorded);
   computation.real_time = true;
+  std::vector<ir::Condition> none;  // All its sizes are constant.
   std::unique_ptr<Executable> executable = backend.compiles()
                                                ? finish_compile(begin_compile(recorded, "it is being bound"),
-                                                                backend, std::move(computation), inputs)
+                                                                backend, std::move(computation), inputs, none)
                                                : backend.prepare(std::move(computation));
   counters().compiles += backend.compiles() ? 1 : 0;
   return std::make_unique<BoundGraph>(backend, std::move(recorded), std::move(executable), std::move(inputs),

@@ -24,6 +24,8 @@ struct Computation {
   std::vector<std::string> names{};  ///< For dumps: of the parameters and then the results, if they have any.
   /// For dumps: if set, it is shown the graph after each pass.
   std::function<void(std::string_view pass, const ir::Graph&)> after_pass{};
+  /// If set, it is shown the guards once the plan is made, with any that a pass has added.
+  std::function<void(const ir::Guards&)> after_planning{};
 };
 
 /// One device. Backends live for the whole process, and any thread may call them.
