@@ -44,15 +44,17 @@ Miss begin_compile(const ir::Graph& recorded, std::string_view cause,
 // Whether a call's slots decide `condition`, which may instead be about the index of a loop.
 bool is_about_slots(const ir::Condition& condition, int slot_count) {
   bool all = true;
-  ir::for_each_symbol(condition.size,
-                      [&](const ir::Symbol& symbol) { all = all && symbol->slot >= 0 && symbol->slot < slot_count; });
+  ir::for_each_symbol(condition.size, [&](const ir::Symbol& symbol) {
+    all = all && symbol->slot >= 0 && symbol->slot < slot_count;
+  });
   return all;
 }
 
 // `guards` gets all that the plan relies on. So a pass that assumes something costs a compile, and no wrong
 // result.
 std::unique_ptr<Executable> finish_compile(const Miss& miss, Backend& backend, Computation computation,
-                                           std::span<const Buffer> inputs, std::vector<ir::Condition>& guards) {
+                                           std::span<const Buffer> inputs,
+                                           std::vector<ir::Condition>& guards) {
   guards = computation.guards.conditions();
   computation.after_planning = [&guards, slot_count = computation.slot_count](const ir::Guards& all) {
     for (const ir::Condition& added : std::span(all.conditions()).subspan(guards.size())) {

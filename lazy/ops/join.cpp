@@ -3,6 +3,7 @@
 #include <weft/move.h>
 
 #include "ir/infer.h"
+#include "ir/infer/facts.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
 
@@ -55,6 +56,35 @@ Tensor stack(const std::vector<Tensor>& tensors, Axis axis, SourceLine line) {
     layers.push_back(unsqueeze(tensor, axis));
   }
   return concatenate(layers, axis);
+}
+
+std::vector<Tensor> unstack(TensorRef x, Axis axis) {
+  const ir::CallSite site("unstack", x.line);
+  std::vector<Tensor> layers(x->shape(axis).value());
+  for (std::size_t i = 0; i < layers.size(); ++i) layers[i] = select(x, axis, i);
+  return layers;
+}
+
+Shape broadcast_shapes(const std::vector<Shape>& shapes, SourceLine line) {
+  const ir::CallSite site("broadcast_shapes", line);
+  ir::Shape common;
+  for (const Shape& shape : shapes) {
+    const ir::Shape before = common;
+    const ir::Shape own = lazy::checked_shape(shape);
+    if (!ir::Facts(lazy::guards()).broadcast_into(common, own))
+      ir::fail<ShapeError>("cannot broadcast {} with {}", lazy::describe(before), lazy::describe(own));
+  }
+  return lazy::to_public(common);
+}
+
+std::vector<Tensor> broadcast_arrays(std::vector<Tensor> tensors, SourceLine line) {
+  const ir::CallSite site("broadcast_arrays", line);
+  std::vector<Shape> shapes;
+  shapes.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape());
+  const Shape common = broadcast_shapes(shapes);
+  for (Tensor& tensor : tensors) tensor = broadcast_to(tensor, common);
+  return tensors;
 }
 
 Tensor pad(TensorRef x, Axis axis, const Dim& before, const Dim& after, const Operand& value) {

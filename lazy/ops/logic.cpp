@@ -103,6 +103,11 @@ Tensor logical_or(const Operand& a, const Operand& b) {
   return truth(a) | truth(b);
 }
 
+Tensor logical_xor(const Operand& a, const Operand& b) {
+  const ir::CallSite site("logical_xor", a.line);
+  return truth(a) ^ truth(b);
+}
+
 Tensor logical_not(TensorRef x) {
   const ir::CallSite site("logical_not", x.line);
   return ~truth(x);

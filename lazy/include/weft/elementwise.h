@@ -108,6 +108,7 @@ Tensor right_shift(const Operand& x, const Operand& count);
 
 Tensor logical_and(const Operand& a, const Operand& b);  ///< Whether both are non-zero.
 Tensor logical_or(const Operand& a, const Operand& b);   ///< Whether either is non-zero.
+Tensor logical_xor(const Operand& a, const Operand& b);  ///< Whether just one is non-zero.
 Tensor logical_not(TensorRef x);                         ///< Whether it is zero.
 
 /// `yes` where `condition` is non-zero, and otherwise `no`. It is not a branch: both may be computed.

@@ -24,6 +24,10 @@ Tensor squeeze(TensorRef x, const Axes& axes);
 Tensor unsqueeze(TensorRef x, Axis axis);
 /// Stretches axes of length 1, and adds leading ones, to reach `shape`.
 Tensor broadcast_to(TensorRef x, const Shape& shape);
+/// The shape to which all of `shapes` broadcast. If there is none, that is a ShapeError.
+Shape broadcast_shapes(const std::vector<Shape>& shapes, SourceLine line = SourceLine::current());
+/// Each of `tensors`, stretched to the shape to which they all broadcast. They keep their types.
+std::vector<Tensor> broadcast_arrays(std::vector<Tensor> tensors, SourceLine line = SourceLine::current());
 
 // ---- The order of axes and elements ----
 
@@ -80,6 +84,8 @@ std::array<Tensor, Parts> split(TensorRef x, Axis axis = 0) {
 }
 /// Cuts `axis` into parts of the given lengths, which must add up to its own.
 std::vector<Tensor> split_sizes(TensorRef x, const std::vector<Dim>& sizes, Axis axis = 0);
+/// A tensor for each position along `axis`, without that axis. Under jit, each length has its own trace.
+std::vector<Tensor> unstack(TensorRef x, Axis axis = 0);
 
 // ---- Joining and repeating ----
 

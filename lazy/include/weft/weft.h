@@ -39,4 +39,5 @@
 #include <weft/special.h>
 #include <weft/tensor.h>
 #include <weft/tree.h>
+#include <weft/type_info.h>
 #include <weft/vmap.h>
