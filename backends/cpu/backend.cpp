@@ -15,6 +15,7 @@
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/sort.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/lapack/claim.h"
 #include "backends/onednn/api.h"
 #include "backends/onednn/matmul.h"
 #include "jit/lower/scheduler.h"
@@ -113,7 +114,8 @@ class CpuBackend final : public jit::Target {
 
   [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override {
     if (offer.site.operation.op == ir::Op::argsort) return claim_argsort(offer);
-    return offer.site.operation.op == ir::Op::matmul ? onednn::claim_matmul(offer, machine()) : ir::Values();
+    return offer.site.operation.op == ir::Op::matmul ? onednn::claim_matmul(offer, machine())
+                                                     : lapack::claim(offer);
   }
 
   [[nodiscard]] std::vector<std::shared_ptr<const jit::CompiledKernel>> compile(
