@@ -24,7 +24,8 @@ std::string name_of_code(std::int64_t code) {
 }
 
 Tensor to_tensor(const Data& data) {
-  if (data.type.elements() != 1) return lazy::from_host(data.elements, data.type);
+  if (data.type.elements() != 1 || ir::is_complex(data.type.dtype))
+    return lazy::from_host(data.elements, data.type);
   const ir::Literal only = ir::Literal::load(data.elements.memory.get(), data.type.dtype);
   return lazy::record(ir::make_full(only, data.type.shape));
 }

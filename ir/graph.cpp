@@ -13,6 +13,7 @@ std::string to_string(const Origin& origin) {
 }
 
 Operation make_full(Literal value, const Shape& shape) {
+  ensure(value.imaginary_bits == 0, "a full has no imaginary part");
   Operation full{.op = Op::full, .dtype = value.dtype};
   full.sizes.reserve(1 + shape.size());
   full.sizes.emplace_back(value.bits);

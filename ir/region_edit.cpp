@@ -24,7 +24,7 @@ bool may_fail(const Graph& graph, const Node& node) {
 bool depends_on_order(const Graph& graph, const Node& node) {
   const bool combines =
       node.op() == Op::reduce_sum || node.op() == Op::reduce_prod || node.kind() == OpKind::contraction;
-  return combines && is_float(graph.type(node.result()).dtype);
+  return combines && is_inexact(graph.type(node.result()).dtype);
 }
 
 void RegionEdit::offer(const Graph& region, Value inner, Value outer, Passing passing) {

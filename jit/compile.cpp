@@ -32,6 +32,7 @@ void prepare_graph(Computation& computation, const Target& target) {
 
   offer({ir::OpKind::composite});
   run("expand_composites", ir::expand_composites, guards);
+  run("split_complex", ir::split_complex, guards);
   run("widen_halves", ir::widen_halves, guards);
   clean();
   run("narrow_updates", ir::narrow_updates, guards);

@@ -39,8 +39,13 @@ std::string describe_integer(const Scalar& integer) {
 Tensor cast(const Tensor& tensor, DType dtype, bool is_weak) {
   const Node& node = *Access::node(tensor);
   if (node.type.dtype == dtype && node.is_weak() == is_weak) return tensor;
-  if (is_weak && node.typed() == ir::Typed{f32, ir::Weak::yes} && dtype == f64)
-    return cast(cast(tensor, f64, false), f64, true);  // The twin, made weak again.
+  if (node.has_twin() && ir::is_complex(dtype) && !ir::is_complex(node.type.dtype)) {
+    const Tensor part = cast(tensor, ir::real_type(dtype), is_weak);
+    return record({.op = ir::Op::cast, .dtype = dtype, .is_weak = is_weak}, {part});
+  }
+  if (is_weak && node.weak == ir::Weak::yes && ir::real_type(dtype) == f64 && node.has_twin() &&
+      node.typed().twin_type() == dtype)
+    return cast(cast(tensor, dtype, false), dtype, true);  // The twin, made weak again.
   if (node.type.dtype != dtype || !node.is(ir::OpKind::source))
     return record({.op = ir::Op::cast, .dtype = dtype, .is_weak = is_weak}, {tensor});
   ir::Operation source = usable_node(tensor)->operation;
@@ -51,7 +56,7 @@ Tensor cast(const Tensor& tensor, DType dtype, bool is_weak) {
 // A weak float keeps the digits of an f64, for its twin.
 ir::Literal element_of(ir::Literal number, DType dtype, bool is_weak) {
   if (number.dtype == dtype) return number;
-  if (dtype == f64 || (is_weak && dtype == f32)) {
+  if (const DType part = ir::real_type(dtype); part == f64 || (is_weak && part == f32)) {
     if (ir::is_float(number.dtype)) return {dtype, number.bits};
     constexpr std::int64_t exact = std::int64_t{1} << 53;
     if (number.bits >= (number.dtype == u64 ? 0 : -exact) && number.bits <= exact)
@@ -76,7 +81,7 @@ Tensor record_full(const Scalar& number, DType dtype, bool is_weak, const ir::Sh
       return record({.op = ir::Op::broadcast_to, .sizes = shape}, {element});
   }
   // Op::full reads its bits by the kind of its own dtype, so a change of kind takes a cast.
-  const DType direct = value || is_float == ir::is_float(dtype) ? dtype : widest(number.dtype());
+  const DType direct = value || is_float == ir::is_inexact(dtype) ? dtype : widest(number.dtype());
   ir::Operation full = ir::make_full({direct}, shape);
   full.sizes.front() = value ? element_of(*value, dtype, is_weak).bits : Access::bits(number);
   full.is_weak = is_weak;
@@ -112,7 +117,9 @@ Scalar combine(ir::Op op, const Scalar& a, const Scalar& b) {
   const bool integers = ir::is_integral(a.dtype()) && ir::is_integral(b.dtype());
   if (integers && op != ir::Op::div) return combine_integers(op, a, b);
 
-  const DType dtype = integers || a.dtype() == f64 || b.dtype() == f64 ? f64 : f32;
+  const DType part =
+      integers || ir::real_type(a.dtype()) == f64 || ir::real_type(b.dtype()) == f64 ? f64 : f32;
+  const DType dtype = ir::is_complex(a.dtype()) || ir::is_complex(b.dtype()) ? ir::complex_type(part) : part;
   const auto x = value_of(a);
   const auto y = value_of(b);
   if (!x || !y)
@@ -148,12 +155,15 @@ Tensor materialize(const Operand& operand, DType dtype) {
   // Most of what comes here is a literal beside an f32 or an f64.
   if (const auto number = literal_of(operand); number && (dtype == f32 || dtype == f64))
     return record(element_of(*number, dtype, true), true);
-  const bool narrows = operand.tensor() != nullptr && dtype == f32 && dtype_of(operand) == f64;
+  const bool narrows =
+      operand.tensor() != nullptr && ir::real_type(dtype) == f32 && ir::real_type(dtype_of(operand)) == f64;
   return convert_operand(operand, dtype, is_weak(operand) && !narrows);
 }
 
 Tensor adopt_type(const Tensor& tensor, DType dtype) {
-  return Access::node(tensor)->has_twin() && ir::is_float(dtype) ? materialize(tensor, dtype) : tensor;
+  const Node& node = *Access::node(tensor);
+  const bool holds_it = ir::is_complex(dtype) || (ir::is_float(dtype) && ir::is_float(node.type.dtype));
+  return node.has_twin() && holds_it ? materialize(tensor, dtype) : tensor;
 }
 
 Tensor fill(const Operand& operand, DType dtype, const ir::Shape& shape, bool is_weak) {

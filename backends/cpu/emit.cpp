@@ -91,9 +91,15 @@ class Emitter {
       for (Value*& operand : operands) operand = lanes_.widen(operand);
     }
     const DType dtype = kernel_.dtype(compute.operands.back());
-    reg(compute.result) = compute.op == ir::Op::cast
-                              ? emit_cast(ops_, operands.front(), dtype, kernel_.dtype(compute.result))
-                              : emit_elementwise(ops_, compute.op, dtype, operands);
+    const DType result = kernel_.dtype(compute.result);
+    if (compute.op == ir::Op::bitcast) {
+      llvm::Type* type =
+          operands.front()->getType()->getWithNewType(register_type(builder_.getContext(), result));
+      reg(compute.result) = builder_.CreateBitCast(operands.front(), type);
+    } else {
+      reg(compute.result) = compute.op == ir::Op::cast ? emit_cast(ops_, operands.front(), dtype, result)
+                                                       : emit_elementwise(ops_, compute.op, dtype, operands);
+    }
   }
 
   void operator()(const kernel::Load& load) {

@@ -21,7 +21,7 @@ WideComplex plain_product(WideComplex a, WideComplex b) {
 
 // Smith's method, which gives NumPy's infinities and NaNs.
 WideComplex plain_quotient(WideComplex a, WideComplex b) {
-  if (b == 0.0L) return {a.real() / 0.0L, a.imag() / 0.0L};
+  if (b.imag() == 0) return plain_product(a, {1, -0.0L}) / b.real();
   if (std::abs(b.real()) >= std::abs(b.imag())) {
     const long double ratio = b.imag() / b.real();
     return plain_product(a, {1, -ratio}) / (b.real() + b.imag() * ratio);
@@ -64,10 +64,12 @@ WideComplex complex_arithmetic(Op op, WideComplex a, WideComplex b) {
     case Op::pow:   return principal_power(a, b);
     case Op::sqrt:  return std::sqrt(a);
     case Op::exp:   return std::exp(a);
+    case Op::exp2:  return std::exp(a * std::numbers::ln2_v<long double>);
     case Op::expm1: return exp_less_one(a);
     case Op::log:   return std::log(a);
     case Op::log1p: return log_of_one_plus(a);
     case Op::log2:  return std::log(a) / std::numbers::ln2_v<long double>;
+    case Op::log10: return std::log10(a);
     case Op::sin:   return std::sin(a);
     case Op::cos:   return std::cos(a);
     case Op::tan:   return std::tan(a);
@@ -77,6 +79,9 @@ WideComplex complex_arithmetic(Op op, WideComplex a, WideComplex b) {
     case Op::sinh:  return std::sinh(a);
     case Op::cosh:  return std::cosh(a);
     case Op::tanh:  return std::tanh(a);
+    case Op::asinh: return std::asinh(a);
+    case Op::acosh: return std::acosh(a);
+    case Op::atanh: return std::atanh(a);
     default:        ir::internal_error("the interpreter has no such op on complex numbers");
   }
   // clang-format on

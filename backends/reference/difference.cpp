@@ -31,20 +31,24 @@ struct Precision {
 Precision precision_of(DType dtype) {
   const double last_place = std::ldexp(2.0, -ir::info(dtype).digits);
   if (ir::is_half(dtype)) return {2 * last_place, last_place, ir::least_normal(dtype)};
-  return {dtype == f32 ? 1e-5 : 1e-12, 4 * last_place, ir::least_normal(dtype)};
+  return {ir::real_type(dtype) == f32 ? 1e-5 : 1e-12, 4 * last_place, ir::least_normal(dtype)};
+}
+
+double part_distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : infinitely_far;
 }
 
 // 0 within the tight tolerance.
 double distance(ir::Literal got, ir::Literal want) {
   if (got == want) return 0;
   if (ir::is_integral(want.dtype)) return 1;
-  const double a = got.to_double();
-  const double b = want.to_double();
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  if (!std::isfinite(a) || !std::isfinite(b)) return infinitely_far;
+  const double apart = std::hypot(part_distance(got.to_double(), want.to_double()),
+                                  part_distance(got.imaginary(), want.imaginary()));
+  const auto finite = [](double part) { return std::isfinite(part) ? part : 0; };
+  const double size = std::max(std::abs(finite(want.to_double())), std::abs(finite(want.imaginary())));
   const Precision precision = precision_of(want.dtype);
-  const double apart = std::abs(a - b);
-  return apart <= std::max(precision.tolerance * std::abs(b), precision.smallest) ? 0 : apart;
+  return apart <= std::max(precision.tolerance * size, precision.smallest) ? 0 : apart;
 }
 
 // An element outside the tight tolerance.
@@ -101,9 +105,9 @@ class StepCounter final : public Observer {
 // Whether two correct devices may give different bits for the op.
 bool rounds(ir::Op op) {
   using enum ir::Op;
-  constexpr std::array exact{copy,  cast,       neg,        abs,    floor,     ceil, round,
-                             trunc, minimum,    maximum,    equal,  not_equal, less, less_equal,
-                             where, reduce_min, reduce_max, argmin, argmax};
+  constexpr std::array exact{copy,       cast,    neg,    abs,       floor, ceil,       round, trunc,
+                             minimum,    maximum, equal,  not_equal, less,  less_equal, where, reduce_min,
+                             reduce_max, argmin,  argmax, bitcast,   real,  imag,       conj,  make_complex};
   const ir::OpKind kind = ir::info(op).kind;
   return (op == scatter || kind == ir::OpKind::elementwise || kind == ir::OpKind::reduction ||
           kind == ir::OpKind::contraction || kind == ir::OpKind::composite) &&
@@ -129,7 +133,7 @@ class RoundingNoise final : public Observer {
     if (!rounds(operation.op)) return compute(operands);
     Arrays shaken = operands;
     for (Array& operand : shaken) {
-      if (ir::is_float(operand.dtype())) operand = shake(operand);
+      if (ir::is_inexact(operand.dtype())) operand = shake(operand);
     }
     // With a whole exponent a negative base has a power, and with any other it has none.
     if (operation.op == ir::Op::pow) shaken.back() = operands.back();
@@ -148,8 +152,13 @@ class RoundingNoise final : public Observer {
     Array shaken(x.dtype(), x.shape());
     Cursor from(x);
     Cursor to(shaken);
-    for (std::int64_t left = x.size(); left > 0; --left)
-      to.write_real(from.read_real() * (1 + (most * share(random_))));
+    const auto shaken_part = [&](double part) { return part * (1 + (most * share(random_))); };
+    for (std::int64_t left = x.size(); left > 0; --left) {
+      const ir::Literal element = from.read();
+      const double first = shaken_part(element.to_double());
+      to.write(
+          ir::Literal::from_parts(first, ir::is_complex(x.dtype()) ? shaken_part(element.imaginary()) : 0));
+    }
     return shaken;
   }
 

@@ -129,6 +129,7 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
 Array apply(const Operation& operation, const Arrays& operands, const ir::Type& type) {
   const ir::OpKind kind = ir::info(operation.op).kind;
   if (kind == ir::OpKind::source) return source(operation, type);
+  if (operation.op == Op::bitcast) return {type.dtype, operands[0].shape(), operands[0].copy().buffer()};
   if (kind == ir::OpKind::view) return view(operation, operands[0], type);
   Array result = allocate(type);
   switch (kind) {

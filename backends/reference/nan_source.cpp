@@ -14,12 +14,15 @@
 namespace weft::reference {
 namespace {
 
+bool has_nan_part(ir::Literal x) { return std::isnan(x.to_double()) || std::isnan(x.imaginary()); }
+
 template <class Predicate>
 std::optional<std::int64_t> first_float_where(const Array& array, Predicate holds) {
-  if (!ir::is_float(array.dtype())) return std::nullopt;
+  if (!ir::is_inexact(array.dtype())) return std::nullopt;
   Cursor cursor(array);
   for (std::int64_t i = 0, size = array.size(); i < size; ++i) {
-    if (holds(cursor.read_real())) return i;
+    const ir::Literal element = cursor.read();
+    if (holds(element.to_double()) || holds(element.imaginary())) return i;
   }
   return std::nullopt;
 }
@@ -153,11 +156,11 @@ class NanTracker final : public Observer {
     Cursor out(result);
     for (std::int64_t position = 0, size = result.size(); position < size; ++position) {
       std::ranges::transform(cursors, elements.begin(), &Cursor::read);
-      if (!std::isnan(out.read_real())) continue;
+      if (!has_nan_part(out.read())) continue;
       Blame here;
       for (std::size_t i = 0; i < elements.size(); ++i) {
         const bool is_taken = operation.op != ir::Op::where || i == (elements.front().bits != 0 ? 1U : 2U);
-        if (is_taken && std::isnan(elements[i].to_double())) here = earlier(here, blames[i]);
+        if (is_taken && has_nan_part(elements[i])) here = earlier(here, blames[i]);
       }
       if (!here && !(first && first->source.is_computed))
         here = made_from(operation, elements, result, position);

@@ -3,6 +3,7 @@
 #include <array>
 #include <type_traits>
 
+#include "backends/reference/complex.h"
 #include "backends/reference/elementwise.h"
 #include "ir/conv.h"
 
@@ -19,13 +20,15 @@ Literal empty_result(Op reduction, DType dtype) {
   return Literal::from_int(reduction == Op::reduce_prod ? 1 : 0, dtype);
 }
 
-// `Total` is double, or std::uint64_t for its wrapping.
+// `Total` is double, its complex type, or std::uint64_t for its wrapping.
 template <class Total>
 std::vector<Total> read_many(Cursor& cursor, std::int64_t count) {
   std::vector<Total> elements(count);
   for (Total& element : elements) {
     if constexpr (std::is_same_v<Total, double>) {
       element = cursor.read_real();
+    } else if constexpr (std::is_same_v<Total, std::complex<double>>) {
+      element = to_complex(cursor.read());
     } else {
       element = cursor.read().bits;
     }
@@ -34,6 +37,7 @@ std::vector<Total> read_many(Cursor& cursor, std::int64_t count) {
 }
 
 Literal to_literal(double total) { return Literal::from_double(total); }
+Literal to_literal(std::complex<double> total) { return from_complex(total); }
 Literal to_literal(std::uint64_t total) { return Literal::from_int(static_cast<std::int64_t>(total)); }
 
 template <class Total>
@@ -114,7 +118,7 @@ void contract_as(const ir::Operation& operation, const Array& left, const Array&
 void reduce(const ir::Operation& operation, const Array& x, const Array& result) {
   if (result.size() == 0) return;
   const ir::Operation combine{.op = ir::combiner(operation.op)};
-  const DType wide = ir::is_float(x.dtype()) ? f64 : x.dtype();
+  const DType wide = ir::is_inexact(x.dtype()) ? ir::double_type(x.dtype()) : x.dtype();
   const std::int64_t length = x.size() / result.size();
   Cursor in(x.move_last(operation.axes()));
   Cursor out(result);
@@ -130,6 +134,8 @@ void reduce(const ir::Operation& operation, const Array& x, const Array& result)
 void contract(const ir::Operation& operation, const Array& left, const Array& right, const Array& result) {
   if (ir::is_float(result.dtype())) {
     contract_as<double>(operation, left, right, result);
+  } else if (ir::is_complex(result.dtype())) {
+    contract_as<std::complex<double>>(operation, left, right, result);
   } else {
     contract_as<std::uint64_t>(operation, left, right, result);
   }

@@ -42,14 +42,15 @@ Literal mean_of(const Slot& slot) {
   if (ir::is_float(dtype) && !std::isfinite(slot.total.to_double()))
     return Literal::from_double(static_cast<double>(slot.unbounded / slot.count), dtype);
   const std::array operands{slot.total, Literal::from_int(slot.count, dtype)};
-  return apply_elementwise({.op = ir::is_float(dtype) ? Op::div : Op::floor_divide}, operands).cast(dtype);
+  return apply_elementwise({.op = ir::is_inexact(dtype) ? Op::div : Op::floor_divide}, operands).cast(dtype);
 }
 
 // The type in which updates are combined.
 DType working_type(DType dtype, Op op, ir::Combine combine) {
   const bool needs_range =
       combine == ir::Combine::mean || (combine == ir::Combine::prod && op == Op::scatter_reduce);
-  if (ir::is_float(dtype) && needs_range) return f64;
+  if (ir::is_inexact(dtype) && needs_range) return ir::double_type(dtype);
+  if (dtype == c64 && combine == ir::Combine::sum) return c128;
   if (ir::is_integer(dtype) && combine == ir::Combine::mean) return dtype == u64 ? u64 : i64;
   return ir::is_half(dtype) ? f32 : dtype;
 }

@@ -49,8 +49,8 @@ jit::Buffer TensorReader::read_inside(const Message& tensor, const ir::Type& typ
     return buffer;
   };
   if (tensor.has(field::tensor::raw_data)) return copy(tensor.bytes(field::tensor::raw_data), width);
-  if (dtype == f32) return copy(tensor.fixed(field::tensor::float_data), width);
-  if (dtype == f64) return copy(tensor.fixed(field::tensor::double_data), width);
+  if (ir::real_type(dtype) == f32) return copy(tensor.fixed(field::tensor::float_data), width);
+  if (ir::real_type(dtype) == f64) return copy(tensor.fixed(field::tensor::double_data), width);
   const int narrow = dtype == u32 || dtype == u64 ? field::tensor::uint64_data : field::tensor::int32_data;
   const Integers numbers = tensor.integers(dtype == i64 ? field::tensor::int64_data : narrow);
   constexpr std::int64_t stride = sizeof(std::int64_t);

@@ -15,13 +15,36 @@ inline void resolve(Type& type, const Guards& guards) {
   }
 }
 
+void check_conversion(const Operation& conversion, DType from, const auto& describe_operand) {
+  const DType to = conversion.dtype;
+  if (conversion.op == Op::cast && is_complex(from) && !is_complex(to) && to != bool_) {
+    fail<TypeError>("{} is complex, and {} would lose its imaginary part; take real() or abs() first",
+                    describe_operand(), name(to));
+  }
+  if (conversion.op == Op::bitcast &&
+      (byte_width(from) != byte_width(to) || !contains(Domain::real, from) || !contains(Domain::real, to)))
+    fail<TypeError>("cannot read the bits of {} as {}", describe_operand(), name(to));
+}
+
 }  // namespace
 
 Type Inference::single_result() const {
   const OpInfo& row = info(operation_.op);
   if (operation_.op == Op::call) return call_result(0);
   if (operation_.op == Op::journal) return first();
-  if (operation_.op == Op::cast) return {operation_.dtype, first().shape};
+  if (operation_.op == Op::cast || operation_.op == Op::bitcast) {
+    check_conversion(operation_, first().dtype, [&] { return describe(first()); });
+    return {operation_.dtype, first().shape};
+  }
+  if (operation_.op == Op::abs || row.domain == Domain::complex) {
+    const Type type = elementwise();
+    return {operation_.op == Op::conj ? type.dtype : real_type(type.dtype), type.shape};
+  }
+  if (operation_.op == Op::make_complex) {
+    const Type type = elementwise();
+    if (is_half(type.dtype)) fail<TypeError>("is not defined for {}", describe(first()));
+    return {complex_type(type.dtype), type.shape};
+  }
   if (operation_.op == Op::where) {
     if (first().dtype != bool_) fail<TypeError>("the condition must be bool, not {}", describe(first()));
     return {common_dtype(operands_.subspan(1)), facts_.broadcast_all(operands_)};
@@ -78,8 +101,9 @@ Type infer_single(const Operation& operation, OperandTypes operands, Guards& gua
   Facts facts(guards);
   const Inference rules(operation, operands, facts);
   // Most of what is recorded is arithmetic, which skips the long choice of a rule.
-  Type result = info(operation.op).kind == OpKind::elementwise && expected == 2 ? rules.elementwise()
-                                                                                : rules.single_result();
+  const bool is_arithmetic =
+      info(operation.op).kind == OpKind::elementwise && expected == 2 && operation.op != Op::make_complex;
+  Type result = is_arithmetic ? rules.elementwise() : rules.single_result();
   resolve(result, guards);
   return result;
 }

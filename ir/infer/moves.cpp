@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "ir/infer/inference.h"
+#include "ir/scatter.h"
 
 namespace weft::ir {
 namespace {
@@ -94,6 +95,9 @@ class MoveRules : Inference {
     const IndexedAxes axes = indexed_axes(first().rank());
     const Type& updates = *operands_.back();
     std::ignore = common_dtype(std::array{&first(), &updates});
+    const Combine combine = ScatterLayout::of(operation_).combine;
+    if (is_complex(updates.dtype) && (combine == Combine::max || combine == Combine::min))
+      fail<TypeError>("{} is not defined for {}", name_of(combine), describe(updates));
     if (updates.rank() != first().rank())
       fail<ShapeError>("{} must have one rank", facts_.describe(operands_));
     for (const Type* index : operands_.subspan(1, axes.count)) {

@@ -29,20 +29,22 @@ class ScatterExpansion {
         layout_.include_self ? self_ : filled(identity(folding_op(layout_.combine), dtype), self_.shape());
     if (layout_.combine != Combine::mean) {
       // Like prod, a product of floats takes the range of f64.
-      const DType wide = layout_.combine == Combine::prod && is_composite_ && is_float(dtype) ? f64 : dtype;
+      const DType wide =
+          layout_.combine == Combine::prod && is_composite_ && is_inexact(dtype) ? double_type(dtype) : dtype;
       const Expr combined =
           cast(scatter(layout_.combine, cast(start, wide), index_, cast(updates_, wide)), dtype);
       return layout_.include_self ? combined : where(reached(), combined, self_);
     }
 
     // A narrow type may hold neither the total nor the count.
-    const DType wide = is_float(dtype) ? f64 : dtype == u64 ? u64 : i64;
+    const DType wide = is_inexact(dtype) ? double_type(dtype) : dtype == u64 ? u64 : i64;
     const Expr totals = scatter(Combine::sum, cast(start, wide), index_, cast(updates_, wide));
     const Expr counts = tally(Combine::sum, i64, layout_.include_self ? 1 : 0);
     const Expr divisors = cast(maximum(counts, 1), wide);
-    const Expr means = dtype == f64
-                           ? f64_means(start, totals, divisors)
-                           : cast(op(is_float(wide) ? Op::div : Op::floor_divide, {totals, divisors}), dtype);
+    const Expr means =
+        real_type(dtype) == f64
+            ? f64_means(start, totals, divisors)
+            : cast(op(is_inexact(wide) ? Op::div : Op::floor_divide, {totals, divisors}), dtype);
     return layout_.include_self ? means : where(cast(counts, bool_), means, self_);
   }
 

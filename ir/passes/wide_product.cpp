@@ -14,7 +14,7 @@ Wide wide_unit_for(Expr magnitude) {
 
 Wide to_wide(Expr x) {
   const Wide unit = wide_unit_for(abs(x));
-  return {x * unit.mantissa, unit.exponent};
+  return {x * cast(unit.mantissa, x.dtype()), unit.exponent};
 }
 
 Wide wide_product(Wide a, Wide b) {
@@ -24,10 +24,11 @@ Wide wide_product(Wide a, Wide b) {
 
 Expr from_wide(Wide x) {
   constexpr int steps_out_of_range = 3;
-  const Expr step = where(less(x.exponent, 0), 1 / wide_base, x.mantissa.filled(wide_base));
+  const Expr step = where(less(x.exponent, 0), 1 / wide_base, x.exponent.filled(wide_base));
   const Expr steps = abs(x.exponent);
   Expr result = x.mantissa;
-  for (int done = 0; done < steps_out_of_range; ++done) result = result * where(less(done, steps), step, 1);
+  for (int done = 0; done < steps_out_of_range; ++done)
+    result = result * cast(where(less(done, steps), step, 1), result.dtype());
   return result;
 }
 

@@ -6,7 +6,7 @@ namespace {
 
 bool does_arithmetic(Op op) {
   const OpKind kind = info(op).kind;
-  if (kind == OpKind::elementwise) return op != Op::copy && op != Op::cast && op != Op::where;
+  if (kind == OpKind::elementwise) return op != Op::copy && !names_dtype(op) && op != Op::where;
   return kind == OpKind::reduction;
 }
 

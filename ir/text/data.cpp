@@ -20,11 +20,12 @@ void take_element(Scanner& scanner, DType dtype, std::byte* address) {
 
 Literal take_literal(Scanner& scanner, DType dtype) {
   const Scanner::Position where = scanner.position();
-  std::array<std::byte, 8> bytes{};
+  std::array<std::byte, byte_width(c128)> bytes{};
   take_element(scanner, dtype, bytes.data());
   const Literal value = Literal::load(bytes.data(), dtype);
   if (element_text(value) != element_text(bytes.data(), dtype))
     scanner.reject(where, "full cannot keep the bits of this NaN, but a constant can");
+  if (value.imaginary_bits != 0) scanner.reject(where, "full takes no imaginary part, but a constant does");
   return value;
 }
 

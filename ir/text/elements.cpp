@@ -52,9 +52,25 @@ std::optional<Literal> read_literal(std::string_view text, DType dtype) {
   return Literal{dtype, *value};
 }
 
+// Such as "1.5", "2j" or "1.5-2e-3j".
+bool read_complex(std::string_view text, DType part, std::byte* address) {
+  std::byte* const second = address + byte_width(part);
+  if (!text.ends_with('j')) return read_element(text, part, address) && read_element("0", part, second);
+  text.remove_suffix(1);
+  for (std::size_t sign = 1; sign < text.size(); ++sign) {
+    if ((text[sign] == '+' || text[sign] == '-') && read_element(text.substr(0, sign), part, address))
+      return read_element(text.substr(text[sign] == '+' ? sign + 1 : sign), part, second);
+  }
+  return read_element("0", part, address) && read_element(text, part, second);
+}
+
 }  // namespace
 
 std::string element_text(const std::byte* address, DType dtype) {
+  if (const DType part = real_type(dtype); part != dtype) {
+    const std::string imaginary = element_text(address + byte_width(part), part);
+    return element_text(address, part) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
+  }
   const Literal literal = Literal::load(address, dtype);
   if (!std::isnan(literal.to_double())) return to_string(literal);
   // A Literal keeps only some of a NaN's bits.
@@ -69,12 +85,13 @@ std::string element_text(const std::byte* address, DType dtype) {
 }
 
 std::string element_text(Literal literal) {
-  std::array<std::byte, 8> bytes{};
+  std::array<std::byte, byte_width(c128)> bytes{};
   literal.store(bytes.data());
   return element_text(bytes.data(), literal.dtype);
 }
 
 bool read_element(std::string_view text, DType dtype, std::byte* address) {
+  if (is_complex(dtype)) return read_complex(text, real_type(dtype), address);
   if (is_float(dtype) && text.starts_with("0x")) {
     // All digits must be there, or the bits of an f32 could pass for those of an f64.
     const auto bits = whole_number<std::uint64_t>(text.substr(2), 16);

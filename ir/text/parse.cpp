@@ -274,7 +274,7 @@ class Parser {
 
   void take_attributes_from_type(Statement& statement) const {
     Operation& operation = statement.operation;
-    const bool takes_dtype = operation.op == Op::iota || operation.op == Op::cast;
+    const bool takes_dtype = names_dtype(operation.op);
     const bool takes_shape = takes(operation.op, Attr::shape);
     if (!takes_dtype && !takes_shape) return;
     if (statement.stated.empty()) scanner_.expected("':' and the type of the result");

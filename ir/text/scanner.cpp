@@ -18,6 +18,15 @@ std::size_t word_length(std::string_view text) {
 
 std::string_view first_line(std::string_view text) { return text.substr(0, text.find('\n')); }
 
+std::size_t number_length(std::string_view text) {
+  const std::size_t sign = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
+  const std::size_t length = sign + word_length(text.substr(sign));
+  const bool has_signed_exponent =
+      length > 0 && length < text.size() && (text[length - 1] == 'e' || text[length - 1] == 'E') &&
+      (text[length] == '+' || text[length] == '-') && !begins_word(text[sign]) && !text.starts_with("0x");
+  return has_signed_exponent ? length + 1 + word_length(text.substr(length + 1)) : length;
+}
+
 }  // namespace
 
 Scanner::Scanner(std::string_view text, std::string_view file)
@@ -75,13 +84,13 @@ std::int64_t Scanner::integer(std::int64_t least, std::int64_t most) {
 
 std::string_view Scanner::element() {
   const std::string_view text = rest();
-  const std::size_t sign = text.starts_with('-') || text.starts_with('+') ? 1 : 0;
-  std::size_t length = sign + word_length(text.substr(sign));
-  const bool has_signed_exponent = length > 0 && length < text.size() &&
-                                   (text[length - 1] == 'e' || text[length - 1] == 'E') &&
-                                   (text[length] == '+' || text[length] == '-') && !begins_word(text[sign]);
-  if (has_signed_exponent) length += 1 + word_length(text.substr(length + 1));
-  return take(length);
+  const std::size_t length = number_length(text);
+  const std::string_view second = text.substr(length, number_length(text.substr(length)));
+  // A size such as 2+j or n+2*j is no complex number.
+  const bool is_imaginary =
+      second.ends_with('j') && second.size() > 2 &&
+      (!begins_word(second[1]) || second.substr(1) == "infj" || second.substr(1) == "nanj");
+  return take(is_imaginary ? length + second.size() : length);
 }
 
 void Scanner::list(std::string_view open, std::string_view close, FunctionRef<void()> item) {

@@ -79,7 +79,7 @@ Type SizeReader::type() {
   const Scanner::Position where = scanner_.position();
   Type type{bool_};
   while (!scanner_.accept(name(type.dtype))) {
-    if (type.dtype == f64) scanner_.expected("a type such as f32[n,4]");
+    if (type.dtype == dtype_table.back().dtype) scanner_.expected("a type such as f32[n,4]");
     type.dtype = static_cast<DType>(static_cast<int>(type.dtype) + 1);
   }
   scanner_.list("[", "]", [&] {

@@ -7,7 +7,7 @@ namespace weft::ir::autodiff {
 namespace {
 
 void set_floats(const Graph& graph, const Values& values, const Mask& chosen, Mask& flags) {
-  for (const Value value : flagged(values, chosen)) flags[value.id] = is_float(graph.type(value).dtype);
+  for (const Value value : flagged(values, chosen)) flags[value.id] = is_inexact(graph.type(value).dtype);
 }
 
 // These are constant wherever they are continuous, or are declared so.

@@ -86,7 +86,8 @@ class ScanGradient {
   [[nodiscard]] Type total_type(Value term) const {
     const Type& type = step_.graph.type(term);
     const bool is_short = provably_at_most(scan_.steps(), most_narrow_terms);
-    return {is_short && type.dtype != f64 ? f32 : f64, type.shape};
+    if (!is_short) return {double_type(type.dtype), type.shape};
+    return {is_half(type.dtype) ? f32 : type.dtype, type.shape};
   }
 
   void choose_stacks() {

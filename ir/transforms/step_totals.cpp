@@ -28,15 +28,15 @@ Expr matmul_in_blocks(Expr a, Expr b) {
   const Size depth = a.extent(-1);
   const double side = std::min(asymptotic(a.extent(-2)), asymptotic(b.extent(-1)));
   const std::int64_t longest = side < least_wide_side ? most_narrow_terms : longest_wide_block;
-  if (a.dtype() == f64 || provably_at_most(depth, longest)) return matmul(a, b);
+  if (real_type(a.dtype()) == f64 || provably_at_most(depth, longest)) return matmul(a, b);
   std::int64_t length = longest;
   for (std::int64_t shorter = longest / 2; shorter <= longest; ++shorter) {
     if (floor_mod(depth, shorter) == 0) length = shorter;  // It leaves no rest.
   }
   const int rank = std::max(a.rank(), b.rank());
   const int axis = rank - 2;
-  const Expr left = with_rank(cast(matrix_transpose(a), f32), rank);
-  const Expr right = with_rank(cast(b, f32), rank);
+  const Expr left = with_rank(widened(matrix_transpose(a)), rank);
+  const Expr right = with_rank(widened(b), rank);
   const Size blocks = floor_div(depth, length);
   const Size whole = blocks * length;
   const auto product_of = [&](const auto& cut) {
@@ -98,7 +98,7 @@ bool StepTotals::commutes_with_sum(const Node& node) const {
       return asymptotic(graph_.type(node.operands.front()).elements()) <=
              most_deferred_growth * largest_parameter_;
     case Op::cast:
-      return is_float(graph_.type(node.operands.front()).dtype) && is_float(node.operation.dtype);
+      return is_inexact(graph_.type(node.operands.front()).dtype) && is_inexact(node.operation.dtype);
     case Op::add:
     case Op::sub:
     case Op::neg:

@@ -9,14 +9,16 @@ namespace {
 Expr moved_tangent(const Application& at) {
   Exprs operands = at.x;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (is_float(operands[i].dtype())) operands[i] = or_zeros(at.dx[i], operands[i]);
+    if (is_inexact(operands[i].dtype())) operands[i] = or_zeros(at.dx[i], operands[i]);
   }
   return op(at.operation, operands);
 }
 
 Expr formula_tangent(const Application& at) {
   const OpInfo& row = info(at.operation.op);
-  if (row.axes.kind == AxisRule::Kind::pointwise) return elementwise_tangent(at);
+  if (row.axes.kind == AxisRule::Kind::pointwise)
+    return is_complex(at.y.dtype()) || is_complex(at.x[0].dtype()) ? complex_tangent(at)
+                                                                   : elementwise_tangent(at);
   if (row.kind == OpKind::reduction || row.trait == Trait::writes_at) return reduction_tangent(at);
   const bool on_square_matrices = row.axes.kind == AxisRule::Kind::core && at.operation.op != Op::attention;
   return on_square_matrices ? factorisation_tangent(at) : network_tangent(at);

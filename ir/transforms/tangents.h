@@ -12,7 +12,7 @@ struct Application {
   const Operation& operation;
   Exprs x;   ///< The operands.
   Exprs dx;  ///< Their tangents, of which some but not all may be empty.
-  Expr y;    ///< The result, which is floating.
+  Expr y;    ///< The result, which is floating or complex.
 };
 
 /// The tangent of the result, with its type.
@@ -27,6 +27,8 @@ Expr log_sigmoid_tangent(Expr x, Expr dx);
 
 /// Its part for elementwise ops and composites. The tangent may still need a broadcast.
 Expr elementwise_tangent(const Application& at);
+/// The same where the result or the first operand is complex.
+Expr complex_tangent(const Application& at);
 /// Its part for the reductions and the scatters.
 Expr reduction_tangent(const Application& at);
 /// Its part for softmax, the norms and attention.

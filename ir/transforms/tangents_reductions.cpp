@@ -66,8 +66,8 @@ Expr padding_in(Expr x, bool is_under_window = false) {
   return op(node.operation, pieces);
 }
 
-// For each element of the f64 `x`, the product of those before it along `axis`. With `keys`, in which equal
-// ones lie together, of those that have its key.
+// For each element of the f64 or c128 `x`, the product of those before it along `axis`. With `keys`, in which
+// equal ones lie together, of those that have its key.
 Wide product_before(Expr x, int axis, Expr keys) {
   Builder& builder = x.builder();
   const auto previous = [&](Expr all) {
@@ -97,11 +97,11 @@ Wide product_before(Expr x, int axis, Expr keys) {
 
 // The same for those before and after it, times `start`. Nothing divides, so zeros need no care at any order.
 Expr product_of_others(Expr x, int axis, Expr keys, Expr start) {
-  const Expr factors = cast(x, f64);
+  const Expr factors = cast(x, double_type(x.dtype()));
   const Wide before = product_before(factors, axis, keys);
   const Wide after = product_before(reversed(factors, axis), axis, reversed(keys, axis));
   const Wide all = wide_product(before, {reversed(after.mantissa, axis), reversed(after.exponent, axis)});
-  return cast(from_wide(start ? wide_product(all, to_wide(cast(start, f64))) : all), x.dtype());
+  return cast(from_wide(start ? wide_product(all, to_wide(cast(start, factors.dtype()))) : all), x.dtype());
 }
 
 // `x` with the ascending `axes` as one, in the place of the last of them.
@@ -211,7 +211,7 @@ class ScatterGroups {
     const Expr order = order_of(index);
     const Expr others = product_of_others(taken(updates_, axis, order), axis, taken(index, axis, order),
                                           taken(at_updates(start), axis, order));
-    const Expr wide = cast(updates_, f64);
+    const Expr wide = cast(updates_, double_type(updates_.dtype()));
     const Expr all = cast(scatter(Combine::prod, wide.filled(1, self_.shape()), wide), self_.dtype());
     return add_up({tangents[0] * all, tangents[1] * taken(others, axis, order_of(order))});
   }

@@ -36,7 +36,15 @@ class Transposition {
         pass(1, where(x_[0], dy_, 0));
         return pass(2, where(x_[0], 0, dy_));
       case Op::cast:
-        return pass(0, cast(dy_, x_[0].dtype()));
+        return pass(0, cast(is_complex(x_[0].dtype()) ? dy_ : real(dy_), x_[0].dtype()));
+      // A cotangent c pairs with a tangent t as real(c * t), as in JAX. So no product conjugates.
+      case Op::real:
+        return pass(0, make_complex(dy_, {}));
+      case Op::imag:
+        return pass(0, make_complex({}, -dy_));
+      case Op::make_complex:
+        pass(0, real(dy_));
+        return pass(1, -imag(dy_));
       case Op::reshape:
         return pass(0, reshape(dy_, x_[0].shape()));
       case Op::broadcast_to:

@@ -33,6 +33,7 @@ Buffers preserve_on_host(Backend& backend, std::span<const Buffer> buffers) {
 }
 
 bool holds_nan(const Buffer& host, DType dtype) {
+  dtype = ir::real_type(dtype);
   if (!ir::is_float(dtype)) return false;
   for (std::int64_t offset = 0; offset < host.bytes; offset += ir::byte_width(dtype)) {
     if (std::isnan(ir::Literal::load(host.memory.get() + offset, dtype).to_double())) return true;

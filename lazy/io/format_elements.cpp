@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "lazy/io/decimal.h"
@@ -94,15 +95,54 @@ std::string format_float(double value, DType dtype) {
   return sign_of(value) + mantissa + exponent_text(decimal.exponent, 2);
 }
 
+void pad_to_one_width(std::vector<std::string>& words, std::size_t width) {
+  for (const std::string& word : words) width = std::max(width, word.size());
+  for (std::string& word : words) word.insert(0, width - word.size(), ' ');
+}
+
+std::string as_imaginary(std::string word) {
+  word.insert(word.find_last_not_of(' ') + 1, "j");
+  return word.starts_with('-') ? word : "+" + word;
+}
+
+std::string format_complex(ir::Literal element) {
+  const auto part = [&](double value) {
+    const std::string word = format_float(value, ir::real_type(element.dtype));
+    return word.ends_with(".0") ? word.substr(0, word.size() - 2) : word;
+  };
+  if (element.bits == 0) return part(element.imaginary()) + "j";
+  return "(" + part(element.to_double()) + as_imaginary(part(element.imaginary())) + ")";
+}
+
+// Each part is a column of its own.
+std::vector<std::string> format_complex(std::span<const ir::Literal> elements) {
+  const DType dtype = ir::real_type(elements.front().dtype);
+  std::vector<ir::Literal> reals;
+  std::vector<ir::Literal> imaginaries;
+  for (const ir::Literal element : elements) {
+    reals.push_back({dtype, element.bits});
+    imaginaries.push_back({dtype, element.imaginary_bits});
+  }
+  const FloatColumn column(imaginaries);
+  std::vector<std::string> words(elements.size());
+  std::ranges::transform(imaginaries, words.begin(),
+                         [&](ir::Literal part) { return as_imaginary(column.format(part.to_double())); });
+  pad_to_one_width(words, 0);
+  std::ranges::transform(format_elements(reals), words, words.begin(), std::plus<>());
+  return words;
+}
+
 }  // namespace
 
 std::string format_scalar(ir::Literal element) {
   if (element.dtype == bool_) return element.bits != 0 ? "True" : "False";
+  if (ir::is_complex(element.dtype)) return format_complex(element);
   return ir::is_float(element.dtype) ? format_float(element.to_double(), element.dtype) : to_string(element);
 }
 
 std::vector<std::string> format_elements(std::span<const ir::Literal> elements) {
   const DType dtype = elements.front().dtype;
+  if (ir::is_complex(dtype)) return format_complex(elements);
   std::vector<std::string> words;
   words.reserve(elements.size());
   if (ir::is_float(dtype)) {
@@ -112,9 +152,7 @@ std::vector<std::string> format_elements(std::span<const ir::Literal> elements) 
     for (const ir::Literal element : elements) words.push_back(format_scalar(element));
   }
 
-  std::size_t width = dtype == bool_ ? std::string_view("False").size() : 0;
-  for (const std::string& word : words) width = std::max(width, word.size());
-  for (std::string& word : words) word.insert(0, width - word.size(), ' ');
+  pad_to_one_width(words, dtype == bool_ ? std::string_view("False").size() : 0);
   return words;
 }
 

@@ -15,7 +15,7 @@ void to_host_form(std::span<std::byte> bytes, const NpyHeader& header) {
   if (header.type.dtype == bool_) {
     normalize_bools(bytes);
   } else if (header.swapped) {
-    const std::int64_t width = ir::byte_width(header.type.dtype);
+    const std::int64_t width = ir::byte_width(ir::real_type(header.type.dtype));
     for (auto element = bytes.begin(); element != bytes.end(); element += width) {
       std::reverse(element, element + width);
     }

@@ -123,6 +123,9 @@ std::string format_entry(const SafetensorsEntry& entry) {
   if (entry.name == metadata_key)
     ir::fail<ValueError>(".safetensors reserves the name {}", in_quotes(entry.name));
   check_savable(entry.type);
+  if (ir::info(entry.type.dtype).safetensors.empty())
+    ir::fail<TypeError>(".safetensors has no type for {}; save it as .npz, or convert it",
+                        ir::describe(entry.type));
   std::vector<std::int64_t> sizes(entry.type.shape.size());
   std::ranges::transform(entry.type.shape, sizes.begin(), &ir::Size::value);
   return fmt::format(R"({}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})",

@@ -31,6 +31,18 @@ std::optional<Tensor> cheap_power(const Tensor& base, double exponent) {
   return {};
 }
 
+// Whole powers are products, as in NumPy, so that the square of i is exactly -1.
+std::optional<Tensor> cheap_complex_power(const Tensor& base, double exponent) {
+  constexpr double greatest_multiplied = 100;
+  if (exponent == 0.5) return sqrt(base);
+  if (exponent == 0 || exponent != std::trunc(exponent) || std::abs(exponent) > greatest_multiplied)
+    return {};
+  if (exponent < 0) return reciprocal(cheap_complex_power(base, -exponent).value());
+  if (exponent == 1) return lazy::unchanged(base);
+  const Tensor even = square(cheap_complex_power(base, std::floor(exponent / 2)).value());
+  return std::fmod(exponent, 2) == 0 ? even : even * base;
+}
+
 // A float rounds a large odd integer to an even one, which would lose the sign of a power.
 Tensor with_parity(const Tensor& power, const Tensor& base, const Operand& exponent) {
   constexpr double least_rounded = 0x1p24;  // In f32, which the twin of an f64 is.
@@ -76,7 +88,8 @@ Tensor pow(const Operand& base, const Operand& exponent) {
   const Tensor y = lazy::meet(exponent, base, working);
   // An exponent that jit has seen change is no longer a constant.
   if (literal && dtype != bool_ && lazy::known_element(*lazy::Access::node(y))) {
-    if (const auto power = cheap_power(x, literal->to_double())) return power->to(dtype);
+    const auto cheap = ir::is_complex(dtype) ? cheap_complex_power : cheap_power;
+    if (const auto power = cheap(x, literal->to_double())) return power->to(dtype);
   }
   return with_parity(lazy::record(Op::pow, x, y), x, exponent).to(dtype);
 }
@@ -102,6 +115,7 @@ Tensor abs(TensorRef x) {
 Tensor sign(TensorRef x) {
   const ir::CallSite site("sign", x.line);
   const DType dtype = x->dtype();
+  if (ir::is_complex(dtype)) return where(x == 0, 0, x / abs(where(x == 0, 1, x)));
   return dtype == bool_ ? lazy::unchanged(x) : (x > 0).to(dtype) - (x < 0).to(dtype);
 }
 

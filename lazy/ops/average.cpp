@@ -24,11 +24,13 @@ Tensor average(const Tensor& terms, const AxisList& axes, const Operand& count) 
     return axes.empty() ? x : record({.op = ir::Op::reduce_sum, .ints = axes}, {x});
   };
   const DType dtype = terms.dtype();
-  if (ir::byte_width(dtype) < 8) return total(terms.to(ir::is_float(dtype) ? f64 : i64)).to(f64) / count;
+  const DType wide = ir::double_type(dtype);
+  if (ir::byte_width(dtype) < ir::byte_width(wide))
+    return total(terms.to(ir::is_inexact(dtype) ? wide : i64)).to(wide) / count;
 
   constexpr int half_width = 32;
   constexpr double upper_unit = 0x1p32;
-  if (dtype != f64) {
+  if (dtype != wide) {
     // Each half of the bits has room for its own sum. After the carry, the two cannot cancel inexactly.
     constexpr std::int64_t lower_bits = 0xffff'ffff;
     const Tensor lower = total(terms & lower_bits);

@@ -1,3 +1,4 @@
+#include <weft/complex.h>
 #include <weft/create.h>
 #include <weft/elementwise.h>
 #include <weft/move.h>
@@ -59,7 +60,11 @@ Tensor ones(const Shape& shape, std::optional<DType> dtype, SourceLine line) {
 }
 
 Tensor full(const Shape& shape, const Operand& value, std::optional<DType> dtype) {
-  return filled("full", value.line, shape, value, {dtype, f32});
+  const bool is_complex = [&] {
+    const ir::CallSite site("full", value.line);
+    return ir::is_complex(lazy::dtype_of(value));
+  }();
+  return filled("full", value.line, shape, value, {dtype, is_complex ? c64 : f32});
 }
 
 Tensor zeros_like(TensorRef x, std::optional<DType> dtype) { return like("zeros_like", x, 0, dtype); }
@@ -93,11 +98,12 @@ Tensor arange(const Dim& start, const Dim& stop, int step, std::optional<DType> 
 
 Tensor linspace(const Scalar& start, const Scalar& stop, const Dim& count, std::optional<DType> dtype,
                 SourceLine line) {
-  const NewType type(dtype, f32);
+  const bool is_complex = ir::is_complex(start.dtype()) || ir::is_complex(stop.dtype());
+  const NewType type(dtype, is_complex ? c64 : f32);
   const ir::CallSite site("linspace", line);
   const Tensor position = iota(lazy::checked_count(count, "the count"), f64, false);
-  const Tensor first = lazy::convert_operand(start, f64, false);
-  const Tensor last = lazy::convert_operand(stop, f64, false);
+  const Tensor first = lazy::convert_operand(start, is_complex ? c128 : f64, false);
+  const Tensor last = lazy::convert_operand(stop, first.dtype(), false);
   const Dim intervals = maximum(count - 1, Dim(1));
   // Dividing last makes whole numbers exact. A power of two keeps the product before it finite.
   const Tensor unit = where(maximum(abs(first), abs(last)) < 0x1p900, 1.0, 0x1p100);

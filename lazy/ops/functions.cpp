@@ -1,3 +1,4 @@
+#include <weft/complex.h>
 #include <weft/elementwise.h>
 
 #include "lazy/borrowed.h"
@@ -11,6 +12,7 @@ using lazy::float_function;
 
 Tensor to_integral(std::string_view name, TensorRef x, Op op) {
   const ir::CallSite site(name, x.line);
+  if (op == Op::round && ir::is_complex(x->dtype())) return make_complex(round(real(x)), round(imag(x)));
   return ir::is_integral(x->dtype()) ? lazy::unchanged(x) : lazy::record({.op = op}, {x});
 }
 

@@ -1,3 +1,4 @@
+#include <weft/complex.h>
 #include <weft/elementwise.h>
 #include <weft/reduce.h>
 
@@ -45,11 +46,13 @@ Tensor isnan(TensorRef x) { return binary("isnan", Op::not_equal, x, x); }
 
 Tensor isinf(TensorRef x) {
   const ir::CallSite site("isinf", x.line);
+  if (ir::is_complex(x->dtype())) return isinf(real(x)) | isinf(imag(x));
   return ir::is_float(x->dtype()) ? abs(x) == infinity : isnan(x);
 }
 
 Tensor isfinite(TensorRef x) {
   const ir::CallSite site("isfinite", x.line);
+  if (ir::is_complex(x->dtype())) return isfinite(real(x)) & isfinite(imag(x));
   return ir::is_float(x->dtype()) ? abs(x) < infinity : ~isnan(x);
 }
 
@@ -59,7 +62,7 @@ Tensor isclose(const Operand& a, const Operand& b, double rtol, double atol, boo
     ir::fail<ValueError>("tolerances must be 0 or more, but rtol is {} and atol is {}", rtol, atol);
   }
   const DType dtype = lazy::common_type({a, b});
-  const DType working = ir::is_float(dtype) ? lazy::working_type(dtype) : f64;
+  const DType working = ir::is_inexact(dtype) ? lazy::working_type(dtype) : f64;
   const Tensor x = lazy::materialize(a, lazy::working_type(dtype)).to(working);
   const Tensor y = lazy::materialize(b, lazy::working_type(dtype)).to(working);
   const Tensor distance = abs(x - y);
@@ -123,6 +126,8 @@ Tensor where(const Operand& condition, const Operand& yes, const Operand& no) {
 Tensor nan_to_num(TensorRef x, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   const ir::CallSite site("nan_to_num", x.line);
   if (ir::is_integral(x->dtype())) return lazy::unchanged(x);
+  if (ir::is_complex(x->dtype()))
+    return make_complex(nan_to_num(real(x), nan, posinf, neginf), nan_to_num(imag(x), nan, posinf, neginf));
   const double greatest = ir::greatest_finite(x->dtype());
   Tensor result = where(isnan(x), nan, x);
   result = where(x == infinity, posinf.value_or(greatest), result);

@@ -20,7 +20,7 @@ Tensor running(ir::Op op, const Tensor& x, Axis axis) {
 
 // Each step rounds, so a total in f32 would drift, and stand still after 2^24 equal terms.
 Tensor running_total(ir::Op op, const Tensor& x, Axis axis) {
-  if (ir::is_float(x.dtype())) return running(op, x.to(f64), axis).to(x.dtype());
+  if (ir::is_inexact(x.dtype())) return running(op, x.to(ir::double_type(x.dtype())), axis).to(x.dtype());
   return running(op, x.dtype() == u64 ? x : x.to(i64), axis);
 }
 

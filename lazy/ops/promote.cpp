@@ -31,7 +31,7 @@ DType promote_mixed_signs(DType with_sign, DType without) {
     ir::fail<TypeError>("no integer type holds both u64 and {}; convert one of them with to()",
                         ir::name(with_sign));
   }
-  return wider(with_sign, without == u8 ? i16 : i64);
+  return wider(with_sign, without == u8 ? i16 : without == u16 ? i32 : i64);
 }
 
 constinit thread_local std::uint64_t narrowings = 0;
@@ -46,6 +46,7 @@ constinit thread_local std::uint64_t narrowings = 0;
 [[gnu::noinline]] DType promote(DType a, DType b) {
   if (a == b) return a;
   if (kind_of(a) < kind_of(b)) std::swap(a, b);
+  if (ir::is_complex(a)) return ir::complex_type(promote(ir::real_type(a), ir::real_type(b)));
   if (kind_of(a) != kind_of(b)) return b == u32 || b == u64 ? f64 : a;
   if (ir::is_half(a) && ir::is_half(b)) return f32;
   if (ir::is_signed_integer(a) == ir::is_signed_integer(b)) return wider(a, b);
@@ -65,13 +66,13 @@ void Meeting::add(const Tensor& tensor) {
 
 DType Meeting::dtype() const {
   if (of_weak_floats_ == bool_) return of_others_;
-  if (!ir::is_float(of_others_)) return promote(of_others_, of_weak_floats_);
-  if (of_weak_floats_ == f64 && of_others_ != f64) ++narrowings;
-  return working_type(of_others_);
+  if (!ir::is_inexact(of_others_)) return promote(of_others_, of_weak_floats_);
+  if (ir::real_type(of_weak_floats_) == f64 && ir::real_type(of_others_) != f64) ++narrowings;
+  return ir::is_complex(of_weak_floats_) ? ir::complex_type(of_others_) : working_type(of_others_);
 }
 
 Tensor Meeting::convert(const Tensor& tensor, DType dtype) const {
-  const bool turns_weak = of_weak_floats_ != bool_ && !ir::is_float(type_of(tensor).dtype);
+  const bool turns_weak = of_weak_floats_ != bool_ && ir::is_integral(type_of(tensor).dtype);
   return turns_weak ? convert_operand(tensor, dtype, true) : materialize(tensor, dtype);
 }
 
@@ -79,11 +80,14 @@ std::uint64_t weak_narrowings() { return narrowings; }
 
 [[gnu::flatten]] DType common_type(Operands operands) {
   Meeting tensors;
+  bool has_complex_number = false;
   for (const Operand& operand : operands) {
     if (operand.tensor()) tensors.add(*operand.tensor());
+    if (operand.number() && ir::is_complex(operand.number()->dtype())) has_complex_number = true;
   }
   const DType of_tensors = tensors.dtype();
-  if (ir::is_float(of_tensors)) return of_tensors;  // No number is of a higher kind.
+  // No number changes the precision of a float.
+  if (ir::is_inexact(of_tensors)) return has_complex_number ? ir::complex_type(of_tensors) : of_tensors;
   DType of_numbers = bool_;
   for (const Operand& operand : operands) {
     const DType own = dtype_of(operand);
@@ -98,12 +102,13 @@ DType computing_type(DType dtype, Operands operands) {
 
 Tensor meet(const Operand& operand, const Operand& other, DType dtype) {
   // No float tensor has named the type of an integer that meets a weak float.
-  const bool turns_weak = !ir::is_float(dtype_of(operand)) && ir::is_float(dtype_of(other)) && is_weak(other);
+  const bool turns_weak =
+      ir::is_integral(dtype_of(operand)) && ir::is_inexact(dtype_of(other)) && is_weak(other);
   return turns_weak ? convert_operand(operand, dtype, true) : materialize(operand, dtype);
 }
 
 void match_types(Tensor& a, Tensor& b) {
-  if (!ir::is_float(a.dtype()) || !ir::is_float(b.dtype())) return;
+  if (!ir::is_inexact(a.dtype()) || !ir::is_inexact(b.dtype())) return;
   const DType dtype = !is_weak(a) ? a.dtype() : !is_weak(b) ? b.dtype() : promote(a.dtype(), b.dtype());
   a = adopt_type(a, dtype);
   b = adopt_type(b, dtype);

@@ -1,3 +1,4 @@
+#include <weft/complex.h>
 #include <weft/elementwise.h>
 #include <weft/move.h>
 #include <weft/reduce.h>
@@ -21,7 +22,9 @@ class Reduction {
   // Sums and products. A partial product soon leaves the range of f32.
   [[nodiscard]] Tensor accumulate(Op op) const {
     if (ir::is_integral(x_.dtype())) return apply(op, x_.dtype() == u64 ? x_ : x_.to(i64));
-    return apply(op, x_.to(op == Op::reduce_prod ? f64 : lazy::working_type(x_.dtype()))).to(x_.dtype());
+    const DType dtype = x_.dtype();
+    return apply(op, x_.to(op == Op::reduce_prod ? ir::double_type(dtype) : lazy::working_type(dtype)))
+        .to(dtype);
   }
 
   [[nodiscard]] Tensor extreme(Op op) const {
@@ -44,6 +47,8 @@ class Reduction {
   [[nodiscard]] Tensor mean() const { return lazy::average(x_, axes_, count()).to(real_type()); }
 
   [[nodiscard]] Tensor var(Ddof ddof) const {
+    if (ir::is_complex(x_.dtype()))
+      return Reduction(real(x_), axes_).var(ddof) + Reduction(imag(x_), axes_).var(ddof);
     if (x_.dtype() != f64) return variance(samples(), ddof).to(real_type());
     if (lazy::is_weak(x_)) return only_in_f64(&Reduction::var, ddof);
     // Only room for the sum: the squares of a variance that fits are no larger than that.
@@ -53,6 +58,9 @@ class Reduction {
   }
 
   [[nodiscard]] Tensor stddev(Ddof ddof) const {
+    if (ir::is_complex(x_.dtype()))
+      return abs(
+          make_complex(Reduction(real(x_), axes_).stddev(ddof), Reduction(imag(x_), axes_).stddev(ddof)));
     if (x_.dtype() != f64) return root(variance(samples(), ddof)).to(real_type());
     if (lazy::is_weak(x_)) return only_in_f64(&Reduction::stddev, ddof);
     // The bounds leave room for a cotangent, which is multiplied by the unit first.

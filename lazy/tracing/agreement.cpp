@@ -59,7 +59,7 @@ template <class First, class Second, class Visit>
 void for_each_weak_pair(First& first, Second& second, const Visit& visit) {
   if (first.outline != second.outline) return;
   const auto is_float = [](const Tensor& leaf) {
-    return !Access::is_empty(leaf) && ir::is_float(type_of(leaf).dtype) && !has_escaped(leaf);
+    return !Access::is_empty(leaf) && ir::is_inexact(type_of(leaf).dtype) && !has_escaped(leaf);
   };
   for_each_tensor(first.leaves, [&](auto& a, std::size_t position) {
     auto& b = std::get<Tensor>(second.leaves[position]);
@@ -84,8 +84,9 @@ bool Carry::keeps_types(detail::FlatTree& next) {
   const bool weakness_showed = std::exchange(narrowings_, weak_narrowings()) != weak_narrowings();
   for_each_weak_pair(tree(), next, [&](const Tensor& before, const Tensor& after, std::size_t leaf) {
     if (!is_weak(before)) return;
-    const DType dtype = working_type(after.dtype());
-    if (is_weak(after) ? dtype == f64 && before.dtype() == f32 : weakness_showed || dtype != before.dtype())
+    DType dtype = is_weak(after) ? promote(before.dtype(), after.dtype()) : working_type(after.dtype());
+    if (ir::is_complex(before.dtype())) dtype = ir::complex_type(dtype);
+    if (dtype != before.dtype() || (weakness_showed && !is_weak(after)))
       changes_.push_back({leaf, dtype, is_weak(after)});
   });
   if (changes_.empty()) adopt_types(next, tree());

@@ -20,7 +20,7 @@ void check_differentiable(const FlatTree& x) {
   if (tensors_of(x.leaves).empty())
     ir::fail<ValueError>("the first argument holds no tensor to differentiate by; tensor(0.5) makes one");
   for_each_tensor(x.leaves, [&](const Tensor& leaf, std::size_t position) {
-    if (ir::is_float(leaf.dtype())) return;
+    if (ir::is_inexact(leaf.dtype())) return;
     ir::fail<TypeError>(
         "{} is {}, but only floats have derivatives; convert it, or move it out of the first argument",
         leaf_path(x, position, "x"), ir::describe(type_of(leaf)));
@@ -31,6 +31,11 @@ void check_loss(const ir::Type& loss) {
   if (loss.rank() != 0)
     ir::fail<ShapeError>("the loss must be a scalar, but is {}; take its sum or mean, or use vjp",
                          ir::describe(loss));
+  if (ir::is_complex(loss.dtype)) {
+    ir::fail<TypeError>(
+        "the loss must be real, but is {}; the gradient of its real() is a holomorphic function's derivative",
+        ir::describe(loss));
+  }
   if (!ir::is_float(loss.dtype))
     ir::fail<TypeError>("the loss must be floating, but is {}", ir::describe(loss));
 }
@@ -50,12 +55,14 @@ struct Differentiable {
 
   // A weak argument of a function that gives f64 is f64, and so is its derivative.
   bool widen_weak_argument() {
-    const auto is_wide = [](const Tensor& result) { return result.dtype() == f64 && !is_weak(result); };
+    const auto is_wide = [](const Tensor& result) {
+      return ir::real_type(result.dtype()) == f64 && !is_weak(result);
+    };
     if (std::ranges::none_of(tensors_of(call.result.leaves), is_wide)) return false;
     bool has_changed = false;
     for_each_tensor(x.leaves, [&](Tensor& leaf, std::size_t) {
-      if (!is_weak(leaf) || leaf.dtype() == f64) return;
-      leaf = convert_operand(leaf, f64, false);
+      if (!is_weak(leaf) || ir::real_type(leaf.dtype()) == f64) return;
+      leaf = convert_operand(leaf, ir::double_type(leaf.dtype()), false);
       has_changed = true;
     });
     return has_changed;
@@ -138,8 +145,8 @@ Leaves record_stop_gradient(const FlatTree& tree, SourceLine line) {
   lazy::reject_unusable_tensors(tree, "tree");
   Leaves leaves = tree.leaves;
   lazy::for_each_tensor(leaves, [](Tensor& leaf, std::size_t) {
-    leaf = ir::is_float(leaf.dtype()) ? lazy::record({.op = ir::Op::stop_gradient}, {leaf})
-                                      : lazy::unchanged(leaf);
+    leaf = ir::is_inexact(leaf.dtype()) ? lazy::record({.op = ir::Op::stop_gradient}, {leaf})
+                                        : lazy::unchanged(leaf);
   });
   return leaves;
 }

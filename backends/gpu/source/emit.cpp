@@ -62,8 +62,11 @@ class SourceEmitter {
     std::vector<std::string> operands(compute.operands.size());
     std::ranges::transform(compute.operands, operands.begin(), name_of);
     const DType dtype = kernel_.dtype(compute.operands.back());
+    const DType result = kernel_.dtype(compute.result);
+    if (compute.op == ir::Op::bitcast)
+      return define(compute.result, bitcast_text(operands.front(), dtype, result));
     define(compute.result, compute.op == ir::Op::cast
-                               ? cast_text(functions_, operands.front(), dtype, kernel_.dtype(compute.result))
+                               ? cast_text(functions_, operands.front(), dtype, result)
                                : elementwise_text(functions_, compute.op, dtype, operands));
   }
 

@@ -62,6 +62,13 @@ std::string literal_text(ir::Literal literal) {
                                : fmt::format("f32_of_bits({:#x}u)", std::bit_cast<std::uint32_t>(narrow));
 }
 
+// A half lies in a register as its bits.
+std::string bitcast_text(const std::string& x, DType from, DType to) {
+  const std::string bits = from == f32 || from == f64 ? fmt::format("bits_of_{}({})", ir::name(from), x) : x;
+  if (to == f32 || to == f64) return fmt::format("{}_of_bits({})", ir::name(to), bits);
+  return fmt::format("({}){}", register_type(to), bits);
+}
+
 std::string cast_text(Functions& functions, const std::string& x, DType from, DType to) {
   if (from == to) return x;
   if (from == f16) return cast_text(functions, fmt::format("f32_of_f16({})", x), f32, to);

@@ -8,6 +8,8 @@ namespace weft::gpu {
 
 /// A constant.
 std::string literal_text(ir::Literal literal);
+/// An Op::bitcast.
+std::string bitcast_text(const std::string& x, DType from, DType to);
 /// An Op::cast.
 std::string cast_text(Functions& functions, const std::string& x, DType from, DType to);
 /// Any other elementwise op, whose last operand has `dtype`.

@@ -127,7 +127,11 @@ Expr result_mask(const Operation& operation, const TrackedValues& x, const Shape
     case Op::copy:
     case Op::cast:
     case Op::neg:
+    case Op::real:
+    case Op::imag:
+    case Op::conj:
       return x[0].live;
+    case Op::make_complex:
     case Op::add:
     case Op::sub:
       return x[0].live && x[1].live ? either(aligned(x[0].live, rank), aligned(x[1].live, rank)) : Expr();
@@ -178,7 +182,7 @@ Tracked add_linear(const Operation& operation, TrackedValues operands) {
   }
   Exprs values;
   for (Tracked& operand : operands) {
-    if (is_float(operand.value.dtype())) operand = as_linear(operand);
+    if (is_inexact(operand.value.dtype())) operand = as_linear(operand);
     values.push_back(operand.value);
   }
   const Expr value = op(operation, values);

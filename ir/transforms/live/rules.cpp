@@ -17,7 +17,7 @@ bool is_linear(const Graph& graph, const Node& node, const Mask& linear) {
   const auto adds_nothing_else = [&] {
     for (std::size_t i = 0; i < linear.size(); ++i) {
       const Value operand = node.operands[i];
-      if (!linear[i] && is_float(graph.type(operand).dtype) && !is_zeros(graph, operand)) return false;
+      if (!linear[i] && is_inexact(graph.type(operand).dtype) && !is_zeros(graph, operand)) return false;
     }
     return true;
   };
@@ -32,13 +32,17 @@ bool is_linear(const Graph& graph, const Node& node, const Mask& linear) {
     case Op::solve_triangular:
       return !linear[0];
     case Op::cast:
-      return is_float(node.operation.dtype);
+      return is_inexact(node.operation.dtype);
     case Op::scatter_reduce: {
       const ScatterLayout layout = ScatterLayout::of(node.operation);
       return layout.combine == Combine::sum && layout.include_self && adds_nothing_else();
     }
     case Op::copy:
     case Op::neg:
+    case Op::real:
+    case Op::imag:
+    case Op::conj:
+    case Op::make_complex:
     case Op::add:
     case Op::sub:
     case Op::where:

@@ -54,7 +54,7 @@ Exprs add_custom_gradient(const Items& items, const Operation& custom, const Per
   Exprs arranged = items.arranged(operands, mapped.operands);
   // A rule need not be linear, so it may give an idle item anything. The planner simplifies this choice away.
   for (Expr& x : std::span(arranged).subspan(first_argument, arguments)) {
-    if (items.busy && is_float(x.dtype())) x = choose(items.busy, x, op(Op::stop_gradient, {x}));
+    if (items.busy && is_inexact(x.dtype())) x = choose(items.busy, x, op(Op::stop_gradient, {x}));
   }
   return add_with_regions(items, custom, std::move(arranged), mapped);
 }
