@@ -12,7 +12,9 @@
 #include "backends/reference/elementwise.h"
 #include "backends/reference/factorisations.h"
 #include "backends/reference/scatter.h"
+#include "backends/reference/spectra.h"
 #include "ir/diagnostics.h"
+#include "ir/spectra/spectra.h"
 
 namespace weft::reference {
 namespace {
@@ -231,6 +233,7 @@ void threefry(const Array& key, const Array& counter, const Array& result) {
 }  // namespace
 
 void apply_composite(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
+  if (ir::formula::spectra::covers(operation.op)) return apply_spectral(operation, operands, {&result, 1});
   switch (operation.op) {
     case Op::softmax:
     case Op::log_softmax:
@@ -272,6 +275,7 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
 
 void apply_composite(const ir::Operation& operation, [[maybe_unused]] std::span<const Array> operands,
                      [[maybe_unused]] std::span<const Array> results) {
+  if (ir::formula::spectra::covers(operation.op)) return apply_spectral(operation, operands, results);
   switch (operation.op) {
     default:
       ir::internal_error("the interpreter has no such composite");

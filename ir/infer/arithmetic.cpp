@@ -4,6 +4,7 @@
 
 #include "ir/axes.h"
 #include "ir/infer/inference.h"
+#include "ir/spectra/spectra.h"
 
 namespace weft::ir {
 namespace {
@@ -13,6 +14,7 @@ class ArithmeticRules : Inference {
   explicit ArithmeticRules(const Inference& site) : Inference(site) {}
 
   [[nodiscard]] Type result() const {
+    if (formula::spectra::covers(operation_.op)) return spectral_results().front();
     // clang-format off
     switch (operation_.op) {
       case Op::softmax:

@@ -1,9 +1,11 @@
 // The type rules of the composites that have several results.
 #include "ir/infer/inference.h"
+#include "ir/spectra/spectra.h"
 
 namespace weft::ir {
 
 std::vector<Type> Inference::several_results() const {
+  if (formula::spectra::covers(operation_.op)) return spectral_results();
   const DType dtype = common_dtype(operands_);
   const Shape& shape = first().shape;
   if (shape.size() < 2) fail<ShapeError>("needs matrices, but got {}", describe(first()));

@@ -52,6 +52,8 @@ class Inference {
   [[nodiscard]] Shape extents(std::span<const Size> sizes) const;
   void expect_type(const Type& actual, const Type& expected) const;
 
+  [[nodiscard]] std::vector<Type> spectral_results() const;  // spectra.cpp
+
   const Operation& operation_;
   OperandTypes operands_;
   Facts& facts_;

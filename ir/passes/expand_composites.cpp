@@ -6,6 +6,7 @@
 #include "ir/diagnostics.h"
 #include "ir/passes/expansions.h"
 #include "ir/passes/passes.h"
+#include "ir/spectra/spectra.h"
 
 namespace weft::ir {
 namespace formula {
@@ -162,6 +163,7 @@ Expr expansion(const Operation& operation, const Exprs& operands) {
 
 // The same for any number of results.
 Exprs expansions(const Operation& operation, const Exprs& operands) {
+  if (spectra::covers(operation.op)) return spectra::expand(operation, operands);
   // clang-format off
   switch (operation.op) {
     default:     return {expansion(operation, operands)};

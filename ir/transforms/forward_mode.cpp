@@ -5,7 +5,9 @@
 #include "ir/passes/passes.h"
 #include "ir/transforms/live.h"
 #include "ir/transforms/modes.h"
+#include "ir/transforms/repeated_values.h"
 #include "ir/transforms/tangents.h"
+#include "ir/transforms/tangents_spectra.h"
 
 namespace weft::ir {
 namespace autodiff {
@@ -94,6 +96,7 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
   Mask varying;
   for (const Expr& tangent : arguments.tangents) varying.push_back(static_cast<bool>(tangent));
   Activity activity(graph, varying, wanted);
+  RepeatedValues repeated(graph);
   const Origin outer = builder.origin();
 
   define(graph.parameters, arguments);
@@ -102,6 +105,10 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
     const Duals operands = look_up(node.operands);
     if (activity.is_active(node) && node.kind() == OpKind::control) {
       define(node.results, region_rule(node.operation, operands, activity.ports(node)));
+      continue;
+    }
+    if (with_vectors(node.op()) && activity.is_active(node) && operands.tangents.front()) {
+      define(node.results, repeated.add_spectrum(node, operands.primals.front(), operands.tangents.front()));
       continue;
     }
     Duals results{add_node(builder, node.operation, operands.primals), Exprs(node.results.size())};
@@ -115,7 +122,8 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
             tangents_of({node.operation, operands.primals, operands.tangents, {}}, results.primals);
       } else {
         results.tangents.front() =
-            tangent_of({node.operation, operands.primals, operands.tangents, results.primals.front()});
+            tangent_of({node.operation, operands.primals, operands.tangents, results.primals.front()}) +
+            repeated.missing_tangent(node, operands.primals, results.primals.front());
       }
     }
     define(node.results, results);

@@ -1,6 +1,8 @@
 #include "ir/transforms/tangents.h"
 
 #include "ir/diagnostics.h"
+#include "ir/spectra/spectra.h"
+#include "ir/transforms/tangents_spectra.h"
 
 namespace weft::ir::autodiff {
 namespace {
@@ -20,6 +22,7 @@ Expr formula_tangent(const Application& at) {
     return is_complex(at.y.dtype()) || is_complex(at.x[0].dtype()) ? complex_tangent(at)
                                                                    : elementwise_tangent(at);
   if (row.kind == OpKind::reduction || row.trait == Trait::writes_at) return reduction_tangent(at);
+  if (spectra::covers(at.operation.op)) return matrix_function_tangent(at);
   const bool on_square_matrices = row.axes.kind == AxisRule::Kind::core && at.operation.op != Op::attention;
   return on_square_matrices ? factorisation_tangent(at) : network_tangent(at);
 }

@@ -72,6 +72,8 @@ class Transposition {
       case Op::matmul:
         return linear_[0] ? pass(0, matmul_summed_to(dy_, matrix_transpose(x_[1]), x_[0].shape()))
                           : pass(1, of_right_factor());
+      case Op::expm_frechet:
+        return pass(1, op(operation_, {matrix_transpose(x_[0]), dy_}));
       case Op::conv:
         return linear_[0] ? of_images() : of_filters();
       case Op::solve:

@@ -174,6 +174,12 @@ Tracked add_linear(const Operation& operation, TrackedValues operands) {
   if (info(operation.op).kind == OpKind::contraction || operation.op == Op::solve ||
       operation.op == Op::solve_triangular)
     return add_product(operation, operands);
+  if (operation.op == Op::expm_frechet) {
+    const Tracked& direction = operands[1];
+    const Expr value = op(operation, {operands[0].value, direction.value});
+    const int last = direction.value.rank() - 1;
+    return masked(value, aligned(any_along(direction.live, {last - 1, last}), value.rank()));
+  }
   if (operation.op == Op::mul || operation.op == Op::div) {
     const Expr value = op(operation, {operands[0].value, operands[1].value});
     if (!operands[0].linear) std::swap(operands[0], operands[1]);

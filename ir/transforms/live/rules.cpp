@@ -28,6 +28,7 @@ bool is_linear(const Graph& graph, const Node& node, const Mask& linear) {
       return linear[0] != linear[1];
     case Op::div:
       return !linear[1];
+    case Op::expm_frechet:
     case Op::solve:
     case Op::solve_triangular:
       return !linear[0];

@@ -26,7 +26,9 @@
 #include <weft/linalg.h>
 #include <weft/move.h>
 #include <weft/nn.h>
+#include <weft/norm.h>
 #include <weft/prefix.h>
+#include <weft/products.h>
 #include <weft/profiler.h>
 #include <weft/program.h>
 #include <weft/real_time.h>
@@ -37,6 +39,7 @@
 #include <weft/scatter.h>
 #include <weft/sort.h>
 #include <weft/special.h>
+#include <weft/spectra.h>
 #include <weft/tensor.h>
 #include <weft/tree.h>
 #include <weft/type_info.h>

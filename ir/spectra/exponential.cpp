@@ -1,0 +1,97 @@
+// exp(a) is exp(a / 2^s) squared s times, and the former is a Taylor series. That takes products alone. The
+// derivative takes the same steps, by the product rule.
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "ir/spectra/matrices.h"
+#include "ir/spectra/spectra.h"
+
+namespace weft::ir::formula::spectra {
+namespace {
+
+// Up to this size, 12 terms reach the precision of f32, and 20 that of f64.
+constexpr double largest_in_series = std::numbers::sqrt2;
+// The series is a polynomial in this power, whose coefficients are sums of the lower ones.
+constexpr int stored_powers = 4;
+
+// Matrices with their derivatives, which are empty if none is wanted.
+struct Varying {
+  Expr value;
+  Expr slope;
+
+  friend Varying operator+(const Varying& a, const Varying& b) {
+    return {a.value + b.value, a.slope + b.slope};
+  }
+  friend Varying operator*(const Varying& a, const Varying& b) {
+    return {multiply(a.value, b.value), multiply(a.value, b.slope) + multiply(a.slope, b.value)};
+  }
+  [[nodiscard]] Varying times(Expr factor) const { return {scaled(value, factor), scaled(slope, factor)}; }
+};
+using Powers = std::array<Varying, stored_powers>;  // From the first on.
+
+Expr greatest_column_sum(Expr x) {
+  const Expr sizes = is_complex(x.dtype()) ? abs(real(x)) + abs(imag(x)) : abs(x);
+  return maximum(fold(Op::reduce_max, fold(Op::reduce_sum, sizes, down), across), 0);
+}
+
+// exp(x) - 1.
+Varying taylor_series(const Powers& powers) {
+  const Expr x = powers[0].value;
+  const Expr one = real(x).filled(1);
+  Varying total;
+  for (int below = real_type(x.dtype()) == f64 ? 16 : 8; below >= 0; below -= stored_powers) {
+    if (total.value) total = powers.back() * total;
+    for (int power = stored_powers; power > 0; --power)
+      total = total + powers[power - 1].times(one.filled(1 / std::tgamma(below + power + 1)));
+  }
+  return total;
+}
+
+// The state is the squarings left, a column `ones`, and the exponential less a diagonal of those. An element
+// keeps its 1 apart while it lies near it. Else a slow mode beside a fast one would be rounded away.
+Exprs squaring_step(const Exprs& state) {
+  const Expr is_busy = less(0, state[0]);
+  const Varying x{state[2], state.size() > 3 ? state[3] : Expr()};
+  const Varying square = x * x + x.times(state[1] + matrix_transpose(state[1]));
+  const Expr joining = where(less(0.5, rough_abs(diagonal_of(square.value))), state[1], 0);
+  const Expr is_diagonal = equal(places(x.value, down), places(x.value, across));
+  Exprs next{state[0] - 1, state[1] - joining,
+             square.value + cast(where(is_diagonal, joining, 0), x.value.dtype()), square.slope};
+  next.resize(state.size());
+  for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(is_busy, next[i], state[i]);
+  return next;
+}
+
+}  // namespace
+
+Expr exponential(Expr a, Expr direction) {
+  const DType dtype = real_type(a.dtype());
+  if (direction) a = broadcast(a, (a + direction).shape());
+  const Expr greatest = greatest_in(a);
+  const Expr is_usable = is_finite(greatest);
+  // The powers must not overflow, at any side.
+  const Expr shrinking = maximum(exponent_of(where(is_usable, greatest, 0)) - (dtype == f64 ? 230 : 16), 0);
+  Powers powers{Varying{where(is_usable, a, 0), direction}.times(power_of_two(-shrinking, dtype))};
+  for (int i = 1; i < stored_powers; ++i) powers[i] = powers[i - 1] * powers[0];
+
+  // The roots of high powers bound the rest of the series, and may be far below the norm.
+  const auto halvings_for = [&](int power) {
+    const Expr excess = greatest_column_sum(powers[power - 1].value) * std::pow(largest_in_series, -power);
+    return cast(op(Op::ceil, {(cast(exponent_of(excess), f32) + 0.5) / power}), i32);
+  };
+  const Expr halvings = maximum(maximum(halvings_for(3), halvings_for(4)), -shrinking);
+  for (int i = 0; i < stored_powers; ++i) {
+    for (int factor = 0; factor <= i; ++factor) powers[i] = powers[i].times(power_of_two(-halvings, dtype));
+  }
+
+  const Varying series = taylor_series(powers);
+  Exprs state{shrinking + halvings, greatest.filled(1, with_last_axes(a, {a.extent(down), 1})), series.value};
+  if (direction) state.push_back(series.slope);
+  state = iterate(2048, state, [](const Exprs& now) { return less(0, now[0]); }, squaring_step);
+  const Expr ones = where(equal(places(a, down), places(a, across)), state[1], 0);
+  const Expr result = direction ? state[3] : state[2] + cast(ones, a.dtype());
+  return scaled(result, where(is_usable, greatest.filled(1), not_a_number));
+}
+
+}  // namespace weft::ir::formula::spectra

@@ -1,0 +1,165 @@
+#include <weft/complex.h>
+#include <weft/create.h>
+#include <weft/elementwise.h>
+#include <weft/linalg.h>
+#include <weft/move.h>
+#include <weft/reduce.h>
+#include <weft/spectra.h>
+#include <weft/type_info.h>
+
+#include <array>
+
+#include "lazy/ops/arguments.h"
+#include "lazy/ops/promote.h"
+
+namespace weft {
+namespace {
+
+Tensor conjugate_rows_as_columns(const Tensor& x) { return conj(matrix_transpose(x)); }
+
+Tensor as_inexact(const Tensor& a) { return a.to(lazy::float_type(a.dtype())); }
+
+// The matrices whose lower triangle eigh is to read.
+Tensor hermitian_operand(const Tensor& given, EighOptions options) {
+  const Tensor a = as_inexact(given);
+  const bool is_square = a.rank() >= 2 && a.shape(-1) == a.shape(-2);  // If not, the op refuses it.
+  if (!is_square || (options.lower && !options.symmetrize)) return a;
+  return options.symmetrize ? a * 0.5 + conjugate_rows_as_columns(a) * 0.5 : conjugate_rows_as_columns(a);
+}
+
+Eigenpairs record_eigenpairs(ir::Op op, const Tensor& a) {
+  const lazy::Tensors results = lazy::record_all({.op = op}, std::array{a});
+  return {results[0], results[1]};
+}
+
+// Whether each of the singular values `s` of `a` counts.
+Tensor counted_values(const Tensor& a, const Tensor& s, const RankOptions& options) {
+  const auto for_each_value = [&](const Operand& bound) {
+    if (ir::is_complex(lazy::dtype_of(bound))) ir::fail<TypeError>("a tolerance must be real");
+    return unsqueeze(lazy::convert_operand(bound, s.dtype(), false), -1);
+  };
+  const Tensor greatest =
+      unsqueeze(lazy::record({.op = ir::Op::reduce_max, .ints = {s.rank() - 1}}, {s}), -1);
+  Tensor bound = for_each_value(options.atol.value_or(0));
+  if (options.rtol) {
+    bound = maximum(bound, greatest * for_each_value(*options.rtol));
+  } else if (!options.atol) {
+    bound = greatest * (for_each_value(maximum(a.shape(-2), a.shape(-1))) * finfo(s.dtype()).eps);
+  }
+  return s > maximum(bound, 0);
+}
+
+// Matrices without the singular values that count as 0. Results come from the factors, but take their
+// derivatives from a formula that does not care whether values repeat.
+class TruncatedSvd {
+ public:
+  TruncatedSvd(const Tensor& a, const RankOptions& options)
+      : factors_(svd(a, {.full_matrices = false})),
+        counts_(counted_values(a, factors_.s, options)),
+        kept_(a) {
+    // By default only rounding is dropped.
+    if (options.rtol || options.atol)
+      kept_ = a - matmul(factors_.u * unsqueeze(where(counts_, 0, factors_.s), -2), factors_.vh);
+  }
+
+  [[nodiscard]] const Tensor& values() const { return factors_.s; }
+  [[nodiscard]] Tensor rank() const { return sum(counts_, -1); }
+
+  [[nodiscard]] Tensor inverse() const {
+    return lazy::record({.op = ir::Op::pinv}, {kept_, finish(conjugate_rows_as_columns(factors_.u))});
+  }
+
+  // The inverse times `b` would leave a larger residual. Only a derivative computes it.
+  [[nodiscard]] Tensor solution(const Tensor& b) const {
+    return lazy::record({.op = ir::Op::lstsq},
+                        {kept_, b, inverse(), finish(matmul(conjugate_rows_as_columns(factors_.u), b))});
+  }
+
+ private:
+  [[nodiscard]] Tensor finish(const Tensor& along_left_vectors) const {
+    const Tensor weights = where(unsqueeze(counts_, -1), along_left_vectors / unsqueeze(factors_.s, -1), 0);
+    return lazy::record({.op = ir::Op::stop_gradient},
+                        {matmul(conjugate_rows_as_columns(factors_.vh), weights)});
+  }
+
+  Svd factors_;
+  Tensor counts_;
+  Tensor kept_;
+};
+
+// Factors are never weak, so neither is what they are to be combined with.
+Tensor for_factors(const Tensor& x, DType dtype) {
+  return lazy::convert_operand(x, lazy::working_type(dtype), false);
+}
+
+}  // namespace
+
+Eigenpairs eigh(TensorRef a, EighOptions options) {
+  const ir::CallSite site("eigh", a.line);
+  return record_eigenpairs(ir::Op::eigh, hermitian_operand(a, options));
+}
+
+Tensor eigvalsh(TensorRef a, EighOptions options) {
+  const ir::CallSite site("eigvalsh", a.line);
+  return lazy::record({.op = ir::Op::eigvalsh}, {hermitian_operand(a, options)});
+}
+
+Eigenpairs eig(TensorRef a) {
+  const ir::CallSite site("eig", a.line);
+  return record_eigenpairs(ir::Op::eig, as_inexact(a));
+}
+
+Tensor eigvals(TensorRef a) {
+  const ir::CallSite site("eigvals", a.line);
+  return lazy::record({.op = ir::Op::eigvals}, {as_inexact(a)});
+}
+
+Svd svd(TensorRef a, SvdOptions options) {
+  const ir::CallSite site("svd", a.line);
+  const lazy::Tensors results = lazy::record_all({.op = ir::Op::svd, .ints = {options.full_matrices ? 1 : 0}},
+                                                 std::array{as_inexact(a)});
+  return {results[0], results[1], results[2]};
+}
+
+Tensor svdvals(TensorRef a) {
+  const ir::CallSite site("svdvals", a.line);
+  return lazy::record({.op = ir::Op::svdvals}, {as_inexact(a)});
+}
+
+Tensor matrix_rank(TensorRef a, const RankOptions& options) {
+  const ir::CallSite site("matrix_rank", a.line);
+  return sum(counted_values(a, svdvals(for_factors(a, lazy::float_type(a->dtype()))), options), -1);
+}
+
+Tensor pinv(TensorRef a, const RankOptions& options) {
+  const ir::CallSite site("pinv", a.line);
+  const DType dtype = lazy::float_type(a->dtype());
+  return TruncatedSvd(for_factors(a, dtype), options).inverse().to(dtype);
+}
+
+LeastSquares lstsq(TensorRef a, const Tensor& b, const RankOptions& options) {
+  const ir::CallSite site("lstsq", a.line);
+  lazy::require_rank(a, 2);
+  lazy::require_rank(b, 1);
+  const DType dtype = lazy::float_type(lazy::Meeting{a, b}.dtype());
+  const Tensor matrices = for_factors(a, dtype);
+  const Tensor rights = for_factors(b.rank() == 1 ? unsqueeze(b, 1) : b, dtype);
+  if (a->shape(-2) != rights.shape(-2)) {
+    ir::fail<ShapeError>("the matrix {} and the right side {} differ in their rows", lazy::describe(a),
+                         lazy::describe(b));
+  }
+  const TruncatedSvd factors(matrices, options);
+  const Tensor x = factors.solution(rights);
+  const Tensor misses = rights - matmul(matrices, x);
+  const Tensor residuals = sum(real(misses * conj(misses)), -2);
+  const auto like_b = [&](const Tensor& found) { return b.rank() == 1 ? squeeze(found, -1) : found; };
+  const DType parts = ir::real_type(dtype);
+  return {like_b(x).to(dtype), like_b(residuals).to(parts), factors.rank(), factors.values().to(parts)};
+}
+
+Tensor expm(TensorRef a) {
+  const ir::CallSite site("expm", a.line);
+  return lazy::record({.op = ir::Op::expm}, {as_inexact(a)});
+}
+
+}  // namespace weft
