@@ -21,6 +21,9 @@ weft_add_layer(backends USES weft_jit)
 weft_add_layer(lazy USES weft_jit)
 # LLVM's headers use libstdc++'s thread-local state, which a host such as Python has already placed elsewhere.
 target_compile_options(weft_backends PRIVATE -ftls-model=global-dynamic)
+# The butterflies fuse their multiplies and adds. They pass wide vectors only to functions that are inlined.
+set_source_files_properties(backends/cpu/fft/kernels.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-ffp-contract=fast;-Wno-psabi")
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
   # TBB's templates synchronise through its library, which TSan cannot see into.
   set_source_files_properties(backends/cpu/thread_pool.cpp PROPERTIES

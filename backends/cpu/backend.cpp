@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "backends/cpu/compiler.h"
+#include "backends/cpu/fft/claim.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/machine_code.h"
 #include "backends/cpu/math/library.h"
@@ -114,6 +115,7 @@ class CpuBackend final : public jit::Target {
 
   [[nodiscard]] ir::Values claim(const jit::Offer& offer) const override {
     if (offer.site.operation.op == ir::Op::argsort) return claim_argsort(offer);
+    if (offer.site.operation.op == ir::Op::fft) return fft::claim(offer, unit_);
     return offer.site.operation.op == ir::Op::matmul ? onednn::claim_matmul(offer, machine())
                                                      : lapack::claim(offer);
   }

@@ -11,6 +11,7 @@
 
 #include "backends/reference/elementwise.h"
 #include "backends/reference/factorisations.h"
+#include "backends/reference/fft.h"
 #include "backends/reference/scatter.h"
 #include "backends/reference/spectra.h"
 #include "ir/diagnostics.h"
@@ -264,6 +265,8 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
     case Op::slogdet:
     case Op::cholesky:
       return factorise(operation, operands, result);
+    case Op::fft:
+      return fourier_transform(operation, operands[0], result);
     case Op::threefry:
       return threefry(operands[0], operands[1], result);
     case Op::scatter_reduce:

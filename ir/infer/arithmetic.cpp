@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "ir/axes.h"
+#include "ir/fft.h"
 #include "ir/infer/inference.h"
 #include "ir/spectra/spectra.h"
 
@@ -21,6 +22,7 @@ class ArithmeticRules : Inference {
       case Op::log_softmax:      return along_axis(first().shape[axis()]);
       case Op::argmin:
       case Op::argmax:           return reduce(i64);
+      case Op::fft:              return fft();
       case Op::matmul:           return matmul();
       case Op::conv:             return conv();
       case Op::tiled_matmul:     return tiled_matmul();
@@ -50,6 +52,16 @@ class ArithmeticRules : Inference {
     if (operation_.has(Attr::block))
       type.shape.insert(type.shape.begin(), ceil_div(first().shape[axis()], operation_.block()));
     return type;
+  }
+
+  [[nodiscard]] Type fft() const {
+    const FftLayout layout = FftLayout::of(operation_);
+    const DType complex = complex_type(first().dtype);
+    Type operand = along_axis(layout.operand_extent());
+    operand.dtype = layout.real_side == FftLayout::RealSide::operand ? real_type(complex) : complex;
+    std::ignore = extent(layout.length);
+    expect_type(first(), operand);
+    return {layout.result_type(complex), along_axis(layout.result_extent()).shape};
   }
 
   [[nodiscard]] Type matmul() const {

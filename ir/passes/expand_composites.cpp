@@ -149,6 +149,7 @@ Expr expansion(const Operation& operation, const Exprs& operands) {
     case Op::attention:      return expand_attention(operation, operands);
     case Op::argmin:         return first_extreme(Op::reduce_min, x, operation.axis());
     case Op::argmax:         return first_extreme(Op::reduce_max, x, operation.axis());
+    case Op::fft:            return expand_fft(operation, x);
     case Op::threefry:       return expand_threefry(x, operands[1]);
     case Op::scatter_reduce: return expand_scatter(operation, operands);
     case Op::solve:

@@ -16,6 +16,9 @@ Expr attention_weights(const Operation& attention, const Exprs& operands);
 /// if each attends to all.
 Expr attended_pairs(const Operation& attention, const Exprs& operands);
 
+/// Op::fft. A short constant length is straight-line code.
+Expr expand_fft(const Operation& operation, Expr x);
+
 /// Op::threefry, as elementwise ops on 32-bit words.
 Expr expand_threefry(Expr key, Expr counter);
 

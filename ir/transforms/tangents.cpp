@@ -44,6 +44,7 @@ Expr tangent_of(Application at) {
   const Operation& operation = at.operation;
   const OpKind kind = info(operation.op).kind;
   if (kind == OpKind::view || (kind == OpKind::move && operation.op != Op::scatter)) return moved_tangent(at);
+  if (operation.op == Op::fft) return op(operation, at.dx);
   if (kind == OpKind::contraction)
     return op(operation, {at.dx[0], at.x[1]}) + op(operation, {at.x[0], at.dx[1]});
 

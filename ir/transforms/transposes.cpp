@@ -3,6 +3,7 @@
 
 #include "ir/conv.h"
 #include "ir/diagnostics.h"
+#include "ir/fft.h"
 #include "ir/size/swelling.h"
 #include "ir/transforms/cotangents.h"
 
@@ -74,6 +75,8 @@ class Transposition {
                           : pass(1, of_right_factor());
       case Op::expm_frechet:
         return pass(1, op(operation_, {matrix_transpose(x_[0]), dy_}));
+      case Op::fft:
+        return pass(0, transposed_fft(operation_, dy_));
       case Op::conv:
         return linear_[0] ? of_images() : of_filters();
       case Op::solve:

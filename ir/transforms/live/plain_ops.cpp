@@ -135,6 +135,8 @@ Expr result_mask(const Operation& operation, const TrackedValues& x, const Shape
     case Op::add:
     case Op::sub:
       return x[0].live && x[1].live ? either(aligned(x[0].live, rank), aligned(x[1].live, rank)) : Expr();
+    case Op::fft:
+      return any_live(x[0], {operation.axis()});
     case Op::where:
       return chosen_mask(x[0].value, x[1].live, x[2].live, rank);
     case Op::scatter:

@@ -48,6 +48,7 @@ bool is_linear(const Graph& graph, const Node& node, const Mask& linear) {
     case Op::sub:
     case Op::where:
     case Op::reduce_sum:
+    case Op::fft:
       return adds_nothing_else();
     default:
       return (node.kind() == OpKind::view || node.kind() == OpKind::move) && node.op() != Op::scatter &&

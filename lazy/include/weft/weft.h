@@ -16,6 +16,7 @@
 #include <weft/elementwise.h>
 #include <weft/embedding.h>
 #include <weft/error.h>
+#include <weft/fft.h>
 #include <weft/files.h>
 #include <weft/float_parts.h>
 #include <weft/from_host.h>
