@@ -1,7 +1,7 @@
 // The transposes of the linear ops, which are all that reverse mode needs besides the tangent rules.
 #include <algorithm>
 
-#include "ir/conv.h"
+#include "ir/convolutions.h"
 #include "ir/diagnostics.h"
 #include "ir/fft.h"
 #include "ir/size/swelling.h"
@@ -250,36 +250,9 @@ class Transposition {
     pass(x_.size() - 1, reshape(reached_by(flat[0], axis(), flat[1], flat[2].shape()), x_.back().shape()));
   }
 
-  // A convolution of the cotangent with the filters turned round. Pixels at each offset within a stride meet
-  // taps of their own, and are computed as channels of their own, so a stride wastes no multiplies.
   void of_images() {
     const auto [slides, groups] = ConvLayout::of(operation_);
-    ConvLayout back{.groups = groups};
-    Expr padded = dy_;
-    Expr filters = x_[1];
-    for (const int i : {1, 0}) {
-      const int along = 2 + i;
-      const std::int64_t stride = slides[i].stride;
-      back.slides[i].dilation = stride == 1 ? slides[i].dilation : 1;
-      if (stride > 1) filters = spaced(filters, along, slides[i].dilation);
-      const Size taps = ceil_div(filters.extent(along), stride);
-      filters =
-          split_axis(pad(filters, along, 0, taps * stride - filters.extent(along)), along, taps, stride);
-      filters = reversed(filters, along);
-      padded = pad(padded, along, back.slides[i].span(taps) - 1, back.slides[i].span(taps) - 1);
-    }
-    // From [group, out, in, row, its offset, column, its offset].
-    filters = merge_axes(transpose(split_groups(filters, 0, groups), {0, 2, 4, 6, 1, 3, 5}), 0, 3);
-    Expr images = op(back.operation(), {padded, filters});
-    images = split_axis(images, 1, x_[0].extent(1), slides[0].stride * slides[1].stride);
-    images = transpose(split_axis(images, 2, slides[0].stride, slides[1].stride), {0, 1, 4, 2, 5, 3});
-    for (const int i : {0, 1}) {
-      const int along = 2 + i;
-      // No window reaches the last few pixels.
-      images = pad(merge_axes(images, along, along + 1), along, 0, slides[i].stride - 1);
-      images = slice(images, along, slides[i].padding, x_[0].extent(along));
-    }
-    pass(0, images);
+    pass(0, convolve_transposed(dy_, x_[1], {slides[0], slides[1]}, groups, part(x_[0].shape(), 2)));
   }
 
   // A convolution in which the batch and the channels, and the stride and the dilation, change roles.

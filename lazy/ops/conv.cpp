@@ -1,247 +1,173 @@
-#include "ir/conv.h"
-
 #include <weft/conv.h>
 #include <weft/create.h>
-#include <weft/elementwise.h>
 #include <weft/move.h>
 
 #include <algorithm>
-#include <span>
+#include <array>
 #include <string_view>
+#include <vector>
 
-#include "lazy/ops/average.h"
+#include "ir/convolutions.h"
+#include "ir/function_ref.h"
 #include "lazy/ops/promote.h"
+#include "lazy/ops/slides.h"
 #include "lazy/ops/views.h"
 
 namespace weft {
 namespace {
 
 using ir::Size;
-using ir::Slide;
+using ir::formula::Slides;
 using lazy::describe;
 using lazy::guards;
-using Slides = std::array<Slide, 2>;
 
-std::int64_t at_least(int least, int value, std::string_view what) {
-  if (value < least) ir::fail<ValueError>("{} must be {} or more, but is {}", what, least, value);
-  return value;
-}
-
-Slide checked_slide(int stride, int padding, int dilation) {
-  return {at_least(1, stride, "the stride"), at_least(0, padding, "the padding"),
-          at_least(1, dilation, "the dilation")};
-}
-
-Slides checked_slides(Pair stride, Pair padding, Pair dilation) {
-  return {checked_slide(stride.height, padding.height, dilation.height),
-          checked_slide(stride.width, padding.width, dilation.width)};
-}
-
-// Channels and `spatial_axes` more, with or without a batch axis before them.
-void require_channels(const Tensor& x, int spatial_axes) {
-  if (x.rank() == spatial_axes + 1 || x.rank() == spatial_axes + 2) return;
-  ir::fail<ShapeError>("needs [batch, channels, {}], with or without the batch, but got {}",
-                       spatial_axes == 1 ? "length" : "height, width", describe(x));
-}
-
-// The last window may reach `overhang` beyond the padding.
-void require_fit(const Tensor& x, int axis, const Size& window, const Slide& slide,
-                 std::int64_t overhang = 0) {
-  const Size& extent = lazy::type_of(x).shape[axis];
-  if (!guards().at_most(1, extent)) ir::fail<ShapeError>("axis {} of {} is empty", axis, describe(x));
-  const Size padded = extent + 2 * slide.padding;
-  if (!guards().at_most(slide.span(window), padded + overhang)) {
-    ir::fail<ShapeError>("a window spans {}, but axis {} of {} has only {} with its padding",
-                         slide.span(window).value(), axis, describe(x), padded.value());
+// Records the ops that a formula of the graph adds. Its numbers are weak, as those of any other op are.
+Tensor record_formula(const Tensor& x, const Tensor& filters,
+                      FunctionRef<ir::formula::Expr(ir::formula::Expr, ir::formula::Expr)> formula) {
+  ir::Builder builder(guards());
+  const auto parameters = ir::formula::add_parameters(builder, {lazy::type_of(x), lazy::type_of(filters)});
+  const ir::Value result = formula(parameters[0], parameters[1]).value();
+  std::vector<Tensor> values{x, filters};
+  values.resize(builder.graph().definitions.size());
+  for (const ir::Node& node : builder.graph().nodes) {
+    ir::Operation operation = node.operation;
+    operation.is_weak = node.kind() == ir::OpKind::source && !ir::is_half(operation.dtype);
+    lazy::Tensors operands;
+    for (const ir::Value operand : node.operands) operands.push_back(values[operand.id]);
+    values[node.result().id] = lazy::record(std::move(operation), operands);
   }
+  return values[result.id];
 }
 
-// A symbolic number of taps cannot be unrolled, which costs more than a narrow margin does.
-constexpr std::int64_t widest_kept_margin = 8;
-
-// The taps of a window that may meet the image, and the padding that they need.
-struct Taps {
-  Size first;
-  Size count;
-  Size before;
-  Size after;
-};
-
-// Without the others, a window larger than its image costs what the image does.
-Taps taps_inside(const Size& extent, const Size& window, const Slide& slide, std::int64_t overhang = 0) {
-  const std::int64_t after = slide.padding + overhang;
-  if (after <= (extent.is_constant() && window.is_constant() ? 0 : widest_kept_margin))
-    return {0, window, slide.padding, after};
-  // Dilated taps may all miss the image, or stride beyond the padding. One stays, and no margin turns
-  // negative.
-  const auto idle = [&](const Size& distance, std::int64_t margin, const Size& taps) {
-    const Size missing = ir::ceil_div(ir::max(distance, 0), slide.dilation);
-    return slide.dilation == 1 ? missing : ir::min(missing, ir::min(margin / slide.dilation, taps - 1));
-  };
-  const Size last_start = (slide.count(extent + overhang, window) - 1) * slide.stride;
-  const Size first = idle(ir::min(slide.padding, slide.span(window) - 1) - last_start, slide.padding, window);
-  const Size last = idle(slide.span(window) - slide.padding - extent, after, window - first);
-  return {first, window - first - last, slide.padding - first * slide.dilation,
-          after - last * slide.dilation};
-}
-
-Tensor with_margins(const Tensor& x, int axis, const Size& before, const Size& after, const Operand& value) {
-  return before == 0 && after == 0 ? x : pad(x, axis, Dim(before), Dim(after), value);
-}
-
-// ---- Convolution ----
-
-// Checked here, where the shapes are still the ones that the user wrote.
-void check_convolution(const Tensor& x, const Tensor& filters, std::span<const Slide> slides,
-                       std::int64_t groups) {
-  const auto spatial_axes = static_cast<int>(slides.size());
-  require_channels(x, spatial_axes);
-  if (filters.rank() != spatial_axes + 2) {
-    ir::fail<ShapeError>("needs filters [out, in / groups, {}], but got {}",
-                         spatial_axes == 1 ? "window" : "rows, columns", describe(filters));
-  }
-  const ir::Shape& shape = lazy::type_of(filters).shape;
-  const int channel_axis = x.rank() - spatial_axes - 1;
-  const Size& channels = lazy::type_of(x).shape[channel_axis];
-  if (!guards().equal(channels, shape[1] * groups)) {
-    ir::fail<ShapeError>("with groups = {}, the filters {} take {} channels, but {} has {}", groups,
-                         describe(filters), (shape[1] * groups).value(), describe(x), channels.value());
-  }
-  if (!guards().equal(ir::floor_mod(shape[0], groups), 0)) {
-    ir::fail<ShapeError>("the {} filters of {} do not divide into {} groups", shape[0].value(),
-                         describe(filters), groups);
-  }
-  for (int i = 0; i < spatial_axes; ++i) {
-    if (!guards().at_most(1, shape[2 + i]))
-      ir::fail<ShapeError>("the filters {} have an empty window", describe(filters));
-    require_fit(x, channel_axis + 1 + i, shape[2 + i], slides[i]);
-  }
-}
-
-Tensor convolve(Tensor x, Tensor filters, ir::ConvLayout layout) {
-  for (const int i : {0, 1}) {
-    if (layout.slides[i].padding <= widest_kept_margin) continue;  // Tiles skip it.
-    const int axis = x.rank() - 2 + i;
-    const Size window = lazy::type_of(filters).shape[2 + i];
-    const Taps taps = taps_inside(lazy::type_of(x).shape[axis], window, layout.slides[i]);
-    if (taps.count == window) continue;
-    filters =
-        lazy::record({.op = ir::Op::slice, .ints = {2 + i, 1}, .sizes = {taps.first, taps.count}}, {filters});
-    const Size even = ir::min(taps.before, taps.after);
-    const std::int64_t padding = layout.slides[i].padding = even.is_constant() ? even.constant() : 0;
-    x = with_margins(x, axis, taps.before - padding, taps.after - padding, zeros({}, x.dtype()));
-  }
-  const lazy::Meeting both{x, filters};
-  const DType dtype = both.dtype();
-  const bool batched = x.rank() == 4;
-  const Tensor result = lazy::record(layout.operation(), {both.operand(batched ? x : unsqueeze(x, 0), dtype),
-                                                          both.operand(filters, dtype)})
-                            .to(dtype);
-  return batched ? result : squeeze(result, 0);
-}
-
-// ---- Pooling ----
-
-// The windows of a pooling over the last two axes.
-class Pooling {
+// The operands of a convolution or a transposed one, checked while their shapes are still the user's.
+class ConvOperands {
  public:
-  Pooling(const Tensor& x, Pair window, const Slides& slides, bool ceil_mode) {
-    require_channels(x, 2);
-    for (const int i : {0, 1}) {
-      const Slide& slide = slides[i];
-      const std::int64_t length = i == 0 ? window.height : window.width;
-      if (slide.padding > length / 2) {
-        ir::fail<ValueError>("the padding must be at most half of the window, but is {} for a window of {}",
-                             slide.padding, length);
+  ConvOperands(const Tensor& x, const Tensor& filters, const auto& options, bool is_transposed)
+      : x_(x),
+        filters_(filters),
+        slides_(lazy::checked_slides(lazy::per_axis(options.stride), lazy::per_axis(options.padding),
+                                     lazy::per_axis(options.dilation))),
+        groups_(lazy::at_least(1, options.groups, "groups")) {
+    check_shapes(is_transposed);
+  }
+
+  [[nodiscard]] Tensor convolve() && {
+    for (int i = 0; i < spatial_axes(); ++i) lazy::require_fit(x_, axis(i), window(i), slides_[i]);
+    for (int i = 0; i < spatial_axes(); ++i) drop_idle_taps(i);
+    return in_one_type([&](const Tensor& images, const Tensor& weights) {
+      if (spatial_axes() == 2)  // One op, which needs no graph to be built first.
+        return lazy::record(ir::ConvLayout{{slides_[0], slides_[1]}, groups_}.operation(), {images, weights});
+      return record_formula(images, weights, [&](auto left, auto right) {
+        return ir::formula::convolve(left, right, slides_, groups_);
+      });
+    });
+  }
+
+  [[nodiscard]] Tensor convolve_transposed(const lazy::PerAxis& output_padding) const {
+    ir::Shape extents;
+    for (int i = 0; i < spatial_axes(); ++i) {
+      const ir::Slide& slide = slides_[i];
+      if (lazy::at_least(0, output_padding[i], "the output padding") >= std::max(slide.stride, slide.dilation)) {
+        ir::fail<ValueError>("the output padding must be less than the stride or the dilation, but is {}",
+                             output_padding[i]);
       }
-      // Short of a whole stride, and never so far that a window could start beyond the input. That is a
-      // constant, so rounding up needs no guard on the size.
-      const std::int64_t overhang =
-          ceil_mode ? std::min(slide.stride, slide.span(length).constant() - slide.padding) - 1 : 0;
-      require_fit(x, x.rank() - 2 + i, length, slide, overhang);
-      axes_[i] = {slide, length,
-                  taps_inside(lazy::type_of(x).shape[x.rank() - 2 + i], length, slide, overhang)};
+      if (x_.shape(axis(i)) < 1) ir::fail<ShapeError>("axis {} of {} is empty", axis(i), describe(x_));
+      extents.push_back((extent(i) - 1) * slide.stride + slide.span(window(i)) - 2 * slide.padding + output_padding[i]);
+      if (!guards().at_most(1, extents.back()))
+        ir::fail<ShapeError>("a padding of {} leaves nothing of axis {} of {}", slide.padding, axis(i), describe(x_));
     }
-  }
-
-  // The number of elements in a window.
-  [[nodiscard]] std::int64_t area() const { return axes_[0].window * axes_[1].window; }
-
-  // The axes that run within a window, among the windows of `x`.
-  static lazy::AxisList within(const Tensor& x) { return {x.rank() - 1, x.rank() + 1}; }
-
-  // The windows of `x`, which is extended by the rank-0 `filling`.
-  [[nodiscard]] Tensor windows(Tensor x, const Tensor& filling) const {
-    const int first = x.rank() - 2;
-    for (const int i : {0, 1})
-      x = with_margins(x, first + i, axes_[i].taps.before, axes_[i].taps.after, filling);
-    for (const int i : {1, 0}) x = lazy::record(axes_[i].slide.windows(first + i, axes_[i].taps.count), {x});
-    return x;
-  }
-
-  // How many elements of `x`, and perhaps of its padding, each of its `windows` holds.
-  [[nodiscard]] Tensor counts(const Tensor& x, const Tensor& windows, bool counts_padding) const {
-    const auto along = [&](int i) {
-      const Slide& slide = axes_[i].slide;
-      const std::int64_t margin = counts_padding ? slide.padding : 0;
-      const Tensor starts = arange(windows.shape(2 * i - 4)) * slide.stride - slide.padding;
-      return (minimum(starts + axes_[i].window, x.shape(i - 2) + margin) - maximum(starts, -margin)).to(f64);
-    };
-    return unsqueeze(along(0), 1) * along(1);
+    return in_one_type([&](const Tensor& images, const Tensor& weights) {
+      return record_formula(images, weights, [&](auto left, auto right) {
+        return ir::formula::convolve_transposed(left, right, slides_, groups_, extents);
+      });
+    });
   }
 
  private:
-  struct PooledAxis {
-    Slide slide;
-    std::int64_t window = 1;
-    Taps taps;
-  };
+  [[nodiscard]] int spatial_axes() const { return static_cast<int>(slides_.size()); }
+  [[nodiscard]] int axis(int i) const { return x_.rank() - spatial_axes() + i; }
+  [[nodiscard]] Size extent(int i) const { return lazy::type_of(x_).shape[axis(i)]; }
+  [[nodiscard]] Size window(int i) const { return lazy::type_of(filters_).shape[2 + i]; }
 
-  std::array<PooledAxis, 2> axes_;
+  void check_shapes(bool is_transposed) const {
+    lazy::require_channels(x_, spatial_axes());
+    if (filters_.rank() != spatial_axes() + 2) {
+      constexpr std::array names{"window", "rows, columns", "planes, rows, columns"};
+      ir::fail<ShapeError>("needs filters [{} / groups, {}], but got {}", is_transposed ? "in, out" : "out, in",
+                           names[spatial_axes() - 1], describe(filters_));
+    }
+    const ir::Shape& shape = lazy::type_of(filters_).shape;
+    const Size channels = extent(-1);
+    const Size taken = is_transposed ? shape[0] : shape[1] * groups_;
+    if (!guards().equal(channels, taken)) {
+      ir::fail<ShapeError>("with groups = {}, the filters {} take {} channels, but {} has {}", groups_,
+                           describe(filters_), taken.value(), describe(x_), channels.value());
+    }
+    if (!guards().equal(ir::floor_mod(shape[0], groups_), 0)) {
+      ir::fail<ShapeError>("the {} filters of {} do not divide into {} groups", shape[0].value(),
+                           describe(filters_), groups_);
+    }
+    for (int i = 0; i < spatial_axes(); ++i) {
+      if (!guards().at_most(1, window(i))) ir::fail<ShapeError>("the filters {} have an empty window", describe(filters_));
+    }
+  }
+
+  void drop_idle_taps(int i) {
+    if (slides_[i].padding <= lazy::widest_kept_margin) return;  // Tiles skip it.
+    const lazy::Taps taps = lazy::taps_inside(extent(i), window(i), slides_[i]);
+    if (taps.count == window(i)) return;
+    filters_ = lazy::narrow(filters_, 2 + i, taps.first, taps.count);
+    const Size even = ir::min(taps.before, taps.after);
+    const std::int64_t padding = slides_[i].padding = even.is_constant() ? even.constant() : 0;
+    x_ = lazy::with_margins(x_, axis(i), taps.before - padding, taps.after - padding, zeros({}, x_.dtype()));
+  }
+
+  // `apply` takes both operands in one type, and with a batch.
+  [[nodiscard]] Tensor in_one_type(FunctionRef<Tensor(const Tensor&, const Tensor&)> apply) const {
+    const lazy::Meeting both{x_, filters_};
+    const DType dtype = both.dtype();
+    const bool batched = x_.rank() == spatial_axes() + 2;
+    const Tensor images = both.operand(batched ? x_ : unsqueeze(x_, 0), dtype);
+    const Tensor result = apply(images, both.operand(filters_, dtype)).to(dtype);
+    return batched ? result : squeeze(result, 0);
+  }
+
+  Tensor x_;
+  Tensor filters_;
+  Slides slides_;
+  std::int64_t groups_;
 };
-
-// The window comes first, since a bad one would otherwise be reported as the stride that it stands in for.
-Slides pooling_slides(Pair window, std::optional<Pair> stride, Pair padding, Pair dilation) {
-  at_least(1, std::min(window.height, window.width), "the window");
-  return checked_slides(stride.value_or(window), padding, dilation);
-}
 
 }  // namespace
 
 Tensor conv1d(TensorRef x, const Tensor& filters, Conv1dOptions options) {
   const ir::CallSite site("conv1d", x.line);
-  const ir::ConvLayout layout{{Slide{}, checked_slide(options.stride, options.padding, options.dilation)},
-                              at_least(1, options.groups, "groups")};
-  check_convolution(x, filters, std::span(layout.slides).last(1), layout.groups);
-  return squeeze(convolve(unsqueeze(x, -2), unsqueeze(filters, -2), layout), -2);
+  return ConvOperands(x, filters, options, false).convolve();
 }
 
 Tensor conv2d(TensorRef x, const Tensor& filters, Conv2dOptions options) {
   const ir::CallSite site("conv2d", x.line);
-  const ir::ConvLayout layout{checked_slides(options.stride, options.padding, options.dilation),
-                              at_least(1, options.groups, "groups")};
-  check_convolution(x, filters, layout.slides, layout.groups);
-  return convolve(x, filters, layout);
+  return ConvOperands(x, filters, options, false).convolve();
 }
 
-Tensor max_pool2d(TensorRef x, Pair window, MaxPool2dOptions options) {
-  const ir::CallSite site("max_pool2d", x.line);
-  const Pooling pooling(x, window, pooling_slides(window, options.stride, options.padding, options.dilation),
-                        options.ceil_mode);
-  const Tensor lowest = lazy::record(ir::lowest(x->dtype()), lazy::is_weak(x));
-  return lazy::record({.op = ir::Op::reduce_max, .ints = Pooling::within(x)}, {pooling.windows(x, lowest)});
+Tensor conv3d(TensorRef x, const Tensor& filters, Conv3dOptions options) {
+  const ir::CallSite site("conv3d", x.line);
+  return ConvOperands(x, filters, options, false).convolve();
 }
 
-Tensor avg_pool2d(TensorRef x, Pair window, AvgPool2dOptions options) {
-  const ir::CallSite site("avg_pool2d", x.line);
-  const Pooling pooling(x, window, pooling_slides(window, options.stride, options.padding, 1),
-                        options.ceil_mode);
-  const DType dtype = lazy::float_type(x->dtype());
-  const Tensor windows = pooling.windows(x, zeros({}, x->dtype()));
-  if (options.count_include_pad && !options.ceil_mode)
-    return lazy::average(windows, Pooling::within(x), pooling.area()).to(dtype);
-  const Tensor counts = pooling.counts(x, windows, options.count_include_pad);
-  return lazy::average(windows, Pooling::within(x), counts).to(dtype);
+Tensor conv_transpose1d(TensorRef x, const Tensor& filters, ConvTransposeOptions<int> options) {
+  const ir::CallSite site("conv_transpose1d", x.line);
+  return ConvOperands(x, filters, options, true).convolve_transposed(lazy::per_axis(options.output_padding));
+}
+
+Tensor conv_transpose2d(TensorRef x, const Tensor& filters, ConvTransposeOptions<Pair> options) {
+  const ir::CallSite site("conv_transpose2d", x.line);
+  return ConvOperands(x, filters, options, true).convolve_transposed(lazy::per_axis(options.output_padding));
+}
+
+Tensor conv_transpose3d(TensorRef x, const Tensor& filters, ConvTransposeOptions<Triple> options) {
+  const ir::CallSite site("conv_transpose3d", x.line);
+  return ConvOperands(x, filters, options, true).convolve_transposed(lazy::per_axis(options.output_padding));
 }
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include <weft/nn.h>
 #include <weft/reduce.h>
 
+#include "lazy/ops/cubic.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/views.h"
 
@@ -26,19 +27,13 @@ Tensor source_coordinates(const Dim& old, const Dim& length, bool align_corners)
   return (pixel * (2 * old) + (old - length)) / (2 * length);
 }
 
-// Keys' cubic convolution kernel at a distance of up to 2, with PyTorch's slope.
-Tensor cubic_weight(const Tensor& d) {
-  constexpr double a = -0.75;
-  return where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (d - 1) * square(d - 2));
-}
-
 Tensor sample_filtered(const Tensor& x, int axis, const Dim& length, ResizeOptions options) {
   const bool cubic = options.mode == Interpolation::bicubic;
   const std::int64_t reach = cubic ? 2 : 1;
   const Tensor centre = source_coordinates(x.shape(axis), length, options.align_corners);
   const Tensor taps = floor(centre) + lazy::reshape_to(arange(1 - reach, 1 + reach, f64), {2 * reach, 1});
   const Tensor distance = abs(taps - centre);
-  const Tensor weights = (cubic ? cubic_weight(distance) : 1 - distance).to(x.dtype());
+  const Tensor weights = (cubic ? where(distance <= 1, lazy::cubic_weight(distance, true), lazy::cubic_weight(distance, false)) : 1 - distance).to(x.dtype());
 
   // Beyond the edge, its pixel repeats.
   const Tensor samples = take(x, clip(taps.to(i64), 0, x.shape(axis) - 1), axis);
