@@ -11,7 +11,8 @@ constexpr std::int64_t widest_own_padding = 8;
 
 // Pixel i of x reaches position i * stride + j * dilation through tap j. Taps that lie a `period` apart reach
 // the same offset within a stride, and form a *phase*. A phase is a plain convolution with its own taps,
-// turned round. Phases with equally many taps are the channels of one convolution, so an axis needs two at most.
+// turned round. Phases with equally many taps are the channels of one convolution, so an axis needs two at
+// most.
 class TransposedConvolution {
  public:
   TransposedConvolution(const Slides& slides, std::int64_t groups, const Shape& extents)
@@ -37,8 +38,9 @@ class TransposedConvolution {
     };
     Expr result = some_phases(0, longer, taps);
     if (longer != period) {
-      result = taps == 1 ? pad(result, axis + 1, 0, period - longer)
-                         : concatenate({result, some_phases(longer, period - longer, max(taps - 1, 1))}, axis + 1);
+      result = taps == 1
+                   ? pad(result, axis + 1, 0, period - longer)
+                   : concatenate({result, some_phases(longer, period - longer, max(taps - 1, 1))}, axis + 1);
     }
     if (slide.dilation > 1 && slide.stride > 1) result = by_offset(result, axis, slide, latest);
     return slice(merge_axes(result, axis, axis + 1), axis, slide.padding % slide.stride, extents_[i]);
@@ -50,18 +52,21 @@ class TransposedConvolution {
     const int axis = 2 + i;
     const Size phases = filters.extent(axis + 1);
     const Size out = floor_div(filters.extent(0), groups_);
-    Slide& plain = plain_[i] = {.dilation = slides_[i].dilation / std::gcd(slides_[i].stride, slides_[i].dilation)};
+    Slide& plain =
+        plain_[i] = {.dilation = slides_[i].dilation / std::gcd(slides_[i].stride, slides_[i].dilation)};
     const Size reach = plain.span(filters.extent(axis)) - 1;
     const Size before = reach - first;
     const Size after = first + count - x.extent(axis);
-    if (before == after && before.is_constant() && before.constant() >= 0 && before.constant() <= widest_own_padding) {
+    if (before == after && before.is_constant() && before.constant() >= 0 &&
+        before.constant() <= widest_own_padding) {
       plain.padding = before.constant();
     } else {
       x = slice(pad(x, axis, max(before, 0), max(after, 0)), axis, max(-before, 0), count + reach);
     }
     // The channels of one phase stay side by side, where lanes run along them.
     filters = merge_axes(move_axis(split_axis(reversed(filters, axis), 0, groups_, out), axis + 2, 1), 0, 2);
-    const Expr all = split_axis(split_axis(from_axis(i + 1, x, filters), 1, groups_, phases * out), 2, phases, out);
+    const Expr all =
+        split_axis(split_axis(from_axis(i + 1, x, filters), 1, groups_, phases * out), 2, phases, out);
     return merge_axes(move_axis(all, 2, axis + 2), 1, 2);
   }
 
@@ -87,21 +92,24 @@ class TransposedConvolution {
 }  // namespace
 
 Expr convolve(Expr images, Expr filters, const Slides& slides, std::int64_t groups) {
-  if (slides.size() == 2) return op(ConvLayout{{slides[0], slides[1]}, groups}.operation(), {images, filters});
+  if (slides.size() == 2)
+    return op(ConvLayout{{slides[0], slides[1]}, groups}.operation(), {images, filters});
   if (slides.size() == 1)
-    return merge_axes(convolve(unsqueeze(images, {2}), unsqueeze(filters, {2}), {Slide{}, slides[0]}, groups), 2, 3);
+    return merge_axes(convolve(unsqueeze(images, {2}), unsqueeze(filters, {2}), {Slide{}, slides[0]}, groups),
+                      2, 3);
 
   // Along the depth, the windows join the batch and their taps join the channels of each group.
   const Slide& deep = slides[0];
-  const Expr windows =
-      op(deep.windows(3, filters.extent(2)), {split_groups(pad(images, 2, deep.padding, deep.padding), 1, groups)});
+  const Expr windows = op(deep.windows(3, filters.extent(2)),
+                          {split_groups(pad(images, 2, deep.padding, deep.padding), 1, groups)});
   // From [batch, group, in, window, tap, height, width].
   const Expr planes = merge_axes(merge_axes(transpose(windows, {0, 3, 1, 4, 2, 5, 6}), 2, 4), 0, 1);
   const Expr sums = convolve(planes, merge_axes(move_axis(filters, 2, 1), 1, 2), part(slides, 1), groups);
   return move_axis(split_axis(sums, 0, images.extent(0), windows.extent(3)), 1, 2);
 }
 
-Expr convolve_transposed(Expr x, Expr filters, const Slides& slides, std::int64_t groups, const Shape& extents) {
+Expr convolve_transposed(Expr x, Expr filters, const Slides& slides, std::int64_t groups,
+                         const Shape& extents) {
   const Expr turned = merge_axes(move_axis(split_groups(filters, 0, groups), 2, 1), 0, 1);
   return TransposedConvolution(slides, groups, extents).from_axis(0, x, turned);
 }

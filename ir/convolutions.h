@@ -16,6 +16,7 @@ Expr convolve(Expr images, Expr filters, const Slides& slides, std::int64_t grou
 
 /// The transpose of that as a function of images with these `extents`, applied to `x`. It multiplies no zeros
 /// between the pixels or the taps.
-Expr convolve_transposed(Expr x, Expr filters, const Slides& slides, std::int64_t groups, const Shape& extents);
+Expr convolve_transposed(Expr x, Expr filters, const Slides& slides, std::int64_t groups,
+                         const Shape& extents);
 
 }  // namespace weft::ir::formula

@@ -67,14 +67,17 @@ class ConvOperands {
     ir::Shape extents;
     for (int i = 0; i < spatial_axes(); ++i) {
       const ir::Slide& slide = slides_[i];
-      if (lazy::at_least(0, output_padding[i], "the output padding") >= std::max(slide.stride, slide.dilation)) {
+      if (lazy::at_least(0, output_padding[i], "the output padding") >=
+          std::max(slide.stride, slide.dilation)) {
         ir::fail<ValueError>("the output padding must be less than the stride or the dilation, but is {}",
                              output_padding[i]);
       }
       if (x_.shape(axis(i)) < 1) ir::fail<ShapeError>("axis {} of {} is empty", axis(i), describe(x_));
-      extents.push_back((extent(i) - 1) * slide.stride + slide.span(window(i)) - 2 * slide.padding + output_padding[i]);
+      extents.push_back((extent(i) - 1) * slide.stride + slide.span(window(i)) - 2 * slide.padding +
+                        output_padding[i]);
       if (!guards().at_most(1, extents.back()))
-        ir::fail<ShapeError>("a padding of {} leaves nothing of axis {} of {}", slide.padding, axis(i), describe(x_));
+        ir::fail<ShapeError>("a padding of {} leaves nothing of axis {} of {}", slide.padding, axis(i),
+                             describe(x_));
     }
     return in_one_type([&](const Tensor& images, const Tensor& weights) {
       return record_formula(images, weights, [&](auto left, auto right) {
@@ -93,8 +96,9 @@ class ConvOperands {
     lazy::require_channels(x_, spatial_axes());
     if (filters_.rank() != spatial_axes() + 2) {
       constexpr std::array names{"window", "rows, columns", "planes, rows, columns"};
-      ir::fail<ShapeError>("needs filters [{} / groups, {}], but got {}", is_transposed ? "in, out" : "out, in",
-                           names[spatial_axes() - 1], describe(filters_));
+      ir::fail<ShapeError>("needs filters [{} / groups, {}], but got {}",
+                           is_transposed ? "in, out" : "out, in", names[spatial_axes() - 1],
+                           describe(filters_));
     }
     const ir::Shape& shape = lazy::type_of(filters_).shape;
     const Size channels = extent(-1);
@@ -108,7 +112,8 @@ class ConvOperands {
                            describe(filters_), groups_);
     }
     for (int i = 0; i < spatial_axes(); ++i) {
-      if (!guards().at_most(1, window(i))) ir::fail<ShapeError>("the filters {} have an empty window", describe(filters_));
+      if (!guards().at_most(1, window(i)))
+        ir::fail<ShapeError>("the filters {} have an empty window", describe(filters_));
     }
   }
 

@@ -57,7 +57,8 @@ class SampledAxis {
     if (options_.padding_mode == GridPadding::zeros) return clamped(x, -2, extent_ + 1);
     if (options_.padding_mode == GridPadding::border) return clamped(x, 0, extent_ - 1);
     const double mirror = options_.align_corners ? 0 : -0.5;
-    const Tensor period = lazy::materialize(2 * maximum(extent_ - (options_.align_corners ? 1 : 0), Dim(1)), x.dtype());
+    const Tensor period =
+        lazy::materialize(2 * maximum(extent_ - (options_.align_corners ? 1 : 0), Dim(1)), x.dtype());
     const Tensor distance = abs(x - mirror);
     const Tensor within = distance - floor(distance / period) * period;
     return clamped(minimum(within, period - within) + mirror, 0, extent_ - 1);
@@ -105,7 +106,8 @@ Tensor grid_sample(TensorRef x, const Tensor& grid, GridSampleOptions options) {
   }
   if (grid.rank() != x->rank() || grid.shape(0) != x->shape(0) || grid.shape(-1) != spatial_axes) {
     ir::fail<ShapeError>("for {}, the grid must be [{}, {}rows, columns, {}], but is {}", lazy::describe(x),
-                         x->shape(0).value(), spatial_axes == 3 ? "planes, " : "", spatial_axes, lazy::describe(grid));
+                         x->shape(0).value(), spatial_axes == 3 ? "planes, " : "", spatial_axes,
+                         lazy::describe(grid));
   }
   const lazy::Meeting both{x, grid};
   const DType result = lazy::float_type(both.dtype());

@@ -19,10 +19,12 @@ class Pooling {
   template <class Each>
   Pooling(const Tensor& x, Each window, const auto& options, Each dilation) : x_(x) {
     const lazy::PerAxis lengths = lazy::per_axis(window);
-    // The window comes first, since a bad one would otherwise be reported as the stride that it stands in for.
+    // The window comes first, since a bad one would otherwise be reported as the stride that it stands in
+    // for.
     lazy::at_least(1, std::ranges::min(lengths), "the window");
-    const std::vector<ir::Slide> slides = lazy::checked_slides(
-        lazy::per_axis(options.stride.value_or(window)), lazy::per_axis(options.padding), lazy::per_axis(dilation));
+    const std::vector<ir::Slide> slides =
+        lazy::checked_slides(lazy::per_axis(options.stride.value_or(window)), lazy::per_axis(options.padding),
+                             lazy::per_axis(dilation));
     lazy::require_channels(x, static_cast<int>(lengths.size()));
     first_ = x.rank() - static_cast<int>(lengths.size());
     for (std::size_t i = 0; i < lengths.size(); ++i) add_axis(lengths[i], slides[i], options.ceil_mode);
@@ -58,7 +60,8 @@ class Pooling {
       const ir::Slide& slide = axes_[i].slide;
       const std::int64_t margin = counts_padding ? slide.padding : 0;
       const Tensor starts = arange(windows.shape(first_ + 2 * i)) * slide.stride - slide.padding;
-      return (minimum(starts + axes_[i].window, x_.shape(first_ + i) + margin) - maximum(starts, -margin)).to(f64);
+      return (minimum(starts + axes_[i].window, x_.shape(first_ + i) + margin) - maximum(starts, -margin))
+          .to(f64);
     };
     Tensor product = along(0);
     for (int i = 1; i < std::ssize(axes_); ++i) product = unsqueeze(product, -1) * along(i);
@@ -83,7 +86,8 @@ class Pooling {
         ceil_mode ? std::min(slide.stride, slide.span(length).constant() - slide.padding) - 1 : 0;
     const int axis = first_ + static_cast<int>(axes_.size());
     lazy::require_fit(x_, axis, length, slide, overhang);
-    axes_.push_back({slide, length, lazy::taps_inside(lazy::type_of(x_).shape[axis], length, slide, overhang)});
+    axes_.push_back(
+        {slide, length, lazy::taps_inside(lazy::type_of(x_).shape[axis], length, slide, overhang)});
   }
 
   const Tensor& x_;
@@ -107,7 +111,8 @@ Tensor pool_means(std::string_view name, TensorRef x, Each window, const AvgPool
   const Tensor windows = pooling.windows(zeros({}, x->dtype()));
   if (options.count_include_pad && !options.ceil_mode)
     return lazy::average(windows, pooling.within(), pooling.area()).to(dtype);
-  return lazy::average(windows, pooling.within(), pooling.counts(windows, options.count_include_pad)).to(dtype);
+  return lazy::average(windows, pooling.within(), pooling.counts(windows, options.count_include_pad))
+      .to(dtype);
 }
 
 }  // namespace

@@ -33,7 +33,10 @@ Tensor sample_filtered(const Tensor& x, int axis, const Dim& length, ResizeOptio
   const Tensor centre = source_coordinates(x.shape(axis), length, options.align_corners);
   const Tensor taps = floor(centre) + lazy::reshape_to(arange(1 - reach, 1 + reach, f64), {2 * reach, 1});
   const Tensor distance = abs(taps - centre);
-  const Tensor weights = (cubic ? where(distance <= 1, lazy::cubic_weight(distance, true), lazy::cubic_weight(distance, false)) : 1 - distance).to(x.dtype());
+  const Tensor weights =
+      (cubic ? where(distance <= 1, lazy::cubic_weight(distance, true), lazy::cubic_weight(distance, false))
+             : 1 - distance)
+          .to(x.dtype());
 
   // Beyond the edge, its pixel repeats.
   const Tensor samples = take(x, clip(taps.to(i64), 0, x.shape(axis) - 1), axis);

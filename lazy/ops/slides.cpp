@@ -32,8 +32,7 @@ void require_channels(const Tensor& x, int spatial_axes) {
                        names[spatial_axes - 1], describe(x));
 }
 
-void require_fit(const Tensor& x, int axis, const Size& window, const Slide& slide,
-                 std::int64_t overhang) {
+void require_fit(const Tensor& x, int axis, const Size& window, const Slide& slide, std::int64_t overhang) {
   const Size& extent = type_of(x).shape[axis];
   if (!guards().at_most(1, extent)) ir::fail<ShapeError>("axis {} of {} is empty", axis, describe(x));
   const Size padded = extent + 2 * slide.padding;

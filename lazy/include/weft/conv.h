@@ -4,8 +4,8 @@
 
 #include <optional>
 
-// Windows that slide over signals, images and volumes, as PyTorch defines them. Along an axis of `size` there are
-// (size + 2 * padding - dilation * (window - 1) - 1) / stride + 1 of them, and none is a ShapeError. The
+// Windows that slide over signals, images and volumes, as PyTorch defines them. Along an axis of `size` there
+// are (size + 2 * padding - dilation * (window - 1) - 1) / stride + 1 of them, and none is a ShapeError. The
 // batch axis may be left out. f16 and bf16 round once, at the end.
 namespace weft {
 
@@ -51,8 +51,8 @@ Tensor conv1d(TensorRef x, const Tensor& filters, Conv1dOptions options = {});
 /// Slides filters [out, in / groups, rows, columns], which are not flipped, over [batch, in, height, width],
 /// giving [batch, out, windows down, windows across]. The types promote; two bools are a TypeError.
 Tensor conv2d(TensorRef x, const Tensor& filters, Conv2dOptions options = {});
-/// Slides filters [out, in / groups, planes, rows, columns] over [batch, in, depth, height, width]. Otherwise as
-/// conv2d.
+/// Slides filters [out, in / groups, planes, rows, columns] over [batch, in, depth, height, width]. Otherwise
+/// as conv2d.
 Tensor conv3d(TensorRef x, const Tensor& filters, Conv3dOptions options = {});
 
 /// The convolution that a transposed one is the transpose of.
@@ -66,9 +66,9 @@ struct ConvTransposeOptions {
   int groups = 1;        ///< Both sets of channels are cut into this many groups, which do not mix.
 };
 
-/// Adds up a copy of the filters [in, out / groups, window] for each element of [batch, in, length], scaled by
-/// that. It gives [batch, out, (length - 1) * stride - 2 * padding + dilation * (window - 1) + output_padding +
-/// 1]. The types promote as in conv2d.
+/// Adds up a copy of the filters [in, out / groups, window] for each element of [batch, in, length], scaled
+/// by that. It gives [batch, out, (length - 1) * stride - 2 * padding + dilation * (window - 1) +
+/// output_padding + 1]. The types promote as in conv2d.
 Tensor conv_transpose1d(TensorRef x, const Tensor& filters, ConvTransposeOptions<int> options = {});
 /// The same along the height and the width.
 Tensor conv_transpose2d(TensorRef x, const Tensor& filters, ConvTransposeOptions<Pair> options = {});

@@ -59,13 +59,13 @@ Tensor resize(TensorRef x, const Dim& height, const Dim& width, ResizeOptions op
 enum class GridPadding : std::uint8_t { zeros, border, reflection };
 /// How grid_sample samples.
 struct GridSampleOptions {
-  Interpolation mode = Interpolation::bilinear;    ///< The filter, which takes in the depth too.
+  Interpolation mode = Interpolation::bilinear;   ///< The filter, which takes in the depth too.
   GridPadding padding_mode = GridPadding::zeros;  ///< What lies beyond the edge.
   bool align_corners = false;  ///< -1 and 1 are the centres of the corner pixels, and not their outer edges.
 };
-/// Samples [batch, channels, height, width] at the points (x, y) of the grid [batch, rows, columns, 2], giving
-/// [batch, channels, rows, columns]. Coordinates run from -1 to 1, and NaN lies before them all. With a depth
-/// on both, the points are (x, y, z). The types promote.
+/// Samples [batch, channels, height, width] at the points (x, y) of the grid [batch, rows, columns, 2],
+/// giving [batch, channels, rows, columns]. Coordinates run from -1 to 1, and NaN lies before them all. With
+/// a depth on both, the points are (x, y, z). The types promote.
 Tensor grid_sample(TensorRef x, const Tensor& grid, GridSampleOptions options = {});
 
 }  // namespace weft

@@ -21,6 +21,7 @@
 #include <weft/float_parts.h>
 #include <weft/from_host.h>
 #include <weft/grad.h>
+#include <weft/grid.h>
 #include <weft/index.h>
 #include <weft/inspect.h>
 #include <weft/jit.h>
@@ -38,9 +39,11 @@
 #include <weft/scalar.h>
 #include <weft/scan.h>
 #include <weft/scatter.h>
+#include <weft/search.h>
 #include <weft/sort.h>
 #include <weft/special.h>
 #include <weft/spectra.h>
+#include <weft/statistics.h>
 #include <weft/tensor.h>
 #include <weft/tree.h>
 #include <weft/type_info.h>
