@@ -17,8 +17,9 @@ bool may_fail(const Graph& graph, const Node& node) {
     return is_integer(graph.type(divisor).dtype) && (!number || number->bits == 0);
   };
   return (divides && may_be_zero(node.operands.back())) || node.op() == Op::while_loop || is_ordered(node) ||
-         info(node.op()).trait == Trait::reads_at || info(node.op()).trait == Trait::writes_at ||
-         std::ranges::any_of(node.operation.regions, in_region);
+         op_of(node.operation) == Op::host_call || info(node.op()).trait == Trait::reads_at ||
+         info(node.op()).trait == Trait::writes_at ||
+         (!holds_rule(node.op()) && std::ranges::any_of(node.operation.regions, in_region));
 }
 
 bool depends_on_order(const Graph& graph, const Node& node) {

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "ir/axes.h"
+#include "ir/host_call.h"
 #include "ir/passes/passes.h"
 #include "ir/ports.h"
 
@@ -43,7 +44,7 @@ struct Inside : WeakUse {
 };
 
 bool is_opaque(const Operation& operation) {
-  return operation.op == Op::call || operation.op == Op::custom_gradient;
+  return operation.op == Op::call || operation.op == Op::host_call || holds_rule(operation.op);
 }
 
 Weakness::Weakness(const Graph& graph, const Weaknesses& parameters) : values(graph.definitions.size()) {
@@ -52,7 +53,7 @@ Weakness::Weakness(const Graph& graph, const Weaknesses& parameters) : values(gr
   for (const Node& node : graph.nodes) {
     // Factors are never weak: the twin of one need not fit the others, as when it takes other pivots.
     if (has_several_results(node.op())) continue;
-    if (node.operation.regions.empty()) {
+    if (node.kind() != OpKind::control) {
       values[node.result().id] = weakness_of(node.operation, graph.type(node.result()).dtype,
                                              node.operands | std::views::transform(typed));
       takes_twins =
@@ -76,7 +77,7 @@ class Doubler {
       renamed_[parameter.id] = graph_.add_parameter(old.type(parameter));
       if (has_twin(parameter)) twins_[parameter.id] = graph_.add_parameter(type_of_twin(parameter));
     }
-    for (const Node& node : old.nodes) node.operation.regions.empty() ? add_plain(node) : add_control(node);
+    for (const Node& node : old.nodes) node.kind() == OpKind::control ? add_control(node) : add_plain(node);
   }
 
   [[nodiscard]] bool has_twin(Value value) const { return typed(value).has_twin(); }
@@ -201,6 +202,7 @@ std::optional<WithTwins> resolve_twins(const Graph& graph, const Weaknesses& wea
 }
 
 WithTwins twin_graph(const Graph& graph, const Weaknesses& weak_parameters, const Weaknesses& wanted) {
+  if (graph.has_effects) return twin_graph(without_effects(graph), weak_parameters, wanted);
   Doubler doubler(graph, weak_parameters);
   Values results;
   for (std::size_t i = 0; i < wanted.size(); ++i) {

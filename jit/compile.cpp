@@ -14,7 +14,7 @@
 namespace weft::jit {
 namespace {
 
-void prepare_graph(Computation& computation, const Target& target) {
+void prepare_graph(Computation& computation, Target& target) {
   ir::Graph& graph = computation.graph;
   ir::Guards& guards = computation.guards;
   const Machine& machine = target.machine();
@@ -54,6 +54,7 @@ void prepare_graph(Computation& computation, const Target& target) {
   }
   // Only now, so that the passes above have improved a product, and composites have added theirs.
   offer({ir::OpKind::contraction, ir::OpKind::ordering});
+  run("claim_host_calls", claim_host_calls, guards, target, computation.real_time);
   run("keep_channels_last", keep_channels_last, guards);
   if (has_control) {
     clean();

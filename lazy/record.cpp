@@ -106,9 +106,32 @@ Tensor finish(NodePtr&& node) {
   return finish(std::move(node));
 }
 
+// Every pass knows a node by its results, so one that runs for its effect alone gets one that nothing reads.
+[[gnu::noinline]] void ensure_a_result(ir::Operation& effect) {
+  for (auto& region : effect.regions) {
+    if (!region->results.empty()) return;
+    ir::Graph graph = *region;
+    graph.results = graph.add_node(ir::make_full(ir::Literal::from_int(0, bool_)), {}, {{bool_}});
+    region = std::make_shared<const ir::Graph>(std::move(graph));
+  }
+}
+
+// An effect waits for no reader. It joins the open body, or else happens now, and so all keep the program's
+// order.
+[[gnu::noinline]] void take_effect(const NodePtr& node, const Nodes& projections) {
+  const Trace* trace = Trace::current();
+  if (trace == nullptr) return evaluate(projections);
+  trace->add_effect(node);
+  node->needs = trace->body();  // To read a result inside the body would repeat the effect.
+  for (const NodePtr& projection : projections) projection->needs = node->needs;
+}
+
 Tensors make_all(ir::Operation&& operation, std::span<const Tensor> operands, const WeakResults& weak) {
   Tensors results;
-  if (operation.op == ir::Op::call && operation.regions.front()->results.size() == 1) {
+  const bool is_effect = ir::has_effect(operation);
+  if (is_effect) {
+    ensure_a_result(operation);
+  } else if (operation.op == ir::Op::call && operation.regions.front()->results.size() == 1) {
     results.push_back(make_single(std::move(operation), operands, &weak));
     return results;
   }
@@ -123,15 +146,17 @@ Tensors make_all(ir::Operation&& operation, std::span<const Tensor> operands, co
   for (ir::Type& type : types) {
     const NodePtr& projection = projections.emplace_back(make_follower(Node::Kind::projection, node, type));
     projection->position = static_cast<int>(node->outputs.size());
-    if (!weak.flags.empty()) projection->weak = weak.flags[node->outputs.size()];
+    if (node->outputs.size() < weak.flags.size()) projection->weak = weak.flags[node->outputs.size()];
     node->outputs.push_back({std::move(type), projection, projection->weak});
   }
+  if (is_effect) take_effect(node, projections);
   for (NodePtr& projection : projections) results.push_back(finish(std::move(projection)));
   return results;
 }
 
 // An op whose regions ask for twins takes those of its operands too.
 Tensors make_control(ir::Operation&& operation, std::span<const Tensor> operands) {
+  if (ir::has_effect(operation)) ensure_a_result(operation);
   ir::Weaknesses weak_operands;
   for (const Tensor& operand : operands) weak_operands.push_back(usable_node(operand)->weak);
   ir::WeakUse use = ir::weak_use(operation, weak_operands);
@@ -266,6 +291,8 @@ Tensors record_all(ir::Operation operation, std::span<const Tensor> operands) {
 
 Tensors record_call(ir::Operation&& call, Tensors& operands, const WeakResults& weak, bool to_be_bound) {
   if (Trace::current() != nullptr) return record_all(std::move(call), operands);
+  if (to_be_bound && ir::has_effect(call))
+    ir::fail<ValueError>("cannot bind a function that prints, which locks and allocates");
   if (std::ranges::none_of(operands, is_live)) return make_all(std::move(call), operands, weak);
   for (Tensor& operand : operands) {
     const NodePtr& node = Access::node(operand);

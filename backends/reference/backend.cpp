@@ -16,6 +16,7 @@ class Interpreted final : public jit::Executable {
   [[nodiscard]] jit::Buffers run(std::span<jit::Buffer> inputs,
                                  std::span<const std::int64_t> /*slots*/) const override {
     Observer plain;
+    plain.allows_effects = true;
     // A result may be a view, an argument or another result, so each gets memory of its own.
     jit::Buffers outputs;
     for (const Array& result : interpret(graph_, arguments_of(graph_, inputs), plain)) {

@@ -12,6 +12,7 @@
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
 #include "jit/runtime/cancel.h"
+#include "jit/runtime/host_function.h"
 #include "jit/target/backend.h"
 
 namespace weft::reference {
@@ -179,11 +180,13 @@ Arrays scan(const Operation& operation, const Arrays& operands, const std::vecto
     for (std::size_t i = 0; i < carries; ++i) arguments[i] = results[i];
     for (std::size_t i = carries; i < first_capture; ++i) arguments[i] = operands[i][t];
 
+    const std::int64_t effects = observer.effects;
     const Arrays yielded = observer.run_step(t, [&] {
       return interpret_at(*operation.regions.front(), {&step, 1}, std::move(arguments), observer);
     });
     // All further steps would do the same, as those of a bounded while_loop do after its end.
-    if (is_self_contained && std::ranges::equal(results, yielded, &Array::is)) break;
+    if (is_self_contained && effects == observer.effects && std::ranges::equal(results, yielded, &Array::is))
+      break;
     for (std::size_t i = 0; i < carries; ++i) results[i] = yielded[i];
     for (int i = layout.carries; i < std::ssize(results); ++i)
       slice_at(results[i], layout.stacked_along(i), t).assign(yielded[i]);
@@ -231,6 +234,24 @@ Arrays while_loop(const Operation& operation, Arrays arguments, Observer& observ
   return arguments;
 }
 
+Arrays host_call(const Operation& call, const Arrays& operands, const std::vector<ir::Type>& types,
+                 Observer& observer) {
+  Arrays dense;
+  for (const Array& operand : operands) dense.push_back(operand.copy());
+  for (const ir::Type& type : types) dense.push_back(allocate(type));
+  std::vector<jit::HostTensor> tensors;
+  for (const Array& array : dense) {
+    tensors.push_back({array.dtype(), array.shape(), array.buffer().memory.get()});
+    if (tensors.size() > operands.size())
+      std::fill_n(tensors.back().first, array.buffer().bytes, std::byte{0});
+  }
+  if (!call.ordered() || observer.allows_effects) {
+    observer.effects += call.ordered() ? 1 : 0;
+    jit::run_host_call(std::span(tensors).first(operands.size()), std::span(tensors).last(types.size()));
+  }
+  return {dense.begin() + std::ssize(operands), dense.end()};
+}
+
 Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& operands, Observer& observer) {
   if (is_planned(node.operation))
     return run_planned(node.operation, operands, graph.types(node.results), observer);
@@ -243,7 +264,11 @@ Arrays run_node(const ir::Graph& graph, const ir::Node& node, const Arrays& oper
       return while_loop(node.operation, operands, observer);
     case Op::cond:
       return interpret(*node.operation.regions[is_true(operands.front()) ? 0 : 1], operands, observer);
+    case Op::host_call:
+      return host_call(node.operation, operands, graph.types(node.results), observer);
     case Op::custom_gradient:
+    case Op::custom_jvp:
+    case Op::custom_root:
       return {operands.begin(), operands.begin() + std::ssize(node.results)};
     default:
       if (node.results.size() == 1) return {apply(node.operation, operands, graph.type(node.result()))};

@@ -18,6 +18,9 @@ class Observer {
   }
   /// Runs the body of the innermost loop once. In a scan, `step` is the position in its sequences.
   virtual Arrays run_step(std::int64_t /*step*/, FunctionRef<Arrays()> body) { return body(); }
+
+  bool allows_effects = false;  ///< A check runs a graph for the second time, and so leaves them out.
+  std::int64_t effects = 0;     ///< How many ordered calls it has made.
 };
 
 /// The parameters of `graph`, whose sizes are constants, as they lie in host memory.

@@ -114,7 +114,7 @@ std::vector<Type> infer(const Operation& operation, OperandTypes operands, Guard
     return definition.types(definition.results);
   }
   std::vector<Type> results;
-  if (operation.regions.empty() && !has_several_results(operation.op)) {
+  if (operation.regions.empty() && operation.op != Op::host_call && !has_several_results(operation.op)) {
     results.push_back(infer_single(operation, operands, guards));
     return results;
   }

@@ -70,7 +70,8 @@ class Inference {
   [[nodiscard]] std::vector<Type> loop() const;
   [[nodiscard]] std::vector<Type> associative_scan() const;
   [[nodiscard]] std::vector<Type> cond() const;
-  [[nodiscard]] std::vector<Type> custom_gradient() const;
+  [[nodiscard]] std::vector<Type> with_rule() const;
+  [[nodiscard]] std::vector<Type> host_call() const;
   [[nodiscard]] std::vector<Type> map() const;
   [[nodiscard]] std::vector<Type> call() const;
   static void expect_results(const std::vector<Type>& results, std::size_t count, std::string_view why);

@@ -1,6 +1,7 @@
 // The type rules of the ops that have regions.
 #include "ir/associative.h"
 #include "ir/axes.h"
+#include "ir/host_call.h"
 #include "ir/infer/inference.h"
 #include "ir/ports.h"
 
@@ -10,7 +11,8 @@ std::vector<Type> Inference::all_results() const {
   if (is_loop(operation_.op)) return loop();
   if (operation_.op == Op::associative_scan) return associative_scan();
   if (operation_.op == Op::cond) return cond();
-  if (operation_.op == Op::custom_gradient) return custom_gradient();
+  if (holds_rule(operation_.op)) return with_rule();
+  if (operation_.op == Op::host_call) return host_call();
   if (operation_.op == Op::map) return map();
   if (operation_.op == Op::call) return call();
   if (has_several_results(operation_.op)) return several_results();
@@ -44,6 +46,8 @@ std::vector<Type> Inference::associative_scan() const {
   const std::vector<int> axes = AssociativeLayout::of(operation_).axes;
   std::vector<Type> results = region_results(0);
   expect_results(results, axes.size(), "a value for each leaf");
+  if (has_effect(operation_))
+    fail<ValueError>("a combine runs in no fixed order, so it cannot print; use scan");
   const Size& steps = first().shape[axes.front()];
   for (std::size_t i = 0; i < results.size(); ++i) {
     expect_type(results[i], slice_type(*operands_[i], axes[i]));
@@ -62,13 +66,40 @@ std::vector<Type> Inference::cond() const {
   return yes;
 }
 
-std::vector<Type> Inference::custom_gradient() const {
-  const auto [values, arguments] = CustomGradientLayout::of(operation_);
-  const std::vector<Type> gradients = region_results(0);
-  expect_results(gradients, arguments, "a cotangent for each argument");
-  for (int i = 0; i < arguments; ++i) expect_type(gradients[i], *operands_[2 * values + i]);
+std::vector<Type> Inference::with_rule() const {
+  const auto values = static_cast<std::size_t>(operation_.values());
+  const std::vector<Type> given = region_results(0);
+  OperandTypes like = operands_.first(values);
+  if (operation_.op == Op::custom_gradient) {
+    like = operands_.subspan(2 * values, operation_.arguments());
+    expect_results(given, like.size(), "a cotangent for each argument");
+  } else if (operation_.op == Op::custom_jvp) {
+    expect_results(given, values, "a tangent for each value");
+  } else {
+    expect_results(given, 3 * values, "a residual and two solutions for each value");
+    for (const Type* value : like) {
+      if (!is_inexact(value->dtype)) fail<TypeError>("is not defined for {}", describe(*value));
+    }
+  }
+  for (std::size_t i = 0; i < given.size(); ++i) expect_type(given[i], *like[i % like.size()]);
   std::vector<Type> results;
   for (const Type* value : operands_.first(values)) results.push_back(*value);
+  return results;
+}
+
+// Whether each axis of items fits is for the run to find, since the length 1 of a shared one may be a symbol.
+std::vector<Type> Inference::host_call() const {
+  expect_type(first(), {u64});
+  const Shape& items = operands_[1]->shape;
+  expect_type(*operands_[1], {bool_, items});
+  for (const Type* input : operands_.subspan(HostCallLayout::first_input)) {
+    if (input->shape.size() < items.size()) fail<ShapeError>("{} lacks an axis of items", describe(*input));
+  }
+  std::vector<Type> results = HostCallLayout::of(operation_).outputs;
+  for (Type& result : results) {
+    result.shape = extents(result.shape);
+    result.shape.insert(result.shape.begin(), items.begin(), items.end());
+  }
   return results;
 }
 

@@ -175,8 +175,8 @@ Exprs expansions(const Operation& operation, const Exprs& operands) {
 Values expand(const Site& site) {
   Exprs operands = exprs_of(site.builder, site.operands);
   if (site.operation.op == Op::scatter) return {expand_scatter(site.operation, operands).value()};
-  // These two matter only to derivatives, which have been taken.
-  if (site.operation.op == Op::stop_gradient || site.operation.op == Op::custom_gradient)
+  // These matter only to derivatives, which have been taken.
+  if (site.operation.op == Op::stop_gradient || holds_rule(site.operation.op))
     return {site.operands.begin(), site.operands.begin() + std::ssize(site.old_node.results)};
   if (info(site.operation.op).kind != OpKind::composite) return site.keep();
   for (Expr& operand : operands) operand = widened(operand);

@@ -52,7 +52,7 @@ Graph prune(const Graph& graph, const Ports& needs, RegionAnswers& live_in) {
     for (auto& region : operation.regions) {
       if (node.op() == Op::call) continue;
       region = std::make_shared<const Graph>(
-          node.op() == Op::custom_gradient
+          holds_rule(node.op())
               ? remove_dead_code(*region)
               : prune(*region, {for_parameters(node.operation, kept.operands), kept.results}, live_in));
     }

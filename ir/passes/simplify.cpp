@@ -51,7 +51,7 @@ class Simplifier {
   Values operator()(const Site& site) {
     if (!site.operation.regions.empty() || is_ordered(site.old_node)) return site.keep();
     builder_ = &site.builder;
-    if (site.operation.op == Op::external || site.old_node.results.size() > 1)
+    if (site.old_node.kind() == OpKind::control || site.old_node.results.size() > 1)
       return unique({site.operation, site.operands, {}});
     return simplified({site.operation, site.operands, {}}, site.old_graph.type(site.old_node.result()));
   }

@@ -82,6 +82,14 @@ void read_attribute(Attr name, Operation& operation, Scanner& scanner, SizeReade
 
 }  // namespace
 
+std::vector<RuleGroup> rule_groups(Op op) {
+  const RuleGroup values{"value", Attr::values};
+  const RuleGroup arguments{"argument", Attr::arguments};
+  if (op == Op::custom_gradient) return {{"cotangent", Attr::values}, values, arguments};
+  if (op == Op::custom_jvp) return {values, arguments, {"tangent", Attr::arguments}};
+  return {values, {"right", Attr::values}};
+}
+
 std::string attributes_text(const Operation& operation, const SymbolNamer& namer) {
   std::string text;
   for (const Attr name : info(operation.op).attributes) {

@@ -14,4 +14,13 @@ std::string attributes_text(const Operation& operation, const SymbolNamer& namer
 /// and `sizes` as they fill, each within its range.
 void read_attributes(Operation& operation, Scanner& scanner, SizeReader& sizes);
 
+/// Some operands of an op that holds a rule, as the head of its region lists them. Two groups that one
+/// attribute counts have the same values.
+struct RuleGroup {
+  std::string_view label;
+  Attr count;
+};
+/// Those of `op`, in order.
+std::vector<RuleGroup> rule_groups(Op op);
+
 }  // namespace weft::ir

@@ -57,6 +57,18 @@ std::shared_ptr<std::byte> take_elements(Scanner& scanner, const Type& type) {
   return {bytes, bytes->data()};
 }
 
+Constant take_function(Scanner& scanner, Scanner::Position where, const FunctionStore& functions) {
+  const bool prints = scanner.name("function or print") == "print";
+  const FunctionLabel label{scanner.name("a text"), prints};
+  for (const std::string_view piece : {":", "u64", "[", "]"}) scanner.expect(piece);
+  Constant constant{.elements = {}, .function = label};
+  scanner.blame(where, "constant", [&] {
+    if (!functions) fail<ValueError>("there is no function {} here", quote(label.text));
+    constant.elements = functions(label);
+  });
+  return constant;
+}
+
 }  // namespace
 
 Operation read_full(Scanner& scanner, SizeReader& sizes) {
@@ -79,9 +91,11 @@ Operation read_full(Scanner& scanner, SizeReader& sizes) {
   return full;
 }
 
-std::pair<Constant, Type> read_constant(Scanner& scanner, SizeReader& sizes, const ConstantStore& store) {
+std::pair<Constant, Type> read_constant(Scanner& scanner, SizeReader& sizes, const ConstantStore& store,
+                                        const FunctionStore& functions) {
   const Scanner::Position where = scanner.position();
   scanner.expect("constant");
+  if (scanner.at("function") || scanner.at("print")) return {take_function(scanner, where, functions), {u64}};
   Scanner list = scanner;
   const bool is_stored = scanner.at("\"");
   const std::string key = is_stored ? scanner.name("a key") : "";

@@ -10,6 +10,7 @@ namespace weft::ir {
 Operation read_full(Scanner& scanner, SizeReader& sizes);
 
 /// Reads `constant [elements] : type`, or the same with a key of `store` for the list.
-std::pair<Constant, Type> read_constant(Scanner& scanner, SizeReader& sizes, const ConstantStore& store);
+std::pair<Constant, Type> read_constant(Scanner& scanner, SizeReader& sizes, const ConstantStore& store,
+                                        const FunctionStore& functions);
 
 }  // namespace weft::ir

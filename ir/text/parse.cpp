@@ -6,6 +6,7 @@
 #include "ir/axes.h"
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
+#include "ir/host_call.h"
 #include "ir/text/attributes.h"
 #include "ir/text/data.h"
 #include "ir/text/module.h"
@@ -78,8 +79,9 @@ std::vector<Symbol> find_symbols(Scanner scanner) {
 
 class Parser {
  public:
-  Parser(std::string_view text, std::string_view file, const ConstantStore& store)
-      : scanner_(text, file), store_(store) {
+  Parser(std::string_view text, std::string_view file, const ConstantStore& store,
+         const FunctionStore& functions)
+      : scanner_(text, file), store_(store), functions_(functions) {
     // With a folder, so that it differs from every file in a comment, which has none.
     if (!file.empty()) module_.file = intern_file(fmt::format("./{}", file));
   }
@@ -229,7 +231,9 @@ class Parser {
     Statement statement{scanner_.position(), {.op = op()}};
     Operation& operation = statement.operation;
     const OpInfo& row = info(operation.op);
-    if (row.kind == OpKind::control) {
+    if (operation.op == Op::host_call) {
+      host_call(scope, statement);
+    } else if (row.kind == OpKind::control) {
       control(scope, statement);
       stated_types(statement);
       scanner_.end_line();
@@ -259,6 +263,21 @@ class Parser {
     return scope.graph().add_node(std::move(operation), std::move(statement.operands), std::move(types));
   }
 
+  void host_call(Scope& scope, Statement& statement) {
+    statement.operands = uses(scope);
+    if (std::ssize(statement.operands) < HostCallLayout::first_input)
+      scanner_.expected("',' and the mask of items");
+    HostCallLayout layout{scanner_.name("the function's name"), {}, scanner_.accept("ordered")};
+    stated_types(statement);
+    if (statement.stated.empty()) scanner_.expected("':' and the types of the results");
+    const int items = scope.graph().type(statement.operands[1]).rank();
+    layout.outputs = statement.stated;
+    for (Type& output : layout.outputs)
+      output.shape.erase(output.shape.begin(), output.shape.begin() + std::min(items, output.rank()));
+    statement.operation = layout.operation();
+    statement.operation.origin.line = scanner_.end_line();
+  }
+
   void verify_head(Scope& scope, const Statement& statement) {
     scanner_.blame(statement.where, info(statement.operation.op).name, [&] {
       verify_operands(statement.operation, types_in(scope.graph(), statement.operands), assumptions_);
@@ -284,7 +303,7 @@ class Parser {
 
   Value constant(Scope& scope) {
     if (scope.depth() > 0) scanner_.reject(scanner_.position(), "a constant belongs outside all regions");
-    auto [data, type] = read_constant(scanner_, sizes_, store_);
+    auto [data, type] = read_constant(scanner_, sizes_, store_, functions_);
     scanner_.end_line();
     module_.constants.push_back(std::move(data));
     return scope.graph().add_parameter(std::move(type));
@@ -300,9 +319,9 @@ class Parser {
     }
     Operation& operation = statement.operation;
     read_attributes(operation, scanner_, sizes_);
-    const std::vector<Name> names = is_loop(operation.op)                 ? loop_head(scope, statement)
-                                    : operation.op == Op::custom_gradient ? backward_head(scope, statement)
-                                                                          : combine_head(scope, statement);
+    const std::vector<Name> names = is_loop(operation.op)      ? loop_head(scope, statement)
+                                    : holds_rule(operation.op) ? rule_head(scope, statement)
+                                                               : combine_head(scope, statement);
     operation.origin.line = open_block();
     verify_head(scope, statement);
 
@@ -360,16 +379,23 @@ class Parser {
     return names;
   }
 
-  std::vector<Name> backward_head(Scope& scope, Statement& statement) {
+  std::vector<Name> rule_head(Scope& scope, Statement& statement) {
     std::vector<Name> names;
-    const int values = bindings("cotangent", scope, names, statement.operands);
-    const Position where = scanner_.position();
-    Values again;
-    bindings("value", scope, names, again);
-    if (again != statement.operands)
-      scanner_.reject(where, "expected value(...) with the values of cotangent(...)");
-    statement.operands.insert(statement.operands.end(), again.begin(), again.end());
-    statement.operation.ints = {values, bindings("argument", scope, names, statement.operands)};
+    const std::vector<RuleGroup> groups = rule_groups(statement.operation.op);
+    Values before;
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const Position where = scanner_.position();
+      Values own;
+      const int count = bindings(groups[i].label, scope, names, own);
+      if (i == 0 || groups[i].count != groups[i - 1].count) {
+        statement.operation.ints.push_back(count);
+      } else if (own != before) {
+        scanner_.reject(where, fmt::format("expected {}(...) with the values of {}(...)", groups[i].label,
+                                           groups[i - 1].label));
+      }
+      statement.operands.insert(statement.operands.end(), own.begin(), own.end());
+      before = std::move(own);
+    }
     return names;
   }
 
@@ -377,6 +403,7 @@ class Parser {
   void branches(Scope& scope, Statement& statement) {
     Scope yes(&scope);
     yes.capture(use(scope));
+    if (scanner_.accept("checkpoint")) statement.operation.ints = {1};
     statement.operation.origin.line = open_block();
     block(yes, "yield");
     scanner_.expect("else");
@@ -392,6 +419,7 @@ class Parser {
 
   Scanner scanner_;
   const ConstantStore& store_;
+  const FunctionStore& functions_;
   Assumptions assumptions_;
   std::map<std::string, Symbol> symbols_;
   SizeReader sizes_{scanner_, assumptions_,
@@ -402,11 +430,11 @@ class Parser {
 }  // namespace
 
 Module parse_module(std::string_view text, std::string_view file, const ConstantStore& store,
-                    const FunctionStore& /*functions*/) {
+                    const FunctionStore& functions) {
   if (std::ssize(text) > text_limits::bytes)
     fail<LimitError>("the text has {} bytes, but the limit is {}", text.size(), text_limits::bytes);
   const DefaultFloatMode ieee;
-  return Parser(text, file, store).program();
+  return Parser(text, file, store, functions).program();
 }
 
 }  // namespace weft::ir

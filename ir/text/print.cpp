@@ -7,6 +7,7 @@
 #include "ir/diagnostics.h"
 #include "ir/external.h"
 #include "ir/float_mode.h"
+#include "ir/host_call.h"
 #include "ir/ports.h"
 #include "ir/text/attributes.h"
 #include "ir/text/elements.h"
@@ -82,6 +83,11 @@ class Printer {
   }
 
   void constant(const std::string& name, const Constant& constant, const Type& whole) {
+    if (const auto& function = constant.function) {
+      line(1, fmt::format("{} = constant {} {} : {}", name, function->prints ? "print" : "function",
+                          quote(function->text), type(whole)));
+      return;
+    }
     if (!constant.key.empty()) {
       line(1, fmt::format("{} = constant {} : {}", name, quote(constant.key), type(whole)));
       return;
@@ -123,9 +129,13 @@ class Printer {
   }
 
   std::string attributes(const Operation& operation) {
+    if (operation.external && op_of(operation) == Op::host_call)
+      return " for host_call" + attributes(replaced_by(operation));
     if (operation.external)
       return fmt::format(" {} for {}{}", quote(operation.external->name), info(op_of(operation)).name,
                          attributes(replaced_by(operation)));
+    if (operation.op == Op::host_call)
+      return " " + quote(HostCallLayout::of(operation).name) + attributes_text(operation, namer_);
     if (operation.op != Op::full) return attributes_text(operation, namer_);
     const auto literal = literal_of(operation);
     return " " + (literal ? element_text(*literal) : size(operation.bits()));
@@ -150,18 +160,19 @@ class Printer {
       }
       return text + group("with", 0, static_cast<int>(node.operands.size()));
     }
-    if (operation.op == Op::cond) return " " + outer[node.operands.front().id];
+    if (operation.op == Op::cond) return " " + outer[node.operands.front().id] + text;
     if (operation.op == Op::map) return blocks(operation);
     if (operation.op == Op::associative_scan) {
       const auto leaves = fed_back(operation);
       text += group("left", 0, leaves);
       return text + group("right", leaves, leaves);
     }
-    if (operation.op == Op::custom_gradient) {
-      const auto [values, arguments] = CustomGradientLayout::of(operation);
-      text += group("cotangent", 0, values);
-      text += group("value", values, values);
-      return text + group("argument", 2 * values, arguments);
+    if (holds_rule(operation.op)) {
+      for (int first = 0; const RuleGroup& part : rule_groups(operation.op)) {
+        const auto count = static_cast<int>(operation.ints[position_of(operation.op, part.count)]);
+        text += group(part.label, std::exchange(first, first + count), count);
+      }
+      return text;
     }
     const LoopLayout layout = LoopLayout::of(operation);
     if (operation.op == Op::scan && layout.sequences == 0) {

@@ -16,24 +16,27 @@ bool is_flat(Op op) { return info(op).trait == Trait::rounds || op == Op::stop_g
 // The operands that every result depends on, where the node's regions do not decide that.
 Mask plain_inputs(const Node& node) {
   Mask inputs(node.operands.size(), !is_flat(node.op()));
-  if (node.op() == Op::custom_gradient) {
-    const auto [values, arguments] = CustomGradientLayout::of(node.operation);
-    std::fill(inputs.begin() + values + values + arguments, inputs.end(), false);
+  const Operation& operation = node.operation;
+  if (node.op() == Op::custom_root) {
+    std::fill_n(inputs.begin(), 2 * operation.values(), false);
+  } else if (holds_rule(node.op())) {
+    const int copies = node.op() == Op::custom_gradient ? 2 : 1;
+    std::fill(inputs.begin() + copies * operation.values() + operation.arguments(), inputs.end(), false);
   }
   return inputs;
 }
 
 Ports varied_ports(const Node& node, const Mask& varied, RegionAnswers& varied_in) {
   const Mask operands = items_of(node.operands, varied);
-  if (runs_regions(node)) return flow_forward(node, operands, varied_in);
+  if (runs_regions(node.operation)) return flow_forward(node, operands, varied_in);
   return {operands, Mask(node.results.size(), any_set(flagged(operands, plain_inputs(node))))};
 }
 
 Ports useful_ports(const Node& node, const Mask& useful, RegionAnswers& useful_in) {
   Ports ports{Mask(node.operands.size()), items_of(node.results, useful)};
   if (!any_set(ports.results)) return ports;
-  return runs_regions(node) ? flow_backward(node, ports, useful_in)
-                            : Ports{plain_inputs(node), ports.results};
+  return runs_regions(node.operation) ? flow_backward(node, ports, useful_in)
+                                      : Ports{plain_inputs(node), ports.results};
 }
 
 Mask varied_values(const Graph& graph, const Mask& parameters, RegionAnswers& varied_in) {
@@ -78,10 +81,6 @@ Ports Activity::ports(const Node& node) {
   const Ports varied = varied_ports(node, varied_, varied_in_);
   const Ports useful = useful_ports(node, useful_, useful_in_);
   return {both_set(varied.operands, useful.operands), both_set(varied.results, useful.results)};
-}
-
-bool runs_regions(const Node& node) {
-  return node.kind() == OpKind::control && node.op() != Op::custom_gradient;
 }
 
 }  // namespace weft::ir::autodiff

@@ -25,7 +25,9 @@ class Activity {
   Mask useful_;
 };
 
-/// Whether the results of `node` are what its regions give.
-bool runs_regions(const Node& node);
+/// Whether the results of `operation` are what its regions give.
+inline bool runs_regions(const Operation& operation) {
+  return !operation.regions.empty() && !holds_rule(operation.op);
+}
 
 }  // namespace weft::ir::autodiff

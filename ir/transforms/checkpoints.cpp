@@ -83,7 +83,8 @@ class CheckpointedScan {
 
 Graph split_checkpoints(const Graph& graph, Guards& guards) {
   return rewrite(graph, guards, Rule([](const Site& site) {
-                   const bool splits = site.operation.checkpoint() && !site.operands.empty();
+                   const bool splits =
+                       site.operation.op == Op::scan && site.operation.checkpoint() && !site.operands.empty();
                    return splits ? CheckpointedScan(site).split() : site.keep();
                  }));
 }

@@ -39,26 +39,12 @@ Duals separated(const Exprs& all, const Mask& active) {
   return duals;
 }
 
-Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted);
-
-// The user's rule is linear in its cotangents, so its own pullback maps tangents to tangents.
-Duals push_through_custom(Builder& builder, const Operation& custom, const Duals& operands,
-                          const Ports& active) {
-  const auto [values, arguments] = CustomGradientLayout::of(custom);
-  const Exprs results = add_node(builder, custom, operands.primals);
-  const int first_argument = 2 * values;
-  const Exprs zeros = materialised(Exprs(values), results, Mask(values, true));
-  Ports ports{active.results, part(active.operands, first_argument, arguments)};
-  ports.operands.resize(active.operands.size());
-  const Pullback rule =
-      pull_back(builder, *custom.regions.front(),
-                joined(zeros, backward_operands(custom, operands.primals, results, active)), ports);
-  return {results, part(rule.backward(part(operands.tangents, first_argument, arguments)), 0, values)};
-}
-
 Duals push_through_regions(Builder& builder, Operation operation, const Duals& operands,
                            const Ports& active) {
-  if (operation.op == Op::custom_gradient) return push_through_custom(builder, operation, operands, active);
+  if (!runs_regions(operation)) {
+    const Linearisation rule = linearise(builder, operation, operands.primals, active);
+    return {rule.results, rule.forward(operands.tangents)};
+  }
   if (operation.op == Op::associative_scan)
     operation = with_ties_broken(std::move(operation), builder.guards());
   const Mask parameters = for_parameters(operation, active.operands);
@@ -74,14 +60,14 @@ Duals push_through_regions(Builder& builder, Operation operation, const Duals& o
                    active.results);
 }
 
+}  // namespace
+
 Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted) {
   return push_forward(builder, graph, arguments, wanted,
                       [&](const Operation& operation, const Duals& operands, const Ports& active) {
                         return push_through_regions(builder, operation, operands, active);
                       });
 }
-
-}  // namespace
 
 Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
                    const RegionRule& region_rule) {

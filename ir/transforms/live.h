@@ -13,9 +13,12 @@ namespace weft::ir::autodiff {
 Graph keep_dropped_zero(const Graph& derivative, std::size_t seeds, std::size_t linear_results,
                         Guards& guards);
 
-/// Adds a user's `rule` to a derivative. Its first `cotangents` arguments depend on the seeds. If it is not
-/// linear in those, it becomes an Op::call, which keep_dropped_zero takes apart.
+/// Adds a user's `rule` to a derivative. Its first `cotangents` arguments depend on the seeds. If it has an
+/// effect or is not linear in those, it becomes an Op::call, which keep_dropped_zero takes apart.
 Exprs add_rule(Builder& builder, const std::shared_ptr<const Graph>& rule, const Exprs& arguments,
                std::size_t cotangents);
+/// Whether a rule is sure not to be linear in its first `seeds` parameters. Only elementwise ops and
+/// reductions are looked into.
+bool is_plainly_nonlinear(const Graph& rule, std::size_t seeds);
 
 }  // namespace weft::ir::autodiff

@@ -21,6 +21,9 @@ using RegionRule = std::function<Duals(const Operation&, const Duals& operands, 
 Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
                    const RegionRule& region_rule);
 
+/// The same by forward mode throughout.
+Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted);
+
 /// Results that have been added to a graph, and the way back from them.
 struct Pullback {
   Exprs results;
@@ -45,10 +48,19 @@ Pullback pull_back_associative_scan(Builder& builder, const Operation& scan, con
 /// would depend on the grouping.
 Operation with_ties_broken(Operation scan, Guards& guards);
 
-/// The operands of a custom_gradient's region but its cotangents, from the node's operands and `results`.
-/// Throws ValueError if a derivative would bypass the rule.
-Exprs backward_operands(const Operation& custom, const Exprs& operands, const Exprs& results,
+/// Results that have been added to a graph, with their derivative in both modes.
+struct Linearisation : Pullback {
+  /// Adds the tangents of the results, from one for each operand. Either may be empty where it is zero.
+  std::function<Exprs(const Exprs&)> forward;
+};
+
+/// Adds an op that holds a rule. Throws ValueError if a derivative would bypass that, and for an
+/// Op::host_call.
+Linearisation linearise(Builder& builder, const Operation& operation, const Exprs& operands,
                         const Ports& active);
+
+/// Throws a ValueError that blames the op that cannot be differentiated, and not the call of the transform.
+[[noreturn]] void reject_derivative(const Operation& operation, std::string_view cause);
 
 /// Cuts each checkpointed scan into a scan over blocks of steps, and one over the rest.
 Graph split_checkpoints(const Graph& graph, Guards& guards);

@@ -23,8 +23,8 @@ class CondGradient {
       std::vector phases(operands_.size(), Phase::forward);
       phases.resize(whole.parameters.size(), Phase::backward);
       Step step(std::move(whole), phases);
-      Values parts = parts_read(step);
-      branches_.push_back({std::move(step.graph), std::move(parts)});
+      Values parts = cond_.checkpoint() ? Values() : parts_read(step);
+      branches_.push_back({std::move(step), std::move(parts)});
     }
     for (std::size_t i = 0; i < branches_[0].graph.results.size() - active_.results.size(); ++i)
       find_scatters(i);
@@ -54,8 +54,7 @@ class CondGradient {
   }
 
  private:
-  struct Branch {
-    Graph graph;  // With its way back.
+  struct Branch : Step {
     Values parts;
     std::vector<std::pair<std::size_t, Node>> scatters{};  // Each with the number of its gradient.
     Values scattered{};                                    // Their indices and updates.
@@ -100,7 +99,8 @@ class CondGradient {
   // (operands..., cotangents..., the parts of each branch...) -> (gradients..., what each branch
   // scatters...).
   [[nodiscard]] Exprs backward(Builder& region, const Branch& own) const {
-    Excerpt excerpt(region, own.graph);
+    const Graph way_back = own.way_back();
+    Excerpt excerpt(region, way_back);
     excerpt.take(own.graph.parameters);
     for (const Branch& branch : branches_) {
       if (&branch == &own) {

@@ -14,25 +14,6 @@ namespace weft::ir {
 namespace autodiff {
 namespace {
 
-Pullback pull_back_custom(Builder& builder, const Operation& custom, const Exprs& operands,
-                          const Ports& active) {
-  const Exprs results = add_node(builder, custom, operands);
-  const Exprs known = backward_operands(custom, operands, results, active);
-  return {results, [&builder, custom, results, known](const Exprs& cotangents) {
-            const Exprs arguments =
-                joined(materialised(cotangents, results, Mask(results.size(), true)), known);
-            Exprs gradients = joined(Exprs(2 * results.size()),
-                                     add_rule(builder, custom.regions.front(), arguments, results.size()));
-            gradients.resize(arguments.size());
-            return gradients;
-          }};
-}
-
-// Blames the op that cannot be differentiated, and not the call of the transform.
-[[noreturn]] void reject_derivative(const Operation& operation, std::string_view cause) {
-  throw ValueError(describe(operation.origin.line, operation.origin.call, cause));
-}
-
 Pullback pull_back_regions(Builder& builder, const Operation& operation, const Exprs& operands,
                            const Ports& active) {
   switch (operation.op) {
@@ -42,11 +23,11 @@ Pullback pull_back_regions(Builder& builder, const Operation& operation, const E
       return pull_back_associative_scan(builder, operation, operands, active);
     case Op::cond:
       return pull_back_cond(builder, operation, operands, active);
-    case Op::custom_gradient:
-      return pull_back_custom(builder, operation, operands, active);
-    default:
+    case Op::while_loop:
       reject_derivative(operation,
                         "a gradient needs room for each step; give the loop {.max_steps = n}, or use jvp");
+    default:
+      return linearise(builder, operation, operands, active);
   }
 }
 
@@ -150,15 +131,6 @@ Graph with_pullback(const Graph& graph, const Ports& active, Guards& guards, Ori
   const Exprs gradients = pullback.backward(spread<Expr>(cotangents, active.results));
   const Values all = values_of(joined(pullback.results, materialised(gradients, arguments, active.operands)));
   return cleaned(std::move(builder).finish(all), guards);
-}
-
-Exprs backward_operands(const Operation& custom, const Exprs& operands, const Exprs& results,
-                        const Ports& active) {
-  if (std::ranges::count(part(active.operands, 0, std::ssize(results)), true) > 0) {
-    reject_derivative(
-        custom, "the function uses a tensor that is being differentiated, but is not in its first argument");
-  }
-  return joined(results, part(operands, 2 * std::ssize(results)));
 }
 
 }  // namespace autodiff

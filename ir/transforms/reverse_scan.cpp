@@ -118,7 +118,8 @@ class ScanGradient {
   [[nodiscard]] Graph backward_body() const {
     const Values cotangents = part(step_.graph.parameters, std::ssize(active_.operands));
     Builder body = region_builder(builder_);
-    Excerpt excerpt(body, step_.graph);
+    const Graph way_back = step_.way_back();
+    Excerpt excerpt(body, way_back);
     excerpt.take(part(cotangents, 0, std::ssize(gradients_.carries)));
     Exprs totals;
     for (const Value term : accumulated_) totals.emplace_back(body, body.parameter(total_type(term)));

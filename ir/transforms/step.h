@@ -24,6 +24,8 @@ struct Step {
 
   /// The phase of `value`.
   [[nodiscard]] Phase phase(Value value) const { return phases[value.id]; }
+  /// The graph as the way back sees it, which must not repeat the effects of the way forward.
+  [[nodiscard]] Graph way_back() const;
 
   Graph graph;
   std::vector<Phase> phases;  ///< By id.

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <vector>
 
+#include "ir/host_call.h"
 #include "ir/index.h"
 #include "ir/scatter.h"
 #include "ir/size/swelling.h"
@@ -90,12 +91,14 @@ double elements_in(const Graph& graph, Value value) { return asymptotic(graph.ty
 
 double computing_cost(const Graph& graph, const Node& node) {
   double elements = elements_in(graph, node.result());
+  if (node.op() == Op::host_call) return uncounted_steps * wide_saving_cost * std::max(elements, 1.0);
+  if (holds_rule(node.op())) return 0;
   if (node.kind() == OpKind::control) {
     double cost = 0;
     for (const auto& region : node.operation.regions) {
       for (const Node& inner : region->nodes) cost += computing_cost(*region, inner);
     }
-    if (node.op() == Op::cond || node.op() == Op::custom_gradient) return cost;
+    if (node.op() == Op::cond) return cost;
     return cost * (node.op() == Op::scan ? asymptotic(node.operation.steps()) : uncounted_steps);
   }
   if (node.op() == Op::matmul) return elements * asymptotic(graph.type(node.operands[0]).shape.back());
@@ -171,7 +174,7 @@ Values read_on_the_way_back(const Step& step, const Values& needed) {
   for (const Node& node : step.graph.nodes | std::views::reverse) {
     const bool is_read =
         std::ranges::any_of(node.results, [&](Value result) { return read.contains(result); });
-    if (is_read && step.phase(node.result()) == Phase::backward)
+    if ((is_read || has_effect(node.operation)) && step.phase(node.result()) == Phase::backward)
       read.insert(node.operands.begin(), node.operands.end());
   }
   return {read.begin(), read.end()};
@@ -192,6 +195,14 @@ Step::Step(Graph whole, const std::vector<Phase>& parameters)
     for (const Value operand : node.operands) latest = std::max(latest, phase(operand));
     for (const Value result : node.results) phases[result.id] = latest;
   }
+}
+
+Graph Step::way_back() const {
+  Graph again = graph;
+  for (Node& node : again.nodes) {
+    if (phase(node.result()) != Phase::backward) node.operation = without_effects(std::move(node.operation));
+  }
+  return again;
 }
 
 void Excerpt::take(const Values& values) {

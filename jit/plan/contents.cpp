@@ -64,7 +64,8 @@ std::string name_of(const std::vector<Source>& sources) {
 std::vector<std::string> choices_in(const std::vector<Source>& sources) {
   const auto sums = [](ir::Op op) {
     const ir::OpKind kind = ir::info(op).kind;
-    return kind == ir::OpKind::contraction || kind == ir::OpKind::reduction || kind == ir::OpKind::composite;
+    return kind == ir::OpKind::contraction || kind == ir::OpKind::reduction ||
+           kind == ir::OpKind::composite || op == ir::Op::host_call;
   };
   std::vector<std::vector<ir::Origin>> by_choice;
   for (const auto& [origin, ops] : sources) {

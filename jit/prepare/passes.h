@@ -26,6 +26,9 @@ ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 ir::Graph claim(ir::Graph graph, ir::Guards& guards, const Target& target, bool real_time,
                 const std::vector<ir::OpKind>& kinds);
 
+/// Makes an Op::external of each Op::host_call. Throws ValueError for one in `real_time`.
+ir::Graph claim_host_calls(ir::Graph graph, ir::Guards& guards, Target& target, bool real_time);
+
 /// Moves the transpose that follows each Op::tiled_conv behind the ops that read it, so that what lies
 /// between two convolutions is stored with its channels last.
 ir::Graph keep_channels_last(ir::Graph graph, ir::Guards& guards);

@@ -176,6 +176,7 @@ void Run::run(const Launch& launch) {
 }
 
 void Run::run(const LibraryCall& call) {
+  if (call.op->needs_sound_operands()) check_record();
   gather(call);
   counters().library_calls.fetch_add(1, std::memory_order_relaxed);
   const LibraryTensors tensors = tensors_;

@@ -101,14 +101,19 @@ void run(const Snapshot& snapshot, jit::Backend& backend) {
   }
 }
 
-// Returns false after a fault that may lie in a result which nobody asked for.
+// Returns false after a fault that may lie in a result which nobody asked for. A user's op may throw
+// anything.
 bool run_unless_unasked_fault(const Snapshot& snapshot, const Batch& batch) {
   try {
     run(snapshot, *batch.backend);
   } catch (const jit::WrongResult&) {
     throw;
-  } catch (const Error&) {
-    if (snapshot.results().size() == batch.roots.size()) throw;
+  } catch (const jit::Cancelled&) {
+    throw;
+  } catch (...) {
+    const auto has_effect = [](const NodePtr& step) { return ir::has_effect(step->operation); };
+    if (snapshot.results().size() == batch.roots.size() || std::ranges::any_of(snapshot.steps(), has_effect))
+      throw;
     return false;
   }
   return true;

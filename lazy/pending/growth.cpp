@@ -105,7 +105,7 @@ void evaluate_unasked(const NodePtr& node, Snapshot::Keep keep) {
     throw;
   } catch (const LimitError&) {
     node->growth.nodes = node->growth.uncounted = 0;  // It may fit later, or never have to be stored.
-  } catch (const Error&) {
+  } catch (...) {                                     // A user's op may throw anything.
     Nodes released;
     const std::lock_guard lock(graph_mutex);
     node->fail(std::current_exception(), released);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/text/names.h"
+#include "lazy/host/handles.h"
 #include "lazy/tracing/call.h"
 #include "lazy/tracing/trace.h"
 
@@ -58,7 +59,9 @@ const std::vector<Tensor>& ProgramBody::constants_on(jit::Backend& backend) cons
   while (tensors.size() < module_->constants.size()) {
     const ir::Type& type = constant_type(tensors.size());
     const jit::Buffer host = jit::adopt(module_->constants[tensors.size()].elements, type.bytes().constant());
-    tensors.push_back(Access::tensor(make_data(type, {&backend, backend.upload(host)})));
+    tensors.push_back(module_->constants[tensors.size()].function
+                          ? handle_tensor(host)
+                          : Access::tensor(make_data(type, {&backend, backend.upload(host)})));
   }
   return tensors;
 }

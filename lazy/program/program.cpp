@@ -5,6 +5,7 @@
 
 #include "ir/passes/passes.h"
 #include "ir/text/names.h"
+#include "lazy/host/handles.h"
 #include "lazy/io/file.h"
 #include "lazy/program/body.h"
 #include "lazy/tracing/frozen_function.h"
@@ -106,12 +107,21 @@ std::shared_ptr<const lazy::ProgramBody> lazy::trace_program(
   operands.append(traced.captures());
   if (!traced.callee().inputs.empty()) operands = with_twins(operands, traced.callee().inputs);
   Named captures;
+  std::vector<std::shared_ptr<std::byte>>
+      handles;  // In the order of the text, since two ops may share a name.
   for (const Tensor& capture : std::span(operands).subspan(arguments.size())) {
     module.constants.push_back({nullptr, std::to_string(captures.size())});
     captures.emplace(module.constants.back().key, capture);
+    if (const auto called = function_behind(capture)) {
+      module.constants.back().function = {called->label, called->prints};
+      handles.push_back(host_buffer(capture).memory);
+    }
   }
-  return std::make_shared<const lazy::ProgramBody>(
-      ir::parse_module(to_string(module), {}, store_of([&]() -> const Named& { return captures; })));
+  const auto next_handle = [&, next = std::size_t{0}](const ir::FunctionLabel&) mutable {
+    return handles[next++];
+  };
+  return std::make_shared<const lazy::ProgramBody>(ir::parse_module(
+      to_string(module), {}, store_of([&]() -> const Named& { return captures; }), next_handle));
 }
 
 Program Program::trace_function(const std::function<Named(const Named&)>& function, const Named& examples,
@@ -123,11 +133,20 @@ Program Program::trace_function(const std::function<Named(const Named&)>& functi
 }
 
 Program Program::parse(std::string_view text, SourceLine line) {
+  return parse(text, std::vector<HostOp>(), line);
+}
+
+Program Program::parse(std::string_view text, const std::vector<HostOp>& ops, SourceLine line) {
   const ir::CallSite site("Program::parse", line);
-  return Program(std::make_shared<const lazy::ProgramBody>(ir::parse_module(text)));
+  return Program(
+      std::make_shared<const lazy::ProgramBody>(ir::parse_module(text, {}, {}, lazy::function_store(ops))));
 }
 
 Program Program::load(const std::filesystem::path& path, SourceLine line) {
+  return load(path, std::vector<HostOp>(), line);
+}
+
+Program Program::load(const std::filesystem::path& path, const std::vector<HostOp>& ops, SourceLine line) {
   const ir::CallSite site("Program::load", line);
   if (lazy::extension_of(path) == ".onnx") {
 #ifdef WEFT_HAS_IMPORTER
@@ -147,8 +166,8 @@ Program Program::load(const std::filesystem::path& path, SourceLine line) {
   const auto open = [&]() -> const Named& {
     return stored ? *stored : stored.emplace(load_all(constants_beside(path)));
   };
-  return Program(std::make_shared<const lazy::ProgramBody>(
-      ir::parse_module(file.read(file.left(), "the text"), path.string(), store_of(open))));
+  return Program(std::make_shared<const lazy::ProgramBody>(ir::parse_module(
+      file.read(file.left(), "the text"), path.string(), store_of(open), lazy::function_store(ops))));
 }
 
 void Program::save(const std::filesystem::path& path, SourceLine line) const {
@@ -157,6 +176,7 @@ void Program::save(const std::filesystem::path& path, SourceLine line) const {
     ir::fail<ValueError>("the name '{}' must end in .weft", path.string());
   const lazy::ProgramBody& body = source_->body();
   ir::Module module = body.module();
+  lazy::require_distinct_names(module);
   Named large;
   for (std::size_t i = 0; i < module.constants.size(); ++i) {
     const ir::Type& type = body.constant_type(i);
@@ -172,7 +192,10 @@ void Program::save(const std::filesystem::path& path, SourceLine line) const {
   file.commit();
 }
 
-std::string Program::text() const { return to_string(source_->body().module()); }
+std::string Program::text() const {
+  lazy::require_distinct_names(source_->body().module());
+  return to_string(source_->body().module());
+}
 
 Program Program::specialize(const Named& examples, SourceLine line) const {
   const ir::CallSite site("Program::specialize", line);

@@ -112,10 +112,12 @@ void check_combined(const detail::FlatTree& operand, const detail::FlatTree& res
       {"xs", "enters the combine as", "leaves as", "a combine must keep its", "changes in the combine"});
 }
 
-void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no) {
-  check_agreement(yes, no,
-                  {"result", "leaves the first branch as", "the second as", "both must give one",
-                   "differs between the branches"});
+void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no,
+                    std::optional<std::pair<std::size_t, std::size_t>> numbers) {
+  const std::string first =
+      numbers ? fmt::format("leaves branch {} as", numbers->first) : "leaves the first branch as";
+  const std::string second = numbers ? fmt::format("branch {} as", numbers->second) : "the second as";
+  check_agreement(yes, no, {"result", first, second, "both must give one", "differs between the branches"});
 }
 
 void check_derivative(const detail::FlatTree& tree, std::string_view root, const detail::FlatTree& derivative,

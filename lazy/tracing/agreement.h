@@ -12,8 +12,10 @@ namespace weft::lazy {
 void check_carry(const detail::FlatTree& before, const detail::FlatTree& after);
 /// Checks what the combine of an associative_scan returns against its operands.
 void check_combined(const detail::FlatTree& operand, const detail::FlatTree& result);
-/// Checks the results of the two branches of a cond against each other.
-void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no);
+/// Checks the results of two branches of a cond against each other. Errors call those by their `numbers`, if
+/// any.
+void check_branches(const detail::FlatTree& yes, const detail::FlatTree& no,
+                    std::optional<std::pair<std::size_t, std::size_t>> numbers = {});
 /// Checks a tangent, a cotangent or a gradient, which errors call `role`, against the tree that it belongs
 /// to.
 void check_derivative(const detail::FlatTree& tree, std::string_view root, const detail::FlatTree& derivative,

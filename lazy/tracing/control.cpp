@@ -98,6 +98,14 @@ ir::Operation bounded_loop(ir::Graph body, const WhileOptions& options, const ir
       steps, std::move(step).finish(std::move(results)));
 }
 
+// What sets one Op::cond apart from another.
+struct Choice {
+  std::string_view op = cond_name;
+  SourceLine line;
+  std::optional<std::pair<std::size_t, std::size_t>> numbers{};  // Of the branches, for errors.
+  bool is_checkpoint = false;
+};
+
 // The two branches of a cond, as regions that take the same operands.
 struct TracedBranches {
   detail::FlatTree result;
@@ -106,23 +114,68 @@ struct TracedBranches {
 };
 
 // One trace serves both, so whatever either of them records stays inside the regions.
-TracedBranches trace_branches(const detail::Branch& yes, const detail::Branch& no, SourceLine line) {
-  Trace trace(cond_name, line);
+TracedBranches trace_branches(const detail::Branch& yes, const detail::Branch& no, const Choice& choice) {
+  Trace trace(choice.op, choice.line);
   trace.add_placeholder(bool_);
   TracedBranches branches{yes(), {}, {}};
+  const std::size_t effects_of_yes = trace.effects().size();
   detail::FlatTree other = no();
 
-  const ir::CallSite site(cond_name, line);
+  const ir::CallSite site(choice.op, choice.line);
   match_types(branches.result, other);
-  check_branches(branches.result, other);
+  if (!choice.is_checkpoint) check_branches(branches.result, other, choice.numbers);
   Tensors results = tensors_of(branches.result.leaves);
   append_tensors(results, other.leaves);
   for (Tensor& result : results) result = as_it_is_now(result);  // The closures must share one copy.
   branches.captures = trace.close(results).captures;
   const std::size_t each = results.size() / 2;
-  for (const std::span<const Tensor> half : {std::span(results).first(each), std::span(results).last(each)})
-    branches.regions.push_back(trace.close(half, branches.captures).graph);
+  branches.regions = {
+      trace.close(std::span(results).first(each), branches.captures, trace.effects().first(effects_of_yes))
+          .graph,
+      trace.close(std::span(results).last(each), branches.captures, trace.effects().subspan(effects_of_yes))
+          .graph};
   return branches;
+}
+
+detail::FlatTree record_choice(const Tensor& predicate, const detail::Branch& yes, const detail::Branch& no,
+                               const Choice& choice) {
+  auto [result, regions, captures] = trace_branches(yes, no, choice);
+
+  const ir::CallSite site(choice.op, choice.line);
+  Tensors operands{predicate};
+  operands.append(captures);
+  ir::Operation cond{.op = ir::Op::cond, .regions = std::move(regions)};
+  if (choice.is_checkpoint) cond.ints = {1};
+  result.leaves = with_tensors(std::move(result.leaves), record_all(std::move(cond), operands));
+  return std::move(result);
+}
+
+// `index` as an integer of rank 0, in a type that can number any branch.
+Tensor checked_branch_index(const Tensor& index) {
+  if (Access::is_empty(index)) ir::fail<ValueError>("the index is an empty tensor");
+  const ir::Type& type = usable_node(index)->type;
+  if (!ir::is_integer(type.dtype))
+    ir::fail<TypeError>("the index must be a single integer, but is {}", ir::describe(type));
+  if (!guards().equal(type.elements(), 1))
+    ir::fail<ShapeError>("the index must be a single integer, but is {}", ir::describe(type));
+  return convert_operand(reshape_to(index, {}), type.dtype == u64 ? u64 : i64, false);
+}
+
+// A binary search, so that n branches are only log n deep. They are numbered from `first` on.
+detail::FlatTree record_search(const Tensor& index, std::span<const detail::Branch> branches,
+                               std::size_t first, SourceLine line) {
+  if (branches.size() == 1) return branches.front()();
+  const std::size_t half = branches.size() / 2;
+  Tensor is_before;
+  {
+    const ir::CallSite site(cond_name, line);
+    is_before = record(ir::Op::less, index,
+                       record(ir::Literal::from_int(static_cast<std::int64_t>(first + half), index.dtype())));
+  }
+  return record_choice(
+      is_before, [&] { return record_search(index, branches.first(half), first, line); },
+      [&] { return record_search(index, branches.subspan(half), first + half, line); },
+      {.line = line, .numbers = std::pair(first, first + half)});
 }
 
 }  // namespace
@@ -156,17 +209,43 @@ Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const
 }
 
 Leaves record_cond(const Tensor& predicate, const Branch& yes, const Branch& no, SourceLine line) {
-  lazy::Tensors operands;
+  Tensor checked;
   {
     const ir::CallSite site(lazy::cond_name, line);
-    operands.push_back(lazy::checked_predicate(predicate, "the predicate"));
+    checked = lazy::checked_predicate(predicate, "the predicate");
   }
-  auto [result, regions, captures] = lazy::trace_branches(yes, no, line);
+  return lazy::record_choice(checked, yes, no, {.line = line}).leaves;
+}
 
-  const ir::CallSite site(lazy::cond_name, line);
-  operands.append(captures);
-  return lazy::with_tensors(std::move(result.leaves),
-                            lazy::record_all({.op = ir::Op::cond, .regions = std::move(regions)}, operands));
+Leaves record_switch(const Tensor& index, std::span<const Branch> branches, SourceLine line) {
+  Tensor checked;
+  {
+    const ir::CallSite site(lazy::cond_name, line);
+    checked = lazy::checked_branch_index(index);
+    if (branches.empty()) ir::fail<ValueError>("there is no branch to choose");
+  }
+  return lazy::record_search(checked, branches, 0, line).leaves;
+}
+
+// The gradient of a cond runs its branch again, in a region that no pass merges with the first. So a
+// checkpoint is a cond that always takes its first branch.
+Leaves record_checkpoint(const Branch& function, SourceLine line) {
+  constexpr std::string_view op = "checkpoint";
+  FlatTree result;
+  const auto never = [&] {
+    const ir::CallSite site(op, line);
+    lazy::reject_unusable_tensors(result, "result");
+    lazy::for_each_tensor(result.leaves, [](Tensor& leaf, std::size_t) {
+      leaf = lazy::fill(0, leaf.dtype(), lazy::type_of(leaf).shape, lazy::is_weak(leaf));
+    });
+    return result;
+  };
+  Tensor always;
+  {
+    const ir::CallSite site(op, line);
+    always = lazy::record(ir::Literal::from_int(1, bool_));
+  }
+  return lazy::record_choice(always, [&] { return result = function(); }, never, {op, line, {}, true}).leaves;
 }
 
 }  // namespace weft::detail

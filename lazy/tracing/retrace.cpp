@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/text/names.h"
+#include "lazy/host/handles.h"
 #include "lazy/tracing/frozen_function.h"
 
 namespace weft::lazy {
@@ -71,6 +73,11 @@ const ir::Operation* first_reader(const ir::Graph& graph, ir::Value value) {
 
 Change compare_captures(const Tensor& before, const Tensor& after, const ir::Operation* reader) {
   if (Access::node(before) == Access::node(after)) return std::nullopt;
+  if (const auto was = function_behind(before), is = function_behind(after);
+      was && is && was->prints && is->prints)
+    return was->label == is->label
+               ? Change()
+               : changed("the format of a debug_print", ir::quote(was->label), ir::quote(is->label));
   const std::string role =
       reader != nullptr ? fmt::format("that {} reads", to_string(reader->origin)) : "that it returns";
   const ir::Type& type = type_of(before);

@@ -151,45 +151,4 @@ Leaves record_stop_gradient(const FlatTree& tree, SourceLine line) {
   return leaves;
 }
 
-// The function is recorded in place, cut off from its argument. One node after it holds the rule.
-Leaves record_custom_gradient(const TreeFunction& function, const BackwardRule& backward, const FlatTree& x,
-                              SourceLine line) {
-  constexpr std::string_view op = "custom_gradient";
-  {
-    const ir::CallSite site(op, line);
-    lazy::reject_unusable_tensors(x, "x");
-  }
-  const FlatTree result = function(record_stop_gradient(x, line));
-
-  const ir::CallSite site(op, line);
-  lazy::reject_unusable_tensors(result, "result");
-  const Leaves& y = result.leaves;
-  Leaves leaves = y;
-  leaves.append(y);
-  leaves.append(x.leaves);
-  lazy::for_each_tensor(leaves, [](Tensor& leaf, std::size_t) {
-    leaf = lazy::convert_operand(leaf, leaf.dtype(), false);  // A rule has one type.
-  });
-  const auto on_all = [&](const Leaves& all) {
-    std::array<Leaves, 3> groups;
-    for (std::size_t i = 0; i < all.size(); ++i)
-      groups[i < y.size() ? 0 : i < 2 * y.size() ? 1 : 2].push_back(all[i]);
-    FlatTree gradient = backward(groups[0], groups[1], groups[2]);
-    const ir::CallSite resumed(op, line);
-    lazy::adopt_types(gradient, x);
-    lazy::check_derivative(x, "x", gradient, "gradient");
-    return gradient;
-  };
-  lazy::TracedCall rule = lazy::trace_call(on_all, leaves, lazy::all_tensors(leaves));
-
-  const ir::CustomGradientLayout layout{static_cast<int>(lazy::tensors_of(y).size()),
-                                        static_cast<int>(rule.closure.graph->results.size())};
-  if (layout.values == 0) return y;
-  lazy::Tensors operands = lazy::tensors_of(leaves);
-  operands.append(rule.closure.captures);
-  return with_tensors(y, lazy::record_once({}, operands, [&](std::span<const Tensor> all) {
-                        return lazy::record_all(layout.operation(rule.graph()), all);
-                      }));
-}
-
 }  // namespace weft::detail

@@ -5,6 +5,7 @@
 #include <weft/program.h>
 #include <weft/tree.h>
 
+#include "tests/backends/host_flip.h"
 #include "tests/support/harness.h"
 
 namespace weft::testing {
@@ -29,7 +30,7 @@ inline Function through_text(const Function& function, const Tensors& examples) 
     return numbered(function(unnumbered(inputs)));
   };
   const std::string text = weft::Program::trace(on_names, numbered(examples)).text();
-  const weft::Program again = weft::Program::parse(text);
+  const weft::Program again = weft::Program::parse(text, {host_flip()});
   CHECK(again.text() == text);
   return [again](const Tensors& inputs) { return unnumbered(again(numbered(inputs))); };
 }

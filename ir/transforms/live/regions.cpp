@@ -6,6 +6,7 @@
 
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
+#include "ir/passes/passes.h"
 #include "ir/transforms/live.h"
 #include "ir/transforms/live/masks.h"
 #include "ir/transforms/modes.h"
@@ -229,7 +230,11 @@ Graph keep_dropped_zero(const Graph& derivative, std::size_t seeds, std::size_t 
     const bool is_linear = results.size() + linear_results >= derivative.results.size();
     results.push_back((is_linear ? as_linear(result) : result).value.value());
   }
-  return std::move(builder).finish(std::move(results));
+  // A rule that no seed reaches is still a call.
+  bool has_calls = false;
+  Graph kept = std::move(builder).finish(std::move(results));
+  for_each_operation(kept, [&](const Operation& operation) { has_calls |= operation.op == Op::call; });
+  return has_calls ? inline_calls(kept, guards) : kept;
 }
 
 }  // namespace weft::ir::autodiff

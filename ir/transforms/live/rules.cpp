@@ -56,17 +56,21 @@ bool is_linear(const Graph& graph, const Node& node, const Mask& linear) {
   }
 }
 
-bool is_linear(const Graph& rule, std::size_t cotangents) {
+// With `trusts`, an op that is neither elementwise nor a reduction is taken to be linear.
+bool is_linear(const Graph& rule, std::size_t cotangents, bool trusts) {
   Mask linear(rule.definitions.size());
-  for (const Value cotangent : std::span(rule.parameters).first(cotangents)) linear[cotangent.id] = true;
+  for (const Value cotangent : std::span(rule.parameters).first(cotangents))
+    linear[cotangent.id] = !trusts || is_inexact(rule.type(cotangent).dtype);
   for (const Node& node : rule.nodes) {
     const Mask operands = items_of(node.operands, linear);
     if (std::ranges::count(operands, true) == 0) continue;
-    if (!is_linear(rule, node, operands)) return false;
-    linear[node.result().id] = true;
+    const bool is_trusted = trusts && node.kind() != OpKind::elementwise && node.kind() != OpKind::reduction;
+    if (!is_trusted && !is_linear(rule, node, operands)) return false;
+    for (const Value result : node.results) linear[result.id] = is_inexact(rule.type(result).dtype);
   }
-  return std::ranges::all_of(rule.results,
-                             [&](Value result) { return linear[result.id] || is_zeros(rule, result); });
+  return std::ranges::all_of(rule.results, [&](Value result) {
+    return linear[result.id] || is_zeros(rule, result) || (trusts && !is_inexact(rule.type(result).dtype));
+  });
 }
 
 // The union of the masks of the linear `operands`, for a result of `rank`. Unless it takes them `by_element`,
@@ -87,9 +91,12 @@ Expr any_operand(Builder& builder, const TrackedValues& operands, int rank, bool
 
 Exprs add_rule(Builder& builder, const std::shared_ptr<const Graph>& rule, const Exprs& arguments,
                std::size_t cotangents) {
-  return is_linear(*rule, cotangents) ? exprs_of(builder, replay(builder, *rule, values_of(arguments)))
-                                      : add_node(builder, {.op = Op::call, .regions = {rule}}, arguments);
+  return !rule->has_effects && is_linear(*rule, cotangents, false)
+             ? exprs_of(builder, replay(builder, *rule, values_of(arguments)))
+             : add_node(builder, {.op = Op::call, .regions = {rule}}, arguments);
 }
+
+bool is_plainly_nonlinear(const Graph& rule, std::size_t seeds) { return !is_linear(rule, seeds, true); }
 
 TrackedValues add_nonlinear_rule(Builder& builder, const Graph& rule, const TrackedValues& arguments) {
   TrackedValues results = propagate(rule, arguments, [&](const Node& node, const TrackedValues& operands) {

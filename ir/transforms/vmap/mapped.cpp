@@ -6,7 +6,7 @@ namespace weft::ir {
 namespace {
 
 Ports ports_of(const Node& node, const Mask& operands, RegionAnswers& results_in) {
-  if (!any_set(operands) || !autodiff::runs_regions(node))
+  if (!any_set(operands) || !autodiff::runs_regions(node.operation))
     return {operands, Mask(node.results.size(), any_set(operands))};
   return flow_forward(node, operands, results_in, node.op() == Op::cond || node.op() == Op::while_loop);
 }

@@ -3,6 +3,7 @@
 
 #include "ir/associative.h"
 #include "ir/diagnostics.h"
+#include "ir/host_call.h"
 #include "ir/passes/passes.h"
 #include "ir/transforms/vmap.h"
 #include "ir/transforms/vmap/items.h"
@@ -45,18 +46,39 @@ Exprs add_associative_scan(const Items& items, const Operation& scan, Exprs oper
   return add_with_regions(items, layout.operation(*scan.regions.front()), std::move(operands), mapped);
 }
 
-// The user's rule gives each item's own gradient, so a shared argument is broadcast, which sums those.
-Exprs add_custom_gradient(const Items& items, const Operation& custom, const PerItems& operands) {
-  const auto [values, arguments] = CustomGradientLayout::of(custom);
-  Ports mapped{mapped_flags(operands), Mask(arguments, true)};
-  const int first_argument = 2 * values;
-  std::fill_n(mapped.operands.begin(), first_argument + arguments, true);
-  Exprs arranged = items.arranged(operands, mapped.operands);
-  // A rule need not be linear, so it may give an idle item anything. The planner simplifies this choice away.
-  for (Expr& x : std::span(arranged).subspan(first_argument, arguments)) {
-    if (items.busy && is_inexact(x.dtype())) x = choose(items.busy, x, op(Op::stop_gradient, {x}));
+// A rule may give an idle item anything, so that must not reach its operands. The planner simplifies this
+// choice away.
+void cut_off_idle_items(const Items& items, std::span<PerItem> operands) {
+  for (PerItem& x : operands) {
+    if (!items.busy || !is_inexact(x.expr.dtype())) continue;
+    const Expr all = items.mapped(x);
+    x = {choose(items.busy, all, op(Op::stop_gradient, {all})), true};
   }
-  return add_with_regions(items, custom, std::move(arranged), mapped);
+}
+
+// A rule for a gradient gives each item's own, so a shared argument is broadcast, which sums those. Any other
+// rule leaves that sum to its transpose.
+Exprs add_with_rule(const Items& items, const Operation& custom, PerItems operands) {
+  const std::ptrdiff_t values = custom.values();
+  std::ptrdiff_t always_mapped = custom.op == Op::custom_jvp ? values : 2 * values;
+  if (custom.op == Op::custom_gradient) {
+    cut_off_idle_items(items, std::span(operands).subspan(always_mapped, custom.arguments()));
+    always_mapped += custom.arguments();
+  } else if (custom.op == Op::custom_root) {
+    cut_off_idle_items(items, std::span(operands).subspan(always_mapped));
+  }
+  Ports mapped{mapped_flags(operands), Mask(custom.regions.front()->results.size(), true)};
+  std::fill_n(mapped.operands.begin(), always_mapped, true);
+  return add_with_regions(items, custom, items.arranged(operands, mapped.operands), mapped);
+}
+
+// The call itself goes through the items, and so a shared input is never copied.
+Exprs add_host_call(const Items& items, const Operation& call, const PerItems& operands) {
+  Exprs all{operands[0].expr, items.mapped(operands[1])};
+  if (items.busy) all.back() = choose(items.busy, all.back(), 0);
+  for (const PerItem& input : std::span(operands).subspan(HostCallLayout::first_input))
+    all.push_back(input.mapped ? input.expr : unsqueeze(input.expr, {0}));
+  return add_node(items.builder, call, all);
 }
 
 bool holds_a_loop(const Graph& graph) {
@@ -143,10 +165,11 @@ Exprs add_control(const Items& items, const Operation& operation, const PerItems
     case Op::cond:
       return operands.front().mapped ? add_diverging_cond(items, operation, operands)
                                      : add_with_regions(items, operation, arranged, mapped);
-    case Op::custom_gradient:
-      return add_custom_gradient(items, operation, operands);
+    case Op::host_call:
+      return add_host_call(items, operation, operands);
     default:
-      internal_error("an op has no rule for vmap");
+      ensure(holds_rule(operation.op), "an op has no rule for vmap");
+      return add_with_rule(items, operation, operands);
   }
 }
 

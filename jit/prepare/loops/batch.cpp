@@ -83,8 +83,9 @@ class BatchChooser {
         machine_(machine) {}
 
   [[nodiscard]] std::optional<Batch> choose() const {
+    if (ir::is_ordered(loop_)) return std::nullopt;  // It may have no result that is read.
     const Axes axes = candidates();
-    if (axes.empty() || !ir::fits_in_kernel(loop_) || ir::is_ordered(loop_) || holds_a_map(body_) ||
+    if (axes.empty() || !ir::fits_in_kernel(loop_) || holds_a_map(body_) ||
         std::ssize(loop_.results) > machine_.most_outputs)
       return std::nullopt;
     const Item item = measure(axes);

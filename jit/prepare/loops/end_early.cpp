@@ -2,6 +2,7 @@
 // leaves every carry as it is, so will all further steps.
 #include <algorithm>
 
+#include "ir/host_call.h"
 #include "ir/passes/passes.h"
 #include "ir/region_edit.h"
 #include "jit/prepare/passes.h"
@@ -19,6 +20,7 @@ const ir::Node* skipping_cond(const ir::Graph& body) {
   if (cond == body.nodes.end()) return nullptr;
   const auto is_quiet = [&](const ir::Node& node) { return &node == &*cond || !ir::may_fail(body, node); };
   const ir::Graph& skip = *cond->operation.regions.back();
+  if (skip.has_effects) return nullptr;
   for (std::size_t carry = 0; carry < body.results.size(); ++carry) {
     Value next = body.results[carry];
     if (body.producer(next) == &*cond) {
@@ -41,7 +43,7 @@ Values end_early(const ir::Site& site) {
 
   ir::Graph test = old_body;
   test.results = {cond->operands.front()};
-  test = ir::remove_dead_code(test);
+  test = ir::without_effects(std::move(test));
   // The loop's test, the steps that it has left, and `state`.
   const auto carries = [&](ir::Builder& builder, Value left, Values state) {
     const Value wanted = ir::replay(builder, test, state).front();

@@ -9,8 +9,11 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace weft {
+
+class HostOp;
 
 namespace lazy {
 class ProgramSource;
@@ -39,6 +42,12 @@ class Program {
   /// The same for a .weft file, and the large constants that save() put beside it. Or imports an .onnx file:
   /// one that is damaged is a FormatError, and so is an unsupported one, with all that it lacks listed.
   static Program load(const std::filesystem::path& path, SourceLine line = SourceLine::current());
+  /// Reads a text that calls users' own ops, which it knows by name. One that `ops` lacks is a FormatError.
+  static Program parse(std::string_view text, const std::vector<HostOp>& ops,
+                       SourceLine line = SourceLine::current());
+  /// The same for a file.
+  static Program load(const std::filesystem::path& path, const std::vector<HostOp>& ops,
+                      SourceLine line = SourceLine::current());
 
   /// The one graph that a call with `examples` runs. An imported model whose shapes depend on the values of
   /// some inputs has no other, so that save() and all that shows it are a ValueError. In the result, those
@@ -47,7 +56,7 @@ class Program {
 
   /// Writes a .weft file; any other name is a ValueError. Constants of more than 64 elements go to a second
   /// file, whose name is the first one's with .safetensors appended. load() never pairs the text with the
-  /// constants of another save.
+  /// constants of another save. A HostOp is saved as its name, so two of one name are a ValueError.
   void save(const std::filesystem::path& path, SourceLine line = SourceLine::current()) const;
   /// The whole program in the form that dump() prints, with every constant written out.
   [[nodiscard]] std::string text() const;

@@ -8,6 +8,7 @@
 #include <weft/control.h>
 #include <weft/conv.h>
 #include <weft/create.h>
+#include <weft/custom.h>
 #include <weft/device.h>
 #include <weft/dim.h>
 #include <weft/distributions.h>
@@ -22,8 +23,10 @@
 #include <weft/from_host.h>
 #include <weft/grad.h>
 #include <weft/grid.h>
+#include <weft/host_op.h>
 #include <weft/index.h>
 #include <weft/inspect.h>
+#include <weft/jacobian.h>
 #include <weft/jit.h>
 #include <weft/linalg.h>
 #include <weft/move.h>

@@ -202,7 +202,8 @@ TEST_SUITE("random programs") {
 
     const ScratchFolder folder;
     CHECK(report(least, folder / "least").find("is 9, not 7") != std::string::npos);
-    const auto outputs = weft::Program::load(folder / "least.weft")(load_all(folder / "least.safetensors"));
+    const auto outputs =
+        weft::Program::load(folder / "least.weft", {host_flip()})(load_all(folder / "least.safetensors"));
     CHECK(max(outputs.at("t000")).item<int>() == 9);
   }
 }

@@ -1,6 +1,7 @@
 #include <weft/weft.h>
 
 #include "tests/backends/fuzz/generators.h"
+#include "tests/backends/host_flip.h"
 
 namespace weft::testing::fuzz {
 namespace {
@@ -57,6 +58,33 @@ void give_own_gradient(Builder& b) {
       x.bound);
 }
 
+void call_checkpointed(Builder& b) {
+  const Value x = b.pick();
+  const Block body = build_function(b, b.parameter(x.dtype, x.shape, x.bound), constant(1));
+  add_call(b, x, body,
+           [body](X t) { return checkpoint([&](X arguments) { return body.record(arguments); })(t); });
+}
+
+// Each gives minus its operand.
+void give_own_tangent(Builder& b) {
+  const Value x = b.pick(is_real);
+  const auto by_rule = custom_jvp([](const Tensor& y) { return -y; }, [](const Tensor& tangent, const Tensor&,
+                                                                         const Tensor&) { return -tangent; });
+  const auto by_equation = [](const Tensor& y) {
+    return custom_root([&](const Tensor& root) { return root + y; }, y,
+                       [&](const auto&, const Tensor&) { return -y; },
+                       [](const auto&, const Tensor& right) { return right; });
+  };
+  b.add(
+      {x}, [=, is_root = b.random().chance(50)](X t) { return is_root ? by_equation(t[0]) : by_rule(t[0]); },
+      x.bound);
+}
+
+void call_host(Builder& b) {
+  const Value x = b.pick();
+  b.add({x}, [](X t) { return host_flip()(t[0]); }, x.bound);
+}
+
 }  // namespace
 
 Generators transform_generators() {
@@ -64,6 +92,9 @@ Generators transform_generators() {
       {"call_jitted", 2, call_jitted},
       {"map_over_items", 3, map_over_items},
       {"give_own_gradient", 1, give_own_gradient},
+      {"call_checkpointed", 1, call_checkpointed},
+      {"give_own_tangent", 1, give_own_tangent},
+      {"call_host", 1, call_host},
   };
 }
 

@@ -18,9 +18,9 @@ using Spellings = std::set<std::string>;
 
 // Every other header declares ops, also one that is added later.
 const std::set<std::string> headers_without_ops{
-    "cache.h",   "real_time.h", "device.h", "dim.h",       "files.h",    "from_host.h",
-    "inspect.h", "scalar.h",    "tensor.h", "tree.h",      "program.h",  "profiler.h",
-    "grad.h",    "vmap.h",      "dlpack.h", "embedding.h", "type_info.h"};
+    "cache.h",   "real_time.h", "device.h", "dim.h",       "files.h",   "from_host.h",
+    "inspect.h", "scalar.h",    "tensor.h", "tree.h",      "program.h", "profiler.h",
+    "grad.h",    "vmap.h",      "dlpack.h", "embedding.h", "host_op.h", "type_info.h"};
 
 bool is_name_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
