@@ -95,9 +95,9 @@ CompiledVariant compile_variant(Backend& backend, const ir::Graph& recorded,
                                                                   return name_slot(recorded, slot);
                                                                 }));
   auto [pattern, computation, chooser, resolved] = Draft(backend, recorded, latest);
-  // The first arm may have to serve any size, and one that is planned for small sizes would do so badly.
+  // The first arm may have to serve any size.
   SizeRanges ranges = chooser.choose(slots);
-  ranges.erase_if([](const SizeRange& range) { return range.typical < ir::usual_extent; });
+  ranges.erase_if([](const SizeRange& range) { return range.is_short(); });
   if (!ranges.empty()) {
     pattern.sizes = narrow(std::move(pattern.sizes), ranges, slots);
     computation = specialize(recorded, pattern.sizes);

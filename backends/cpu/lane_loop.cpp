@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 
 namespace weft::cpu {
 namespace {
@@ -12,6 +13,35 @@ using llvm::Value;
 
 // A constant extent of up to this many registers is one vector: no loop, and no masked access.
 constexpr std::int64_t longest_single_vector = 4;
+
+// What a block does to memory.
+struct MemoryUse {
+  void add(const kernel::Block& block) {
+    for (const kernel::Statement& statement : block) std::visit(*this, statement.form);
+  }
+  void operator()(const kernel::Load& load) { read.insert(load.memory); }
+  void operator()(const kernel::Store& store) { written.insert(store.memory); }
+  void operator()(const kernel::Declare& declare) { own.insert(declare.memory); }
+  void operator()(const kernel::Call& /*call*/) { calls = true; }
+  void operator()(const kernel::Loop& loop) { add(loop.body); }
+  void operator()(const kernel::If& branch) { add(branch.yes), add(branch.no); }
+  void operator()(const kernel::While& loop) { add(loop.test), add(loop.body); }
+  void operator()(const auto& /*other*/) {}
+
+  std::set<int> read;
+  std::set<int> written;
+  std::set<int> own;
+  bool calls = false;
+};
+
+// Whether an iteration that runs twice leaves memory as if it had run once.
+bool is_repeatable(const kernel::Block& body) {
+  MemoryUse use;
+  use.add(body);
+  return !use.calls && std::ranges::all_of(use.written, [&](int memory) {
+    return use.own.contains(memory) || !use.read.contains(memory);
+  });
+}
 
 class LaneLoop {
  public:
@@ -26,7 +56,7 @@ class LaneLoop {
         body_(body) {}
 
   // Whole iterations of interleaved registers, and then the rest at once if it is a constant, or else as
-  // single registers under a mask.
+  // single registers. The last of those steps back to stay whole if it can, and otherwise runs under a mask.
   Values run(Values totals) {
     if (loop_.extent == 0) return totals;
     const auto lanes = static_cast<unsigned>(loop_.lanes);
@@ -64,8 +94,10 @@ class LaneLoop {
         for_each_total(
             [&](const kernel::Accumulator& sum, Value* total) { return fold_to(lanes, sum, total); });
         Value* limit = ir::exact_div(loop_.extent, lanes) ? nullptr : end;
+        const bool steps_back =
+            limit != nullptr && ir::provably_at_most(lanes, loop_.extent) && is_repeatable(loop_.body);
         totals = flow_.repeat(whole_end, end, lanes, totals, [&](Value* index, const Values& current) {
-          return iterate(index, lanes, limit, current);
+          return steps_back ? iterate_before(end, index, current) : iterate(index, lanes, limit, current);
         });
       }
     }
@@ -101,6 +133,25 @@ class LaneLoop {
     lanes_.with(state, [&] { next = body_(index, current); });
     for (std::size_t i = 0; end != nullptr && i < next.size(); ++i)
       next[i] = builder_.CreateSelect(state.mask, next[i], current[i]);
+    return next;
+  }
+
+  // One whole register from `index`, or from as far before it as keeps all lanes below `end`. The lanes that
+  // repeat an iteration add nothing to the totals.
+  Values iterate_before(Value* end, Value* index, const Values& current) {
+    const Lanes::State state{loop_.index, static_cast<unsigned>(loop_.lanes)};
+    Value* last = builder_.CreateSub(end, builder_.getInt64(state.width));
+    Value* first =
+        loop_.interleave == 1 ? last : builder_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, index, last);
+    Values next;
+    lanes_.with(state, [&] {
+      Value* repeated = builder_.CreateTrunc(builder_.CreateSub(index, first), builder_.getInt32Ty());
+      Value* is_new =
+          builder_.CreateICmpSGE(lanes_.lane_numbers(builder_.getInt32Ty()), lanes_.widen(repeated));
+      next = body_(first, current);
+      for (std::size_t i = 0; i < next.size(); ++i)
+        next[i] = builder_.CreateSelect(is_new, next[i], current[i]);
+    });
     return next;
   }
 

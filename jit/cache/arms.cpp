@@ -48,6 +48,10 @@ std::vector<ir::Size> narrow(std::vector<ir::Size> sizes, const SizeRanges& rang
     ir::SymbolInfo info = *symbol;
     info.value = slots[symbol->slot];
     info.typical = range != ranges.end() ? range->typical : ir::usual_extent;
+    if (range != ranges.end() && range->is_short()) {
+      info.least = range->least;
+      info.most = range->most;
+    }
     return made[symbol->slot] = ir::make_symbol(std::move(info));
   };
   for (ir::Size& size : sizes) size = ir::substitute(size, renew);

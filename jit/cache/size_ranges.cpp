@@ -17,9 +17,10 @@ using ir::Size;
 // Constants up to these unroll. In a loop body they also keep the carries in registers.
 constexpr std::int64_t largest_constant_extent = 8;
 constexpr std::int64_t largest_constant_in_loop = 16;
-constexpr std::array<SizeRange, 7> wide_ranges{
+constexpr std::array<SizeRange, 8> wide_ranges{
     {{.least = 0, .most = largest_constant_in_loop, .typical = 12},
-     {.least = largest_constant_in_loop + 1, .most = 63, .typical = 32},
+     {.least = largest_constant_in_loop + 1, .most = 32, .typical = 24},
+     {.least = 33, .most = 63, .typical = 48},
      {.least = 64, .most = (2 << 10) - 1, .typical = ir::usual_extent},
      {.least = 2 << 10, .most = (32 << 10) - 1, .typical = 8 << 10},
      {.least = 32 << 10, .most = (512 << 10) - 1, .typical = 128 << 10},
@@ -176,13 +177,14 @@ SizeRanges RangeChooser::choose(std::span<const std::int64_t> slots) const {
 bool RangeChooser::repays(const SizeRange& range, double share, std::span<const std::int64_t> slots) const {
   const Stake& stake = stakes_.at(range.slot);
   const auto launch = static_cast<double>(machine_.least_parallel_work());
-  if (range.typical > ir::usual_extent) return stake.all.at(slots) >= std::max(share / 2, launch);
-  if (range.least > largest_constant_in_loop) return false;  // It fills the lanes.
+  if (!range.is_short()) return stake.all.at(slots) >= std::max(share / 2, launch);
   double exposed = 0;
   for (const auto& [test, work] : stake.exposed) exposed += test.evaluate(slots) > 0 ? work.at(slots) : 0;
   const double slowdown = registers_for_short_loop * machine_.lanes(sizeof(float)) /
                           std::max(static_cast<double>(slots[range.slot]), 1.0);
-  return exposed * slowdown >= std::max(share / 2, launch * machine_.task_threads / calls_in_launch);
+  // A size that fills the lanes loses less, and so must have more at stake.
+  const double least_loss = range.least > largest_constant_in_loop ? launch : launch / calls_in_launch;
+  return exposed * slowdown >= std::max(share / 2, least_loss * machine_.task_threads);
 }
 
 }  // namespace weft::jit

@@ -17,6 +17,9 @@ struct SizeRange {
   std::int64_t most = 0;  ///< If it equals `least`, the symbol becomes that constant.
   std::int64_t typical = 0;
 
+  /// The code for such a range relies on its ends, and is wrong for other values.
+  [[nodiscard]] bool is_short() const { return typical < ir::usual_extent; }
+
   friend bool operator==(const SizeRange&, const SizeRange&) = default;
 };
 

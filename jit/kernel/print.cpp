@@ -202,6 +202,7 @@ std::string canonical_form(const Kernel& kernel) {
     const ir::Symbol symbol = symbols[i];  // NOLINT(*-unnecessary-copy-*): the list may grow below.
     text += fmt::format("s{} in [{}, {})\n", i, symbol->nonnegative ? "0" : "",
                         symbol->bound ? to_string(*symbol->bound, by_appearance) : "");
+    if (symbol->most) text += fmt::format("and from {} to {}\n", symbol->least, *symbol->most);
   }
   return text;
 }

@@ -41,7 +41,7 @@ bool has_short_chains(std::span<const Level> levels) {
   Size chain = 1;
   for (const Level& level : levels)
     chain = chain * ir::ceil_div(level.extent(), std::int64_t{level.lanes} * level.interleave);
-  return chain.is_constant() && chain.constant() <= longest_f32_chain;
+  return chain == ir::in_first_block(chain) && ir::provably_at_most(chain, longest_f32_chain);
 }
 
 class GroupLowering {

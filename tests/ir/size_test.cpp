@@ -208,6 +208,16 @@ TEST_CASE("a nominal size reads typical values, and never current ones") {
   CHECK(nominal(floor_div(n, 4096)) == 1);
 }
 
+TEST_CASE("proofs rely on the range of a size, and on no more") {
+  const Size n = make_symbol({.value = 20, .least = 17, .most = 32});
+  CHECK(min(n, 32) == n);
+  CHECK(max(n, 17) == n);
+  CHECK(provably_at_most(ceil_div(n, 8), 4));
+  CHECK(provably_at_most(make_index("i", n), 31));
+  CHECK_FALSE(provably_at_most(n, 31));
+  CHECK_FALSE(provably_at_most(18, n));
+}
+
 TEST_CASE("overflow is an error") {
   const Size huge = std::numeric_limits<std::int64_t>::max();
   CHECK_THROWS_AS(huge + 1, LimitError);

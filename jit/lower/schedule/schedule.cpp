@@ -19,6 +19,8 @@ constexpr double across_lanes_cost = 8;
 // parallelism of its own.
 constexpr int reduction_interleave = 4;
 constexpr double dearest_interleaved = 40;
+// In registers. A shorter loop of unknown length would spend most of its time in the tail.
+constexpr std::int64_t fewest_interleaved = 8;
 // Narrow registers go in pairs, which overlaps their chains of polynomials and stores whole lines.
 constexpr double dearest_paired = 200;
 // Enough work in a tile to pay for finding it, and little enough to balance threads.
@@ -121,7 +123,9 @@ class LaneScheduler {
     }
     level.kind = Kind::lanes;
     level.lanes = lanes_for(works);
-    if (strided) return;
+    const Size extent = level.extent();
+    if (strided || (!extent.is_constant() && ir::provably_at_most(extent, fewest_interleaved * level.lanes)))
+      return;
     if (reduces && cost <= dearest_interleaved) {
       level.interleave = reduction_interleave;
     } else if (cost <= dearest_paired && machine_.vector_bytes < machine_.line_bytes) {
