@@ -5,6 +5,7 @@
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <array>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -21,6 +22,19 @@ bool has_compound_atom(const ir::Size& size) {
   return std::ranges::any_of(size.terms(), [](const ir::Term& term) {
     return std::ranges::any_of(term.factors, [](const ir::Atom& atom) { return !atom.symbol; });
   });
+}
+
+// The `count` elements at `address`. An odd number of narrow ones go through an
+// integer: LLVM would insert the last into a stale register, and so chain each iteration to the one before.
+Value* load_vector(llvm::IRBuilder<>& builder, llvm::Type* element, unsigned count, Value* address) {
+  const unsigned bits = element->getScalarSizeInBits();
+  if (bits >= 32 || std::has_single_bit(count))
+    return builder.CreateAlignedLoad(llvm::FixedVectorType::get(element, count), address, llvm::Align(1));
+  const unsigned room = std::bit_ceil(count);
+  Value* packed = builder.CreateAlignedLoad(builder.getIntNTy(count * bits), address, llvm::Align(1));
+  Value* padded = builder.CreateBitCast(builder.CreateZExt(packed, builder.getIntNTy(room * bits)),
+                                        llvm::FixedVectorType::get(element, room));
+  return builder.CreateShuffleVector(padded, llvm::createSequentialMask(0, count, 0));
 }
 
 }  // namespace
@@ -285,9 +299,7 @@ Value* Lanes::load_filled(llvm::Type* element, Value* address) {
   Value* vector = llvm::Constant::getNullValue(llvm::FixedVectorType::get(element, state_.width));
   unsigned first = 0;
   for (const unsigned count : state_.filled) {
-    Value* part =
-        builder_.CreateAlignedLoad(llvm::FixedVectorType::get(element, count),
-                                   builder_.CreateConstGEP1_64(element, address, first), llvm::Align(1));
+    Value* part = load_vector(builder_, element, count, builder_.CreateConstGEP1_64(element, address, first));
     std::vector<int> widened(state_.width, llvm::PoisonMaskElem);
     std::iota(widened.begin(), widened.begin() + count, 0);
     std::vector<int> merged(state_.width);
@@ -329,7 +341,7 @@ Value* Lanes::load_raw(llvm::Type* element, const Footprint& from) {
     return vector;
   }
   if (from.mask == nullptr) {
-    vector = builder_.CreateAlignedLoad(type, from.address, unaligned);
+    vector = load_vector(builder_, element, state_.width, from.address);
   } else {
     vector = builder_.CreateMaskedLoad(type, from.address, unaligned, from.mask, vector);
   }
