@@ -29,8 +29,12 @@ constexpr double largest_widened_item = 32;
 constexpr double wanted_chains = 4;
 // Interleaving a dearer item would only spill, and slow the compile.
 constexpr double dearest_interleaved_item = 600;
+// In elements. With this many together in each step, lanes run along those, and make one stream.
+constexpr double fewest_contiguous = 8;
 // An item this cheap waits for nothing but its stream.
 constexpr double dearest_streaming_item = 32;
+// A carry of 16 bits is widened and rounded around each op, and so its step takes this many times as long.
+constexpr double rounding_slowdown = 4;
 // An item this cheap waits for memory alone. A processor's prefetcher keeps up with runs of this many lines.
 constexpr double dearest_bound_by_memory = 8;
 constexpr std::int64_t shortest_run_lines = 16;
@@ -60,6 +64,7 @@ struct Item {
   double shared_work = 0;  // That which is the same for all items.
   bool has_constant_sizes = true;
   bool has_tiles = false;
+  bool rounds_state = false;
   bool has_while = false;  // Its work is then many times as much.
 };
 
@@ -73,13 +78,13 @@ bool holds_a_map(const ir::Graph& graph) {
 
 class BatchChooser {
  public:
-  BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps, const Machine& machine)
+  BatchChooser(const ir::Graph& graph, const ir::AxisClasses& classes, double piece, const Machine& machine)
       : graph_(graph),
         loop_(graph.nodes.front()),
         body_(*loop_.operation.regions.front()),
         layout_(ir::LoopLayout::of(loop_.operation)),
         classes_(classes),
-        steps_(steps),
+        piece_(piece),
         machine_(machine) {}
 
   [[nodiscard]] std::optional<Batch> choose() const {
@@ -127,17 +132,25 @@ class BatchChooser {
   }
 
   static double length(const Batch::Axis& axis) { return ir::nominal(axis.extent); }
+  // Whether an item's steps lie nearer each other than a step's items do.
+  [[nodiscard]] bool has_own_streams() const { return piece_ < fewest_contiguous; }
   [[nodiscard]] bool is_bound_by_streams(const Item& item) const {
-    return steps_ == StepAxis::inner && !item.has_while && item.work <= dearest_streaming_item;
+    return has_own_streams() && !item.has_while && item.work <= dearest_streaming_item;
+  }
+
+  // A slow step hides the misses of further streams, provided that they are only read.
+  [[nodiscard]] double streams(const Item& item) const {
+    const bool only_reads = std::ssize(loop_.results) == layout_.carries;
+    return machine_.streams * (item.rounds_state && only_reads ? rounding_slowdown : 1);
   }
 
   [[nodiscard]] double lanes(const Item& item) const {
     return std::min<double>(machine_.lanes(item.widest_element),
-                            is_bound_by_streams(item) ? machine_.streams : machine_.vector_bytes);
+                            is_bound_by_streams(item) ? streams(item) : machine_.vector_bytes);
   }
 
   [[nodiscard]] double chains_for(const Item& item) const {
-    return is_bound_by_streams(item) ? 1 : wanted_chains;
+    return is_bound_by_streams(item) ? std::min(streams(item) / lanes(item), wanted_chains) : wanted_chains;
   }
 
   static double count(const Axes& axes) {
@@ -210,8 +223,10 @@ class BatchChooser {
   [[nodiscard]] Item measure(const Axes& axes) const {
     Item item;
     add_region(item, axes, body_);
-    for (const Value carry : std::span(body_.parameters).first(layout_.carries))
+    for (const Value carry : std::span(body_.parameters).first(layout_.carries)) {
       item.state += ir::nominal(ir::product(within_item(axes, body_, carry)));
+      item.rounds_state = item.rounds_state || ir::is_half(body_.type(carry).dtype);
+    }
     return item;
   }
 
@@ -239,9 +254,10 @@ class BatchChooser {
   }
 
   [[nodiscard]] std::optional<Batch> in_lanes(Axes axes) const {
+    // Each further piece in an item would be a further stream in every lane.
+    const double widest = is_bound_by_streams(measure(axes)) ? piece_ : largest_widened_item;
     for (auto axis = std::ssize(axes) - 2; axis >= 0; --axis) {
-      if (axes[axis].extent.is_constant() &&
-          measure(axes).largest * length(axes[axis]) <= largest_widened_item)
+      if (axes[axis].extent.is_constant() && measure(axes).largest * length(axes[axis]) <= widest)
         axes.erase(axes.begin() + axis);
     }
     const Item item = measure(axes);
@@ -262,8 +278,8 @@ class BatchChooser {
   // Lanes walk down a few columns at a time, which wastes bandwidth. Threads make up for that, unless there
   // is but one, or their columns meet within lines of the cache.
   [[nodiscard]] bool streams_best_by_row(const Axes& axes, const Item& item) const {
-    return axes.size() == 1 && axes.front().extent.is_constant() && steps_ == StepAxis::outermost &&
-           item.largest == 1 && !item.has_while && item.work <= dearest_bound_by_memory &&
+    return axes.size() == 1 && axes.front().extent.is_constant() && !has_own_streams() && item.largest == 1 &&
+           !item.has_while && item.work <= dearest_bound_by_memory &&
            (machine_.cores == 1 || row_bytes(axes.front(), item) % machine_.line_bytes != 0);
   }
 
@@ -309,15 +325,15 @@ class BatchChooser {
   const ir::Graph& body_;
   ir::LoopLayout layout_;
   const ir::AxisClasses& classes_;
-  StepAxis steps_;
+  double piece_;
   const Machine& machine_;
 };
 
 }  // namespace
 
-std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps,
+std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes, double piece,
                                   const Machine& machine) {
-  return BatchChooser(graph, classes, steps, machine).choose();
+  return BatchChooser(graph, classes, piece, machine).choose();
 }
 
 }  // namespace weft::jit

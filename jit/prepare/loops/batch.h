@@ -18,15 +18,10 @@ struct Batch {
   int interleave = 1;  ///< See ir::MapLayout.
 };
 
-/// Where the steps of a loop lie in its sequences and outputs.
-enum class StepAxis : std::uint8_t {
-  outermost,  ///< One step's items are near each other.
-  inner,      ///< One item's steps are, so each item is a stream of its own.
-};
-
 /// The cut that suits `graph`, whose only node is a loop, or nothing if it runs as well whole. The axes are
-/// those of its largest result.
-std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes, StepAxis steps,
+/// those of its largest result. In some sequence or output, the elements of a step lie in pieces as short as
+/// `piece`, which is infinite if each step lies together.
+std::optional<Batch> choose_batch(const ir::Graph& graph, const ir::AxisClasses& classes, double piece,
                                   const Machine& machine);
 
 }  // namespace weft::jit

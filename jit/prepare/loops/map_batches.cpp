@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "ir/index.h"
 #include "ir/passes/passes.h"
@@ -51,17 +52,15 @@ Values add_as_map(ir::Builder& outer, const Graph& loop, const Values& operands,
   return std::move(map).finish(std::move(results), batch.lanes, batch.interleave);
 }
 
-// In elements. With this many together in each step, lanes run along those, and make one stream.
-constexpr double fewest_contiguous = 8;
-
-// `arguments` are the values of `outer` that the parameters of the loop's own graph stand for.
-StepAxis step_axis(const Graph& outer, const Graph& own, const Values& arguments) {
+// See choose_batch. `arguments` are the values of `outer` that the parameters of the loop's own graph stand
+// for.
+double shortest_piece(const Graph& outer, const Graph& own, const Values& arguments) {
   const ir::Node& loop = own.nodes.front();
   const ir::LoopLayout layout = ir::LoopLayout::of(loop.operation);
-  bool inner = false;
+  double shortest = std::numeric_limits<double>::infinity();
   const auto consider = [&](const ir::Shape& shape, std::int64_t axis) {
-    inner = inner || (ir::product(std::span(shape).first(axis)) != 1 &&
-                      ir::nominal(ir::product(std::span(shape).subspan(axis + 1))) < fewest_contiguous);
+    if (ir::product(std::span(shape).first(axis)) != 1)
+      shortest = std::min(shortest, ir::nominal(ir::product(std::span(shape).subspan(axis + 1))));
   };
   for (const Value sequence : std::span(loop.operands).subspan(layout.carries, layout.sequences)) {
     const ir::Node* node = outer.producer(arguments[sequence.id]);
@@ -70,7 +69,7 @@ StepAxis step_axis(const Graph& outer, const Graph& own, const Values& arguments
   }
   for (int output = layout.carries; output < std::ssize(loop.results); ++output)
     consider(own.type(loop.results[output]).shape, layout.stacked_along(output));
-  return inner ? StepAxis::inner : StepAxis::outermost;
+  return shortest;
 }
 
 bool has_all_axes(const Batch& batch, const ir::AxisClasses& classes, const Graph& owner, Value value) {
@@ -117,7 +116,7 @@ std::optional<Values> try_to_map(ir::Builder& builder, const Graph& loop, const 
                                  const Machine& machine) {
   const ir::AxisClasses classes(loop);
   const std::optional<Batch> batch =
-      choose_batch(loop, classes, step_axis(builder.graph(), loop, operands), machine);
+      choose_batch(loop, classes, shortest_piece(builder.graph(), loop, operands), machine);
   if (!batch) return std::nullopt;
   std::vector<bool> batched;
   for (const Value result : loop.results) batched.push_back(has_all_axes(*batch, classes, loop, result));
