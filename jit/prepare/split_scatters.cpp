@@ -17,7 +17,7 @@ using ir::Size;
 using ir::Value;
 
 // It is a constant, and not a cache's size, since it decides how a sum is grouped.
-constexpr double most_copied_elements = 64 << 10;
+constexpr double most_copied_elements = 128 << 10;
 // For each position. With fewer, clearing and reducing the copies would cost as much as the updates.
 constexpr std::int64_t fewest_updates_in_block = 4;
 // In instructions, beside those for its row.

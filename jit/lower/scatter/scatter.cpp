@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
+#include <set>
 
 #include "jit/lower/scatter/routes.h"
 #include "jit/lower/scatter/wide_totals.h"
@@ -28,13 +30,17 @@ constexpr std::int64_t scatter_block = 4096;
 constexpr std::int64_t prefetched_lines = 4;
 // In elements. Totals for so few cost nothing.
 constexpr std::int64_t few_updates = 4096;
+// In updates for each position. Larger totals crowd the destination out of the cache, and with fewer updates
+// than this hardly any is needed.
+constexpr std::int64_t least_crowd = 8;
 // Owners take turns with up to this many rows each, and several turns even out their shares.
 constexpr double most_rows_in_turn = 256;
 constexpr double fewest_turns = 4;
 // Routes pay on any machine if rows must be prefetched: if many fill a register, or the destination outgrows
-// a core's own cache. These are constants, since they decide whether hubs are regrouped.
+// a core's own cache. These count elements, and are constants, since they decide whether hubs are regrouped.
 constexpr double narrow_row_bytes = 32;
-constexpr double cached_elements = 64 << 10;
+constexpr double cached_updates = 64 << 10;
+constexpr double cached_destination = 128 << 10;
 // Otherwise routing an update costs as much as applying so many.
 constexpr double routing_slowdown = 3;
 // Threads that take columns each get a multiple of so many lines, so that they share few.
@@ -87,10 +93,23 @@ class ScatterLowering : ScatterElements {
 
   [[nodiscard]] double row_bytes() const { return ir::nominal(count(row_) * ir::byte_width(result_.dtype)); }
 
+  // Whether no stored element goes into the index, as none does for a stepped slice.
+  [[nodiscard]] bool counts_out_positions() const {
+    std::set<int> seen;
+    const std::function<bool(int)> reads = [&](int number) {
+      const Element& element = nest_.elements[number];
+      return seen.insert(number).second && (element.is_read || std::ranges::any_of(element.operands, reads));
+    };
+    return !reads(root_.operands[1]);
+  }
+
   [[nodiscard]] bool waits_for_rows() const {
+    const bool is_narrow = row_bytes() < narrow_row_bytes;
+    // Such positions make a pattern that the hardware follows.
+    if (layout_.combine == ir::Combine::overwrite && is_narrow && counts_out_positions()) return false;
     return moves_whole_rows_ && !is_dear_element() && ir::nominal(update_elements_) > few_updates &&
-           ir::nominal((row_bytes() < narrow_row_bytes ? positions() : along_.extent) * count(row_)) >
-               cached_elements;
+           (is_narrow ? ir::nominal(positions() * count(row_)) > cached_destination
+                      : ir::nominal(along_.extent * count(row_)) > cached_updates);
   }
 
   [[nodiscard]] std::int64_t columns_in_task(double tasks) const {
@@ -105,7 +124,8 @@ class ScatterLowering : ScatterElements {
 
   // From this many updates for each position on, totals for all cost less than counting does.
   [[nodiscard]] Size crowd() const {
-    return ir::max(ir::min(count(together()), ir::longest_scattered_f32_sum), 1);
+    const bool is_small = ir::nominal(positions() * count(row_)) <= few_updates;
+    return ir::max(ir::min(count(together()), ir::longest_scattered_f32_sum), is_small ? 1 : least_crowd);
   }
 
   // Lanes over a batch cannot branch apart, and their items are small.
@@ -137,7 +157,7 @@ class ScatterLowering : ScatterElements {
       });
     };
     const ir::Symbol key = ir::make_index("key", most_keys());
-    loop({key, 0, most_keys()}, [&] { builder_.store(all_counts_, key, builder_.number(0, u8)); });
+    loop({key, 0, most_keys()}, [&] { builder_.store(all_counts_, key, builder_.number(0, u8)); }, lanes());
     for_each_element([&] { start_total(own_total()); });
     updates();
     for_each_element(
