@@ -16,6 +16,10 @@ using ir::formula::Expr;
 
 // A tile's lanes run over channels. This many pairs of an input and an output channel fill a register.
 constexpr double least_channel_pairs = 8;
+// So few filters leave most of a register empty, while a sum over windows fills it with pixels. That wins as
+// long as the sum is short enough to stay in f32.
+constexpr double most_summed_filters = 3;
+constexpr std::int64_t most_summed_taps = 32;
 // Fewer multiplies than this do not repay the launches that copy the operands.
 constexpr double least_tiled_conv_multiplies = 16 << 10;
 // A tile can skip the padding if it stops after each tap of the window. With fewer channels in a tap, the
@@ -118,7 +122,10 @@ bool repays_tiles(const ir::Graph& graph, const Convolution& conv) {
     multiplies *= ir::nominal(filters[2 + i]) * ir::nominal(slide.count(images[2 + i], filters[2 + i]));
     copied *= ir::nominal(images[2 + i] + 2 * slide.padding);
   }
-  return channel_pairs >= least_channel_pairs && multiplies >= std::max(least_tiled_conv_multiplies, copied);
+  const bool sums_best = ir::nominal(filters[0]) <= most_summed_filters &&
+                         ir::provably_at_most(ir::product(std::span(filters).subspan(1)), most_summed_taps);
+  return channel_pairs >= least_channel_pairs && !sums_best &&
+         multiplies >= std::max(least_tiled_conv_multiplies, copied);
 }
 
 ir::Value tile_conv(ir::Builder& builder, Convolution conv, bool keeps_filters, const Machine& machine) {
