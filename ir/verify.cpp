@@ -4,6 +4,7 @@
 #include "ir/diagnostics.h"
 #include "ir/scatter.h"
 #include "ir/size/assumptions.h"
+#include "ir/special/functions.h"
 
 namespace weft::ir {
 namespace {
@@ -59,6 +60,7 @@ void verify_leaves(const Operation& scan, OperandTypes leaves) {
 
 void verify_operands(const Operation& operation, OperandTypes operands, Assumptions& assumptions) {
   verify_count(operation.op, std::ssize(operands));
+  if (is_special(operation.op)) check_order(operation);
   switch (operation.op) {
     case Op::iota:
       if (operation.sizes.size() != 1)

@@ -14,8 +14,10 @@
 #include "backends/reference/fft.h"
 #include "backends/reference/scatter.h"
 #include "backends/reference/spectra.h"
-#include "ir/diagnostics.h"
 #include "ir/spectra/spectra.h"
+#include "backends/reference/special.h"
+#include "ir/diagnostics.h"
+#include "ir/special/functions.h"
 
 namespace weft::reference {
 namespace {
@@ -235,6 +237,7 @@ void threefry(const Array& key, const Array& counter, const Array& result) {
 
 void apply_composite(const ir::Operation& operation, std::span<const Array> operands, const Array& result) {
   if (ir::formula::spectra::covers(operation.op)) return apply_spectral(operation, operands, {&result, 1});
+  if (ir::is_special(operation.op)) return special_function(operation, operands, result);
   switch (operation.op) {
     case Op::softmax:
     case Op::log_softmax:

@@ -7,6 +7,7 @@
 #include "ir/passes/expansions.h"
 #include "ir/passes/passes.h"
 #include "ir/spectra/spectra.h"
+#include "ir/special/functions.h"
 
 namespace weft::ir {
 namespace formula {
@@ -134,6 +135,7 @@ class Norm {
 
 // The formulas, over operands of f32 or wider.
 Expr expansion(const Operation& operation, const Exprs& operands) {
+  if (is_special(operation.op)) return expand_special(operation, operands);
   const Expr x = operands.front();
   // clang-format off
   switch (operation.op) {

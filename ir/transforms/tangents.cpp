@@ -3,6 +3,7 @@
 #include "ir/diagnostics.h"
 #include "ir/spectra/spectra.h"
 #include "ir/transforms/tangents_spectra.h"
+#include "ir/special/functions.h"
 
 namespace weft::ir::autodiff {
 namespace {
@@ -18,6 +19,7 @@ Expr moved_tangent(const Application& at) {
 
 Expr formula_tangent(const Application& at) {
   const OpInfo& row = info(at.operation.op);
+  if (is_special(at.operation.op)) return special_tangent(at);
   if (row.axes.kind == AxisRule::Kind::pointwise)
     return is_complex(at.y.dtype()) || is_complex(at.x[0].dtype()) ? complex_tangent(at)
                                                                    : elementwise_tangent(at);

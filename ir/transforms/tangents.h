@@ -25,10 +25,20 @@ Exprs tangents_of(Application at, const Exprs& results);
 /// The tangent of log(sigmoid(x)). By the chain rule it would divide by a sigmoid that may have underflowed.
 Expr log_sigmoid_tangent(Expr x, Expr dx);
 
+/// `x`, within the range outside which a bell curve and all its derivatives are 0 in every type.
+inline Expr within_bell(Expr x) {
+  constexpr double edge = 40;
+  return where(less(edge, x), edge, where(less(x, -edge), -edge, x));
+}
+/// exp(-sharpness x^2).
+inline Expr bell(Expr x, double sharpness) { return exp(x * x * -sharpness); }
+
 /// Its part for elementwise ops and composites. The tangent may still need a broadcast.
 Expr elementwise_tangent(const Application& at);
 /// The same where the result or the first operand is complex.
 Expr complex_tangent(const Application& at);
+/// Its part for the special functions.
+Expr special_tangent(const Application& at);
 /// Its part for the reductions and the scatters.
 Expr reduction_tangent(const Application& at);
 /// Its part for softmax, the norms and attention.

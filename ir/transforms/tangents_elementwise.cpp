@@ -1,39 +1,16 @@
-#include <array>
 #include <limits>
 #include <numbers>
 #include <utility>
 
 #include "ir/diagnostics.h"
+#include "ir/special/functions.h"
 #include "ir/transforms/tangents.h"
 
 namespace weft::ir::autodiff {
 namespace {
 
 using std::numbers::inv_sqrtpi;
-using std::numbers::pi;
 using std::numbers::sqrt2;
-
-// Reflects what is below 1/2, recurs up to where the asymptotic series is exact in f64, and sums that. Each
-// arm gets a harmless argument where it is not chosen, so that the next derivative has no NaN either.
-Expr digamma(Expr argument) {
-  constexpr int shift = 10;
-  constexpr std::array bernoulli_terms{1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
-                                       1.0 / 252, -1.0 / 120,     1.0 / 12};
-  const Expr given = cast(argument, f64);
-  const Expr reflects = less(given, 0.5);
-  const Expr x = where(reflects, 1 - given, given);
-  const Expr far = x + shift;
-  const Expr inverse = 1 / far;
-  const Expr inverse_square = inverse * inverse;
-  Expr series = x.filled(0);
-  for (const double term : bernoulli_terms) series = (series + term) * inverse_square;
-  Expr value = log(far) - 0.5 * inverse - series;
-  for (int i = 0; i < shift; ++i) value = value - 1 / (x + i);
-  // Not by tan, whose poles are no poles of this.
-  const Expr angle = pi * where(reflects, given - op(Op::round, {given}), 0.25);
-  const Expr cotangent = op(Op::cos, {angle}) / op(Op::sin, {angle});
-  return cast(value - where(reflects, pi * cotangent, 0), argument.dtype());
-}
 
 // b a^(b - 1). At a tiny base the power alone may overflow, so a small exponent multiplies before the base
 // divides.
@@ -68,8 +45,23 @@ Expr angle_tangent(Expr a, Expr b, Expr da, Expr db) {
   return da * (v / squares / size) - db * (u / squares / size);
 }
 
-// sqrt(1 - a^2). The factored form cancels in the next derivative near 0, and the plain one near 1.
-Expr cosine_of_asin(Expr a) { return sqrt(where(less(abs(a), 0.5), 1 - a * a, (1 - a) * (1 + a))); }
+Expr sign_of(Expr x) { return op(Op::copysign, {x.filled(1), op(Op::stop_gradient, {x})}); }
+
+// Of the distance of that point from the origin, scaled likewise. At the origin the slope is 0.
+Expr length_tangent(Expr a, Expr b, Expr da, Expr db) {
+  const Expr largest = op(Op::stop_gradient, {maximum(abs(a), abs(b))});
+  const Expr at_origin = equal(largest, 0);
+  const auto scaled = [&](Expr x) {
+    return where(equal(abs(x), infinity), sign_of(x), where(at_origin, 0, x / largest));
+  };
+  const Expr u = scaled(a);
+  const Expr v = scaled(b);
+  const Expr length = sqrt(where(at_origin, 1, u * u + v * v));
+  return da * (u / length) + db * (v / length);
+}
+
+// 1 - a^2. The factored form cancels in the next derivative near 0, and the plain one near 1.
+Expr one_less_square(Expr a) { return where(less(abs(a), 0.5), 1 - a * a, (1 - a) * (1 + a)); }
 
 // As |y| nears 1, 1 - |y| cancels. It equals exp(-2 |a|) (1 + |y|).
 Expr tanh_slope(Expr a, Expr y) {
@@ -79,14 +71,6 @@ Expr tanh_slope(Expr a, Expr y) {
 
 // Likewise, 1 - y equals exp(-a) y.
 Expr sigmoid_slope(Expr a, Expr y) { return y * where(less(a, 1), 1 - y, exp(-abs(a)) * y); }
-
-// `x`, within the range outside which a bell curve and all its derivatives are 0 in every type.
-Expr within_bell(Expr x) {
-  constexpr double edge = 40;
-  return where(less(edge, x), edge, where(less(x, -edge), -edge, x));
-}
-
-Expr bell(Expr x, double sharpness) { return exp(x * x * -sharpness); }
 
 // A tie shares equally. Selecting, and not multiplying by 0, keeps the loser's infinities out.
 Expr winner_tangent(Expr a_wins, Expr b_wins, Expr da, Expr db) {
@@ -132,6 +116,14 @@ Expr elementwise_tangent(const Application& at) {
     case Op::neg:       return -da;
     case Op::abs:       return where(less(a, 0), -da, da);
     case Op::sqrt:      return da * (0.5 / y);
+    case Op::cbrt:      return da / (3 * y * y);
+    case Op::hypot:     return length_tangent(a, b, da, db);
+    case Op::copysign:  return da * (sign_of(a) * sign_of(b));
+    case Op::exp2:      return da * (y * std::numbers::ln2);
+    case Op::log10:     return da * std::numbers::log10e / a;
+    case Op::asinh:     return da / op(Op::hypot, {a, a.filled(1)});
+    case Op::acosh:     return da / sqrt(a - 1) / sqrt(a + 1);
+    case Op::atanh:     return da / one_less_square(a);
     case Op::exp:       return da * y;
     case Op::expm1:     return da * exp(a);
     case Op::log:       return da / a;
@@ -140,14 +132,14 @@ Expr elementwise_tangent(const Application& at) {
     case Op::sin:       return da * op(Op::cos, {a});
     case Op::cos:       return da * -op(Op::sin, {a});
     case Op::tan:       return da * (1 + y * y);
-    case Op::asin:      return da / cosine_of_asin(a);
-    case Op::acos:      return -da / cosine_of_asin(a);
+    case Op::asin:      return da / sqrt(one_less_square(a));
+    case Op::acos:      return -da / sqrt(one_less_square(a));
     case Op::atan:      return angle_tangent(a, a.filled(1), da, {});
     case Op::sinh:      return da * op(Op::cosh, {a});
     case Op::cosh:      return da * op(Op::sinh, {a});
     case Op::tanh:      return da * tanh_slope(a, y);
     case Op::erf:       return da * (bell(within_bell(a), 1) * (2 * inv_sqrtpi));
-    case Op::lgamma:    return da * digamma(a);
+    case Op::lgamma:    return da * op(make_special(Op::digamma), {a});
     case Op::add:       return da + db;
     case Op::sub:       return da - db;
     case Op::mul:       return da * b + a * db;

@@ -16,10 +16,7 @@ namespace {
 
 // Whether a node of a pointwise combine does the same to each element when its operands gain axes.
 bool broadcasts_over_slices(const ir::Graph& combine, const ir::Node& node) {
-  const bool per_element = node.kind() == ir::OpKind::elementwise || node.op() == ir::Op::full ||
-                           node.op() == ir::Op::logaddexp || node.op() == ir::Op::gelu ||
-                           node.op() == ir::Op::sigmoid || node.op() == ir::Op::relu ||
-                           node.op() == ir::Op::stop_gradient;
+  const bool per_element = ir::info(node.op()).axes.kind == ir::AxisRule::Kind::pointwise && node.kind() != ir::OpKind::view;
   return per_element && combine.type(node.result()).rank() == 0;
 }
 

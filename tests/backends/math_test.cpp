@@ -37,7 +37,8 @@ const std::vector<Function> inline_functions = {
     UNARY(exp), UNARY(log), UNARY(tanh), UNARY(erf), UNARY(sin), UNARY(cos)};
 const std::vector<Function> library_functions = {
     UNARY(expm1), UNARY(log1p), UNARY(log2), UNARY(tan), UNARY(asin), UNARY(acos), UNARY(atan),
-    UNARY(sinh), UNARY(cosh), UNARY(lgamma, 1), BINARY(pow), BINARY(atan2)};
+    UNARY(sinh), UNARY(cosh), UNARY(lgamma, 1), BINARY(pow), BINARY(atan2), UNARY(cbrt), UNARY(exp2),
+    UNARY(log10), UNARY(asinh), UNARY(acosh), UNARY(atanh), BINARY(hypot)};
 // clang-format on
 
 template <class T>
