@@ -13,11 +13,11 @@
 #include "backends/reference/factorisations.h"
 #include "backends/reference/fft.h"
 #include "backends/reference/scatter.h"
-#include "backends/reference/spectra.h"
-#include "ir/spectra/spectra.h"
 #include "backends/reference/special.h"
+#include "backends/reference/spectra.h"
 #include "ir/diagnostics.h"
 #include "ir/special/functions.h"
+#include "ir/spectra/spectra.h"
 
 namespace weft::reference {
 namespace {

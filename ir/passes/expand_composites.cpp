@@ -6,8 +6,8 @@
 #include "ir/diagnostics.h"
 #include "ir/passes/expansions.h"
 #include "ir/passes/passes.h"
-#include "ir/spectra/spectra.h"
 #include "ir/special/functions.h"
+#include "ir/spectra/spectra.h"
 
 namespace weft::ir {
 namespace formula {

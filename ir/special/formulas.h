@@ -4,7 +4,8 @@
 #include "ir/special/fit.h"
 
 // The formulas of the special functions, on f32 or f64. They are also differentiated in forward mode, so each
-// arm of a `where` is smooth up to its ends, and a clamp is a `where`: `minimum` would halve the slope at a tie.
+// arm of a `where` is smooth up to its ends, and a clamp is a `where`: `minimum` would halve the slope at a
+// tie.
 namespace weft::ir::special {
 
 using namespace formula;
@@ -32,14 +33,14 @@ inline Expr log_of_one_plus(Expr x) {
   return log(rounded) + (x - (rounded - 1)) / rounded;
 }
 
-Expr erfc(Expr x);                     ///< Op::erfc.
-Expr erfcx(Expr x);                    ///< Op::erfcx.
-Expr erfinv(Expr x);                   ///< Op::erfinv.
-Expr ndtr(Expr x);                     ///< Op::ndtr.
-Expr log_ndtr(Expr x);                 ///< Op::log_ndtr.
-Expr ndtri(Expr p);                    ///< Op::ndtri.
+Expr erfc(Expr x);                      ///< Op::erfc.
+Expr erfcx(Expr x);                     ///< Op::erfcx.
+Expr erfinv(Expr x);                    ///< Op::erfinv.
+Expr ndtr(Expr x);                      ///< Op::ndtr.
+Expr log_ndtr(Expr x);                  ///< Op::log_ndtr.
+Expr ndtri(Expr p);                     ///< Op::ndtri.
 Expr scaled_bessel(int order, Expr x);  ///< Op::i0e or Op::i1e.
-Expr digamma(Expr x);                  ///< Op::digamma.
+Expr digamma(Expr x);                   ///< Op::digamma.
 
 // The others take f64, and are as accurate as a result of the type `precision` needs.
 

@@ -4,8 +4,8 @@
 #include "ir/expr.h"
 
 // A special function is a pointwise composite. Its attributes count, for each operand, how often it is
-// differentiated by that one. So a tangent is the same op with one more, to any order, and the formula is free
-// to hold a loop that reverse mode could not go through.
+// differentiated by that one. So a tangent is the same op with one more, to any order, and the formula is
+// free to hold a loop that reverse mode could not go through.
 namespace weft::ir {
 
 /// Whether `op` is one.

@@ -1,4 +1,5 @@
-// The incomplete beta function I(a, b, x), and the incomplete gamma functions as its limits for a large b or a.
+// The incomplete beta function I(a, b, x), and the incomplete gamma functions as its limits for a large b or
+// a.
 //
 // Each element computes the tail that ends before the mean, by exchanging a and b if need be, in one of three
 // ways:
@@ -147,13 +148,14 @@ Exprs iterate_elements(Exprs state, const Exprs& fixed, const Shape& shape, cons
   return part(add_node(builder, layout.replace({.op = Op::while_loop}, std::move(body)), operands), 2);
 }
 
-// The continued fraction, summed by Steed's method. Where `is_small`, the same recurrence gives 1 less the sum
-// of (1 - b)_m x^m / (m! (a + m)) from m = 1 on. A whole b ends both early, but not their derivatives by b, so
-// it is a bound on the terms that ends the loop.
+// The continued fraction, summed by Steed's method. Where `is_small`, the same recurrence gives 1 less the
+// sum of (1 - b)_m x^m / (m! (a + m)) from m = 1 on. A whole b ends both early, but not their derivatives by
+// b, so it is a bound on the terms that ends the loop.
 Expr sum_terms(const Tail& tail, Expr is_small, Expr is_needed, DType precision) {
   const double tolerance = precision == f64 ? 0x1p-55 : 0x1p-34;
   const Step step = [&](const Exprs& state, Expr m, const Exprs& fixed) {
-    const auto [sum, weight, bound, link, before] = std::array{state[1], state[2], state[3], state[4], state[5]};
+    const auto [sum, weight, bound, link, before] =
+        std::array{state[1], state[2], state[3], state[4], state[5]};
     const auto [a, unit, x, bx, lag, small] =
         std::array{fixed[0], fixed[1], fixed[2], fixed[3], fixed[4], fixed[5]};
     const Expr raised = a + m * unit;
@@ -167,7 +169,8 @@ Expr sum_terms(const Tail& tail, Expr is_small, Expr is_needed, DType precision)
     const Expr term = weight * numerator * inverse;
     const Expr size = bound * abs((abs(excess) + x) * reach * scale * inverse);
     const Expr next_link = where(small, raised, raised * inverse);
-    return Exprs{less(tolerance * sum, size), sum + term, -term * next_link, size * abs(next_link), next_link, after};
+    return Exprs{less(tolerance * sum, size), sum + term, -term * next_link,
+                 size * abs(next_link),       next_link,  after};
   };
   const Expr first = 1 / (tail.a + tail.unit);
   const Expr start = where(is_small, 1, (tail.lag + 1) * first);
@@ -213,11 +216,13 @@ Expr integrate(const Tail& tail, Expr wants_complement, bool is_limit, DType pre
   const Expr root = sqrt(inverse_variance);
   const Expr flatness = is_limit ? Expr() : tail.inverse_a / inverse_variance * tail.inverse_b;
   const Expr series = saddle_series(w, (tail.inverse_a - tail.inverse_b) / root, flatness);
-  const Expr ordinary = where(at_saddle, ndtr(w) - front * (tail.a * root) * series, power * (tail.factor / sum));
+  const Expr ordinary =
+      where(at_saddle, ndtr(w) - front * (tail.a * root) * series, power * (tail.factor / sum));
 
   const Expr correction = power * tail.a * (1 - sum);
   const Expr rest = -op(Op::expm1, {where(is_small, tail.small_exponent, 0)}) - correction;
-  return where(wants_complement, where(is_small, rest, 1 - ordinary), where(is_small, power + correction, ordinary));
+  return where(wants_complement, where(is_small, rest, 1 - ordinary),
+               where(is_small, power + correction, ordinary));
 }
 
 Expr small_lgamma1p(Expr a) { return a * polynomial(a, fits::lgamma1p); }
@@ -276,8 +281,9 @@ Expr incomplete_beta(Expr a, Expr b, Expr x, DType precision) {
   // From lgamma(far + near) - lgamma(far), by Stirling's formula at far + 1.
   const Expr anchor = far + 1;
   const Expr d = near / anchor;
-  const Expr small_exponent = near * log(point * (anchor + near)) - d * (0.5 + (far + 0.5) * d * log_curvature(d)) -
-                              log_of_one_plus(near / far) + stirling_rise(anchor, near) - small_lgamma1p(near);
+  const Expr small_exponent = near * log(point * (anchor + near)) -
+                              d * (0.5 + (far + 0.5) * d * log_curvature(d)) - log_of_one_plus(near / far) +
+                              stirling_rise(anchor, near) - small_lgamma1p(near);
   const Tail tail{.a = near,
                   .unit = a.filled(1),
                   .x = point,
@@ -306,8 +312,10 @@ Expr gamma_density(Expr a, Expr x, bool to_vary) {
 Expr beta_density(Expr a, Expr b, Expr x, bool to_vary) {
   const BinomialTerm term(a, b, x);
   const Expr y = 1 - x;
-  const Expr exponent = term.of_a.lowered_exponent(x) + term.of_b.lowered_exponent(y) + stirling_rest(term.anchor);
-  const Expr factor = term.factor() * term.anchor * (a / term.of_a.anchor / term.total * term.anchor) * (b / term.of_b.anchor);
+  const Expr exponent =
+      term.of_a.lowered_exponent(x) + term.of_b.lowered_exponent(y) + stirling_rest(term.anchor);
+  const Expr factor = term.factor() * term.anchor * (a / term.of_a.anchor / term.total * term.anchor) *
+                      (b / term.of_b.anchor);
   const Expr value = exp(exponent) * factor * term.of_a.at_zero(x, to_vary) * term.of_b.at_zero(y, to_vary);
   const auto [at_start, at_end, is_valid] = beta_extremes(a, b, x);
   return where(is_valid, where(at_start | at_end, 0, value), not_a_number);

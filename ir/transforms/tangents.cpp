@@ -1,9 +1,9 @@
 #include "ir/transforms/tangents.h"
 
 #include "ir/diagnostics.h"
+#include "ir/special/functions.h"
 #include "ir/spectra/spectra.h"
 #include "ir/transforms/tangents_spectra.h"
-#include "ir/special/functions.h"
 
 namespace weft::ir::autodiff {
 namespace {

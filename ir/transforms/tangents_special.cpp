@@ -24,7 +24,8 @@ Expr elementary_slope(Op name, Expr x, Expr y) {
 }  // namespace
 
 Expr special_tangent(const Application& at) {
-  const Expr slope = at.operation.by_x() == 0 ? elementary_slope(at.operation.op, at.x.front(), at.y) : Expr();
+  const Expr slope =
+      at.operation.by_x() == 0 ? elementary_slope(at.operation.op, at.x.front(), at.y) : Expr();
   if (slope) return at.dx.front() * slope;
   Expr tangent;
   for (std::size_t operand = 0; operand < at.x.size(); ++operand) {

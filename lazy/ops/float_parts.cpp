@@ -18,7 +18,9 @@ struct FloatLayout {
   int bias;
 
   explicit FloatLayout(DType dtype)
-      : integer(dtype == f64 ? i64 : dtype == f32 ? i32 : i16),
+      : integer(dtype == f64   ? i64
+                : dtype == f32 ? i32
+                               : i16),
         fraction_bits(ir::info(dtype).digits - 1),
         bias((1 << (8 * static_cast<int>(ir::byte_width(dtype)) - fraction_bits - 2)) - 1) {}
 };
@@ -71,19 +73,23 @@ std::pair<Tensor, Tensor> frexp(TensorRef x) {
   const Tensor size = abs(value);
   const Tensor is_subnormal = size < ir::least_normal(value.dtype());
   const Tensor normal = where(is_subnormal, size * std::ldexp(1.0, layout.fraction_bits), size);
-  const Tensor field = right_shift(bitcast(normal, layout.integer), layout.fraction_bits).to(i32) - (layout.bias - 1);
-  const Tensor exponent = where(isfinite(size) & (size > 0), where(is_subnormal, field - layout.fraction_bits, field), 0);
+  const Tensor field =
+      right_shift(bitcast(normal, layout.integer), layout.fraction_bits).to(i32) - (layout.bias - 1);
+  const Tensor exponent =
+      where(isfinite(size) & (size > 0), where(is_subnormal, field - layout.fraction_bits, field), 0);
   return {times_power_of_two(value, -exponent).to(result), exponent};
 }
 
 Tensor ldexp(const Operand& x, const Operand& exponent) {
   const ir::CallSite site("ldexp", x.line);
   const DType given = lazy::dtype_of(exponent);
-  if (!ir::is_integral(given)) ir::fail<TypeError>("the exponent must be an integer, not {}", ir::name(given));
+  if (!ir::is_integral(given))
+    ir::fail<TypeError>("the exponent must be an integer, not {}", ir::name(given));
   const DType result = real_float_type(lazy::common_type({x}));
   constexpr int beyond_any_range = 4096;
   Tensor power = lazy::materialize(exponent, given);
-  if (ir::byte_width(given) >= 4) power = clip(power, ir::is_signed_integer(given) ? -beyond_any_range : 0, beyond_any_range);
+  if (ir::byte_width(given) >= 4)
+    power = clip(power, ir::is_signed_integer(given) ? -beyond_any_range : 0, beyond_any_range);
   return times_power_of_two(in_fixed_type(x, lazy::working_type(result)), power.to(i32)).to(result);
 }
 

@@ -25,8 +25,8 @@ Tensor record_special(Op op, lazy::Operands operands) {
 
 Tensor special_of_one(Op op, const Operand& x) { return record_special(op, {x}); }
 
-// Where `x` is 0 and the logarithm is not finite, that is taken at its `root`. Elsewhere the product keeps its
-// derivative by `x`.
+// Where `x` is 0 and the logarithm is not finite, that is taken at its `root`. Elsewhere the product keeps
+// its derivative by `x`.
 Tensor times_logarithm(const Operand& x, const Operand& y, Tensor (*logarithm)(TensorRef), int root) {
   const DType result = lazy::float_type(lazy::common_type({x, y}));
   const Tensor factor = lazy::meet(x, y, lazy::working_type(result));

@@ -16,7 +16,8 @@ namespace {
 
 // Whether a node of a pointwise combine does the same to each element when its operands gain axes.
 bool broadcasts_over_slices(const ir::Graph& combine, const ir::Node& node) {
-  const bool per_element = ir::info(node.op()).axes.kind == ir::AxisRule::Kind::pointwise && node.kind() != ir::OpKind::view;
+  const bool per_element =
+      ir::info(node.op()).axes.kind == ir::AxisRule::Kind::pointwise && node.kind() != ir::OpKind::view;
   return per_element && combine.type(node.result()).rank() == 0;
 }
 

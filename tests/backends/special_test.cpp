@@ -128,11 +128,13 @@ void check_group(const Group& group) {
     worst = error;
     where = fmt::format("{} for {}", got[i], row);
   }
-  CHECK_MESSAGE(worst <= allowed, fmt::format("{} {} {}: {}", group.name, ir::name(group.dtype), group.orders, where));
+  CHECK_MESSAGE(worst <= allowed,
+                fmt::format("{} {} {}: {}", group.name, ir::name(group.dtype), group.orders, where));
 }
 
 // Each row has the operands and then the value, which must be met to 6 digits, or exactly if it is whole.
-void expect_values(const Formula& f, const std::vector<Row>& rows, SourceLine caller = SourceLine::current()) {
+void expect_values(const Formula& f, const std::vector<Row>& rows,
+                   SourceLine caller = SourceLine::current()) {
   for (const DType dtype : {f32, f64}) {
     const Row got = at_rows(f, rows, rows.front().size() - 1, dtype);
     for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -158,25 +160,49 @@ TEST_SUITE("special") {
 
   TEST_CASE("the ends of each domain") {
     expect_values(OF_X(erfc(x)), {{0, 1}, {inf, 0}, {-inf, 2}, {1e30, 0}, {nan, nan}});
-    expect_values(OF_X(erfcx(x)), {{0, 1}, {inf, 0}, {-inf, inf}, {-30, inf}, {1e30, 5.6418958e-31}, {nan, nan}});
+    expect_values(OF_X(erfcx(x)),
+                  {{0, 1}, {inf, 0}, {-inf, inf}, {-30, inf}, {1e30, 5.6418958e-31}, {nan, nan}});
     expect_values(OF_X(ndtr(x) * 2), {{0, 1}, {inf, 2}, {-inf, 0}, {nan, nan}});
     expect_values(OF_X(log_ndtr(x)), {{inf, 0}, {1e30, 0}, {-inf, -inf}, {nan, nan}});
     expect_values(OF_X(erfinv(x)), {{0, 0}, {1, inf}, {-1, -inf}, {1.5, nan}, {-inf, nan}, {nan, nan}});
-    expect_values(OF_X(ndtri(x)), {{0.5, 0}, {0, -inf}, {1, inf}, {-0.1, nan}, {2, nan}, {0x1p-149, -14.1214266}});
+    expect_values(OF_X(ndtri(x)),
+                  {{0.5, 0}, {0, -inf}, {1, inf}, {-0.1, nan}, {2, nan}, {0x1p-149, -14.1214266}});
     expect_values(OF_X(i0e(x)), {{0, 1}, {inf, 0}, {-inf, 0}, {nan, nan}});
     expect_values(OF_X(i1e(x)), {{0, 0}, {inf, 0}, {-inf, 0}, {nan, nan}});
     expect_values(OF_X(digamma(x)), {{0, -inf}, {-0.0, inf}, {-3, nan}, {inf, inf}, {-inf, nan}, {nan, nan}});
     expect_values(OF_X(polygamma(1, x)), {{0, inf}, {-3, inf}, {inf, 0}, {nan, nan}});
     expect_values(OF_X(polygamma(2, x)), {{0, -inf}, {-3, -inf}, {inf, 0}});
-    expect_values(OF_X(gammainc(all[0], x)),
-                  {{1, 0, 0}, {0, 1, 1}, {0, 0, nan}, {-1, 1, nan}, {1, -1, nan}, {1, inf, 1}, {inf, 1, 0},
-                   {inf, inf, nan}, {nan, 1, nan}, {1, nan, nan}, {1e30, 1e30, 0.5}, {1e30, 1, 0}, {1, 1e30, 1}});
-    expect_values(OF_X(gammaincc(all[0], x)), {{1, 0, 1}, {0, 1, 0}, {1, inf, 0}, {inf, 1, 1}, {1e-30, 1, 2.1938393e-31}});
-    expect_values(OF_X(betainc(all[0], all[1], x)),
-                  {{2, 3, 0, 0}, {2, 3, 1, 1}, {2, 3, 1.5, nan}, {-2, 3, 0.5, nan}, {0, 3, 0.5, 1}, {2, 0, 0.5, 0},
-                   {0, 0, 0.5, nan}, {inf, 3, 0.5, 0}, {2, inf, 0.5, 1}, {2, nan, 0.5, nan}, {1e30, 1e30, 0.5, 0.5},
-                   {1e-30, 3e-30, 0.9, 0.75}, {1, 1e30, 1e-30, 0.63212056}, {1, 1e30, 3e-30, 0.95021293}});
-    expect_values(OF_X(xlogy(all[0], x)), {{0, 0, 0}, {0, -1, 0}, {0, inf, 0}, {0, nan, nan}, {2, 0, -inf}, {2, -1, nan}});
+    expect_values(OF_X(gammainc(all[0], x)), {{1, 0, 0},
+                                              {0, 1, 1},
+                                              {0, 0, nan},
+                                              {-1, 1, nan},
+                                              {1, -1, nan},
+                                              {1, inf, 1},
+                                              {inf, 1, 0},
+                                              {inf, inf, nan},
+                                              {nan, 1, nan},
+                                              {1, nan, nan},
+                                              {1e30, 1e30, 0.5},
+                                              {1e30, 1, 0},
+                                              {1, 1e30, 1}});
+    expect_values(OF_X(gammaincc(all[0], x)),
+                  {{1, 0, 1}, {0, 1, 0}, {1, inf, 0}, {inf, 1, 1}, {1e-30, 1, 2.1938393e-31}});
+    expect_values(OF_X(betainc(all[0], all[1], x)), {{2, 3, 0, 0},
+                                                     {2, 3, 1, 1},
+                                                     {2, 3, 1.5, nan},
+                                                     {-2, 3, 0.5, nan},
+                                                     {0, 3, 0.5, 1},
+                                                     {2, 0, 0.5, 0},
+                                                     {0, 0, 0.5, nan},
+                                                     {inf, 3, 0.5, 0},
+                                                     {2, inf, 0.5, 1},
+                                                     {2, nan, 0.5, nan},
+                                                     {1e30, 1e30, 0.5, 0.5},
+                                                     {1e-30, 3e-30, 0.9, 0.75},
+                                                     {1, 1e30, 1e-30, 0.63212056},
+                                                     {1, 1e30, 3e-30, 0.95021293}});
+    expect_values(OF_X(xlogy(all[0], x)),
+                  {{0, 0, 0}, {0, -1, 0}, {0, inf, 0}, {0, nan, nan}, {2, 0, -inf}, {2, -1, nan}});
     expect_values(OF_X(xlog1py(all[0], x)), {{0, -1, 0}, {0, nan, nan}, {2, 1e-30, 2e-30}});
   }
 
@@ -193,27 +219,32 @@ TEST_SUITE("special") {
     expect_values(slope(OF_X(asinh(x))), {{0, 1}, {1e30, 1e-30}, {inf, 0}});
     expect_values(slope(slope(OF_X(asinh(x)))), {{0, 0}, {-1e10, 1e-20}});
     expect_values(slope(OF_X(acosh(x))), {{1, inf}, {1e30, 1e-30}, {inf, 0}});
-    expect_values(slope(OF_X(hypot(all[0], x))), {{0, 0, 0}, {3e38, 3e38, 0.70710678}, {-inf, 1, -1}, {1, inf, 0}});
+    expect_values(slope(OF_X(hypot(all[0], x))),
+                  {{0, 0, 0}, {3e38, 3e38, 0.70710678}, {-inf, 1, -1}, {1, inf, 0}});
     expect_values(partial(OF_X(copysign(all[0], x)), 1), {{2, -3, 0}});
     expect_values(slope(OF_X(xlogy(all[0], x))), {{0, 2, std::numbers::ln2}});
     expect_values(partial(OF_X(xlogy(all[0], x)), 1), {{0, 0, 0}, {0, 2, 0}, {6, 2, 3}});
 
     const Formula& lower = stated.at("gammainc").formula;
     expect_values(partial(lower, 0), {{2, 0, 0}, {2, inf, 0}, {2, 1e30, 0}, {1e30, 2, 0}, {-1, 1, nan}});
-    expect_values(partial(lower, 1), {{0.5, 0, inf}, {2, 0, 0}, {1e30, 0, 0}, {2, inf, 0}, {2, 1e-30, 1e-30}});
-    expect_values(partial(partial(OF_X(gammainc(all[0], x) / 2), 1), 1), {{1, 0, -0.5}, {2, 0, 0.5}, {3, 0, 0}});
+    expect_values(partial(lower, 1),
+                  {{0.5, 0, inf}, {2, 0, 0}, {1e30, 0, 0}, {2, inf, 0}, {2, 1e-30, 1e-30}});
+    expect_values(partial(partial(OF_X(gammainc(all[0], x) / 2), 1), 1),
+                  {{1, 0, -0.5}, {2, 0, 0.5}, {3, 0, 0}});
     const Formula& regularised = stated.at("betainc").formula;
-    expect_values(partial(regularised, 2), {{1, 2.5, 0, 2.5}, {2.5, 1, 1, 2.5}, {2, 3, 0, 0}, {2, 0.5, 1, inf}});
+    expect_values(partial(regularised, 2),
+                  {{1, 2.5, 0, 2.5}, {2.5, 1, 1, 2.5}, {2, 3, 0, 0}, {2, 0.5, 1, inf}});
     expect_values(partial(regularised, 0), {{2, 3, 0, 0}, {2, 3, 1, 0}, {2, 1, 0.5, -0.17328680}});
   }
 
   TEST_CASE_TEMPLATE("the parts of floats are C's", T, float, double) {
     using Limits = std::numeric_limits<T>;
     std::vector<T> values;
-    for (const T size : {T{0}, Limits::denorm_min(), 3 * Limits::denorm_min(), Limits::min(), T{0.75}, T{1}, T{11},
-                         Limits::max(), Limits::infinity(), Limits::quiet_NaN()})
+    for (const T size : {T{0}, Limits::denorm_min(), 3 * Limits::denorm_min(), Limits::min(), T{0.75}, T{1},
+                         T{11}, Limits::max(), Limits::infinity(), Limits::quiet_NaN()})
       values.insert(values.end(), {size, -size});
-    const std::vector<std::int64_t> powers{0, 1, -1, -2, 127, -150, 276, -276, 1023, -1075, 2097, -2097, 1L << 40, -(1L << 40)};
+    const std::vector<std::int64_t> powers{0,    1,    -1,    -2,   127,   -150,     276,
+                                           -276, 1023, -1075, 2097, -2097, 1L << 40, -(1L << 40)};
     const Tensor x = tensor(values);
     const auto [fraction, exponent] = frexp(x);
     const auto same = [](const Tensor& got, const std::vector<T>& want) {
@@ -221,7 +252,8 @@ TEST_SUITE("special") {
         return std::isnan(b) ? std::isnan(a) : a == b && std::signbit(a) == std::signbit(b);
       });
     };
-    std::vector<T> signs, fractions, exponents, neighbours, signed_sizes, scaled;  // NOLINT(*-isolate-declaration)
+    std::vector<T> signs, fractions, exponents, neighbours, signed_sizes,
+        scaled;  // NOLINT(*-isolate-declaration)
     for (const T value : values) {
       int power = 0;
       signs.push_back(std::signbit(value) ? 1 : 0);
@@ -244,7 +276,8 @@ TEST_SUITE("special") {
   TEST_CASE("an incomplete function runs its loop in lanes, also inside another") {
     const Tensor a = dynamic(tensor(std::vector(1000, 2.5F)), 0, "n");
     CHECK(dump(gammainc(a, 4), Stage::plan).find("lanes") != std::string::npos);
-    const Tensor looped = fold([&](const Tensor& x, const Tensor&) { return gammainc(a, x) + 1; }, a, arange(2));
+    const Tensor looped =
+        fold([&](const Tensor& x, const Tensor&) { return gammainc(a, x) + 1; }, a, arange(2));
     CHECK(allclose(looped, gammainc(a, gammainc(a, a) + 1) + 1).item<bool>());
   }
 

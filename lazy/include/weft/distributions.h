@@ -2,6 +2,7 @@
 
 #include <weft/rng.h>
 
+#include <cstdint>
 #include <optional>
 
 // More distributions, with JAX's names. Parameters are numbers or tensors. They broadcast to `shape`, or
@@ -9,8 +10,8 @@
 // Parameters outside a distribution's domain give NaN, or -1 in an integer type.
 namespace weft::rng {
 
-/// Integers from `low` up to, but without, `high`, all equally likely. It is `low` where `high` is no
-/// greater.
+/// Integers from `low` up to, but without, `high`, all equally likely. Where there are none it is `low`, or a
+/// ValueError if both are plain numbers.
 Tensor randint(const Key& key, const Shape& shape, const Operand& low, const Operand& high,
                DType dtype = i64);
 /// 0, 1, 2, ... below `count`, as i64 in a random order.
@@ -59,8 +60,7 @@ Tensor truncated_normal(const Key& key, const Operand& lower, const Operand& upp
 /// How multivariate_normal factorises the covariance.
 enum class Factorisation : std::uint8_t {
   cholesky,  ///< The fastest. A covariance that is not positive definite gives NaN.
-  eigh,      ///< It also takes a singular covariance.
-  svd        ///< Likewise.
+  eigh       ///< It also takes a singular covariance.
 };
 /// The normal distribution of `mean` [..., n] and `covariance` [..., n, n]. Their last axis follows `shape`.
 Tensor multivariate_normal(const Key& key, TensorRef mean, TensorRef covariance, const Shape& shape = {},
