@@ -1,5 +1,6 @@
 #include "backends/lapack/claim.h"
 
+#include "backends/lapack/solvers.h"
 #include "backends/lapack/spectra.h"
 
 namespace weft::lapack {
@@ -13,6 +14,14 @@ ir::Values claim(const jit::Offer& offer) {
     case ir::Op::svd:
     case ir::Op::svdvals:
       return claim_spectrum(offer);
+    case ir::Op::solve:
+    case ir::Op::solve_triangular:
+    case ir::Op::det:
+    case ir::Op::slogdet:
+    case ir::Op::cholesky:
+    case ir::Op::lu:
+    case ir::Op::qr:
+      return claim_solver(offer);
     default:
       return {};
   }

@@ -1,5 +1,6 @@
 #include "backends/lapack/library.h"
 
+#include <sched.h>
 #include <weft/error.h>
 
 #include <array>
@@ -14,6 +15,7 @@
 #include "ir/diagnostics.h"
 #include "jit/libraries/shared_library.h"
 #include "jit/runtime/cancel.h"
+#include "jit/runtime/threads.h"
 
 namespace weft::lapack {
 namespace {
@@ -57,7 +59,28 @@ struct Library {
   ThreadCount of_thread{shared, "omp_", "get_max_threads"};
 };
 
+// While it lives, this thread may run on one core alone.
+class Pinned {
+ public:
+  Pinned() {
+    sched_getaffinity(0, sizeof before_, &before_);
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+  ~Pinned() { sched_setaffinity(0, sizeof before_, &before_); }
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+
+ private:
+  cpu_set_t before_{};
+};
+
 std::optional<Library> open_library() {
+  // As it loads, OpenBLAS starts a thread for each further core that it sees. With a limit of 1, none may
+  // start.
+  std::optional<Pinned> pinned;
+  if (jit::thread_limit() == 1) pinned.emplace();
   if (const char* named = std::getenv("WEFT_LAPACK"); named != nullptr && *named != '\0')
     return std::string_view(named) == "none" ? std::nullopt : std::optional(Library(named));
   for (const char* file : usual_files) {

@@ -264,10 +264,11 @@ void apply_composite(const ir::Operation& operation, std::span<const Array> oper
       return position_of_extreme(operation, operands[0], result);
     case Op::solve:
     case Op::solve_triangular:
+    case Op::tridiagonal_solve:
     case Op::det:
     case Op::slogdet:
     case Op::cholesky:
-      return factorise(operation, operands, result);
+      return factorise(operation, operands, {&result, 1});
     case Op::fft:
       return fourier_transform(operation, operands[0], result);
     case Op::threefry:
@@ -283,6 +284,9 @@ void apply_composite(const ir::Operation& operation, [[maybe_unused]] std::span<
                      [[maybe_unused]] std::span<const Array> results) {
   if (ir::formula::spectra::covers(operation.op)) return apply_spectral(operation, operands, results);
   switch (operation.op) {
+    case Op::lu:
+    case Op::qr:
+      return factorise(operation, operands, results);
     default:
       ir::internal_error("the interpreter has no such composite");
   }

@@ -7,7 +7,8 @@
 
 namespace weft::reference {
 
-/// solve, solve_triangular, det, slogdet or cholesky, by the textbook's loops: in f64, rounded once.
-void factorise(const ir::Operation& operation, std::span<const Array> operands, const Array& result);
+/// One of the solves, det, slogdet, cholesky, lu or qr, by the textbook's loops in long double.
+void factorise(const ir::Operation& operation, std::span<const Array> operands,
+               std::span<const Array> results);
 
 }  // namespace weft::reference

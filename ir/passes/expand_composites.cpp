@@ -5,6 +5,7 @@
 #include "ir/builder.h"
 #include "ir/diagnostics.h"
 #include "ir/passes/expansions.h"
+#include "ir/passes/factorisations/expand.h"
 #include "ir/passes/passes.h"
 #include "ir/special/functions.h"
 #include "ir/spectra/spectra.h"
@@ -154,11 +155,6 @@ Expr expansion(const Operation& operation, const Exprs& operands) {
     case Op::fft:            return expand_fft(operation, x);
     case Op::threefry:       return expand_threefry(x, operands[1]);
     case Op::scatter_reduce: return expand_scatter(operation, operands);
-    case Op::solve:
-    case Op::solve_triangular:
-    case Op::det:
-    case Op::slogdet:
-    case Op::cholesky:       return expand_factorisation(operation, operands);
     default:                 internal_error("a composite has no expansion");
   }
   // clang-format on
@@ -169,6 +165,14 @@ Exprs expansions(const Operation& operation, const Exprs& operands) {
   if (spectra::covers(operation.op)) return spectra::expand(operation, operands);
   // clang-format off
   switch (operation.op) {
+    case Op::solve:
+    case Op::solve_triangular:
+    case Op::tridiagonal_solve:
+    case Op::det:
+    case Op::slogdet:
+    case Op::cholesky:
+    case Op::lu:
+    case Op::qr: return expand_factorisation(operation, operands);
     default:     return {expansion(operation, operands)};
   }
   // clang-format on

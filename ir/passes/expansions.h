@@ -5,9 +5,6 @@
 // The longer formulas of expand_composites. Each adds primitives and returns the result.
 namespace weft::ir::formula {
 
-/// solve, solve_triangular, det, slogdet or cholesky, on operands of f32 or f64. A determinant is f64.
-Expr expand_factorisation(const Operation& operation, const Exprs& operands);
-
 /// Op::attention on f32 or f64.
 Expr expand_attention(const Operation& attention, const Exprs& operands);
 /// What it multiplies its values by.

@@ -3,6 +3,7 @@
 // small corner of the inverse of m.
 #include "ir/transforms/tangents.h"
 
+#include "ir/matrices.h"
 #include "ir/transforms/modes.h"
 
 namespace weft::ir::autodiff {
@@ -54,7 +55,7 @@ Pivots pivots_of(Expr a) {
     return a.integer(0).filled(-1, shape);
   };
   const Exprs start{op(Op::stop_gradient, {a}), undecided(down), undecided(across), a.integer(side - 1),
-                    a.filled(0, joined(part(a.shape(), 0, down), Shape{1, 1}))};
+                    real(a).filled(0, joined(part(a.shape(), 0, down), Shape{1, 1}))};
 
   const auto step = [&](const Exprs& carries) {
     const Expr rest = carries[0];
@@ -88,14 +89,12 @@ Expr bordered(Expr a, const Pivots& pivots) {
   const Expr new_rows = a.positions(border, 0, 2);
   const Expr new_columns = a.positions(border, 1, 2);
   const Expr is_spare = less_equal(a.integer(a.extent(-1)), new_rows);
-  const Expr corner = broadcast(cast(equal(new_rows, new_columns) & is_spare, f64),
+  const Expr corner = broadcast(cast(equal(new_rows, new_columns) & is_spare, a.dtype()),
                                 joined(part(a.shape(), 0, down), Shape{border, border}));
-  return concatenate({concatenate({a, cast(equal(pivots.rows, new_columns), f64)}, down + 1),
-                      concatenate({cast(equal(pivots.columns, new_rows), f64), corner}, down + 1)},
+  return concatenate({concatenate({a, cast(equal(pivots.rows, new_columns), a.dtype())}, down + 1),
+                      concatenate({cast(equal(pivots.columns, new_rows), a.dtype()), corner}, down + 1)},
                      down);
 }
-
-Expr identity_like(Expr a) { return cast(equal(row_numbers(a), column_numbers(a)), a.dtype()); }
 
 Expr is_all_finite(Expr a) {
   return reduce_keeping(Op::reduce_min, is_finite(a), {a.rank() - 2, a.rank() - 1});
@@ -109,13 +108,14 @@ Expr times_power_of_two(Expr x, Expr rows, Expr columns) {
     const Expr bounded = -minimum(-minimum(exponent, beyond_range), beyond_range);
     const Expr third = op(Op::trunc, {bounded / 3});
     return std::pair{
-        op(Op::pow, {x.filled(2), third}),
+        op(Op::pow, {third.filled(2), third}),
         cast(op(Op::shift_left, {x.integer(1), cast(bounded - 3 * third + 2, i64)}), f64) * 0.25};
   };
   const auto [row_step, row_rest] = thirds(rows);
   const auto [column_step, column_rest] = thirds(columns);
   const Expr step = minimum(row_step * column_step, 0x1p1000);
-  return x * (step * (row_rest * column_rest)) * step * step;
+  const auto factor = [&](Expr power) { return cast(power, x.dtype()); };
+  return x * factor(step * (row_rest * column_rest)) * factor(step) * factor(step);
 }
 
 // Constant exponents of two for the rows and for the columns, without which the largest element of each is
@@ -138,7 +138,7 @@ std::pair<Expr, Expr> scales_of(Expr a) {
 
 }  // namespace
 
-Expr inverse(Expr a) { return op(Op::solve, {a, identity_like(a)}); }
+Expr inverse(Expr a) { return op(Op::solve, {a, identity_of(a)}); }
 
 Expr cofactors(Expr a) {
   const Size side = a.extent(-1);
@@ -148,7 +148,7 @@ Expr cofactors(Expr a) {
   const Pivots pivots = pivots_of(a);
   const Expr larger = bordered(a, pivots);
   const Expr is_flat = is_all_finite(a) & ~is_all_finite(inverse(larger));
-  const Expr m = where(is_flat, identity_like(larger), larger);
+  const Expr m = where(is_flat, identity_of(larger), larger);
 
   const int down = a.rank() - 2;
   const Expr turned = matrix_transpose(inverse(m));
@@ -163,7 +163,7 @@ Expr cofactors(Expr a) {
   // The determinant of m may be out of range, so its rows share out its exponent.
   const Expr shares = op(Op::floor_divide,
                          {pivots.exponent + cast(row_numbers(m), f64), cast(a.integer(side + border), f64)});
-  const Expr scaled = determinants(m * op(Op::pow, {a.filled(2), -shares})) *
+  const Expr scaled = determinants(m * cast(op(Op::pow, {shares.filled(2), -shares}), a.dtype())) *
                       (determinants(corner) * block(false, false) - through_corner);
   const Expr exponent =
       pivots.exponent + sum_keeping(row_scales, {down}) + sum_keeping(column_scales, {down + 1});

@@ -31,6 +31,10 @@ Expr formula_tangent(const Application& at) {
 
 Exprs several_tangents(const Application& at, [[maybe_unused]] const Exprs& y) {
   switch (at.operation.op) {
+    case Op::lu:
+      return lu_tangents(at, y);
+    case Op::qr:
+      return qr_tangents(at, y);
     default:
       internal_error("a composite has no tangents");
   }

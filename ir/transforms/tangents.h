@@ -45,12 +45,19 @@ Expr reduction_tangent(const Application& at);
 Expr network_tangent(const Application& at);
 /// Its part for the composites on square matrices.
 Expr factorisation_tangent(const Application& at);
+/// The part of tangents_of for Op::lu, whose results are `y`.
+Exprs lu_tangents(const Application& at, const Exprs& y);
+/// Likewise for Op::qr.
+Exprs qr_tangents(const Application& at, const Exprs& y);
+
+/// What the op `solve` takes for the transpose of the matrices that it takes `a` for.
+Expr transposed_system(Op solve, Expr a);
 
 /// The inverses of square matrices.
 Expr inverse(Expr a);
 
-/// The derivative of the determinant by each element of square f64 matrices, in O(n^3). Nothing divides by a
-/// small pivot, so the formula's own derivatives are right at singular matrices too.
+/// The derivative of the determinant by each element of square f64 or c128 matrices, in O(n^3). Nothing
+/// divides by a small pivot, so the formula's own derivatives are right at singular matrices too.
 Expr cofactors(Expr a);
 
 }  // namespace weft::ir::autodiff

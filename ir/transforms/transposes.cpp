@@ -6,6 +6,7 @@
 #include "ir/fft.h"
 #include "ir/size/swelling.h"
 #include "ir/transforms/cotangents.h"
+#include "ir/transforms/tangents.h"
 
 namespace weft::ir::autodiff {
 namespace {
@@ -81,6 +82,7 @@ class Transposition {
         return linear_[0] ? of_images() : of_filters();
       case Op::solve:
       case Op::solve_triangular:
+      case Op::tridiagonal_solve:
         return of_solve();
       default:
         if (info(operation_.op).trait == Trait::involution) return pass(0, op(operation_, {dy_}));
@@ -277,7 +279,7 @@ class Transposition {
   void of_solve() {
     Operation turned = operation_;
     if (turned.op == Op::solve_triangular) turned.set(Attr::lower, turned.lower() ? 0 : 1);
-    pass(1, op(std::move(turned), {matrix_transpose(x_[0]), dy_}));
+    pass(1, op(std::move(turned), {transposed_system(operation_.op, x_[0]), dy_}));
   }
 
   const Operation& operation_;

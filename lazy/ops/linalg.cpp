@@ -1,4 +1,3 @@
-#include <weft/create.h>
 #include <weft/elementwise.h>
 #include <weft/linalg.h>
 #include <weft/move.h>
@@ -8,28 +7,6 @@
 #include "lazy/ops/promote.h"
 
 namespace weft {
-namespace {
-
-Dim side_of_square(const Tensor& a) {
-  if (a.rank() < 2 || a.shape(-1) != a.shape(-2))
-    ir::fail<ShapeError>("needs square matrices, but got {}", lazy::describe(a));
-  return a.shape(-1);
-}
-
-Tensor solve_with(ir::Operation operation, const Tensor& a, const Tensor& b) {
-  const lazy::Meeting both{a, b};
-  const DType dtype = lazy::float_type(both.dtype());
-  lazy::require_rank(b, 1);
-  const Tensor rights = both.operand(b.rank() == 1 ? unsqueeze(b, 1) : b, dtype);
-  if (side_of_square(a) != rights.shape(-2)) {
-    ir::fail<ShapeError>("the matrix {} and the right side {} differ in their rows", lazy::describe(a),
-                         lazy::describe(b));
-  }
-  const Tensor x = lazy::record(std::move(operation), {both.operand(a, dtype), rights}).to(dtype);
-  return b.rank() == 1 ? squeeze(x, -1) : x;
-}
-
-}  // namespace
 
 Tensor matmul(TensorRef a, const Tensor& b) {
   const ir::CallSite site("matmul", a.line);
@@ -62,32 +39,5 @@ Tensor trace(TensorRef x, const Dim& offset) {
   const ir::CallSite site("trace", x.line);
   return sum(diagonal(x, offset, -2, -1), -1);
 }
-
-Tensor solve(TensorRef a, const Tensor& b) {
-  const ir::CallSite site("solve", a.line);
-  return solve_with({.op = ir::Op::solve}, a, b);
-}
-
-Tensor solve_triangular(TensorRef a, const Tensor& b, TriangularOptions options) {
-  const ir::CallSite site("solve_triangular", a.line);
-  return solve_with(
-      {.op = ir::Op::solve_triangular, .ints = {options.lower ? 1 : 0, options.unit_diagonal ? 1 : 0}}, a, b);
-}
-
-Tensor inv(TensorRef a) {
-  const ir::CallSite site("inv", a.line);
-  const Dim side = side_of_square(a);
-  return solve(a, eye(side, a->dtype()));
-}
-
-Tensor det(TensorRef a) { return lazy::float_function("det", a, ir::Op::det); }
-
-std::pair<Tensor, Tensor> slogdet(TensorRef a) {
-  const ir::CallSite site("slogdet", a.line);
-  const Tensor both = lazy::float_function("slogdet", a, ir::Op::slogdet);
-  return {select(both, -1, 0), select(both, -1, 1)};
-}
-
-Tensor cholesky(TensorRef a) { return lazy::float_function("cholesky", a, ir::Op::cholesky); }
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 
 #include "ir/diagnostics.h"
 #include "ir/index.h"
+#include "ir/matrices.h"
 #include "ir/scatter.h"
 #include "ir/transforms/live/masks.h"
 
@@ -173,8 +174,7 @@ Expr moved_mask(const Operation& operation, const Tracked& x, const Shape& resul
 }
 
 Tracked add_linear(const Operation& operation, TrackedValues operands) {
-  if (info(operation.op).kind == OpKind::contraction || operation.op == Op::solve ||
-      operation.op == Op::solve_triangular)
+  if (info(operation.op).kind == OpKind::contraction || is_solve(operation.op))
     return add_product(operation, operands);
   if (operation.op == Op::expm_frechet) {
     const Tracked& direction = operands[1];

@@ -114,7 +114,7 @@ class Product {
 Tracked add_solve(const Operation& solve, Expr matrix, const Tracked& x) {
   const int rank = std::max(matrix.rank(), x.value.rank());
   const int axis = x.value.rank() - 2;
-  if (solve.op == Op::solve || !varies(x.live, axis))
+  if (solve.op != Op::solve_triangular || !varies(x.live, axis))
     return masked(op(solve, {matrix, x.value}), aligned(any_along(x.live, {axis}), rank));
   const Size count = matrix.extent(-1);
   const Expr rows = matrix.positions(count, 0, 2);

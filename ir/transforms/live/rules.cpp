@@ -31,6 +31,7 @@ bool is_linear(const Graph& graph, const Node& node, const Mask& linear) {
     case Op::expm_frechet:
     case Op::solve:
     case Op::solve_triangular:
+    case Op::tridiagonal_solve:
       return !linear[0];
     case Op::cast:
       return is_inexact(node.operation.dtype);

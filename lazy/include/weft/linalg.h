@@ -1,5 +1,6 @@
 #pragma once
 
+#include <weft/factors.h>
 #include <weft/tensor.h>
 
 #include <string_view>
@@ -67,10 +68,7 @@ Tensor inv(TensorRef a);
 /// The determinant, which is 1 for a side of 0.
 Tensor det(TensorRef a);
 /// The sign of the determinant and the logarithm of its magnitude, which do not overflow. For a singular
-/// matrix they are 0 and minus infinity.
+/// matrix they are 0 and minus infinity. The sign of a complex determinant is that over its magnitude.
 std::pair<Tensor, Tensor> slogdet(TensorRef a);
-/// The lower triangular l for which matmul(l, matrix_transpose(l)) is `a`, of which it reads only the lower
-/// triangle. Unless `a` is positive definite, the diagonal of l holds NaN.
-Tensor cholesky(TensorRef a);
 
 }  // namespace weft
