@@ -167,7 +167,10 @@ Tensors basis_vector(std::span<const Tensor> like, const Tensor& position) {
 Tensors solve_linear(const LinearMap& map, const Tensors& b) {
   const auto is_wide = [](const Tensor& tensor) { return ir::real_type(tensor.dtype()) == f64; };
   const DType dtype = std::ranges::any_of(b, is_wide) ? f64 : f32;
-  const VectorMap on_vector = [&](const Tensor& u) { return as_vector(map(from_vector(u, b)), dtype); };
+  const VectorMap on_vector = [&, op = ir::CallSite::name(), line = ir::CallSite::line()](const Tensor& u) {
+    const ir::CallSite site(op, line);  // vmap pauses the caller's.
+    return as_vector(map(from_vector(u, b)), dtype);
+  };
   const Tensor right = as_vector(b, dtype);
   const Dim unknowns = right.shape(0);
   if (!unknowns.is_static() || unknowns > most_dense_unknowns)
