@@ -129,22 +129,27 @@ class Transform final : public jit::LibraryOp {
 };
 
 template <class T>
-ir::Values call_transform(const jit::Offer& offer, const ir::FftLayout& layout, VectorUnit unit) {
+ir::Values claim_as(const jit::Offer& offer, VectorUnit unit) {
+  const ir::FftLayout layout = ir::FftLayout::of(offer.site.operation);
+  ir::Shape others = offer.site.builder.type(offer.site.operands.front()).shape;
+  others.erase(others.begin() + layout.axis);
+  const bool fills_lanes = 2 * ir::nominal(ir::product(others)) > kernels_for<T>(unit).lanes;
+  // In a loop, straight-line code keeps short signals in registers, with the loop's batch in the lanes.
+  if (layout.length == 0 || (layout.is_short() && offer.around.in_loop && fills_lanes)) return {};
+
   auto transform = std::make_shared<const Transform<T>>(layout, unit);
-  const bool is_prepared = offer.real_time && layout.length.is_constant();
-  if (is_prepared) transform->prepare();
-  return offer.call(std::move(transform), {.allocates = !is_prepared, .runs_in_kernels = true},
+  if (offer.real_time) transform->prepare();  // All sizes of a bound function are constant.
+  // A loop that is one kernel may be cut into items, and each call would then have a single signal.
+  const bool needs_its_batch = fills_lanes && ir::nominal(layout.length) <= longest_rows_in_lanes;
+  return offer.call(std::move(transform), {.allocates = !offer.real_time, .runs_in_kernels = !needs_its_batch},
                     offer.site.operands, nullptr);
 }
 
 }  // namespace
 
 ir::Values claim(const jit::Offer& offer, VectorUnit unit) {
-  const ir::FftLayout layout = ir::FftLayout::of(offer.site.operation);
-  // In a loop, straight-line code keeps a short signal in registers, with the loop's batch in the lanes.
-  if (layout.length == 0 || (layout.is_short() && offer.around.in_loop)) return {};
   const bool is_single = ir::real_type(offer.site.builder.type(offer.site.operands.front()).dtype) == f32;
-  return is_single ? call_transform<float>(offer, layout, unit) : call_transform<double>(offer, layout, unit);
+  return is_single ? claim_as<float>(offer, unit) : claim_as<double>(offer, unit);
 }
 
 }  // namespace weft::cpu::fft

@@ -13,9 +13,7 @@ namespace {
 
 using RealSide = ir::FftLayout::RealSide;
 
-// Beyond this length, the work array of adjacent rows is too large for the nearest caches.
-constexpr std::int64_t longest_rows_in_lanes = 1024;
-// Below this one, a matrix is too small to fill the lanes.
+// Below this length, a matrix is too small to fill the lanes.
 constexpr std::int64_t shortest_run = 32;
 
 // What both kinds of plan know of a length.

@@ -31,6 +31,9 @@ struct PlanKey {
   friend bool operator==(const PlanKey&, const PlanKey&) = default;
 };
 
+/// Beyond this length, the work array of adjacent rows is too large for the nearest caches.
+inline constexpr std::int64_t longest_rows_in_lanes = 1024;
+
 /// Whether signals of `length` in a tensor of that shape are best given a lane each.
 bool suits_lanes(std::int64_t outer, std::int64_t length, std::int64_t inner, int lanes);
 
