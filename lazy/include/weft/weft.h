@@ -43,6 +43,7 @@
 #include <weft/scan.h>
 #include <weft/scatter.h>
 #include <weft/search.h>
+#include <weft/signals.h>
 #include <weft/sort.h>
 #include <weft/special.h>
 #include <weft/spectra.h>
