@@ -7,6 +7,7 @@
 #include <iterator>
 #include <utility>
 
+#include "fft_cases.h"
 #include "loop_cases.h"
 
 namespace weft::bench {
@@ -169,6 +170,7 @@ std::vector<Case> cases() {
       {"gpt2_decode", Gpt2Decode{}},
   };
   std::ranges::move(loop_cases(), std::back_inserter(all));
+  std::ranges::move(fft_cases(), std::back_inserter(all));
   return all;
 }
 

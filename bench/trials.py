@@ -80,7 +80,7 @@ def _draw(folder, trial, seed):
 
 
 def _wide(array):
-    return array.astype(np.float64) if array.dtype == np.float32 else array
+    return array.astype(np.result_type(array, np.float64)) if array.dtype in (np.float32, np.complex64) else array
 
 
 def _widen(folder, inputs):
