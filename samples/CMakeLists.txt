@@ -12,6 +12,10 @@ add_executable(state_space state_space.cpp)
 weft_set_options(state_space)
 target_link_libraries(state_space PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+add_executable(solitons solitons.cpp)
+weft_set_options(solitons)
+target_link_libraries(solitons PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 add_executable(train_gru train_gru.cpp)
 weft_set_options(train_gru)
 target_link_libraries(train_gru PRIVATE weft::weft CLI11::CLI11 fmt::fmt)

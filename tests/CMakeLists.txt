@@ -152,6 +152,8 @@ elseif(WEFT_BUILD_PROGRAMS)
     TRAIN_GRU="$<TARGET_FILE:train_gru>")
   add_dependencies(samples_tests
     nile_kalman vit gpt2 co2_smoother transducer message_passing state_space train_gru)
+  target_compile_definitions(samples_tests PRIVATE SOLITONS="$<TARGET_FILE:solitons>")
+  add_dependencies(samples_tests solitons)
 endif()
 
 if(WEFT_BUILD_PROGRAMS)
