@@ -1,5 +1,5 @@
-// Two solitons of the Korteweg-de Vries equation, u_t + 6 u u_x + u_xxx = 0, pass through each other. A spectral
-// solver follows them on a periodic grid, and is compared with the exact solution.
+// Two solitons of the Korteweg-de Vries equation, u_t + 6 u u_x + u_xxx = 0, pass through each other. A
+// spectral solver follows them on a periodic grid, and is compared with the exact solution.
 
 #include <fmt/core.h>
 #include <weft/weft.h>
@@ -56,7 +56,8 @@ bool run(int points, int steps) {
     u = compiled(u, steps);
     const double t = start + duration * report / reports;
     const auto error = max(abs(u - exact_solution(x, t))).item<double>();
-    fmt::print("{:5.1f} {:6.3f} {:7.3f} {:7.0e}\n", t, max(u).item<double>(), take(x, argmax(u)).item<double>(), error);
+    fmt::print("{:5.1f} {:6.3f} {:7.3f} {:7.0e}\n", t, max(u).item<double>(),
+               take(x, argmax(u)).item<double>(), error);
     agrees = agrees && error < 1e-4;
   }
   fmt::print("the solver {} the exact solution\n", agrees ? "agrees with" : "differs from");
@@ -70,7 +71,9 @@ int main(int argc, char** argv) {
   int steps = 2000;
   CLI::App app{"Solves the Korteweg-de Vries equation for two solitons, by Fourier transforms."};
   common::add_device_option(app);
-  app.add_option("--points", points, "The points of the grid")->check(CLI::PositiveNumber)->capture_default_str();
+  app.add_option("--points", points, "The points of the grid")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   app.add_option("--steps", steps, "The time steps between two reports")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();

@@ -141,6 +141,11 @@ TEST_SUITE("real time") {
     }
   }
 
+  TEST_CASE("Fourier transforms have their tables and their scratch ready") {
+    const auto filter = [](const Tensor& x) { return irfft(square(rfft(x)), {.n = x.shape(-1)}); };
+    for (const Shape& shape : {Shape{256}, Shape{1009}, Shape{9, 262}}) check_real_time(shape, filter);
+  }
+
   TEST_CASE("an output that is an input carries state") {
     std::array<float, 3> block{1, 1, 1};
     std::array<float, 3> smoothed{};

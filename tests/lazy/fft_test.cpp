@@ -1,52 +1,13 @@
 #include <complex>
 #include <numbers>
-#include <sstream>
+#include <tuple>
+#include <vector>
 
-#include "tests/support/check.h"
-#include "tests/support/library_sizes.h"
+#include "tests/support/fourier.h"
 
 namespace weft::testing::fourier {
-namespace {
 
 using namespace std::complex_literals;
-
-Tensor noise(const Sizes& shape, DType dtype) { return aperiodic(shape, dtype, 201); }
-
-Tensor complex_noise(const Sizes& shape, DType dtype) {
-  return make_complex(noise(shape, dtype), aperiodic(shape, dtype, 157));
-}
-
-// The norm of the error over that of `want`.
-double relative_error(const Tensor& got, const Tensor& want) {
-  REQUIRE(sizes_of(got) == sizes_of(want));
-  const auto a = got.to_vector<std::complex<double>>();
-  const auto b = want.to_vector<std::complex<double>>();
-  double error = 0;
-  double total = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    error += std::norm(a[i] - b[i]);
-    total += std::norm(b[i]);
-  }
-  return error == 0 ? 0 : std::sqrt(error / total);
-}
-
-// All kinds of transform along `axis`, against the interpreter's, which computes in long double.
-void check_transforms(const Sizes& shape, int axis, DType dtype) {
-  INFO("length ", shape[axis], " of ", shape.size(), " axes, along ", axis);
-  const auto results = [&] {
-    const Tensor z = complex_noise(shape, dtype);
-    eval(z);
-    const FftOptions along{.n = shape[axis], .axis = axis};
-    return Tensors{fft(z, along), ifft(z, along), ihfft(noise(shape, dtype), along), irfft(z, along)};
-  };
-  const Tensors got = results();
-  const OnDevice scope(Device::reference());
-  const Tensors want = results();
-  for (std::size_t i = 0; i < got.size(); ++i)
-    CHECK_MESSAGE(relative_error(got[i], want[i]) < 4 * epsilon(dtype), "transform ", i);
-}
-
-}  // namespace
 
 TEST_SUITE("fft") {
   TEST_CASE("small transforms have their textbook values") {
@@ -100,6 +61,27 @@ TEST_SUITE("fft") {
     }
   }
 
+  TEST_CASE("threads change no bit") {
+    const Tensor x = noise({30'011 * 2}, f32);
+    const auto on = [&](int threads) {
+      set_threads(threads);
+      return FreshCache().evaluate({irfft(rfft(x))}).front();
+    };
+    const HostTensor alone = on(1);
+    CHECK(difference(on(1024), alone, [](ir::Literal a, ir::Literal b) { return a.bits == b.bits; }).empty());
+  }
+
+  TEST_CASE("a program keeps its transforms as text") {
+    const Tensor x = noise({2, 6}, f32);
+    const auto f = [](const Tensor& v) {
+      return hfft(rfft(v, {.norm = FftNorm::ortho}), {.n = 5, .axis = 0});
+    };
+    const auto named = [&](const Program::Named& inputs) { return Program::Named{{"y", f(inputs.at("x"))}}; };
+    const std::string text = Program::trace(named, {{"x", dynamic(noise({2, 9}, f32), 1, "n")}}).text();
+    CHECK(text.find("axis=1 length=n from_real over_root") != std::string::npos);
+    CHECK(relative_error(Program::parse(text)({{"x", x}}).at("y"), f(x)) < 1e-6);
+  }
+
   TEST_CASE("NaN stays in its own signal") {
     const Tensor x = where(unsqueeze(arange(11), 1) == 4, not_a_number, noise({11, 24}, f32));
     expect(any(isnan(irfft(rfft(x))), 1), {0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0});
@@ -117,7 +99,7 @@ TEST_SUITE("fft") {
     for (std::size_t i = 0; i < signals.size(); ++i) CHECK(relative_error(results[i], signals[i] / 2) < 1e-6);
   }
 
-  TEST_CASE("a loop of transforms is one launch") {
+  TEST_CASE("transforms run in a loop, and short ones inside its kernel") {
     for (const std::int64_t length : {12, 48}) {
       // Each step shifts the signals by one place.
       const auto step = [&](const Tensor& x, const Tensor& /*step*/) {
@@ -125,10 +107,9 @@ TEST_SUITE("fft") {
       };
       const Tensor start = complex_noise({20, length}, f32);
       const Tensor shifted = fold(step, start, arange(5));
-      std::ostringstream plan;
-      plan << dump(shifted, Stage::plan);
-      if (default_device() == Device::cpu())
-        CHECK(plan.str().find("loop in one kernel") != std::string::npos);
+      reset_stats();
+      std::ignore = FreshCache().evaluate({abs(shifted)});
+      if (default_device() == Device::cpu()) CHECK(stats().library_calls == (length == 12 ? 0 : 10));
       CHECK(relative_error(shifted, roll(start, 5, 1)) < 2e-6);
     }
   }

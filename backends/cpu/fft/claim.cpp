@@ -141,8 +141,9 @@ ir::Values claim_as(const jit::Offer& offer, VectorUnit unit) {
   if (offer.real_time) transform->prepare();  // All sizes of a bound function are constant.
   // A loop that is one kernel may be cut into items, and each call would then have a single signal.
   const bool needs_its_batch = fills_lanes && ir::nominal(layout.length) <= longest_rows_in_lanes;
-  return offer.call(std::move(transform), {.allocates = !offer.real_time, .runs_in_kernels = !needs_its_batch},
-                    offer.site.operands, nullptr);
+  return offer.call(std::move(transform),
+                    {.allocates = !offer.real_time, .runs_in_kernels = !needs_its_batch}, offer.site.operands,
+                    nullptr);
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ const Generators& generators() {
     Generators rows;
     for (const Generators& table :
          {elementwise_generators(), shape_generators(), reduction_generators(), product_generators(),
-          loop_generators(), carry_generators(), transform_generators()}) {
+          fourier_generators(), loop_generators(), carry_generators(), transform_generators()}) {
       rows.insert(rows.end(), table.begin(), table.end());
     }
     return rows;
