@@ -13,6 +13,7 @@
 #include "backends/cpu/library_call.h"
 #include "backends/cpu/overlap.h"
 #include "backends/cpu/runs.h"
+#include "backends/cpu/shared_locals.h"
 #include "ir/diagnostics.h"
 
 namespace weft::cpu {
@@ -26,6 +27,8 @@ using llvm::Value;
 // Local arrays of constant size go on the stack, where they can become registers, up to this many bytes in
 // all.
 constexpr std::int64_t stack_bytes = 64 << 10;
+// Arrays this small have as much again, so that large ones cannot keep them out of registers.
+constexpr std::int64_t largest_small_array = 512;
 
 // How many registers of one elementary function run together. More would spill.
 constexpr std::size_t overlapped_registers = 4;
@@ -134,9 +137,9 @@ class Emitter {
 
   void operator()(const kernel::Declare& declare) {
     Array& array = arrays_[declare.memory];
-    array.per_lane = lanes_.state().index != nullptr;
+    array.per_lane = lanes_.state().index != nullptr && !is_shared_[declare.memory];
     array.start = allocate(kernel_.memories[declare.memory].elements *
-                           (ir::byte_width(array.dtype) * lanes_.state().width));
+                           (ir::byte_width(array.dtype) * (array.per_lane ? lanes_.state().width : 1)));
   }
 
   void operator()(const kernel::Bind& bind) { lanes_.bind(bind.symbol, reg(bind.value)); }
@@ -227,7 +230,8 @@ class Emitter {
   Value*& reg(kernel::Reg reg) { return registers_[reg.id]; }
 
   Value* allocate(const Size& bytes) {
-    if (!bytes.is_constant() || stack_used_ + bytes.constant() > stack_bytes) {
+    std::int64_t& used = ir::provably_at_most(bytes, largest_small_array) ? small_stack_used_ : stack_used_;
+    if (!bytes.is_constant() || used + bytes.constant() > stack_bytes) {
       Value* offset = lanes_.value(scratch_bytes_);
       scratch_bytes_ = scratch_bytes_ + ir::ceil_div(bytes, cache_line) * cache_line;
       return builder_.CreateGEP(builder_.getInt8Ty(), function_.getArg(scratch_parameter), offset);
@@ -236,7 +240,7 @@ class Emitter {
     llvm::AllocaInst* slot = entry.CreateAlloca(llvm::ArrayType::get(entry.getInt8Ty(), bytes.constant()));
     slot->setAlignment(
         llvm::Align(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(bytes.constant()), cache_line)));
-    stack_used_ += bytes.constant();
+    used += bytes.constant();
     return slot;
   }
 
@@ -349,7 +353,9 @@ class Emitter {
   Runs* runs_ = nullptr;  // Of the loop that is being unrolled.
   Values registers_;
   std::vector<Array> arrays_;
+  std::vector<bool> is_shared_ = shared_locals(kernel_);
   std::int64_t stack_used_ = 0;
+  std::int64_t small_stack_used_ = 0;
   Size scratch_bytes_;
 };
 
