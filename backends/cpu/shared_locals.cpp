@@ -51,7 +51,8 @@ class LaneVariance {
   }
   void operator()(const kernel::If& branch) {
     const bool has_result = branch.result.id >= 0;
-    const bool diverges = has_result && std::visit([&](const auto& x) { return varies(x); }, branch.condition);
+    const bool diverges =
+        has_result && std::visit([&](const auto& x) { return varies(x); }, branch.condition);
     const bool was_masked = std::exchange(is_masked_, is_masked_ || diverges);
     visit(branch.yes);
     visit(branch.no);
@@ -84,7 +85,8 @@ class LaneVariance {
   [[nodiscard]] bool varies(kernel::Reg x) const { return varying_registers_[x.id]; }
   [[nodiscard]] bool varies(const ir::Size& size) const {
     bool found = false;
-    ir::for_each_symbol(size, [&](const ir::Symbol& symbol) { found = found || varying_symbols_.contains(symbol); });
+    ir::for_each_symbol(
+        size, [&](const ir::Symbol& symbol) { found = found || varying_symbols_.contains(symbol); });
     return found;
   }
 

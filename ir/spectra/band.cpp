@@ -64,9 +64,16 @@ Expr without_negligible(Expr diagonal, Expr couplings) {
 Band band_of(const Exprs& state) { return {state[0], state[1], part(state, 2)}; }
 
 // The last step pairs the last row with the first, whose coupling is 0, and so only hands that row over.
+Expr place_after(const Step& step) {
+  return where(less(step.place, last_place(step.captures[2], down)), step.place + 1, 0);
+}
+
+// The captures are the shift, the last coupled row and the band. The carries are the first row's diagonal
+// element and its coupling to the row before, the cosine and the sine of the last rotation, and the first row
+// of each basis.
 Exprs chase_step(const Step& step, const BandKind& kind) {
-  const Band band = band_of(part(step.captures, 1));
-  const Expr next = where(less(step.place, last_place(band.diagonal, down)), step.place + 1, 0);
+  const Band band = band_of(part(step.captures, 2));
+  const Expr next = place_after(step);
   const Expr coupling = line_at(band.couplings, down, next);
   const Expr starts = equal(line_at(band.couplings, down, step.place), 0);
   const RotatedPair pair = kind.rotate({.starts = starts,
@@ -87,6 +94,20 @@ Exprs chase_step(const Step& step, const BandKind& kind) {
   return joined(carries, outputs);
 }
 
+// The same where neither row is coupled to any.
+Exprs passing_step(const Step& step) {
+  const Band band = band_of(part(step.captures, 2));
+  const Expr next = place_after(step);
+  const Expr zeros = step.carries[0].zeros();
+  Exprs carries{line_at(band.diagonal, down, next), zeros, zeros + 1, zeros};
+  Exprs outputs{as_vector(step.carries[0]), as_vector(zeros)};
+  for (std::size_t i = 0; i < band.bases.size(); ++i) {
+    carries.push_back(line_at(band.bases[i], down, next));
+    outputs.push_back(as_vector(step.carries[4 + i]));
+  }
+  return joined(carries, outputs);
+}
+
 Exprs sweep_band(const Band& band, const BandKind& kind) {
   const Expr diagonal = kind.guard(band);
   const Expr last = fold(Op::reduce_max, where(equal(band.couplings, 0), 0, places(diagonal, down)), down);
@@ -96,9 +117,12 @@ Exprs sweep_band(const Band& band, const BandKind& kind) {
   Exprs carries{line_at(diagonal, down, top), shift.zeros(), shift.filled(1, shift.shape()), shift.zeros()};
   for (const Expr basis : band.bases) carries.push_back(line_at(basis, down, top));
   const Pass pass{
-      diagonal.extent(down), carries, {}, joined(Exprs{shift, diagonal, band.couplings}, band.bases)};
-  Exprs state =
-      part(run_pass(pass, [&](const Step& step) { return chase_step(step, kind); }), std::ssize(carries));
+      diagonal.extent(down), carries, {}, joined(Exprs{shift, last, diagonal, band.couplings}, band.bases)};
+  const StepBody chase = [&](const Step& step) { return chase_step(step, kind); };
+  const StepBody chase_or_pass = [&](const Step& step) {
+    return unless_idle(less_equal(step.place, step.captures[1]), step, chase, passing_step);
+  };
+  Exprs state = part(run_pass(pass, chase_or_pass), std::ssize(carries));
   for (Expr& rows : state) rows = move_axis(rows, 0, rows.rank() + down);
   state[1] = without_negligible(state[0], state[1]);
   return state;

@@ -8,6 +8,7 @@
 
 #include "ir/spectra/matrices.h"
 #include "ir/spectra/reflections.h"
+#include "ir/updates.h"
 
 namespace weft::ir::formula::spectra {
 namespace {
@@ -109,6 +110,14 @@ Exprs bulge_step(const Step& step) {
   const Expr second = v[1] * reflection.vector;
   const Expr third = v[2] * reflection.vector;
 
+  if (is_updated_by_selects({h.dtype(), part(h.shape(), h.rank() - 2)})) {
+    const Expr depth = places(h, down) - k;
+    const Expr vector =
+        where(equal(depth, 1), second, where(equal(depth, 2), third, cast(equal(depth, 0), h.dtype())));
+    const Reflection whole{vector, reflection.weight};
+    return {whole.applied_after(whole.undone_on(h)),
+            Reflection{conj(vector), reflection.weight}.times(step.carries[1])};
+  }
   // With `side` as conj this multiplies the rows of x by h', and otherwise its columns by h.
   const auto mix = [&](Expr x, int axis, Expr (*side)(Expr)) {
     const std::array old{line_at(x, axis, lines[0]), line_at(x, axis, lines[1]), line_at(x, axis, lines[2])};
@@ -130,7 +139,11 @@ Exprs double_sweep(const Exprs& state) {
   const Expr begin =
       fold(Op::reduce_max, where(equal(subdiagonal_of(h), 0) & less_equal(place, end), place, 0), down);
   const Exprs captures = joined(Exprs{begin, end}, opening_column(h, begin, shifts_for(h, end, stalls)));
-  const Exprs swept = run_pass({max(h.extent(down) - 1, 0), {h, state[1]}, {}, captures}, bulge_step);
+  const Exprs swept =
+      run_pass({max(h.extent(down) - 1, 0), {h, state[1]}, {}, captures}, [](const Step& step) {
+        const Expr is_inside = less_equal(step.captures[0], step.place) & less(step.place, step.captures[1]);
+        return unless_idle(is_inside, step, bulge_step, [](const Step& idle) { return idle.carries; });
+      });
   const Expr next = deflated(swept[0], stalls);
   const Expr next_end = end_of_large_block(next);
   return {next, swept[1], next_end, where(equal(next_end, end) & less(0, end), stalls + 1, 0)};
@@ -142,7 +155,7 @@ BlockSchur block_schur(Expr a) {
   const Size side = a.extent(down);
   const Exprs reduced = run_pass({max(side - 2, 0), {a}}, hessenberg_step);
   const Expr no_stalls = a.integer(0, i32).filled(0, with_last_axes(a, {1, 1}));
-  const Expr h = deflated(reduced[0], no_stalls);
+  const Expr h = deflated(reduced[0], a.integer(0, i32));
   const Expr basis = matrix_transpose(reflected({reduced[1], reduced[2]}, identities(a, side, side)));
   const auto has_large_block = [](const Exprs& state) { return less(0, state[2]); };
   const Exprs last = iterate(side * most_double_sweeps_per_value,

@@ -30,7 +30,7 @@ Exprs balanced(Expr a) {
     return Exprs{next, state[1] + state[2], balancing_moves(next, state[1] + state[2])};
   };
   return iterate(
-      4 * a.extent(down) + 32, {a, none, balancing_moves(a, none)},
+      4 * a.extent(down) + 32, {a, none, balancing_moves(a, a.integer(0, i32))},
       [](const Exprs& state) { return fold(Op::reduce_max, ~equal(state[2], 0), down); }, step);
 }
 

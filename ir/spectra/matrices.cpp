@@ -91,7 +91,7 @@ Expr power_of_two(Expr exponent, DType dtype) {
 
 double spacing(Expr x) { return std::ldexp(1.0, 1 - info(x.dtype()).digits); }
 
-Exprs run_pass(const Pass& pass, const std::function<Exprs(const Step&)>& step) {
+Exprs run_pass(const Pass& pass, const StepBody& step) {
   const int carries = static_cast<int>(pass.carries.size());
   const int sequences = static_cast<int>(pass.sequences.size());
   const Exprs counter{pass.carries.front().positions(pass.steps, 0, 1, i32)};
@@ -100,6 +100,19 @@ Exprs run_pass(const Pass& pass, const std::function<Exprs(const Step&)>& step) 
                     return step({part(all, 0, carries), part(all, carries, sequences),
                                  part(all, carries + sequences + 1), all[carries + sequences]});
                   });
+}
+
+Exprs unless_idle(Expr concerned, const Step& step, const StepBody& work, const StepBody& skip) {
+  const auto carries = std::ssize(step.carries);
+  const auto slices = std::ssize(step.slices);
+  const auto branch = [&](const StepBody& body) {
+    return [&](const Exprs& all) {
+      return body(
+          {part(all, 2, carries), part(all, 2 + carries, slices), part(all, 2 + carries + slices), all[1]});
+    };
+  };
+  return add_cond(joined(Exprs{any_matrix(concerned), step.place}, step.carries, step.slices, step.captures),
+                  branch(work), branch(skip));
 }
 
 Exprs iterate(const Size& limit, const Exprs& carries, const std::function<Expr(const Exprs&)>& is_busy,

@@ -62,6 +62,8 @@ struct Step {
   Exprs captures;
   Expr place;  ///< Of the step.
 };
+/// Adds the next carries of a step, and then its outputs.
+using StepBody = std::function<Exprs(const Step&)>;
 /// The operands of a scan.
 struct Pass {
   Size steps;
@@ -71,7 +73,10 @@ struct Pass {
   bool reverse = false;
 };
 /// Adds a scan, and gives its last carries and its outputs.
-Exprs run_pass(const Pass& pass, const std::function<Exprs(const Step&)>& step);
+Exprs run_pass(const Pass& pass, const StepBody& step);
+/// `work` on the step if any matrix is `concerned`, and otherwise `skip`. That must give what `work` gives
+/// the others.
+Exprs unless_idle(Expr concerned, const Step& step, const StepBody& work, const StepBody& skip);
 /// Adds a loop of at most `limit` steps, which goes on while any matrix `is_busy`, and gives its last
 /// carries. A step must leave the other matrices as they are.
 Exprs iterate(const Size& limit, const Exprs& carries, const std::function<Expr(const Exprs&)>& is_busy,

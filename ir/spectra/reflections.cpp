@@ -10,6 +10,13 @@ Expr nan_where(Expr flags, Expr x) {
   return make_complex(nan_where(flags, real(x)), nan_where(flags, imag(x)));
 }
 
+// In two halves, since the whole power may be out of range.
+Expr shifted_by(Expr x, Expr exponent) {
+  const DType dtype = real_type(x.dtype());
+  const Expr half = op(Op::shift_right, {exponent, exponent.filled(1)});
+  return scaled(scaled(x, power_of_two(half, dtype)), power_of_two(exponent - half, dtype));
+}
+
 }  // namespace
 
 WorkingRange WorkingRange::of(Expr x) {
@@ -19,13 +26,12 @@ WorkingRange WorkingRange::of(Expr x) {
 ScaledMatrices::ScaledMatrices(Expr a) {
   const Expr greatest = greatest_in(a);
   has_failed_ = ~is_finite(greatest);
-  exponent_ = minimum(WorkingRange::of(a).top - exponent_of(greatest), greatest.dtype() == f64 ? 1022 : 126);
-  matrices_ = where(has_failed_, 0, scaled(a, power_of_two(exponent_, greatest.dtype())));
+  exponent_ = WorkingRange::of(a).top - exponent_of(greatest);
+  matrices_ = where(has_failed_, 0, shifted_by(a, exponent_));
 }
 
 Expr ScaledMatrices::values(Expr found) const {
-  return nan_where(as_vector(has_failed_),
-                   scaled(found, as_vector(power_of_two(-exponent_, real_type(found.dtype())))));
+  return nan_where(as_vector(has_failed_), shifted_by(found, as_vector(-exponent_)));
 }
 
 Expr ScaledMatrices::vectors(Expr found) const { return nan_where(has_failed_, found); }

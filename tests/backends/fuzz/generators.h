@@ -21,6 +21,7 @@ Generators shape_generators();        ///< Sources, views and moves.
 Generators reduction_generators();    ///< Reductions, sorts, scatters and functions of rows.
 Generators product_generators();      ///< Products, attention, windows and square matrices.
 Generators fourier_generators();      ///< Fourier transforms.
+Generators spectra_generators();      ///< Eigenvalues, singular values and the exponential.
 Generators loop_generators();         ///< scan, fold, while_loop and cond, on any body, and prefixes.
 Generators carry_generators();        ///< Loops whose carries share, reread and overwrite memory.
 Generators transform_generators();    ///< jit, vmap and rules for gradients, inside a program.

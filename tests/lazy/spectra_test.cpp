@@ -1,0 +1,267 @@
+#include <complex>
+#include <functional>
+#include <numbers>
+
+#include "check.h"
+#include "tests/lazy/blame.h"
+#include "tests/support/harness.h"
+
+namespace weft::testing::spectra_behaviour {
+namespace {
+
+using Map = std::function<Tensor(const Tensor&)>;
+
+Tensor noise(const Shape& shape, DType dtype = f64, std::uint64_t seed = 1) {
+  const auto part = [&](std::uint64_t offset) {
+    return rng::normal(rng::key(2 * seed + offset), shape, ir::real_type(dtype));
+  };
+  const Tensor numbers = ir::is_complex(dtype) ? make_complex(part(0), part(1)) : part(0);
+  eval(numbers);
+  return numbers;
+}
+
+Tensor dagger(const Tensor& x) { return conj(matrix_transpose(x)); }
+double distance(const Tensor& a, const Tensor& b) { return max(abs(a - b)).item<double>(); }
+
+// A matrix with these singular values, or with them as eigenvalues if `hermitian`.
+Tensor with_values(const Tensor& values, const Shape& sides, DType dtype, bool hermitian = false) {
+  const auto [u, s, vh] = svd(noise(sides, dtype, 7), {.full_matrices = false});
+  const Tensor a = matmul(u * values, hermitian ? dagger(u) : vh);
+  eval(a);
+  return a;
+}
+
+// Forward mode against differences, and reverse mode against forward mode.
+void expect_true_slope(const Map& f, const Tensor& x, const Tensor& direction,
+                       std::source_location caller = std::source_location::current()) {
+  INFO("at line ", caller.line(), " in ", ir::name(x.dtype()));
+  constexpr double step = 1e-5;
+  const Tensor slope = jvp(f, x, direction).second;
+  CHECK(distance(slope, (f(x + step * direction) - f(x - step * direction)) / (2 * step)) < 2e-6);
+  const Tensor weights = noise(slope.shape(), slope.dtype(), 4);
+  const Tensor gradient = grad([&](const Tensor& at) { return real(sum(f(at) * weights)); })(x);
+  CHECK(distance(real(sum(gradient * direction)), real(sum(slope * weights))) < 1e-10);
+}
+
+void expect_true_slope(const Map& f, const Tensor& x,
+                       std::source_location caller = std::source_location::current()) {
+  expect_true_slope(f, x, noise(x.shape(), x.dtype(), 3), caller);
+}
+
+}  // namespace
+
+TEST_SUITE("spectra") {
+  TEST_CASE("equal elements do not leave the sign of a vector to rounding") {
+    const double half = std::numbers::sqrt2 / 2;
+    const auto [w, v] = eigh(tensor({{2, 99}, {1, 2}}));
+    CHECK(w.dtype() == f32);
+    expect(w, {1, 3}, 1e-6);
+    expect(v, {half, half, -half, half}, 1e-6);
+  }
+
+  TEST_CASE("a real matrix has real eigenvalues and exact conjugate pairs") {
+    const Tensor w = eigvals(tensor({{0., 0., 1.}, {1., 0., 0.}, {0., 1., 0.}}, f64));
+    expect(real(w), {-0.5, -0.5, 1}, 1e-14);
+    expect(imag(w), {-std::sqrt(0.75), std::sqrt(0.75), 0}, 1e-14);
+    expect(abs(stack({w[0] - conj(w[1]), w[2] - conj(w[2])})), {0, 0});
+
+    const Tensor a = noise({3, 3});
+    const Tensor units = tensor({1e-100, 1., 1e100}, f64);
+    CHECK(distance(eigvals(a * units / unsqueeze(units, 1)), eigvals(a)) < 1e-13);
+  }
+
+  TEST_CASE("a matrix gets the same bits whatever else its batch holds") {
+    const Tensor all = noise({9, 3, 3}, f32);
+    const Tensor others = where(reshape(arange(9), {9, 1, 1}) == 4, all, ones_like(all));
+    eval(others);
+    const auto of_fifth = jit([](const Tensor& a) {
+      return Tensors{eigh(a).eigenvectors, svd(a).u, real(eig(a).eigenvectors), expm(a * 3)};
+    });
+    const Tensors together = of_fifth(all);
+    const Tensors apart = of_fifth(others);
+    for (std::size_t i = 0; i < apart.size(); ++i)
+      CHECK(together[i][4].to_vector<float>() == apart[i][4].to_vector<float>());
+  }
+
+  TEST_CASE("a batch of small matrices is one kernel in lanes, whose indices need no gather") {
+    if (default_device() != Device::cpu()) return;
+    const auto [w, v] = eigh(noise({256, 16, 16}, f32));
+    const std::string plan = dump(std::pair{w, v}, Stage::plan);
+    CHECK(plan.find("lanes") != std::string::npos);
+    CHECK(plan.find("launch") == plan.rfind("launch"));
+    // Three pick the shift of a sweep, and one loop of 16 sorts the values.
+    const std::string code = dump(eigvalsh(noise({256, 16, 16}, f32)), Stage::code);
+    int gathers = 0;
+    for (auto at = code.find("masked.gather"); at != std::string::npos;
+         at = code.find("masked.gather", at + 1))
+      ++gathers;
+    CHECK(gathers <= 3 + 16 + 2);
+  }
+
+  TEST_CASE("least squares gives the shortest solution of a matrix that lacks rank") {
+    const Tensor a = tensor({{1., 1.}, {1., 1.}, {0., 0.}}, f64);
+    const auto [x, residuals, rank, values] = lstsq(a, tensor({1., 3., 5.}, f64));
+    expect(x, {1, 1}, 1e-14);
+    expect(residuals, {27}, 1e-14);
+    expect(rank, {1});
+    expect(values, {2, 0}, 1e-14);
+    expect(pinv(a * 1e-200) * 1e-200, {0.25, 0.25, 0, 0.25, 0.25, 0}, 1e-14);
+
+    const Tensor graded = diag(tensor({8., 2., 0.5}, f64));
+    expect(matrix_rank(graded, {.rtol = tensor({0.01, 0.1, 0.5})}), {3, 2, 1});
+    expect(matrix_rank(graded, {.atol = 2}), {1});
+  }
+
+  TEST_CASE("a matrix with no rows has identities for its vectors") {
+    const auto [u, s, vh] = svd(zeros({0, 2}, f32));
+    CHECK(u.shape() == Shape{0, 0});
+    expect(vh, {1, 0, 0, 1});
+    expect(lstsq(zeros({0, 2}, f32), zeros({0}, f32)).solution, {0, 0});
+  }
+
+  TEST_CASE("expm keeps slow modes beside fast ones, and tiny results") {
+    const Tensor a = tensor({{{-1e6f, 0.f}, {1.f, -1.f}},
+                             {{-50.f, 0.f}, {0.f, -50.f}},
+                             {{1.f, 1e12f}, {0.f, -1.f}},
+                             {{0.f, 100.f}, {-100.f, 0.f}},
+                             {{0.f, inf}, {0.f, 0.f}}});
+    const Tensor found = expm(a);
+    const double e = std::numbers::e;
+    expect(found[0] * tensor({1e6f, 1.f}), {0, 0, 1 / e, 1 / e}, 2e-6);
+    expect(found[1] * std::exp(50), {1, 0, 0, 1}, 2e-5);
+    expect(found[2], {e, 1e12 * std::sinh(1), 0, 1 / e}, 1e-6);
+    expect(found[3], {std::cos(100), std::sin(100), -std::sin(100), std::cos(100)}, 2e-5);
+    expect(found[4], std::vector<double>(4, not_a_number));
+  }
+
+  TEST_CASE("norms overflow only if their result does") {
+    expect(norm(tensor({{3e30f, 4e30f}, {3e-30f, 4e-30f}}), {.axis = 1}) * tensor({1e-30f, 1e30f}), {5, 5},
+           1e-6);
+    const Tensor wide = tensor({{3e300, 4e300}, {3e-300, 4e-300}}, f64);
+    const Tensor back = tensor({1e-300, 1e300}, f64);
+    expect(norm(wide, {.axis = 1}) * back, {5, 5}, 1e-15);
+    expect(norm(wide, {.ord = 3, .axis = 1}) * back, {std::cbrt(91), std::cbrt(91)}, 1e-15);
+    expect(norm(make_complex(wide[0], wide[0])) * 1e-300, {std::sqrt(50)}, 1e-15);
+    expect(grad([](const Tensor& x) { return sum(norm(x, {.axis = 1})); })(wide), {0.6, 0.8, 0.6, 0.8},
+           1e-15);
+
+    const Tensor odd = tensor({{0.f, 0.f}, {inf, 1.f}, {not_a_number, 1.f}});
+    for (const double order : {2., 3.}) {
+      expect(vector_norm(odd, {.ord = order, .axis = 1}), {0, inf, not_a_number});
+      expect(grad([=](const Tensor& x) { return vector_norm(x, {.ord = order}); })(zeros({2}, f32)), {0, 0});
+    }
+    expect(vector_norm(odd, {.ord = -1, .axis = 1}), {0, 1, not_a_number});
+  }
+
+  TEST_CASE("the norms of singular values, and negative powers") {
+    const OnDevice scope(Device::reference());
+    const Tensor a = tensor({{0., 3.}, {-2., 0.}}, f64);
+    expect(stack({norm(a, {.ord = 2}), norm(a, {.ord = -2}), norm(a, {.ord = "nuc"}), norm(a, {.ord = -1})}),
+           {3, 2, 5, 2}, 1e-15);
+    CHECK(matrix_norm(zeros({2, 5, 3}), {.ord = "nuc", .axis = {2, 0}, .keepdims = true}).shape() ==
+          Shape{1, 5, 1});
+    expect(matrix_power(a, -2), {-1. / 6, 0, 0, -1. / 6}, 1e-15);
+    const Tensor z = make_complex(tensor({1.f, 2.f}), tensor({3.f, 4.f}));
+    expect(real(vecdot(z, z)), {30});
+  }
+
+  TEST_CASE("bad input is blamed on the user's line") {
+    const Tensor tall = zeros({3, 2});
+    // clang-format off
+    expect_blame<ShapeError>([&] { eigh(tall, {.symmetrize = true}); }, "eigh", "square matrices");
+    expect_blame<ShapeError>([&] { eigvals(tall); }, "eigvals", "square matrices");
+    expect_blame<ShapeError>([&] { expm(tall); }, "expm", "square matrices");
+    expect_blame<ShapeError>([&] { pinv(tall[0]); }, "pinv", "needs matrices");
+    expect_blame<ShapeError>([&] { lstsq(tall, tall[0]); }, "lstsq", "differ in their rows");
+    expect_blame<ShapeError>([&] { matrix_power(tall, 1); }, "matrix_power", "square matrices");
+    expect_blame<ShapeError>([&] { cross(tall, tall); }, "cross", "length of 3");
+    expect_blame<ShapeError>([&] { vecdot(tall, zeros({1})); }, "vecdot", "differ along axis -1");
+    expect_blame<ShapeError>([&] { tensordot(tall, tall, 1); }, "tensordot", "summed axes");
+    expect_blame<ValueError>([&] { norm(tall, {.ord = 3}); }, "norm", "not 3");
+    expect_blame<ValueError>([&] { vector_norm(tall, {.ord = "fro"}); }, "vector_norm", "is a number");
+    // clang-format on
+  }
+}
+
+TEST_SUITE("derivatives of spectra") {
+  TEST_CASE("complex vectors keep their phases, and full bases stay orthogonal") {
+    const OnDevice scope(Device::reference());
+    const Tensor a = noise({4, 4}, c128);
+    expect_true_slope([](const Tensor& x) { return eigh(x).eigenvectors; }, a);
+    expect_true_slope([](const Tensor& x) { return eig(x).eigenvectors; }, a);
+    expect_true_slope([](const Tensor& x) { return eigvals(x); }, a);
+    expect_true_slope([](const Tensor& x) { return expm(x); }, a);
+    for (const DType dtype : {f64, c128}) {
+      for (const Shape& sides : {Shape{4, 3}, Shape{3, 4}}) {
+        expect_true_slope([](const Tensor& x) { return svd(x).u; }, noise(sides, dtype));
+        expect_true_slope([](const Tensor& x) { return svd(x).vh; }, noise(sides, dtype));
+      }
+    }
+  }
+
+  TEST_CASE("functions of a matrix get their true slope at repeated eigenvalues") {
+    const OnDevice scope(Device::reference());
+    const auto through_eigh = [](const std::function<Tensor(const Tensor&, const Tensor&)>& f) -> Map {
+      return [f](const Tensor& x) {
+        const Eigenpairs found = eigh(x);
+        return f(found.eigenvalues, found.eigenvectors);
+      };
+    };
+    using X = const Tensor&;
+    for (const DType dtype : {f64, c128}) {
+      const Tensor b = noise({4}, dtype, 5);
+      for (const Tensor& a :
+           {eye(4, dtype), with_values(tensor({1., 2., 2., 2.}, f64), {4, 4}, dtype, true)}) {
+        expect_true_slope(through_eigh([](X w, X v) { return matmul(v * log(w), dagger(v)); }), a);
+        expect_true_slope(through_eigh([](X w, X v) { return matmul(v, diag(sqrt(w)), dagger(v)); }), a);
+        expect_true_slope(through_eigh([](X w, X v) { return einsum("ik,k,jk->ij", v, exp(w), conj(v)); }),
+                          a);
+        expect_true_slope(through_eigh([&](X w, X v) { return matmul(v, matmul(dagger(v), b) / w); }), a);
+        expect_true_slope(through_eigh([](X w, X v) { return sum(square(abs(v * w)), -1) / sum(w); }), a);
+        expect_true_slope(grad([](X x) { return sum(log(eigvalsh(x))); }), a);
+        expect_true_slope(
+            [](X x) {
+              const Eigenpairs found = eig(x);
+              return matmul(found.eigenvectors * exp(found.eigenvalues), inv(found.eigenvectors));
+            },
+            a);
+      }
+    }
+  }
+
+  TEST_CASE("and at repeated or vanishing singular values") {
+    const OnDevice scope(Device::reference());
+    const auto of_values = [](const Map& f) -> Map {
+      return [f](const Tensor& x) {
+        const Svd found = svd(x, {.full_matrices = false});
+        return matmul(found.u * f(found.s), found.vh);
+      };
+    };
+    for (const DType dtype : {f64, c128}) {
+      for (const Shape& sides : {Shape{3, 3}, Shape{5, 3}, Shape{3, 5}}) {
+        const Tensor tied = with_values(tensor({2., 2., 2.}, f64), sides, dtype);
+        const Tensor flat = with_values(tensor({2., 2., 0.}, f64), sides, dtype);
+        const Tensor b = noise({sides[0]}, dtype, 5);
+        expect_true_slope(of_values([](const Tensor& s) { return ones_like(s); }), tied);
+        expect_true_slope(of_values([](const Tensor& s) { return tanh(s); }), flat);
+        expect_true_slope(grad([](const Tensor& x) { return matrix_norm(x, {.ord = "nuc"}); }), tied);
+        expect_true_slope([](const Tensor& x) { return pinv(x); }, tied);
+        expect_true_slope([&](const Tensor& x) { return lstsq(x, b).solution; }, tied);
+        expect_true_slope([](const Tensor& x) { return pinv(x, {.rtol = 0.01}); }, flat);
+        expect_true_slope([&](const Tensor& x) { return lstsq(x, b, {.rtol = 0.6}).solution; },
+                          with_values(tensor({2., 2., 1.}, f64), sides, dtype));
+      }
+    }
+  }
+
+  TEST_CASE("compiled code finds the slope of a square root at the identity") {
+    const auto root = [](const Tensor& x) {
+      const auto [w, v] = eigh(x, {.symmetrize = true});
+      return matmul(v * sqrt(w), matrix_transpose(v));
+    };
+    const Tensor weights = tensor({{1.f, 2.f}, {6.f, 8.f}});
+    expect(grad([&](const Tensor& x) { return sum(root(x) * weights); })(eye(2, f32)), {0.5, 2, 2, 4}, 1e-6);
+  }
+}
+
+}  // namespace weft::testing::spectra_behaviour
