@@ -9,6 +9,7 @@
 
 #include "fft_cases.h"
 #include "loop_cases.h"
+#include "solver_cases.h"
 
 namespace weft::bench {
 namespace {
@@ -169,6 +170,7 @@ std::vector<Case> cases() {
       {.name = "length_sweep", .function = jit(length_sweep), .sweeps = true},
       {"gpt2_decode", Gpt2Decode{}},
   };
+  std::ranges::move(solver_cases(), std::back_inserter(all));
   std::ranges::move(loop_cases(), std::back_inserter(all));
   std::ranges::move(fft_cases(), std::back_inserter(all));
   return all;

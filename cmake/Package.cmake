@@ -40,6 +40,7 @@ if(PROJECT_IS_TOP_LEVEL)
   string(REGEX REPLACE ":[^\n]*\n" ";" owners "${owners}")
   list(FILTER owners EXCLUDE REGEX "^$")
   list(JOIN owners ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libopenblas0-pthread | liblapack.so.3")
   # Lets the packages of programs that use weft find their dependency on it in the same way.
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   include(CPack)

@@ -57,6 +57,11 @@ weft_set_options(co2_smoother)
 target_compile_definitions(co2_smoother PRIVATE MAUNA_LOA_CO2="${CMAKE_CURRENT_SOURCE_DIR}/co2_smoother/co2.npy")
 target_link_libraries(co2_smoother PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
 
+add_executable(gaussian_process gaussian_process.cpp)
+weft_set_options(gaussian_process)
+target_compile_definitions(gaussian_process PRIVATE MAUNA_LOA_CO2="${CMAKE_CURRENT_SOURCE_DIR}/co2_smoother/co2.npy")
+target_link_libraries(gaussian_process PRIVATE weft::weft CLI11::CLI11 fmt::fmt)
+
 file(GLOB transducer_sources CONFIGURE_DEPENDS transducer/*.cpp)
 add_executable(transducer ${transducer_sources})
 weft_set_options(transducer)

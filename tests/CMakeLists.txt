@@ -152,8 +152,9 @@ elseif(WEFT_BUILD_PROGRAMS)
     TRAIN_GRU="$<TARGET_FILE:train_gru>")
   add_dependencies(samples_tests
     nile_kalman vit gpt2 co2_smoother transducer message_passing state_space train_gru)
-  target_compile_definitions(samples_tests PRIVATE SOLITONS="$<TARGET_FILE:solitons>")
-  add_dependencies(samples_tests solitons)
+  target_compile_definitions(samples_tests PRIVATE SOLITONS="$<TARGET_FILE:solitons>"
+    GAUSSIAN_PROCESS="$<TARGET_FILE:gaussian_process>")
+  add_dependencies(samples_tests solitons gaussian_process)
 endif()
 
 if(WEFT_BUILD_PROGRAMS)

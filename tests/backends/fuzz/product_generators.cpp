@@ -213,6 +213,13 @@ void use_square_matrix(Builder& b) {
       [=](X t) { return det(flip(matrix(t), -1)); },
       [=](X t) { return slogdet(flip(matrix(t), -1)).second; },
       [=](X t) { return cholesky(matrix(t)); },
+      [=](X t) { return lu_factor(flip(matrix(t), -2)).first; },
+      // The sign of a row depends on whether rounding leaves an exact 0 below the diagonal.
+      [=](X t) { return abs(qr(matrix(t)).second); },
+      [=](X t) {
+        const Tensor beside = diagonal(finite(t[1]), 0, -2, -1) / 32;
+        return tridiagonal_solve(beside, diagonal(matrix(t), 0, -2, -1), -beside, finite(t[1]));
+      },
   });
   b.add({x, y}, op, {8, 8 * 10 * working_accuracy(dtype)});
 }
