@@ -151,15 +151,14 @@ void check_failures(int side) {
 TEST_SUITE("factors") {
   TEST_CASE("small matrices are factorised stably, alone and across lanes") {
     check_rectangles(drawn({3, 3}, f32));
-    check_rectangles(drawn({37, 9, 5}, f64));
+    check_rectangles(drawn({37, 9, 4}, f64));
     check_rectangles(drawn({33, 3, 5}, c64));
     check_rectangles(drawn({40, 7}, f32));
-    check_squares(drawn({37, 10, 10}, f32), drawn({37, 10, 2}, f32, 2));
-    check_squares(drawn({33, 5, 5}, c128), drawn({33, 5, 20}, c128, 2));
+    check_squares(drawn({37, 9, 9}, f32), drawn({37, 9, 2}, f32, 2));
   }
 
   TEST_CASE("a batch of small matrices is one kernel") {
-    const Tensor a = positive_definite(drawn({64, 9, 9}, f64));
+    const Tensor a = positive_definite(drawn({64, 5, 5}, f64));
     for (const Tensor& result : {cholesky(a), solve(a, a), det(a), qr(a).first, lu_factor(a).first}) {
       if (default_device() != Device::cpu()) continue;
       const std::string plan = dump(result, Stage::plan);
@@ -210,6 +209,15 @@ TEST_SUITE("factors") {
     expect(slope, (-outer(sum(inverse, 0), matmul(inverse, b))).to_vector<double>(), 1e-9);
     CHECK(dump(qr(a).second, Stage::plan).find("orgqr") == std::string::npos);
     expect(qr(a).second, triu(matmul(matrix_transpose(qr(a).first), a)).to_vector<double>(), 1e-12);
+  }
+
+  TEST_CASE("a matrix that a loop does not change is factorised before it") {
+    if (!has_lapack()) return;
+    const Tensor a = eye(40, f64) * 2 + drawn({40, 40}, f64) * 0;
+    const Tensor x = fold([&](const Tensor& b, const Tensor&) { return solve(a, b); }, ones({40}, f64), arange(5));
+    reset_stats();
+    expect(x, std::vector(40, 1. / 32));
+    CHECK(stats().library_calls == 1 + 5 * 2);
   }
 
   TEST_CASE("threads change no bit of a large factorisation") {

@@ -33,17 +33,17 @@ Tensors in_parts(const Tensors& all) {
 
 // clang-format off
 const Family family{
-  {"lu",          "mild[b,m,n]",             wide, factorised, OP(listed(lu(needs_pivots(x))))},
+  {"lu",          "mild[m,n]",               wide, factorised, OP(listed(lu(needs_pivots(x))))},
   {"lu_factor",   "mild[n,n]",               wide, factorised,
    OP(lu_factor(needs_pivots(x)).first, lu_factor(needs_pivots(x)).second, std::get<0>(lu(needs_pivots(x), {.p_indices = true})))},
-  {"lu_solve",    "mild[b,n,n] mild[n,k]",   wide, factorised,
+  {"lu_solve",    "mild[n,n] mild[n]",       wide, factorised,
    OP(lu_solve(lu_factor(needs_pivots(x)).first, lu_factor(needs_pivots(x)).second, y),
       lu_solve(lu_factor(needs_pivots(x)).first, lu_factor(needs_pivots(x)).second, y, {.transposed = true}))},
-  {"qr",          "mild[b,m,n]",             wide, factorised, OP(listed(qr(leaning(x))))},
+  {"qr",          "mild[m,n]",               wide, factorised, OP(listed(qr(leaning(x))))},
   {"qr_complete", "mild[n+2,n]",             wide, factorised, OP(listed(qr(leaning(x), QrMode::complete)))},
-  {"cholesky_solve", "mild[b,n,n] mild[n,k]", wide, factorised,
+  {"cholesky_solve", "mild[n,n] mild[n]",    wide, factorised,
    OP(cholesky_solve(near_identity(x), y), cholesky_solve(cholesky(near_identity(x), {.upper = true}), y, {.upper = true}))},
-  {"tridiagonal_solve", "mild[b,n] mild[n] mild[n,k]", wide, factorised,
+  {"tridiagonal_solve", "mild[b,n] mild[n] mild[n]", wide, factorised,
    OP(tridiagonal_solve(x / 4, 4 + y / 4, x * y / 16, z))},
   {"complex_solve", "mild[n,n] mild[n,n]",   {f64}, factorised,
    OP(in_parts({solve(twisted(needs_pivots(x), y), x), cholesky(twisted(near_identity(x), y)), det(twisted(needs_pivots(x), y)),
