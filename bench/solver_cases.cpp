@@ -19,7 +19,8 @@ Outputs grad_gaussian_process(const Inputs& v) {
     const Tensor p = exp(logarithms);
     const Tensor& x = v.at("x");
     const Tensor& y = v.at("y");
-    const Tensor factor = cholesky(p[0] * exp(-square((unsqueeze(x, 1) - x) / p[1])) + p[2] * eye(x.shape(0)));
+    const Tensor factor =
+        cholesky(p[0] * exp(-square((unsqueeze(x, 1) - x) / p[1])) + p[2] * eye(x.shape(0)));
     return matmul(y, cholesky_solve(factor, y)) / 2 + sum(log(diagonal(factor)));
   };
   const auto [value, slope] = value_and_grad(misfit)(v.at("logarithms"));

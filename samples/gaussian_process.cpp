@@ -1,6 +1,6 @@
-// A Gaussian process for a series with a trend and a season, after Rasmussen and Williams, section 5.4.3. Its eight
-// parameters are fitted by the gradient of the marginal likelihood, which goes through a Cholesky factorisation. It
-// then forecasts the end of the series, which the fit has not seen.
+// A Gaussian process for a series with a trend and a season, after Rasmussen and Williams, section 5.4.3. Its
+// eight parameters are fitted by the gradient of the marginal likelihood, which goes through a Cholesky
+// factorisation. It then forecasts the end of the series, which the fit has not seen.
 
 #include <fmt/core.h>
 #include <weft/weft.h>
@@ -29,8 +29,8 @@ struct Series {
 };
 
 // The model takes their logarithms, so that no step can make one negative.
-constexpr std::array parameter_names{"trend's size",  "trend's length",    "season's size",       "season's memory",
-                                     "season's width", "wiggles' size",    "wiggles' length", "noise"};
+constexpr std::array parameter_names{"trend's size",   "trend's length", "season's size",   "season's memory",
+                                     "season's width", "wiggles' size",  "wiggles' length", "noise"};
 
 // The covariance of the readings at two lists of times, without their noise.
 Tensor covariance(const Tensor& logarithms, const Tensor& rows, const Tensor& columns) {
@@ -73,8 +73,8 @@ Tensor first_guess(const Series& seen) {
   return log(stack({spread, span, spread / 5, span, one, spread / 20, one, spread / 50}));
 }
 
-// BFGS. A step is halved until it lowers the misfit, which one that leaves the covariance singular does not: its
-// misfit is NaN.
+// BFGS. A step is halved until it lowers the misfit, which one that leaves the covariance singular does not:
+// its misfit is NaN.
 Tensor fit(const Series& seen, int most_steps) {
   const auto evaluate = jit([](const Tensor& logarithms, const Series& series) {
     return value_and_grad(misfit)(logarithms, series);
@@ -124,12 +124,14 @@ Series read_series(const Options& options) {
   std::vector<double> times;
   std::vector<double> readings;
   for (std::size_t i = 0; i < all.size(); i += options.every) {
-    if (std::isinf(all[i])) throw reject(fmt::format("reading {} is infinite; mark a missing one with NaN", i));
+    if (std::isinf(all[i]))
+      throw reject(fmt::format("reading {} is infinite; mark a missing one with NaN", i));
     if (std::isnan(all[i])) continue;
     times.push_back(static_cast<double>(i) / options.period);
     readings.push_back(all[i]);
   }
-  if (readings.size() < 20) throw reject(fmt::format("a fit needs 20 readings, but this has {}", readings.size()));
+  if (readings.size() < 20)
+    throw reject(fmt::format("a fit needs 20 readings, but this has {}", readings.size()));
   return {tensor(times), tensor(readings)};
 }
 
@@ -144,10 +146,12 @@ void run(const Options& options) {
 
   const Tensor logarithms = fit(seen, options.steps);
   const auto likelihood = -misfit(logarithms, seen).item<double>();
-  if (!std::isfinite(likelihood)) throw std::invalid_argument("the readings have no likelihood; do they vary?");
+  if (!std::isfinite(likelihood))
+    throw std::invalid_argument("the readings have no likelihood; do they vary?");
   fmt::print("log-likelihood at the end: {:.4f}\n", likelihood);
   const std::vector<double> parameters = exp(logarithms).to_vector<double>();
-  for (std::size_t i = 0; i < parameters.size(); ++i) fmt::print("  {}: {:.3g}\n", parameter_names.at(i), parameters[i]);
+  for (std::size_t i = 0; i < parameters.size(); ++i)
+    fmt::print("  {}: {:.3g}\n", parameter_names.at(i), parameters[i]);
 
   const auto [expected, deviation] = forecast(logarithms, seen, unseen.times);
   const Tensor miss = unseen.readings - expected;

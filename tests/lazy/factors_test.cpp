@@ -214,7 +214,8 @@ TEST_SUITE("factors") {
   TEST_CASE("a matrix that a loop does not change is factorised before it") {
     if (!has_lapack()) return;
     const Tensor a = eye(40, f64) * 2 + drawn({40, 40}, f64) * 0;
-    const Tensor x = fold([&](const Tensor& b, const Tensor&) { return solve(a, b); }, ones({40}, f64), arange(5));
+    const Tensor x =
+        fold([&](const Tensor& b, const Tensor&) { return solve(a, b); }, ones({40}, f64), arange(5));
     reset_stats();
     expect(x, std::vector(40, 1. / 32));
     CHECK(stats().library_calls == 1 + 5 * 2);

@@ -7,8 +7,9 @@ TEST_SUITE("gaussian process") {
   // The figures are those of the same model in NumPy, fitted by SciPy's L-BFGS with finite differences.
   TEST_CASE("the fit to the CO2 finds SciPy's optimum and forecast") {
     const Outcome outcome = run_program({GAUSSIAN_PROCESS, "--every", "8"});
-    for (const char* line : {"249 to fit, and 28 to forecast", "at the start: -214.6596", "at the end: -184.740",
-                             "noise: 0.342", "last forecast: 367.7", "+- 1.09", "root mean square error: 2.0"})
+    for (const char* line :
+         {"249 to fit, and 28 to forecast", "at the start: -214.6596", "at the end: -184.740", "noise: 0.342",
+          "last forecast: 367.7", "+- 1.09", "root mean square error: 2.0"})
       expect_outcome(outcome, 0, line);
   }
 
