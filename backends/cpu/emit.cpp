@@ -248,10 +248,29 @@ class Emitter {
     const std::size_t lanes_in_flight = overlapped_registers * ops_.unit.bytes / sizeof(float);
     const std::size_t most =
         std::clamp<std::size_t>(lanes_in_flight / lanes_.state().width, 1, overlapped_registers);
-    for (const Bundle& bundle : overlap_chains(kernel_, statements, most)) {
-      if (compute_together(bundle)) continue;
-      for (const kernel::Statement* statement : bundle) std::visit(*this, statement->form);
+    const std::vector<Bundle> bundles = overlap_chains(kernel_, statements, most);
+    for (std::span<const Bundle> rest = bundles; !rest.empty();) {
+      const std::size_t stored = store_together(rest);
+      if (stored == 0 && !compute_together(rest.front())) {
+        for (const kernel::Statement* statement : rest.front()) std::visit(*this, statement->form);
+      }
+      rest = rest.subspan(std::max<std::size_t>(stored, 1));
     }
+  }
+
+  // Emits the stores to consecutive elements with which `bundles` begin, and returns how many those are.
+  std::size_t store_together(std::span<const Bundle> bundles) {
+    const auto* first = std::get_if<kernel::Store>(&bundles.front().front()->form);
+    if (first == nullptr || runs_ != nullptr) return 0;
+    Values columns;
+    for (const Bundle& bundle : bundles) {
+      const auto* store = std::get_if<kernel::Store>(&bundle.front()->form);
+      if (store == nullptr || store->memory != first->memory || store->index != first->index + std::ssize(columns))
+        break;
+      columns.push_back(reg(store->value));
+    }
+    lanes_.store_columns(arrays_[first->memory], first->index, {columns.begin(), columns.end()});
+    return columns.size();
   }
 
   // As one longer vector, whose registers LLVM takes in turn for each instruction. False if they are unlike.

@@ -18,6 +18,9 @@ using llvm::Value;
 
 namespace {
 
+// More take as many shuffles as there are elements.
+constexpr std::int64_t most_shuffled_columns = 4;
+
 bool has_compound_atom(const ir::Size& size) {
   return std::ranges::any_of(size.terms(), [](const ir::Term& term) {
     return std::ranges::any_of(term.factors, [](const ir::Atom& atom) { return !atom.symbol; });
@@ -348,7 +351,44 @@ Value* Lanes::load_raw(llvm::Type* element, const Footprint& from) {
   return from.kind == Kind::backward ? builder_.CreateVectorReverse(vector) : vector;
 }
 
+bool Lanes::is_shuffled(const Array& array, const ir::Size& index, std::int64_t stride) const {
+  return state_.mask == nullptr && state_.width > 1 && is_strided(array, index) &&
+         ir::linear_coefficient(index, state_.index) == ir::Size(stride);
+}
+
+// Every other element, from two vectors. They overlap by one, so that the second ends with the last lane's.
+Value* Lanes::load_alternate(const Array& array, const ir::Size& index) {
+  const auto width = static_cast<int>(state_.width);
+  const auto vector_at = [&](int offset) {
+    return builder_.CreateAlignedLoad(llvm::FixedVectorType::get(element_type(array), width),
+                                      address(array, index + offset), llvm::Align(1));
+  };
+  std::vector<int> picks(width);
+  for (int lane = 0; lane < width; ++lane) picks[lane] = 2 * lane + (2 * lane < width ? 0 : 1);
+  Value* first = vector_at(0);
+  return builder_.CreateShuffleVector(first, vector_at(width - 1), picks);
+}
+
+void Lanes::store_columns(const Array& array, const ir::Size& index, std::vector<Value*> values) {
+  const auto count = std::ssize(values);
+  if (count == 1 || count > most_shuffled_columns || !is_shuffled(array, index, count)) {
+    for (int column = 0; column < count; ++column) store(array, index + column, values[column]);
+    return;
+  }
+  for (Value*& value : values) value = to_memory(array, widen(value));
+  store_whole(array, llvm::interleaveVectors(builder_, values), address(array, index));
+}
+
+void Lanes::store_whole(const Array& array, Value* value, Value* address) {
+  if (array.streams != nullptr && is_vector(value) && width_of(value) * ir::byte_width(array.dtype) % cache_line == 0) {
+    store_lines(value, address, array.streams);
+  } else {
+    builder_.CreateAlignedStore(value, address, llvm::Align(ir::byte_width(array.dtype)));
+  }
+}
+
 Value* Lanes::load(const Array& array, const ir::Size& index) {
+  if (is_shuffled(array, index, 2)) return from_memory(array, load_alternate(array, index));
   return from_memory(array, load_raw(element_type(array), footprint(array, index)));
 }
 
@@ -376,11 +416,8 @@ void Lanes::store(const Array& array, const ir::Size& index, Value* value) {
     const auto masked = [&] { builder_.CreateMaskedStore(value, to.address, aligned, to.mask); };
     const auto whole = [&] { builder_.CreateAlignedStore(value, to.address, aligned); };
     state_.all_active == nullptr ? masked() : branch(state_.all_active, whole, masked);
-  } else if (array.streams != nullptr && to.kind != Kind::single &&
-             state_.width * ir::byte_width(array.dtype) % cache_line == 0) {
-    store_lines(value, to.address, array.streams);
   } else {
-    builder_.CreateAlignedStore(value, to.address, aligned);
+    store_whole(array, value, to.address);
   }
 }
 

@@ -73,10 +73,12 @@ class Lanes {
 
   /// The address of the first lane's element.
   llvm::Value* address(const Array& array, const ir::Size& index);
-  /// Reads an element for each active lane, and touches no other memory.
+  /// Reads an element for each active lane, and touches no memory beyond the outermost of those.
   llvm::Value* load(const Array& array, const ir::Size& index);
   /// Writes an element for each active lane, likewise.
   void store(const Array& array, const ir::Size& index, llvm::Value* value);
+  /// Writes `values` from `index` on. Where the next lane's follow at once, they go as whole vectors.
+  void store_columns(const Array& array, const ir::Size& index, std::vector<llvm::Value*> values);
   /// Whether the lanes' elements lie evenly spaced, but not side by side.
   [[nodiscard]] bool is_strided(const Array& array, const ir::Size& index) const;
   /// Loads at `index` and at the `length - 1` positions after it, where is_strided holds. `length` is a power
@@ -108,6 +110,8 @@ class Lanes {
   llvm::Value* offset_before(OpenLoop& loop, const ir::Size& offset);
   Footprint footprint(const Array& array, const ir::Size& index);
   llvm::Value* load_raw(llvm::Type* element, const Footprint& from);
+  [[nodiscard]] bool is_shuffled(const Array& array, const ir::Size& index, std::int64_t stride) const;
+  llvm::Value* load_alternate(const Array& array, const ir::Size& index);
   llvm::Value* lane_address(llvm::Type* element, const Footprint& strided, unsigned lane);
   void transpose_squares(std::vector<llvm::Value*>& rows);
   llvm::Value* from_memory(const Array& array, llvm::Value* raw);
@@ -116,6 +120,7 @@ class Lanes {
   void store_filled(llvm::Value* value, llvm::Value* address);
   [[nodiscard]] unsigned leading_lanes() const;
   void branch(llvm::Value* condition, const std::function<void()>& yes, const std::function<void()>& no);
+  void store_whole(const Array& array, llvm::Value* value, llvm::Value* address);
   void store_lines(llvm::Value* value, llvm::Value* address, llvm::Value* streams);
   llvm::Type* element_type(const Array& array);
   [[nodiscard]] bool uses_lane_data(const ir::Size& size) const;

@@ -32,10 +32,14 @@ Expr pairs_behind(Parts z) {
   return reshape(pairs, joined(z.re.shape(), Shape{2}));
 }
 
-Expr pairs_of(Parts z) {
-  if (const Expr pairs = pairs_behind(z)) return pairs;
+Expr side_by_side(Parts z) {
   const int last = z.re.rank();
   return concatenate({unsqueeze(z.re, {last}), unsqueeze(z.im, {last})}, last);
+}
+
+Expr pairs_of(Parts z) {
+  const Expr pairs = pairs_behind(z);
+  return pairs ? pairs : side_by_side(z);
 }
 
 bool is_zero_part(Expr part) {

@@ -15,7 +15,9 @@ struct Parts {
 Parts parts_of(Expr pairs);
 /// The value of which `z` is parts_of, if there is one. It then lies interleaved in memory already.
 Expr pairs_behind(Parts z);
-/// `z` with its parts side by side along a new last axis.
+/// The concatenation of the parts of `z` along a new last axis.
+Expr side_by_side(Parts z);
+/// The same, unless pairs_behind finds it.
 Expr pairs_of(Parts z);
 /// Whether `part` is a constant 0, as the imaginary part of a converted real value is.
 bool is_zero_part(Expr part);

@@ -35,6 +35,8 @@ constexpr int deepest = 100;
 constexpr int concatenation_depth = 16;  // The code of nested branches is quadratic in their depth.
 constexpr std::size_t most_elements = 400;
 constexpr std::int64_t heaviest_index = 48;
+// Of a concatenation that one iteration makes whole.
+constexpr std::size_t most_columns = 4;
 
 bool is_inlinable(const ir::Node* node) {
   return node != nullptr && node->kind() != OpKind::reduction && node->kind() != OpKind::contraction &&
@@ -308,6 +310,22 @@ class Fuser {
     nest_of(site).cost += ir::info(node.op()).cost;
   }
 
+  // The concatenation of a few columns that `node` is, or that it reduces along other axes. Made together, they
+  // share their work, and their stores join into whole vectors.
+  [[nodiscard]] const ir::Node* columns_under(const ir::Node& node) const {
+    const ir::Node* join = node.kind() == OpKind::reduction ? graph_.producer(node.operands.front()) : &node;
+    if (join == nullptr || join->op() != Op::concatenate) return nullptr;
+    const int last = graph_.type(join->result()).rank() - 1;
+    const auto is_column = [&](Value piece) { return graph_.type(piece).shape.back() == 1; };
+    if (join->operation.axis() != last || join->operands.size() < 2 || join->operands.size() > most_columns ||
+        !std::ranges::all_of(join->operands, is_column))
+      return nullptr;
+    if (join == &node) return join;
+    // The reduction reads the columns in its own turn, so nothing may be overwritten before that.
+    const bool is_intact = std::ranges::count(join, &node, Op::donate, &ir::Node::op) == 0;
+    return is_intact && uses_[join->result().id] == 1 && node.operation.axes().back() != last ? join : nullptr;
+  }
+
   void add_nest(const ir::Node& node, std::string_view not_inlined) {
     const Wants& wants = wants_[node.result().id];
     LoopNest nest;
@@ -320,8 +338,13 @@ class Fuser {
     Index folded = reduces ? add_reduced_axes(nest) : Index();
 
     int unit = wants.first_reader;
+    const ir::Node* columns = nullptr;
     if (const Obstacle obstacle = try_join_reader(unit, nest)) {
       nest.boundary = {wants.reader, not_inlined, *obstacle};
+      if ((columns = columns_under(node)) != nullptr) {
+        nest.index.back() = 0;
+        nest.kept.pop_back();
+      }
       nest.rows.resize(nest.kept.size());
       std::iota(nest.rows.begin(), nest.rows.end(), 0);
       unit = static_cast<int>(units_.size());
@@ -334,7 +357,13 @@ class Fuser {
                         return read.unit != unit;
                       });
 
-    if (reduces) {
+    if (columns != nullptr) {
+      const Index index = reduces ? folded : added.index;
+      added.cost = ir::info(node.op()).cost;
+      added.roots.clear();
+      for (const Value column : columns->operands)
+        added.roots.push_back(demand(root, column, ir::broadcast_index(index, graph_.type(column).shape)));
+    } else if (reduces) {
       added.cost = ir::info(node.op()).cost;
       demand(root, node.operands.front(), std::move(folded));
     } else if (node.op() == Op::tiled_conv) {
@@ -424,6 +453,12 @@ class Fuser {
 };
 
 }  // namespace
+
+Index LoopNest::index_of(std::size_t column) const {
+  Index place = index;
+  if (column > 0) place.back() = static_cast<std::int64_t>(column);
+  return place;
+}
 
 std::vector<NestAxis> LoopNest::within_row() const {
   std::vector<NestAxis> axes;

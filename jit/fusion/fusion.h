@@ -43,9 +43,10 @@ struct LoopNest {
   ir::Index index{};                ///< The element that it stores, in the symbols of `kept`.
   std::vector<NestAxis> kept{};     ///< The axes of the value, less those of size 1.
   std::vector<NestAxis> reduced{};  ///< The axes that a reduction removes, likewise.
-  /// The expression. The first is the value itself or, for a reduction, what it folds. A tiled_matmul has
-  /// the reads of its two factors instead.
-  std::vector<Element> elements{};
+  std::vector<Element> elements{};  ///< The expression. A tiled_matmul has the reads of its two factors instead.
+  /// The element that is the value itself or, for a reduction, that it folds. Of a few columns side by side, as
+  /// the parts of complex numbers are, one iteration makes all. Then there is a root for each, and no kept axis.
+  std::vector<int> roots{0};
   std::vector<int> rows{};     ///< For each row axis of the group, its place in `kept`.
   int cost = 0;                ///< Of the ops in `elements`, by the op table.
   bool in_memory = false;      ///< Something outside the group reads it.
@@ -60,6 +61,8 @@ struct LoopNest {
   /// Whether it is a tiled_matmul or a tiled_conv. The other nests of its group then finish each element
   /// that it gives.
   [[nodiscard]] bool is_product() const { return node->kind() == ir::OpKind::contraction; }
+  /// The element that it stores for root number `column`.
+  [[nodiscard]] ir::Index index_of(std::size_t column) const;
   /// The kept axes that are not rows.
   [[nodiscard]] std::vector<NestAxis> within_row() const;
 };

@@ -77,7 +77,7 @@ Obstacle why_alone(const LoopNest& nest) {
 }
 
 bool is_pointwise(const LoopNest& nest) {
-  return nest.within_row().empty() && nest.node->kind() != ir::OpKind::reduction;
+  return nest.within_row().empty() && nest.roots.size() == 1 && nest.node->kind() != ir::OpKind::reduction;
 }
 
 }  // namespace

@@ -149,19 +149,20 @@ class GroupLowering {
     nest(sweep.kept, none, [&](Folds&) {
       Folds folds;
       for (const LoopNest* nest : sweep.nests) {
-        if (is_reduction(*nest)) folds.push_back(start_fold(*nest));
+        if (is_reduction(*nest)) folds.insert(folds.end(), nest->roots.size(), start_fold(*nest));
       }
       nest(sweep.reduced, folds, [&](Folds& carried) {
         fetch_ahead();
         auto fold = carried.begin();
-        for (const LoopNest* nest : sweep.nests)
-          lower_iteration(*nest, is_reduction(*nest) ? &*fold++ : nullptr);
+        for (const LoopNest* nest : sweep.nests) lower_iteration(*nest, fold);
       });
       auto fold = folds.begin();
       for (const LoopNest* nest : sweep.nests) {
         const kernel::Builder::Attribution attribution(builder_, *nest->node);
-        if (is_reduction(*nest))
-          write(*nest, builder_.cast((fold++)->total, graph_.type(nest->value()).dtype));
+        if (!is_reduction(*nest)) continue;
+        std::vector<Reg> totals(nest->roots.size());
+        for (Reg& total : totals) total = builder_.cast((fold++)->total, graph_.type(nest->value()).dtype);
+        write(*nest, totals);
       }
     });
   }
@@ -184,19 +185,30 @@ class GroupLowering {
     return {combine, builder_.number(ir::identity(combine, dtype).bits, dtype)};
   }
 
-  void lower_iteration(const LoopNest& nest, Fold* fold) {
+  // A reduction advances `fold` past its own.
+  void lower_iteration(const LoopNest& nest, Folds::iterator& fold) {
     const kernel::Builder::Attribution attribution(builder_, *nest.node);
     const ExpressionLowering::Reader reader = [this](const Element& element) { return read(element); };
     ExpressionLowering expression(builder_, graph_, nest, bindings_, reader);
-    if (fold == nullptr) return write(nest, expression.value(0));
+    std::vector<Reg> values;
+    for (const int root : nest.roots) {
+      if (is_reduction(nest)) {
+        fold_in(*fold++, nest, expression, root);
+      } else {
+        values.push_back(expression.value(root));
+      }
+    }
+    if (!values.empty()) write(nest, values);
+  }
 
-    const Element& term = nest.elements.front();
-    const DType dtype = builder_.dtype(fold->total);
+  void fold_in(Fold& fold, const LoopNest& nest, ExpressionLowering& expression, int root) {
+    const Element& term = nest.elements[root];
+    const DType dtype = builder_.dtype(fold.total);
     if (nest.sums_products && !term.is_read && dtype == graph_.type(term.value).dtype) {
-      fold->total = builder_.compute(
-          Op::fma, {expression.value(term.operands[0]), expression.value(term.operands[1]), fold->total});
+      fold.total = builder_.compute(
+          Op::fma, {expression.value(term.operands[0]), expression.value(term.operands[1]), fold.total});
     } else {
-      fold->total = builder_.compute(fold->combine, {builder_.cast(expression.value(0), dtype), fold->total});
+      fold.total = builder_.compute(fold.combine, {builder_.cast(expression.value(root), dtype), fold.total});
     }
   }
 
@@ -235,11 +247,14 @@ class GroupLowering {
     return builder_.load(place.memory, place.offset);
   }
 
-  void write(const LoopNest& nest, Reg value) {
-    latest_.insert_or_assign(nest.value(), value);
+  // Takes a value for each root. A nest with several has no reader in its group.
+  void write(const LoopNest& nest, std::span<const Reg> values) {
+    latest_.insert_or_assign(nest.value(), values.front());
     if (!nest.in_memory && !rows_.contains(nest.value())) return;
-    const Place place = locate(nest.value(), nest.index);
-    builder_.store(place.memory, place.offset, value);
+    for (std::size_t column = 0; column < values.size(); ++column) {
+      const Place place = locate(nest.value(), nest.index_of(column));
+      builder_.store(place.memory, place.offset, values[column]);
+    }
   }
 
   kernel::Builder& builder_;

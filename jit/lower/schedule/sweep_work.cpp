@@ -12,6 +12,8 @@ using ir::Size;
 // In instructions. A strided access costs its share for every lane.
 constexpr double strided_load_cost = 1;
 constexpr double strided_store_cost = 1.5;
+// The share of that which is left where whole vectors are shuffled.
+constexpr double shuffled_share = 0.25;
 // Unrolling stops at these sizes of code.
 constexpr std::int64_t longest_unrolled = 16;
 constexpr double unrolled_in_kernel = 64;
@@ -24,7 +26,7 @@ bool is_passing_f64(const ir::Graph& graph, const LoopNest& nest, const Element&
   if (graph.type(element.value).dtype != f64 || axes.empty()) return false;
   if (!element.is_read) {
     const ir::Node& node = *graph.producer(element.value);
-    const bool is_term = !nest.reduced.empty() && &element == &nest.elements.front();
+    const bool is_term = !nest.reduced.empty() && std::ranges::count(nest.roots, &element - nest.elements.data()) > 0;
     if (is_term && node.op() == ir::Op::cast) return true;
     if (node.op() == ir::Op::broadcast_to && graph.type(nest.value()).dtype != f64) return true;
   }
@@ -35,16 +37,18 @@ bool is_passing_f64(const ir::Graph& graph, const LoopNest& nest, const Element&
 }
 
 void add_work(Work& work, const ir::Graph& graph, const Group& group, const LoopNest& nest) {
-  const auto touch = [&](ir::Value value, const ir::Index& index, double strided_cost) {
+  const auto touch = [&](ir::Value value, const ir::Index& index, double strided_cost, std::int64_t shuffled) {
     const LoopNest* producer = group.find(value);
     const bool within_group = producer != nullptr &&
                               (!producer->in_memory || (producer != &nest && producer->within_row().empty()));
-    work.accesses.push_back({ir::flat_offset(index, graph.type(value).shape), strided_cost, within_group});
+    work.accesses.push_back({ir::flat_offset(index, graph.type(value).shape), strided_cost, within_group, shuffled});
     work.cost += 1;
   };
   work.cost += nest.cost;
-  work.reductions += nest.reduced.empty() ? 0 : 1;
-  touch(nest.value(), nest.index, nest.reduced.empty() ? strided_store_cost : 0);
+  for (std::size_t column = 0; column < nest.roots.size(); ++column) {
+    work.reductions += nest.reduced.empty() ? 0 : 1;
+    touch(nest.value(), nest.index_of(column), nest.reduced.empty() ? strided_store_cost : 0, std::ssize(nest.roots));
+  }
   for (const Element& element : nest.elements) {
     const ir::Node* node = graph.producer(element.value);
     const bool varies =
@@ -52,7 +56,7 @@ void add_work(Work& work, const ir::Graph& graph, const Group& group, const Loop
     if (varies && !is_passing_f64(graph, nest, element))
       work.widest_element = std::max(work.widest_element, ir::byte_width(graph.type(element.value).dtype));
     if (element.is_read) {
-      touch(element.value, element.index, strided_load_cost);
+      touch(element.value, element.index, strided_load_cost, 2);
     } else if (node->op() == ir::Op::iota) {
       work.accesses.push_back({element.index.front(), 0, false});
     } else if (node->op() == ir::Op::concatenate || node->op() == ir::Op::update_slice) {
@@ -108,7 +112,7 @@ double strided_cost(const Work& work, const Level& level, bool over_rows) {
     if (!step)
       cost += 2 * access.strided_cost;
     else if (*step != 0 && *step != 1 && *step != -1)
-      cost += access.strided_cost;
+      cost += access.strided_cost * (*step == access.shuffled_stride ? shuffled_share : 1);
   }
   return cost;
 }

@@ -10,6 +10,7 @@ struct Access {
   ir::Size address;
   double strided_cost;  ///< In instructions for each lane, where neighbouring lanes lie apart.
   bool within_group;    ///< If lanes run over rows, each has its own copy, so there is no stride.
+  std::int64_t shuffled_stride = 1;  ///< At this stride whole vectors still move, and are shuffled.
 };
 
 /// What one iteration of a sweep does.
