@@ -86,7 +86,11 @@ def write_files():
         "fortran_big_endian": np.asfortranarray(cube.astype(">i2")),
         "object": np.array([None]),
         "structured": np.zeros(1, [("a", "f4")]),
-        "complex": np.zeros(1, "c8"),
+        "dates": np.zeros(1, "M8[s]"),
+        "u16": ramp.astype("u2"),
+        "c64": (ramp * (1 + 2j)).astype("c8"),
+        "c128": ramp * (1 + 2j),
+        "complex_big_endian": np.asfortranarray((ramp * (1 + 2j)).astype(">c8")),
     }
     for name, array in arrays.items():
         np.save(DATA / f"{name}.npy", array)

@@ -6,7 +6,7 @@
 The cases of the family `core` are below, and those of the others in tools/op_values/FAMILY.py.
 Needs NumPy 2.1 or later, SciPy and PyTorch. The files are checked in, so the tests need none. Their lines:
 
-    input f32[2,3] 1 2 3 4 5 6     a tensor; they are numbered from 0
+    input f32[2,3] 1 2 3 4 5 6     a tensor; they are numbered from 0. A complex element is two numbers
     case add f32 0 1               a case, its dtype and the numbers of its inputs
     = f32[2,3] 2 4 6 8 10 12       an output of the case above
 """
@@ -774,6 +774,8 @@ def show(tensor):
     dtype, array = tensor
 
     def element(value):
+        if array.dtype.kind == "c":
+            return f"{value.real!s} {value.imag!s}"
         if dtype not in FLOATS:
             return str(int(value))
         text = {"bf16": f"{value:.4g}", "f16": f"{value:.5g}"}.get(dtype, str(value))

@@ -89,8 +89,8 @@ TEST_SUITE("sharing memory") {
       managed.view.place = dlpack::Place{2};
       CHECK_THROWS_AS(import(), DeviceError);
     }
-    SUBCASE("u16") {
-      managed.view.element = {unsigned_code, 16};
+    SUBCASE("integers of 128 bits") {
+      managed.view.element = {unsigned_code, 128};
       CHECK_THROWS_AS(import(), TypeError);
     }
     SUBCASE("vector elements") {

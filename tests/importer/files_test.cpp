@@ -46,11 +46,11 @@ TEST_CASE("local functions take attributes, defaults and overloads") {
 TEST_CASE("an unsupported model is refused with all that it lacks") {
   CHECK_FAILS(FormatError,
               "weft does not support the ops Add with broadcast, Det2, NonZero, Unique, vendor.Op; the types "
-              "complex64, string, uint16",
+              "float8e4m3fn, string",
               import_model(R"(g (string[2] words, float[2] x, bool which) => (uint16 y) {
     a = NonZero(x)
     b = vendor.Op(a)
-    c = Cast <to = 14> (b)
+    c = Cast <to = 17> (b)
     d = If <then_branch = yes () => (float r) { r = Unique(x) }, else_branch = no () => (float r) { r = local.F(x) }> (which)
     y = Add <broadcast = 1> (d, d)
   }

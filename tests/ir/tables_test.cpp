@@ -48,7 +48,7 @@ TEST_SUITE("tables") {
   TEST_CASE("each code of a file format leads back to its type") {
     for (const DTypeInfo& row : dtype_table) {
       CHECK((row.npy.empty() || dtype_called(row.npy, &DTypeInfo::npy) == row.dtype));
-      CHECK((dtype_called(row.safetensors, &DTypeInfo::safetensors) == row.dtype));
+      CHECK((row.safetensors.empty() || dtype_called(row.safetensors, &DTypeInfo::safetensors) == row.dtype));
       CHECK((dtype_called(row.onnx, &DTypeInfo::onnx) == row.dtype));
     }
     CHECK(!dtype_called(std::string_view(), &DTypeInfo::npy));

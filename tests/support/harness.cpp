@@ -4,6 +4,7 @@
 #include <weft/weft.h>
 
 #include <algorithm>
+#include <complex>
 #include <cstdlib>
 #include <limits>
 
@@ -28,6 +29,9 @@ HostTensor HostTensor::read(const Tensor& tensor) {
     for (const double element : tensor.to_vector<double>()) {
       host.elements.push_back(Literal::from_double(element, host.dtype));
     }
+  } else if (ir::is_complex(host.dtype)) {
+    for (const std::complex<double> element : tensor.to_vector<std::complex<double>>())
+      host.elements.push_back(Literal::from_parts(element.real(), element.imag(), host.dtype));
   } else if (host.dtype == u64) {
     for (const std::uint64_t element : tensor.to_vector<std::uint64_t>()) {
       host.elements.push_back({u64, static_cast<std::int64_t>(element)});
@@ -49,6 +53,11 @@ HostTensor HostTensor::generate(DType dtype, const Sizes& shape, const std::func
 }
 
 Tensor HostTensor::upload() const {
+  if (ir::is_complex(dtype)) {
+    std::vector<std::complex<double>> values;
+    for (const Literal& element : elements) values.emplace_back(element.to_double(), element.imaginary());
+    return tensor(values, Shape(shape), dtype);
+  }
   if (ir::is_float(dtype)) {
     std::vector<double> values(elements.size());
     std::ranges::transform(elements, values.begin(), &Literal::to_double);
@@ -82,7 +91,7 @@ HostTensors FreshCache::evaluate(const Tensors& outputs) const {
 std::string difference(const HostTensor& got, const HostTensor& want, const Tolerance& accepts) {
   if (got.type() != want.type()) return fmt::format("it is {}, not {}", got.type(), want.type());
   for (std::size_t i = 0; i < want.elements.size(); ++i) {
-    if (got.elements[i].bits == want.elements[i].bits || accepts(got.elements[i], want.elements[i])) continue;
+    if (got.elements[i] == want.elements[i] || accepts(got.elements[i], want.elements[i])) continue;
     return fmt::format("element {} of {} is {}, not {}", i, want.type(), ir::to_string(got.elements[i]),
                        ir::to_string(want.elements[i]));
   }

@@ -17,7 +17,8 @@ using Tensors = std::vector<Tensor>;
 using Function = std::function<Tensors(const Tensors&)>;
 using Sizes = std::vector<std::int64_t>;
 
-inline constexpr std::array all_dtypes{bool_, u8, i8, i16, i32, u32, i64, u64, f16, bf16, f32, f64};
+/// All but the complex ones.
+inline constexpr std::array all_dtypes{bool_, u8, i8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64};
 
 /// A tensor's contents, on no device.
 struct HostTensor {

@@ -4,6 +4,7 @@
 #include <weft/weft.h>
 
 #include <cmath>
+#include <complex>
 #include <set>
 
 #include "tests/backends/ops/cases.h"
@@ -17,17 +18,23 @@ const std::set<std::string> unlike_differences{"stop_gradient", "to_f16", "to_bf
 // Their loops have no bound on the steps, which leaves them forward mode alone.
 const std::set<std::string> forward_only{"while_loop", "while_rows", "cond_nested"};
 
+// `precision`, or its complex type for a case on complex numbers.
+DType in_precision(const OpCase& op, DType precision) {
+  return ir::is_complex(op.dtypes.front()) ? ir::complex_type(precision) : precision;
+}
+
 bool takes_floats(const OpCase& op) {
-  return std::ranges::any_of(op.dtypes, ir::is_float) &&
-         std::ranges::any_of(make_inputs(op, f64, 'n', 5, false),
-                             [](const Tensor& x) { return ir::is_float(x.dtype()); });
+  return std::ranges::any_of(op.dtypes, ir::is_inexact) &&
+         std::ranges::any_of(make_inputs(op, in_precision(op, f64), 'n', 5, false),
+                             [](const Tensor& x) { return ir::is_inexact(x.dtype()); });
 }
 
 // Floats from `low` to `high`, which are never equal or whole, and so lie at no kink.
 Tensor irregular_like(const Tensor& x, Random& random, double low = -1, double high = 1) {
+  const auto part = [&] { return low + (high - low) * (std::ldexp(static_cast<double>(random.bits()), -64) + 0.5); };
   const auto draw = [&] {
-    return ir::Literal::from_double(low + (high - low) *
-                                              (std::ldexp(static_cast<double>(random.bits()), -64) + 0.5));
+    const double first = part();
+    return ir::Literal::from_parts(first, ir::is_complex(x.dtype()) ? part() : 0);
   };
   return HostTensor::generate(x.dtype(), sizes_of(x), draw).upload();
 }
@@ -48,19 +55,19 @@ struct OnFloats {
   Tensors operator()(const Tensors& x) const {
     Tensors all = inputs;
     auto next = x.begin();
-    for (Tensor& input : all) input = ir::is_float(input.dtype()) ? *next++ : input;
+    for (Tensor& input : all) input = ir::is_inexact(input.dtype()) ? *next++ : input;
     return floats_among((*op)(all));
   }
 
   static Tensors floats_among(Tensors all) {
-    std::erase_if(all, [](const Tensor& x) { return !ir::is_float(x.dtype()); });
+    std::erase_if(all, [](const Tensor& x) { return !ir::is_inexact(x.dtype()); });
     return all;
   }
 };
 
 Tensor inner_product(const Tensors& a, const Tensors& b) {
   Tensor total = zeros({}, f64);
-  for (std::size_t i = 0; i < a.size(); ++i) total += sum(a[i] * b[i]);
+  for (std::size_t i = 0; i < a.size(); ++i) total += real(sum(a[i] * b[i]));
   return total;
 }
 
@@ -75,9 +82,9 @@ Tensors central_differences(const Function& f, const Tensors& x, const Tensors& 
 
 Tolerance within(double bound) {
   return [bound](ir::Literal got, ir::Literal want) {
-    const double a = got.to_double();
-    const double b = want.to_double();
-    return std::isnan(b) ? std::isnan(a) : std::abs(a - b) <= bound * std::max(1.0, std::abs(b));
+    const std::complex a(got.to_double(), got.imaginary());
+    const std::complex b(want.to_double(), want.imaginary());
+    return std::isnan(b.real()) ? std::isnan(a.real()) : std::abs(a - b) <= bound * std::max(1.0, std::abs(b));
   };
 }
 
@@ -112,7 +119,7 @@ Function gradient_of(const Function& f) {
   return grad([f](const Tensors& x) {
     Tensor loss = zeros({}, f64);
     for (const Tensor& y : f(x))
-      loss += sum(y * (y + 1) * cos(reshape(arange(y.size(), y.dtype()), y.shape())));
+      loss += sum(real(y * (y + 1)) * cos(reshape(arange(y.size(), ir::real_type(y.dtype())), y.shape())));
     return loss;
   });
 }
@@ -126,7 +133,7 @@ HostTensors run_gradient(const OpCase& op, Device device, DType dtype, char lett
                          bool marked, const FreshCache& cache) {
   const OnDevice scope(device);
   Random random(size);
-  const OnFloats f{&op, make_inputs(op, dtype, letter, size, marked)};
+  const OnFloats f{&op, make_inputs(op, in_precision(op, dtype), letter, size, marked)};
   Tensors x = f.floats();
   for (Tensor& input : x) {
     const Shape shape = input.shape();
@@ -145,7 +152,7 @@ TEST_SUITE("derivatives") {
     for (const OpCase& op : op_cases()) {
       if (!takes_floats(op) || unlike_differences.contains(op.name)) continue;
       SUBCASE(op.name.c_str()) {
-        const OnFloats f{&op, make_inputs(op, f64, 'n', 5, false)};
+        const OnFloats f{&op, make_inputs(op, in_precision(op, f64), 'n', 5, false)};
         const bool reverses = !forward_only.contains(op.name);
         Random random(op.name.size());
         int checked = 0;

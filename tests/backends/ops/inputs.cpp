@@ -161,7 +161,12 @@ Tensors make_inputs(const OpCase& op, DType dtype, char letter, std::int64_t siz
     const DType own = kind.dtype.value_or(dtype);
     Sizes shape;
     for (const std::string& text : pattern.sizes) shape.push_back(parse_size(text, letter, size));
-    Tensor input = HostTensor::generate(own, shape, [&] { return kind.draw(random, own); }).upload();
+    const auto draw = [&] {
+      const Literal first = kind.draw(random, ir::real_type(own));
+      if (!ir::is_complex(own)) return first;
+      return Literal::from_parts(first.to_double(), kind.draw(random, ir::real_type(own)).to_double());
+    };
+    Tensor input = HostTensor::generate(own, shape, draw).upload();
     for (std::size_t axis = 0; marked && axis < shape.size(); ++axis) {
       if (mentions(pattern.sizes[axis], letter)) input = dynamic(input, axis, {&letter, 1});
     }

@@ -35,17 +35,20 @@ HostTensor parse_tensor(std::istream& line) {
   std::string sizes;
   std::getline(line >> std::ws, name, '[');
   std::getline(line, sizes, ']');
-  const auto dtype = std::ranges::find(all_dtypes, name, ir::name);
-  if (dtype == all_dtypes.end()) FAIL("not a dtype: ", name);
+  const auto row = std::ranges::find(ir::dtype_table, name, [](const auto& each) { return ir::name(each.dtype); });
+  if (row == ir::dtype_table.end()) FAIL("not a dtype: ", name);
+  const DType dtype = row->dtype;
   Sizes shape;
   std::istringstream list(sizes);
   for (std::string size; std::getline(list, size, ',');) shape.push_back(parse_number<std::int64_t>(size));
 
-  return HostTensor::generate(*dtype, shape, [&] {
+  return HostTensor::generate(dtype, shape, [&] {
     std::string word;
     line >> word;
-    if (ir::is_float(*dtype)) return ir::Literal::from_double(parse_number<double>(word));
-    if (*dtype == u64) return ir::Literal{u64, static_cast<std::int64_t>(parse_number<std::uint64_t>(word))};
+    if (std::string imaginary; ir::is_complex(dtype) && line >> imaginary)
+      return ir::Literal::from_parts(parse_number<double>(word), parse_number<double>(imaginary));
+    if (ir::is_float(dtype)) return ir::Literal::from_double(parse_number<double>(word));
+    if (dtype == u64) return ir::Literal{u64, static_cast<std::int64_t>(parse_number<std::uint64_t>(word))};
     return ir::Literal::from_int(parse_number<std::int64_t>(word));
   });
 }

@@ -28,7 +28,7 @@ struct NpyScratch : ScratchFile {
 
 TEST_SUITE("npy") {
   TEST_CASE_FIXTURE(NpyScratch, "every type loads, and saves to the bytes that NumPy writes") {
-    for (const DType dtype : {bool_, u8, i8, i16, i32, u32, i64, u64, f16, f32, f64}) {
+    for (const DType dtype : {bool_, u8, i8, i16, u16, i32, u32, i64, u64, f16, f32, f64}) {
       INFO(dtype);
       const Tensor x = load(stored_npy(ir::name(dtype)));
       CHECK(x.dtype() == dtype);
@@ -37,6 +37,23 @@ TEST_SUITE("npy") {
       save(file, dynamic(reshape(arange(6, dtype), {2, 3}), 0, "n"));
       CHECK(contents(file) == contents(stored_npy(ir::name(dtype))));
     }
+  }
+
+  TEST_CASE_FIXTURE(NpyScratch, "so do complex types, and .safetensors takes the one that it has a code for") {
+    const Tensor whole = reshape(arange(6, f64), {2, 3});
+    const Tensor z = make_complex(whole, 2 * whole);
+    for (const DType dtype : {c64, c128}) {
+      CHECK(load(stored_npy(ir::name(dtype))).dtype() == dtype);
+      expect(all(load(stored_npy(ir::name(dtype))) == z), {1});
+      save(file, z.to(dtype));
+      CHECK(contents(file) == contents(stored_npy(ir::name(dtype))));
+    }
+    expect(all(load(stored_npy("complex_big_endian")) == z), {1});
+    for (const char* name : {"z.npz", "z.safetensors"}) {
+      save(folder / name, {{"z", z.to(c64)}});
+      expect(all(load_all(folder / name).at("z") == z), {1});
+    }
+    expect_blame<TypeError>([&] { save(folder / "z.safetensors", {{"z", z}}); }, "save", "no type for c128");
   }
 
   TEST_CASE_FIXTURE(NpyScratch, "scalars, vectors and empty tensors") {
@@ -69,7 +86,7 @@ TEST_SUITE("npy") {
   TEST_CASE("types that weft lacks are refused") {
     expect_blame<FormatError>([] { load(stored_npy("object")); }, "load", "Python objects");
     expect_blame<FormatError>([] { load(stored_npy("structured")); }, "load", "structured array");
-    expect_blame<FormatError>([] { load(stored_npy("complex")); }, "load", "'<c8'");
+    expect_blame<FormatError>([] { load(stored_npy("dates")); }, "load", "'<M8[s]'");
   }
 
   TEST_CASE_FIXTURE(NpyScratch, "what is not a .npy file is refused") {
