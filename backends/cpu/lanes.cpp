@@ -376,7 +376,9 @@ void Lanes::store_columns(const Array& array, const ir::Size& index, std::vector
     return;
   }
   for (Value*& value : values) value = to_memory(array, widen(value));
-  store_whole(array, llvm::interleaveVectors(builder_, values), address(array, index));
+  Value* interleaved = builder_.CreateShuffleVector(llvm::concatenateVectors(builder_, values),
+                                                    llvm::createInterleaveMask(state_.width, static_cast<unsigned>(count)));
+  store_whole(array, interleaved, address(array, index));
 }
 
 void Lanes::store_whole(const Array& array, Value* value, Value* address) {

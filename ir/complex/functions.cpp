@@ -85,7 +85,7 @@ Parts complex_root(Parts z) {
   const Modulus modulus(z);
   const Expr greater =
       sqrt((modulus.scaled(abs(z.re)) + sqrt(modulus.scaled_squares())) * 0.5) * modulus.scale(-0.5);
-  const Expr lesser = where(equal(greater, 0), 0, abs(z.im) * 0.5 / greater);
+  const Expr lesser = where(equal(greater, 0), 0, abs(z.im) / (greater * 2));
   const Expr is_left = less(z.re, 0);
   const Expr is_upright = is_infinite_part(z.im);
   return {where(is_upright, infinity, where(is_left, lesser, greater)),

@@ -7,27 +7,31 @@
 namespace weft::ir::formula {
 namespace {
 
-// With fewer rows, doubling the right operand costs more than four separate products do.
-constexpr double least_rows_of_one_product = 32;
-// A smaller product is a sum of products in either form.
-constexpr double least_side_of_one_product = 4;
+// A narrower or shallower matmul is a sum of products, in which the four real ones fuse.
+constexpr double least_side_of_one_product = 8;
 
-// A row of pairs, [re, im, re, im, ...], times the rows b and i b in turn is a row of pairs again. So one
-// real product, twice as deep and as wide, reads and writes complex matrices where they lie.
-Parts as_one_product(Parts a, Parts b) {
-  const int last = a.re.rank() - 1;
+Expr in_rows_of_pairs(Parts z) { return merge_axes(pairs_of(z), z.re.rank() - 1, z.re.rank()); }
+Parts from_rows_of_pairs(Expr x, const Size& columns) { return parts_of(split_axis(x, x.rank() - 1, columns, 2)); }
+
+// A row of pairs, [re, im, re, im, ...], times the rows of b and of i b in turn is a row of pairs again. So one real
+// matmul reads `a` and writes the result where they lie, and only `b` is rearranged.
+Parts with_doubled_right(Parts a, Parts b) {
   const int depth = b.re.rank() - 2;
-  const auto flattened = [](Expr pairs) { return merge_axes(pairs, pairs.rank() - 2, pairs.rank() - 1); };
-  const Exprs rows{flattened(pairs_of(b)), flattened(pairs_of({-b.im, b.re}))};
-  const Expr pairs = pairs_behind(a);
-  const Expr product =
-      pairs
-          ? matmul(flattened(pairs),
-                   merge_axes(concatenate({unsqueeze(rows[0], {depth + 1}), unsqueeze(rows[1], {depth + 1})},
-                                          depth + 1),
-                              depth, depth + 1))
-          : matmul(concatenate({a.re, a.im}, last), concatenate(rows, depth));
-  return parts_of(split_axis(product, product.rank() - 1, b.re.extent(-1), 2));
+  const auto rows = [&](Parts z) { return unsqueeze(in_rows_of_pairs(z), {depth + 1}); };
+  const Expr doubled = merge_axes(concatenate({rows(b), rows({-b.im, b.re})}, depth + 1), depth, depth + 1);
+  return from_rows_of_pairs(matmul(in_rows_of_pairs(a), doubled), b.re.extent(-1));
+}
+
+// One real matmul gives real(a) b above imag(a) b. It reads `b` where it lies, so weights are packed only once.
+Parts with_stacked_left(Parts a, Parts b) {
+  const Size rows = a.re.extent(-2);
+  const Expr both = matmul(concatenate({a.re, a.im}, a.re.rank() - 2), in_rows_of_pairs(b));
+  const auto half = [&](const Size& start) {
+    return from_rows_of_pairs(slice(both, both.rank() - 2, start, rows), b.re.extent(-1));
+  };
+  const Parts upper = half(0);
+  const Parts lower = half(rows);
+  return {upper.re - lower.im, upper.im + lower.re};
 }
 
 }  // namespace
@@ -35,9 +39,13 @@ Parts as_one_product(Parts a, Parts b) {
 Parts complex_contraction(const Operation& operation, Parts a, Parts b) {
   if (is_zero_part(a.im)) a.im = {};
   if (is_zero_part(b.im)) b.im = {};
-  if (operation.op == Op::matmul && a.im && b.im && nominal(a.re.extent(-2)) >= least_rows_of_one_product &&
-      std::min(nominal(b.re.extent(-2)), nominal(b.re.extent(-1))) >= least_side_of_one_product)
-    return as_one_product(a, b);
+  const double depth = nominal(b.re.extent(-2));
+  const double columns = nominal(b.re.extent(-1));
+  if (operation.op == Op::matmul && a.im && b.im && std::min(depth, columns) >= least_side_of_one_product) {
+    // Whichever moves fewer elements. One of the right operand is packed four times.
+    const bool is_tall = nominal(a.re.extent(-2)) * (depth + 2 * columns) > 4 * depth * columns;
+    return is_tall ? with_doubled_right(a, b) : with_stacked_left(a, b);
+  }
   const auto times = [&](Expr x, Expr y) { return op(operation, {x, y}); };
   const Expr re = times(a.re, b.re) - times(a.im, b.im);
   return {re, or_zeros(times(a.re, b.im) + times(a.im, b.re), re)};

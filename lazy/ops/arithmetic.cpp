@@ -48,8 +48,8 @@ Tensor with_parity(const Tensor& power, const Tensor& base, const Operand& expon
   constexpr double least_rounded = 0x1p24;  // In f32, which the twin of an f64 is.
   const auto literal = lazy::literal_of(exponent);
   const DType dtype = lazy::dtype_of(exponent);
-  const double greatest = (literal ? *literal : ir::highest(dtype)).to_double();
-  if (!ir::is_float(power.dtype()) || !ir::is_integer(dtype) || std::abs(greatest) < least_rounded)
+  if (!ir::is_float(power.dtype()) || !ir::is_integer(dtype) ||
+      std::abs((literal ? *literal : ir::highest(dtype)).to_double()) < least_rounded)
     return power;
   const Tensor integer = lazy::materialize(exponent, dtype);
   const Tensor is_lost = ((integer & 1) == 1) & (abs(integer.to(power.dtype())) >= least_rounded);

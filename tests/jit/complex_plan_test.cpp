@@ -76,16 +76,14 @@ TEST_SUITE("complex plans") {
     const auto escape = [](const Tensor& c) {
       return fold([&](const Tensor& z, const Tensor&) { return where(abs(z) < 9, z * z + c, z); }, zeros_like(c), arange(6));
     };
-    CHECK(cost_of(abs(escape(whole_complex({5000})))).launches <= 2);
+    CHECK(occurrences(dump(escape(whole_complex({5000})), Stage::plan), "loop in one kernel") == 1);
     check_complex([&](Device device) { return escape(whole_complex({5000}, device)); });
   }
 
   TEST_CASE("an update of a dead input copies nothing") {
     Tensor z = whole_complex({1000, 64});
-    const void* before = z.data<std::complex<float>>().data();
     z = z.at(tensor(3)).set(std::complex(0., 7.));
-    eval(z);
-    CHECK(z.data<std::complex<float>>().data() == before);
+    CHECK(cost_of(z).peak_bytes < 4096);
     CHECK(z[{3, 5}].item<std::complex<float>>() == std::complex(0.F, 7.F));
   }
 }

@@ -99,20 +99,24 @@ TEST_SUITE("complex") {
     expect_blame<TypeError>([&] { (void)z.to_vector<double>(); }, "to_vector", "imaginary part");
     expect_blame<TypeError>([&] { (void)tensor({1, 2i}, f32); }, "tensor", "imaginary part");
     expect_blame<TypeError>([&] { (void)make_complex(z, 1); }, "make_complex", "real operands");
+    int number = 0;
     using Unary = Tensor (*)(const Tensor&);
     for (const Unary refused : std::initializer_list<Unary>{
              [](const Tensor& x) { return max(x); }, [](const Tensor& x) { return argmin(x); },
              [](const Tensor& x) { return sort(x); }, [](const Tensor& x) { return floor(x); },
              [](const Tensor& x) { return remainder(x, 2); }, [](const Tensor& x) { return clip(x, 0, 1); },
-             [](const Tensor& x) { return cummax(x); }, [](const Tensor& x) { return relu(x); },
+             [](const Tensor& x) { return cummax(x, 0); }, [](const Tensor& x) { return relu(x); },
              [](const Tensor& x) { return softmax(x); }, [](const Tensor& x) { return erf(x); },
              [](const Tensor& x) { return atan2(x, 1); }, [](const Tensor& x) { return ~x; },
-             [](const Tensor& x) { return logcumsumexp(x); }, [](const Tensor& x) { return x[x]; },
+             [](const Tensor& x) { return logcumsumexp(x, 0); }, [](const Tensor& x) { return x[x]; },
              [](const Tensor& x) { return x.at(0).max(1); }, [](const Tensor& x) { return x.at(tensor({0})).min(1); },
              [](const Tensor& x) { return max_pool2d(unsqueeze(x, 0), 2); },
              [](const Tensor& x) { return rng::bernoulli(rng::key(0), x); },
              [](const Tensor& x) { return rng::categorical(rng::key(0), x); }})
+    {
+      INFO("number ", number++);
       CHECK_THROWS_AS(refused(z), TypeError);
+    }
   }
 
   TEST_CASE("the remaining elementwise ops take each part or the modulus") {
