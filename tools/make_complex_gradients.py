@@ -15,6 +15,11 @@ import numpy as np
 jax.config.update("jax_enable_x64", True)
 
 
+def acosh(z: Any) -> Any:
+    """The rule of jnp.acosh, 1 / sqrt(z * z - 1), has the wrong sign left of the imaginary axis."""
+    return jnp.log(z + jnp.sqrt(z + 1) * jnp.sqrt(z - 1))
+
+
 def recurrence(z: Any) -> Any:
     return jax.lax.scan(lambda h, row: (jnp.tanh(h @ z / 4 + row.conj()), None), z[0], z)[0]
 
@@ -25,7 +30,7 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "growth": lambda z: jnp.exp(z) + jnp.exp2(z) * jnp.expm1(z) + jnp.sqrt(z),
     "logarithms": lambda z: jnp.log(z) * jnp.log1p(z) + jnp.log2(z) * jnp.log10(z),
     "circular": lambda z: jnp.sin(z) * jnp.cos(z) + jnp.tan(z) + jnp.sinh(z) * jnp.cosh(z) + jnp.tanh(z),
-    "inverses": lambda z: jnp.asin(z) * jnp.acos(z) + jnp.atan(z) + jnp.asinh(z) * jnp.acosh(z) + jnp.atanh(z),
+    "inverses": lambda z: jnp.asin(z) * jnp.acos(z) + jnp.atan(z) + jnp.asinh(z) * acosh(z) + jnp.atanh(z),
     "folds": lambda z: z.prod(0) + z.mean(1) * z.var() + z.cumsum(0) * z.cumprod(1),
     "products": lambda z: z @ z.conj().T @ z.real,
     "moves": lambda z: z.at[jnp.array([2, 0, 2])].add(z * z)[::-1].at[1].set(z[0]),

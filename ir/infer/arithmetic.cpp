@@ -21,7 +21,7 @@ class ArithmeticRules : Inference {
       case Op::softmax:
       case Op::log_softmax:      return along_axis(first().shape[axis()]);
       case Op::argmin:
-      case Op::argmax:           return reduce(i64);
+      case Op::argmax:           return {i64, reduce(common_dtype(operands_)).shape};
       case Op::fft:              return fft();
       case Op::matmul:           return matmul();
       case Op::conv:             return conv();

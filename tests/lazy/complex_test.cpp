@@ -114,8 +114,9 @@ TEST_SUITE("complex") {
              [](const Tensor& x) { return rng::bernoulli(rng::key(0), x); },
              [](const Tensor& x) { return rng::categorical(rng::key(0), x); }})
     {
-      INFO("number ", number++);
+      CAPTURE(number);
       CHECK_THROWS_AS(refused(z), TypeError);
+      ++number;
     }
   }
 
