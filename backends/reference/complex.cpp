@@ -52,8 +52,6 @@ WideComplex log_of_one_plus(WideComplex z) {
 WideComplex complex_arithmetic(Op op, WideComplex a, WideComplex b) {
   // clang-format off
   switch (op) {
-    case Op::real:  return a.real();
-    case Op::imag:  return a.imag();
     case Op::abs:   return std::abs(a);
     case Op::conj:  return std::conj(a);
     case Op::neg:   return -a;

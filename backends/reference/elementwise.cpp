@@ -146,8 +146,6 @@ Literal apply_as(const ir::Operation& operation, std::span<const Literal> operan
 Literal apply_elementwise(const ir::Operation& operation, std::span<const Literal> operands) {
   if (operation.op == Op::copy || operation.op == Op::cast) return operands[0];
   if (operation.op == Op::where) return operands[0].bits != 0 ? operands[1] : operands[2];
-  if (operation.op == Op::make_complex)
-    return Literal::from_parts(operands[0].to_double(), operands[1].to_double());
   const DType dtype = operands[0].dtype;
   switch (ir::info(dtype).kind) {
     case ir::DTypeKind::floating:

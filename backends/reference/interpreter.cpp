@@ -126,11 +126,28 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
   }
 }
 
+bool keeps_bits(Op op) { return op == Op::bitcast || op == Op::real || op == Op::imag || op == Op::make_complex; }
+
+// These move bytes, since a Literal keeps only some of a NaN's bits.
+Array same_bits_as(Op op, const Arrays& operands, const ir::Type& type) {
+  const auto part = [](const Array& dense, int number) {
+    return Array(ir::real_type(dense.dtype()), {dense.size(), 2}, dense.buffer()).slice(1, number, 1);
+  };
+  if (op == Op::bitcast) return {type.dtype, operands[0].shape(), operands[0].copy().buffer()};
+  Array result = allocate(type);
+  if (op == Op::make_complex) {
+    for (const int number : {0, 1}) part(result, number).assign(operands[number].broadcast_to(result.shape()));
+  } else {
+    result.assign(part(operands[0].copy(), op == Op::real ? 0 : 1));
+  }
+  return result;
+}
+
 // Any op that has one result.
 Array apply(const Operation& operation, const Arrays& operands, const ir::Type& type) {
   const ir::OpKind kind = ir::info(operation.op).kind;
   if (kind == ir::OpKind::source) return source(operation, type);
-  if (operation.op == Op::bitcast) return {type.dtype, operands[0].shape(), operands[0].copy().buffer()};
+  if (keeps_bits(operation.op)) return same_bits_as(operation.op, operands, type);
   if (kind == ir::OpKind::view) return view(operation, operands[0], type);
   Array result = allocate(type);
   switch (kind) {
