@@ -1,8 +1,10 @@
 #include "inputs.h"
 
 #include <fmt/core.h>
+#include <weft/bitcast.h>
 #include <weft/files.h>
 #include <weft/from_host.h>
+#include <weft/tree.h>
 
 #include <cmath>
 #include <random>
@@ -28,6 +30,10 @@ weft::Program::Named random_inputs(const weft::Program& program, const Options& 
   const auto [low, high] = options.range;
   weft::Program::Named inputs = program.example_inputs(options.sizes, nowhere);
   for (auto& [name, input] : inputs) {
+    const weft::DType declared = input.dtype();
+    // Each part of a complex element is drawn by itself.
+    if (declared == weft::c64 || declared == weft::c128)
+      input = weft::bitcast(input, declared == weft::c64 ? weft::f32 : weft::f64);
     const weft::DType dtype = input.dtype();
     if (!is_floating(dtype) && dtype != weft::bool_ && std::ceil(low) > high)
       throw weft::ValueError(fmt::format(R"(the input "{}" holds integers, but --range has none)", name));
@@ -42,6 +48,7 @@ weft::Program::Named random_inputs(const weft::Program& program, const Options& 
       }
     }
     input = weft::tensor(elements, input.shape(), {dtype, nowhere});
+    if (dtype != declared) weft::eval(input = weft::bitcast(input, declared));
   }
   return inputs;
 }

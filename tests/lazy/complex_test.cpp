@@ -130,6 +130,12 @@ TEST_SUITE("complex") {
     expect(angle(tensor({-1, 1})), {std::numbers::pi, 0}, 1e-7);
   }
 
+  TEST_CASE("normal noise has independent parts and a power of 1") {
+    const Tensor z = rng::normal(rng::key(0), {40'000}, c64);
+    CHECK(z.dtype() == c64);
+    expect(stack({mean(square(abs(z))), abs(mean(z)), abs(mean(z * z))}), {1, 0, 0}, 0.02);
+  }
+
   TEST_CASE("it prints as NumPy does") {
     CHECK(printed(tensor({1. + 2i, -3.5 - 40.25i})) == "[ 1.  +2.j   -3.5-40.25j]");
     CHECK(printed(tensor({Single(not_a_number, 1), Single(1, -inf)})) == "[nan +1.j  1.-infj]");

@@ -1,3 +1,4 @@
+#include <weft/bitcast.h>
 #include <weft/create.h>
 #include <weft/elementwise.h>
 #include <weft/from_host.h>
@@ -41,6 +42,11 @@ Tensor uniform(const Key& key, const Shape& shape, DType dtype, SourceLine line)
 
 Tensor normal(const Key& key, const Shape& shape, DType dtype, SourceLine line) {
   const ir::CallSite site("normal", line);
+  if (ir::is_complex(dtype)) {
+    ir::Shape pairs = lazy::checked_shape(shape);
+    pairs.emplace_back(2);
+    return bitcast(draw_normal(key, pairs, ir::real_type(dtype)) * std::sqrt(0.5), dtype);
+  }
   require_floating(dtype);
   return draw_normal(key, lazy::checked_shape(shape), dtype).to(dtype);
 }
