@@ -265,7 +265,8 @@ class Emitter {
     Values columns;
     for (const Bundle& bundle : bundles) {
       const auto* store = std::get_if<kernel::Store>(&bundle.front()->form);
-      if (store == nullptr || store->memory != first->memory || store->index != first->index + std::ssize(columns))
+      if (store == nullptr || store->memory != first->memory ||
+          store->index != first->index + std::ssize(columns))
         break;
       columns.push_back(reg(store->value));
     }

@@ -376,13 +376,15 @@ void Lanes::store_columns(const Array& array, const ir::Size& index, std::vector
     return;
   }
   for (Value*& value : values) value = to_memory(array, widen(value));
-  Value* interleaved = builder_.CreateShuffleVector(llvm::concatenateVectors(builder_, values),
-                                                    llvm::createInterleaveMask(state_.width, static_cast<unsigned>(count)));
+  Value* interleaved =
+      builder_.CreateShuffleVector(llvm::concatenateVectors(builder_, values),
+                                   llvm::createInterleaveMask(state_.width, static_cast<unsigned>(count)));
   store_whole(array, interleaved, address(array, index));
 }
 
 void Lanes::store_whole(const Array& array, Value* value, Value* address) {
-  if (array.streams != nullptr && is_vector(value) && width_of(value) * ir::byte_width(array.dtype) % cache_line == 0) {
+  if (array.streams != nullptr && is_vector(value) &&
+      width_of(value) * ir::byte_width(array.dtype) % cache_line == 0) {
     store_lines(value, address, array.streams);
   } else {
     builder_.CreateAlignedStore(value, address, llvm::Align(ir::byte_width(array.dtype)));

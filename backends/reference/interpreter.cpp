@@ -126,7 +126,9 @@ void move_elements(const Operation& operation, const Arrays& operands, const Arr
   }
 }
 
-bool keeps_bits(Op op) { return op == Op::bitcast || op == Op::real || op == Op::imag || op == Op::make_complex; }
+bool keeps_bits(Op op) {
+  return op == Op::bitcast || op == Op::real || op == Op::imag || op == Op::make_complex;
+}
 
 // These move bytes, since a Literal keeps only some of a NaN's bits.
 Array same_bits_as(Op op, const Arrays& operands, const ir::Type& type) {
@@ -136,7 +138,8 @@ Array same_bits_as(Op op, const Arrays& operands, const ir::Type& type) {
   if (op == Op::bitcast) return {type.dtype, operands[0].shape(), operands[0].copy().buffer()};
   Array result = allocate(type);
   if (op == Op::make_complex) {
-    for (const int number : {0, 1}) part(result, number).assign(operands[number].broadcast_to(result.shape()));
+    for (const int number : {0, 1})
+      part(result, number).assign(operands[number].broadcast_to(result.shape()));
   } else {
     result.assign(part(operands[0].copy(), op == Op::real ? 0 : 1));
   }

@@ -11,10 +11,12 @@ namespace {
 constexpr double least_side_of_one_product = 8;
 
 Expr in_rows_of_pairs(Parts z) { return merge_axes(pairs_of(z), z.re.rank() - 1, z.re.rank()); }
-Parts from_rows_of_pairs(Expr x, const Size& columns) { return parts_of(split_axis(x, x.rank() - 1, columns, 2)); }
+Parts from_rows_of_pairs(Expr x, const Size& columns) {
+  return parts_of(split_axis(x, x.rank() - 1, columns, 2));
+}
 
-// A row of pairs, [re, im, re, im, ...], times the rows of b and of i b in turn is a row of pairs again. So one real
-// matmul reads `a` and writes the result where they lie, and only `b` is rearranged.
+// A row of pairs, [re, im, re, im, ...], times the rows of b and of i b in turn is a row of pairs again. So
+// one real matmul reads `a` and writes the result where they lie, and only `b` is rearranged.
 Parts with_doubled_right(Parts a, Parts b) {
   const int depth = b.re.rank() - 2;
   const auto rows = [&](Parts z) { return unsqueeze(in_rows_of_pairs(z), {depth + 1}); };
@@ -22,7 +24,8 @@ Parts with_doubled_right(Parts a, Parts b) {
   return from_rows_of_pairs(matmul(in_rows_of_pairs(a), doubled), b.re.extent(-1));
 }
 
-// One real matmul gives real(a) b above imag(a) b. It reads `b` where it lies, so weights are packed only once.
+// One real matmul gives real(a) b above imag(a) b. It reads `b` where it lies, so weights are packed only
+// once.
 Parts with_stacked_left(Parts a, Parts b) {
   const Size rows = a.re.extent(-2);
   const Expr both = matmul(concatenate({a.re, a.im}, a.re.rank() - 2), in_rows_of_pairs(b));

@@ -132,7 +132,8 @@ Parts split_single(Builder& builder, Operation operation, const PartsList& x) {
   }
   if (operation.op == Op::cast) return split_cast(x.front(), operation.dtype);
   if (operation.op == Op::make_complex) return {x.front().re, x.back().re};
-  // A sum down the first axis may be cut into blocks, which are a kernel of their own. One then serves both parts.
+  // A sum down the first axis may be cut into blocks, which are a kernel of their own. One then serves both
+  // parts.
   if (operation.op == Op::reduce_sum && !operation.axes().empty() && operation.axes().front() == 0)
     return parts_of(op(operation, {side_by_side(x.front())}));
   if (operation.op == Op::reduce_prod) return complex_product(x.front(), operation.axes());

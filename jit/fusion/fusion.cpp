@@ -310,8 +310,8 @@ class Fuser {
     nest_of(site).cost += ir::info(node.op()).cost;
   }
 
-  // The concatenation of a few columns that `node` is, or that it reduces along other axes. Made together, they
-  // share their work, and their stores join into whole vectors.
+  // The concatenation of a few columns that `node` is, or that it reduces along other axes. Made together,
+  // they share their work, and their stores join into whole vectors.
   [[nodiscard]] const ir::Node* columns_under(const ir::Node& node) const {
     const ir::Node* join = node.kind() == OpKind::reduction ? graph_.producer(node.operands.front()) : &node;
     if (join == nullptr || join->op() != Op::concatenate) return nullptr;
@@ -323,7 +323,8 @@ class Fuser {
     if (join == &node) return join;
     // The reduction reads the columns in its own turn, so nothing may be overwritten before that.
     const bool is_intact = std::ranges::count(join, &node, Op::donate, &ir::Node::op) == 0;
-    return is_intact && uses_[join->result().id] == 1 && node.operation.axes().back() != last ? join : nullptr;
+    return is_intact && uses_[join->result().id] == 1 && node.operation.axes().back() != last ? join
+                                                                                              : nullptr;
   }
 
   void add_nest(const ir::Node& node, std::string_view not_inlined) {

@@ -43,9 +43,11 @@ struct LoopNest {
   ir::Index index{};                ///< The element that it stores, in the symbols of `kept`.
   std::vector<NestAxis> kept{};     ///< The axes of the value, less those of size 1.
   std::vector<NestAxis> reduced{};  ///< The axes that a reduction removes, likewise.
-  std::vector<Element> elements{};  ///< The expression. A tiled_matmul has the reads of its two factors instead.
-  /// The element that is the value itself or, for a reduction, that it folds. Of a few columns side by side, as
-  /// the parts of complex numbers are, one iteration makes all. Then there is a root for each, and no kept axis.
+  std::vector<Element>
+      elements{};  ///< The expression. A tiled_matmul has the reads of its two factors instead.
+  /// The element that is the value itself or, for a reduction, that it folds. Of a few columns side by side,
+  /// as the parts of complex numbers are, one iteration makes all. Then there is a root for each, and no kept
+  /// axis.
   std::vector<int> roots{0};
   std::vector<int> rows{};     ///< For each row axis of the group, its place in `kept`.
   int cost = 0;                ///< Of the ops in `elements`, by the op table.

@@ -58,7 +58,9 @@ TEST_SUITE("complex plans") {
     const Tensor a = whole_complex({96, 80});
     CHECK(occurrences(dump(matmul(a, transpose(a)), Stage::optimized), "tiled_matmul") == 1);
     for (const int rows : {1, 9, 70}) {
-      check_complex([&](Device device) { return matmul(whole_complex({rows, 33}, device), whole_complex({33, 21}, device)); });
+      check_complex([&](Device device) {
+        return matmul(whole_complex({rows, 33}, device), whole_complex({33, 21}, device));
+      });
       check_complex([&](Device device) {
         const Tensor batch = dynamic(whole_complex({2, rows, 19}, device, f64), 1, "n");
         return matmul(conj(batch), transpose(batch, {0, 2, 1}));
@@ -67,14 +69,17 @@ TEST_SUITE("complex plans") {
   }
 
   TEST_CASE("a convolution runs in register tiles") {
-    const auto convolved = [](Device device) { return conv2d(whole_complex({1, 16, 12, 12}, device), whole_complex({16, 16, 3, 3}, device)); };
+    const auto convolved = [](Device device) {
+      return conv2d(whole_complex({1, 16, 12, 12}, device), whole_complex({16, 16, 3, 3}, device));
+    };
     CHECK(occurrences(dump(convolved(Device::cpu()), Stage::optimized), "tiled_conv") == 4);
     check_complex(convolved);
   }
 
   TEST_CASE("a loop on each element is one kernel") {
     const auto escape = [](const Tensor& c) {
-      return fold([&](const Tensor& z, const Tensor&) { return where(abs(z) < 9, z * z + c, z); }, zeros_like(c), arange(6));
+      return fold([&](const Tensor& z, const Tensor&) { return where(abs(z) < 9, z * z + c, z); },
+                  zeros_like(c), arange(6));
     };
     CHECK(occurrences(dump(escape(whole_complex({5000})), Stage::plan), "loop in one kernel") == 1);
     check_complex([&](Device device) { return escape(whole_complex({5000}, device)); });

@@ -32,8 +32,19 @@ const std::vector<Function> functions{
 template <class T>
 std::vector<std::complex<T>> points() {
   using Limits = std::numeric_limits<T>;
-  const std::vector<T> sizes{0, Limits::denorm_min(), Limits::min(), T(1e-20), T(0.5), 1, 2, 50, std::log(Limits::max()) + T(0.25),
-                             T(1e20), Limits::max(), Limits::infinity(), Limits::quiet_NaN()};
+  const std::vector<T> sizes{0,
+                             Limits::denorm_min(),
+                             Limits::min(),
+                             T(1e-20),
+                             T(0.5),
+                             1,
+                             2,
+                             50,
+                             std::log(Limits::max()) + T(0.25),
+                             T(1e20),
+                             Limits::max(),
+                             Limits::infinity(),
+                             Limits::quiet_NaN()};
   std::vector<std::complex<T>> all;
   for (const T x : sizes) {
     for (const T y : sizes) all.insert(all.end(), {{x, y}, {-x, y}, {x, -y}, {-x, -y}});
@@ -41,10 +52,13 @@ std::vector<std::complex<T>> points() {
   std::mt19937_64 random(1);
   const auto fraction = [&] { return static_cast<T>(std::ldexp(static_cast<std::int64_t>(random()), -63)); };
   for (const int reach : {1, 4, 30, Limits::max_exponent}) {
-    const auto part = [&] { return std::ldexp(fraction(), static_cast<int>(random() % (2 * reach)) - reach + 1); };
+    const auto part = [&] {
+      return std::ldexp(fraction(), static_cast<int>(random() % (2 * reach)) - reach + 1);
+    };
     for (int i = 0; i < 1000; ++i) all.push_back({part(), part()});
   }
-  for (int i = 0; i < 1000; ++i) all.push_back(std::polar<T>(1 + std::ldexp(fraction(), -i % 20), 4 * fraction()));
+  for (int i = 0; i < 1000; ++i)
+    all.push_back(std::polar<T>(1 + std::ldexp(fraction(), -i % 20), 4 * fraction()));
   return all;
 }
 
@@ -59,7 +73,8 @@ double error_of(std::complex<T> got, Wide exact, bool has_signs) {
   const auto of_part = [&](T own, long double right) -> double {
     const auto rounded = static_cast<T>(right);
     if (std::isnan(rounded) || std::isnan(own)) return std::isnan(rounded) == std::isnan(own) ? 0 : inf;
-    if (own == rounded) return has_signs && right == 0 && std::signbit(own) != std::signbit(rounded) ? inf : 0;
+    if (own == rounded)
+      return has_signs && right == 0 && std::signbit(own) != std::signbit(rounded) ? inf : 0;
     if (!has_signs && own == -rounded && (std::isnan(want.real()) || std::isnan(want.imag()))) return 0;
     return static_cast<double>(std::abs(own - right) / size / Limits::epsilon());
   };
@@ -72,7 +87,8 @@ std::string spelt(std::complex<T> z) {
 }
 
 template <class T>
-void check_all(const std::vector<std::complex<T>>& arguments, const Tensor& results, const auto& exact, double bound) {
+void check_all(const std::vector<std::complex<T>>& arguments, const Tensor& results, const auto& exact,
+               double bound) {
   const auto got = results.to_vector<std::complex<T>>();
   int failures = 0;
   for (std::size_t i = 0; i < got.size() && failures < 6; ++i) {
@@ -93,16 +109,21 @@ TEST_SUITE("complex functions") {
     const auto arguments = points<T>();
     for (const Function& function : functions) {
       INFO(std::string(function.name));
-      check_all(arguments, function.ours(tensor(arguments)), [&](std::size_t i) { return function.theirs(arguments[i]); }, 4);
+      check_all(
+          arguments, function.ours(tensor(arguments)),
+          [&](std::size_t i) { return function.theirs(arguments[i]); }, 4);
     }
   }
 
   TEST_CASE_TEMPLATE("a quotient is in range whenever its value is", T, float, double) {
     auto divisors = points<T>();
     // Subnormal operands have fewer digits to give.
-    std::erase_if(divisors, [](std::complex<T> z) { return !std::isnormal(std::max(std::abs(z.real()), std::abs(z.imag()))) || std::isnan(z.imag()); });
+    std::erase_if(divisors, [](std::complex<T> z) {
+      return !std::isnormal(std::max(std::abs(z.real()), std::abs(z.imag()))) || std::isnan(z.imag());
+    });
     std::vector<std::complex<T>> dividends;
-    for (const std::complex<T> z : divisors) dividends.emplace_back(-z.imag() * T(0.75), z.imag() * T(0.25) + z.real() * T(0.75));
+    for (const std::complex<T> z : divisors)
+      dividends.emplace_back(-z.imag() * T(0.75), z.imag() * T(0.25) + z.real() * T(0.75));
     const auto exact = [&](std::size_t i) { return Wide(dividends[i]) / Wide(divisors[i]); };
     const auto got = (tensor(dividends) / tensor(divisors)).template to_vector<std::complex<T>>();
     long double worst = 0;

@@ -109,11 +109,11 @@ TEST_SUITE("complex") {
              [](const Tensor& x) { return softmax(x); }, [](const Tensor& x) { return erf(x); },
              [](const Tensor& x) { return atan2(x, 1); }, [](const Tensor& x) { return ~x; },
              [](const Tensor& x) { return logcumsumexp(x, 0); }, [](const Tensor& x) { return x[x]; },
-             [](const Tensor& x) { return x.at(0).max(1); }, [](const Tensor& x) { return x.at(tensor({0})).min(1); },
+             [](const Tensor& x) { return x.at(0).max(1); },
+             [](const Tensor& x) { return x.at(tensor({0})).min(1); },
              [](const Tensor& x) { return max_pool2d(unsqueeze(x, 0), 2); },
              [](const Tensor& x) { return rng::bernoulli(rng::key(0), x); },
-             [](const Tensor& x) { return rng::categorical(rng::key(0), x); }})
-    {
+             [](const Tensor& x) { return rng::categorical(rng::key(0), x); }}) {
       CAPTURE(number);
       CHECK_THROWS_AS(refused(z), TypeError);
       ++number;
@@ -144,10 +144,13 @@ TEST_SUITE("complex") {
   }
 
   TEST_CASE("constants read back from text, bit for bit") {
-    const Tensor bits = tensor<std::uint32_t>({0x7fc0000e, 0x3f800000, 0x80000000, 0xff800000, 0x0da24260, 0x7fc00000}, {3, 2});
+    const Tensor bits = tensor<std::uint32_t>(
+        {0x7fc0000e, 0x3f800000, 0x80000000, 0xff800000, 0x0da24260, 0x7fc00000}, {3, 2});
     const Tensor constant = bitcast(bitcast(bits, f32), c64);
     eval(constant);
-    const auto select_constant = [&](const Program::Named& in) { return Program::Named{{"y", where(in.at("x") == 0, constant, 2i)}}; };
+    const auto select_constant = [&](const Program::Named& in) {
+      return Program::Named{{"y", where(in.at("x") == 0, constant, 2i)}};
+    };
     const std::string text = Program::trace(select_constant, {{"x", zeros({3}, c64)}}).text();
     CHECK(text.find("[0x7fc0000e+1j, -0-infj, 1e-30+nanj]") != std::string::npos);
     expect(bitcast(Program::parse(text)({{"x", zeros({3}, c64)}}).at("y"), u32), bits.to_vector<double>());
@@ -169,12 +172,14 @@ TEST_SUITE("bitcast") {
     const Tensor bytes = reshape(arange(32, u8), {2, 16});
     const auto width = [&](DType dtype) { return bitcast(zeros({}, dtype), u8).size().value(); };
     for (const DType from : all) {
-      const Tensor x = reshape(bitcast(from == u8 ? bytes : reshape(bytes, {-1, width(from)}), from), {2, -1});
+      const Tensor x =
+          reshape(bitcast(from == u8 ? bytes : reshape(bytes, {-1, width(from)}), from), {2, -1});
       for (const DType to : all) {
         if (width(to) > width(from)) continue;
         INFO(from, " as ", to);
         const Tensor y = bitcast(x, to);
-        CHECK(y.shape() == (width(to) == width(from) ? x.shape() : Shape{2, x.shape(1), width(from) / width(to)}));
+        CHECK(y.shape() ==
+              (width(to) == width(from) ? x.shape() : Shape{2, x.shape(1), width(from) / width(to)}));
         CHECK(bitcast(y, from).shape() == x.shape());
         expect(concatenate({flatten(bitcast(y, u8)), flatten(bitcast(bitcast(y, from), u8))}),
                concatenate({bytes, bytes}).to_vector<double>());

@@ -26,7 +26,8 @@ bool is_passing_f64(const ir::Graph& graph, const LoopNest& nest, const Element&
   if (graph.type(element.value).dtype != f64 || axes.empty()) return false;
   if (!element.is_read) {
     const ir::Node& node = *graph.producer(element.value);
-    const bool is_term = !nest.reduced.empty() && std::ranges::count(nest.roots, &element - nest.elements.data()) > 0;
+    const bool is_term =
+        !nest.reduced.empty() && std::ranges::count(nest.roots, &element - nest.elements.data()) > 0;
     if (is_term && node.op() == ir::Op::cast) return true;
     if (node.op() == ir::Op::broadcast_to && graph.type(nest.value()).dtype != f64) return true;
   }
@@ -37,17 +38,20 @@ bool is_passing_f64(const ir::Graph& graph, const LoopNest& nest, const Element&
 }
 
 void add_work(Work& work, const ir::Graph& graph, const Group& group, const LoopNest& nest) {
-  const auto touch = [&](ir::Value value, const ir::Index& index, double strided_cost, std::int64_t shuffled) {
+  const auto touch = [&](ir::Value value, const ir::Index& index, double strided_cost,
+                         std::int64_t shuffled) {
     const LoopNest* producer = group.find(value);
     const bool within_group = producer != nullptr &&
                               (!producer->in_memory || (producer != &nest && producer->within_row().empty()));
-    work.accesses.push_back({ir::flat_offset(index, graph.type(value).shape), strided_cost, within_group, shuffled});
+    work.accesses.push_back(
+        {ir::flat_offset(index, graph.type(value).shape), strided_cost, within_group, shuffled});
     work.cost += 1;
   };
   work.cost += nest.cost;
   for (std::size_t column = 0; column < nest.roots.size(); ++column) {
     work.reductions += nest.reduced.empty() ? 0 : 1;
-    touch(nest.value(), nest.index_of(column), nest.reduced.empty() ? strided_store_cost : 0, std::ssize(nest.roots));
+    touch(nest.value(), nest.index_of(column), nest.reduced.empty() ? strided_store_cost : 0,
+          std::ssize(nest.roots));
   }
   for (const Element& element : nest.elements) {
     const ir::Node* node = graph.producer(element.value);

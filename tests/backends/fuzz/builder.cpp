@@ -39,9 +39,10 @@ const Generator& choose_generator(Random& random) {
 const Generators& generators() {
   static const Generators all = [] {
     Generators rows;
-    for (const Generators& table : {elementwise_generators(), complex_generators(), shape_generators(), reduction_generators(),
-                                    product_generators(), fourier_generators(), spectra_generators(),
-                                    loop_generators(), carry_generators(), transform_generators()}) {
+    for (const Generators& table :
+         {elementwise_generators(), complex_generators(), shape_generators(), reduction_generators(),
+          product_generators(), fourier_generators(), spectra_generators(), loop_generators(),
+          carry_generators(), transform_generators()}) {
       rows.insert(rows.end(), table.begin(), table.end());
     }
     return rows;

@@ -1,4 +1,5 @@
-// Each step makes a complex value from real ones, works on it, and gives a part, so that the bounds stay real.
+// Each step makes a complex value from real ones, works on it, and gives a part, so that the bounds stay
+// real.
 #include <weft/weft.h>
 
 #include <complex>
@@ -15,7 +16,9 @@ bool can_be_part(const Value& value) { return (value.dtype == f32 || value.dtype
 // Where a zero part meets an infinity, whether that gives NaN is not specified.
 Value pick_finite_part(Builder& b, const Builder::Filter& wanted) {
   const Value x = b.pick([&](const Value& value) { return can_be_part(value) && wanted(value); });
-  return b.hazards() == Hazards::none ? x : b.add({x}, [finite = b.make_finite()](X t) { return finite(t[0]); }, either(x.bound, {3}));
+  return b.hazards() == Hazards::none
+             ? x
+             : b.add({x}, [finite = b.make_finite()](X t) { return finite(t[0]); }, either(x.bound, {3}));
 }
 
 Tensor complex_from(const Tensor& x) { return make_complex(x, 1 - flip(x)); }
@@ -33,8 +36,9 @@ void complex_arithmetic(Builder& b) {
       [](X t) { return concatenate({complex_from(t[0]), t[0]}, -1); },
   });
   const bool as_pairs = b.random().chance(50);
-  b.add({x}, [=](X t) { return as_pairs ? bitcast(op(t), t[0].dtype()) : real(op(t)) - imag(op(t)); },
-        times(bound, {2}));
+  b.add(
+      {x}, [=](X t) { return as_pairs ? bitcast(op(t), t[0].dtype()) : real(op(t)) - imag(op(t)); },
+      times(bound, {2}));
   require(rounded(times(bound, {2}), x.dtype).error == 0);
 }
 

@@ -17,7 +17,7 @@ struct Generator {
 using Generators = std::vector<Generator>;
 
 Generators elementwise_generators();  ///< Arithmetic, functions, logic and casts.
-Generators complex_generators();  ///< Detours through complex numbers and through bits.
+Generators complex_generators();      ///< Detours through complex numbers and through bits.
 Generators shape_generators();        ///< Sources, views and moves.
 Generators reduction_generators();    ///< Reductions, sorts, scatters and functions of rows.
 Generators product_generators();      ///< Products, attention, windows and square matrices.

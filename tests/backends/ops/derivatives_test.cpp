@@ -31,7 +31,9 @@ bool takes_floats(const OpCase& op) {
 
 // Floats from `low` to `high`, which are never equal or whole, and so lie at no kink.
 Tensor irregular_like(const Tensor& x, Random& random, double low = -1, double high = 1) {
-  const auto part = [&] { return low + (high - low) * (std::ldexp(static_cast<double>(random.bits()), -64) + 0.5); };
+  const auto part = [&] {
+    return low + (high - low) * (std::ldexp(static_cast<double>(random.bits()), -64) + 0.5);
+  };
   const auto draw = [&] {
     const double first = part();
     return ir::Literal::from_parts(first, ir::is_complex(x.dtype()) ? part() : 0);
@@ -84,7 +86,8 @@ Tolerance within(double bound) {
   return [bound](ir::Literal got, ir::Literal want) {
     const std::complex a(got.to_double(), got.imaginary());
     const std::complex b(want.to_double(), want.imaginary());
-    return std::isnan(b.real()) ? std::isnan(a.real()) : std::abs(a - b) <= bound * std::max(1.0, std::abs(b));
+    return std::isnan(b.real()) ? std::isnan(a.real())
+                                : std::abs(a - b) <= bound * std::max(1.0, std::abs(b));
   };
 }
 

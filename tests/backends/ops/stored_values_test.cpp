@@ -35,7 +35,8 @@ HostTensor parse_tensor(std::istream& line) {
   std::string sizes;
   std::getline(line >> std::ws, name, '[');
   std::getline(line, sizes, ']');
-  const auto row = std::ranges::find(ir::dtype_table, name, [](const auto& each) { return ir::name(each.dtype); });
+  const auto row =
+      std::ranges::find(ir::dtype_table, name, [](const auto& each) { return ir::name(each.dtype); });
   if (row == ir::dtype_table.end()) FAIL("not a dtype: ", name);
   const DType dtype = row->dtype;
   Sizes shape;

@@ -52,7 +52,8 @@ Tensors gradient_by_floats(const Function& function, Tensors inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i)
       arguments[i] = is_float(inputs[i]) ? varied[i] : inputs[i];
     Tensor total = zeros({}, f64);
-    for (const Tensor& y : function(arguments)) total += sum(square(real(y).to(f64)) + square(imag(y).to(f64)));
+    for (const Tensor& y : function(arguments))
+      total += sum(square(real(y).to(f64)) + square(imag(y).to(f64)));
     return total;
   };
   return grad(loss)(tree_map([](const Tensor& x) { return x.to(f64); }, inputs));

@@ -39,7 +39,8 @@ TEST_SUITE("npy") {
     }
   }
 
-  TEST_CASE_FIXTURE(NpyScratch, "so do complex types, and .safetensors takes the one that it has a code for") {
+  TEST_CASE_FIXTURE(NpyScratch,
+                    "so do complex types, and .safetensors takes the one that it has a code for") {
     const Tensor whole = reshape(arange(6, f64), {2, 3});
     const Tensor z = make_complex(whole, 2 * whole);
     for (const DType dtype : {c64, c128}) {

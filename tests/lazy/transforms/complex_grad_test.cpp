@@ -10,7 +10,8 @@ namespace {
 using namespace std::complex_literals;
 
 Tensor recurrence(const Tensor& z) {
-  return fold([&](const Tensor& h, const Tensor& row) { return tanh(matmul(h, z) / 4 + conj(row)); }, z[0], z);
+  return fold([&](const Tensor& h, const Tensor& row) { return tanh(matmul(h, z) / 4 + conj(row)); }, z[0],
+              z);
 }
 
 using Z = const Tensor&;
@@ -56,7 +57,8 @@ TEST_SUITE("complex gradients") {
 
   TEST_CASE("the gradient of the real part of an analytic function is its derivative") {
     expect_parts(grad([](Z x) { return real(x * x * x); })(tensor(1. + 2i)), tensor(-9. + 12i));
-    CHECK_THROWS_WITH_AS(grad([](Z x) { return x * x; })(tensor(2i)), doctest::Contains("must be real"), TypeError);
+    CHECK_THROWS_WITH_AS(grad([](Z x) { return x * x; })(tensor(2i)), doctest::Contains("must be real"),
+                         TypeError);
   }
 
   TEST_CASE("on a branch cut the slope is that of the side which the zero names") {

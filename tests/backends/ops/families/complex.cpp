@@ -19,7 +19,8 @@ Tensor repeating(const Tensor& like, const Dim& count) { return remainder(arange
 
 Tensors turning_sums(const Tensor& start, const Tensor& terms, const Tensor& turn) {
   const auto step = [&](const Tensor& total, const Tensor& term) {
-    const Tensor next = cond(real(sum(turn)) > 0, [&] { return conj(total) + term * turn; }, [&] { return total * 1i; });
+    const Tensor next =
+        cond(real(sum(turn)) > 0, [&] { return conj(total) + term * turn; }, [&] { return total * 1i; });
     return std::pair{next, next - term};
   };
   const auto [last, all] = scan(step, start, terms);
