@@ -1,15 +1,17 @@
-// Each element becomes an unsigned key that orders as it should. With its position beside it no two are
-// equal, so any sort is stable, and a selection finds the first few without sorting the rest.
+// Each element becomes an unsigned key that orders as it should. Long rows are sorted by its digits. With its
+// position beside it no two are equal, so any sort is stable, and a selection finds the first few without
+// sorting the rest.
 #include "backends/cpu/sort.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <span>
 #include <utility>
 
-#include "backends/cpu/machine.h"
+#include "backends/cpu/radix_sort.h"
 #include "backends/cpu/scratch.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/elements_in.h"
@@ -22,6 +24,10 @@ namespace {
 constexpr double comparison_cost = 20;
 // Up to this length, comparing all pairs is faster than a sort, since it takes no branch.
 constexpr std::int64_t longest_counted_row = 32;
+// Fewer elements do not repay the counters of each digit.
+constexpr std::int64_t shortest_radix_row = 128;
+// Up to one in so many elements, it is faster to select them first.
+constexpr std::int64_t selected_share = 16;
 
 using Ranked = std::pair<std::uint64_t, std::int64_t>;  // A key and a position.
 
@@ -30,26 +36,13 @@ double sorting_cost(std::int64_t length) {
          comparison_cost;
 }
 
-// Splits a long run about its median, so that threads sort the halves.
-void sort_shared(std::span<Ranked> run, int threads) {
-  const double cost = sorting_cost(std::ssize(run));
-  if (threads < 2 || cost < 2 * static_cast<double>(planned_machine().launch_cost))
-    return std::sort(run.begin(), run.end());
-  const std::size_t half = run.size() / 2;
-  std::ranges::nth_element(run, run.begin() + static_cast<std::ptrdiff_t>(half));
-  parallel_for(2, cost, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t side = begin; side < end; ++side)
-      sort_shared(side == 0 ? run.first(half) : run.subspan(half), (threads + 1) / 2);
-  });
-}
-
 // One row of a call, whose elements are `Bits` wide.
 template <class Bits>
 struct SortedRow {
   [[nodiscard]] std::uint64_t key_at(std::int64_t i) const {
     Bits bits = 0;
     std::memcpy(&bits, elements + i * stride * std::int64_t{sizeof bits}, sizeof bits);
-    return key(bits);
+    return static_cast<Bits>(key(bits));
   }
   void put(std::int64_t place, std::int64_t position) const {
     std::memcpy(positions + place * stride * std::int64_t{sizeof position}, &position, sizeof position);
@@ -69,11 +62,43 @@ struct SortedRow {
     for (std::int64_t i = 0; i < count; ++i) put(i, order[i]);
   }
 
+  // `words` hold ascending positions in their lower halves. The upper ones get the leading bits in which the
+  // keys differ, and runs that agree in those are sorted again.
+  void sort_words(std::span<std::uint64_t> words, std::uint64_t* spare, int threads) const {
+    const auto key_of = [&](std::uint64_t word) { return key_at(static_cast<std::uint32_t>(word)); };
+    if (std::ssize(words) < shortest_radix_row)
+      { std::ranges::sort(words, {}, [&](std::uint64_t word) { return std::pair(key_of(word), word); });
+ return; }
+    std::uint64_t least = key_of(words.front());
+    std::uint64_t greatest = least;
+    for (const std::uint64_t word : words) {
+      least = std::min(least, key_of(word));
+      greatest = std::max(greatest, key_of(word));
+    }
+    const auto bits = static_cast<int>(std::bit_width(greatest - least));
+    const int dropped = std::max(bits - half_word_bits, 0);
+    for (std::uint64_t& word : words)
+      word = (key_of(word) - least) >> dropped << half_word_bits | static_cast<std::uint32_t>(word);
+    sort_by_upper_halves(words, spare, bits - dropped, threads);
+    for (auto run = words.begin(); dropped > 0 && run != words.end();) {
+      const auto end = std::find_if(run, words.end(), [&](std::uint64_t word) { return (word ^ *run) >> half_word_bits != 0; });
+      if (end - run > 1) sort_words({run, end}, spare, threads);
+      run = end;
+    }
+  }
+
   void sort(const Scratch& scratch, int threads) const {
+    if (length >= shortest_radix_row && count > length / selected_share && length >> half_word_bits == 0) {
+      const std::span words(reinterpret_cast<std::uint64_t*>(scratch.get()), length);
+      std::iota(words.begin(), words.end(), 0);
+      sort_words(words, words.data() + length, threads);
+      for (std::int64_t i = 0; i < count; ++i) put(i, static_cast<std::uint32_t>(words[i]));
+      return;
+    }
     const std::span ranked(reinterpret_cast<Ranked*>(scratch.get()), length);
     for (std::int64_t i = 0; i < length; ++i) ranked[i] = {key_at(i), i};
     std::ranges::nth_element(ranked, ranked.begin() + count);
-    sort_shared(ranked.first(count), threads);
+    std::ranges::sort(ranked.first(count));
     for (std::int64_t i = 0; i < count; ++i) put(i, ranked[i].second);
   }
 

@@ -21,7 +21,7 @@ namespace {
 using Neighbours = std::pair<Tensor, Tensor>;
 
 // For more quantiles than this, one sort costs less than a selection for each.
-constexpr std::int64_t most_selected_quantiles = 8;
+constexpr std::int64_t most_selected_quantiles = 4;
 
 bool picks_an_element(QuantileMethod method) { return method >= QuantileMethod::lower; }
 
