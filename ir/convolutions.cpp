@@ -1,7 +1,7 @@
 #include "ir/convolutions.h"
 
+#include <algorithm>
 #include <numeric>
-#include <utility>
 
 namespace weft::ir::formula {
 namespace {
@@ -26,43 +26,54 @@ class TransposedConvolution {
     const std::int64_t period = slide.stride / std::gcd(slide.stride, slide.dilation);
     const Size window = filters.extent(axis);
     const Size taps = ceil_div(window, period);
-    const Size longer = window - (taps - 1) * period;  // So many phases have all of those taps.
-    filters = split_axis(pad(filters, axis, 0, period - longer), axis, taps, period);
+    // So many phases have all of those taps. A symbolic window is filled up, since its cases would multiply.
+    const Size longer = window.is_constant() ? window - (taps - 1) * period : period;
+    filters = pad(filters, axis, 0, (taps - 1) * period + longer - window);
 
     // Only the strides that hold the result are computed. A dilated phase may start some strides late.
     const std::int64_t latest = (period - 1) * slide.dilation / slide.stride;
     const std::int64_t first = slide.padding / slide.stride - latest;
     const Size count = ceil_div(extents_[i] + slide.padding, slide.stride) - first;
-    const auto some_phases = [&](const Size& start, const Size& phases, const Size& own_taps) {
-      return of_phases(i, x, slice(slice(filters, axis + 1, start, phases), axis, 0, own_taps), first, count);
+    plain_[i] = {.dilation = slide.dilation * period / slide.stride};
+    // All phases read the same pixels, so that they share one copy of them.
+    const Size reach = plain_[i].span(taps) - 1;
+    const Size before = add_margins(i, x, reach - first, first + count - x.extent(axis));
+    const auto some_phases = [&](Expr own) {
+      const Size start = before + first - (plain_[i].span(own.extent(axis)) - 1);
+      return slice(of_phases(i, x, own), axis, start, count);
     };
-    Expr result = some_phases(0, longer, taps);
-    if (longer != period) {
-      result = taps == 1
-                   ? pad(result, axis + 1, 0, period - longer)
-                   : concatenate({result, some_phases(longer, period - longer, max(taps - 1, 1))}, axis + 1);
+
+    Expr result;
+    if (longer == period || taps == 1) {
+      result = pad(some_phases(split_axis(filters, axis, taps, longer)), axis + 1, 0, period - longer);
+    } else {
+      const Expr whole = op(Slide{.stride = period}.windows(axis, longer), {filters});
+      const Expr rest = split_axis(slice(filters, axis, 0, (taps - 1) * period), axis, taps - 1, period);
+      const Expr shorter = slice(rest, axis + 1, longer, period - longer);
+      result = concatenate({some_phases(whole), some_phases(shorter)}, axis + 1);
     }
     if (slide.dilation > 1 && slide.stride > 1) result = by_offset(result, axis, slide, latest);
     return slice(merge_axes(result, axis, axis + 1), axis, slide.padding % slide.stride, extents_[i]);
   }
 
  private:
-  // `filters` have [taps, phases] for the `i`th axis. The result has [count, phases], from stride `first` on.
-  Expr of_phases(int i, Expr x, Expr filters, std::int64_t first, const Size& count) {
+  // Has the `i`th axis of `x` begin and end with at least so many zeros, or fewer pixels if that is negative.
+  // Returns how many it then begins with.
+  Size add_margins(int i, Expr& x, const Size& before, const Size& after) {
+    const auto is_narrow = [](const Size& margin) {
+      return margin.is_constant() && margin.constant() >= 0 && margin.constant() <= widest_own_padding;
+    };
+    if (is_narrow(before) && is_narrow(after)) return plain_[i].padding = std::max(before.constant(), after.constant());
+    const int axis = 2 + i;
+    x = slice(pad(x, axis, max(before, 0), max(after, 0)), axis, max(-before, 0), before + x.extent(axis) + after);
+    return before;
+  }
+
+  // `filters` have [taps, phases] for the `i`th axis, and the result has [strides, phases].
+  Expr of_phases(int i, Expr x, Expr filters) {
     const int axis = 2 + i;
     const Size phases = filters.extent(axis + 1);
     const Size out = floor_div(filters.extent(0), groups_);
-    Slide& plain =
-        plain_[i] = {.dilation = slides_[i].dilation / std::gcd(slides_[i].stride, slides_[i].dilation)};
-    const Size reach = plain.span(filters.extent(axis)) - 1;
-    const Size before = reach - first;
-    const Size after = first + count - x.extent(axis);
-    if (before == after && before.is_constant() && before.constant() >= 0 &&
-        before.constant() <= widest_own_padding) {
-      plain.padding = before.constant();
-    } else {
-      x = slice(pad(x, axis, max(before, 0), max(after, 0)), axis, max(-before, 0), count + reach);
-    }
     // The channels of one phase stay side by side, where lanes run along them.
     filters = merge_axes(move_axis(split_axis(reversed(filters, axis), 0, groups_, out), axis + 2, 1), 0, 2);
     const Expr all =

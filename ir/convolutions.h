@@ -15,7 +15,7 @@ using Slides = std::vector<Slide>;
 Expr convolve(Expr images, Expr filters, const Slides& slides, std::int64_t groups);
 
 /// The transpose of that as a function of images with these `extents`, applied to `x`. It multiplies no zeros
-/// between the pixels or the taps.
+/// between the pixels or the taps, but fills a symbolic window up to whole strides.
 Expr convolve_transposed(Expr x, Expr filters, const Slides& slides, std::int64_t groups,
                          const Shape& extents);
 
