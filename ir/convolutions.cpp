@@ -63,9 +63,11 @@ class TransposedConvolution {
     const auto is_narrow = [](const Size& margin) {
       return margin.is_constant() && margin.constant() >= 0 && margin.constant() <= widest_own_padding;
     };
-    if (is_narrow(before) && is_narrow(after)) return plain_[i].padding = std::max(before.constant(), after.constant());
+    if (is_narrow(before) && is_narrow(after))
+      return plain_[i].padding = std::max(before.constant(), after.constant());
     const int axis = 2 + i;
-    x = slice(pad(x, axis, max(before, 0), max(after, 0)), axis, max(-before, 0), before + x.extent(axis) + after);
+    x = slice(pad(x, axis, max(before, 0), max(after, 0)), axis, max(-before, 0),
+              before + x.extent(axis) + after);
     return before;
   }
 

@@ -26,7 +26,8 @@ void sort_by_upper_halves(std::span<std::uint64_t> words, std::uint64_t* spare, 
   const int blocks = threads < 2 ? 1 : std::min({threads, threads_for(cost), most_radix_blocks});
   std::uint64_t* from = words.data();
   std::uint64_t* to = spare;
-  alignas(64) std::array<std::array<std::uint32_t, radix>, most_radix_blocks> counters;  // NOLINT(*-member-init)
+  alignas(64) std::array<std::array<std::uint32_t, radix>, most_radix_blocks>
+      counters;  // NOLINT(*-member-init)
   const auto each_block = [&](const auto& work) {
     if (blocks == 1) return work(counters[0], std::span(from, length));
     parallel_for(blocks, cost, [&](std::int64_t begin, std::int64_t end) {
@@ -41,8 +42,10 @@ void sort_by_upper_halves(std::span<std::uint64_t> words, std::uint64_t* spare, 
     });
     std::uint32_t place = 0;
     for (int digit = 0; digit < radix; ++digit) {
-      for (int i = 0; i < blocks; ++i) { const std::uint32_t count = std::exchange(counters[i][digit], place);
- place += count; }
+      for (int i = 0; i < blocks; ++i) {
+        const std::uint32_t count = std::exchange(counters[i][digit], place);
+        place += count;
+      }
     }
     each_block([shift, to](auto& places, std::span<const std::uint64_t> block) {
       for (const std::uint64_t word : block) to[places[(word >> shift) % radix]++] = word;

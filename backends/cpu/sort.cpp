@@ -66,9 +66,10 @@ struct SortedRow {
   // keys differ, and runs that agree in those are sorted again.
   void sort_words(std::span<std::uint64_t> words, std::uint64_t* spare, int threads) const {
     const auto key_of = [&](std::uint64_t word) { return key_at(static_cast<std::uint32_t>(word)); };
-    if (std::ssize(words) < shortest_radix_row)
-      { std::ranges::sort(words, {}, [&](std::uint64_t word) { return std::pair(key_of(word), word); });
- return; }
+    if (std::ssize(words) < shortest_radix_row) {
+      std::ranges::sort(words, {}, [&](std::uint64_t word) { return std::pair(key_of(word), word); });
+      return;
+    }
     std::uint64_t least = key_of(words.front());
     std::uint64_t greatest = least;
     for (const std::uint64_t word : words) {
@@ -81,7 +82,8 @@ struct SortedRow {
       word = (key_of(word) - least) >> dropped << half_word_bits | static_cast<std::uint32_t>(word);
     sort_by_upper_halves(words, spare, bits - dropped, threads);
     for (auto run = words.begin(); dropped > 0 && run != words.end();) {
-      const auto end = std::find_if(run, words.end(), [&](std::uint64_t word) { return (word ^ *run) >> half_word_bits != 0; });
+      const auto end = std::find_if(run, words.end(),
+                                    [&](std::uint64_t word) { return (word ^ *run) >> half_word_bits != 0; });
       if (end - run > 1) sort_words({run, end}, spare, threads);
       run = end;
     }

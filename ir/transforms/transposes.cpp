@@ -255,10 +255,12 @@ class Transposition {
   void of_images() {
     const auto [slides, groups] = ConvLayout::of(operation_);
     constexpr std::int64_t most_channels_with_zero_taps = 4;
-// Too few channels to fill a register run faster as one convolution, for which each phase has as many taps.
+    // Too few channels to fill a register run faster as one convolution, for which each phase has as many
+    // taps.
     Expr filters = x_[1];
     for (int i = 0; i < 2 && provably_at_most(filters.extent(1), most_channels_with_zero_taps); ++i) {
-      if (slides[i].dilation == 1) filters = pad(filters, 2 + i, 0, floor_mod(-filters.extent(2 + i), slides[i].stride));
+      if (slides[i].dilation == 1)
+        filters = pad(filters, 2 + i, 0, floor_mod(-filters.extent(2 + i), slides[i].stride));
     }
     pass(0, convolve_transposed(dy_, filters, {slides[0], slides[1]}, groups, part(x_[0].shape(), 2)));
   }

@@ -107,7 +107,7 @@ std::pair<Tensor, Tensor> histogram(TensorRef x, const Tensor& edges, const Hist
   if (edges.shape(0) < 2) ir::fail<ShapeError>("needs 2 edges or more, but got {}", lazy::describe(edges));
   if (options.range) ir::fail<ValueError>("takes edges or a range, but got both");
   const Tensor samples = flatten(x);
-  const Tensor bin = searchsorted(edges[Range{1, -1}], samples, {.side = Side::right});
+  const Tensor bin = searchsorted(edges[Range{1, -1}], samples, {.side = SearchSide::right});
   const Tensor is_inside = (samples >= edges[0]) & (samples <= edges[-1]);
   return finish_histogram(x, where(is_inside, bin, edges.shape(0) - 1), lazy::unchanged(edges), options);
 }

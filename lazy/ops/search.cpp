@@ -18,7 +18,7 @@ namespace {
 
 // A binary search without branches. The answer of every query is among the `count` positions from its own
 // `first`, so all take the same steps, and the loop runs with the queries across lanes and threads.
-Tensor insertion_points(const Tensor& sorted, const Tensor& values, Side side) {
+Tensor insertion_points(const Tensor& sorted, const Tensor& values, SearchSide side) {
   const Tensor table = lazy::without_derivative(sorted);
   const Tensor queries = lazy::without_derivative(values);
   using Bracket = std::pair<Tensor, Tensor>;
@@ -26,8 +26,8 @@ Tensor insertion_points(const Tensor& sorted, const Tensor& values, Side side) {
     const auto& [first, count] = bracket;
     const Tensor half = right_shift(count, 1);
     const Tensor probed = lazy::looked_up(table, first + (half - 1));
-    const Tensor is_before =
-        side == Side::left ? ~((probed >= queries) | isnan(probed)) : (probed <= queries) | isnan(queries);
+    const Tensor is_before = side == SearchSide::left ? ~((probed >= queries) | isnan(probed))
+                                                      : (probed <= queries) | isnan(queries);
     return Bracket{where(is_before, first + half, first), count - half};
   };
   const Bracket whole{zeros(values.shape(), i64), full({}, sorted.shape(0) + 1, i64)};
@@ -42,14 +42,14 @@ Tensor is_among(const Tensor& queries, const Tensor& candidates) {
     const Tensor reals = sort(real(candidates));
     const Tensor imaginaries = sort(imag(candidates));
     const auto key = [&](const Tensor& z) {
-      return insertion_points(reals, real(z), Side::left) * candidates.shape(0) +
-             insertion_points(imaginaries, imag(z), Side::left);
+      return insertion_points(reals, real(z), SearchSide::left) * candidates.shape(0) +
+             insertion_points(imaginaries, imag(z), SearchSide::left);
     };
     return is_among(real(queries), reals) & is_among(imag(queries), imaginaries) &
            is_among(key(queries), key(candidates));
   }
   const Tensor table = sort(candidates);
-  const Tensor place = insertion_points(table, queries, Side::left);
+  const Tensor place = insertion_points(table, queries, SearchSide::left);
   return (place < table.shape(0)) & (lazy::looked_up(pad(table, 0, 0, 1), place) == queries);
 }
 
@@ -72,7 +72,7 @@ Polyline one_period(const Polyline& line, const Tensor& period) {
 // Each `x` is measured from the last point that is not after it, and so is exact there.
 Tensor along_polyline(const Polyline& line, const Tensor& x) {
   const Dim last = line.positions.shape(0) - 1;
-  const Tensor near = maximum(insertion_points(line.positions, x, Side::right) - 1, 0);
+  const Tensor near = maximum(insertion_points(line.positions, x, SearchSide::right) - 1, 0);
   const Tensor far = where(near == last, maximum(last - 1, Dim(0)), near + 1);
   const Tensor x0 = lazy::looked_up(line.positions, near);
   const Tensor x1 = lazy::looked_up(line.positions, far);

@@ -12,8 +12,12 @@ TEST_CASE("long sorts order keys that differ only in their last digits, beside f
     const Tensor fine = remainder(arange(3000) * 7919, 401);
     const Tensor keys = left_shift(coarse, 61) + left_shift(fine & 1, 29) + fine;
     const Tensor floats = where(fine == 7, not_a_number, coarse.to(f64) + fine * 0x1p-50);
-    return std::vector{argsort(keys), argsort(keys.to(u8)), argsort(floats, 0, {.descending = true}),
-                       argsort(floats.to(f32)), argsort(reshape(floats, {1000, 3}), 0), topk(floats, 700).second};
+    return std::vector{argsort(keys),
+                       argsort(keys.to(u8)),
+                       argsort(floats, 0, {.descending = true}),
+                       argsort(floats.to(f32)),
+                       argsort(reshape(floats, {1000, 3}), 0),
+                       topk(floats, 700).second};
   });
 }
 

@@ -25,7 +25,8 @@ TEST_SUITE("transposed convolution") {
     struct Form {
       int window, stride, padding, dilation;
     };
-    for (const auto [window, stride, padding, dilation] : {Form{3, 2, 1, 1}, {4, 2, 1, 1}, {1, 3, 0, 1}, {5, 3, 7, 2}, {3, 4, 1, 6}}) {
+    for (const auto [window, stride, padding, dilation] :
+         {Form{3, 2, 1, 1}, {4, 2, 1, 1}, {1, 3, 0, 1}, {5, 3, 7, 2}, {3, 4, 1, 6}}) {
       const Tensor filters = whole_numbers({16, 8, window, window});
       const Tensor y = conv_transpose2d(x, filters, {stride, padding, stride - 1, dilation});
       CHECK(occurrences(dump(y, Stage::optimized), "tiled_conv") > 0);
@@ -36,7 +37,8 @@ TEST_SUITE("transposed convolution") {
   TEST_CASE("no zero is multiplied, so an infinity reaches only its own window") {
     const Tensor x = reshape(tensor({1.F, inf, 2.F}), {1, 3});
     expect(conv_transpose1d(x, ones({1, 1, 3}), {.stride = 2}), {1, 1, inf, inf, inf, 2, 2});
-    expect(conv_transpose1d(x, ones({1, 1, 2}), {.stride = 3, .dilation = 2}), {1, 0, 1, inf, 0, inf, 2, 0, 2});
+    expect(conv_transpose1d(x, ones({1, 1, 2}), {.stride = 3, .dilation = 2}),
+           {1, 0, 1, inf, 0, inf, 2, 0, 2});
   }
 
   TEST_CASE("the gradient of a strided convolution multiplies each tap once") {
@@ -54,15 +56,18 @@ TEST_SUITE("transposed convolution") {
       const Tensor filters = whole_numbers({8, 8, 3, 2, 3}, on);
       return std::vector{conv3d(x, filters, {.padding = 1}), conv_transpose3d(x, filters, {.stride = 2})};
     };
-    for (const Tensor& y : program(Device::cpu())) CHECK(occurrences(dump(y, Stage::optimized), "tiled_conv") > 0);
+    for (const Tensor& y : program(Device::cpu()))
+      CHECK(occurrences(dump(y, Stage::optimized), "tiled_conv") > 0);
     check_against_reference(program);
   }
 
   TEST_CASE("bad arguments") {
     const Tensor x = ones({1, 2, 3, 3});
     const Tensor w = ones({2, 3, 2, 2});
-    expect_blame<ValueError>([&] { conv_transpose2d(x, w, {.output_padding = 1}); }, "conv_transpose2d", "less than");
-    expect_blame<ShapeError>([&] { conv_transpose2d(x, w, {.padding = 2}); }, "conv_transpose2d", "leaves nothing");
+    expect_blame<ValueError>([&] { conv_transpose2d(x, w, {.output_padding = 1}); }, "conv_transpose2d",
+                             "less than");
+    expect_blame<ShapeError>([&] { conv_transpose2d(x, w, {.padding = 2}); }, "conv_transpose2d",
+                             "leaves nothing");
     expect_blame<ShapeError>([&] { conv_transpose2d(w, w); }, "conv_transpose2d", "take 2 channels");
     expect_blame<ShapeError>([&] { conv3d(x, w); }, "conv3d", "planes, rows, columns");
     expect_blame<ShapeError>([&] { max_pool3d(x, 3); }, "max_pool3d", "spans 3, but axis 1");

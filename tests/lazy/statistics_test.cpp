@@ -14,19 +14,19 @@ TEST_SUITE("statistics and search") {
   TEST_CASE("each method of quantile gives NumPy's values, by selection and by sorting") {
     const Tensor x = tensor({8., 1., 32., 4., 2., 16.});
     const std::vector<std::vector<double>> wanted{
-        {1, 2.5, 6, 24},  // linear
-        {1, 3, 6, 24},  // midpoint
-        {1, 2, 6, 32},  // averaged_inverted_cdf
-        {1, 1.5, 4, 22.4},  // interpolated_inverted_cdf
-        {1, 2, 6, 30.4},  // hazen
-        {1, 1.75, 6, 32},  // weibull
+        {1, 2.5, 6, 24},               // linear
+        {1, 3, 6, 24},                 // midpoint
+        {1, 2, 6, 32},                 // averaged_inverted_cdf
+        {1, 1.5, 4, 22.4},             // interpolated_inverted_cdf
+        {1, 2, 6, 30.4},               // hazen
+        {1, 1.75, 6, 32},              // weibull
         {1, 1.91666666666667, 6, 32},  // median_unbiased
-        {1, 1.9375, 6, 32},  // normal_unbiased
-        {1, 2, 4, 16},  // lower
-        {1, 4, 8, 32},  // higher
-        {1, 2, 4, 16},  // nearest
-        {1, 2, 4, 32},  // inverted_cdf
-        {1, 2, 4, 16},  // closest_observation
+        {1, 1.9375, 6, 32},            // normal_unbiased
+        {1, 2, 4, 16},                 // lower
+        {1, 4, 8, 32},                 // higher
+        {1, 2, 4, 16},                 // nearest
+        {1, 2, 4, 32},                 // inverted_cdf
+        {1, 2, 4, 16},                 // closest_observation
     };
     const Tensor q = tensor({0., 0.25, 0.5, 0.9});
     for (std::size_t i = 0; i < wanted.size(); ++i) {
@@ -40,10 +40,12 @@ TEST_SUITE("statistics and search") {
     expect(median(zeros({2, 0}), 1), {not_a_number, not_a_number});
     expect(median(tensor({3e38, 3e38, 3e38, 0.}).to(f32)) / 3e38F, {1});
     expect(quantile(tensor({1.F, inf, 2.F}), tensor({0., 0.5, 0.6, 1.})), {1, 2, inf, inf});
-    expect(quantile(tensor({1.F, 2.F}), tensor({-0.1F, 1.1F, not_a_number})), {not_a_number, not_a_number, not_a_number});
+    expect(quantile(tensor({1.F, 2.F}), tensor({-0.1F, 1.1F, not_a_number})),
+           {not_a_number, not_a_number, not_a_number});
     expect(quantile(arange(11), tensor({0.1F, 0.9F}), QuantileMethod::lower), {1, 9});
     constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
-    CHECK(quantile(tensor({most, -most, most - 1}), 0.5, QuantileMethod::lower).item<std::int64_t>() == most - 1);
+    CHECK(quantile(tensor({most, -most, most - 1}), 0.5, QuantileMethod::lower).item<std::int64_t>() ==
+          most - 1);
     CHECK(quantile(ones({2, 3, 4}), ones({5, 1}), {0, 2}, keepdims).shape() == Shape{5, 1, 1, 3, 1});
     expect(grad([](const Tensor& x) { return median(x); })(tensor({5.F, 2.F, 2.F, 0.F})), {0, 0.5, 0.5, 0});
     expect(median(linspace(0, 1, 4)) * tensor(1.0), {0.5}, 1e-15);
@@ -57,7 +59,9 @@ TEST_SUITE("statistics and search") {
 
   TEST_CASE("what is NaN reaches no gradient of a reduction that skips it") {
     const Tensor x = tensor({{1.F, not_a_number, 3.F}, {not_a_number, not_a_number, not_a_number}});
-    const auto slopes = [&](const auto& op) { return grad([&](const Tensor& at) { return nansum(op(at)); })(x); };
+    const auto slopes = [&](const auto& op) {
+      return grad([&](const Tensor& at) { return nansum(op(at)); })(x);
+    };
     expect(slopes([](const Tensor& at) { return nanmean(at, 1); }), {0.5, 0, 0.5, 0, 0, 0});
     expect(slopes([](const Tensor& at) { return nanstd(at, 1); }), {-0.5, 0, 0.5, 0, 0, 0});
     expect(slopes([](const Tensor& at) { return nanmedian(at, 1); }), {0.5, 0, 0.5, 0, 0, 0});
@@ -88,7 +92,8 @@ TEST_SUITE("statistics and search") {
     for (const Tensor& table : tables) {
       std::vector<double> wanted(64);
       for (int i = 0; i < 64; ++i)
-        wanted[i] = std::clamp<double>(std::ceil((i - 2) * 20.5), 0, static_cast<double>(table.size().value()));
+        wanted[i] =
+            std::clamp<double>(std::ceil((i - 2) * 20.5), 0, static_cast<double>(table.size().value()));
       expect(searchsorted(dynamic(table, 0, "n"), queries), wanted);
     }
     CHECK_COUNT(stats().compiles == 1);

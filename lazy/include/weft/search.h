@@ -10,12 +10,12 @@
 namespace weft {
 
 /// Whether a value goes before or after the elements that equal it.
-enum class Side : std::uint8_t { left, right };
+enum class SearchSide : std::uint8_t { left, right };
 
 /// The options of searchsorted.
 struct SearchOptions {
-  Side side = Side::left;          ///< Where a value goes among equal elements.
-  std::optional<Tensor> sorter{};  ///< The positions that put the vector in order, as argsort gives them.
+  SearchSide side = SearchSide::left;  ///< Where a value goes among equal elements.
+  std::optional<Tensor> sorter{};      ///< The positions that put the vector in order, as argsort gives them.
 };
 /// For each of `values`, the i64 position in `sorted` at which it could be inserted. The types promote.
 Tensor searchsorted(TensorRef sorted, const Operand& values, const SearchOptions& options = {});

@@ -25,7 +25,7 @@ const Family family{
   {"histogram",   "term[n] flag[k+1]",  plain, value, OP(counts_and_edges(histogram(x, y.shape(0))))},
   {"histogram_edges", "term[n] mild[k+1] mild[n]", {f32}, value,
    OP(histogram(x, ascending(concatenate({y, y})) - 3, {.weights = z}).first, bincount(abs(x).to(u8), y.shape(0), z))},
-  {"searchsorted", "wild[n] wild[m,k]", {f32, u64, f16}, value, OP(searchsorted(sort(x), y), searchsorted(x, y, {Side::right, argsort(x)}))},
+  {"searchsorted", "wild[n] wild[m,k]", {f32, u64, f16}, value, OP(searchsorted(sort(x), y), searchsorted(x, y, {SearchSide::right, argsort(x)}))},
   {"isin",        "term[n] term[k]",    {f32, bool_}, value, OP(isin(x, y))},
   {"interp",      "mild[k] mild[n+1] mild[n+1]", wide, relative, OP(interp(x * 3, ascending(y), z))},
   {"diff",        "mild[m,n] mild[n]",  plain, value, OP(diff(x, {.n = 2}), diff(x, {.axis = 0, .prepend = 1}), trapezoid(x, y))},
