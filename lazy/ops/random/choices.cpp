@@ -87,7 +87,7 @@ Tensor choose_positions(const Key& key, const ir::Size& count, const Shape& shap
     const Tensor totals = cumsum(weights, 0);
     const Tensor total = lazy::record({.op = ir::Op::reduce_max, .ints = {0}}, {totals});
     return where(total > 0,
-                 searchsorted(totals, draw_uniform(key, extents, f64) * total, {.side = Side::right}),
+                 searchsorted(totals, draw_uniform(key, extents, f64) * total, {.side = SearchSide::right}),
                  Dim(count));
   }
   // Each candidate waits an exponential time at the rate of its weight, and they are drawn as they arrive.
