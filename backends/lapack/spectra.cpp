@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "backends/lapack/call.h"
@@ -44,7 +45,17 @@ bool with_asked_workspace(std::int64_t least, const auto& routine) {
   return routine(Workspace<T>(size).get(), size) == 0;
 }
 
-// The conjugate of a Hermitian matrix is its transpose.
+// Of a column-major matrix. The rest may hold anything.
+template <class T>
+bool has_finite_lower_triangle(const T* a, std::int64_t n) {
+  const auto is_finite = [](T x) { return std::isfinite(std::real(x)) && std::isfinite(std::imag(x)); };
+  for (std::int64_t j = 0; j < n; ++j) {
+    const T* column = a + j * n;
+    if (!std::all_of(column + j, column + n, is_finite)) return false;
+  }
+  return true;
+}
+
 template <class T>
 bool hermitian_by_syevd(const Item& item) {
   static const Routine<T> syevd("syevd", "heevd");
@@ -53,7 +64,9 @@ bool hermitian_by_syevd(const Item& item) {
   const bool has_vectors = item.operation().op == Op::eigh;
   const char job = has_vectors ? 'V' : 'N';
   const Workspace<T> a(n * n);
-  std::transform(item.operand<T>(0), item.operand<T>(0) + n * n, a.get(), conjugate_of<T>);
+  copy_transposed(item.operand<T>(0), n, n, a.get());
+  for (std::int64_t j = 0; j < n; ++j) a.get()[j * (n + 1)] = std::real(a.get()[j * (n + 1)]);
+  if (!has_finite_lower_triangle(a.get(), n)) return false;
   const std::int64_t reals = 1 + 6 * n + (has_vectors ? 2 * n * n : 0);
   const Workspace<Real> real_work(is_complex_scalar<T> ? reals : 0);
   const Workspace<Int> integers(3 + 5 * n);
@@ -99,8 +112,8 @@ bool general_by_geev(const Item& item) {
 
   std::vector<std::int64_t> order(n);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](std::int64_t j) { return std::pair(values[j].real(), values[j].imag()); });
+  std::ranges::sort(order, {},
+                           [&](std::int64_t j) { return std::tuple(values[j].real(), values[j].imag(), j); });
   std::ranges::transform(order, item.result<Complex>(0), [&](std::int64_t j) { return values[j]; });
   if (!has_vectors) return true;
   const Workspace<Complex> vectors(n * n);
@@ -198,15 +211,12 @@ Call spectral_call(Op op) {
 ir::Values claim_spectrum(const jit::Offer& offer) {
   using namespace ir::formula;
   const Op op = offer.site.operation.op;
-  Expr a(offer.site.builder, offer.site.operands.front());
+  const Expr a(offer.site.builder, offer.site.operands.front());
   if (spectra::is_small(a) || !admits(offer)) return {};
-  a = widened(a);
-  // The other triangle may hold anything, and only finite matrices reach LAPACK.
-  if (op == Op::eigh || op == Op::eigvalsh) a = spectra::from_lower_triangle(a);
   Call call = spectral_call(op);
-  call.needs_finite = true;
+  call.needs_finite = op != Op::eigh && op != Op::eigvalsh;  // Those check their own triangle.
   call.uses_library_threads = true;
-  Exprs results = add_call(offer, std::move(call), {a});
+  Exprs results = add_call(offer, std::move(call), {widened(a)});
   for (std::size_t i = 0; i < results.size(); ++i)
     results[i] = cast(results[i], offer.site.old_graph.type(offer.site.old_node.results[i]).dtype);
   return values_of(results);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <tuple>
 
 #include "backends/reference/complex.h"
 #include "backends/reference/spectral_methods.h"
@@ -93,8 +94,8 @@ Number fix_phase(Vector& x) {
 Spectrum arranged(const Spectrum& found, int exponent, bool descending) {
   std::vector<std::size_t> order(found.values.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t i) {
-    return std::pair(descending ? -found.values[i].real() : found.values[i].real(), found.values[i].imag());
+  std::ranges::sort(order, {}, [&](std::size_t i) {
+    return std::tuple(descending ? -found.values[i].real() : found.values[i].real(), found.values[i].imag(), i);
   });
   Spectrum sorted;
   for (const std::size_t i : order) {

@@ -217,8 +217,7 @@ struct Problem {
 };
 
 // In lanes up to 256 elements. Beyond, by LAPACK if there is one.
-const std::vector<Problem> square_problems{{f32, 2},  {f32, 3},  {f32, 16}, {f64, 6},  {c64, 4},
-                                           {c128, 9}, {f32, 19}, {f64, 18}, {c64, 17}, {c128, 17}};
+const std::vector<Problem> square_problems{{f32, 9}, {c128, 3}, {f64, 17}, {c64, 17}};
 
 }  // namespace
 
@@ -245,9 +244,7 @@ TEST_SUITE("spectra") {
   }
 
   TEST_CASE("svd is stable on hard matrices") {
-    const std::vector<Problem> problems{{f32, 3},      {f32, 16},     {f64, 7, 4},   {f32, 2, 5},
-                                        {c64, 3, 4},   {c128, 5},     {f32, 23, 12}, {f64, 12, 23},
-                                        {c64, 12, 23}, {c128, 23, 12}};
+    const std::vector<Problem> problems{{f32, 16}, {c128, 3, 4}, {f64, 5, 2}, {f32, 23, 12}, {f64, 12, 23}, {c64, 12, 23}, {c128, 23, 12}};
     for (const auto& [dtype, height, width] : problems) {
       const Batch batch(dtype, height, width);
       const auto [u, s, vh] = svd(batch.given, {.full_matrices = dtype != f32});

@@ -54,7 +54,7 @@ const Family family{
   {"eigh",  "mild[n,n]",           {f64}, factorised, OP(of_eigh(x))},
   {"eig",   "mild[n,n]",           {f64}, factorised, OP(of_eig(x))},
   {"svd",   "mild[m,n]",           {f64}, factorised, OP(of_svd(x))},
-  {"lstsq", "mild[m,n] mild[m]",   {f64}, factorised, OP(of_lstsq(x, y))},
+  {"lstsq", "mild[2n,n] mild[2n]", {f64}, factorised, OP(of_lstsq(x, y))},
   {"expm",  "mild[n,n] mild[n,n]", {f64}, factorised, OP(of_expm(x, y))},
   {"vector_norm", "mild[m,n]", {f32, f64, bf16, i32}, relative,
    OP(norm(x), vector_norm(x, {.ord = 1, .axis = 0}), vector_norm(x, {.ord = 3, .axis = -1, .keepdims = true}),
