@@ -10,6 +10,7 @@
 #include "fft_cases.h"
 #include "loop_cases.h"
 #include "solver_cases.h"
+#include "spectra_cases.h"
 
 namespace weft::bench {
 namespace {
@@ -171,6 +172,7 @@ std::vector<Case> cases() {
       {"gpt2_decode", Gpt2Decode{}},
   };
   std::ranges::move(solver_cases(), std::back_inserter(all));
+  std::ranges::move(spectra_cases(), std::back_inserter(all));
   std::ranges::move(loop_cases(), std::back_inserter(all));
   std::ranges::move(fft_cases(), std::back_inserter(all));
   return all;

@@ -113,7 +113,7 @@ bool general_by_geev(const Item& item) {
   std::vector<std::int64_t> order(n);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {},
-                           [&](std::int64_t j) { return std::tuple(values[j].real(), values[j].imag(), j); });
+                    [&](std::int64_t j) { return std::tuple(values[j].real(), values[j].imag(), j); });
   std::ranges::transform(order, item.result<Complex>(0), [&](std::int64_t j) { return values[j]; });
   if (!has_vectors) return true;
   const Workspace<Complex> vectors(n * n);

@@ -95,7 +95,8 @@ Spectrum arranged(const Spectrum& found, int exponent, bool descending) {
   std::vector<std::size_t> order(found.values.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t i) {
-    return std::tuple(descending ? -found.values[i].real() : found.values[i].real(), found.values[i].imag(), i);
+    return std::tuple(descending ? -found.values[i].real() : found.values[i].real(), found.values[i].imag(),
+                      i);
   });
   Spectrum sorted;
   for (const std::size_t i : order) {

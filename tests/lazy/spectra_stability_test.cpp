@@ -244,7 +244,8 @@ TEST_SUITE("spectra") {
   }
 
   TEST_CASE("svd is stable on hard matrices") {
-    const std::vector<Problem> problems{{f32, 16}, {c128, 3, 4}, {f64, 5, 2}, {f32, 23, 12}, {f64, 12, 23}, {c64, 12, 23}, {c128, 23, 12}};
+    const std::vector<Problem> problems{{f32, 16},     {c128, 3, 4},  {f64, 5, 2},   {f32, 23, 12},
+                                        {f64, 12, 23}, {c64, 12, 23}, {c128, 23, 12}};
     for (const auto& [dtype, height, width] : problems) {
       const Batch batch(dtype, height, width);
       const auto [u, s, vh] = svd(batch.given, {.full_matrices = dtype != f32});
