@@ -2,6 +2,7 @@
 // the bytes of its name. Its sizes are the outputs' extents.
 #include "ir/host_call.h"
 
+#include "ir/external.h"
 #include "ir/passes/passes.h"
 
 namespace weft::ir {
@@ -41,6 +42,11 @@ Operation HostCallLayout::operation() const {
 Operation without_effects(Operation operation) {
   if (!has_effect(operation)) return operation;
   if (operation.op == Op::host_call) operation.set(Attr::ordered, 0);
+  if (operation.external) {
+    External pure = *operation.external;
+    pure.is_ordered = false;
+    operation.external = std::make_shared<const External>(std::move(pure));
+  }
   for (auto& region : operation.regions) {
     Graph silent = *region;
     silence(silent);

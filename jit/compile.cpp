@@ -32,6 +32,7 @@ void prepare_graph(Computation& computation, Target& target) {
 
   offer({ir::OpKind::composite});
   run("expand_composites", ir::expand_composites, guards);
+  run("claim_host_calls", claim_host_calls, guards, target, computation.real_time);
   run("split_complex", ir::split_complex, guards);
   run("widen_halves", ir::widen_halves, guards);
   clean();
@@ -54,7 +55,6 @@ void prepare_graph(Computation& computation, Target& target) {
   }
   // Only now, so that the passes above have improved a product, and composites have added theirs.
   offer({ir::OpKind::contraction, ir::OpKind::ordering});
-  run("claim_host_calls", claim_host_calls, guards, target, computation.real_time);
   run("keep_channels_last", keep_channels_last, guards);
   if (has_control) {
     clean();

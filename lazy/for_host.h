@@ -7,6 +7,7 @@
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
 #include "jit/runtime/cancel.h"
+#include "jit/runtime/host_function.h"
 
 namespace weft::lazy {
 
@@ -19,6 +20,8 @@ decltype(auto) for_host(const Work& work) {
     return work();
   } catch (const std::bad_alloc&) {
     ir::fail<LimitError>("there is not enough memory");
+  } catch (const jit::FunctionsBadAlloc& users) {
+    std::rethrow_exception(users.thrown);
   } catch (const jit::Cancelled&) {
     ir::fail<CancelledError>("the evaluation was cancelled");
   }

@@ -22,14 +22,16 @@ class HostCallOp final : public LibraryOp {
     for (const LibraryTensors group : {operands, results}) {
       for (const LibraryTensor& tensor : group) {
         const DType dtype = dtypes_[tensors.size()];
+        // The plan has a complex tensor as pairs, along one more axis.
+        const auto shape = tensor.shape.first(tensor.shape.size() - (ir::is_complex(dtype) ? 1 : 0));
         std::byte* first = tensor.first.buffer + tensor.first.offset;
         if (!target_.works_in_host_memory()) {
           std::int64_t bytes = ir::byte_width(dtype);
-          for (const std::int64_t extent : tensor.shape) bytes *= extent;
+          for (const std::int64_t extent : shape) bytes *= extent;
           first = copies.emplace_back(allocate_host(bytes)).memory.get();
           if (tensors.size() < operands.size() && bytes > 0) target_.read(first, tensor.first, bytes);
         }
-        tensors.push_back({dtype, tensor.shape, first});
+        tensors.push_back({dtype, shape, first});
       }
     }
     run_host_call(HostTensors(tensors).first(operands.size()), HostTensors(tensors).last(results.size()));

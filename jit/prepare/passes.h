@@ -5,6 +5,9 @@
 // The graph-to-graph passes that only the planner needs, in the order that prepare_graph runs them.
 namespace weft::jit {
 
+/// Makes an Op::external of each Op::host_call. Throws ValueError for one in `real_time`.
+ir::Graph claim_host_calls(ir::Graph graph, ir::Guards& guards, Target& target, bool real_time);
+
 /// Computes only a part of each reduction or contraction whose readers all slice that part out of it.
 ir::Graph push_slices(const ir::Graph& graph, ir::Guards& guards);
 
@@ -25,9 +28,6 @@ ir::Graph lift_products(const ir::Graph& graph, ir::Guards& guards);
 /// of f16 or bf16, and otherwise becomes generated code. Any other op stays.
 ir::Graph claim(ir::Graph graph, ir::Guards& guards, const Target& target, bool real_time,
                 const std::vector<ir::OpKind>& kinds);
-
-/// Makes an Op::external of each Op::host_call. Throws ValueError for one in `real_time`.
-ir::Graph claim_host_calls(ir::Graph graph, ir::Guards& guards, Target& target, bool real_time);
 
 /// Moves the transpose that follows each Op::tiled_conv behind the ops that read it, so that what lies
 /// between two convolutions is stored with its channels last.

@@ -74,7 +74,11 @@ class HostItems {
       }
       parts.push_back({whole.dtype, shape, first});
     }
-    code(HostTensors(parts).first(inputs_), HostTensors(parts).subspan(inputs_));
+    try {
+      code(HostTensors(parts).first(inputs_), HostTensors(parts).subspan(inputs_));
+    } catch (const std::bad_alloc&) {
+      throw FunctionsBadAlloc{std::current_exception()};
+    }
   }
 
  private:

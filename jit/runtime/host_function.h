@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <span>
 #include <string>
@@ -37,7 +38,12 @@ Buffer make_handle(HostFunction function);
 /// The function whose handle has the value at `handle`, or null if none lives.
 std::shared_ptr<const HostFunction> find_host_function(const std::byte* handle);
 
-/// Runs an Op::host_call. What its function throws passes through.
+/// Carries a function's std::bad_alloc past those who would take it for weft's own.
+struct FunctionsBadAlloc {
+  std::exception_ptr thrown;
+};
+
+/// Runs an Op::host_call. Whatever else its function throws passes through.
 void run_host_call(HostTensors operands, HostTensors results);
 
 }  // namespace weft::jit

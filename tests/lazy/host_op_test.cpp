@@ -1,3 +1,4 @@
+#include <complex>
 #include <iostream>
 #include <numeric>
 #include <sstream>
@@ -107,6 +108,23 @@ TEST_SUITE("users' ops") {
     expect(cube(linspace(0, 2, 3)) * ones({}, f64), {0, 1, 8});
   }
 
+  TEST_CASE("it takes and gives complex tensors, and runs in a combine") {
+    using Complex = std::complex<float>;
+    const HostOp turn("turn", like_first, [](HostInputs in, HostOutputs out) {
+      std::ranges::transform(in[0].elements<Complex>(), out[0].elements<Complex>().begin(),
+                             [](Complex z) { return z * Complex(0, 1); });
+    });
+    const auto thrice = [&](const Tensor& z) {
+      return fold([&](const Tensor& c, const Tensor&) { return turn(c); }, z, arange(3));
+    };
+    const Tensor turned = vmap(thrice)(make_complex(tensor({1.f, 2.f}), tensor({3.f, 4.f})));
+    expect(concatenate({real(turned), imag(turned)}), {3, 4, -1, -2});
+    const HostOp same = each_element("same", [](float x) { return x; });
+    expect(
+        associative_scan([&](const Tensor& a, const Tensor& b) { return same(a + b); }, ones({5000}))[4999],
+        {5000});
+  }
+
   TEST_CASE("its rule serves every derivative, and its outputs are not computed twice") {
     const HostOp cube = host_cube();
     const auto f = [&](const Tensor& x) { return cube(x); };
@@ -168,6 +186,8 @@ TEST_SUITE("users' ops") {
       thrown = error.value;
     }
     CHECK(thrown == -1);
+    const HostOp greedy = each_element("greedy", [](float) -> float { throw std::bad_array_new_length(); });
+    CHECK_THROWS_AS(eval(greedy(ones({1}))), std::bad_array_new_length);
     expect(descend(tensor(49.f)), {-1});
     expect(fold([&](const Tensor& c, const Tensor&) { return c + root(-ones({100})); }, zeros({100}),
                 arange(0))[0],
@@ -261,6 +281,8 @@ TEST_SUITE("debug_print") {
     const auto constant = [](const Tensor& c, const Tensor&) { return debug_print("step"), c; };
     fold(constant, xs, arange(2));
     expect_lines("step|step|");
+    noisy_product(make_complex(1, 2), ones({1}));
+    expect_lines("(1+2j)|");
     // Its f64 twin is computed later, in silence.
     const Tensor weak = noisy_product(full({}, 0.1), ones({1}));
     expect(weak * ones({}, f64), {0.1 * 0.1});
