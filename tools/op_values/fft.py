@@ -41,8 +41,8 @@ CASES = [
     ("rfftn", ["f32"], [mild(3, 5)],
      real(lambda x: [fft.irfft2(fft.rfftn(x).conj(), x.shape), fft.irfftn(fft.rfft2(x, (3, 4), (1, 0)))])),
     ("fftshift", ["f32"], [mild(4, 5)], same(lambda x: [fft.fftshift(x), fft.ifftshift(x, -1)])),
-    *[("fftfreq", WIDE, [mild(n)], real(lambda x: [x + fft.fftfreq(len(x), 0.1), fft.rfftfreq(len(x), 2)]))
-      for n in (5, 6)],
+    *[("fftfreq", WIDE, [mild(n)],
+       real(lambda x: [x + fft.fftfreq(len(x), 0.1), x + fft.rfftfreq(2 * len(x), 3)[1:]])) for n in (5, 6)],
     ("fft_in_loop", ["f32"], [mild(2, 6), mild(3)], real(filtered_in_loop)),
     *[("get_window", WIDE, [mild(n)],
        real(lambda x: [x * signal.get_window("blackman", len(x)), x * np.bartlett(len(x))])) for n in (1, 7)],

@@ -66,10 +66,10 @@ class LanePlan final : public Lengths<T> {
                         static_cast<int>(std::min<std::int64_t>(lanes, abreast - start))};
     };
     parallel_for(tasks, cost, [&](std::int64_t begin, std::int64_t end) {
-      const Workspace<T> work((transform_.points() + half() + 1) * lanes);
+      const Scratch work(Workspace<T>::bytes_for((transform_.points() + half() + 1) * lanes));
       for (std::int64_t task = begin, set = begin / groups, group = begin % groups; task < end; ++task) {
         transform(batch, signals(batch.to, RealSide::result, set, group * lanes),
-                  signals(batch.from, RealSide::operand, set, group * lanes), work.data());
+                  signals(batch.from, RealSide::operand, set, group * lanes), reinterpret_cast<T*>(work.get()));
         if (++group < groups) continue;
         group = 0;
         ++set;

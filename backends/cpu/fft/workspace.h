@@ -9,7 +9,7 @@
 
 namespace weft::cpu::fft {
 
-/// Scratch that can be nested. Under a jit::Confinement it takes the start of what is there, and leaves the
+/// Scratch that can be nested, and so is never on the stack. Under a jit::Confinement it takes the start of what is there, and leaves the
 /// rest to what runs while it lives.
 template <class T>
 class Workspace {
@@ -20,14 +20,20 @@ class Workspace {
   }
 
   /// For so many complex numbers.
-  explicit Workspace(std::int64_t numbers) : scratch_(bytes_for(numbers)) {
-    if (jit::Confinement::scratch() != nullptr) rest_.emplace(scratch_.get() + bytes_for(numbers));
+  explicit Workspace(std::int64_t numbers) : start_(jit::Confinement::scratch()) {
+    if (start_ != nullptr) {
+      rest_.emplace(start_ + bytes_for(numbers));
+    } else {
+      allocated_ = jit::allocate_host(bytes_for(numbers));
+      start_ = allocated_.memory.get();
+    }
   }
 
-  [[nodiscard]] T* data() const { return reinterpret_cast<T*>(scratch_.get()); }  ///< The first number.
+  [[nodiscard]] T* data() const { return reinterpret_cast<T*>(start_); }  ///< The first number.
 
  private:
-  Scratch scratch_;
+  std::byte* start_;
+  jit::Buffer allocated_;
   std::optional<jit::Confinement> rest_;
 };
 

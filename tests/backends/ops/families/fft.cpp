@@ -29,7 +29,7 @@ const Family family{
   {"rfftn",    "mild[m,n]",           {f32}, factorised,
    OP(irfft2(conj(rfftn(x)), {.s = x.shape()}), irfftn(rfft2(x, {.s = {3, 4}, .axes = Axes{1, 0}})))},
   {"fftshift", "mild[m,n]",           {f32}, bits,       OP(fftshift(x), ifftshift(x, -1))},
-  {"fftfreq",  "mild[n]",             wide, relative,    OP(x + fftfreq(x.shape(0), 0.1), rfftfreq(x.shape(0), 2, x.dtype()))},
+  {"fftfreq",  "mild[n]",             wide, relative,    OP(x + fftfreq(x.shape(0), 0.1), x + slice(rfftfreq(2 * x.shape(0), 3), 0, 1))},
   {"fft_in_loop", "mild[m,n] mild[k]", {f32}, factorised, OP(filtered_in_loop(x, y))},
   {"get_window", "mild[n]",           wide, relative,
    OP(x * get_window(Window::blackman, x.shape(0)), x * get_window(Window::bartlett, x.shape(0), {.periodic = false}))},
