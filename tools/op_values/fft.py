@@ -1,6 +1,6 @@
 """The cases of tests/backends/ops/families/fft.cpp."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from make_op_values import WIDE, mild, real, same
@@ -8,7 +8,7 @@ from numpy import fft
 from numpy.typing import NDArray
 from scipy import signal
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 SHORT_SEGMENTS = {"window": "hamming", "nperseg": 6, "noverlap": 4, "nfft": 8}
 
 

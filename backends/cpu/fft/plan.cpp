@@ -69,7 +69,8 @@ class LanePlan final : public Lengths<T> {
       const Scratch work(Workspace<T>::bytes_for((transform_.points() + half() + 1) * lanes));
       for (std::int64_t task = begin, set = begin / groups, group = begin % groups; task < end; ++task) {
         transform(batch, signals(batch.to, RealSide::result, set, group * lanes),
-                  signals(batch.from, RealSide::operand, set, group * lanes), reinterpret_cast<T*>(work.get()));
+                  signals(batch.from, RealSide::operand, set, group * lanes),
+                  reinterpret_cast<T*>(work.get()));
         if (++group < groups) continue;
         group = 0;
         ++set;
@@ -137,7 +138,7 @@ class RunPlan final : public Lengths<T> {
         run_one(batch, signal / batch.inner, signal % batch.inner);
     };
     const int threads = threads_for(cost);
-    if (threads == 1 || (signals < 4 * threads && threads_for(transform_.cost() / 2) > 1))
+    if (threads == 1 || (signals / 4 < threads && threads_for(transform_.cost() / 2) > 1))
       return run_some(0, signals);
     parallel_for(signals, cost, [&](std::int64_t begin, std::int64_t end) {
       const Scratch scratch(transform_.scratch_bytes() + 4 * Workspace<T>::bytes_for(length_ + 1));
@@ -238,7 +239,7 @@ template std::shared_ptr<const Plan<double>> make_plan(const PlanKey<double>& ke
 
 // Four copies of the signal and two that are padded, and a work array that may serve a convolution too.
 ir::Size most_scratch(const ir::Size& length, int lanes) {
-  return 10 * length + 6 * lanes * (ir::min(length, longest_in_lanes) + 4);
+  return 10 * length + std::int64_t{6} * lanes * (ir::min(length, longest_in_lanes) + 4);
 }
 
 }  // namespace weft::cpu::fft

@@ -15,7 +15,8 @@ void for_column_groups(const LaneTransform<T>& transform, std::int64_t columns, 
   parallel_for((columns + lanes - 1) / lanes, cost, [&](std::int64_t begin, std::int64_t end) {
     const Scratch work(Workspace<T>::bytes_for(transform.points() * lanes));
     for (std::int64_t first = begin * lanes; first < end * lanes; first += lanes)
-      each(first, static_cast<int>(std::min<std::int64_t>(lanes, columns - first)), reinterpret_cast<T*>(work.get()));
+      each(first, static_cast<int>(std::min<std::int64_t>(lanes, columns - first)),
+           reinterpret_cast<T*>(work.get()));
   });
 }
 

@@ -9,8 +9,8 @@
 
 namespace weft::cpu::fft {
 
-/// Scratch that can be nested, and so is never on the stack. Under a jit::Confinement it takes the start of what is there, and leaves the
-/// rest to what runs while it lives.
+/// Scratch that can be nested, and so is never on the stack. Under a jit::Confinement it takes the start of
+/// what is there, and leaves the rest to what runs while it lives.
 template <class T>
 class Workspace {
  public:
