@@ -11,6 +11,9 @@ namespace {
 
 // The side of that corner. If the rank falls short by more, all derivatives up to this order are 0.
 constexpr std::int64_t border = 4;
+// The border needs complete pivoting, which runs column by column. Beyond this side it is kept for matrices
+// that need it.
+constexpr double largest_always_bordered = 16;
 
 Expr row_numbers(Expr a) { return a.positions(a.extent(-2), 0, 2); }
 Expr column_numbers(Expr a) { return a.positions(a.extent(-1), 1, 2); }
@@ -136,13 +139,8 @@ std::pair<Expr, Expr> scales_of(Expr a) {
   return {where(is_extreme, rows, 0), where(is_extreme, columns, 0)};
 }
 
-}  // namespace
-
-Expr inverse(Expr a) { return op(Op::solve, {a, identity_of(a)}); }
-
-Expr cofactors(Expr a) {
+Expr cofactors_by_border(Expr a) {
   const Size side = a.extent(-1);
-  if (side.is_constant() && side.constant() <= border) return cofactors_by_minors(a);
   const auto [row_scales, column_scales] = scales_of(a);
   a = times_power_of_two(a, -row_scales, -column_scales);
   const Pivots pivots = pivots_of(a);
@@ -168,6 +166,34 @@ Expr cofactors(Expr a) {
   const Expr exponent =
       pivots.exponent + sum_keeping(row_scales, {down}) + sum_keeping(column_scales, {down + 1});
   return where(is_flat, 0, times_power_of_two(scaled, exponent - row_scales, -column_scales));
+}
+
+// Whether det(a) inv(a)' will do for all of the matrices. Each further derivative of it loses digits with the
+// condition.
+Expr are_well_conditioned(Expr a, Expr inverses, Expr determinant) {
+  const auto largest = [](Expr x) {
+    return reduce_keeping(Op::reduce_max, abs(x), {x.rank() - 2, x.rank() - 1});
+  };
+  const Expr size = abs(determinant);
+  const Expr each = less(largest(a) * largest(inverses), 0x1p10) & less(0x1p-500, size) & less(size, 0x1p500);
+  return op({.op = Op::reduce_min, .ints = {0}}, {merge_axes(each, 0, each.rank() - 1)});
+}
+
+}  // namespace
+
+Expr inverse(Expr a) { return op(Op::solve, {a, identity_of(a)}); }
+
+Expr cofactors(Expr a) {
+  const Size side = a.extent(-1);
+  if (side.is_constant() && side.constant() <= border) return cofactors_by_minors(a);
+  if (nominal(side) <= largest_always_bordered) return cofactors_by_border(a);
+  const Expr inverses = inverse(a);
+  const Expr determinant = determinants(a);
+  return add_cond(
+             {are_well_conditioned(a, inverses, determinant), a, inverses, determinant},
+             [](const Exprs& x) { return Exprs{x[3] * matrix_transpose(x[2])}; },
+             [](const Exprs& x) { return Exprs{cofactors_by_border(x[1])}; })
+      .front();
 }
 
 }  // namespace weft::ir::autodiff

@@ -221,6 +221,35 @@ TEST_SUITE("factors") {
     CHECK(stats().library_calls == 1 + 5 * 2);
   }
 
+  TEST_CASE("the gradient of a large determinant is its cofactors, whether or not it is singular") {
+    const auto slope = grad([](const Tensor& m) { return det(m); });
+    const Tensor a = eye(20, f64) + drawn({20, 20}, f64) / 8;
+    expect(slope(a), (det(a) * transpose(inv(a))).to_vector<double>(), 1e-12);
+    std::vector<double> corner(400);
+    corner.front() = 1 << 19;
+    expect(slope(diag(where(arange(20) == 0, 0, full({20}, 2., f64)))), corner, 1e-12);
+  }
+
+  TEST_CASE("a complex determinant and its gradient") {
+    using namespace std::complex_literals;
+    const Tensor a = tensor(std::vector{1. + 2i, 3. + 0i, -1i, 4. - 1i}, {2, 2});
+    const Tensor whole = det(a);
+    const Tensor slope = grad([](const Tensor& m) { return real(det(m)); })(a);
+    expect(stack({real(whole), imag(whole)}), {6, 10}, 1e-14);
+    expect(stack({real(slope), imag(slope)}), {4, 0, -3, 1, -1, 1, 0, 2}, 1e-14);
+  }
+
+  TEST_CASE("a batch whose small side is symbolic still runs in lanes") {
+    if (default_device() != Device::cpu()) return;
+    const Tensor a = positive_definite(drawn({500, 10, 10}, f32));
+    const Tensor l = cholesky(dynamic(dynamic(dynamic(a, 0, "batch"), 1, "n"), 2, "n"));
+    reset_stats();
+    eval(l);
+    CHECK(stats().library_calls == 0);
+    CHECK(stats().launches == 1);
+    expect_product(l, adjoint(l), a);
+  }
+
   TEST_CASE("threads change no bit of a large factorisation") {
     if (default_device() != Device::cpu() || !is_fresh_process({"WEFT_CORES=3"})) return;
     const Tensor a = positive_definite(drawn({300, 300}, f32));

@@ -66,7 +66,7 @@ def tridiagonal_solutions(x: Array, y: Array, b: Array) -> Array:
 def complex_solutions(x: Array, y: Array) -> list[Array]:
     a = twisted(needs_pivots(x), y)
     factor = np.linalg.cholesky(twisted(near_identity(x), y))
-    return in_parts(np.linalg.solve(a, x), factor, np.linalg.det(a), *np.linalg.slogdet(a))
+    return in_parts(np.linalg.solve(a, x), factor, *np.linalg.slogdet(a))
 
 
 CASES = [

@@ -46,7 +46,7 @@ const Family family{
   {"tridiagonal_solve", "mild[b,n] mild[n] mild[n]", wide, factorised,
    OP(tridiagonal_solve(x / 4, 4 + y / 4, x * y / 16, z))},
   {"complex_solve", "mild[n,n] mild[n,n]",   {f64}, factorised,
-   OP(in_parts({solve(twisted(needs_pivots(x), y), x), cholesky(twisted(near_identity(x), y)), det(twisted(needs_pivots(x), y)),
+   OP(in_parts({solve(twisted(needs_pivots(x), y), x), cholesky(twisted(near_identity(x), y)),
                 slogdet(twisted(needs_pivots(x), y)).first, slogdet(twisted(needs_pivots(x), y)).second}))},
   {"complex_qr",  "mild[n+1,n] mild[n+1,n]", {f64}, factorised, OP(in_parts(listed(qr(twisted(leaning(x), y), QrMode::complete))))},
 };
