@@ -61,6 +61,33 @@ Graph partial_derivative(const Builder& outer, const Graph& function, std::size_
   });
 }
 
+// A loop reads its operands from memory, so a formula around one would store dozens of values for each element.
+// As the body of a scan of one step, all of it runs in one kernel and in registers.
+Expr add_in_one_kernel(const std::function<Expr(const Exprs&)>& add_formula, const Exprs& operands) {
+  // What all elements share is captured, so that the work on it leaves the scan.
+  const auto is_shared = [](Expr x) { return x.type().elements() == 1; };
+  Exprs sequences;
+  Exprs captures;
+  for (const Expr& operand : operands) {
+    if (is_shared(operand)) {
+      captures.push_back(operand);
+    } else {
+      sequences.push_back(unsqueeze(operand, {0}));
+    }
+  }
+  if (sequences.empty()) return add_formula(operands);
+  const LoopLayout layout{.sequences = static_cast<int>(sequences.size())};
+  const auto body = [&](const Exprs& x) {
+    auto sequence = x.begin();
+    auto capture = sequence + layout.sequences;
+    Exprs in_order;
+    for (const Expr& operand : operands) in_order.push_back(is_shared(operand) ? *capture++ : *sequence++);
+    return Exprs{add_formula(in_order)};
+  };
+  const Expr stacked = add_scan(layout, 1, joined(sequences, captures), body).front();
+  return reshape(stacked, part(stacked.shape(), 1));
+}
+
 }  // namespace
 }  // namespace special
 
@@ -79,15 +106,20 @@ formula::Expr expand_special(const Operation& function, const formula::Exprs& op
   Orders orders = function.ints;
   // A fit loses digits when it is differentiated, and an exponent of several parameters cancels.
   const DType working = differentiates(orders) || operands.size() > 1 ? f64 : dtype;
-  Exprs arguments;
-  for (const Expr& operand : operands) arguments.push_back(cast(operand, working));
-  Graph graph = make_region(builder, builder.graph().types(values_of(arguments)), [&](const Exprs& x) {
+  const std::vector<Type> types = builder.graph().types(values_of(operands));
+  Graph graph = make_region(builder, types, [&](Exprs x) {
+    for (Expr& operand : x) operand = cast(operand, working);
     return Exprs{closed_form(function.op, orders, x, dtype)};
   });
   for (std::size_t operand = 0; operand < orders.size(); ++operand) {
     for (std::int64_t i = 0; i < orders[operand]; ++i) graph = partial_derivative(builder, graph, operand);
   }
-  return cast({builder, replay(builder, graph, values_of(arguments)).front()}, dtype);
+  const auto add_formula = [&](const Exprs& x) {
+    Builder& into = x.front().builder();
+    return cast({into, replay(into, graph, values_of(x)).front()}, dtype);
+  };
+  const bool iterates = std::ranges::any_of(graph.nodes, [](const Node& node) { return is_loop(node.op()); });
+  return iterates ? add_in_one_kernel(add_formula, operands) : add_formula(operands);
 }
 
 }  // namespace weft::ir

@@ -134,8 +134,8 @@ TEST_SUITE("distributions") {
 
   TEST_CASE("the truncated normal distribution, also far out and between close bounds") {
     for (const DType dtype : {f32, f64}) {
-      const Tensor lower = column({-inf, -2, -0.1, 0, 3, 8, 34, 36, 36, 100}, dtype);
-      const Tensor upper = column({inf, 2, 5, 1e-5, inf, 8.1, inf, inf, 36.01, 101}, dtype);
+      const Tensor lower = column({-inf, -2, -0.1, 0, 1, 3, 8, 10.9, 11.1, 34, 36, 36, 100}, dtype);
+      const Tensor upper = column({inf, 2, 5, 1e-5, 1.003, inf, 8.1, inf, inf, inf, inf, 36.01, 101}, dtype);
       const auto share_above = [&](const Tensor& x) {
         return -expm1(log_ndtr(-x.to(f64)) - log_ndtr(-lower.to(f64)));
       };

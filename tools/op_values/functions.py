@@ -19,7 +19,6 @@ from make_op_values import (
     real,
     same,
     special,
-    threefry,
     uniform,
     wild,
     words,
@@ -29,6 +28,11 @@ from scipy import special as sp
 from scipy import stats
 
 Array = NDArray[Any]
+
+
+def unsigned_nan(x: Array) -> Array:
+    """The stored text keeps no sign of NaN."""
+    return np.where(np.isnan(x), np.nan, x)
 
 
 def float_parts(dtype: str, x: Array, y: Array) -> list[Typed]:
@@ -43,7 +47,7 @@ def float_parts(dtype: str, x: Array, y: Array) -> list[Typed]:
     neighbour = np.where(x == toward, toward, np.where(x == 0, np.copysign(step, toward), moved))
     fraction, exponent = np.frexp(x)
     return [
-        cast(np.signbit(x), "bool"),
+        cast(np.signbit(unsigned_nan(x)), "bool"),
         cast(np.where(np.isnan(x), x, neighbour), dtype),
         cast(fraction, dtype),
         cast(np.where(np.isfinite(x), exponent, 0), "i32"),
@@ -55,8 +59,8 @@ def parameter(whole: Array) -> Array:
     return np.asarray((whole & 7) / 2 + 0.25)
 
 
-def folded(key: Array, counter: int) -> Array:
-    return np.asarray(threefry(key, counter))
+def substream(key: Array, counter: int) -> Array:
+    return np.asarray((int(key) * 0xD1342543DE82EF95 + (counter + 1) * 0x9E3779B97F4A7C15) % 2**64, np.uint64)
 
 
 def two_sided(key: Array, like: Array, dtype: str = "f64") -> tuple[Array, Array]:
@@ -70,7 +74,7 @@ def exponential(key: Array, like: Array, dtype: str = "f64") -> Array:
 
 
 def truncated_normal(dtype: str, key: Array, lower: Array) -> list[Typed]:
-    distance, is_upper = two_sided(key, lower)
+    distance, is_upper = two_sided(key, lower, dtype)
     law = stats.truncnorm(lower.astype(np.float64), lower + 2.0)
     return [cast(np.where(is_upper, law.isf(distance), law.ppf(distance)), dtype)]
 
@@ -85,7 +89,7 @@ def multivariate_normal(key: Array, mean: Array) -> Array:
 
 
 def randint(key: Array, high: Array) -> Array:
-    upper, lower = (blocks(folded(key, i), high.shape).tolist() for i in (0, 1))
+    upper, lower = (blocks(substream(key, i), high.shape).tolist() for i in (0, 1))
     return np.array([(max(end + 3, 0) * (a << 64 | b) >> 128) - 3 for end, a, b in zip(high.tolist(), upper, lower)])
 
 
@@ -101,7 +105,7 @@ def choice(key: Array, x: Array) -> list[Array]:
 def first_accepted(key: Array, propose: Callable[[Array, Array], tuple[Array, Array]]) -> Array:
     value = np.array(np.nan)
     for attempt in reversed(range(20)):
-        proposed, is_accepted = propose(folded(key, 2 * attempt), folded(key, 2 * attempt + 1))
+        proposed, is_accepted = propose(substream(key, 2 * attempt), substream(key, 2 * attempt + 1))
         value = np.where(is_accepted, proposed, value)
     return value
 
@@ -114,16 +118,16 @@ def gamma(key: Array, a: Array) -> Array:
         v = (1 + z / np.sqrt(9 * d)) ** 3
         return d * v, np.log(uniform("f64", second, a.shape)) < z * z / 2 + d * (1 - v + np.log(v))
 
-    boost = np.where(a < 1, np.exp(-exponential(folded(key, 1), a) / a), 1)
-    return np.asarray(first_accepted(folded(key, 0), propose) * boost)
+    boost = np.where(a < 1, np.exp(-exponential(substream(key, 1), a) / a), 1)
+    return np.asarray(first_accepted(substream(key, 0), propose) * boost)
 
 
 def quotients(key: Array, whole: Array) -> list[Array]:
     a = parameter(whole)
-    own = gamma(folded(key, 0), a)
+    own = gamma(substream(key, 0), a)
     return [
-        own / (own + gamma(folded(key, 1), np.full_like(a, 2))),
-        standard_normal(folded(key, 1), a) * np.sqrt(a / 2 / gamma(folded(key, 0), a / 2)),
+        own / (own + gamma(substream(key, 1), np.full_like(a, 2))),
+        standard_normal(substream(key, 1), a) * np.sqrt(a / 2 / gamma(substream(key, 0), a / 2)),
         gamma(key, a) / gamma(key, a).sum(),
     ]
 
@@ -134,8 +138,8 @@ def count(key: Array, law: Any, a: Array, b: Array, centre: Array, height: Array
         k = np.floor((2 * a / (0.5 - abs(u)) + b) * u + centre)
         return k, (1 - uniform("f64", second, a.shape)) * height / (a / (0.5 - abs(u)) ** 2 + b) <= law.pmf(k)
 
-    inverted = law.ppf(uniform("f64", folded(key, 0), a.shape))
-    return np.where(law.mean() < 10, inverted, first_accepted(folded(key, 1), propose)).astype(np.int64)
+    inverted = law.ppf(uniform("f64", substream(key, 0), a.shape))
+    return np.where(law.mean() < 10, inverted, first_accepted(substream(key, 1), propose)).astype(np.int64)
 
 
 def poisson(key: Array, rate: Array) -> Array:
@@ -157,7 +161,7 @@ DRAWS = [KEY, mild(24, dtype="i64")]
 FRACTIONS = fixed([0, 1e-6, 0.01, 0.125, 0.3, 0.5, 0.7, 0.9, 0.999, 1])
 
 CASES = [
-    ("roots", FLOATS, [special, column], real(lambda x, y: [np.cbrt(x), np.hypot(x, y), np.copysign(x, y)])),
+    ("roots", FLOATS, [special, column], real(lambda x, y: [np.cbrt(x), np.hypot(x, y), np.copysign(x, unsigned_nan(y))])),
     ("other_bases", WIDE, [wild], real(lambda x: [np.exp2(x), np.log10(x)])),
     ("areas", WIDE, [wild], lambda dtype, x: real(lambda a, b: [np.asinh(a), np.acosh(b), np.atanh(a)])(dtype, x, abs(x) + 1)),
     ("float_parts", FLOATS, [wild, mild(27, dtype="i64")], float_parts),

@@ -103,6 +103,37 @@ Expr log(Expr x) {
   return where(x > 0, where(x == infinity, x, y), outside);
 }
 
+/// log(1 + u): the logarithm of the sum, and what that has rounded away.
+Expr log_of_one_plus(Expr u) {
+  const Expr sum = u + 1;
+  return log(sum) + where(sum < 0x1p24F, (u - (sum - 1)) / sum, 0);
+}
+
+/// asinh or acosh, as log(1 + u). Where a square in `u` might overflow, both are log(2 x).
+Expr area(Expr x, Expr u) {
+  const Expr is_large = x > 0x1p26F;
+  return log_of_one_plus(where(is_large, x, u)) + where(is_large, x.like(ln2), 0);
+}
+
+Expr sqrt(Expr x) { return intrinsic(llvm::Intrinsic::sqrt, x); }
+
+Expr asinh(Expr x) {
+  const Expr a = fabs(x);
+  return copysign(area(a, fma(a, a / (sqrt(fma(a, a, 1)) + 1), a)), x);
+}
+
+Expr acosh(Expr x) {
+  const Expr t = where(x < 1, std::numeric_limits<float>::quiet_NaN(), x - 1);
+  return area(x, t + sqrt(fma(t, t, t + t)));
+}
+
+/// In f64, where no square of an f32 leaves the range.
+Expr hypot(Expr a, Expr b) {
+  const Expr x = a.convert(f64);
+  const Expr y = b.convert(f64);
+  return where((fabs(a) == infinity) | (fabs(b) == infinity), infinity, sqrt(x * x + y * y).convert(f32));
+}
+
 /// The addition theorem on |x| = h + r, where h = n log(2) / 2 and so tanh(h) = (2^n - 1) / (2^n + 1).
 template <class Float>
 Expr tanh(Expr x, const auto& coefficients) {
@@ -181,6 +212,12 @@ Expr elementary_function(ir::Op op, llvm::ArrayRef<Expr> operands) {
         return tanh<float>(x, tanh_p);
       case ir::Op::erf:
         return erf(x);
+      case ir::Op::asinh:
+        return asinh(x);
+      case ir::Op::acosh:
+        return acosh(x);
+      case ir::Op::hypot:
+        return hypot(x, operands.back());
       case ir::Op::sin:
         return sin(x);
       case ir::Op::cos:

@@ -98,7 +98,8 @@ class BatchChooser {
     if (item.has_tiles) return in_blocks(std::ranges::max(axes, {}, length));
     // Lanes already run across a small elementwise carry.
     const double items = count(axes);
-    if (item.largest == 1 && items * item.state <= chains_for(item) * lanes(item)) return std::nullopt;
+    const double state = std::max(item.state, item.has_while ? 1.0 : 0.0);  // An inner loop has carries too.
+    if (item.largest == 1 && items * state <= chains_for(item) * lanes(item)) return std::nullopt;
 
     if (streams_best_by_row(axes, item)) return in_runs(axes.front(), item);
 
@@ -150,6 +151,9 @@ class BatchChooser {
   }
 
   [[nodiscard]] double chains_for(const Item& item) const {
+    // Interleaved registers wait for the slowest item among them, which only a short step makes up for.
+    if (item.has_while || loop_.op() == ir::Op::while_loop)
+      return std::clamp(dearest_interleaved_item / item.work, 2.0, wanted_chains);
     return is_bound_by_streams(item) ? std::min(streams(item) / lanes(item), wanted_chains) : wanted_chains;
   }
 

@@ -4,6 +4,7 @@
 #include <weft/elementwise.h>
 
 #include <cmath>
+#include <cstdint>
 #include <numbers>
 #include <ranges>
 
@@ -53,6 +54,13 @@ ir::Shape drawn_shape(const Key& key, const ir::Shape& shape) {
   ir::Shape whole = lazy::type_of(bits_of(key)).shape;
   whole.insert(whole.end(), shape.begin(), shape.end());
   return whole;
+}
+
+// The two factors are odd and unrelated, so no small seeds or numbers meet, also in a substream of a substream.
+Key substream(const Key& key, const Operand& number) {
+  constexpr std::uint64_t of_key = 0xD1342543DE82EF95;
+  constexpr std::uint64_t of_number = 0x9E3779B97F4A7C15;
+  return {bits_of(key) * of_key + (lazy::materialize(number, u64) + 1) * of_number};
 }
 
 Tensor threefry(const Tensor& keys, const Tensor& counters) {

@@ -11,6 +11,9 @@ namespace weft::rng {
 const Tensor& bits_of(const Key& key);
 /// The axes of `key`, and then `shape`.
 ir::Shape drawn_shape(const Key& key, const ir::Shape& shape);
+/// Another key for each `number`, which is a u64 or a constant. Keys that differ at all give independent
+/// streams, so unlike fold_in it need not encrypt, and adds next to no code to a kernel.
+Key substream(const Key& key, const Operand& number);
 /// Op::threefry.
 Tensor threefry(const Tensor& keys, const Tensor& counters);
 /// 64 random bits for each key and each element of `shape`.

@@ -30,8 +30,8 @@ Tensor upper_product(const Tensor& a, const Tensor& b) {
 // The u64 `count` times a fraction of 128 bits, rounded down. No two results differ in probability by more
 // than one part in 2^64.
 Tensor draw_below(const Key& key, const ir::Shape& shape, const Tensor& count) {
-  const Tensor leading = draw_blocks(fold_in(key, 0), shape);
-  const Tensor spill = upper_product(count, draw_blocks(fold_in(key, 1), shape));
+  const Tensor leading = draw_blocks(substream(key, 0), shape);
+  const Tensor spill = upper_product(count, draw_blocks(substream(key, 1), shape));
   return upper_product(count, leading) + (count * leading + spill < spill).to(u64);
 }
 

@@ -75,11 +75,11 @@ Tensor poisson(const Key& key, const Operand& rate, const Shape& shape, DType dt
   const Tensor is_valid = (mean >= 0) & isfinite(mean);
   const Tensor is_small = mean < least_mean_for_rejection;
   const Tensor small =
-      count_by_inversion(fold_in(key, 0), extents, is_valid & is_small, exp(-mean), mean, 0, 1);
+      count_by_inversion(substream(key, 0), extents, is_valid & is_small, exp(-mean), mean, 0, 1);
   const Tensor b = 0.931 + 2.53 * sqrt(mean);
   const CountHat hat{0.02483 * b - 0.059, b, mean + 0.43, 1.1239 + 1.1328 / (b - 3.4)};
   const auto mass = [&](const Tensor& k) { return density_of(ir::Op::gammainc, {k + 1, mean}); };
-  return as_counts(count_by_rejection(fold_in(key, 1), extents, is_valid & ~is_small, small, hat, mass),
+  return as_counts(count_by_rejection(substream(key, 1), extents, is_valid & ~is_small, small, hat, mass),
                    is_valid, dtype);
 }
 
@@ -93,7 +93,7 @@ Tensor binomial(const Key& key, const Operand& n, const Operand& p, const Shape&
   const Tensor chance = minimum(given, 1 - given);
   const Tensor mean = trials * chance;
   const Tensor is_small = mean < least_mean_for_rejection;
-  const Tensor small = count_by_inversion(fold_in(key, 0), extents, is_valid & is_small,
+  const Tensor small = count_by_inversion(substream(key, 0), extents, is_valid & is_small,
                                           exp(trials * log1p(-chance)), trials + 1, 1, chance / (1 - chance));
   const auto mass = [&](const Tensor& k) {
     return density_of(ir::Op::betainc, {k + 1, trials - k + 1, chance});
@@ -102,7 +102,7 @@ Tensor binomial(const Key& key, const Operand& n, const Operand& p, const Shape&
   const Tensor b = 1.15 + 2.53 * deviation;
   const CountHat hat{0.0248 * b + 0.01 * chance - 0.0873, b, mean + 0.5,
                      (2.83 + 5.1 / b) * deviation * mass(floor((trials + 1) * chance))};
-  const Tensor rarer = count_by_rejection(fold_in(key, 1), extents, is_valid & ~is_small, small, hat, mass);
+  const Tensor rarer = count_by_rejection(substream(key, 1), extents, is_valid & ~is_small, small, hat, mass);
   return as_counts(where(given > 0.5, trials - rarer, rarer), is_valid, dtype);
 }
 

@@ -79,8 +79,8 @@ struct GammaDraw {
   GammaDraw(const Key& key, const Tensor& parameter, const ir::Shape& shape)
       : a(parameter),
         raised(where(a >= 0, where(a < 1, a + 1, a), undefined_draw)),
-        base(gamma_by_rejection(fold_in(key, 0), stop_gradient(raised), shape)),
-        wait(where(a < 1, exponential_quantile(draw_two_sided(fold_in(key, 1), shape, a.dtype())), 0)) {}
+        base(gamma_by_rejection(substream(key, 0), stop_gradient(raised), shape)),
+        wait(where(a < 1, exponential_quantile(draw_two_sided(substream(key, 1), shape, a.dtype())), 0)) {}
 
   [[nodiscard]] Tensor varying_base() const { return varying_with(raised, base); }
   // wait / a, in units of 1 / `unit`. With the greatest of some parameters as that, not all of them overflow.
@@ -111,8 +111,8 @@ Tensor beta(const Key& key, const Operand& a, const Operand& b, const Shape& sha
   const ir::CallSite site("beta", a.line);
   const DType result = sample_type(dtype, {a, b});
   const ir::Shape extents = sample_shape(shape, {shape_of(a), shape_of(b)});
-  const GammaDraw first(fold_in(key, 0), as_parameter(a, lazy::working_type(result)), extents);
-  const GammaDraw second(fold_in(key, 1), as_parameter(b, lazy::working_type(result)), extents);
+  const GammaDraw first(substream(key, 0), as_parameter(a, lazy::working_type(result)), extents);
+  const GammaDraw second(substream(key, 1), as_parameter(b, lazy::working_type(result)), extents);
   const Tensor unit = stop_gradient(minimum(maximum(first.a, second.a), 1));
   const Tensor gap = (first.decay(unit) - second.decay(unit)) / unit;
   const Tensor is_behind = gap > 0;
@@ -150,9 +150,9 @@ Tensor t(const Key& key, const Operand& df, const Shape& shape, std::optional<DT
   const DType result = sample_type(dtype, {df});
   const DType working = lazy::working_type(result);
   const ir::Shape extents = sample_shape(shape, {shape_of(df)});
-  const GammaDraw draw(fold_in(key, 0), as_parameter(df, working) * 0.5, extents);
+  const GammaDraw draw(substream(key, 0), as_parameter(df, working) * 0.5, extents);
   const Tensor scale = sqrt(draw.a / draw.varying_base()) * exp(draw.wait / draw.a * 0.5);
-  return (draw_normal(fold_in(key, 1), extents, working) * where(isinf(draw.raised), 1, scale)).to(result);
+  return (draw_normal(substream(key, 1), extents, working) * where(isinf(draw.raised), 1, scale)).to(result);
 }
 
 }  // namespace weft::rng

@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "lazy/ops/arguments.h"
 #include "lazy/ops/random/sampling.h"
@@ -20,29 +21,41 @@ namespace {
 
 constexpr double no_quantile = std::numeric_limits<double>::quiet_NaN();
 
+// The next three take bounds in f64, and work in the type of the fraction for each draw.
+
 // Measured from the nearer end, and in the tail where that end lies, so that no probability is near 1.
 Tensor truncated_quantile(const TwoSided& fraction, const Tensor& lower, const Tensor& upper) {
-  const auto tail = [](const Tensor& end) { return ndtr(-abs(end)); };
-  const Tensor below = tail(lower);
-  const Tensor above = tail(upper);
+  const DType dtype = fraction.distance.dtype();
+  const Tensor below = ndtr(-abs(lower));
+  const Tensor above = ndtr(-abs(upper));
   const Tensor mass = where(lower >= 0, below - above, where(upper < 0, above - below, 1 - above - below));
-  const Tensor is_left = where(fraction.is_upper, upper, lower) < 0;
-  const Tensor part = fraction.distance * mass;
-  const Tensor quantile =
-      ndtri(where(fraction.is_upper, above, below) + where(is_left == fraction.is_upper, -part, part));
+  const Tensor is_left = where(fraction.is_upper, upper < 0, lower < 0);
+  const Tensor part = fraction.distance * mass.to(dtype);
+  const Tensor start = where(fraction.is_upper, above.to(dtype), below.to(dtype));
+  const Tensor quantile = ndtri(start + where(is_left == fraction.is_upper, -part, part));
   return where(is_left, quantile, -quantile);
 }
 
-// The same from `near` on, where the probabilities underflow. There the hazard rate is linear in the
-// distance, to within 10^-9.
+// The same from `near` on, where the probabilities underflow. There the hazard rate is all but linear.
 Tensor far_quantile(const TwoSided& fraction, const Tensor& near, const Tensor& width) {
+  const DType dtype = fraction.distance.dtype();
   const Tensor u = 1 / square(near);
   const Tensor hazard = near * (1 + u * (1 - u * (2 - 10 * u)));
   const Tensor slope = 1 - u * (1 - 6 * u);
   const Tensor span = where(width > 10, 10, width);
   const Tensor total = span * (hazard + slope * span * 0.5);
-  const Tensor first_order = exponential_quantile(fraction, -expm1(-total), exp(-total)) / hazard;
-  return near + 2 * first_order / (1 + sqrt(1 + 2 * slope * first_order / hazard));
+  const Tensor wait = exponential_quantile(fraction, (-expm1(-total)).to(dtype), exp(-total).to(dtype));
+  const Tensor bend = (2 * slope / hazard / hazard).to(dtype);
+  return near.to(dtype) + wait * (2 / hazard).to(dtype) / (1 + sqrt(1 + bend * wait));
+}
+
+// The same between bounds so close that a linear density has more digits than a difference of probabilities.
+Tensor narrow_quantile(const TwoSided& fraction, const Tensor& lower, const Tensor& upper) {
+  const DType dtype = fraction.distance.dtype();
+  const Tensor width = upper - lower;
+  const Tensor tilt = (width * (lower + upper) * 0.25).to(dtype) * (1 - fraction.distance);
+  const Tensor offset = fraction.distance * width.to(dtype);
+  return where(fraction.is_upper, upper.to(dtype) - offset, lower.to(dtype) + offset) - offset * tilt;
 }
 
 // An eigenvalue that is negative by rounding alone counts as 0.
@@ -66,17 +79,17 @@ Tensor truncated_normal(const Key& key, const Operand& lower, const Operand& upp
                         std::optional<DType> dtype) {
   const ir::CallSite site("truncated_normal", lower.line);
   const DType result = sample_type(dtype, {lower, upper});
-  const TwoSided fraction = draw_two_sided(key, sample_shape(shape, {shape_of(lower), shape_of(upper)}), f64);
+  const ir::Shape extents = sample_shape(shape, {shape_of(lower), shape_of(upper)});
+  const TwoSided fraction = draw_two_sided(key, extents, lazy::working_type(result));
+  const auto [least_far, least_wide] = result == f64 ? std::pair{35, 0x1p-18} : std::pair{11, 0x1p-8};
   const Tensor a = as_parameter(lower, f64);
   const Tensor b = as_parameter(upper, f64);
-  const Tensor width = b - a;
   const Tensor is_left = b < 0;
   const Tensor near = where(is_left, -b, a);
-  const Tensor far = far_quantile(fraction, near, width);
-  // Between bounds this close, a difference of probabilities has fewer digits than a flat density.
-  const Tensor flat = where(fraction.is_upper, b - fraction.distance * width, a + fraction.distance * width);
-  const Tensor inner = where(width < 0x1p-26, flat, truncated_quantile(fraction, a, b));
-  const Tensor value = where(near > 35, where(is_left, -far, far), inner).to(result);
+  const Tensor far = far_quantile({fraction.distance, fraction.is_upper != is_left}, near, b - a);
+  const Tensor is_narrow = (b - a) * maximum(near, 1) < least_wide;
+  const Tensor inner = where(is_narrow, narrow_quantile(fraction, a, b), truncated_quantile(fraction, a, b));
+  const Tensor value = where(near > least_far, where(is_left, -far, far), inner).to(result);
   // Rounding must not reach a bound.
   const Tensor least = nextafter(a.to(result), b.to(result));
   const Tensor most = nextafter(b.to(result), a.to(result));

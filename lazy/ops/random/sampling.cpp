@@ -55,7 +55,7 @@ Tensor first_accepted(const Key& key, const ir::Shape& shape, const Tensor& is_n
                       const std::function<Proposal(const Key&, const Key&)>& propose) {
   const auto attempt = [&](const std::vector<Tensor>&, const Tensor& number) {
     const Tensor even = number + number;
-    const Proposal proposal = propose(fold_in(key, even), fold_in(key, even + 1));
+    const Proposal proposal = propose(substream(key, even), substream(key, even + 1));
     return Progress{~proposal.is_accepted, {proposal.value}};
   };
   return step_elements(drawn_shape(key, shape), {is_needed, {otherwise}}, attempt).front();
