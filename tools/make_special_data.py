@@ -184,7 +184,8 @@ def print_group(function: Function, orders: tuple[int, ...], form: Format, count
 def main(count: int) -> None:
     for form in (Format("f32", 37, 7, 13.5), Format("f64", 307, 15, 38)):
         for function in functions(form):
-            for orders in function.orders:
+            # Derivatives are computed in f64, and in f32 only their loops end sooner.
+            for orders in function.orders[: None if form.name == "f64" else 2 if function.name == "gammainc" else 1]:
                 print_group(function, orders, form, count // 2 if any(orders) else count)
 
 

@@ -225,6 +225,7 @@ TEST_SUITE("special") {
     expect_values(slope(OF_X(xlogy(all[0], x))), {{0, 2, std::numbers::ln2}});
     expect_values(partial(OF_X(xlogy(all[0], x)), 1), {{0, 0, 0}, {0, 2, 0}, {6, 2, 3}});
 
+    const OnDevice scope(Device::reference());  // Each of the rest would be a long compile.
     const Formula& lower = stated.at("gammainc").formula;
     expect_values(partial(lower, 0), {{2, 0, 0}, {2, inf, 0}, {2, 1e30, 0}, {1e30, 2, 0}, {-1, 1, nan}});
     expect_values(partial(lower, 1),

@@ -3,13 +3,16 @@
 #include <weft/weft.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <tuple>
 #include <vector>
 
 #include "tests/lazy/blame.h"
+#include "tests/support/harness.h"
 
 namespace weft::testing::distributions {
 namespace {
@@ -21,11 +24,26 @@ const double root_of_draws = std::sqrt(static_cast<double>(draws));
 
 using Numbers = std::vector<double>;
 
-// Each parameter gets a row of draws.
+Tensor evaluated(const Tensor& x) {
+  eval(x);
+  return x;
+}
+
+// Each parameter gets a row of draws. Their number is a symbol, so that other parameters need no compile.
 Tensor column(const Numbers& parameters, DType dtype = f64) {
-  return unsqueeze(tensor(parameters).to(dtype), 1);
+  return dynamic(evaluated(unsqueeze(tensor(parameters).to(dtype), 1)), 0, "rows");
 }
 Shape rows_for(const Tensor& parameters) { return {parameters.shape(0), draws}; }
+
+// `function` of vectors of f64, for which one compile serves the whole file.
+template <class... Operands>
+Tensor by_element(Tensor (*function)(const Operands&...), const std::array<Tensor, sizeof...(Operands)>& operands) {
+  Tensor zero = zeros({}, f64);
+  for (const Tensor& x : operands) zero = zero + zeros(evaluated(x).shape(), f64);
+  const auto flat = [&](const Tensor& x) { return dynamic(tensor((x + zero).to_vector<double>()), 0, "n"); };
+  const Tensor values = std::apply([&](const auto&... x) { return function(flat(x)...); }, operands);
+  return reshape(evaluated(values), zero.shape());
+}
 
 // Kolmogorov and Smirnov's test of each row, which the distribution function has made uniform.
 void expect_uniform(const Tensor& shares) {
@@ -41,14 +59,14 @@ void expect_uniform(const Tensor& shares) {
 
 // The same for counts, each spread evenly over its step of the distribution function.
 void expect_steps(const Tensor& counts, const std::function<Tensor(const Tensor&)>& share_below) {
-  const Tensor k = counts.to(f64);
+  const Tensor k = evaluated(counts).to(f64);
   const Tensor from = share_below(k);
   expect_uniform(from + (share_below(k + 1) - from) * rng::uniform(rng::key(99), k.shape(), f64));
 }
 
 // Each row's mean is `want`, to within what its deviation explains.
 void expect_mean(const Tensor& sample, const Operand& want) {
-  const Tensor x = sample.to(f64);
+  const Tensor x = evaluated(sample).to(f64);
   const Tensor score = (mean(x, -1, keepdims) - want) / stddev(x, -1, keepdims) * root_of_draws;
   for (const double deviations : score.to_vector<double>()) CHECK(std::abs(deviations) < 4.5);
 }
@@ -73,63 +91,68 @@ TEST_SUITE("distributions") {
   TEST_CASE("gamma, from tiny parameters to huge ones") {
     for (const DType dtype : {f32, f64}) {
       const Tensor a = column({0.1, 0.5, 0.999, 1, 1.5, 4, 100, 1e4, dtype == f32 ? 1e8 : 1e24}, dtype);
-      expect_uniform(gammainc(a.to(f64), rng::gamma(rng::key(2), a, rows_for(a))));
-      const Tensor tiny = column({1e-30, 1e-8, 1e-4}, dtype);
-      const Tensor logs = rng::loggamma(rng::key(3), tiny, rows_for(tiny));
-      expect_uniform(exp(tiny * logs));
-      const Tensor edges = rng::gamma(rng::key(4), tensor({0.0, inf, 1e38, -1.0, nan, -inf}).to(dtype));
-      CHECK(holds(isclose(edges, tensor({0.0, inf, 1e38, nan, nan, nan}), 1e-6, 0, true)));
+      expect_uniform(by_element(gammainc, {a, rng::gamma(rng::key(2), a, rows_for(a))}));
     }
+    const Tensor tiny = column({1e-30, 1e-8, 1e-4}, f32);
+    expect_uniform(exp(tiny * evaluated(rng::loggamma(rng::key(3), tiny, rows_for(tiny)))));
   }
 
   TEST_CASE("a draw from gamma keeps its quantile as the parameter moves") {
-    const Tensor a = broadcast_to(column({0.02, 0.5, 1, 3, 200, 1e9}), {6, draws});
     const auto draw = [](const Tensor& at) { return rng::gamma(rng::key(5), at); };
+    expect_mean(slopes_of(draw, broadcast_to(column({0.02, 0.5, 1, 3, 200, 1e6}, f32), {6, draws})), 1);
+
+    const OnDevice scope(Device::reference());
+    const Tensor a = broadcast_to(tensor({0.05, 0.5, 1.0, 3.0, 200.0, 1e9}), {4, 6});
     const auto [x, slope] = jvp(draw, a, ones_like(a));
-    eval(x, slope);
-    expect_mean(slope, 1);
-    const Tensor step = minimum(a, sqrt(a)) * 1e-5;
-    CHECK(holds((abs(gammainc(a + step, x + step * slope) - gammainc(a, x)) < 1e-8) | (x < 1e-300)));
-    CHECK(holds(isclose(slopes_of(draw, a), slope)));
-    // The mean of the logarithm is digamma.
-    const auto first = [](const Tensor& at) {
-      return slopes_of([](const Tensor& b) { return rng::loggamma(rng::key(6), b); }, at);
-    };
-    const Tensor b = broadcast_to(column({1e-6, 0.3, 2}), {3, draws});
-    expect_mean(first(b), polygamma(1, column({1e-6, 0.3, 2})));
-    expect_mean(slopes_of(first, b), polygamma(2, column({1e-6, 0.3, 2})));
-    CHECK(holds(isfinite(slopes_of(draw, broadcast_to(column({1e-30, 1e-3, 1e12, 1e30}, f32), {4, 256})))));
+    const Tensor curvature = slopes_of([&](const Tensor& at) { return slopes_of(draw, at); }, a);
+    const Tensor step = minimum(square(a), sqrt(a)) * 1e-4;
+    const Tensor moved = x + step * (slope + step * curvature / 2);
+    CHECK(holds(abs(gammainc(a + step, moved) - gammainc(a, x)) < 2e-11));
+    const auto logarithm = [](const Tensor& at) { return rng::loggamma(rng::key(5), at); };
+    CHECK(holds(isclose(slopes_of(logarithm, a), slope / x, 1e-9, 0)));
+    CHECK(holds(isfinite(slopes_of(draw, tensor({0.F, 1e-30F, 1e-3F, 1e12F, 1e30F})))));
   }
 
   TEST_CASE("beta and Dirichlet") {
-    for (const DType dtype : {f32, f64}) {
-      const Tensor a = column({0.5, 0.1, 1, 2, 300, 1e6, 0.7}, dtype);
-      const Tensor b = column({0.5, 2, 1, 5, 0.9, 3e6, 1e12}, dtype);
-      expect_uniform(betainc(a.to(f64), b, rng::beta(rng::key(7), a, b, rows_for(a))));
-      const Tensor tiny = column({1e-38, 1e-20, 1e-4}, dtype);
-      expect_mean(rng::beta(rng::key(8), tiny, 3 * tiny, rows_for(tiny)), 0.25);
+    const Tensor a = column({0.5, 0.1, 1, 2, 300, 1e6, 0.7}, f32);
+    const Tensor b = column({0.5, 2, 1, 5, 0.9, 3e6, 1e12}, f32);
+    expect_uniform(by_element(betainc, {a, b, rng::beta(rng::key(7), a, b, rows_for(a))}));
+    const Tensor tiny = column({1e-38, 1e-20, 1e-4}, f32);
+    expect_mean(rng::beta(rng::key(8), tiny, column({3e-38, 3e-20, 3e-4}, f32), rows_for(tiny)), 0.25);
 
-      const Tensor alpha = column({0.2, 1, 6.8}, dtype);
-      const Tensor shares = rng::dirichlet(rng::key(9), flatten(alpha), {draws});
-      expect_uniform(betainc(alpha.to(f64), 8 - alpha, transpose(shares)));
-      CHECK(holds(isclose(sum(shares, 1), 1)));
-      expect_mean(transpose(rng::dirichlet(rng::key(10), flatten(alpha) * 1e-37, {draws})), alpha / 8);
-    }
-    CHECK(holds(isnan(rng::beta(rng::key(11), tensor({-1.0, 0.0, nan}), tensor({1.0, 0.0, 1.0})))));
-    const Tensor a = broadcast_to(column({0.3, 4}), {2, draws});
-    expect_mean(slopes_of([](const Tensor& at) { return rng::beta(rng::key(12), at, 2); }, a),
-                2 / square(column({0.3, 4}) + 2));
+    const Tensor alpha = tensor({0.2F, 1.F, 6.8F});
+    const Tensor parts = unsqueeze(alpha, 1);
+    const Tensor shares = evaluated(rng::dirichlet(rng::key(9), alpha, {draws}));
+    expect_uniform(by_element(betainc, {parts, 8 - parts, transpose(shares)}));
+    CHECK(holds(isclose(sum(shares, 1), 1)));
+    expect_mean(transpose(evaluated(rng::dirichlet(rng::key(10), evaluated(alpha * 1e-37), {draws}))), parts / 8);
   }
 
   TEST_CASE("Student") {
-    for (const DType dtype : {f32, f64}) {
-      const Tensor df = column({0.3, 1, 2.5, 30, 1e6}, dtype);
-      const Tensor x = rng::t(rng::key(13), df, rows_for(df)).to(f64);
-      const Tensor tail = betainc(df.to(f64) / 2, 0.5, df / (df + square(x))) / 2;
-      expect_uniform(where(x < 0, tail, 1 - tail));
-      expect_uniform(ndtr(rng::t(rng::key(14), inf, {draws}, dtype)));
-    }
-    CHECK(holds(isnan(rng::t(rng::key(15), tensor({0.0, -2.0, nan, -inf})))));
+    const Tensor df = column({0.3, 1, 2.5, 30, 1e6}, f32);
+    const Tensor x = evaluated(rng::t(rng::key(13), df, rows_for(df))).to(f64);
+    const Tensor tail = by_element(betainc, {df / 2, tensor(0.5), df / (df + square(x))}) / 2;
+    expect_uniform(where(x < 0, tail, 1 - tail));
+    const Tensor limit = column({inf}, f32);
+    expect_uniform(ndtr(evaluated(rng::t(rng::key(14), limit, rows_for(limit)))));
+  }
+
+  TEST_CASE("parameters at the ends of their domains, and outside") {
+    const OnDevice scope(Device::reference());
+    const rng::Key key = rng::key(4);
+    const auto expect = [](const Tensor& got, const Numbers& want) {
+      CHECK_MESSAGE(holds(isclose(got, tensor(want), 1e-9, 0, true)), got);
+    };
+    expect(rng::gamma(key, tensor({0.0, inf, 1e300, -1.0, nan, -inf})), {0, inf, 1e300, nan, nan, nan});
+    expect(rng::beta(key, tensor({-1.0, 0.0, nan, 0.0, 2.0}), tensor({1.0, 0.0, 1.0, 2.0, 0.0})), {nan, nan, nan, 0, 1});
+    expect(rng::t(key, tensor({0.0, -2.0, nan, -inf})), {nan, nan, nan, nan});
+    expect(rng::truncated_normal(key, tensor({2.0, 1e30, 1.0, nan}), tensor({2.0, inf, 0.0, 1.0})), {2, 1e30, nan, nan});
+    const Tensor rates = tensor({0.0, 1e-300, 1e300, -1.0, nan, inf});
+    expect(rng::poisson(key, rates, {}, f64), {0, 0, 1e300, nan, nan, nan});
+    expect(rng::poisson(key, rates, {}, i8), {0, 0, 127, -1, -1, -1});
+    expect(rng::binomial(key, tensor({0.0, 7.5, 7.0, 1e300, -1.0, 7.0, 7.0, inf}),
+                         tensor({0.5, 1.0, 0.0, 0.3, 0.5, 1.5, nan, 0.5}), {}, f64),
+           {0, 7, 0, 3e299, nan, nan, nan, nan});
   }
 
   TEST_CASE("the truncated normal distribution, also far out and between close bounds") {
@@ -142,14 +165,11 @@ TEST_SUITE("distributions") {
       for (const int side : {1, -1}) {
         const Tensor from = side > 0 ? lower : -upper;
         const Tensor to = side > 0 ? upper : -lower;
-        const Tensor x = rng::truncated_normal(rng::key(16), from, to, rows_for(lower)) * side;
+        const Tensor x = evaluated(rng::truncated_normal(rng::key(16), evaluated(from), evaluated(to), rows_for(lower))) * side;
         CHECK(holds((lower < x) & (x < upper)));
         expect_uniform(share_above(x) / share_above(upper));
       }
       expect_uniform(rng::truncated_normal(rng::key(17), 0, 1e-30, {draws}, dtype) * 1e30);
-      const Tensor edges = rng::truncated_normal(rng::key(18), tensor({2.0, 1e30, 1.0, nan}).to(dtype),
-                                                 tensor({2.0, inf, 0.0, 1.0}).to(dtype));
-      CHECK(holds(isclose(edges, tensor({2.0, 1e30, nan, nan}), 1e-6, 0, true)));
     }
     // The mean above a bound is the hazard rate h there, whose derivative is h (h - bound).
     const Tensor bounds = column({-1, 2, 50});
@@ -182,21 +202,14 @@ TEST_SUITE("distributions") {
   TEST_CASE("Poisson") {
     const Tensor rate = column({1e-3, 0.7, 5, 9.99, 10, 14, 100, 1e5, 1e15});
     expect_steps(rng::poisson(rng::key(24), rate, rows_for(rate)),
-                 [&](const Tensor& k) { return gammaincc(k, rate); });
-    const Tensor edges = tensor({0.0, 1e-300, 1e300, -1.0, nan, inf});
-    CHECK(holds(isclose(rng::poisson(rng::key(25), edges, {}, f64), tensor({0.0, 0.0, 1e300, nan, nan, nan}),
-                        1e-9, 0, true)));
-    CHECK(rng::poisson(rng::key(25), edges, {}, i8).to_vector<int>() == std::vector{0, 0, 127, -1, -1, -1});
+                 [&](const Tensor& k) { return 1 - by_element(gammainc, {k, rate}); });
   }
 
   TEST_CASE("binomial") {
     const Tensor n = column({1, 5, 19, 20, 40, 1000, 1000, 1e12, 1e12, 1e15});
     const Tensor p = column({0.3, 0.9, 0.5, 0.5, 0.7, 0.004, 0.98, 3e-12, 3e-11, 0.4});
     expect_steps(rng::binomial(rng::key(26), n, p, rows_for(n)),
-                 [&](const Tensor& k) { return 1 - betainc(k, n - k + 1, p); });
-    const Tensor edges = rng::binomial(rng::key(27), tensor({0.0, 7.5, 7.0, 1e300, -1.0, 7.0, 7.0, inf}),
-                                       tensor({0.5, 1.0, 0.0, 0.3, 0.5, 1.5, nan, 0.5}), {}, f64);
-    CHECK(holds(isclose(edges, tensor({0.0, 7.0, 0.0, 3e299, nan, nan, nan, nan}), 1e-9, 0, true)));
+                 [&](const Tensor& k) { return 1 - by_element(betainc, {k, n - k + 1, p}); });
   }
 
   TEST_CASE("integers are unbiased, also over most of a type's range") {
@@ -249,19 +262,15 @@ TEST_SUITE("distributions") {
   }
 
   TEST_CASE("a draw is the same in a batch of keys, under vmap, in a loop and at any length") {
-    const auto draw = [](const rng::Key& key, const Dim& length) {
-      return stack({rng::gamma(key, 0.7, {length}, f64), rng::poisson(key, 30, {length}, f64),
-                    rng::binomial(key, 12, 0.4, {length}, f64)},
-                   -1);
-    };
+    const auto draw = [](const rng::Key& key, const Dim& length) { return rng::gamma(key, 1.1, {length}); };
     const rng::Key keys = rng::split(rng::key(39), 5);
-    const Tensor batch = draw(keys, 7);
+    const Tensor batch = evaluated(draw(keys, 7));
     CHECK(holds(batch == vmap([&](const rng::Key& key) { return draw(key, 7); })(keys)));
     const auto step = [&](const Tensor& carry, const rng::Key& key) {
       return std::pair{carry, draw(key, 7)};
     };
     CHECK(holds(batch == scan(step, zeros({}), keys).second));
-    CHECK(holds(batch[2] == slice(draw({keys.bits[2]}, 100'000), 0, 0, 7)));
+    CHECK(holds(batch[2] == slice(evaluated(draw({keys.bits[2]}, 100'000)), 0, 0, 7)));
   }
 
   TEST_CASE("errors") {

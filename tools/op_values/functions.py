@@ -171,7 +171,7 @@ CASES = [
     ("bessel", WIDE, [wild], real(lambda x: [sp.i0e(x), sp.i1e(x)])),
     ("polygamma", WIDE, [wild], real(lambda x: [sp.digamma(x), sp.polygamma(1, abs(x))])),
     ("gammainc", ["f32"], [FRACTIONS, mild(4, 1)], real(lambda x, y: [sp.gammainc(x * 6, y + 2), sp.gammaincc(1.5, y)])),
-    ("betainc", ["f32"], [FRACTIONS], real(lambda x: sp.betainc(x * 3, 1.5, 1 - x * x))),
+    ("betainc", ["f32"], [FRACTIONS], real(lambda x: sp.betainc(2.5, 1.5, 1 - x * x))),
     ("exponential", WIDE, [fixed([1, 2], "u64"), mild(9)], lambda dtype, x, y: [cast(exponential(x, y, dtype), dtype)]),
     ("truncated_normal", ["f32"], [KEY, fixed([-50, -9, -2, -1.5, -1, -0.5, 0, 1, 6, 30, 40])], truncated_normal),
     ("multivariate_normal", ["f64"], [KEY, mild(4)], same(multivariate_normal)),

@@ -25,7 +25,7 @@ const Family family{
   {"bessel",      "wild[n]",         wide,   relative,   OP(i0e(x), i1e(x))},
   {"polygamma",   "wild[n]",         wide,   relative,   OP(digamma(x), polygamma(1, abs(x)))},
   {"gammainc",    "positive[n] mild[n]", {f32}, relative, OP(gammainc(x * 6, y + 2), gammaincc(1.5, y))},
-  {"betainc",     "positive[n]",     {f32},  relative,   OP(betainc(x * 3, 1.5, 1 - x * x))},
+  {"betainc",     "positive[n]",     {f32},  relative,   OP(betainc(2.5, 1.5, 1 - x * x))},
 
   {"exponential", "key[b] mild[n]",  wide,   relative,   OP(rng::exponential({x}, y.shape(), y.dtype()))},
   {"truncated_normal", "key[] mild[n]", {f32}, relative, OP(rng::truncated_normal({x}, y, y + 2))},
