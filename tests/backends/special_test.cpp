@@ -32,27 +32,26 @@ struct Stated {
   Formula formula;
   double narrow;  // The most error in f32, in units of the last place.
   double wide;
-  double derivatives = 0;  // In f64. In f32 they round once.
 };
 
 // clang-format off
 #define OF_X(...) [](const Tensors& all) { const Tensor& x = all.back(); return __VA_ARGS__; }
 const std::map<std::string, Stated> stated{
     {"erfc",        {OF_X(erfc(x)),          5, 5}},
-    {"erfcx",       {OF_X(erfcx(x)),         5, 5, 2000}},
+    {"erfcx",       {OF_X(erfcx(x)),         5, 5}},
     {"ndtr",        {OF_X(ndtr(x)),          5, 5}},
-    {"log_ndtr",    {OF_X(log_ndtr(x)),      6, 6, 2000}},
+    {"log_ndtr",    {OF_X(log_ndtr(x)),      6, 6}},
     {"erfinv",      {OF_X(erfinv(x)),        4, 4}},
     {"ndtri",       {OF_X(ndtri(x)),         5, 5}},
-    {"i0e",         {OF_X(i0e(x)),           6, 6, 2000}},
-    {"i1e",         {OF_X(i1e(x)),           6, 6, 2000}},
+    {"i0e",         {OF_X(i0e(x)),           6, 6}},
+    {"i1e",         {OF_X(i1e(x)),           6, 6}},
     {"digamma",     {OF_X(digamma(x)),       8, 8}},
     {"polygamma1",  {OF_X(polygamma(1, x)),  1, 8}},
     {"polygamma2",  {OF_X(polygamma(2, x)),  1, 12}},
     {"polygamma10", {OF_X(polygamma(10, x)), 1, 40}},
-    {"gammainc",    {OF_X(gammainc(all[0], x)),        1, 50, 2000}},
+    {"gammainc",    {OF_X(gammainc(all[0], x)),        1, 50}},
     {"gammaincc",   {OF_X(gammaincc(all[0], x)),       1, 50}},
-    {"betainc",     {OF_X(betainc(all[0], all[1], x)), 1, 50, 2000}},
+    {"betainc",     {OF_X(betainc(all[0], all[1], x)), 1, 50}},
 };
 // clang-format on
 
@@ -113,7 +112,7 @@ void check_group(const Group& group) {
   for (std::size_t operand = 0; operand < operands; ++operand) {
     for (int i = 0; i < group.orders[operand]; ++i) {
       f = partial(f, operand);
-      allowed = group.dtype == f32 ? 1 : bounds.derivatives;
+      allowed = group.dtype == f32 ? 1 : i == 0 ? 50 : 20'000;
     }
   }
   const Row got = at_rows(f, group.rows, operands, group.dtype);

@@ -120,6 +120,10 @@ TEST_SUITE("distributions") {
     const Tensor tiny = column({1e-38, 1e-20, 1e-4}, f32);
     expect_mean(rng::beta(rng::key(8), tiny, column({3e-38, 3e-20, 3e-4}, f32), rows_for(tiny)), 0.25);
 
+    const Tensor varied = column({0.3, 4}, f32);
+    const auto draw = [](const Tensor& at) { return rng::beta(rng::key(12), at, 2); };
+    expect_mean(slopes_of(draw, broadcast_to(varied, rows_for(varied))), 2 / square(varied + 2));
+
     const Tensor alpha = tensor({0.2F, 1.F, 6.8F});
     const Tensor parts = unsqueeze(alpha, 1);
     const Tensor shares = evaluated(rng::dirichlet(rng::key(9), alpha, {draws}));
