@@ -171,7 +171,7 @@ def main() -> None:
         (0, 0, 0.112),
         only_wide=True,
     )
-    print("\n// The coefficients of w^n g^(n - 2 j) h^j in w / u, where u u' = w (1 + g u - h u^2): by n from 1, then by j.")
+    print("\n// Of w^n g^(n - 2 j) h^j in w / u, where u u' = w (1 + g u - h u^2): by n from 1, then by j.")
     print(f"inline constexpr int saddle_order = {SADDLE_ORDER};")
     print_array("saddle", [float(c) for c in saddle_series()])
     print("\n}  // namespace weft::ir::special::fits")

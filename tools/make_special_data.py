@@ -13,13 +13,13 @@ import struct
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import mpmath as mp
 
 mp.mp.dps = 50
 Point = tuple[float, ...]
-Real = mp.mpf
+Real: TypeAlias = mp.mpf
 
 
 class Format(NamedTuple):
@@ -149,8 +149,10 @@ def functions(form: Format) -> list[Function]:
         Function("i0e", lambda x: mp.besseli(0, x) * mp.exp(-abs(x)), lambda: on_line(0, 16, (-9, 12)), twice),
         Function("i1e", lambda x: mp.besseli(1, x) * mp.exp(-abs(x)), lambda: on_line(0, 16, (-9, 12)), twice),
         Function("digamma", mp.digamma, lambda: on_line(0, 3, (-20, 4)), once, absolute_below_zero),
-        *(Function(f"polygamma{n}", partial(polygamma, n), lambda: on_line(0, 40, (-1, 3)), once, absolute_below_zero)
-          for n in (1, 2, 10)),
+        *(
+            Function(f"polygamma{n}", partial(polygamma, n), lambda: on_line(0, 40, (-1, 3)), once, absolute_below_zero)
+            for n in (1, 2, 10)
+        ),
         Function("gammainc", partial(gamma_tail, False), gamma_point, [(0, 0), (1, 0), (0, 1)], incomplete),
         Function("gammaincc", partial(gamma_tail, True), gamma_point, [(0, 0)], incomplete),
         Function("betainc", beta_tail, beta_point, [(0, 0, 0), (0, 1, 0), (0, 0, 1)], incomplete),
@@ -168,7 +170,7 @@ def print_group(function: Function, orders: tuple[int, ...], form: Format, count
             # A difference cannot resolve the slope of a tail that is 1 to all these digits.
             if any(orders) and len(point) > 1 and level > 1 - Real(10) ** -30:
                 continue
-            steps = [abs(x) * Real(10) ** -16 for x, order in zip(exact, orders) if order]
+            steps = [abs(x) * Real(10) ** -16 for x, order in zip(exact, orders, strict=True) if order]
             if len(point) == 1:
                 value = mp.diff(function.exact, exact[0], orders[0])
             else:

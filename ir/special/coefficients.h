@@ -183,7 +183,7 @@ inline constexpr std::array atanh_wide{
 };
 inline constexpr Fit atanh{0, atanh_wide, atanh_wide};
 
-// The coefficients of w^n g^(n - 2 j) h^j in w / u, where u u' = w (1 + g u - h u^2): by n from 1, then by j.
+// Of w^n g^(n - 2 j) h^j in w / u, where u u' = w (1 + g u - h u^2): by n from 1, then by j.
 inline constexpr int saddle_order = 14;
 inline constexpr std::array saddle{
     -0x1.5555555555555p-2, 0x1.5555555555555p-4, 0x1p-2, -0x1.e573ac901e574p-7, -0x1.1111111111111p-4,

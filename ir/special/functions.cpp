@@ -61,8 +61,8 @@ Graph partial_derivative(const Builder& outer, const Graph& function, std::size_
   });
 }
 
-// A loop reads its operands from memory, so a formula around one would store dozens of values for each element.
-// As the body of a scan of one step, all of it runs in one kernel and in registers.
+// A loop reads its operands from memory, so a formula around one would store dozens of values for each
+// element. As the body of a scan of one step, all of it runs in one kernel and in registers.
 Expr add_in_one_kernel(const std::function<Expr(const Exprs&)>& add_formula, const Exprs& operands) {
   // What all elements share is captured, so that the work on it leaves the scan.
   const auto is_shared = [](Expr x) { return x.type().elements() == 1; };

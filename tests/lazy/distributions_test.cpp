@@ -37,7 +37,8 @@ Shape rows_for(const Tensor& parameters) { return {parameters.shape(0), draws}; 
 
 // `function` of vectors of f64, for which one compile serves the whole file.
 template <class... Operands>
-Tensor by_element(Tensor (*function)(const Operands&...), const std::array<Tensor, sizeof...(Operands)>& operands) {
+Tensor by_element(Tensor (*function)(const Operands&...),
+                  const std::array<Tensor, sizeof...(Operands)>& operands) {
   Tensor zero = zeros({}, f64);
   for (const Tensor& x : operands) zero = zero + zeros(evaluated(x).shape(), f64);
   const auto flat = [&](const Tensor& x) { return dynamic(tensor((x + zero).to_vector<double>()), 0, "n"); };
@@ -129,7 +130,8 @@ TEST_SUITE("distributions") {
     const Tensor shares = evaluated(rng::dirichlet(rng::key(9), alpha, {draws}));
     expect_uniform(by_element(betainc, {parts, 8 - parts, transpose(shares)}));
     CHECK(holds(isclose(sum(shares, 1), 1)));
-    expect_mean(transpose(evaluated(rng::dirichlet(rng::key(10), evaluated(alpha * 1e-37), {draws}))), parts / 8);
+    expect_mean(transpose(evaluated(rng::dirichlet(rng::key(10), evaluated(alpha * 1e-37), {draws}))),
+                parts / 8);
   }
 
   TEST_CASE("Student") {
@@ -148,9 +150,11 @@ TEST_SUITE("distributions") {
       CHECK_MESSAGE(holds(isclose(got, tensor(want), 1e-9, 0, true)), got);
     };
     expect(rng::gamma(key, tensor({0.0, inf, 1e300, -1.0, nan, -inf})), {0, inf, 1e300, nan, nan, nan});
-    expect(rng::beta(key, tensor({-1.0, 0.0, nan, 0.0, 2.0}), tensor({1.0, 0.0, 1.0, 2.0, 0.0})), {nan, nan, nan, 0, 1});
+    expect(rng::beta(key, tensor({-1.0, 0.0, nan, 0.0, 2.0}), tensor({1.0, 0.0, 1.0, 2.0, 0.0})),
+           {nan, nan, nan, 0, 1});
     expect(rng::t(key, tensor({0.0, -2.0, nan, -inf})), {nan, nan, nan, nan});
-    expect(rng::truncated_normal(key, tensor({2.0, 1e30, 1.0, nan}), tensor({2.0, inf, 0.0, 1.0})), {2, 1e30, nan, nan});
+    expect(rng::truncated_normal(key, tensor({2.0, 1e30, 1.0, nan}), tensor({2.0, inf, 0.0, 1.0})),
+           {2, 1e30, nan, nan});
     const Tensor rates = tensor({0.0, 1e-300, 1e300, -1.0, nan, inf});
     expect(rng::poisson(key, rates, {}, f64), {0, 0, 1e300, nan, nan, nan});
     expect(rng::poisson(key, rates, {}, i8), {0, 0, 127, -1, -1, -1});
@@ -169,7 +173,9 @@ TEST_SUITE("distributions") {
       for (const int side : {1, -1}) {
         const Tensor from = side > 0 ? lower : -upper;
         const Tensor to = side > 0 ? upper : -lower;
-        const Tensor x = evaluated(rng::truncated_normal(rng::key(16), evaluated(from), evaluated(to), rows_for(lower))) * side;
+        const Tensor x =
+            evaluated(rng::truncated_normal(rng::key(16), evaluated(from), evaluated(to), rows_for(lower))) *
+            side;
         CHECK(holds((lower < x) & (x < upper)));
         expect_uniform(share_above(x) / share_above(upper));
       }

@@ -1,7 +1,7 @@
 """The family `functions`. A draw is what the textbook's method makes of the same random bits."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from make_op_values import (
@@ -27,7 +27,7 @@ from numpy.typing import NDArray
 from scipy import special as sp
 from scipy import stats
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 def unsigned_nan(x: Array) -> Array:
@@ -90,7 +90,8 @@ def multivariate_normal(key: Array, mean: Array) -> Array:
 
 def randint(key: Array, high: Array) -> Array:
     upper, lower = (blocks(substream(key, i), high.shape).tolist() for i in (0, 1))
-    return np.array([(max(end + 3, 0) * (a << 64 | b) >> 128) - 3 for end, a, b in zip(high.tolist(), upper, lower)])
+    draws = zip(high.tolist(), upper, lower, strict=True)
+    return np.array([(max(end + 3, 0) * (a << 64 | b) >> 128) - 3 for end, a, b in draws])
 
 
 def permutation(key: Array, x: Array) -> Array:
@@ -161,16 +162,36 @@ DRAWS = [KEY, mild(24, dtype="i64")]
 FRACTIONS = fixed([0, 1e-6, 0.01, 0.125, 0.3, 0.5, 0.7, 0.9, 0.999, 1])
 
 CASES = [
-    ("roots", FLOATS, [special, column], real(lambda x, y: [np.cbrt(x), np.hypot(x, y), np.copysign(x, unsigned_nan(y))])),
+    (
+        "roots",
+        FLOATS,
+        [special, column],
+        real(lambda x, y: [np.cbrt(x), np.hypot(x, y), np.copysign(x, unsigned_nan(y))]),
+    ),
     ("other_bases", WIDE, [wild], real(lambda x: [np.exp2(x), np.log10(x)])),
-    ("areas", WIDE, [wild], lambda dtype, x: real(lambda a, b: [np.asinh(a), np.acosh(b), np.atanh(a)])(dtype, x, abs(x) + 1)),
+    (
+        "areas",
+        WIDE,
+        [wild],
+        lambda dtype, x: real(lambda a, b: [np.asinh(a), np.acosh(b), np.atanh(a)])(dtype, x, abs(x) + 1),
+    ),
     ("float_parts", FLOATS, [wild, mild(27, dtype="i64")], float_parts),
     ("xlogy", WIDE, [fixed([[0], [-1.5], [2]]), special], real(lambda x, y: [sp.xlogy(x, y), sp.xlog1py(x, y)])),
-    ("bell_tails", ["f32", "bf16", "f64"], [wild], real(lambda x: [sp.erfc(x), sp.erfcx(x), sp.ndtr(x), sp.log_ndtr(x)])),
+    (
+        "bell_tails",
+        ["f32", "bf16", "f64"],
+        [wild],
+        real(lambda x: [sp.erfc(x), sp.erfcx(x), sp.ndtr(x), sp.log_ndtr(x)]),
+    ),
     ("quantiles", WIDE, [FRACTIONS], real(lambda x: [sp.erfinv(x), sp.ndtri(x)])),
     ("bessel", WIDE, [wild], real(lambda x: [sp.i0e(x), sp.i1e(x)])),
     ("polygamma", WIDE, [wild], real(lambda x: [sp.digamma(x), sp.polygamma(1, abs(x))])),
-    ("gammainc", ["f32"], [FRACTIONS, mild(4, 1)], real(lambda x, y: [sp.gammainc(x * 6, y + 2), sp.gammaincc(1.5, y)])),
+    (
+        "gammainc",
+        ["f32"],
+        [FRACTIONS, mild(4, 1)],
+        real(lambda x, y: [sp.gammainc(x * 6, y + 2), sp.gammaincc(1.5, y)]),
+    ),
     ("betainc", ["f32"], [FRACTIONS], real(lambda x: sp.betainc(2.5, 1.5, 1 - x * x))),
     ("exponential", WIDE, [fixed([1, 2], "u64"), mild(9)], lambda dtype, x, y: [cast(exponential(x, y, dtype), dtype)]),
     ("truncated_normal", ["f32"], [KEY, fixed([-50, -9, -2, -1.5, -1, -0.5, 0, 1, 6, 30, 40])], truncated_normal),

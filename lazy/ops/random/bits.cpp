@@ -56,7 +56,8 @@ ir::Shape drawn_shape(const Key& key, const ir::Shape& shape) {
   return whole;
 }
 
-// The two factors are odd and unrelated, so no small seeds or numbers meet, also in a substream of a substream.
+// The two factors are odd and unrelated, so no small seeds or numbers meet, also in a substream of a
+// substream.
 Key substream(const Key& key, const Operand& number) {
   constexpr std::uint64_t of_key = 0xD1342543DE82EF95;
   constexpr std::uint64_t of_number = 0x9E3779B97F4A7C15;
