@@ -13,6 +13,10 @@ using jit::kernel::Store;
 constexpr std::int64_t run_bytes = 16;
 // By the op table, for each walk. In a dearer body the moves hardly matter, and its copies slow the compile.
 constexpr std::size_t dearest_per_walk = 8;
+// The L1 cache picks a set by the place in a page, so rows that lie a multiple of this many bytes apart evict
+// each other. Every access then misses, and fewer of them pay in a far dearer body.
+constexpr std::int64_t colliding_bytes = 2048;
+constexpr std::size_t dearest_per_colliding_walk = 128;
 
 bool is_straight(const Statement& statement) {
   return std::holds_alternative<jit::kernel::Number>(statement.form) ||
@@ -36,14 +40,19 @@ Runs::Runs(const jit::kernel::Loop& loop, const std::vector<Array>& arrays, Lane
     if (const auto* compute = std::get_if<jit::kernel::Compute>(&statement.form))
       cost += ir::info(compute->op).cost;
   }
+  std::size_t dearest = 0;
   const auto consider = [&](const auto& access) {
     const Array& array = arrays[access.memory];
     const auto length =
         static_cast<int>(std::min<std::int64_t>(iterations, run_bytes / ir::byte_width(array.dtype)));
     const std::optional<ir::Size> step = ir::linear_coefficient(access.index, loop.index);
-    if ((step == ir::Size(1) || step == ir::Size(-1)) && lanes.state().width % length == 0 &&
-        lanes.is_strided(array, access.index))
-      walks_.emplace(&access, Walk{length, step != ir::Size(1)});
+    if ((step != ir::Size(1) && step != ir::Size(-1)) || lanes.state().width % length != 0 ||
+        !lanes.is_strided(array, access.index))
+      return;
+    walks_.emplace(&access, Walk{length, step != ir::Size(1)});
+    const ir::Size apart = ir::linear_coefficient(access.index, lanes.state().index).value_or(1);
+    const bool collides = ir::exact_div(apart * ir::byte_width(array.dtype), colliding_bytes).has_value();
+    dearest += collides ? dearest_per_colliding_walk : dearest_per_walk;
   };
   // Loads come early and stores late, so neither may pass another use of its memory.
   for (const Statement& statement : loop.body) {
@@ -52,7 +61,7 @@ Runs::Runs(const jit::kernel::Loop& loop, const std::vector<Array>& arrays, Lane
     if (load != nullptr && stores[load->memory] == 0) consider(*load);
     if (store != nullptr && loads[store->memory] + stores[store->memory] == 1) consider(*store);
   }
-  if (cost > dearest_per_walk * walks_.size()) walks_.clear();
+  if (cost > dearest) walks_.clear();
 }
 
 int Runs::place_in(const Walk& walk) const {

@@ -75,6 +75,29 @@ TEST_SUITE("neighbours") {
         [&](Device device) { return std::vector{last(whole_numbers({37, 50}, device, f16))}; });
   }
 
+  TEST_CASE("a dear loop moves runs of its rows if those share their sets of the cache") {
+    const auto step = [](const Tensor& state, const Tensor& next) {
+      Tensor y = state + next;
+      for (int i = 0; i < 12; ++i) y = maximum(next - y * 2, -state) - i;
+      return clip(y, -3, 3);
+    };
+    const auto last_and_all = [&](const Tensor& x) {
+      const Tensor steps = transpose(x);
+      const auto stacking = [&](const Tensor& state, const Tensor& next) {
+        const Tensor y = step(state, next);
+        return std::pair(y, y);
+      };
+      return std::vector{fold(step, steps[0], steps), transpose(scan(stacking, steps[0], steps).second)};
+    };
+    const auto runs = [&](std::int64_t length) {
+      return occurrences(dump(last_and_all(on_two_cores({256, length})).front(), Stage::code),
+                         "load <4 x float>");
+    };
+    CHECK(runs(528) == 0);
+    CHECK(runs(512) >= 32);
+    check_against_reference([&](Device device) { return last_and_all(whole_numbers({37, 512}, device)); });
+  }
+
   TEST_CASE("a lane walks one row of a batch that has several axes") {
     const auto reads = [](const Shape& shape) {
       return in_kernels(cumsum(on_two_cores(shape), 2), "= in0[");
