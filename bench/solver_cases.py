@@ -1,13 +1,13 @@
 """The inputs of the cases that factorise matrices. Their mathematics is in solver_on_jax.py."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
+Array: TypeAlias = NDArray[np.float32]
 Arrays = dict[str, NDArray[Any]]
 
 

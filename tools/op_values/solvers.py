@@ -1,14 +1,14 @@
 """The stored values of tests/backends/ops/families/solvers.cpp, from NumPy and SciPy."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.linalg
 from make_op_values import WIDE, cast, mild, real
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 def damping(x: Array) -> int:
@@ -46,7 +46,7 @@ def packed_lu(dtype: str, x: Array) -> list[Any]:
 
 
 def lu_solutions(x: Array, b: Array) -> list[Array]:
-    return [for_each(lambda a, trans=trans: scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b, trans), needs_pivots(x))
+    return [np.stack([scipy.linalg.lu_solve(scipy.linalg.lu_factor(a), b, trans) for a in needs_pivots(x)])
             for trans in (0, 1)]
 
 
