@@ -41,10 +41,9 @@ class UsersRule {
           "the function uses a tensor that is being differentiated, but is not in its first argument");
     }
     const bool is_forward = custom.op == Op::custom_jvp;
-    const std::ptrdiff_t first = is_forward ? layout_.values : 2 * layout_.values;
-    first_argument_ = first;
-    arguments_ = part(operands, first, layout_.arguments);
-    captures_ = part(operands, first + (is_forward ? 2 : 1) * layout_.arguments);
+    first_argument_ = (is_forward ? 1 : 2) * custom.values();
+    arguments_ = part(operands, first_argument_, layout_.arguments);
+    captures_ = part(operands, first_argument_ + (is_forward ? 2 : 1) * custom.arguments());
   }
 
   [[nodiscard]] const Exprs& results() const { return results_; }
