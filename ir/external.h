@@ -12,7 +12,7 @@ struct External {
   /// Otherwise it is pure, and calls with one name, and the same attributes and operands, are merged.
   bool is_ordered = false;
   bool allocates = true;  ///< Or locks, even under a Confinement. A bound function cannot call it then.
-  bool runs_in_kernels = false;  ///< Generated code may call it, on dense tensors. It must not allocate.
+  bool runs_in_kernels = false;  ///< Generated code may call it, on dense tensors.
   bool reads_views = false;      ///< Its operands need only have contiguous rows or columns.
   /// Adds ordinary ops that give its results from operands of any size. If empty, that is the replaced op.
   std::function<Values(Builder&, const Operation& replaced, const Values& operands)> define{};
