@@ -44,7 +44,7 @@ TEST_CASE("short axes between strided lanes are walked in one pass") {
   const std::vector<std::pair<Shape, Move>> moves{
       {{3001, 17}, [](const Tensor& x) { return transpose(flip(x, 1)) + 1; }},
       {{2, 1501, 2, 3}, [](const Tensor& x) { return transpose(x, {3, 2, 0, 1}) + 1; }},
-      {{1, 301, 22, 22}, [](const Tensor& x) { return max_pool2d(x, 2); }}};
+      {{1, 301, 15, 15}, [](const Tensor& x) { return max_pool2d(x, 3); }}};
   for (const auto& [shape, move] : moves) {
     check_against_reference([&, shape = shape, move = move](Device device) {
       return std::vector{move(whole_numbers(shape, device))};
