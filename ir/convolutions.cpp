@@ -37,7 +37,10 @@ class TransposedConvolution {
     plain_[i] = {.dilation = slide.dilation * period / slide.stride};
     // All phases read the same pixels, so that they share one copy of them.
     const Size reach = plain_[i].span(taps) - 1;
-    const Size before = add_margins(i, x, reach - first, first + count - x.extent(axis));
+    const bool reaches_all =
+        slide.dilation == 1 &&
+        provably_at_most(extents_[i] + slide.padding, (x.extent(axis) - 1) * slide.stride + window);
+    const Size before = add_margins(i, x, reach - first, first + count - x.extent(axis), reaches_all);
     const auto some_phases = [&](Expr own) {
       const Size start = before + first - (plain_[i].span(own.extent(axis)) - 1);
       return slice(of_phases(i, x, own), axis, start, count);
@@ -58,12 +61,13 @@ class TransposedConvolution {
 
  private:
   // Has the `i`th axis of `x` begin and end with at least so many zeros, or fewer pixels if that is negative.
-  // Returns how many it then begins with.
-  Size add_margins(int i, Expr& x, const Size& before, const Size& after) {
+  // Returns how many it then begins with. Unless `x` reaches all results, the zeros are ops of their own,
+  // from which a gradient sees what is dropped.
+  Size add_margins(int i, Expr& x, const Size& before, const Size& after, bool reaches_all) {
     const auto is_narrow = [](const Size& margin) {
       return margin.is_constant() && margin.constant() >= 0 && margin.constant() <= widest_own_padding;
     };
-    if (is_narrow(before) && is_narrow(after))
+    if (reaches_all && is_narrow(before) && is_narrow(after))
       return plain_[i].padding = std::max(before.constant(), after.constant());
     const int axis = 2 + i;
     x = slice(pad(x, axis, max(before, 0), max(after, 0)), axis, max(-before, 0),

@@ -259,7 +259,7 @@ class Transposition {
     // taps.
     Expr filters = x_[1];
     for (int i = 0; i < 2 && provably_at_most(filters.extent(1), most_channels_with_zero_taps); ++i) {
-      if (slides[i].dilation == 1)
+      if (slides[i].dilation == 1 && !provably_at_most(filters.extent(2 + i), slides[i].stride))
         filters = pad(filters, 2 + i, 0, floor_mod(-filters.extent(2 + i), slides[i].stride));
     }
     pass(0, convolve_transposed(dy_, filters, {slides[0], slides[1]}, groups, part(x_[0].shape(), 2)));
