@@ -77,7 +77,8 @@ TEST_SUITE("tables") {
       INFO(std::string(row.name));
       if (row.axes.kind == AxisRule::Kind::along) CHECK(takes(op, Attr::axis) != takes(op, Attr::axes));
       if (row.axes.kind == AxisRule::Kind::core && row.operands >= 0)
-        CHECK(std::ranges::count(row.axes.signature, ',') == row.operands - 1);
+        CHECK(std::ranges::count(row.axes.signature.substr(0, row.axes.signature.find('>')), ',') ==
+              row.operands - 1);
     }
   }
 
