@@ -189,8 +189,8 @@ CASES = [
     (
         "gammainc",
         ["f32"],
-        [FRACTIONS, mild(4, 1)],
-        real(lambda x, y: [sp.gammainc(x * 6, y + 2), sp.gammaincc(1.5, y)]),
+        [FRACTIONS, mild(4, 1, dtype="i64")],
+        real(lambda x, y: [sp.gammainc(parameter(y.astype(int)), x * 6), sp.gammaincc(1.5, x)]),
     ),
     ("betainc", ["f32"], [FRACTIONS], real(lambda x: sp.betainc(2.5, 1.5, 1 - x * x))),
     ("exponential", WIDE, [fixed([1, 2], "u64"), mild(9)], lambda dtype, x, y: [cast(exponential(x, y, dtype), dtype)]),

@@ -24,7 +24,7 @@ const Family family{
   {"quantiles",   "positive[n]",     wide,   relative,   OP(erfinv(x), ndtri(x))},
   {"bessel",      "wild[n]",         wide,   relative,   OP(i0e(x), i1e(x))},
   {"polygamma",   "wild[n]",         wide,   relative,   OP(digamma(x), polygamma(1, abs(x)))},
-  {"gammainc",    "positive[n] mild[n]", {f32}, relative, OP(gammainc(x * 6, y + 2), gammaincc(1.5, y))},
+  {"gammainc",    "positive[n] place[n]", {f32}, relative, OP(gammainc(parameter(y).to(x.dtype()), x * 6), gammaincc(1.5, x))},
   {"betainc",     "positive[n]",     {f32},  relative,   OP(betainc(2.5, 1.5, 1 - x * x))},
 
   {"exponential", "key[b] mild[n]",  wide,   relative,   OP(rng::exponential({x}, y.shape(), y.dtype()))},
