@@ -126,8 +126,13 @@ std::int64_t try_cholesky(const Item& item, const Panels& panels, std::int64_t g
     // The updates have written beyond the diagonal.
     for (std::int64_t j = panel.first; j < panel.end(); ++j)
       std::fill(u.at(j + 1, j), u.at(panels[number].end(), j), T(0));
-    if (const Int failed = potrf('U', panel.length, head, n); failed != 0) {
-      good = panel.first + failed - 1;
+    const Int failed = potrf('U', panel.length, head, n);
+    const std::int64_t accepted = failed != 0 ? failed - 1 : panel.length;
+    // OpenBLAS accepts a pivot that is NaN, and may then scale its row to zeros.
+    std::int64_t positive = 0;
+    while (positive < accepted && std::real(head[positive * (n + 1)]) > 0) ++positive;
+    if (positive < panel.length) {
+      good = panel.first + positive;
       return false;
     }
     if (panel.end() < n)

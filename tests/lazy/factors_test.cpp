@@ -1,5 +1,6 @@
 #include <complex>
 #include <filesystem>
+#include <limits>
 #include <tuple>
 
 #include "check.h"
@@ -198,12 +199,24 @@ TEST_SUITE("factors") {
     for (const int side : {6, 150}) check_failures(side);
   }
 
+  TEST_CASE("a pivot of cholesky that is NaN spoils all later ones") {
+    const Tensor place = arange(20);
+    for (const DType dtype : {f32, f64}) {
+      const Tensor a = where((unsqueeze(place, 1) == 3) & (place == 2),
+                             std::numeric_limits<double>::quiet_NaN(), eye(20, dtype) * 4);
+      const Tensor pivots = diagonal(cholesky(a));
+      expect(slice(pivots, 0, 0, 3), {2, 2, 2});
+      expect(sum(isnan(pivots)), {17});
+    }
+  }
+
   TEST_CASE("a solve and its gradient share one factorisation, and an unused q costs nothing") {
     if (!has_lapack()) return;
     const Tensor a = dynamic(dynamic(drawn({40, 40}, f64), 0, "n"), 1, "n");
     const Tensor b = dynamic(drawn({40}, f64, 2), 0, "n");
     const Tensor slope = grad([&](const Tensor& m) { return sum(solve(m, b)); })(a);
     const std::string plan = dump(slope, Stage::plan);
+    CHECK(plan.find("lapack.getrf") != std::string::npos);
     CHECK(plan.find("lapack.getrf") == plan.rfind("lapack.getrf"));
     const Tensor inverse = inv(a);
     expect(slope, (-outer(sum(inverse, 0), matmul(inverse, b))).to_vector<double>(), 1e-9);
