@@ -85,15 +85,19 @@ std::pair<Tensor, Tensor> histogram(TensorRef x, const Dim& bins, const Histogra
   if (bins < 1) ir::fail<ValueError>("needs 1 bin or more, but got {}", bins.value());
   const DType dtype = ir::is_integral(x->dtype()) ? f64 : lazy::working_type(x->dtype());
   const Tensor samples = lazy::convert_operand(flatten(x), dtype, false);
-  const auto [low, high] = outer_edges(samples, options);
+  const auto [first, last] = outer_edges(samples, options);
+  // Halved, any two finite ends have a finite distance.
+  const Tensor unit = where(isinf((last - first).to(dtype)), 0.5, ones({}, dtype));
+  const Tensor low = first * unit;
+  const Tensor high = last * unit;
   // Rounded as NumPy's are, since data often lie on them. A `where` keeps the product from fusing with the
   // sum.
   const Tensor number = arange(bins + 1);
   const Tensor offset = where(number == 0, 0, number.to(low.dtype()) * ((high - low) / bins));
-  const Tensor edges = where(number == bins, high, offset + low).to(dtype);
+  const Tensor edges = where(number == bins, high, offset + low).to(dtype) / unit;
 
   // The quotient may miss by one, and the edges decide.
-  const Tensor share = (samples - low.to(dtype)) / (high - low).to(dtype);
+  const Tensor share = (samples * unit - low.to(dtype)) / (high - low).to(dtype);
   const Tensor guess = clip((share * bins).to(i64), 0, bins - 1);
   const Tensor bin = guess - (samples < lazy::looked_up(edges, guess)) +
                      ((samples >= lazy::looked_up(edges, guess + 1)) & (guess < bins - 1));

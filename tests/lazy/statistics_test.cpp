@@ -83,6 +83,12 @@ TEST_SUITE("statistics and search") {
     expect(bincount(tensor({1, 9, 1, 2, 3}), 3), {0, 2, 1});
   }
 
+  TEST_CASE("a histogram may span more than the greatest float") {
+    const auto [counts, edges] = histogram(tensor({-3.F, 0.F, 3.F, 1.F}) * 0x1p126, 4);
+    expect(counts, {1, 0, 2, 1});
+    expect(edges, {-0x3p126, -0x3p125, 0, 0x3p125, 0x3p126});
+  }
+
   TEST_CASE("a search is one kernel at any length, and runs inside a loop's") {
     std::vector<Tensor> tables;
     for (const int n : {1000, 0, 1, 70'000}) eval(tables.emplace_back(arange(n, f32)));
