@@ -15,15 +15,15 @@ namespace weft {
 namespace {
 
 // The weights of cos(0), -cos(t), cos(2t) and so on.
-std::vector<double> cosine_weights(Window window) {
+std::vector<double> cosine_weights(WindowShape window) {
   // clang-format off
   switch (window) {
-    case Window::hann:           return {0.5, 0.5};
-    case Window::hamming:        return {0.54, 0.46};
-    case Window::blackman:       return {0.42, 0.5, 0.08};
-    case Window::blackmanharris: return {0.35875, 0.48829, 0.14128, 0.01168};
-    case Window::nuttall:        return {0.3635819, 0.4891775, 0.1365995, 0.0106411};
-    case Window::flattop:        return {0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368};
+    case WindowShape::hann:           return {0.5, 0.5};
+    case WindowShape::hamming:        return {0.54, 0.46};
+    case WindowShape::blackman:       return {0.42, 0.5, 0.08};
+    case WindowShape::blackmanharris: return {0.35875, 0.48829, 0.14128, 0.01168};
+    case WindowShape::nuttall:        return {0.3635819, 0.4891775, 0.1365995, 0.0106411};
+    case WindowShape::flattop:        return {0.21557895, 0.41663158, 0.277263158, 0.083578947, 0.006947368};
     default:                     return {1};
   }
   // clang-format on
@@ -50,7 +50,7 @@ struct Segments {
     hop = length - overlap;
     margin = options.boundary == StftBoundary::none ? 0 : length / 2;
     window = given != nullptr ? given->to(dtype)
-                              : get_window(std::get<Window>(options.window), length, {.dtype = dtype});
+                              : get_window(std::get<WindowShape>(options.window), length, {.dtype = dtype});
     divisor = options.scaling == StftScaling::spectrum ? sum(window)
               : options.scaling == StftScaling::psd    ? sqrt(sum(square(window)) * options.fs)
                                                        : ones({}, dtype);
@@ -101,7 +101,7 @@ Dim fast_transform_length(const Dim& least) {
 
 }  // namespace
 
-Tensor get_window(Window window, const Dim& length, const TaperOptions& options, SourceLine line) {
+Tensor get_window(WindowShape window, const Dim& length, const TaperOptions& options, SourceLine line) {
   const ir::CallSite site("get_window", line);
   const DType dtype = options.dtype.value_or(f32);
   if (!ir::is_float(dtype)) ir::fail<TypeError>("a window must be floating, not {}", ir::name(dtype));
@@ -111,9 +111,9 @@ Tensor get_window(Window window, const Dim& length, const TaperOptions& options,
   const Tensor place =
       lazy::convert_operand(abs(2 * arange(length) - period), lazy::working_type(dtype), !options.dtype) /
       period;
-  Tensor weights = window == Window::bartlett ? 1 - place : zeros_like(place);
-  for (int harmonic = 0;
-       const double weight : window == Window::bartlett ? std::vector<double>() : cosine_weights(window)) {
+  Tensor weights = window == WindowShape::bartlett ? 1 - place : zeros_like(place);
+  for (int harmonic = 0; const double weight :
+                         window == WindowShape::bartlett ? std::vector<double>() : cosine_weights(window)) {
     weights =
         harmonic == 0 ? weights + weight : weights + weight * cos(place * (harmonic * std::numbers::pi));
     ++harmonic;

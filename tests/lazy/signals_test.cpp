@@ -7,23 +7,25 @@ namespace weft::testing::signals {
 
 TEST_SUITE("signals") {
   TEST_CASE("windows have SciPy's values") {
-    const auto second = [](Window window) { return select(get_window(window, 5, {.dtype = f64}), 0, 1); };
-    expect(second(Window::boxcar), {1}, 1e-14);
-    expect(second(Window::bartlett), {0.4}, 1e-14);
-    expect(second(Window::hann), {0.345491502812526}, 1e-14);
-    expect(second(Window::hamming), {0.397852182587524}, 1e-14);
-    expect(second(Window::blackman), {0.200770143262531}, 1e-14);
-    expect(second(Window::blackmanharris), {0.103011489345664}, 1e-14);
-    expect(second(Window::nuttall), {0.110515253049872}, 1e-14);
-    expect(second(Window::flattop), {-0.0677142520762119}, 1e-14);
-    expect(get_window(Window::hann, 5, {.periodic = false}), {0, 0.5, 1, 0.5, 0}, 1e-7);
-    expect(get_window(Window::hann, 1), {1});
+    const auto second = [](WindowShape window) {
+      return select(get_window(window, 5, {.dtype = f64}), 0, 1);
+    };
+    expect(second(WindowShape::boxcar), {1}, 1e-14);
+    expect(second(WindowShape::bartlett), {0.4}, 1e-14);
+    expect(second(WindowShape::hann), {0.345491502812526}, 1e-14);
+    expect(second(WindowShape::hamming), {0.397852182587524}, 1e-14);
+    expect(second(WindowShape::blackman), {0.200770143262531}, 1e-14);
+    expect(second(WindowShape::blackmanharris), {0.103011489345664}, 1e-14);
+    expect(second(WindowShape::nuttall), {0.110515253049872}, 1e-14);
+    expect(second(WindowShape::flattop), {-0.0677142520762119}, 1e-14);
+    expect(get_window(WindowShape::hann, 5, {.periodic = false}), {0, 0.5, 1, 0.5, 0}, 1e-7);
+    expect(get_window(WindowShape::hann, 1), {1});
   }
 
   TEST_CASE("each boundary extends a signal as SciPy's does") {
     const auto first_sum = [](StftBoundary boundary) {
       const StftOptions sums{
-          .window = Window::boxcar, .nperseg = 4, .boundary = boundary, .scaling = StftScaling::none};
+          .window = WindowShape::boxcar, .nperseg = 4, .boundary = boundary, .scaling = StftScaling::none};
       return real(select(select(stft(tensor({1.f, 2.f, 4.f, 8.f}), sums), 0, 0), 0, 0));
     };
     expect(first_sum(StftBoundary::none), {15});

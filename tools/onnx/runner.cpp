@@ -29,7 +29,7 @@ class Server {
  private:
   double load(const std::string& path) {
     program_.reset();
-    program_ = Program::load(path, {});
+    program_ = Program::load(path, SourceLine{});
     return 0;
   }
 

@@ -31,6 +31,7 @@ Key fold_in(const Key& key, const Operand& counter);
 Tensor uniform(const Key& key, const Shape& shape, DType dtype = f32,
                SourceLine line = SourceLine::current());
 /// Floats from the standard normal distribution, out to 6.7 deviations, or to 9.4 in f64.
+/// A complex `dtype` has independent parts, each of variance 1/2.
 Tensor normal(const Key& key, const Shape& shape, DType dtype = f32, SourceLine line = SourceLine::current());
 /// Bools with the shape of `probability`, each true with its probability, however near that is to 0 or 1.
 Tensor bernoulli(const Key& key, const Operand& probability);

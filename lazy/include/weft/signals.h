@@ -10,7 +10,7 @@
 namespace weft {
 
 /// The shapes of window that get_window knows.
-enum class Window : std::uint8_t {
+enum class WindowShape : std::uint8_t {
   boxcar,
   bartlett,
   hann,
@@ -29,7 +29,7 @@ struct TaperOptions {
   std::optional<DType> dtype{};  ///< Without one it is weak. One that is not floating is a TypeError.
 };
 /// A window of `length` elements. That of one element is 1.
-Tensor get_window(Window window, const Dim& length, const TaperOptions& options = {},
+Tensor get_window(WindowShape window, const Dim& length, const TaperOptions& options = {},
                   SourceLine line = SourceLine::current());
 
 /// What extends a signal by half a segment at each end, so that the first segment is centred on its start.
@@ -50,7 +50,8 @@ enum class StftScaling : std::uint8_t {
 
 /// The options of stft. The same ones make istft its inverse.
 struct StftOptions {
-  std::variant<Window, Tensor> window = Window::hann;  ///< A periodic window, or a real vector of weights.
+  std::variant<WindowShape, Tensor> window =
+      WindowShape::hann;  ///< A periodic window, or a real vector of weights.
   /// The length of a segment. By default it is that of the weights, or else 256 in stft and what the bins
   /// imply in istft.
   std::optional<int> nperseg{};

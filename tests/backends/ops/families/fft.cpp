@@ -18,7 +18,7 @@ Tensor filtered_in_loop(const Tensor& signals, const Tensor& gains) {
   return fold(step, signals, gains);
 }
 
-const StftOptions short_segments{.window = Window::hamming, .nperseg = 6, .noverlap = 4, .nfft = 8};
+const StftOptions short_segments{.window = WindowShape::hamming, .nperseg = 6, .noverlap = 4, .nfft = 8};
 
 // clang-format off
 const Family family{
@@ -32,7 +32,7 @@ const Family family{
   {"fftfreq",  "mild[n]",             wide, relative,    OP(x + fftfreq(x.shape(0), 0.1), x + slice(rfftfreq(2 * x.shape(0), 3), 0, 1))},
   {"fft_in_loop", "mild[m,n] mild[k]", {f32}, factorised, OP(filtered_in_loop(x, y))},
   {"get_window", "mild[n]",           wide, relative,
-   OP(x * get_window(Window::blackman, x.shape(0)), x * get_window(Window::bartlett, x.shape(0), {.periodic = false}))},
+   OP(x * get_window(WindowShape::blackman, x.shape(0)), x * get_window(WindowShape::bartlett, x.shape(0), {.periodic = false}))},
   {"stft",     "mild[m,n]",           {f32}, factorised, OP(parts(stft(x, short_segments)), istft(conj(stft(x, short_segments)), short_segments))},
   {"fftconvolve", "mild[m,n+1] mild[m,k+1]", {f32}, factorised, OP(fftconvolve(x, y / 8, ConvolveMode::same, -1))},
 };
