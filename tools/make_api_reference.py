@@ -18,10 +18,13 @@ INCLUDE_FOLDERS = (ROOT / "ir/include", ROOT / "lazy/include")
 CLANG = "clang++-19"
 
 TOPICS = {
-    "Tensors": "tensor dtype dim scalar from_host tree error",
-    "Ops": "create elementwise reduce move index scatter sort linalg nn conv rng",
+    "Tensors": "tensor dtype type_info dim scalar from_host tree error",
+    "Ops": "create elementwise complex bitcast float_parts special reduce move grid index scatter sort search statistics",
+    "Linear algebra": "linalg products norm factors spectra",
+    "Signals and networks": "fft signals nn conv",
+    "Random numbers": "rng distributions",
     "Loops": "scan control prefix",
-    "Transforms": "jit grad vmap real_time",
+    "Transforms": "jit grad jacobian custom vmap host_op real_time",
     "Files and programs": "files program dlpack",
     "Devices and resources": "device cache embedding",
     "Looking inside": "inspect profiler",

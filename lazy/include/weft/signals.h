@@ -34,8 +34,8 @@ Tensor get_window(WindowShape window, const Dim& length, const TaperOptions& opt
 
 /// What extends a signal by half a segment at each end, so that the first segment is centred on its start.
 enum class StftBoundary : std::uint8_t {
-  none,
-  zeros,
+  none,     ///< Nothing.
+  zeros,    ///< Zeros.
   even,     ///< Its mirror image.
   odd,      ///< That, turned upside down about the last element.
   constant  ///< The last element.
