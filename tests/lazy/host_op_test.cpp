@@ -125,6 +125,28 @@ TEST_SUITE("users' ops") {
         {5000});
   }
 
+  TEST_CASE("it turns real tensors into complex ones and back, in a loop and in a text") {
+    using Complex = std::complex<float>;
+    const auto giving = [](DType dtype) {
+      return [=](const TensorTypes& inputs) { return TensorTypes{{dtype, inputs[0].shape}}; };
+    };
+    const HostOp lift("lift", giving(c64), [](HostInputs in, HostOutputs out) {
+      std::ranges::transform(in[0].elements<float>(), out[0].elements<Complex>().begin(),
+                             [](float x) { return Complex(x, 1); });
+    });
+    const HostOp power("power", giving(f32), [](HostInputs in, HostOutputs out) {
+      std::ranges::transform(in[0].elements<Complex>(), out[0].elements<float>().begin(),
+                             [](Complex z) { return std::norm(z); });
+    });
+    const auto f = [&](const Tensor& x) {
+      return lift(fold([&](const Tensor& c, const Tensor&) { return power(lift(c) * 2); }, x, arange(2)));
+    };
+    const Tensor x = tensor({0.f, 1.f, 2.f});
+    const Program read = Program::parse(program_of(f).text(), {lift, power});
+    for (const Tensor& z : {f(x), jit(f)(x), read({{"x", x}}).at("y")})
+      expect(bitcast(z, f32), {68, 1, 260, 1, 1604, 1});
+  }
+
   TEST_CASE("its rule serves every derivative, and its outputs are not computed twice") {
     const HostOp cube = host_cube();
     const auto f = [&](const Tensor& x) { return cube(x); };
@@ -287,6 +309,17 @@ TEST_SUITE("debug_print") {
     const Tensor weak = noisy_product(full({}, 0.1), ones({1}));
     expect(weak * ones({}, f64), {0.1 * 0.1});
     expect_lines("0.1|");
+  }
+
+  TEST_CASE_FIXTURE(Printed, "it prints a complex value whole") {
+    const Tensor z = make_complex(tensor({1.f, 3.f}), tensor({2.f, 4.f}));
+    const auto show = [](const Tensor& v) { return debug_print("{}", v), v; };
+    jit(show)(z);
+    expect_lines("[1.+2.j 3.+4.j]|");
+    vmap(show)(z);
+    expect_lines("(1+2j)|(3+4j)|");
+    fold([&](const Tensor& c, const Tensor& v) { return show(c + v); }, zeros({}, c64), z);
+    expect_lines("(1+2j)|(4+6j)|");
   }
 
   TEST_CASE_FIXTURE(Printed, "it prints in both parts of a while_loop") {
