@@ -29,6 +29,8 @@ std::vector<double> cosine_weights(WindowShape window) {
   // clang-format on
 }
 
+constexpr std::int64_t usual_segment_length = 256;
+
 // The lengths of StftOptions with their defaults filled in, and the window's weights.
 struct Segments {
   Segments(const StftOptions& options, std::int64_t usual_length, DType dtype) {
@@ -125,7 +127,7 @@ Tensor stft(TensorRef x, const StftOptions& options) {
   const ir::CallSite site("stft", x.line);
   lazy::require_rank(x, 1);
   const DType dtype = lazy::working_type(lazy::float_type(x->dtype()));
-  const Segments segments(options, 256, ir::real_type(dtype));
+  const Segments segments(options, usual_segment_length, ir::real_type(dtype));
   Tensor signal = with_boundary(x->to(dtype), options.boundary, segments.margin);
   const Dim beyond = signal.shape(-1) - segments.length;
   if (options.padded) {
@@ -147,14 +149,23 @@ Tensor istft(TensorRef z, const StftOptions& options) {
   if (z->shape(-1) == 0) ir::fail<ShapeError>("{} has no segment", lazy::describe(z));
   const std::int64_t bins = z->shape(-2).value();
   const std::int64_t implied = options.onesided ? 2 * (bins - 1) : bins;
+  if (const std::int64_t usual = options.nfft.value_or(usual_segment_length);
+      !options.nperseg && std::holds_alternative<WindowShape>(options.window) &&
+      implied != usual_segment_length && usual >= usual_segment_length &&
+      (bins == usual || (options.onesided && bins == usual / 2 + 1))) {
+    ir::fail<ValueError>("{} may come from segments of {} or of {}; pass nperseg", lazy::describe(z),
+                         usual_segment_length, implied);
+  }
   const Segments segments(options, implied, ir::real_type(ir::complex_type(z->dtype())));
-  const std::int64_t points = options.nfft.value_or(std::max(implied, segments.length));
-  if ((options.onesided ? points / 2 + 1 : points) != bins)
+  // stft gives a complex signal all bins, whatever `onesided` says.
+  const bool is_half = options.onesided && (bins <= 2 || bins != options.nfft.value_or(segments.length));
+  const std::int64_t points = options.nfft.value_or(std::max(is_half ? implied : bins, segments.length));
+  if ((is_half ? points / 2 + 1 : points) != bins)
     ir::fail<ShapeError>("{} does not have the bins of a transform of {} points", lazy::describe(z), points);
 
   const Tensor spectra = matrix_transpose(z);
   const Tensor frames =
-      slice(options.onesided ? irfft(spectra, {.n = points}) : ifft(spectra), -1, 0, segments.length);
+      slice(is_half ? irfft(spectra, {.n = points}) : ifft(spectra), -1, 0, segments.length);
   const Tensor total = overlap_add(frames * (segments.window * segments.divisor), segments.hop);
   const Tensor cover =
       overlap_add(broadcast_to(square(segments.window), {z->shape(-1), segments.length}), segments.hop);

@@ -44,6 +44,16 @@ TEST_SUITE("signals") {
     expect(sum(select(density, 1, 4)) * (512. / 256), {9}, 1e-12);
   }
 
+  TEST_CASE("istft gives a complex signal back, and does not guess between two lengths") {
+    const Tensor z = make_complex(sin(arange(20, f64)), arange(20, f64));
+    for (const StftOptions& options : {StftOptions{.nperseg = 8}, StftOptions{.nperseg = 8, .nfft = 16}})
+      expect(max(abs(istft(stft(z, options), options) - z)), {0}, 1e-12);
+    CHECK_THROWS_WITH_AS(istft(stft(z)), doctest::Contains("256 or of 510; pass nperseg"), ValueError);
+    CHECK_THROWS_AS(istft(stft(real(z), {.nfft = 512}), {.nfft = 512}), ValueError);
+    CHECK(istft(stft(real(z))).dtype() == f64);
+    CHECK(istft(stft(z), {.onesided = false}).dtype() == c128);
+  }
+
   TEST_CASE("istft undoes stft") {
     const Tensor x = aperiodic({2, 100}, f64);
     for (const StftOptions& options :
