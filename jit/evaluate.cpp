@@ -124,6 +124,11 @@ Arm compile_arm(Backend& backend, const ir::Graph& recorded, const SizeRanges& r
   const ir::Origin origin = CurrentOrigins(recorded)(fault.origin);
   const auto blame = [&](std::string_view cause) { return ir::describe(origin.line, origin.call, cause); };
   if (ir::info(fault.op).kind == ir::OpKind::elementwise) throw ValueError(blame("integer division by zero"));
+  // These calls check their data by means of an index that the user never sees.
+  if (origin.call == "bincount")
+    throw IndexError(blame(fmt::format("cannot count the negative integer {}", fault.start)));
+  if (origin.call == "choice")
+    throw IndexError(blame("a weight in p is negative or not finite, or too few are positive"));
   if (fault.length == 1)
     throw IndexError(blame(fmt::format("index {} is outside an axis of size {}", fault.start, fault.extent)));
   throw IndexError(

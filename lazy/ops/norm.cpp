@@ -14,6 +14,14 @@
 namespace weft {
 namespace {
 
+void reject_named_infinity(const NormOrder& order) {
+  const auto* name = std::get_if<std::string>(&order.value);
+  if (name != nullptr && (*name == "inf" || *name == "-inf")) {
+    ir::fail<ValueError>("the order \"{}\" is text; pass the number {}INFINITY", *name,
+                         name->starts_with('-') ? "-" : "");
+  }
+}
+
 // The norms of a tensor over some of its axes, which they keep with length 1 until the end.
 class Norms {
  public:
@@ -24,6 +32,7 @@ class Norms {
         axes_(std::move(axes)) {}
 
   [[nodiscard]] Tensor of_vectors(const NormOrder& order) const {
+    reject_named_infinity(order);
     if (const auto* name = std::get_if<std::string>(&order.value))
       ir::fail<ValueError>("the order of a vector's norm is a number, not \"{}\"", *name);
     const double p = std::holds_alternative<double>(order.value) ? std::get<double>(order.value) : 2;
@@ -36,6 +45,7 @@ class Norms {
 
   [[nodiscard]] Tensor of_matrices(const NormOrder& order) const {
     if (axes_.size() != 2) ir::fail<ShapeError>("a matrix has 2 axes, not {}", axes_.size());
+    reject_named_infinity(order);
     const auto* name = std::get_if<std::string>(&order.value);
     const auto* p = std::get_if<double>(&order.value);
     if (p == nullptr && (name == nullptr || *name == "fro")) return euclidean();

@@ -71,6 +71,18 @@ Tensor rows_at(Tensor x, Tensor order) {
   return lazy::record({.op = ir::Op::gather, .ints = {x.rank() - 2, 0}}, {x, order});
 }
 
+Tensor stacked_diagonals(const Tensor& lower, const Tensor& diagonal, const Tensor& upper) {
+  try {
+    return stack(broadcast_arrays({lower, diagonal, upper}), -1);
+  } catch (const ShapeError&) {
+    ir::fail<ShapeError>(
+        "the diagonals {}, {} and {} do not broadcast; all three have length n, and lower[0] and upper[n-1] "
+        "are "
+        "not read",
+        lazy::describe(lower), lazy::describe(diagonal), lazy::describe(upper));
+  }
+}
+
 }  // namespace
 
 Tensor solve(TensorRef a, const Tensor& b) {
@@ -86,7 +98,7 @@ Tensor solve_triangular(TensorRef a, const Tensor& b, TriangularOptions options)
 
 Tensor tridiagonal_solve(TensorRef lower, const Tensor& diagonal, const Tensor& upper, const Tensor& b) {
   const ir::CallSite site("tridiagonal_solve", lower.line);
-  const Tensor diagonals = stack(broadcast_arrays({lower, diagonal, upper}), -1);
+  const Tensor diagonals = stacked_diagonals(lower, diagonal, upper);
   if (diagonals.rank() < 2)
     ir::fail<ShapeError>("needs a diagonal of rank 1 or more, but all three are numbers");
   lazy::require_rank(b, 1);

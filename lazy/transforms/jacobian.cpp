@@ -16,6 +16,15 @@ using detail::Leaves;
 
 constexpr std::string_view jacobian_name = "jacobian";
 
+// Why the seeded side cannot be complex. hessian is a Jacobian by forward mode, and has no options.
+const char* complex_seed_cause(std::string_view root) {
+  return root == "x"
+             ? "hessian and forward mode need a real argument; pass its real and imaginary parts, or give "
+               "jacobian {.holomorphic = true} if the function is so"
+             : "reverse mode needs a real result; use JacobianMode::forward for a real argument, or "
+               "{.holomorphic = true} if the function is so";
+}
+
 void check_jacobian_side(const FlatTree& tree, std::string_view root, bool is_seeded, bool holomorphic) {
   reject_unusable_tensors(tree, root);
   if (tensors_of(tree.leaves).empty()) ir::fail<ValueError>("{} holds no tensor", root);
@@ -23,9 +32,8 @@ void check_jacobian_side(const FlatTree& tree, std::string_view root, bool is_se
     const bool is_complex = ir::is_complex(leaf.dtype());
     const char* cause = !ir::is_inexact(leaf.dtype()) ? "only floats have derivatives"
                         : holomorphic && !is_complex  ? "a holomorphic function has only complex tensors"
-                        : !holomorphic && is_complex && is_seeded
-                            ? "this mode takes that only if the function is holomorphic"
-                            : nullptr;
+                        : !holomorphic && is_complex && is_seeded ? complex_seed_cause(root)
+                                                                  : nullptr;
     if (cause != nullptr)
       ir::fail<TypeError>("{} is {}, but {}", leaf_path(tree, position, root), ir::describe(type_of(leaf)),
                           cause);

@@ -266,7 +266,8 @@ TEST_SUITE("distributions") {
     expect_shares(select(pairs, 1, 1), {0, second, 0, fourth, 1 - second - fourth, 0});
     for (const Tensor& bad : {p - 1, p * 0, p / 0}) {
       for (const bool replace : {true, false})
-        CHECK_THROWS_AS(eval(rng::choice(rng::key(38), 6, {2}, {.replace = replace, .p = bad})), IndexError);
+        CHECK_THROWS_WITH_AS(eval(rng::choice(rng::key(38), 6, {2}, {.replace = replace, .p = bad})),
+                             doctest::Contains("a weight in p is negative"), IndexError);
     }
     CHECK_THROWS_AS(eval(rng::choice(rng::key(38), p, {4}, {.replace = false, .p = p})), IndexError);
   }

@@ -330,7 +330,7 @@ TEST_SUITE("factors") {
     expect_blame<TypeError>([] { lu_solve(eye(3), ones({3}), ones({3})); }, "lu_solve", "f32[3]");
     const Tensor three = ones({3});
     expect_blame<ShapeError>([&] { tridiagonal_solve(ones({2}), three, three, three); }, "tridiagonal_solve",
-                             "[2]");
+                             "all three have length n");
     expect_blame<ShapeError>([&] { tridiagonal_solve(three, three, three, ones({4})); }, "tridiagonal_solve",
                              "length 3");
     for (const int pivot : {-1, 2})

@@ -179,6 +179,8 @@ TEST_SUITE("spectra") {
     expect_blame<ShapeError>([&] { tensordot(tall, tall, 1); }, "tensordot", "summed axes");
     expect_blame<ValueError>([&] { norm(tall, {.ord = 3}); }, "norm", "not 3");
     expect_blame<ValueError>([&] { vector_norm(tall, {.ord = "fro"}); }, "vector_norm", "is a number");
+    expect_blame<ValueError>([&] { vector_norm(tall, {.ord = "inf"}); }, "vector_norm", "number INFINITY");
+    expect_blame<ValueError>([&] { norm(tall, {.ord = "-inf"}); }, "norm", "number -INFINITY");
     // clang-format on
   }
 }

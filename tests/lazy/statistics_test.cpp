@@ -154,7 +154,7 @@ TEST_SUITE("statistics and search") {
     expect_blame<ValueError>([&] { histogram(x, 2, {.range = {{0, inf}}}); }, "histogram", "must be finite");
     expect_blame<ShapeError>([&] { histogram(x, 2, {.weights = m}); }, "histogram", "the weights");
     expect_blame<TypeError>([&] { bincount(x, 2); }, "bincount", "needs integers");
-    expect_blame<IndexError>([&] { eval(bincount(tensor({-1}), 2)); }, "bincount", "-1");
+    expect_blame<IndexError>([&] { eval(bincount(tensor({-1}), 2)); }, "bincount", "negative integer -1");
     expect_blame<ShapeError>([&] { searchsorted(m, x); }, "searchsorted", "needs a vector");
     expect_blame<TypeError>([&] { searchsorted(x.to(c64), x); }, "searchsorted", "c64");
     expect_blame<ShapeError>([&] { interp(x, x, m[0]); }, "interp", "fp must have the shape");
