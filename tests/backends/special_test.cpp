@@ -223,6 +223,8 @@ TEST_SUITE("special") {
     expect_values(partial(OF_X(copysign(all[0], x)), 1), {{2, -3, 0}});
     expect_values(slope(OF_X(xlogy(all[0], x))), {{0, 2, std::numbers::ln2}});
     expect_values(partial(OF_X(xlogy(all[0], x)), 1), {{0, 0, 0}, {0, 2, 0}, {6, 2, 3}});
+    // A slope of minus infinity at 0 would make NaN of this entropy's.
+    expect_values(slope(OF_X(xlogy(exp(x), exp(x)))), {{-inf, 0}, {0, 1}});
 
     const OnDevice scope(Device::reference());  // Each of the rest would be a long compile.
     const Formula& lower = stated.at("gammainc").formula;
