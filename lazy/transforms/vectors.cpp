@@ -7,11 +7,14 @@
 #include <weft/linalg.h>
 #include <weft/move.h>
 #include <weft/reduce.h>
+#include <weft/scan.h>
 #include <weft/vmap.h>
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
+#include <utility>
 
 #include "lazy/ops/views.h"
 
@@ -21,10 +24,17 @@ namespace {
 using VectorMap = std::function<Tensor(const Tensor&)>;
 
 // Up to here the matrix unrolls, and a batch of systems runs in lanes.
-constexpr std::int64_t most_dense_unknowns = 16;
+constexpr std::int64_t most_unrolled_unknowns = 16;
+// Up to here the matrix is formed if GMRES is slow. It then takes 128 MiB in f64.
+constexpr std::int64_t most_dense_unknowns = 4096;
 // GMRES needs no restart, and so cannot stall, while its basis holds as many vectors as there are unknowns.
+// But a step costs in proportion to the basis.
 constexpr std::int64_t basis_elements = 1 << 20;
 constexpr std::int64_t least_basis_vectors = 20;
+constexpr std::int64_t most_basis_vectors = 128;
+// The steps that GMRES may take where elimination can take over, and where nothing can.
+constexpr int steps_before_elimination = 2'000;
+constexpr int most_gmres_steps = 50'000;
 
 // The real and imaginary parts of `tensors`, end to end. A map need only be linear over the reals.
 Tensor as_vector(const Tensors& tensors, DType dtype) {
@@ -53,6 +63,20 @@ Tensors from_vector(const Tensor& vector, const Tensors& like) {
 
 Tensor length_of(const Tensor& vector) { return sqrt(sum(vector * vector)); }
 
+double epsilon_of(DType dtype) {
+  return dtype == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+}
+
+// A solution, and the length of its residual.
+struct Estimate {
+  Tensor x, error;
+};
+
+Estimate better_of(const Estimate& known, const Estimate& next) {
+  const Tensor is_better = next.error < known.error;
+  return {where(is_better, next.x, known.x), where(is_better, next.error, known.error)};
+}
+
 // GMRES in the form that keeps an orthonormal basis of the images, and their preimages beside it. Each step
 // then minimises the residual by one projection, with no Hessenberg matrix. A step searches along the
 // residual while that falls, and along the last image otherwise, which keeps the preimages independent.
@@ -60,36 +84,33 @@ class Gmres {
  public:
   Gmres(const VectorMap& map, const Tensor& b)
       : map_(map),
+        b_(b),
         unknowns_(b.shape(0)),
+        room_(maximum(1, minimum(minimum(unknowns_, most_basis_vectors),
+                                 maximum(least_basis_vectors, basis_elements / maximum(unknowns_, 1))))),
         dtype_(b.dtype()),
-        epsilon_(dtype_ == f64 ? std::numeric_limits<double>::epsilon()
-                               : std::numeric_limits<float>::epsilon()) {}
+        epsilon_(epsilon_of(dtype_)) {}
 
-  // Each cycle starts from the true residual, and so also refines the one before. They end when one gains
-  // nothing.
-  [[nodiscard]] Tensor solve(const Tensor& right) const {
-    const Tensor largest = max(pad(abs(right), 0, 0, 1));
-    const Tensor scale = where(largest > 0, largest, 1);
-    const Tensor b = right / scale;
-    const Tensor initial = length_of(b);
+  // Each cycle starts from the true residual, and so also refines the one before. They end with one at whose
+  // pace the goal would take more than `steps`.
+  [[nodiscard]] Estimate solve(const Tensor& steps) const {
+    const Tensor initial = length_of(b_);
     const Tensor goal = initial * (4 * epsilon_);
+    const Tensor pace = exp(std::log(epsilon_) / steps.to(dtype_) * room_);
     struct Progress {
-      Tensor x, residual, length, gains;
+      Estimate best;
+      Tensor residual, gains;
     };
-    const Progress last =
-        while_loop([&](const Progress& now) { return now.gains & (now.length > goal); },
-                   [&](const Progress& now) {
-                     const Tensor x = now.x + cycle(now.residual, now.length, goal);
-                     const Tensor residual = b - map_(x);
-                     const Tensor length = length_of(residual);
-                     const Tensor is_better = length < now.length;
-                     return Progress{where(is_better, x, now.x), residual,
-                                     where(is_better, length, now.length), length < now.length * 0.99};
-                   },
-                   Progress{zeros({unknowns_}, dtype_), b, initial, ones({}, bool_)});
-    // Rounding leaves a residual of up to the condition times epsilon.
-    return where(last.length <= initial * std::cbrt(epsilon_), last.x * scale,
-                 std::numeric_limits<double>::quiet_NaN());
+    return while_loop([&](const Progress& now) { return now.gains & (now.best.error > goal); },
+                      [&](const Progress& now) {
+                        const Tensor x = now.best.x + cycle(now.residual, now.best.error, goal);
+                        const Tensor residual = b_ - map_(x);
+                        const Tensor length = length_of(residual);
+                        return Progress{better_of(now.best, {x, length}), residual,
+                                        length < now.best.error * pace};
+                      },
+                      Progress{{zeros({unknowns_}, dtype_), initial}, b_, ones({}, bool_)})
+        .best;
   }
 
  private:
@@ -101,11 +122,9 @@ class Gmres {
   };
 
   [[nodiscard]] Tensor cycle(const Tensor& residual, const Tensor& length, const Tensor& goal) const {
-    const Dim room =
-        maximum(1, minimum(unknowns_, maximum(least_basis_vectors, basis_elements / maximum(unknowns_, 1))));
-    const Tensor basis = zeros({room, unknowns_}, dtype_);
+    const Tensor basis = zeros({room_, unknowns_}, dtype_);
     const Search start{zeros({}, i64), zeros({unknowns_}, dtype_), residual, length, residual, basis, basis};
-    return while_loop([&](const Search& now) { return (now.count < room) & (now.length > goal); },
+    return while_loop([&](const Search& now) { return (now.count < room_) & (now.length > goal); },
                       [&](const Search& now) { return step(now); }, start)
         .x;
   }
@@ -138,10 +157,47 @@ class Gmres {
   }
 
   const VectorMap& map_;
+  Tensor b_;
   Dim unknowns_;
+  Dim room_;
   DType dtype_;
   double epsilon_;
 };
+
+// `unknowns` if GMRES restarts and the matrix fits, and otherwise 0. As a formula, it needs no guard.
+Dim dense_side(const Dim& unknowns) {
+  const Dim inside = minimum(unknowns - most_basis_vectors, most_dense_unknowns + 1 - unknowns);
+  return maximum(0, minimum(unknowns, inside * most_dense_unknowns));
+}
+
+// The columns come one by one, so that the map's intermediate values are held only once.
+Estimate eliminate_columns(const VectorMap& map, const Tensor& b, const Dim& side) {
+  const auto leading = [&](const Tensor& vector) { return narrow(vector, 0, 0, side.expression()); };
+  const auto column = [&](std::tuple<> none, const Tensor& position) {
+    return std::pair{none, leading(map((arange(b.shape(0), i64) == position).to(b.dtype())))};
+  };
+  const Tensor matrix = matrix_transpose(scan(column, std::tuple(), arange(side, i64)).second);
+  const Tensor x = pad(solve(matrix, leading(b)), 0, 0, b.shape(0) - side);
+  return {x, length_of(b - map(x))};
+}
+
+Tensor solve_large(const VectorMap& map, const Tensor& right) {
+  const Tensor largest = max(pad(abs(right), 0, 0, 1));
+  const Tensor scale = where(largest > 0, largest, 1);
+  const Tensor b = right / scale;
+  const double epsilon = epsilon_of(b.dtype());
+  const Dim side = dense_side(b.shape(0));
+  const Tensor can_eliminate = full({}, side, i64) > 0;
+  Estimate found = Gmres(map, b).solve(where(can_eliminate, steps_before_elimination, most_gmres_steps));
+  if (!side.is_static() || side > 0) {
+    found = cond(
+        can_eliminate & (found.error > length_of(b) * std::pow(epsilon, 0.75)),
+        [&] { return better_of(found, eliminate_columns(map, b, side)); }, [&] { return found; });
+  }
+  // Rounding leaves a residual of up to the condition times epsilon.
+  return where(found.error <= length_of(b) * std::cbrt(epsilon), found.x * scale,
+               std::numeric_limits<double>::quiet_NaN());
+}
 
 }  // namespace
 
@@ -173,8 +229,8 @@ Tensors solve_linear(const LinearMap& map, const Tensors& b) {
   };
   const Tensor right = as_vector(b, dtype);
   const Dim unknowns = right.shape(0);
-  if (!unknowns.is_static() || unknowns > most_dense_unknowns)
-    return from_vector(Gmres(on_vector, right).solve(right), b);
+  if (!unknowns.is_static() || unknowns > most_unrolled_unknowns)
+    return from_vector(solve_large(on_vector, right), b);
   const Tensor matrix = vmap(on_vector, {.out_axes = 1})(eye(unknowns, dtype));
   return from_vector(squeeze(solve(matrix, unsqueeze(right, 1)), 1), b);
 }

@@ -15,7 +15,7 @@ Tensors basis_vector(std::span<const Tensor> like, const Tensor& position);
 /// A linear map between lists of the same types and shapes.
 using LinearMap = std::function<Tensors(const Tensors&)>;
 /// The u with map(u) = b, or NaN. A small system is formed and eliminated. Any other takes GMRES, which only
-/// applies the map.
+/// applies the map, and is eliminated after all if that is slow and the matrix fits.
 Tensors solve_linear(const LinearMap& map, const Tensors& b);
 
 }  // namespace weft::lazy

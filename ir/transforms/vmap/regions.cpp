@@ -69,7 +69,10 @@ Exprs add_with_rule(const Items& items, const Operation& custom, PerItems operan
   }
   Ports mapped{mapped_flags(operands), Mask(custom.regions.front()->results.size(), true)};
   std::fill_n(mapped.operands.begin(), always_mapped, true);
-  return add_with_regions(items, custom, items.arranged(operands, mapped.operands), mapped);
+  Exprs all = items.arranged(operands, mapped.operands);
+  // These ops list their values twice, so a shared one must get the same broadcast in both places.
+  if (custom.op != Op::custom_jvp) std::copy_n(all.begin(), values, all.begin() + values);
+  return add_with_regions(items, custom, std::move(all), mapped);
 }
 
 // The call itself goes through the items, and so a shared input is never copied.
@@ -97,6 +100,44 @@ Exprs add_branch(const Items& taking, const Graph& branch, const PerItems& argum
   return taking.arranged(add_graph(taking, branch, arguments), Mask(branch.results.size(), true));
 }
 
+// Whether `branch` solves with a matrix that differs between items, and may be large.
+bool solves_large_systems(const Graph& branch, const Mask& arguments) {
+  constexpr std::int64_t greatest_small_side = 128;
+  bool found = false;
+  propagate(branch, arguments, [&](const Node& node, const Mask& operands) {
+    if (node.op() == Op::solve && operands.front()) {
+      const Size& side = branch.type(node.operands.front()).shape.back();
+      found = found || !side.is_constant() || side.value() > greatest_small_side;
+    }
+    return mapped_ports(node, operands).results;
+  });
+  return found;
+}
+
+// Like add_branch, in a scan over the items. It takes the memory of one, and no time for those that are idle.
+Exprs add_branch_in_turn(const Items& taking, const Graph& branch, const PerItems& arguments) {
+  Exprs sequences{taking.busy};
+  Exprs captures;
+  for (const PerItem& x : arguments) (x.mapped ? sequences : captures).push_back(x.expr);
+  const auto yes = [&](const Exprs& parameters) {
+    auto sequence = parameters.begin() + 1;
+    auto capture = parameters.begin() + std::ssize(sequences);
+    Exprs own;
+    for (const PerItem& x : arguments) own.push_back(*(x.mapped ? sequence : capture)++);
+    Builder& builder = parameters.front().builder();
+    return exprs_of(builder, replay(builder, branch, values_of(own)));
+  };
+  const auto no = [&](const Exprs& parameters) {
+    Exprs all;
+    for (const Type& type : branch.types(branch.results))
+      all.push_back(zeros(parameters.front().builder(), type));
+    return all;
+  };
+  return formula::add_scan({.sequences = static_cast<int>(sequences.size())}, taking.count,
+                           joined(sequences, captures),
+                           [&](const Exprs& parameters) { return add_cond(parameters, yes, no); });
+}
+
 Exprs chosen(Expr flags, Exprs yes, const Exprs& no) {
   for (std::size_t i = 0; i < yes.size(); ++i) yes[i] = choose(flags, yes[i], no[i]);
   return yes;
@@ -119,8 +160,10 @@ Exprs add_diverging_cond(const Items& items, const Operation& cond, const PerIte
   }
   const auto run = [&](const Graph& branch, Expr takes_it) {
     const auto add = [&](const Items& inside, const PerItems& x) { return add_branch(inside, branch, x); };
-    return holds_a_loop(branch) ? unless_all_idle(items.only(takes_it), operands, add)
-                                : add(items.only(takes_it), operands);
+    if (!holds_a_loop(branch)) return add(items.only(takes_it), operands);
+    return solves_large_systems(branch, mapped_flags(operands))
+               ? add_branch_in_turn(items.only(takes_it), branch, operands)
+               : unless_all_idle(items.only(takes_it), operands, add);
   };
   const Exprs results = run(yes, predicate);
   return chosen(predicate, results, run(no, op(Op::bit_not, {predicate})));

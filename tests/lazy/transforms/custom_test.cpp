@@ -144,6 +144,43 @@ TEST_SUITE("custom derivatives") {
            std::vector<double>(50, not_a_number));
   }
 
+  TEST_CASE("where GMRES stalls the matrix is formed, if it fits") {
+    const auto first_row = [](const Tensor& rate, const Tensor& a) {
+      return grad([&](const Tensor& v) {
+        return custom_fixed_point([&](const Tensor& x) { return rate * roll(x, 1) + v; }, v,
+                                  [](const auto&, const Tensor& guess) { return guess; })[0];
+      })(a);
+    };
+    // The k-th element from the end comes round to the front in k steps.
+    const auto error = [](const Tensor& row, double rate) {
+      const std::int64_t count = row.shape(0).value();
+      const Tensor powers = roll(pow(rate, arange(count, f64)), -1);
+      return max(abs(flip(row, 0) * (1 - std::pow(rate, count)) - powers));
+    };
+    const auto named = [&](const Program::Named& in) {
+      return Program::Named{{"rows", vmap([&](const Tensor& rate) { return first_row(rate, in.at("a")); })(
+                                         doubles({0.5, 0.9999}))}};
+    };
+    const Program read =
+        Program::parse(Program::trace(named, {{"a", dynamic(zeros({30}, f64), 0, "n")}}).text());
+    for (const int count : {30, 129, 300, 4097}) {
+      const Tensor rows = read({{"a", zeros({count}, f64)}}).at("rows");
+      expect(error(rows[0], 0.5), {0}, 1e-11);
+      expect(error(rows[1], 0.9999), {count > 4096 ? not_a_number : 0}, 1e-11);
+    }
+  }
+
+  TEST_CASE("the items of a vmap do not each get memory for a matrix") {
+    constexpr std::int64_t items = 32;
+    constexpr std::int64_t count = 2'000;
+    const Tensor a = 2 + waves({items, count}, 1);
+    const Tensor slopes = vmap(grad([](const Tensor& v) { return sum(root_by_equation(v)); }))(a);
+    reset_stats();
+    eval(slopes);
+    CHECK_COUNT(stats().peak_bytes < items * count * count * 8 / 2);
+    expect(max(abs(slopes - 0.5 / sqrt(a))), {0}, 1e-12);
+  }
+
   TEST_CASE("a large root forms no matrix, and one's own linear solver replaces the built-in one") {
     constexpr std::int64_t count = 60'000;
     const Tensor a = linspace(1, 4, count, f64);
@@ -224,13 +261,25 @@ TEST_SUITE("jacobian") {
     expect(blocks[1].second, {6, 0, 0, 6});
   }
 
+  TEST_CASE("a power that is written without abs has its hessian at 0") {
+    const auto power = [](const Tensor& v) {
+      const Tensor z = make_complex(v[0], 2 * v[1]);
+      return real(z * conj(z));
+    };
+    expect(hessian(power)(zeros({2}, f64)), {2, 0, 0, 8});
+    expect(hessian([](const Tensor& v) { return square(abs(v)); })(exactly(0)), {2});
+  }
+
   TEST_CASE("it refuses what has no derivative") {
     const Tensor x = doubles({1, 2});
     const auto position = [](const Tensor& v) { return argmax(v); };
     const auto turned = [](const Tensor& v) { return make_complex(v, v); };
     expect_blame<TypeError>([&] { jacobian(position)(x); }, "jacobian", "result is i64[]");
     expect_blame<TypeError>([&] { hessian(position)(arange(2)); }, "jacobian", "x is i64[2]");
-    expect_blame<TypeError>([&] { jacobian(turned)(x); }, "jacobian", "holomorphic");
+    expect_blame<TypeError>([&] { jacobian(turned)(x); }, "jacobian", "use JacobianMode::forward");
+    expect(imag(jacobian(turned, {JacobianMode::forward})(x)), {1, 0, 0, 1});
+    const auto power = [](const Tensor& z) { return sum(real(z * conj(z))); };
+    expect_blame<TypeError>([&] { hessian(power)(turned(x)); }, "jacobian", "hessian and forward mode need");
   }
 }
 
