@@ -29,7 +29,7 @@ class Server {
  private:
   double load(const std::string& path) {
     program_.reset();
-    program_ = Program::load(path, SourceLine{});
+    program_ = Program::load(path, weft::SourceLine{});
     return 0;
   }
 
