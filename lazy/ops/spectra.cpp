@@ -32,8 +32,19 @@ Eigenpairs record_eigenpairs(ir::Op op, const Tensor& a) {
   return {results[0], results[1]};
 }
 
-// Whether each of the singular values `s` of `a` counts.
-Tensor counted_values(const Tensor& a, const Tensor& s, const RankOptions& options) {
+// How far rounding may lift a singular value of 0, relative to the greatest. The worst case grows with the
+// longer side, and f64 can afford that. In f32 it would drop true values of a tall matrix, while the errors of
+// long sums mostly cancel. Halves are factorised in f32, but have been rounded before.
+Tensor rounding_level(const Tensor& a, DType given) {
+  const DType dtype = ir::real_type(a.dtype());
+  const Tensor longer = lazy::convert_operand(maximum(a.shape(-2), a.shape(-1)), dtype, false);
+  const Tensor shorter = lazy::convert_operand(minimum(a.shape(-2), a.shape(-1)), dtype, false);
+  const Tensor spacings = dtype == f64 ? longer : minimum(longer, 2 * sqrt(longer) + shorter / 4);
+  return minimum(spacings * finfo(dtype).eps + (ir::is_half(given) ? finfo(given).eps : 0), 0.5);
+}
+
+// Whether each of the singular values `s` of `a` counts. It was `given` in that type.
+Tensor counted_values(const Tensor& a, DType given, const Tensor& s, const RankOptions& options) {
   const auto for_each_value = [&](const Operand& bound) {
     if (ir::is_complex(lazy::dtype_of(bound))) ir::fail<TypeError>("a tolerance must be real");
     return unsqueeze(lazy::convert_operand(bound, s.dtype(), false), -1);
@@ -44,7 +55,7 @@ Tensor counted_values(const Tensor& a, const Tensor& s, const RankOptions& optio
   if (options.rtol) {
     bound = maximum(bound, greatest * for_each_value(*options.rtol));
   } else if (!options.atol) {
-    bound = greatest * (for_each_value(maximum(a.shape(-2), a.shape(-1))) * finfo(s.dtype()).eps);
+    bound = greatest * rounding_level(a, given);
   }
   return s > maximum(bound, 0);
 }
@@ -53,9 +64,9 @@ Tensor counted_values(const Tensor& a, const Tensor& s, const RankOptions& optio
 // derivatives from a formula that does not care whether values repeat.
 class TruncatedSvd {
  public:
-  TruncatedSvd(const Tensor& a, const RankOptions& options)
+  TruncatedSvd(const Tensor& a, DType given, const RankOptions& options)
       : factors_(svd(a, {.full_matrices = false})),
-        counts_(counted_values(a, factors_.s, options)),
+        counts_(counted_values(a, given, factors_.s, options)),
         kept_(a) {
     // By default only rounding is dropped.
     if (options.rtol || options.atol)
@@ -128,13 +139,15 @@ Tensor svdvals(TensorRef a) {
 
 Tensor matrix_rank(TensorRef a, const RankOptions& options) {
   const ir::CallSite site("matrix_rank", a.line);
-  return sum(counted_values(a, svdvals(for_factors(a, lazy::float_type(a->dtype()))), options), -1);
+  const DType dtype = lazy::float_type(a->dtype());
+  const Tensor matrices = for_factors(a, dtype);
+  return sum(counted_values(matrices, dtype, svdvals(matrices), options), -1);
 }
 
 Tensor pinv(TensorRef a, const RankOptions& options) {
   const ir::CallSite site("pinv", a.line);
   const DType dtype = lazy::float_type(a->dtype());
-  return TruncatedSvd(for_factors(a, dtype), options).inverse().to(dtype);
+  return TruncatedSvd(for_factors(a, dtype), dtype, options).inverse().to(dtype);
 }
 
 LeastSquares lstsq(TensorRef a, const Tensor& b, const RankOptions& options) {
@@ -148,7 +161,7 @@ LeastSquares lstsq(TensorRef a, const Tensor& b, const RankOptions& options) {
     ir::fail<ShapeError>("the matrix {} and the right side {} differ in their rows", lazy::describe(a),
                          lazy::describe(b));
   }
-  const TruncatedSvd factors(matrices, options);
+  const TruncatedSvd factors(matrices, dtype, options);
   const Tensor x = factors.solution(rights);
   const Tensor misses = rights - matmul(matrices, x);
   const Tensor residuals = sum(real(misses * conj(misses)), -2);

@@ -112,6 +112,27 @@ TEST_SUITE("spectra") {
     expect(matrix_rank(graded, {.atol = 2}), {1});
   }
 
+  TEST_CASE("the default tolerance keeps the rank of a tall fit, and drops rounding") {
+    const Tensor t = linspace(0, 1, 100000, f32);
+    const LeastSquares fit = lstsq(stack({ones_like(t), t, t * t, t * t * t}, 1), 1 + t + 5 * t * t * t);
+    expect(fit.rank, {4});
+    CHECK(distance(fit.solution, tensor({1.f, 1.f, 0.f, 5.f})) < 2e-3);
+    expect(matrix_rank(ones({9000000, 1}, f32)), {1});
+    expect(matrix_rank(stack({ones_like(t) * 0.3, t, 0.7 + t * 0.1, ones_like(t)}, 1)), {2});
+    for (const int rows : {40, 1000})
+      expect(matrix_rank(matmul(noise({rows, 3}, f32), noise({3, 30}, f32, 2))), {3});
+  }
+
+  TEST_CASE("halves have been rounded to their own spacing") {
+    const OnDevice scope(Device::reference());
+    for (const DType dtype : {f16, bf16}) {
+      const Tensor a = tensor({{1., .1}, {3., .3}}, dtype);
+      expect(matrix_rank(a), {1});
+      expect(lstsq(a, ones({2}, dtype)).rank, {1});
+      expect(matrix_rank(eye(200, dtype)), {200});
+    }
+  }
+
   TEST_CASE("a matrix with no rows has identities for its vectors") {
     const auto [u, s, vh] = svd(zeros({0, 2}, f32));
     CHECK(u.shape() == Shape{0, 0});
