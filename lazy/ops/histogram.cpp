@@ -36,7 +36,8 @@ std::pair<Tensor, Tensor> finish_histogram(const Tensor& x, const Tensor& bin, c
                                            const HistogramOptions& options) {
   const Tensor totals = totals_by_bin(bin, edges.shape(0) - 1, increments(x, options.weights));
   if (!options.density) return {totals, edges};
-  const Tensor exact = totals.to(f64);
+  const bool counts_are_weak = ir::is_integral(totals.dtype()) && lazy::is_weak(x) && lazy::is_weak(edges);
+  const Tensor exact = counts_are_weak ? lazy::convert_operand(totals, f64, true) : totals.to(f64);
   const DType dtype = lazy::float_type(lazy::Meeting{totals, edges}.dtype());
   return {(exact / diff(edges.to(f64)) / sum(exact)).to(dtype), edges};
 }
@@ -84,7 +85,8 @@ std::pair<Tensor, Tensor> histogram(TensorRef x, const Dim& bins, const Histogra
   const ir::CallSite site("histogram", x.line);
   if (bins < 1) ir::fail<ValueError>("needs 1 bin or more, but got {}", bins.value());
   const DType dtype = ir::is_integral(x->dtype()) ? f64 : lazy::working_type(x->dtype());
-  const Tensor samples = lazy::convert_operand(flatten(x), dtype, false);
+  const bool is_weak = lazy::is_weak(x) && !ir::is_integral(x->dtype());
+  const Tensor samples = lazy::convert_operand(flatten(x), dtype, is_weak);
   const auto [first, last] = outer_edges(samples, options);
   // Halved, any two finite ends have a finite distance.
   const Tensor unit = where(isinf((last - first).to(dtype)), 0.5, ones({}, dtype));
@@ -94,7 +96,7 @@ std::pair<Tensor, Tensor> histogram(TensorRef x, const Dim& bins, const Histogra
   // sum.
   const Tensor number = arange(bins + 1);
   const Tensor offset = where(number == 0, 0, number.to(low.dtype()) * ((high - low) / bins));
-  const Tensor edges = where(number == bins, high, offset + low).to(dtype) / unit;
+  const Tensor edges = lazy::convert_operand(where(number == bins, high, offset + low), dtype, is_weak) / unit;
 
   // The quotient may miss by one, and the edges decide.
   const Tensor share = (samples * unit - low.to(dtype)) / (high - low).to(dtype);

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "lazy/ops/promote.h"
+#include "lazy/ops/ranged_formula.h"
 #include "lazy/ops/views.h"
 
 namespace weft {
@@ -25,10 +26,9 @@ void reject_named_infinity(const NormOrder& order) {
 // The norms of a tensor over some of its axes, which they keep with length 1 until the end.
 class Norms {
  public:
-  // The constants of the formulas suit one type, so the elements cannot stay weak.
   Norms(const Tensor& x, lazy::AxisList axes)
-      : dtype_(lazy::float_type(x.dtype())),
-        x_(lazy::convert_operand(x, lazy::working_type(dtype_), false)),
+      : formula_(lazy::formula_of(x)),
+        x_(formula_.operand(x)),
         axes_(std::move(axes)) {}
 
   [[nodiscard]] Tensor of_vectors(const NormOrder& order) const {
@@ -64,7 +64,7 @@ class Norms {
   }
 
   [[nodiscard]] Tensor finished(const Tensor& norms, bool keeps_axes) const {
-    return (keeps_axes ? norms : squeeze(norms, axes_)).to(ir::real_type(dtype_));
+    return formula_.real_result(keeps_axes ? norms : squeeze(norms, axes_));
   }
 
  private:
@@ -116,7 +116,7 @@ class Norms {
     return where(decides, lead, lead * pow(total, 1 / p));
   }
 
-  DType dtype_;
+  lazy::RangedFormula formula_;
   Tensor x_;
   lazy::AxisList axes_;
 };

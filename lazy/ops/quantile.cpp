@@ -148,8 +148,10 @@ struct Quantiles {
     const Tensor is_defined = is_share & (numbers > 0) & (skips_nan | (numbers == length));
     constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
     if (!picks_an_element(method)) {
+      // The elements alone decide whether the result is weak.
+      const Tensor share = lazy::convert_operand(rank - lower, f64, lazy::is_weak(rows));
       const Tensor value = between_elements(picked_from_rows(padded, first).to(f64),
-                                            picked_from_rows(padded, second).to(f64), rank - lower);
+                                            picked_from_rows(padded, second).to(f64), share);
       return where(is_defined, value, undefined).to(lazy::float_type(rows.dtype()));
     }
     if (!ir::is_integral(rows.dtype())) return where(is_defined, picked_from_rows(padded, first), undefined);

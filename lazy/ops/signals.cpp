@@ -33,7 +33,7 @@ constexpr std::int64_t usual_segment_length = 256;
 
 // The lengths of StftOptions with their defaults filled in, and the window's weights.
 struct Segments {
-  Segments(const StftOptions& options, std::int64_t usual_length, DType dtype) {
+  Segments(const StftOptions& options, std::int64_t usual_length, DType dtype, bool is_weak) {
     const Tensor* given = std::get_if<Tensor>(&options.window);
     if (given != nullptr && given->rank() != 1)
       ir::fail<ShapeError>("the window must be a vector, not {}", lazy::describe(*given));
@@ -51,8 +51,8 @@ struct Segments {
     if (!(options.fs > 0)) ir::fail<ValueError>("fs must be positive, not {}", options.fs);
     hop = length - overlap;
     margin = options.boundary == StftBoundary::none ? 0 : length / 2;
-    window = given != nullptr ? given->to(dtype)
-                              : get_window(std::get<WindowShape>(options.window), length, {.dtype = dtype});
+    const Tensor weights = given != nullptr ? *given : get_window(std::get<WindowShape>(options.window), length, {.dtype = is_weak ? std::nullopt : std::optional(dtype)});
+    window = lazy::convert_operand(weights, dtype, is_weak && (lazy::is_weak(weights) || ir::is_integral(weights.dtype())));
     divisor = options.scaling == StftScaling::spectrum ? sum(window)
               : options.scaling == StftScaling::psd    ? sqrt(sum(square(window)) * options.fs)
                                                        : ones({}, dtype);
@@ -127,7 +127,7 @@ Tensor stft(TensorRef x, const StftOptions& options) {
   const ir::CallSite site("stft", x.line);
   lazy::require_rank(x, 1);
   const DType dtype = lazy::working_type(lazy::float_type(x->dtype()));
-  const Segments segments(options, usual_segment_length, ir::real_type(dtype));
+  const Segments segments(options, usual_segment_length, ir::real_type(dtype), lazy::is_weak(x));
   Tensor signal = with_boundary(x->to(dtype), options.boundary, segments.margin);
   const Dim beyond = signal.shape(-1) - segments.length;
   if (options.padded) {
@@ -156,7 +156,7 @@ Tensor istft(TensorRef z, const StftOptions& options) {
     ir::fail<ValueError>("{} may come from segments of {} or of {}; pass nperseg", lazy::describe(z),
                          usual_segment_length, implied);
   }
-  const Segments segments(options, implied, ir::real_type(ir::complex_type(z->dtype())));
+  const Segments segments(options, implied, ir::real_type(ir::complex_type(z->dtype())), lazy::is_weak(z));
   // stft gives a complex signal all bins, whatever `onesided` says.
   const bool is_half = options.onesided && (bins <= 2 || bins != options.nfft.value_or(segments.length));
   const std::int64_t points = options.nfft.value_or(std::max(is_half ? implied : bins, segments.length));

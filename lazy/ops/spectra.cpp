@@ -11,6 +11,7 @@
 
 #include "lazy/ops/arguments.h"
 #include "lazy/ops/promote.h"
+#include "lazy/ops/ranged_formula.h"
 
 namespace weft {
 namespace {
@@ -30,6 +31,12 @@ Tensor hermitian_operand(const Tensor& given, EighOptions options) {
 Eigenpairs record_eigenpairs(ir::Op op, const Tensor& a) {
   const lazy::Tensors results = lazy::record_all({.op = op}, std::array{a});
   return {results[0], results[1]};
+}
+
+Svd record_svd(const Tensor& a, bool full_matrices, bool stays_weak) {
+  const lazy::Tensors results =
+      lazy::record_all({.op = ir::Op::svd, .is_weak = stays_weak, .ints = {full_matrices ? 1 : 0}}, std::array{a});
+  return {results[0], results[1], results[2]};
 }
 
 // How far rounding may lift a singular value of 0, relative to the greatest. The worst case grows with the
@@ -65,7 +72,7 @@ Tensor counted_values(const Tensor& a, DType given, const Tensor& s, const RankO
 class TruncatedSvd {
  public:
   TruncatedSvd(const Tensor& a, DType given, const RankOptions& options)
-      : factors_(svd(a, {.full_matrices = false})),
+      : factors_(record_svd(a, false, lazy::is_weak(a))),
         counts_(counted_values(a, given, factors_.s, options)),
         kept_(a) {
     // By default only rounding is dropped.
@@ -98,9 +105,9 @@ class TruncatedSvd {
   Tensor kept_;
 };
 
-// Factors are never weak, so neither is what they are to be combined with.
-Tensor for_factors(const Tensor& x, DType dtype) {
-  return lazy::convert_operand(x, lazy::working_type(dtype), false);
+// Integers name no type beside a weak float.
+bool leaves_weak(const Tensor& x, const Tensor& other) {
+  return lazy::is_weak(x) || (ir::is_integral(x.dtype()) && ir::is_inexact(other.dtype()));
 }
 
 }  // namespace
@@ -127,9 +134,7 @@ Tensor eigvals(TensorRef a) {
 
 Svd svd(TensorRef a, SvdOptions options) {
   const ir::CallSite site("svd", a.line);
-  const lazy::Tensors results = lazy::record_all({.op = ir::Op::svd, .ints = {options.full_matrices ? 1 : 0}},
-                                                 std::array{as_inexact(a)});
-  return {results[0], results[1], results[2]};
+  return record_svd(as_inexact(a), options.full_matrices, false);
 }
 
 Tensor svdvals(TensorRef a) {
@@ -139,35 +144,34 @@ Tensor svdvals(TensorRef a) {
 
 Tensor matrix_rank(TensorRef a, const RankOptions& options) {
   const ir::CallSite site("matrix_rank", a.line);
-  const DType dtype = lazy::float_type(a->dtype());
-  const Tensor matrices = for_factors(a, dtype);
-  return sum(counted_values(matrices, dtype, svdvals(matrices), options), -1);
+  const lazy::RangedFormula formula = lazy::formula_of(a);
+  const Tensor matrices = formula.operand(a);
+  return sum(counted_values(matrices, formula.dtype, svdvals(matrices), options), -1);
 }
 
 Tensor pinv(TensorRef a, const RankOptions& options) {
   const ir::CallSite site("pinv", a.line);
-  const DType dtype = lazy::float_type(a->dtype());
-  return TruncatedSvd(for_factors(a, dtype), dtype, options).inverse().to(dtype);
+  const lazy::RangedFormula formula = lazy::formula_of(a);
+  return formula.result(TruncatedSvd(formula.operand(a), formula.dtype, options).inverse());
 }
 
 LeastSquares lstsq(TensorRef a, const Tensor& b, const RankOptions& options) {
   const ir::CallSite site("lstsq", a.line);
   lazy::require_rank(a, 2);
   lazy::require_rank(b, 1);
-  const DType dtype = lazy::float_type(lazy::Meeting{a, b}.dtype());
-  const Tensor matrices = for_factors(a, dtype);
-  const Tensor rights = for_factors(b.rank() == 1 ? unsqueeze(b, 1) : b, dtype);
+  const lazy::RangedFormula formula{lazy::float_type(lazy::Meeting{a, b}.dtype()), leaves_weak(a, b) && leaves_weak(b, a)};
+  const Tensor matrices = formula.operand(a);
+  const Tensor rights = formula.operand(b.rank() == 1 ? unsqueeze(b, 1) : b);
   if (a->shape(-2) != rights.shape(-2)) {
     ir::fail<ShapeError>("the matrix {} and the right side {} differ in their rows", lazy::describe(a),
                          lazy::describe(b));
   }
-  const TruncatedSvd factors(matrices, dtype, options);
+  const TruncatedSvd factors(matrices, formula.dtype, options);
   const Tensor x = factors.solution(rights);
   const Tensor misses = rights - matmul(matrices, x);
   const Tensor residuals = sum(real(misses * conj(misses)), -2);
   const auto like_b = [&](const Tensor& found) { return b.rank() == 1 ? squeeze(found, -1) : found; };
-  const DType parts = ir::real_type(dtype);
-  return {like_b(x).to(dtype), like_b(residuals).to(parts), factors.rank(), factors.values().to(parts)};
+  return {formula.result(like_b(x)), formula.real_result(like_b(residuals)), factors.rank(), formula.real_result(factors.values())};
 }
 
 Tensor expm(TensorRef a) {
