@@ -118,7 +118,8 @@ class Doubler {
     if (!has_twin(result)) return;
     std::vector<Type> types;
     for (const Value each : node.results) types.push_back(type_of_twin(each));
-    set_items(node.results, graph_.add_node(twin_operation(node.operation, typed(result)), of_twin, types), twins_);
+    set_items(node.results, graph_.add_node(twin_operation(node.operation, typed(result)), of_twin, types),
+              twins_);
   }
 
   void add_control(const Node& node) {
@@ -189,8 +190,8 @@ Weaknesses weak_results(const Graph& graph, const Weaknesses& weak_parameters) {
 
 WeakUse weak_use(const Operation& operation, const Weaknesses& weak_operands) {
   if (is_opaque(operation)) return {};
-  // Factors are not weak: the twin of one need not fit the others, as when it takes other pivots. But a formula
-  // that reads all three of an SVD, and shows none of its vectors, may ask for that.
+  // Factors are not weak: the twin of one need not fit the others, as when it takes other pivots. But a
+  // formula that reads all three of an SVD, and shows none of its vectors, may ask for that.
   if (operation.op == Op::svd && operation.is_weak && weak_operands.front() != Weak::no)
     return {Weaknesses(3, weak_operands.front())};
   Inside inside(operation, weak_operands);

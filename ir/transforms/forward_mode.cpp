@@ -90,7 +90,13 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
     builder.set_origin(node.operation.origin);
     const Duals operands = look_up(node.operands);
     if (activity.is_active(node) && node.kind() == OpKind::control) {
-      define(node.results, region_rule(node.operation, operands, activity.ports(node)));
+      const Ports active = activity.ports(node);
+      Duals results = region_rule(node.operation, operands, active);
+      const Exprs missing = repeated.missing_tangents(node, operands.primals, active.results, region_rule);
+      for (std::size_t i = 0; i < missing.size(); ++i) {
+        if (missing[i]) results.tangents[i] = results.tangents[i] + missing[i];
+      }
+      define(node.results, results);
       continue;
     }
     if (with_vectors(node.op()) && activity.is_active(node) && operands.tangents.front()) {

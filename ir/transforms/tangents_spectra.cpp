@@ -34,6 +34,14 @@ class SpectralGaps {
   }
   [[nodiscard]] Expr over_values(Expr x) const { return divide(x, row_, parting_); }
 
+  // Whether any gap counts, in the whole batch. Singular values tie with 0 too.
+  [[nodiscard]] Expr any(bool also_to_zero) const {
+    const Expr one = row_.filled(1);
+    Expr counts = ~equal(over_differences(one), 0);
+    if (also_to_zero) counts = counts | ~equal(over_values(one), 0);
+    return ~equal(sum_to(cast(counts, DType::i64), {}), 0);
+  }
+
  private:
   [[nodiscard]] Expr divide(Expr x, Expr gap, Expr parted) const {
     const Expr is_tie = less_equal(spectra::rough_abs(gap), noise_);
@@ -75,8 +83,10 @@ SpectrumTangents eigenpair_tangents(bool is_hermitian, Expr values, Expr v, Expr
   const Expr d_values = as_vector(spectra::fold(Op::reduce_sum, matrix_transpose(left) * moved, down));
   Expr dv = turned(false);
   if (!is_hermitian) dv = dv - v * cast(real(column_dots(v, dv)), v.dtype());
-  return {
-      {is_hermitian ? real(d_values) : d_values, keeping_phases(v, dv)}, {parting, {}}, {{}, turned(true)}};
+  return {{is_hermitian ? real(d_values) : d_values, keeping_phases(v, dv)},
+          {parting, {}},
+          {{}, turned(true)},
+          SpectralGaps(values, parting, true).any(false)};
 }
 
 // The vectors on one side of an SVD.
@@ -126,7 +136,10 @@ SpectrumTangents triplet_tangents(const Exprs& results, Expr da) {
     const Expr drift = of_ties ? Expr() : phase_drift(v.own, dv);
     return Exprs{u.completed(du - u.own * drift), d_values, adjoint(v.completed(dv - v.own * drift))};
   };
-  return {changes(false, as_vector(real(column_dots(u.own, moved)))), {{}, parting, {}}, changes(true, {})};
+  return {changes(false, as_vector(real(column_dots(u.own, moved)))),
+          {{}, parting, {}},
+          changes(true, {}),
+          SpectralGaps(values, parting, true).any(true)};
 }
 
 // Golub and Pereyra's, for a constant rank. No product is a square of the longer side.

@@ -15,6 +15,8 @@ struct SpectrumTangents {
   Exprs parting;
   /// The turning that is left out, as it would be with the values so far apart.
   Exprs turning;
+  /// A bool: whether any matrix has such values.
+  Expr has_ties;
 };
 /// Those for the tangent `da` of the operand.
 SpectrumTangents spectrum_tangents(const Operation& operation, const Exprs& results, Expr da);

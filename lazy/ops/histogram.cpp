@@ -96,7 +96,8 @@ std::pair<Tensor, Tensor> histogram(TensorRef x, const Dim& bins, const Histogra
   // sum.
   const Tensor number = arange(bins + 1);
   const Tensor offset = where(number == 0, 0, number.to(low.dtype()) * ((high - low) / bins));
-  const Tensor edges = lazy::convert_operand(where(number == bins, high, offset + low), dtype, is_weak) / unit;
+  const Tensor edges =
+      lazy::convert_operand(where(number == bins, high, offset + low), dtype, is_weak) / unit;
 
   // The quotient may miss by one, and the edges decide.
   const Tensor share = (samples * unit - low.to(dtype)) / (high - low).to(dtype);

@@ -27,9 +27,7 @@ void reject_named_infinity(const NormOrder& order) {
 class Norms {
  public:
   Norms(const Tensor& x, lazy::AxisList axes)
-      : formula_(lazy::formula_of(x)),
-        x_(formula_.operand(x)),
-        axes_(std::move(axes)) {}
+      : formula_(lazy::formula_of(x)), x_(formula_.operand(x)), axes_(std::move(axes)) {}
 
   [[nodiscard]] Tensor of_vectors(const NormOrder& order) const {
     reject_named_infinity(order);

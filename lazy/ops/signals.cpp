@@ -51,8 +51,12 @@ struct Segments {
     if (!(options.fs > 0)) ir::fail<ValueError>("fs must be positive, not {}", options.fs);
     hop = length - overlap;
     margin = options.boundary == StftBoundary::none ? 0 : length / 2;
-    const Tensor weights = given != nullptr ? *given : get_window(std::get<WindowShape>(options.window), length, {.dtype = is_weak ? std::nullopt : std::optional(dtype)});
-    window = lazy::convert_operand(weights, dtype, is_weak && (lazy::is_weak(weights) || ir::is_integral(weights.dtype())));
+    const Tensor weights = given != nullptr
+                               ? *given
+                               : get_window(std::get<WindowShape>(options.window), length,
+                                            {.dtype = is_weak ? std::nullopt : std::optional(dtype)});
+    window = lazy::convert_operand(weights, dtype,
+                                   is_weak && (lazy::is_weak(weights) || ir::is_integral(weights.dtype())));
     divisor = options.scaling == StftScaling::spectrum ? sum(window)
               : options.scaling == StftScaling::psd    ? sqrt(sum(square(window)) * options.fs)
                                                        : ones({}, dtype);

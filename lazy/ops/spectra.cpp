@@ -34,14 +34,14 @@ Eigenpairs record_eigenpairs(ir::Op op, const Tensor& a) {
 }
 
 Svd record_svd(const Tensor& a, bool full_matrices, bool stays_weak) {
-  const lazy::Tensors results =
-      lazy::record_all({.op = ir::Op::svd, .is_weak = stays_weak, .ints = {full_matrices ? 1 : 0}}, std::array{a});
+  const lazy::Tensors results = lazy::record_all(
+      {.op = ir::Op::svd, .is_weak = stays_weak, .ints = {full_matrices ? 1 : 0}}, std::array{a});
   return {results[0], results[1], results[2]};
 }
 
 // How far rounding may lift a singular value of 0, relative to the greatest. The worst case grows with the
-// longer side, and f64 can afford that. In f32 it would drop true values of a tall matrix, while the errors of
-// long sums mostly cancel. Halves are factorised in f32, but have been rounded before.
+// longer side, and f64 can afford that. In f32 it would drop true values of a tall matrix, while the errors
+// of long sums mostly cancel. Halves are factorised in f32, but have been rounded before.
 Tensor rounding_level(const Tensor& a, DType given) {
   const DType dtype = ir::real_type(a.dtype());
   const Tensor longer = lazy::convert_operand(maximum(a.shape(-2), a.shape(-1)), dtype, false);
@@ -159,7 +159,8 @@ LeastSquares lstsq(TensorRef a, const Tensor& b, const RankOptions& options) {
   const ir::CallSite site("lstsq", a.line);
   lazy::require_rank(a, 2);
   lazy::require_rank(b, 1);
-  const lazy::RangedFormula formula{lazy::float_type(lazy::Meeting{a, b}.dtype()), leaves_weak(a, b) && leaves_weak(b, a)};
+  const lazy::RangedFormula formula{lazy::float_type(lazy::Meeting{a, b}.dtype()),
+                                    leaves_weak(a, b) && leaves_weak(b, a)};
   const Tensor matrices = formula.operand(a);
   const Tensor rights = formula.operand(b.rank() == 1 ? unsqueeze(b, 1) : b);
   if (a->shape(-2) != rights.shape(-2)) {
@@ -171,7 +172,8 @@ LeastSquares lstsq(TensorRef a, const Tensor& b, const RankOptions& options) {
   const Tensor misses = rights - matmul(matrices, x);
   const Tensor residuals = sum(real(misses * conj(misses)), -2);
   const auto like_b = [&](const Tensor& found) { return b.rank() == 1 ? squeeze(found, -1) : found; };
-  return {formula.result(like_b(x)), formula.real_result(like_b(residuals)), factors.rank(), formula.real_result(factors.values())};
+  return {formula.result(like_b(x)), formula.real_result(like_b(residuals)), factors.rank(),
+          formula.real_result(factors.values())};
 }
 
 Tensor expm(TensorRef a) {

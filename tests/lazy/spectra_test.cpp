@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <complex>
 #include <functional>
 #include <numbers>
@@ -252,6 +254,84 @@ TEST_SUITE("derivatives of spectra") {
     }
   }
 
+  TEST_CASE("also when the values and vectors enter a region") {
+    const OnDevice scope(Device::reference());
+    using X = const Tensor&;
+    const auto root = [](X w, X v) { return matmul(v * sqrt(w), dagger(v)); };
+    const std::vector<std::function<Tensor(X, X)>> spellings{
+        [&](X w, X v) { return checkpoint(root)(w, v); },
+        [&](X w, X v) { return matmul(sin(checkpoint(root)(w, v)), root(w, v)); },
+        [&](X w, X v) { return root(checkpoint([](X x) { return exp(x); })(w), v); },
+        [&](X w, X v) { return root(w, checkpoint([](X x) { return x * 2; })(v)); },
+        [](X w, X v) { return matmul(checkpoint([](X a, X b) { return b * log(a); })(w, v), dagger(v)); },
+        [&](X w, X v) { return cond(sum(w) > 0, [&] { return root(w, v); }, [&] { return root(-w, v); }); },
+        [&](X w, X v) {
+          return fold([&](X c, X) { return matmul(root(w, v), sin(c)); }, eye(3, v.dtype()), arange(2));
+        },
+        [](X w, X v) {
+          const auto add = [&](X c, X k) {
+            const Tensor column = matrix_transpose(v)[k];
+            return c + exp(w[k]) * unsqueeze(column, 1) * conj(column);
+          };
+          return fold(add, zeros_like(v), arange(3));
+        }};
+    for (std::size_t i = 0; i < spellings.size(); ++i) {
+      INFO("spelling ", i);
+      const Map f = [&](X x) {
+        const Eigenpairs found = eigh(x);
+        return spellings[i](found.eigenvalues, found.eigenvectors);
+      };
+      expect_true_slope(f, eye(3, f64));
+      expect_true_slope(f, with_values(tensor({1., 2., 2.}, f64), {3, 3}, c128, true));
+      expect_true_slope(f, with_values(tensor({1., 2., 3.}, f64), {3, 3}, f64, true));
+    }
+    expect_true_slope(
+        [](X x) {
+          const Svd found = svd(x, {.full_matrices = false});
+          return checkpoint([](X u, X s, X vh) { return matmul(u * tanh(s), vh); })(found.u, found.s,
+                                                                                    found.vh);
+        },
+        with_values(tensor({2., 2., 0.}, f64), {5, 3}, f64));
+    expect_true_slope(
+        [](X x) {
+          const Eigenpairs found = eig(x);
+          return checkpoint([](X w, X v) { return matmul(v * exp(w), inv(v)); })(found.eigenvalues,
+                                                                                 found.eigenvectors);
+        },
+        eye(3, f64));
+    const Map energy = [&](X x) {
+      const Eigenpairs found = eigh(x);
+      return sum(sin(checkpoint(root)(found.eigenvalues, found.eigenvectors)));
+    };
+    const Tensor distinct = with_values(tensor({1., 2., 3.}, f64), {3, 3}, f64, true);
+    expect_true_slope(grad(energy), distinct);
+    expect_true_slope(vmap(energy), stack({distinct, eye(3, f64)}));
+    CHECK(distance(vmap(grad(energy))(stack({distinct, eye(3, f64)}))[1], grad(energy)(eye(3, f64))) < 1e-14);
+  }
+
+  TEST_CASE("a region with no second derivative gives NaN at repeated values, and only there") {
+    const OnDevice scope(Device::reference());
+    using X = const Tensor&;
+    const auto on_host = [](HostOpRules rules) {
+      const auto function = [](HostInputs in, HostOutputs out) {
+        std::ranges::transform(in[0].elements<double>(), out[0].elements<double>().begin(),
+                               [](double x) { return std::exp(x); });
+      };
+      return HostOp("exp", [](const TensorTypes& inputs) { return inputs; }, function, std::move(rules));
+    };
+    const HostOp last = on_host({});
+    const HostOp once = on_host({.gradient = [=](const auto& cotangents, const auto&, const auto& inputs) {
+      return std::vector{cotangents[0] * last(inputs[0])};
+    }});
+    const Map f = [&](X x) {
+      const auto [w, v] = eigh(x);
+      return checkpoint([&](X a, X b) { return sum(once(matmul(b * log(a), dagger(b)))); })(w, v);
+    };
+    expect_true_slope(f, with_values(tensor({1., 2., 3.}, f64), {3, 3}, f64, true));
+    CHECK(std::isnan(grad(f)(eye(3, f64))[1][0].item<double>()));
+    CHECK(std::isnan(jvp(f, eye(3, f64), ones({3, 3}, f64)).second.item<double>()));
+  }
+
   TEST_CASE("and at repeated or vanishing singular values") {
     const OnDevice scope(Device::reference());
     const auto of_values = [](const Map& f) -> Map {
@@ -284,6 +364,13 @@ TEST_SUITE("derivatives of spectra") {
     };
     const Tensor weights = tensor({{1.f, 2.f}, {6.f, 8.f}});
     expect(grad([&](const Tensor& x) { return sum(root(x) * weights); })(eye(2, f32)), {0.5, 2, 2, 4}, 1e-6);
+
+    const auto in_region = [](const Tensor& x) {
+      const auto [w, v] = eigh(x, {.symmetrize = true});
+      return checkpoint(
+          [](const Tensor& a, const Tensor& b) { return matmul(b * sqrt(a), matrix_transpose(b)); })(w, v);
+    };
+    expect(jvp(in_region, eye(2, f64), tensor({{0., 4.}, {4., 0.}}, f64)).second, {0, 2, 2, 0}, 1e-14);
   }
 }
 

@@ -9,7 +9,8 @@ namespace {
 using X = const Tensor&;
 
 // `f` of a weak vector is f32, but beside f64 it is `f` of the f64 vector, before and after its evaluation.
-void expect_all_digits(const std::function<Tensor(X)>& f, std::source_location caller = std::source_location::current()) {
+void expect_all_digits(const std::function<Tensor(X)>& f,
+                       std::source_location caller = std::source_location::current()) {
   INFO("at line ", caller.line());
   const Tensor exact = f(square(linspace(.1, .9, 9, f64)));
   const auto miss = [&](X y) { return max(abs(y * tensor(1.) - exact)).item<double>(); };
@@ -29,7 +30,8 @@ Tensor as_matrix(X x) { return reshape(x, {3, 3}) + eye(3); }
 TEST_SUITE("weak tensors in formulas") {
   TEST_CASE("norms, fits, quantiles, histograms and spectrograms keep the digits of f64") {
     const OnDevice scope(Device::reference());
-    for (const double order : {2., 1., 3., inf}) expect_all_digits([=](X x) { return norm(x, {.ord = order}); });
+    for (const double order : {2., 1., 3., double{inf}})
+      expect_all_digits([=](X x) { return norm(x, {.ord = order}); });
     expect_all_digits([](X x) { return norm(as_matrix(x), {.ord = "nuc"}); });
     expect_all_digits([](X x) { return norm(make_complex(x, x)); });
     expect_all_digits([](X x) { return pinv(as_matrix(x)); });
@@ -55,7 +57,8 @@ TEST_SUITE("weak tensors in formulas") {
     const auto inverted = [](X a) { return pinv(a) / norm(a); };
     expect_all_digits([&](X x) { return jit(inverted)(as_matrix(x)); });
     expect_all_digits([&](X x) { return vmap(inverted)(reshape(x, {3, 3, 1})); });
-    expect_all_digits([&](X x) { return fold([&](X a, X) { return inverted(a); }, as_matrix(x), arange(2)); });
+    expect_all_digits(
+        [&](X x) { return fold([&](X a, X) { return inverted(a); }, as_matrix(x), arange(2)); });
     const Tensor slope = grad([](X a) { return sum(pinv(a) * tensor(1.)); })(eye(1) * 3);
     expect(slope, {-1. / 9}, 1e-15);
   }
