@@ -51,10 +51,9 @@ Weakness::Weakness(const Graph& graph, const Weaknesses& parameters) : values(gr
   for (std::size_t i = 0; i < parameters.size(); ++i) values[graph.parameters[i].id] = parameters[i];
   const auto typed = [&](Value value) { return Typed{graph.type(value).dtype, values[value.id]}; };
   for (const Node& node : graph.nodes) {
-    if (has_several_results(node.op())) {
-      const WeakUse use = weak_use(node.operation, items_of(node.operands, values));
-      if (!use.results.empty()) set_items(node.results, use.results, values);
-    } else if (node.kind() != OpKind::control) {
+    // Factors are never weak: the twin of one need not fit the others, as when it takes other pivots.
+    if (has_several_results(node.op())) continue;
+    if (node.kind() != OpKind::control) {
       values[node.result().id] = weakness_of(node.operation, graph.type(node.result()).dtype,
                                              node.operands | std::views::transform(typed));
       takes_twins =
@@ -115,11 +114,10 @@ class Doubler {
       of_twin.push_back(twin_reads_twin(typed(result), typed(operand)) ? twin(operand) : renamed(operand));
     }
     set_items(node.results, graph_.add_node(node.operation, operands, old_.types(node.results)), renamed_);
-    if (!has_twin(result)) return;
-    std::vector<Type> types;
-    for (const Value each : node.results) types.push_back(type_of_twin(each));
-    set_items(node.results, graph_.add_node(twin_operation(node.operation, typed(result)), of_twin, types),
-              twins_);
+    if (has_twin(result))
+      twins_[result.id] =
+          graph_.add_node(twin_operation(node.operation, typed(result)), of_twin, {type_of_twin(result)})
+              .front();
   }
 
   void add_control(const Node& node) {
@@ -190,10 +188,6 @@ Weaknesses weak_results(const Graph& graph, const Weaknesses& weak_parameters) {
 
 WeakUse weak_use(const Operation& operation, const Weaknesses& weak_operands) {
   if (is_opaque(operation)) return {};
-  // Factors are not weak: the twin of one need not fit the others, as when it takes other pivots. But a
-  // formula that reads all three of an SVD, and shows none of its vectors, may ask for that.
-  if (operation.op == Op::svd && operation.is_weak && weak_operands.front() != Weak::no)
-    return {Weaknesses(3, weak_operands.front())};
   Inside inside(operation, weak_operands);
   WeakUse& use = inside;
   if (std::ranges::count(use.results, Weak::no) == std::ssize(use.results)) use.results.clear();

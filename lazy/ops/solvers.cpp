@@ -11,6 +11,7 @@
 
 #include "ir/matrices.h"
 #include "lazy/ops/arguments.h"
+#include "lazy/ops/factors.h"
 #include "lazy/ops/promote.h"
 
 namespace weft {
@@ -48,8 +49,8 @@ Tensor solve_by_op(const ir::Operation& operation, const Tensor& a, const Dim& s
 
 Tensor in_working_type(const Tensor& x) { return x.to(lazy::working_type(x.dtype())); }
 
-lazy::Tensors record_factors(ir::Operation operation, const Tensor& a) {
-  return lazy::record_all(std::move(operation), std::array{a.to(lazy::float_type(a.dtype()))});
+lazy::Tensors factors_of(ir::Operation operation, const Tensor& a) {
+  return lazy::record_factors(std::move(operation), a.to(lazy::float_type(a.dtype())));
 }
 
 // Where each of `count` rows ends up after the swaps of `pivots`; or with `backward`, where each came from.
@@ -142,7 +143,7 @@ Tensor cholesky_solve(TensorRef factor, const Tensor& b, CholeskyOptions options
 
 std::tuple<Tensor, Tensor, Tensor> lu(TensorRef a, LuOptions options) {
   const ir::CallSite site("lu", a.line);
-  const lazy::Tensors found = record_factors({.op = ir::Op::lu}, a);
+  const lazy::Tensors found = factors_of({.op = ir::Op::lu}, a);
   const Tensor& factors = found[0];
   const Dim rows = factors.shape(-2);
   const Dim inner = found[1].shape(-1);
@@ -155,7 +156,7 @@ std::tuple<Tensor, Tensor, Tensor> lu(TensorRef a, LuOptions options) {
 
 std::pair<Tensor, Tensor> lu_factor(TensorRef a) {
   const ir::CallSite site("lu_factor", a.line);
-  const lazy::Tensors found = record_factors({.op = ir::Op::lu}, a);
+  const lazy::Tensors found = factors_of({.op = ir::Op::lu}, a);
   return {found[0], found[1]};
 }
 
@@ -182,8 +183,7 @@ Tensor lu_solve(TensorRef factors, const Tensor& pivots, const Tensor& b, LuSolv
 
 std::pair<Tensor, Tensor> qr(TensorRef a, QrMode mode) {
   const ir::CallSite site("qr", a.line);
-  const lazy::Tensors found =
-      record_factors({.op = ir::Op::qr, .ints = {mode == QrMode::complete ? 1 : 0}}, a);
+  const lazy::Tensors found = factors_of({.op = ir::Op::qr, .ints = {mode == QrMode::complete ? 1 : 0}}, a);
   return {found[0], found[1]};
 }
 

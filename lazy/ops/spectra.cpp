@@ -10,6 +10,7 @@
 #include <array>
 
 #include "lazy/ops/arguments.h"
+#include "lazy/ops/factors.h"
 #include "lazy/ops/promote.h"
 #include "lazy/ops/ranged_formula.h"
 
@@ -29,13 +30,12 @@ Tensor hermitian_operand(const Tensor& given, EighOptions options) {
 }
 
 Eigenpairs record_eigenpairs(ir::Op op, const Tensor& a) {
-  const lazy::Tensors results = lazy::record_all({.op = op}, std::array{a});
+  const lazy::Tensors results = lazy::record_factors({.op = op}, a);
   return {results[0], results[1]};
 }
 
-Svd record_svd(const Tensor& a, bool full_matrices, bool stays_weak) {
-  const lazy::Tensors results = lazy::record_all(
-      {.op = ir::Op::svd, .is_weak = stays_weak, .ints = {full_matrices ? 1 : 0}}, std::array{a});
+Svd record_svd(const Tensor& a, bool full_matrices) {
+  const lazy::Tensors results = lazy::record_factors({.op = ir::Op::svd, .ints = {full_matrices ? 1 : 0}}, a);
   return {results[0], results[1], results[2]};
 }
 
@@ -72,9 +72,7 @@ Tensor counted_values(const Tensor& a, DType given, const Tensor& s, const RankO
 class TruncatedSvd {
  public:
   TruncatedSvd(const Tensor& a, DType given, const RankOptions& options)
-      : factors_(record_svd(a, false, lazy::is_weak(a))),
-        counts_(counted_values(a, given, factors_.s, options)),
-        kept_(a) {
+      : factors_(record_svd(a, false)), counts_(counted_values(a, given, factors_.s, options)), kept_(a) {
     // By default only rounding is dropped.
     if (options.rtol || options.atol)
       kept_ = a - matmul(factors_.u * unsqueeze(where(counts_, 0, factors_.s), -2), factors_.vh);
@@ -134,7 +132,7 @@ Tensor eigvals(TensorRef a) {
 
 Svd svd(TensorRef a, SvdOptions options) {
   const ir::CallSite site("svd", a.line);
-  return record_svd(as_inexact(a), options.full_matrices, false);
+  return record_svd(as_inexact(a), options.full_matrices);
 }
 
 Tensor svdvals(TensorRef a) {

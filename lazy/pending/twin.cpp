@@ -66,7 +66,7 @@ constexpr std::int64_t data_per_byte = 4;
 // While compiles are banned no twin can catch up. Beyond this it becomes the value itself, converted.
 constexpr std::int64_t greatest_burden = std::int64_t{256} << 20;
 
-// The graph of one op with regions or several results.
+// The graph of one op with regions.
 ir::WithTwins twin_graph_of(const Node& tuple) {
   ir::Graph graph;
   ir::Weaknesses weak_operands;

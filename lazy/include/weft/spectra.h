@@ -53,7 +53,7 @@ Tensor svdvals(TensorRef a);
 /// Which singular values count as 0: those up to the greater of two bounds. Each is a number, or a tensor
 /// that broadcasts with the batch.
 struct RankOptions {
-  /// Relative to the greatest value. By default max(m, n) times the spacing of floats at 1, or 0 with `atol`.
+  /// Relative to the greatest value. By default the level of rounding errors, or 0 with `atol`.
   std::optional<Operand> rtol{};
   std::optional<Operand> atol{};  ///< Absolute.
 };

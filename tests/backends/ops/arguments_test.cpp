@@ -4,11 +4,18 @@
 #include <weft/weft.h>
 
 #include <deque>
+#include <set>
 
 #include "tests/backends/ops/cases.h"
 
 namespace weft::testing {
 namespace {
+
+// Their results are for the type that their float input shows. A draw and the parts of a float differ with
+// the type, and a user's rule for derivatives is traced in one.
+const std::set<std::string> of_one_type{
+    "uniform",     "normal",      "exponential",       "multivariate_normal",
+    "float_parts", "custom_root", "custom_fixed_point"};
 
 void for_each_case(const std::function<void(const OpCase&)>& check) {
   const OnDevice interpreter(Device::reference());
@@ -66,7 +73,7 @@ TEST_SUITE("arguments") {
   TEST_CASE("every op keeps weak operands weak, and others not") {
     for_each_case([](const OpCase& op) {
       if (std::ranges::count(op.dtypes, f64) == 0) return;
-      if (op.name == "uniform" || op.name == "normal") return;  // They name the type of their float input.
+      if (of_one_type.contains(op.name)) return;
       const Tensors inputs = inputs_of(op, f64);
       if (std::ranges::none_of(inputs, [](const Tensor& input) { return input.dtype() == f64; })) return;
       Tensors weak;

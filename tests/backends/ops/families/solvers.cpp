@@ -7,7 +7,7 @@ namespace {
 
 // From mild numbers, matrices of any shape so near the identity that their condition is below 3.
 Tensor near_identity(const Tensor& x) {
-  return eye(x.shape(-2), x.shape(-1), x.dtype()) + x / (8 * (x.shape(-2) + x.shape(-1)) + 8);
+  return eye(x.shape(-2), x.shape(-1)) + x / (8 * (x.shape(-2) + x.shape(-1)) + 8);
 }
 
 // The same upside down, so that an elimination swaps rows.

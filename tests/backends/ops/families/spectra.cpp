@@ -23,38 +23,37 @@ Tensor spiralling(const Tensor& x) {
   return (x / 16 + where(pair == floor_divide(column, 2), where(row == column, pair, row - column), 0)) / 8;
 }
 
-Tensors of_eigh(const Tensor& x) {
-  const auto [w, v] = eigh(spread_out(x));
-  return {w, v, eigvalsh(spread_out(x), {.lower = false})};
+Tensors parts(const Eigenpairs& pairs, const Tensor& values) {
+  return {pairs.eigenvalues, pairs.eigenvectors, values};
 }
 
-Tensors of_eig(const Tensor& x) {
-  const auto [w, v] = eig(spiralling(x));
-  return {real(w), imag(w), real(v), imag(v), imag(eigvals(spiralling(x)))};
+Tensors complex_parts(const Eigenpairs& pairs, const Tensor& values) {
+  const auto& [w, v] = pairs;
+  return {real(w), imag(w), real(v), imag(v), imag(values)};
 }
 
-Tensors of_svd(const Tensor& x) {
-  const auto [u, s, vh] = svd(spread_out(x), {.full_matrices = false});
-  return {u, s, vh, svdvals(spread_out(x))};
-}
+Tensors parts(const Svd& factors, const Tensor& values) { return {factors.u, factors.s, factors.vh, values}; }
 
-Tensors of_lstsq(const Tensor& x, const Tensor& y) {
-  const LeastSquares fit = lstsq(spread_out(x), y);
-  return {fit.solution, fit.residuals, pinv(spread_out(x)), matrix_rank(spread_out(x))};
+Tensors parts(const LeastSquares& fit, const Tensor& inverse, const Tensor& rank) {
+  return {fit.solution, fit.residuals, inverse, rank};
 }
 
 Tensors of_expm(const Tensor& x, const Tensor& y) {
   const auto [value, slope] =
-      jvp([](const Tensor& a) { return expm(a / sqrt(full({}, 4 * a.shape(-1), a.dtype()))); }, x, y);
+      jvp([](const Tensor& a) { return expm(a / sqrt(full({}, 4 * a.shape(-1)))); }, x, y);
   return {value, slope};
 }
 
 // clang-format off
 const Family family{
-  {"eigh",  "mild[n,n]",           {f64}, factorised, OP(of_eigh(x))},
-  {"eig",   "mild[n,n]",           {f64}, factorised, OP(of_eig(x))},
-  {"svd",   "mild[m,n]",           {f64}, factorised, OP(of_svd(x))},
-  {"lstsq", "mild[2n,n] mild[2n]", {f64}, factorised, OP(of_lstsq(x, y))},
+  {"eigh",  "mild[n,n]",           {f64}, factorised,
+   OP(parts(eigh(spread_out(x)), eigvalsh(spread_out(x), {.lower = false})))},
+  {"eig",   "mild[n,n]",           {f64}, factorised,
+   OP(complex_parts(eig(spiralling(x)), eigvals(spiralling(x))))},
+  {"svd",   "mild[m,n]",           {f64}, factorised,
+   OP(parts(svd(spread_out(x), {.full_matrices = false}), svdvals(spread_out(x))))},
+  {"lstsq", "mild[2n,n] mild[2n]", {f64}, factorised,
+   OP(parts(lstsq(spread_out(x), y), pinv(spread_out(x)), matrix_rank(spread_out(x))))},
   {"expm",  "mild[n,n] mild[n,n]", {f64}, factorised, OP(of_expm(x, y))},
   {"vector_norm", "mild[m,n]", {f32, f64, bf16, i32}, relative,
    OP(norm(x), vector_norm(x, {.ord = 1, .axis = 0}), vector_norm(x, {.ord = 3, .axis = -1, .keepdims = true}),
