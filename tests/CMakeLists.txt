@@ -98,6 +98,8 @@ if(WEFT_BUILD_ONNX)
     target_compile_definitions(importer_tests PRIVATE ONNX_ML ONNX_NAMESPACE=onnx)
   endif()
 endif()
+# Statistical tests take minutes in the interpreter, which the op cases compare with cpu draw for draw.
+weft_add_tests(distributions USES weft_test_main weft_test_support DEVICES cpu)
 weft_add_tests(caches USES weft_test_main ${CMAKE_DL_LIBS})
 weft_add_tests(semantics USES weft_test_main DEVICES cpu reference)
 weft_add_tests(host USES weft_test_main weft_test_support TBB::tbb OpenMP::OpenMP_CXX)
