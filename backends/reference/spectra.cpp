@@ -131,12 +131,18 @@ void pair_conjugates(Vector& values) {
   }
 }
 
-Results general_results(Columns a, bool is_real) {
+Results general_results(Columns a, DType dtype) {
   const std::vector<int> exponents = balance(a);
   const int exponent = scale_to_unit(a);
   Spectrum found = of_general(a);
   if (std::isnan(greatest_part({found.values}))) return {};
-  if (is_real) pair_conjugates(found.values);
+  if (!ir::is_complex(dtype)) pair_conjugates(found.values);
+  // Real parts that round to one number are ordered by their imaginary parts.
+  const DType part = ir::real_type(ir::complex_type(dtype));
+  for (Number& value : found.values) {
+    const ir::Literal rounded = ir::Literal::from_double(std::ldexp(value.real(), exponent)).cast(part);
+    value.real(std::ldexp(rounded.to_double(), -exponent));
+  }
   for (Vector& vector : found.right) {
     int top = std::numeric_limits<int>::min();
     for (std::size_t i = 0; i < a.size(); ++i) {
@@ -184,7 +190,7 @@ Results derivative_of_exponential(const Columns& a, Columns e) {
 }
 
 Results results_for(const ir::Operation& operation, std::vector<Columns> operands, std::size_t height,
-                    bool is_real) {
+                    DType dtype) {
   Columns& a = operands.front();
   const Op op = operation.op;
   if (op == Op::eigh || op == Op::eigvalsh) {
@@ -194,7 +200,7 @@ Results results_for(const ir::Operation& operation, std::vector<Columns> operand
   }
   if (std::isnan(greatest_part(a))) return {};
   if (op == Op::eigh || op == Op::eigvalsh) return hermitian_results(a);
-  if (op == Op::eig || op == Op::eigvals) return general_results(a, is_real);
+  if (op == Op::eig || op == Op::eigvals) return general_results(a, dtype);
   if (op == Op::svd) return singular_results(a, height, operation.complete());
   if (op == Op::svdvals) return {singular_results(a, height, false)[1]};
   return op == Op::expm ? Results{in_row_order(exponential(a))} : derivative_of_exponential(a, operands[1]);
@@ -222,7 +228,7 @@ void apply_spectral(const ir::Operation& operation, std::span<const Array> opera
       for (std::size_t at = 0; at < height * width; ++at)
         matrices[k][at % width][at / width] = to_complex(inputs[k].read());
     }
-    const Results found = results_for(operation, matrices, height, !ir::is_complex(operands.front().dtype()));
+    const Results found = results_for(operation, matrices, height, operands.front().dtype());
     for (std::size_t k = 0; k < results.size(); ++k) {
       for (std::int64_t i = 0; i < results[k].size() / count; ++i)
         outputs[k].write(from_complex(found.empty() ? Number(nan, nan) : found[k][i]));

@@ -26,8 +26,10 @@ Pullback pull_back_regions(Builder& builder, const Operation& operation, const E
     case Op::while_loop:
       reject_derivative(operation,
                         "a gradient needs room for each step; give the loop {.max_steps = n}, or use jvp");
-    default:
-      return linearise(builder, operation, operands, active);
+    default: {
+      Linearisation both = linearise(builder, operation, operands, active);
+      return std::move(static_cast<Pullback&>(both));
+    }
   }
 }
 

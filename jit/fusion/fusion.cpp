@@ -342,7 +342,8 @@ class Fuser {
     const ir::Node* columns = nullptr;
     if (const Obstacle obstacle = try_join_reader(unit, nest)) {
       nest.boundary = {wants.reader, not_inlined, *obstacle};
-      if ((columns = columns_under(node)) != nullptr) {
+      columns = columns_under(node);
+      if (columns != nullptr) {
         nest.index.back() = 0;
         nest.kept.pop_back();
       }

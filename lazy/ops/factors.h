@@ -13,7 +13,7 @@ namespace weft::lazy {
 /// rounded as a weak number is.
 inline Tensors record_factors(ir::Operation operation, const Tensor& a) {
   const DType dtype = a.dtype();
-  if (Access::node(a)->weak != ir::Weak::yes || ir::real_type(dtype) != f32)
+  if (Access::node(a)->weak != ir::Weak::yes || ir::real_type(dtype) != f32 || a.rank() < 2)
     return record_all(std::move(operation), std::array{a});
   Tensors factors =
       record_all(std::move(operation), std::array{convert_operand(a, ir::double_type(dtype), false)});

@@ -1,13 +1,13 @@
 """The cases of tests/backends/ops/families/complex.cpp."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from make_op_values import NUMPY, WIDE, Typed, mild
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Maker = Callable[[str], Typed]
 TYPES = {**{name: kind for name, kind in NUMPY.items() if name not in ("f16", "bf16")},
          "u16": np.uint16, "c64": np.complex64, "c128": np.complex128}

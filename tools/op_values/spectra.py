@@ -1,13 +1,13 @@
 """The cases of tests/backends/ops/families/spectra.cpp."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.linalg
 from make_op_values import PLAIN, WIDE, cast, mild, real, same
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 def spread_out(x: Array) -> Array:

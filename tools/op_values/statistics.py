@@ -1,12 +1,12 @@
 """What NumPy gives for tests/backends/ops/families/statistics.cpp."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from make_op_values import PLAIN, WIDE, fixed, flags, mild, real, rows, same, special
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 HOLES = fixed([[1, np.nan, 3, -2, 7], [np.nan] * 5, [0.5, -1, 0.5, 4, 0], [np.nan, 2, np.nan, np.nan, np.nan]])
 SHARES = fixed([0, 0.125, 0.5, 0.8, 1, 0.3, 0.99, 0.01, 0.75])

@@ -163,7 +163,10 @@ TEST_SUITE("custom derivatives") {
     };
     const Program read =
         Program::parse(Program::trace(named, {{"a", dynamic(zeros({30}, f64), 0, "n")}}).text());
-    for (const int count : {30, 129, 300, 4097}) {
+    // The interpreter would take many minutes over the larger ones.
+    std::vector counts{30, 129};
+    if (default_device() != Device::reference()) counts.insert(counts.end(), {300, 4097});
+    for (const int count : counts) {
       const Tensor rows = read({{"a", zeros({count}, f64)}}).at("rows");
       expect(error(rows[0], 0.5), {0}, 1e-11);
       expect(error(rows[1], 0.9999), {count > 4096 ? not_a_number : 0}, 1e-11);
