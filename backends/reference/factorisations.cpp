@@ -154,16 +154,16 @@ Matrix<T> determinant(Matrix<T> a, bool as_logarithm) {
     mantissa *= swaps[i] == i ? a[i][i] : -a[i][i];
     if (!std::isnormal(std::abs(mantissa))) continue;
     const int gained = std::ilogb(std::abs(mantissa));
-    mantissa *= std::ldexp(Real(1), -gained);
+    mantissa *= std::ldexp(Real{1}, -gained);
     exponent += gained;
   }
   const Real magnitude = std::abs(mantissa);
-  if (!as_logarithm) return {{magnitude == 0 ? mantissa : mantissa * std::ldexp(Real(1), exponent)}};
+  if (!as_logarithm) return {{magnitude == 0 ? mantissa : mantissa * std::ldexp(Real{1}, exponent)}};
   const bool is_infinite_real = std::is_same_v<T, Real> && std::isinf(magnitude);
   const T sign = magnitude == 0     ? T(0)
-                 : is_infinite_real ? T(std::copysign(Real(1), std::real(mantissa)))
+                 : is_infinite_real ? T(std::copysign(Real{1}, std::real(mantissa)))
                                     : mantissa / magnitude;
-  return {{sign, std::log(magnitude) + exponent * std::log(Real(2))}};
+  return {{sign, std::log(magnitude) + exponent * std::log(Real{2})}};
 }
 
 template <class T>

@@ -23,7 +23,7 @@ Tensor as_inexact(const Tensor& a) { return a.to(lazy::float_type(a.dtype())); }
 
 // The matrices whose lower triangle eigh is to read.
 Tensor hermitian_operand(const Tensor& given, EighOptions options) {
-  const Tensor a = as_inexact(given);
+  Tensor a = as_inexact(given);
   const bool is_square = a.rank() >= 2 && a.shape(-1) == a.shape(-2);  // If not, the op refuses it.
   if (!is_square || (options.lower && !options.symmetrize)) return a;
   return options.symmetrize ? a * 0.5 + conjugate_rows_as_columns(a) * 0.5 : conjugate_rows_as_columns(a);

@@ -64,7 +64,7 @@ Tensor varying_with(const Tensor& a, const Tensor& draw, bool is_logarithm = fal
     const Tensor slope = log_quantile_slope(parameter, x, is_logarithm);
     return cotangent * (is_logarithm ? slope : where(x == 0, 0, x * slope));
   };
-  const Tensor fixed = stop_gradient(draw);
+  Tensor fixed = stop_gradient(draw);
   return custom_gradient([&](const Tensor&) { return fixed; }, backward,
                          ir::CallSite::line())(lazy::stretch_to(a, lazy::type_of(draw).shape));
 }

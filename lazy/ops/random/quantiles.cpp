@@ -107,7 +107,7 @@ Tensor multivariate_normal(const Key& key, TensorRef mean, TensorRef covariance,
   const DType working = lazy::working_type(result);
   const ir::Shape vectors = shape_of(centre);
   const ir::Shape matrices = shape_of(spread);
-  const ir::Size side = vectors.back();
+  const ir::Size& side = vectors.back();
   if (!lazy::guards().equal(side, matrices.back()) ||
       !lazy::guards().equal(side, matrices[matrices.size() - 2]))
     ir::fail<ShapeError>("{} is no covariance for the mean {}", lazy::describe(covariance),

@@ -175,7 +175,8 @@ TEST_SUITE("custom derivatives") {
 
   TEST_CASE("the items of a vmap do not each get memory for a matrix") {
     constexpr std::int64_t items = 32;
-    constexpr std::int64_t count = 2'000;
+    // The interpreter counts no bytes, and is slow.
+    const std::int64_t count = default_device() == Device::reference() ? 20 : 2'000;
     const Tensor a = 2 + waves({items, count}, 1);
     const Tensor slopes = vmap(grad([](const Tensor& v) { return sum(root_by_equation(v)); }))(a);
     reset_stats();
