@@ -69,8 +69,7 @@ Tensor partial_overlaps(const Tensor& signal, const Tensor& taps, const Dim& ski
 
 // Slides `taps` along `signal`, which is no shorter.
 Tensor slide_along(const Tensor& signal, const Tensor& taps, ConvolveMode mode) {
-  Tensor covered =
-      conv1d(reshape(signal, {1, signal.shape(0)}), reshape(taps, {1, 1, taps.shape(0)}))[0];
+  Tensor covered = conv1d(reshape(signal, {1, signal.shape(0)}), reshape(taps, {1, 1, taps.shape(0)}))[0];
   if (mode == ConvolveMode::valid) return covered;
   const Dim margin = taps.shape(0) - 1;
   const Dim before = mode == ConvolveMode::full ? margin : taps.shape(0) / 2;

@@ -12,7 +12,8 @@ namespace weft::lazy {
 /// Serves the user's call `name` with `formula(x, ascending axes)`. Null `axes` are all. The formula may put
 /// axes of its own first.
 template <class Formula>
-Tensor reduce_by(std::string_view name, TensorRef x, const Axes* axes, bool keeps_axes, const Formula& formula) {
+Tensor reduce_by(std::string_view name, TensorRef x, const Axes* axes, bool keeps_axes,
+                 const Formula& formula) {
   const ir::CallSite site(name, x.line);
   AxisList removed = axes != nullptr ? normalize_axes(*axes, x->rank()) : all_axes(x->rank());
   std::ranges::sort(removed);

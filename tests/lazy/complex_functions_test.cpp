@@ -122,6 +122,7 @@ TEST_SUITE("complex functions") {
       return !std::isnormal(std::max(std::abs(z.real()), std::abs(z.imag()))) || std::isnan(z.imag());
     });
     std::vector<std::complex<T>> dividends;
+    dividends.reserve(divisors.size());
     for (const std::complex<T> z : divisors)
       dividends.emplace_back(-z.imag() * T(0.75), z.imag() * T(0.25) + z.real() * T(0.75));
     const auto exact = [&](std::size_t i) { return Wide(dividends[i]) / Wide(divisors[i]); };

@@ -125,6 +125,7 @@ struct Batch {
     const HostTensors read = FreshCache().evaluate(parts);
     const Matrices matrices(read.end()[-2], read.back());
     std::vector<Matrices> found;
+    found.reserve(results.size());
     for (std::size_t i = 0; i < results.size(); ++i) found.emplace_back(read[2 * i], read[2 * i + 1]);
     for (int item = 0; item < count; ++item) {
       std::vector<Matrix> own;

@@ -55,6 +55,7 @@ HostTensor HostTensor::generate(DType dtype, const Sizes& shape, const std::func
 Tensor HostTensor::upload() const {
   if (ir::is_complex(dtype)) {
     std::vector<std::complex<double>> values;
+    values.reserve(elements.size());
     for (const Literal& element : elements) values.emplace_back(element.to_double(), element.imaginary());
     return tensor(values, Shape(shape), dtype);
   }

@@ -17,7 +17,8 @@ def spread_out(x: Array) -> Array:
 
 def spiralling(x: Array) -> Array:
     row, column = np.indices(x.shape)
-    return np.asarray((x / 16 + np.where(row // 2 == column // 2, np.where(row == column, row // 2, row - column), 0)) / 8)
+    blocks = np.where(row // 2 == column // 2, np.where(row == column, row // 2, row - column), 0)
+    return np.asarray((x / 16 + blocks) / 8)
 
 
 def phases(vectors: Array) -> Array:

@@ -43,8 +43,8 @@ Tensor waves(const Shape& shape, double phase) {
 }
 
 template <class F>
-auto forwards(F f) {
-  return [=](const Tensor& x) { return jvp(f, x, ones_like(x)).second; };
+auto forwards(F function) {
+  return [f = std::move(function)](const Tensor& x) { return jvp(f, x, ones_like(x)).second; };
 }
 
 }  // namespace
@@ -364,7 +364,7 @@ TEST_SUITE("cond of many branches") {
   }
 
   TEST_CASE("errors name the branches") {
-    const Tensor x = ones({2});
+    Tensor x = ones({2});
     const auto same = [&] { return x; };
     const std::tuple three{same, same, [&] { return sum(x); }};
     const std::vector<std::function<Tensor()>> none;
