@@ -21,6 +21,13 @@ namespace {
 // More take as many shuffles as there are elements.
 constexpr std::int64_t most_shuffled_columns = 4;
 
+// Such a local array stays in registers, unless loads of it overlap.
+bool fits_in_line(const Array& array) {
+  const auto* slot = llvm::dyn_cast<llvm::AllocaInst>(array.start);
+  const auto* bytes = slot != nullptr ? llvm::dyn_cast<llvm::ArrayType>(slot->getAllocatedType()) : nullptr;
+  return bytes != nullptr && static_cast<std::int64_t>(bytes->getNumElements()) <= cache_line;
+}
+
 bool has_compound_atom(const ir::Size& size) {
   return std::ranges::any_of(size.terms(), [](const ir::Term& term) {
     return std::ranges::any_of(term.factors, [](const ir::Atom& atom) { return !atom.symbol; });
@@ -392,7 +399,8 @@ void Lanes::store_whole(const Array& array, Value* value, Value* address) {
 }
 
 Value* Lanes::load(const Array& array, const ir::Size& index) {
-  if (is_shuffled(array, index, 2)) return from_memory(array, load_alternate(array, index));
+  if (is_shuffled(array, index, 2) && !fits_in_line(array))
+    return from_memory(array, load_alternate(array, index));
   return from_memory(array, load_raw(element_type(array), footprint(array, index)));
 }
 
