@@ -8,6 +8,7 @@
 #include <weft/move.h>
 #include <weft/reduce.h>
 #include <weft/scan.h>
+#include <weft/type_info.h>
 #include <weft/vmap.h>
 
 #include <algorithm>
@@ -63,10 +64,6 @@ Tensors from_vector(const Tensor& vector, const Tensors& like) {
 
 Tensor length_of(const Tensor& vector) { return sqrt(sum(vector * vector)); }
 
-double epsilon_of(DType dtype) {
-  return dtype == f64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-}
-
 // A solution, and the length of its residual.
 struct Estimate {
   Tensor x, error;
@@ -89,7 +86,7 @@ class Gmres {
         room_(maximum(1, minimum(minimum(unknowns_, most_basis_vectors),
                                  maximum(least_basis_vectors, basis_elements / maximum(unknowns_, 1))))),
         dtype_(b.dtype()),
-        epsilon_(epsilon_of(dtype_)) {}
+        epsilon_(finfo(dtype_).eps) {}
 
   // Each cycle starts from the true residual, and so also refines the one before. They end with one at whose
   // pace the goal would take more than `steps`.
@@ -185,7 +182,7 @@ Tensor solve_large(const VectorMap& map, const Tensor& right) {
   const Tensor largest = max(pad(abs(right), 0, 0, 1));
   const Tensor scale = where(largest > 0, largest, 1);
   const Tensor b = right / scale;
-  const double epsilon = epsilon_of(b.dtype());
+  const double epsilon = finfo(b.dtype()).eps;
   const Dim side = dense_side(b.shape(0));
   const Tensor can_eliminate = full({}, side, i64) > 0;
   Estimate found = Gmres(map, b).solve(where(can_eliminate, steps_before_elimination, most_gmres_steps));
