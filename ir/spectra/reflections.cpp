@@ -1,6 +1,7 @@
 #include "ir/spectra/reflections.h"
 
 #include "ir/spectra/matrices.h"
+#include "ir/spectra/panels.h"
 
 namespace weft::ir::formula::spectra {
 namespace {
@@ -67,6 +68,7 @@ Expr Reflection::applied_after(Expr x) const {
 }
 
 Expr reflected(const Reflection& sequence, Expr x) {
+  if (is_large(x)) return reflected_in_panels(sequence, x);
   const Pass pass{sequence.vector.extent(0), {x}, {sequence.vector, sequence.weight}, {}, true};
   return run_pass(pass,
                   [](const Step& step) {

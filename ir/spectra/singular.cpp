@@ -1,7 +1,9 @@
 // Reflections from both sides make the matrix real and bidiagonal, and rotations then make it diagonal.
 #include "ir/spectra/band.h"
 #include "ir/spectra/conventions.h"
+#include "ir/spectra/divide.h"
 #include "ir/spectra/matrices.h"
+#include "ir/spectra/panels.h"
 #include "ir/spectra/reflections.h"
 #include "ir/spectra/spectra.h"
 
@@ -29,9 +31,9 @@ Exprs tall_triplets(ScaledMatrices& problem, bool complete) {
   const Expr a = problem.matrices();
   const Size height = a.extent(down);
   const Size width = a.extent(across);
-  const Exprs reduced = run_pass({width, {a}}, bidiagonal_step);
+  const Exprs reduced = is_large(a) ? bidiagonal_in_panels(a) : run_pass({width, {a}}, bidiagonal_step);
   const Expr turned = matrix_transpose(resized(real(reduced[0]), width, width));
-  const Band band = diagonalise_bidiagonal(diagonal_of(turned), subdiagonal_of(turned));
+  const Band band = (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
   problem.fail_where(band.is_coupled());
 
   const Expr order = ascending_order(-abs(band.diagonal));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "check.h"
+#include "tests/host/fresh_process.h"
 #include "tests/support/harness.h"
 
 namespace weft::testing::spectra_stability {
@@ -89,7 +90,7 @@ using Measure = std::function<double(Matrix, const std::vector<Matrix>&)>;
 struct Batch {
   Batch(DType dtype, int height, int width, bool is_hermitian = false)
       : kinds(hard_kinds(std::max(height, width), ir::real_type(dtype) == f64 ? 1023 : 127)),
-        count(static_cast<int>(kinds.size() * setting("WEFT_SPECTRA_ROUNDS", 2))),
+        count(static_cast<int>(kinds.size() * setting("WEFT_SPECTRA_ROUNDS", height < 64 ? 2 : 1))),
         bound(epsilon(ir::real_type(dtype)) * 4 * (height + width)) {
     Random random(height);
     const auto draw = [&] { return std::ldexp(static_cast<double>(random.bits()), -63); };
@@ -220,38 +221,64 @@ struct Problem {
 // In lanes up to 256 elements. Beyond, by LAPACK if there is one.
 const std::vector<Problem> square_problems{{f32, 9}, {c128, 3}, {f64, 17}, {c64, 17}};
 
+void check_eigh(const Batch& batch, const Tensor& given) {
+  const auto [w, v] = eigh(given);
+  batch.check({w, v}, [](Matrix a, const std::vector<Matrix>& found) {
+    return std::max(eigenpair_error(a, found), from_orthonormal(a.width, a.width, found[1]));
+  });
+}
+
+void check_eig(const Batch& batch) {
+  const auto [w, v] = eig(batch.given);
+  // Balancing leaves residuals that are small beside the balanced matrix, and not beside the given one.
+  batch.check({w, v}, eigenpair_error, [](Matrix a, const std::vector<Matrix>& found) {
+    return std::abs(total(a.width, [&](int i) { return a(i, i) - found[0](0, i); })) / a.greatest();
+  });
+}
+
+void check_svd(const Problem& problem) {
+  const Batch batch(problem.dtype, problem.height, problem.width);
+  const auto [u, s, vh] = svd(batch.given, {.full_matrices = problem.dtype != f32});
+  batch.check({u, s, vh}, triplet_error);
+}
+
+// The interpreter has one algorithm for all sides, and OpenCL takes long to compile.
+bool has_no_lapack() { return default_device() == Device::cpu() && is_fresh_process({"WEFT_LAPACK=none"}); }
+
 }  // namespace
 
 TEST_SUITE("spectra") {
   TEST_CASE("eigh is stable on hard matrices") {
     for (const auto& [dtype, n, width] : square_problems) {
       const Batch batch(dtype, n, width, true);
-      const auto [w, v] = eigh(batch.given);
-      batch.check({w, v}, [](Matrix a, const std::vector<Matrix>& found) {
-        return std::max(eigenpair_error(a, found), from_orthonormal(a.width, a.width, found[1]));
-      });
+      check_eigh(batch, batch.given);
     }
   }
 
   TEST_CASE("eig is stable on hard matrices") {
-    for (const auto& [dtype, n, width] : square_problems) {
-      const Batch batch(dtype, n, width);
-      const auto [w, v] = eig(batch.given);
-      // Balancing leaves residuals that are small beside the balanced matrix, and not beside the given one.
-      batch.check({w, v}, eigenpair_error, [](Matrix a, const std::vector<Matrix>& found) {
-        return std::abs(total(a.width, [&](int i) { return a(i, i) - found[0](0, i); })) / a.greatest();
-      });
-    }
+    for (const auto& [dtype, n, width] : square_problems) check_eig(Batch(dtype, n, width));
   }
 
   TEST_CASE("svd is stable on hard matrices") {
     const std::vector<Problem> problems{{f32, 16},     {c128, 3, 4},  {f64, 5, 2},   {f32, 23, 12},
                                         {f64, 12, 23}, {c64, 12, 23}, {c128, 23, 12}};
-    for (const auto& [dtype, height, width] : problems) {
-      const Batch batch(dtype, height, width);
-      const auto [u, s, vh] = svd(batch.given, {.full_matrices = dtype != f32});
-      batch.check({u, s, vh}, triplet_error);
-    }
+    for (const Problem& problem : problems) check_svd(problem);
+  }
+
+  TEST_CASE("without LAPACK, a large eigh is stable, and its plan multiplies matrices") {
+    if (!has_no_lapack()) return;
+    const Batch batch(c128, 70, 70, true);
+    const Tensor symbolic = dynamic(dynamic(batch.given, -1, "n"), -2, "n");
+    check_eigh(batch, symbolic);
+    CHECK(dump(eigh(symbolic).eigenvectors, Stage::plan).find("tiled_matmul") != std::string::npos);
+  }
+
+  TEST_CASE("without LAPACK, a large svd is stable") {
+    if (has_no_lapack()) check_svd({f32, 67, 83});
+  }
+
+  TEST_CASE("without LAPACK, a large eig is stable") {
+    if (has_no_lapack()) check_eig(Batch(f32, 66, 66));
   }
 }
 
