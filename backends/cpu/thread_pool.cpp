@@ -15,6 +15,7 @@
 #include "ir/diagnostics.h"
 #include "ir/float_mode.h"
 #include "ir/sanitizers.h"
+#include "jit/runtime/cancel.h"
 #include "jit/runtime/pool.h"
 #include "jit/runtime/threads.h"
 
@@ -86,10 +87,13 @@ void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t
   if (threads == 1 || count < 2) return work(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
   ForkAndJoin call;
-  const auto as_the_caller = [&, op = ir::CallSite::name(), line = ir::CallSite::line()](const Range& range) {
+  const auto as_the_caller = [&, op = ir::CallSite::name(), line = ir::CallSite::line(),
+                              cancelled = jit::cancel_flag](const Range& range) {
     const ForkAndJoin::Piece piece(call);
     const ir::CallSite site(op, line);
     const ir::DefaultFloatMode ieee;
+    const jit::Uncancellable restores_flag;
+    jit::cancel_flag = cancelled;
     work(range.begin(), range.end());
   };
   arena_of(threads)->execute([&] {

@@ -12,7 +12,8 @@ namespace weft::cpu {
 int threads_for(double cost);
 
 /// Calls `work(begin, end)` on ranges that together cover [0, count) once, and returns when all are done.
-/// `cost` is that of all of it. An exception from `work` is rethrown.
+/// `cost` is that of all of it. `work` sees the caller's jit::cancel_flag, and an exception from it is
+/// rethrown.
 void parallel_for(std::int64_t count, double cost, FunctionRef<void(std::int64_t, std::int64_t)> work);
 
 }  // namespace weft::cpu

@@ -163,12 +163,13 @@ LibraryThreads::~LibraryThreads() {
 }
 
 void share_work(std::int64_t count, double flops, FunctionRef<void(std::int64_t)> work) {
-  const jit::CancelFlag* cancelled = jit::cancel_flag;  // The caller's, and not a worker's.
   cpu::parallel_for(count, cost_of(flops), [&](std::int64_t begin, std::int64_t end) {
     const InlineOnly inline_only;
-    for (std::int64_t task = begin; task < end && !*cancelled; ++task) work(task);
+    for (std::int64_t task = begin; task < end; ++task) {
+      jit::throw_if_cancelled();
+      work(task);
+    }
   });
-  jit::throw_if_cancelled();
 }
 
 }  // namespace weft::lapack

@@ -15,8 +15,8 @@ namespace weft::ir::formula::spectra {
 namespace {
 
 // The steps of a loop cannot change their shapes, so a level multiplies whole matrices, however short its
-// blocks are. The first levels therefore take parts of a band as a batch. These are about a quarter of it, and
-// fill whole vector registers.
+// blocks are. The first levels therefore take parts of a band as a batch. These are about a quarter of it,
+// and fill whole vector registers.
 std::int64_t length_of_parts(const Size& side) {
   return std::min<std::int64_t>(16 * (static_cast<std::int64_t>(nominal(side)) / 64 + 1), 256);
 }
@@ -31,8 +31,12 @@ struct SolvedBlocks {
   Expr lasts;
   Exprs bases;
 
-  static SolvedBlocks of(const Exprs& all) { return {all[0], all[1], all[2], all[3], all[4], all[5], part(all, 6)}; }
-  [[nodiscard]] Exprs all() const { return joined(Exprs{length, before, after, values, firsts, lasts}, bases); }
+  static SolvedBlocks of(const Exprs& all) {
+    return {all[0], all[1], all[2], all[3], all[4], all[5], part(all, 6)};
+  }
+  [[nodiscard]] Exprs all() const {
+    return joined(Exprs{length, before, after, values, firsts, lasts}, bases);
+  }
 };
 
 // For each place, the pair of blocks that it lies in.
@@ -64,8 +68,8 @@ Exprs merge_symmetric(Expr values, const BlockPair& pair) {
   return {update.values(), update.vectors()};
 }
 
-// A block lacks its last row, which is the next joint. So its last place has a value of exactly 0, and the left
-// vector of that row. A rotation of those two places of a pair leaves the second out of z.
+// A block lacks its last row, which is the next joint. So its last place has a value of exactly 0, and the
+// left vector of that row. A rotation of those two places of a pair leaves the second out of z.
 Exprs merge_bidiagonal(Expr squares, const BlockPair& pair) {
   const auto is_at = [&](Expr place, Expr end) { return pair.is_whole & equal(place, end); };
   const Expr found = rows_at(pair.z, pair.first_end);
@@ -120,13 +124,19 @@ Band merge_band(Expr values, Expr before, Expr after, int bases, MergeRule rule)
   const auto in_parts = [&](Expr x) { return split_axis(padded(x, count * length), axis, count, length); };
   const Expr singles = in_parts(values);
   const Expr ones = singles.filled(1, singles.shape());
-  const SolvedBlocks parts = merge_all_blocks({values.integer(1, i32), in_parts(before), in_parts(after), singles,
-                                               ones, ones, Exprs(bases, identities(singles, length, length))},
-                                              rule);
+  const SolvedBlocks parts =
+      merge_all_blocks({values.integer(1, i32), in_parts(before), in_parts(after), singles, ones, ones,
+                        Exprs(bases, identities(singles, length, length))},
+                       rule);
 
   const auto as_one = [&](Expr x) { return slice(merge_axes(x, axis, axis + 1), axis, 0, side + 1); };
-  SolvedBlocks whole{values.integer(length, i32), padded(before, side + 1), padded(after, side + 1), as_one(parts.values),
-                     as_one(parts.firsts),        as_one(parts.lasts),  {}};
+  SolvedBlocks whole{values.integer(length, i32),
+                     padded(before, side + 1),
+                     padded(after, side + 1),
+                     as_one(parts.values),
+                     as_one(parts.firsts),
+                     as_one(parts.lasts),
+                     {}};
   const Expr is_own = equal(values.positions(count, 0, 4), values.positions(count, 2, 4));
   for (const Expr basis : parts.bases) {
     const Expr spread = merge_axes(where(is_own, unsqueeze(basis, {axis + 2}), 0), axis + 2, axis + 3);

@@ -154,7 +154,8 @@ Exprs double_sweep(const Exprs& state) {
 
 BlockSchur block_schur(Expr a) {
   const Size side = a.extent(down);
-  const Exprs reduced = is_large(a) ? hessenberg_in_panels(a) : run_pass({max(side - 2, 0), {a}}, hessenberg_step);
+  const Exprs reduced =
+      is_large(a) ? hessenberg_in_panels(a) : run_pass({max(side - 2, 0), {a}}, hessenberg_step);
   const Expr no_stalls = a.integer(0, i32).filled(0, with_last_axes(a, {1, 1}));
   const Expr h = deflated(reduced[0], a.integer(0, i32));
   const Expr basis = matrix_transpose(reflected({reduced[1], reduced[2]}, identities(a, side, side)));

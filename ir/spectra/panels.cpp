@@ -108,7 +108,8 @@ Exprs tridiagonal_in_panels(Expr a) {
 
 Exprs bidiagonal_in_panels(Expr a) {
   return reduce_in_panels(a, a.extent(across), [](DeferredMatrices& matrices, Expr place) {
-    const Expr column = where(less_equal(place, last_place(matrices.start, across)), matrices.column(place), 0);
+    const Expr column =
+        where(less_equal(place, last_place(matrices.start, across)), matrices.column(place), 0);
     const Reflection left = Reflection::clearing(column, place);
     matrices.undo_on_rows(left);
     const Reflection right = Reflection::clearing(adjoint(matrices.row(place)), place + 1);

@@ -9,8 +9,8 @@
 namespace weft::ir::formula::spectra {
 namespace {
 
-// The greatest t up to `limit` for which sign + sum(squares / (distances - t)) is not positive. It bisects the
-// bits of t, so it finds all digits of a t of any magnitude, and all roots take the same steps.
+// The greatest t up to `limit` for which sign + sum(squares / (distances - t)) is not positive. It bisects
+// the bits of t, so it finds all digits of a t of any magnitude, and all roots take the same steps.
 Expr secular_root(Expr sign, Expr squares, Expr distances, Expr limit) {
   const int bits = limit.dtype() == f64 ? 63 : 31;
   const Expr none = limit.integer(0, limit.dtype() == f64 ? i64 : i32).filled(0, limit.shape());
@@ -19,9 +19,11 @@ Expr secular_root(Expr sign, Expr squares, Expr distances, Expr limit) {
     const Expr tried = known | op(Op::shift_left, {known.filled(1), cast(step.place, known.dtype())});
     const Expr t = bitcast(tried, step.captures[0].dtype());
     const Expr total = fold(Op::reduce_sum, step.captures[1] / (step.captures[2] - t), across);
-    return Exprs{where(less_equal(t, step.captures[3]) & less_equal(step.captures[0] + total, 0), tried, known)};
+    return Exprs{
+        where(less_equal(t, step.captures[3]) & less_equal(step.captures[0] + total, 0), tried, known)};
   };
-  return bitcast(run_pass({bits, {none}, {}, {sign, squares, distances, limit}, true}, try_bit)[0], limit.dtype());
+  return bitcast(run_pass({bits, {none}, {}, {sign, squares, distances, limit}, true}, try_bit)[0],
+                 limit.dtype());
 }
 
 }  // namespace
@@ -38,7 +40,8 @@ RankOneUpdate::RankOneUpdate(Expr poles, Expr z, Expr groups) : is_active_(less_
   };
 
   // A root is held as its offset from the nearer of the two poles around it.
-  const Expr next = fold(Op::reduce_min, where(are_mates_ & less(ranks, row(ranks)), row(poles), infinity), across);
+  const Expr next =
+      fold(Op::reduce_min, where(are_mates_ & less(ranks, row(ranks)), row(poles), infinity), across);
   const Expr half_gap = ((next - poles) + 1) * 0.5;
   const Expr squares = row(z * z);
   const Expr from_own = distances_from(poles, ranks);
@@ -50,8 +53,8 @@ RankOneUpdate::RankOneUpdate(Expr poles, Expr z, Expr groups) : is_active_(less_
   const Expr offset = secular_root(sign, squares, distances, half_gap);
   values_ = origin + (origin_rank + sign * offset);
 
-  // Gu and Eisenstat's step: the z for which these roots are exact gives orthogonal vectors. Each root but the
-  // last is paired with the pole just beyond it, so that no partial product overflows.
+  // Gu and Eisenstat's step: the z for which these roots are exact gives orthogonal vectors. Each root but
+  // the last is paired with the pole just beyond it, so that no partial product overflows.
   const Expr from_root = sign * (distances - offset);
   const Expr from_next = where(less(next, infinity), distances_from(next, ranks + 1), -1);
   const Expr ratios = from_root / where(less(ranks, row(ranks)), from_own, from_next);

@@ -20,16 +20,16 @@ class RankOneUpdate {
   [[nodiscard]] Expr values() const { return values_; }
   /// The eigenvectors, as rows.
   [[nodiscard]] Expr vectors() const { return unit_rows(directions_); }
-  /// Those of m m', where m' m is the whole matrix. m has the roots of the poles on its diagonal, and z in each
-  /// row that `is_z_row`. That must have the only pole of 0 that is not ignored in its group.
+  /// Those of m m', where m' m is the whole matrix. m has the roots of the poles on its diagonal, and z in
+  /// each row that `is_z_row`. That must have the only pole of 0 that is not ignored in its group.
   [[nodiscard]] Expr left_vectors(Expr is_z_row) const;
 
  private:
   [[nodiscard]] Expr unit_rows(Expr x) const;
 
-  Expr is_active_;   // Whether each element of z counts.
-  Expr are_mates_;   // Whether two of them count, and share a group.
-  Expr moved_;       // The poles after they have been parted.
+  Expr is_active_;  // Whether each element of z counts.
+  Expr are_mates_;  // Whether two of them count, and share a group.
+  Expr moved_;      // The poles after they have been parted.
   Expr values_;
   Expr directions_;  // z / (pole - root), with a row for each root.
 };

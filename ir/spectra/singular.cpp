@@ -33,7 +33,8 @@ Exprs tall_triplets(ScaledMatrices& problem, bool complete) {
   const Size width = a.extent(across);
   const Exprs reduced = is_large(a) ? bidiagonal_in_panels(a) : run_pass({width, {a}}, bidiagonal_step);
   const Expr turned = matrix_transpose(resized(real(reduced[0]), width, width));
-  const Band band = (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
+  const Band band =
+      (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
   problem.fail_where(band.is_coupled());
 
   const Expr order = ascending_order(-abs(band.diagonal));

@@ -14,13 +14,15 @@ Tensor runaway(const Tensor& start, const WhileOptions& options = {}) {
                     options);
 }
 
-// Requests a stop once `launches` kernels have begun, so that the request meets a loop that runs.
+// Requests a stop once `launches` kernels or library calls have begun, so that the request meets a loop that
+// runs.
 void expect_cancelled(const Tensor& x, std::int64_t launches) {
   std::stop_source stop;
   const Cancellable cancellable(stop.get_token());
   reset_stats();
   const std::jthread canceller([&](const std::stop_token& over) {
-    while (stats().launches < launches && !over.stop_requested()) std::this_thread::yield();
+    while (stats().launches + stats().library_calls < launches && !over.stop_requested())
+      std::this_thread::yield();
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
     stop.request_stop();
   });
@@ -47,6 +49,13 @@ TEST_SUITE("cancelling") {
       expect_cancelled(runaway(tensor({0.F})), 0);
     }
     expect(runaway(tensor({-1.F})), {-1});
+  }
+
+  TEST_CASE("a long FFT ends between its passes") {
+    if (default_device() != Device::cpu()) return;
+    const Tensor signals = ones({64, 100'003}, c128);  // They take a good part of a second.
+    eval(signals);
+    expect_cancelled(fft(signals), 1);
   }
 
   TEST_CASE("a runaway loop can be bounded") { expect(runaway(tensor({0.F}), {.max_steps = 1000}), {1000}); }

@@ -8,6 +8,7 @@
 
 #include "backends/cpu/fft/plan.h"
 #include "backends/elements_in.h"
+#include "jit/runtime/cancel.h"
 
 namespace weft::cpu::fft {
 namespace {
@@ -62,6 +63,7 @@ class Transform final : public jit::LibraryOp {
 
   // Makes now whatever plan a run with a constant length may need.
   void prepare() const {
+    const jit::Uncancellable compiling;
     const std::int64_t length = layout_.length.constant();
     for (const std::int64_t inner : {1, kernels_.lanes})
       own_plan(suits_lanes(1, length, inner, kernels_.lanes));

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/fft/run_transform.h"
 #include "backends/cpu/fft/workspace.h"
+#include "jit/runtime/cancel.h"
 
 namespace weft::cpu::fft {
 namespace {
@@ -68,6 +69,7 @@ class LanePlan final : public Lengths<T> {
     parallel_for(tasks, cost, [&](std::int64_t begin, std::int64_t end) {
       const Scratch work(Workspace<T>::bytes_for((transform_.points() + half() + 1) * lanes));
       for (std::int64_t task = begin, set = begin / groups, group = begin % groups; task < end; ++task) {
+        jit::throw_if_cancelled();
         transform(batch, signals(batch.to, RealSide::result, set, group * lanes),
                   signals(batch.from, RealSide::operand, set, group * lanes),
                   reinterpret_cast<T*>(work.get()));

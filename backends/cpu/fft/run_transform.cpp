@@ -4,6 +4,7 @@
 
 #include "backends/cpu/fft/workspace.h"
 #include "backends/cpu/thread_pool.h"
+#include "jit/runtime/cancel.h"
 
 namespace weft::cpu::fft {
 namespace {
@@ -14,9 +15,11 @@ void for_column_groups(const LaneTransform<T>& transform, std::int64_t columns, 
                        const F& each) {
   parallel_for((columns + lanes - 1) / lanes, cost, [&](std::int64_t begin, std::int64_t end) {
     const Scratch work(Workspace<T>::bytes_for(transform.points() * lanes));
-    for (std::int64_t first = begin * lanes; first < end * lanes; first += lanes)
+    for (std::int64_t first = begin * lanes; first < end * lanes; first += lanes) {
+      jit::throw_if_cancelled();
       each(first, static_cast<int>(std::min<std::int64_t>(lanes, columns - first)),
            reinterpret_cast<T*>(work.get()));
+    }
   });
 }
 
