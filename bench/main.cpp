@@ -7,6 +7,8 @@
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
+#include <iostream>
 #include <span>
 #include <stdexcept>
 #include <utility>
@@ -87,8 +89,14 @@ double warm_ms(Seconds window, const auto& work) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
-void race(const Case& entry, const Marks& marks, Seconds window, const fs::path& input_folder,
-          const fs::path& output_folder) {
+std::string profile_of(const auto& work) {
+  const Profiler profiler;
+  work();
+  return profiler.table();
+}
+
+void race(const Case& entry, const Marks& marks, Seconds window, bool takes_turns,
+          const fs::path& input_folder, const fs::path& output_folder) {
   const Device device = default_device();
   const auto call = [&](const std::vector<Inputs>& evaluations) {
     Outputs all;
@@ -107,11 +115,30 @@ void race(const Case& entry, const Marks& marks, Seconds window, const fs::path&
   device.wait();
   const double first = time_ms([&] { outputs = call(evaluations); });
   write(output_folder, outputs);
-  const double warm = warm_ms(window, [&] { call(evaluations); });
-  write(output_folder / "again", call(prepare(entry, read(input_folder / "again", inputs), marks)));
-  fmt::print(R"({{"first_ms": {}, "warm_ms": {}, "compiles": {}, "kernels_built": {}}})"
-             "\n",
-             first, warm, stats().compiles, stats().kernels_built);
+  const auto time_calls = [&] { return warm_ms(window, [&] { call(evaluations); }); };
+  const auto call_again = [&] {
+    write(output_folder / "again", call(prepare(entry, read(input_folder / "again", inputs), marks)));
+  };
+  const auto print_figures = [&](double warm) {
+    std::cout << fmt::format(R"({{"first_ms": {}, "warm_ms": {}, "compiles": {}, "kernels_built": {}}})",
+                             first, warm, stats().compiles, stats().kernels_built)
+              << '\n'
+              << std::flush;
+  };
+
+  if (!takes_turns) {
+    const double warm = time_calls();
+    call_again();
+    print_figures(warm);
+    return;
+  }
+  call_again();
+  std::cout << "ready\n" << std::flush;
+  for (std::string line; std::getline(std::cin, line);) {
+    const double warm = time_calls();
+    std::ofstream(output_folder / "profile.txt") << profile_of([&] { call(evaluations); });
+    print_figures(warm);
+  }
 }
 
 void list_cases() {
@@ -127,12 +154,14 @@ int main(int argc, char** argv) {
   std::string name, input_folder, output_folder;
   Marks marks;
   double seconds = 1;
+  bool takes_turns = false;
   CLI::App app{"Runs and times one case of the race."};
   app.add_option("case", name, "The case's name")->required();
   app.add_option("inputs", input_folder, "The folder that holds its arrays")->required();
   app.add_option("outputs", output_folder, "The folder for its results")->required();
   app.add_option("--dynamic", marks, "Mark an axis of an array, as NAME:AXIS")->allow_extra_args(false);
   app.add_option("--seconds", seconds, "How long to time warm calls")->envname("RACE_SECONDS");
+  app.add_flag("--turns", takes_turns, "Time and profile warm calls for each line of the input");
   app.add_flag_callback(
       "--list",
       [] {
@@ -150,7 +179,7 @@ int main(int argc, char** argv) {
     return no_such_case;
   }
   try {
-    race(*entry, marks, Seconds(seconds), input_folder, output_folder);
+    race(*entry, marks, Seconds(seconds), takes_turns, input_folder, output_folder);
   } catch (const std::out_of_range&) {
     fmt::print(stderr, "{}: {} lacks an array that cases.py makes for {}\n", program, input_folder, name);
     return EXIT_FAILURE;

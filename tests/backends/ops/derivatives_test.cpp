@@ -172,14 +172,14 @@ TEST_SUITE("derivatives") {
     }
   }
 
-  TEST_CASE("cpu agrees with reference on every gradient, and compiles once for all sizes") {
+  TEST_CASE("the default device gives every gradient as reference does, and compiles once for all sizes") {
     for (const OpCase& op : op_cases()) {
       if (!takes_floats(op) || forward_only.contains(op.name) || op.name.starts_with("to_")) continue;
       SUBCASE(op.name.c_str()) {
         const auto compare = [&](DType dtype, char letter, std::int64_t size, bool marked,
                                  const FreshCache& cache) {
           INFO(fmt::format("{}={} in {}", letter, size, op.inputs));
-          check_near(run_gradient(op, Device::cpu(), dtype, letter, size, marked, cache),
+          check_near(run_gradient(op, default_device(), dtype, letter, size, marked, cache),
                      run_gradient(op, Device::reference(), dtype, letter, size, false, cache),
                      dtype == f64 ? 1e-9 : 2e-3, "gradient");
         };

@@ -136,8 +136,7 @@ TEST_SUITE("vmap") {
     }
   }
 
-  TEST_CASE("cpu compiles each mapped case once for any number of items") {
-    const OnDevice scope(Device::cpu());
+  TEST_CASE("the default device compiles each mapped case once for any number of items") {
     for (const OpCase& op : op_cases()) {
       SUBCASE(op.name.c_str()) {
         const std::vector<Batch> batches = batches_of(op, op.dtypes.front(), 9);
