@@ -14,9 +14,11 @@ struct PlaneRotation {
   PlaneRotation(Expr x, Expr y) {
     const Expr squares = x * x + y * y;
     const Expr is_idle = equal(y, 0) | less(squares, WorkingRange::of(x).vanishing);
+    // The next rotation waits for this one, so the division does not wait for the root.
+    const Expr inverse = 1 / squares;
     const Expr root = sqrt(squares);
-    cosine = where(is_idle, 1, x / root);
-    sine = where(is_idle, 0, y / root);
+    cosine = where(is_idle, 1, x * inverse * root);
+    sine = where(is_idle, 0, y * inverse * root);
     length = where(is_idle, x, root);
   }
 
@@ -32,6 +34,7 @@ struct PlaneRotation {
 struct RowPair {
   Expr starts;  // Whether the first is not coupled to the row before.
   Expr shift;
+  Expr opening;  // If so, the same as `first`, but without a wait for the last rotation.
   Expr before;  // That coupling.
   Expr bulge;   // What the last rotation left between the row before and the second.
   Expr first;
@@ -63,49 +66,39 @@ Expr without_negligible(Expr diagonal, Expr couplings) {
 
 Band band_of(const Exprs& state) { return {state[0], state[1], part(state, 2)}; }
 
-// The last step pairs the last row with the first, whose coupling is 0, and so only hands that row over.
-Expr place_after(const Step& step) {
-  return where(less(step.place, last_place(step.captures[2], down)), step.place + 1, 0);
+// Rotates the row at `place` and the next.
+Expr rotated_rows(Expr basis, Expr place, Expr cosine, Expr sine) {
+  const Expr rows = line_at(basis, down, place, min(basis.extent(down), 2));
+  const Expr signed_sine = where(equal(places(rows, down), 0), sine, -sine);
+  return with_lines(basis, down, place, cosine * rows + signed_sine * reversed(rows, rows.rank() + down));
 }
 
-// The captures are the shift, the last coupled row and the band. The carries are the first row's diagonal
-// element and its coupling to the row before, the cosine and the sine of the last rotation, and the first row
-// of each basis.
+// The capture is the shift. The carries are the first row's diagonal element and its coupling to the row
+// before, the cosine and the sine of each rotation of the last step, and the band. The bases lag a step
+// behind, so that their work fills the wait for this step's rotations.
 Exprs chase_step(const Step& step, const BandKind& kind) {
-  const Band band = band_of(part(step.captures, 2));
-  const Expr next = place_after(step);
+  const Exprs turns = part(step.carries, 2, 2 * std::ptrdiff_t{kind.bases});
+  const Band band = band_of(part(step.carries, 2 + std::ssize(turns)));
+  const Expr k = step.place;
+  // The last row is paired with the first, whose coupling is 0.
+  const Expr next = where(less(k, last_place(band.diagonal, down)), k + 1, 0);
   const Expr coupling = line_at(band.couplings, down, next);
-  const Expr starts = equal(line_at(band.couplings, down, step.place), 0);
+  const Expr starts = equal(line_at(band.couplings, down, k), 0);
   const RotatedPair pair = kind.rotate({.starts = starts,
                                         .shift = step.captures[0],
+                                        .opening = line_at(band.diagonal, down, k),
                                         .before = step.carries[1],
-                                        .bulge = step.carries[3] * coupling,
+                                        .bulge = turns.back() * coupling,
                                         .first = step.carries[0],
-                                        .coupling = step.carries[2] * coupling,
+                                        .coupling = turns.end()[-2] * coupling,
                                         .second = line_at(band.diagonal, down, next)});
-  Exprs carries{pair.second, pair.coupling, pair.rotations.back().cosine, pair.rotations.back().sine};
-  Exprs outputs{as_vector(pair.first), as_vector(where(starts, 0, pair.rotations.front().length))};
-  for (std::size_t i = 0; i < band.bases.size(); ++i) {
-    const Expr held = step.carries[4 + i];
-    const Expr row = line_at(band.bases[i], down, next);
-    carries.push_back(pair.rotations[i].second(held, row));
-    outputs.push_back(as_vector(pair.rotations[i].first(held, row)));
-  }
-  return joined(carries, outputs);
-}
-
-// The same where neither row is coupled to any.
-Exprs passing_step(const Step& step) {
-  const Band band = band_of(part(step.captures, 2));
-  const Expr next = place_after(step);
-  const Expr zeros = step.carries[0].zeros();
-  Exprs carries{line_at(band.diagonal, down, next), zeros, zeros + 1, zeros};
-  Exprs outputs{as_vector(step.carries[0]), as_vector(zeros)};
-  for (std::size_t i = 0; i < band.bases.size(); ++i) {
-    carries.push_back(line_at(band.bases[i], down, next));
-    outputs.push_back(as_vector(step.carries[4 + i]));
-  }
-  return joined(carries, outputs);
+  Exprs carries{pair.second, pair.coupling};
+  for (const PlaneRotation& turn : pair.rotations) carries.insert(carries.end(), {turn.cosine, turn.sine});
+  carries.push_back(with_lines(band.diagonal, down, k, pair.first));
+  carries.push_back(with_lines(band.couplings, down, k, where(starts, 0, pair.rotations.front().length)));
+  for (std::size_t i = 0; i < band.bases.size(); ++i)
+    carries.push_back(rotated_rows(band.bases[i], maximum(k - 1, 0), turns[2 * i], turns[2 * i + 1]));
+  return carries;
 }
 
 Exprs sweep_band(const Band& band, const BandKind& kind) {
@@ -113,17 +106,11 @@ Exprs sweep_band(const Band& band, const BandKind& kind) {
   const Expr last = fold(Op::reduce_max, where(equal(band.couplings, 0), 0, places(diagonal, down)), down);
   const Expr shift = kind.shift(rows_at(diagonal, maximum(last - 1, 0)), rows_at(band.couplings, last),
                                 rows_at(diagonal, last));
-  const Expr top = diagonal.integer(0);
-  Exprs carries{line_at(diagonal, down, top), shift.zeros(), shift.filled(1, shift.shape()), shift.zeros()};
-  for (const Expr basis : band.bases) carries.push_back(line_at(basis, down, top));
-  const Pass pass{
-      diagonal.extent(down), carries, {}, joined(Exprs{shift, last, diagonal, band.couplings}, band.bases)};
-  const StepBody chase = [&](const Step& step) { return chase_step(step, kind); };
-  const StepBody chase_or_pass = [&](const Step& step) {
-    return unless_idle(less_equal(step.place, step.captures[1]), step, chase, passing_step);
-  };
-  Exprs state = part(run_pass(pass, chase_or_pass), std::ssize(carries));
-  for (Expr& rows : state) rows = move_axis(rows, 0, rows.rank() + down);
+  Exprs held{line_at(diagonal, down, diagonal.integer(0)), shift.zeros()};
+  for (int i = 0; i < kind.bases; ++i) held.insert(held.end(), {shift.filled(1, shift.shape()), shift.zeros()});
+  Exprs state = part(run_to(last, joined(held, Exprs{diagonal, band.couplings}, band.bases), {shift},
+                            [&](const Step& step) { return chase_step(step, kind); }),
+                     std::ssize(held));
   state[1] = without_negligible(state[0], state[1]);
   return state;
 }
@@ -148,7 +135,7 @@ Expr nearer_eigenvalue(Expr first, Expr coupling, Expr second) {
 }
 
 RotatedPair rotate_symmetric(const RowPair& pair) {
-  const PlaneRotation turn(where(pair.starts, pair.first - pair.shift, pair.before),
+  const PlaneRotation turn(where(pair.starts, pair.opening - pair.shift, pair.before),
                            where(pair.starts, pair.coupling, pair.bulge));
   const Expr mixed = (pair.second - pair.first) * turn.sine + (pair.coupling * 2) * turn.cosine;
   const Expr moved = turn.sine * mixed;
@@ -165,11 +152,11 @@ Expr lesser_singular_value(Expr first, Expr coupling, Expr second) {
 
 RotatedPair rotate_bidiagonal(const RowPair& pair) {
   // The first column of b' b less the square of the shift, scaled so that it can be squared again.
-  const Expr size = abs(pair.first);
+  const Expr size = abs(pair.opening);
   const Expr unit = 1 / maximum(maximum(size, pair.shift), WorkingRange::of(size).floor);
   const PlaneRotation right(
       where(pair.starts, (size - pair.shift) * ((size + pair.shift) * unit), pair.before),
-      where(pair.starts, pair.first * unit * pair.coupling, pair.bulge));
+      where(pair.starts, pair.opening * unit * pair.coupling, pair.bulge));
   const Expr coupling = right.second(pair.first, pair.coupling);
   const Expr second = right.cosine * pair.second;
   const PlaneRotation left(right.first(pair.first, pair.coupling), right.sine * pair.second);

@@ -46,20 +46,25 @@ Expr root_along(Expr square, Expr other) {
                       where(is_imaginary, root, 0));
 }
 
+// A complex product, which spends nothing on the imaginary part of a real factor.
+Expr product_of(Expr a, Expr b) {
+  if (a.dtype() == b.dtype()) return cast(a * b, complex_type(a.dtype()));
+  return is_complex(a.dtype()) ? scaled(a, b) : scaled(b, a);
+}
+
 // The eigenvalues of the blocks of a Schur form, and the unitary g that makes them all triangular.
 class DiagonalBlocks {
  public:
   explicit DiagonalBlocks(Expr form) {
     const DType dtype = complex_type(form.dtype());
-    const Expr place = places(form, down);
+    const Expr diagonal = diagonal_of(form);
     const Expr closes = ~equal(subdiagonal_of(form), 0);
-    opens_ = neighbours(closes, 1) & less(place, last_place(form, down));
-    const Expr top = where(closes, place - 1, place);
-    const Expr bottom = where(opens_, place + 1, place);
-    const Expr corner = elements_at(form, bottom, bottom);
-    const Expr below = elements_at(form, bottom, top);
-    const Expr half_gap = (elements_at(form, top, top) - corner) * 0.5;
-    const Expr product = elements_at(form, top, bottom) * below;
+    opens_ = neighbours(closes, 1) & less(places(form, down), last_place(form, down));
+    const auto in_second_row = [&](Expr column) { return where(opens_, neighbours(column, 1), column); };
+    const Expr corner = in_second_row(diagonal);
+    const Expr below = in_second_row(subdiagonal_of(form));
+    const Expr half_gap = (where(closes, neighbours(diagonal, -1), diagonal) - corner) * 0.5;
+    const Expr product = in_second_row(subdiagonal_of(matrix_transpose(form))) * below;
     const Expr reach = cast(half_gap, dtype) + root_along(half_gap * half_gap + product, half_gap);
 
     const Expr first = cast(corner, dtype) + reach;
@@ -70,40 +75,57 @@ class DiagonalBlocks {
     // (reach, below) is an eigenvector for the first.
     const Expr unit = 1 / sqrt(squared_abs(reach) + squared_abs(below));
     const Expr cosine = scaled(reach, unit);
-    const Expr sine = cast(scaled(below, unit), dtype);
+    const Expr sine = scaled(below, unit);
     own_ = where(opens_, cosine, where(closes, conj(cosine), 1));
     other_ = where(opens_, sine, where(closes, -conj(sine), 0));
   }
 
   [[nodiscard]] Expr values() const { return values_; }  // A column.
 
-  // The transpose of g, times `x`.
-  [[nodiscard]] Expr mix_rows(Expr x) const {
-    x = cast(x, own_.dtype());
-    return own_ * x + other_ * where(opens_, neighbours(x, 1), neighbours(x, -1));
-  }
+  [[nodiscard]] Expr times(Expr x) const { return mixed(own_, -conj(other_), x); }  // g x.
+  [[nodiscard]] Expr undone_on(Expr x) const { return mixed(conj(own_), conj(other_), x); }  // g' x.
 
  private:
+  [[nodiscard]] Expr mixed(Expr own, Expr other, Expr x) const {
+    return product_of(own, x) + product_of(other, where(opens_, neighbours(x, 1), neighbours(x, -1)));
+  }
+
   Expr values_;
   Expr opens_;  // Whether a row is the first of two.
   Expr own_;    // The diagonal of g.
   Expr other_;  // What else each of its columns holds.
 };
 
-// One more row of the eigenvectors of a triangular matrix. Equal eigenvalues are taken to lie a rounding
-// apart, and a vector that grows for it is scaled back.
+// One more row of the eigenvectors of a triangular matrix. The carry is what the rows so far add to each of the
+// others. Equal eigenvalues are taken to lie a rounding apart, and a vector that grows for it is scaled back,
+// by a factor that is the second output.
 Exprs substitution_step(const Step& step) {
-  const Expr vectors = step.carries[0];
+  const Expr pulls = step.carries[0];
   const Expr values = step.captures[1];
   const Expr i = step.place;
-  const Expr weights = matrix_transpose(line_at(step.captures[0], down, i));
-  const Expr pull = fold(Op::reduce_sum, where(less(i, places(vectors, down)), weights, 0) * vectors, down);
   const Expr gap = values - line_at(values, across, i);
   const Expr least = maximum(rough_abs(values) * spacing(values), WorkingRange::of(values).floor);
   const Expr divisor = where(less(rough_abs(gap), least), cast(least, gap.dtype()), gap);
-  const Expr row =
-      where(equal(places(vectors, across), i), 1, pull * scaled(conj(divisor), 1 / squared_abs(divisor)));
-  return {scaled(where(equal(places(vectors, down), i), row, vectors), 1 / maximum(rough_abs(row), 1))};
+  const Expr grown = where(equal(places(pulls, across), i), 1,
+                           line_at(pulls, down, i) * scaled(conj(divisor), 1 / squared_abs(divisor)));
+  const Expr factor = 1 / maximum(rough_abs(grown), 1);
+  const Expr row = scaled(grown, factor);
+  const Expr weights = line_at(step.captures[0], across, i);
+  // Spelt out, so that each part is a chain of multiply-adds.
+  return {make_complex(real(weights) * real(row) + (real(pulls) * factor - imag(weights) * imag(row)),
+                       real(weights) * imag(row) + (imag(pulls) * factor + imag(weights) * real(row))),
+          as_vector(row), as_vector(factor)};
+}
+
+// Those of the upper triangle of `triangle`, whose diagonal is the row of `values`.
+Expr triangular_eigenvectors(Expr triangle, Expr values) {
+  const Size side = triangle.extent(down);
+  const Exprs found = run_pass({side, {triangle.zeros()}, {}, {triangle, values}, true}, substitution_step);
+  const Expr ones = found[2].filled(1, part(found[2].shape(), 1));
+  const Expr rows = run_pass({side, {ones}, part(found, 1)}, [](const Step& step) {
+    return Exprs{step.carries[0] * step.slices[1], scaled(step.slices[0], step.carries[0])};
+  })[1];
+  return move_axis(rows, 0, rows.rank() + down);
 }
 
 Expr with_unit_columns(Expr x) {
@@ -120,13 +142,13 @@ Exprs general_eigenpairs(Expr a) {
   problem.fail_where(schur.has_failed);
 
   const DiagonalBlocks blocks(schur.form);
-  const Expr triangle = conj(blocks.mix_rows(adjoint(blocks.mix_rows(matrix_transpose(schur.form)))));
+  const Expr triangle = blocks.undone_on(adjoint(blocks.undone_on(adjoint(schur.form))));
   const Expr values = matrix_transpose(blocks.values());
-  const Pass substitution{a.extent(down), {triangle.zeros()}, {}, {triangle, values}, true};
-  Expr vectors =
-      multiply(matrix_transpose(blocks.mix_rows(schur.basis)), run_pass(substitution, substitution_step)[0]);
-  if (!is_complex(a.dtype()))
-    vectors = make_complex(real(vectors), where(equal(imag(values), 0), 0, imag(vectors)));
+  const Expr z = matrix_transpose(schur.basis);
+  Expr vectors = blocks.times(triangular_eigenvectors(triangle, values));
+  vectors = is_complex(a.dtype())
+                ? multiply(z, vectors)
+                : make_complex(multiply(z, real(vectors)), where(equal(imag(values), 0), 0, multiply(z, imag(vectors))));
   vectors = with_unit_columns(scaled(vectors, power_of_two(balance[1], real_type(a.dtype()))));
   const Exprs usual = usual_eigenpairs(blocks.values(), vectors);
   return {problem.values(usual[0]), problem.vectors(usual[1])};

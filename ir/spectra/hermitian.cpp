@@ -25,16 +25,14 @@ Exprs hermitian_eigenpairs(Expr a) {
   ScaledMatrices problem(from_lower_triangle(a));
   // The last coupling needs no reflection, unless to make it real.
   const Size steps = max(a.extent(down) - (is_complex(a.dtype()) ? 1 : 2), 0);
-  const Exprs reduced = is_large(a) ? tridiagonal_in_panels(problem.matrices())
-                                    : run_pass({steps, {problem.matrices()}}, tridiagonal_step);
-  const Expr tridiagonal = real(reduced[0]);
-  const Band band = (is_large(a) ? divide_symmetric : diagonalise_symmetric)(diagonal_of(tridiagonal),
-                                                                             subdiagonal_of(tridiagonal));
+  const Reduction reduced = is_large(a) ? Reduction::of(tridiagonal_in_panels(problem.matrices())) : reduce_by_reflections(problem.matrices(), steps, tridiagonal_step);
+  const Expr tridiagonal = real(reduced.form);
+  const Band band = (is_large(a) ? divide_symmetric : diagonalise_symmetric)(diagonal_of(tridiagonal), subdiagonal_of(tridiagonal));
   problem.fail_where(band.is_coupled());
 
   const Expr order = ascending_order(band.diagonal);
   const Expr vectors =
-      reflected({reduced[1], reduced[2]}, cast(matrix_transpose(rows_at(band.bases[0], order)), a.dtype()));
+      reflected(reduced.sides[0], cast(matrix_transpose(rows_at(band.bases[0], order)), a.dtype()));
   return {problem.values(as_vector(rows_at(band.diagonal, order)) + 0),
           problem.vectors(with_usual_phases(vectors))};
 }

@@ -18,6 +18,15 @@ Expr any_matrix(Expr flags) {
   return batch.empty() ? each : op({.op = Op::any_item, .ints = batch}, {each});
 }
 
+// The first carry says whether to go on, and the second counts. Gives the last of the others.
+Exprs add_counted_while(const Exprs& carries, const Exprs& captures, const RegionBody& step) {
+  Builder& builder = carries.front().builder();
+  const Exprs operands = joined(carries, captures);
+  Graph body = make_region(builder, builder.graph().types(values_of(operands)), step);
+  const LoopLayout layout{.carries = static_cast<int>(carries.size())};
+  return part(add_node(builder, layout.replace({.op = Op::while_loop}, std::move(body)), operands), 2);
+}
+
 }  // namespace
 
 bool is_small(Expr a) { return provably_at_most(a.extent(down) * a.extent(across), most_elements_in_lanes); }
@@ -27,12 +36,12 @@ Expr last_place(Expr x, int axis) { return x.integer(x.extent(axis) - 1, i32); }
 Expr fold(Op reduction, Expr x, int axis) { return reduce_keeping(reduction, x, {x.rank() + axis}); }
 Expr fold(Op reduction, Expr x) { return reduce_keeping(reduction, x, {x.rank() - 2, x.rank() - 1}); }
 
-Expr line_at(Expr x, int axis, Expr place) {
-  return op({.op = Op::dynamic_slice, .ints = {x.rank() + axis}, .sizes = {1}}, {x, cast(place, i64)});
+Expr line_at(Expr x, int axis, Expr place, const Size& count) {
+  return op({.op = Op::dynamic_slice, .ints = {x.rank() + axis}, .sizes = {count}}, {x, cast(place, i64)});
 }
 
-Expr with_line(Expr x, int axis, Expr place, Expr line) {
-  return op({.op = Op::update_slice, .ints = {x.rank() + axis}}, {x, cast(place, i64), line});
+Expr with_lines(Expr x, int axis, Expr place, Expr lines) {
+  return op({.op = Op::update_slice, .ints = {x.rank() + axis}}, {x, cast(place, i64), lines});
 }
 
 Expr rows_at(Expr x, Expr chosen) { return taken(x, x.rank() + down, cast(chosen, i64)); }
@@ -102,17 +111,15 @@ Exprs run_pass(const Pass& pass, const StepBody& step) {
                   });
 }
 
-Exprs unless_idle(Expr concerned, const Step& step, const StepBody& work, const StepBody& skip) {
-  const auto carries = std::ssize(step.carries);
-  const auto slices = std::ssize(step.slices);
-  const auto branch = [&](const StepBody& body) {
-    return [&](const Exprs& all) {
-      return body(
-          {part(all, 2, carries), part(all, 2 + carries, slices), part(all, 2 + carries + slices), all[1]});
-    };
+Exprs run_to(Expr last, const Exprs& carries, const Exprs& captures, const StepBody& step) {
+  const auto with_test = [](Expr place, Expr ends, const Exprs& state) {
+    return joined(Exprs{any_matrix(less_equal(place, ends)), place}, state);
   };
-  return add_cond(joined(Exprs{any_matrix(concerned), step.place}, step.carries, step.slices, step.captures),
-                  branch(work), branch(skip));
+  const auto count = std::ssize(carries);
+  return add_counted_while(
+      with_test(last.integer(0, i32), last, carries), joined(Exprs{last}, captures), [&](const Exprs& all) {
+        return with_test(all[1] + 1, all[2 + count], step({part(all, 2, count), {}, part(all, 3 + count), all[1]}));
+      });
 }
 
 Exprs iterate(const Size& limit, const Exprs& carries, const std::function<Expr(const Exprs&)>& is_busy,
@@ -120,12 +127,8 @@ Exprs iterate(const Size& limit, const Exprs& carries, const std::function<Expr(
   const auto with_test = [&](Expr steps_left, const Exprs& state) {
     return joined(Exprs{any_matrix(is_busy(state)) & less(0, steps_left), steps_left}, state);
   };
-  Builder& builder = carries.front().builder();
-  const Exprs operands = with_test(carries.front().integer(limit, i32), carries);
-  Graph body = make_region(builder, builder.graph().types(values_of(operands)),
+  return add_counted_while(with_test(carries.front().integer(limit, i32), carries), {},
                            [&](const Exprs& all) { return with_test(all[1] - 1, step(part(all, 2))); });
-  const LoopLayout layout{.carries = static_cast<int>(operands.size())};
-  return part(add_node(builder, layout.replace({.op = Op::while_loop}, std::move(body)), operands), 2);
 }
 
 }  // namespace weft::ir::formula::spectra

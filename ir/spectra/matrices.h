@@ -19,10 +19,10 @@ Expr last_place(Expr x, int axis);
 Expr fold(Op reduction, Expr x, int axis);
 /// Each matrix of `x` reduced to one element.
 Expr fold(Op reduction, Expr x);
-/// The row or column at a `place` of rank 0.
-Expr line_at(Expr x, int axis, Expr place);
-/// `x` with another `line` there.
-Expr with_line(Expr x, int axis, Expr place, Expr line);
+/// The row or column at a `place` of rank 0, or `count` of them from there on.
+Expr line_at(Expr x, int axis, Expr place, const Size& count = 1);
+/// `x` with other `lines` there.
+Expr with_lines(Expr x, int axis, Expr place, Expr lines);
 /// The rows of `x` that a column of places names, which may differ between matrices.
 Expr rows_at(Expr x, Expr chosen);
 /// The elements of `x` at places that broadcast together.
@@ -74,9 +74,9 @@ struct Pass {
 };
 /// Adds a scan, and gives its last carries and its outputs.
 Exprs run_pass(const Pass& pass, const StepBody& step);
-/// `work` on the step if any matrix is `concerned`, and otherwise `skip`. That must give what `work` gives
-/// the others.
-Exprs unless_idle(Expr concerned, const Step& step, const StepBody& work, const StepBody& skip);
+/// Adds a loop over the places from 0 to the greatest `last` of any matrix, and gives its last carries. A step
+/// must leave a matrix as it is beyond its own.
+Exprs run_to(Expr last, const Exprs& carries, const Exprs& captures, const StepBody& step);
 /// Adds a loop of at most `limit` steps, which goes on while any matrix `is_busy`, and gives its last
 /// carries. A step must leave the other matrices as they are.
 Exprs iterate(const Size& limit, const Exprs& carries, const std::function<Expr(const Exprs&)>& is_busy,

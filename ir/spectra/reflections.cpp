@@ -1,10 +1,18 @@
 #include "ir/spectra/reflections.h"
 
-#include "ir/spectra/matrices.h"
+#include <ranges>
+
 #include "ir/spectra/panels.h"
 
 namespace weft::ir::formula::spectra {
 namespace {
+
+// From this side on, the steps that a smaller matrix saves repay a second loop.
+constexpr std::int64_t shortest_halved_side = 10;
+
+Expr lines_from(Expr x, int axis, const Size& first) {
+  return slice(x, x.rank() + axis, first, x.extent(axis) - first);
+}
 
 Expr nan_where(Expr flags, Expr x) {
   if (!is_complex(x.dtype())) return where(flags, not_a_number, x);
@@ -67,14 +75,38 @@ Expr Reflection::applied_after(Expr x) const {
   return x - (weight * fold(Op::reduce_sum, x * row, across)) * conj(row);
 }
 
-Expr reflected(const Reflection& sequence, Expr x) {
-  if (is_large(x)) return reflected_in_panels(sequence, x);
-  const Pass pass{sequence.vector.extent(0), {x}, {sequence.vector, sequence.weight}, {}, true};
-  return run_pass(pass,
-                  [](const Step& step) {
-                    return Exprs{Reflection{step.slices[0], step.slices[1]}.times(step.carries[0])};
-                  })
-      .front();
+Expr reflected(const Reflections& sequences, Expr x) {
+  if (is_large(x)) return reflected_in_panels(sequences.front(), x);  // Only small matrices have several.
+  const auto step = [](const Step& each) {
+    return Exprs{Reflection{each.slices[0], each.slices[1]}.times(each.carries[0])};
+  };
+  for (const auto& [vectors, weights] : sequences | std::views::reverse) {
+    const Size skipped = x.extent(down) - vectors.extent(down);
+    const Expr rows =
+        run_pass({vectors.extent(0), {lines_from(x, down, skipped)}, {vectors, weights}, {}, true}, step).front();
+    x = skipped == 0 ? rows : concatenate({slice(x, x.rank() + down, 0, skipped), rows}, x.rank() + down);
+  }
+  return x;
+}
+
+Reduction Reduction::of(const Exprs& results) {
+  Reduction reduction{results[0], {}};
+  for (std::size_t i = 1; i < results.size(); i += 2) reduction.sides.push_back({{results[i], results[i + 1]}});
+  return reduction;
+}
+
+Reduction reduce_by_reflections(Expr a, const Size& steps, const StepBody& step) {
+  const bool halves = is_small(a) && provably_at_most(shortest_halved_side, a.extent(across));
+  const Size taken = halves ? floor_div(a.extent(across), 2) : steps;
+  Reduction reduction = Reduction::of(run_pass({taken, {a}}, step));
+  if (!halves) return reduction;
+
+  const Reduction rest =
+      reduce_by_reflections(lines_from(lines_from(reduction.form, down, taken), across, taken), steps - taken, step);
+  reduction.form = op({.op = Op::update_slice, .ints = {a.rank() + down}},
+                      {reduction.form, a.integer(taken), a.integer(taken), rest.form});
+  for (std::size_t i = 0; i < rest.sides.size(); ++i) reduction.sides[i] = joined(reduction.sides[i], rest.sides[i]);
+  return reduction;
 }
 
 }  // namespace weft::ir::formula::spectra

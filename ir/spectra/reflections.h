@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/expr.h"
+#include "ir/spectra/matrices.h"
 
 // Scaling and Householder's reflections, which bring a matrix to the form that the QR algorithm starts from.
 namespace weft::ir::formula::spectra {
@@ -51,7 +51,21 @@ struct Reflection {
   [[nodiscard]] Expr applied_after(Expr x) const;                                                   ///< x h.
 };
 
-/// The product of a sequence of reflections, in order, and `x`.
-Expr reflected(const Reflection& sequence, Expr x);
+/// Sequences of reflections. Shorter vectors reflect the last rows.
+using Reflections = std::vector<Reflection>;
+/// The product of them all, in order, and `x`.
+Expr reflected(const Reflections& sequences, Expr x);
+
+/// A matrix in a simpler form, and the reflections from each side that have made it so.
+struct Reduction {
+  Expr form;
+  std::vector<Reflections> sides;
+
+  /// From the form, and then the vectors and the weights of one sequence for each side.
+  static Reduction of(const Exprs& results);
+};
+/// Takes `steps` on `a`. Each gives the next matrix, and then the vector and the weight for each side. It must
+/// leave the rows and columns before its place as they are, but for rounding.
+Reduction reduce_by_reflections(Expr a, const Size& steps, const StepBody& step);
 
 }  // namespace weft::ir::formula::spectra

@@ -31,10 +31,9 @@ Exprs tall_triplets(ScaledMatrices& problem, bool complete) {
   const Expr a = problem.matrices();
   const Size height = a.extent(down);
   const Size width = a.extent(across);
-  const Exprs reduced = is_large(a) ? bidiagonal_in_panels(a) : run_pass({width, {a}}, bidiagonal_step);
-  const Expr turned = matrix_transpose(resized(real(reduced[0]), width, width));
-  const Band band =
-      (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
+  const Reduction reduced = is_large(a) ? Reduction::of(bidiagonal_in_panels(a)) : reduce_by_reflections(a, width, bidiagonal_step);
+  const Expr turned = matrix_transpose(resized(real(reduced.form), width, width));
+  const Band band = (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
   problem.fail_where(band.is_coupled());
 
   const Expr order = ascending_order(-abs(band.diagonal));
@@ -43,8 +42,8 @@ Exprs tall_triplets(ScaledMatrices& problem, bool complete) {
   const Expr left = rows_at(band.bases[1], order);
   Expr u = resized(as_columns(where(less(values, 0), -left, left)), height, complete ? height : width);
   if (complete) u = where(less(places(u, across), u.integer(width, i32)), u, identities(u, height, height));
-  return {reflected({reduced[1], reduced[2]}, u), as_vector(abs(values)),
-          reflected({reduced[3], reduced[4]}, as_columns(rows_at(band.bases[0], order)))};
+  return {reflected(reduced.sides[0], u), as_vector(abs(values)),
+          reflected(reduced.sides[1], as_columns(rows_at(band.bases[0], order)))};
 }
 
 }  // namespace

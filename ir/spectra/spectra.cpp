@@ -1,5 +1,6 @@
 #include "ir/spectra/spectra.h"
 
+#include "ir/passes/factorisations/forms.h"
 #include "ir/spectra/matrices.h"
 
 namespace weft::ir::formula::spectra {
@@ -26,12 +27,7 @@ Exprs expand(const Operation& operation, const Exprs& operands) {
   if (operation.op == Op::pinv || operation.op == Op::lstsq) return {operands.back()};
   const RegionBody results = [&](const Exprs& matrices) { return spectral_results(operation, matrices); };
   if (!is_small(operands.front())) return results(operands);
-  // The planner runs a batch in lanes loop by loop. In a loop of one step, all stages share one kernel.
-  Exprs sequences;
-  for (const Expr operand : operands) sequences.push_back(unsqueeze(operand, {0}));
-  Exprs outputs = add_scan({.sequences = static_cast<int>(sequences.size())}, 1, sequences, results);
-  for (Expr& output : outputs) output = reshape(output, part(output.shape(), 1));
-  return outputs;
+  return factorisation::by_item(operands, results);
 }
 
 }  // namespace weft::ir::formula::spectra

@@ -95,9 +95,10 @@ Index placed(Index index, const ir::Node& move, std::span<const ir::Symbol> star
 
 class Fuser {
  public:
-  Fuser(const ir::Graph& graph, const Machine& machine)
+  Fuser(const ir::Graph& graph, const Machine& machine, bool in_lanes)
       : graph_(graph),
         machine_(machine),
+        in_lanes_(in_lanes),
         costs_(inline_costs(graph)),
         uses_(graph.use_counts()),
         ends_epilogue_(epilogue_ends(graph)),
@@ -236,6 +237,12 @@ class Fuser {
       return control->node->op() == Op::external ? "a library reads its operands from memory"
                                                  : "a loop or a branch reads its operands from memory";
     if (ends_epilogue_[nest.value().id]) return "it finishes a tiled product, in that one's kernel";
+    if (in_lanes_ && unit == last_overwrite_ && !wants_[nest.value().id].in_memory) {
+      const auto is_overwritten = [&](Value operand) { return deadline_of(operand, *nest.node) >= unit; };
+      if (join_update(graph_, std::get<Group>(units_[unit]), nest,
+                      std::ranges::any_of(nest.node->operands, is_overwritten)))
+        return std::nullopt;
+    }
     if (unit <= last_overwrite_) return "an update in place runs between them";
     return try_join(std::get<Group>(units_[unit]), nest, machine_);
   }
@@ -444,6 +451,7 @@ class Fuser {
 
   const ir::Graph& graph_;
   const Machine& machine_;
+  bool in_lanes_;
   std::vector<int> costs_;
   std::vector<int> uses_;
   std::vector<bool> ends_epilogue_;
@@ -486,6 +494,8 @@ std::vector<const ir::Node*> Group::nodes(const ir::Graph& graph) const {
   return {computed.begin(), computed.end()};
 }
 
-std::vector<Unit> fuse(const ir::Graph& graph, const Machine& machine) { return Fuser(graph, machine).run(); }
+std::vector<Unit> fuse(const ir::Graph& graph, const Machine& machine, bool in_lanes) {
+  return Fuser(graph, machine, in_lanes).run();
+}
 
 }  // namespace weft::jit

@@ -80,6 +80,19 @@ bool is_pointwise(const LoopNest& nest) {
   return nest.within_row().empty() && nest.roots.size() == 1 && nest.node->kind() != ir::OpKind::reduction;
 }
 
+bool reads_block_of(const ir::Graph& graph, const ir::Node& read, const ir::Node& update) {
+  ir::Values operands(update.operands.begin(), update.operands.end() - 1);
+  operands.front() = graph.producer(operands.front())->operands.front();  // What is donated.
+  return read.op() == ir::Op::dynamic_slice && read.operation.axis() == update.operation.axis() &&
+         read.operands == operands && graph.type(read.result()) == graph.type(update.operands.back());
+}
+
+void add_producer(Group& group, LoopNest& producer, const std::vector<int>& shared) {
+  for (LoopNest& nest : group.nests) nest.rows = keep_shared(nest.rows, shared);
+  producer.rows = keep_shared(shared, shared);
+  group.nests.push_back(std::move(producer));
+}
+
 }  // namespace
 
 Obstacle try_join(Group& group, LoopNest& producer, const Machine& machine) {
@@ -117,10 +130,28 @@ Obstacle try_join(Group& group, LoopNest& producer, const Machine& machine) {
     if (const Obstacle obstacle = overload(row_load(nest, keep_shared(nest.rows, shared)))) return obstacle;
   }
 
-  for (LoopNest& nest : group.nests) nest.rows = keep_shared(nest.rows, shared);
-  producer.rows = rows;
-  group.nests.push_back(std::move(producer));
+  add_producer(group, producer, shared);
   return std::nullopt;
+}
+
+bool join_update(const ir::Graph& graph, Group& group, LoopNest& producer, bool reads_old) {
+  const LoopNest& update = group.nests.front();
+  if (update.node->op() != ir::Op::update_slice || why_alone(producer) || producer.is_product() ||
+      !has_room(group, producer))
+    return false;
+  const std::vector<int> shared = shared_rows(group, producer);
+  const std::vector<int> rows = keep_shared(shared, shared);
+  const std::vector<int> own = keep_shared(update.rows, shared);
+  // The axes without a start stay rows, or else the block could no longer join.
+  const auto is_dropped = [&](int axis) {
+    return std::ranges::count(own, axis) == 0 &&
+           std::ranges::count(update.index, ir::Size(update.kept[axis].symbol)) > 0;
+  };
+  if (rows.empty() || std::ranges::any_of(update.rows, is_dropped)) return false;
+  // Read along another axis, a row would find what an earlier one has written.
+  if (reads_old && (rows != own || !reads_block_of(graph, *producer.node, *update.node))) return false;
+  add_producer(group, producer, shared);
+  return true;
 }
 
 }  // namespace weft::jit

@@ -12,4 +12,8 @@ using Obstacle = std::optional<std::string_view>;
 /// reverse.
 Obstacle try_join(Group& group, LoopNest& producer, const Machine& machine);
 
+/// The same for the group of an update in place, which then reads, changes and writes its block row by row.
+/// A `producer` that `reads_old` values joins only if it reads just that block. Returns whether it joined.
+bool join_update(const ir::Graph& graph, Group& group, LoopNest& producer, bool reads_old);
+
 }  // namespace weft::jit

@@ -69,6 +69,8 @@ class KernelSequencer final : public Sequencer {
 
   Place allocate(const ir::Type& type) override { return {builder_.local(type.dtype, type.elements())}; }
 
+  [[nodiscard]] bool is_in_lanes() const override { return placement_ == Placement::in_lanes; }
+
   // With more than half of the registers a carry would spill, and its copy would be a real one.
   [[nodiscard]] bool fits_registers(const ir::Type& type) const override {
     if (!type.bytes().is_constant()) return false;

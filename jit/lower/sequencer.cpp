@@ -183,7 +183,7 @@ void Sequencer::sequence(const ir::Graph& graph, std::span<const Place> paramete
     reserve(node.result());
     place_pieces(graph, node, places);
   }
-  for (const Unit& unit : fuse(graph, machine_)) {
+  for (const Unit& unit : fuse(graph, machine_, is_in_lanes())) {
     const auto* control = std::get_if<ControlOp>(&unit);
     if (control != nullptr && control->node->op() == ir::Op::assemble) continue;
     std::visit(reserve_results, unit);

@@ -30,6 +30,8 @@ class Sequencer {
   virtual Place allocate(const ir::Type& type) = 0;
   /// Whether a tensor this small lives in registers, where a copy is free.
   [[nodiscard]] virtual bool fits_registers(const ir::Type& type) const = 0;
+  /// Whether each lane runs the steps for an item of its own.
+  [[nodiscard]] virtual bool is_in_lanes() const { return false; }
 
   /// Emits a copy of one tensor.
   virtual void emit_copy(const Place& to, const Place& from, const ir::Type& type) = 0;

@@ -54,8 +54,8 @@ bool runs_by_item(const Exprs& operands) {
 // The planner cuts a loop along its batch, so this is a loop of one step. Each matrix enters and leaves as
 // one row. That hides the columns of a right side, which would count as items too, and makes the copy to or
 // from the lanes one long run.
-Exprs straight_line(const Exprs& operands, const RegionBody& body) {
-  if (!runs_by_item(operands)) return body(operands);
+Exprs by_item(const Exprs& operands, const RegionBody& body) {
+  const int batch_rank = operands.front().rank() + rows;
   Exprs sequences;
   for (const Expr x : operands) sequences.push_back(unsqueeze(flattened(x), {0}));
   std::vector<Shape> shapes;
@@ -65,13 +65,17 @@ Exprs straight_line(const Exprs& operands, const RegionBody& body) {
     Exprs results = body(arguments);
     for (Expr& result : results) {
       shapes.push_back(result.shape());
-      result = stored(flattened(stored(result)));
+      result = stored(result.rank() > batch_rank + 1 ? flattened(stored(result)) : stored(result));
     }
     return results;
   };
   Exprs results = add_scan({.sequences = static_cast<int>(sequences.size())}, 1, sequences, step);
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = reshape(results[i], shapes[i]);
   return results;
+}
+
+Exprs straight_line(const Exprs& operands, const RegionBody& body) {
+  return runs_by_item(operands) ? by_item(operands, body) : body(operands);
 }
 
 Expr unstack_rows(Expr x) { return unsqueeze(move_axis(x, x.rank() + rows, 0), {x.rank() + columns}); }

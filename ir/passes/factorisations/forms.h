@@ -41,8 +41,9 @@ Expr pivot_size(Expr x);
 bool unrolls(Expr a);
 /// Whether that code is to take `operands` item by item. The first has the matrices to factorise.
 bool runs_by_item(const Exprs& operands);
-/// The matrices that `body` makes of `operands`. If they run by item, all of it is one kernel with the batch
-/// across lanes.
+/// The matrices or vectors that `body` makes of `operands`, all in one kernel with the batch across lanes.
+Exprs by_item(const Exprs& operands, const RegionBody& body);
+/// That if they run by item, and otherwise just `body`.
 Exprs straight_line(const Exprs& operands, const RegionBody& body);
 
 // ---- Loops ----

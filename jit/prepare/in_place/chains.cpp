@@ -1,6 +1,7 @@
 #include "jit/prepare/in_place/chains.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/index.h"
 #include "ir/updates.h"
@@ -29,6 +30,24 @@ ir::Value chain_start(const ir::Graph& graph, ir::Value value) {
   while (const auto operand = chained_operand(graph, value))
     value = graph.producer(value)->operands[*operand];
   return value;
+}
+
+bool is_used_in_parts(const ir::Graph& graph, ir::Value value) {
+  const ir::Value start = chain_start(graph, value);
+  if (graph.producer(start) != nullptr) return false;
+  std::set<ir::Value> links{start};
+  bool is_read = false;
+  for (const ir::Node& node : graph.nodes) {
+    if (std::ranges::none_of(node.operands, [&](ir::Value operand) { return links.contains(operand); })) continue;
+    if (node.op() == ir::Op::dynamic_slice) {
+      is_read = true;
+    } else if (node.op() == ir::Op::update_slice || node.op() == ir::Op::donate) {
+      links.insert(node.result());
+    } else {
+      return false;
+    }
+  }
+  return is_read;
 }
 
 }  // namespace weft::jit

@@ -23,4 +23,8 @@ std::set<ir::Value> inputs_to_overwrite(const ir::Graph& program);
 /// Puts an Op::journal before each update of an inherited input that a failure might have to undo.
 ir::Graph journal_updates(ir::Graph program, ir::Guards& guards);
 
+/// Whether the chain of `value` starts at a parameter, and is read and written only in blocks at positions
+/// that are data. However small, it then lies in memory, and not in registers.
+bool is_used_in_parts(const ir::Graph& graph, ir::Value value);
+
 }  // namespace weft::jit

@@ -118,6 +118,7 @@ class Overwriter {
     const bool is_large = homes_.is_program && node().op() == Op::update_slice
                               ? !ir::provably_at_most(graph_.type(root).elements(), largest_rewritten)
                               : !ir::is_updated_by_selects(graph_.type(root));
+    if (node().op() == Op::update_slice && !homes_.is_program && is_used_in_parts(graph_, root)) return true;
     if (ir::is_update(node().op())) {
       // Updates that read the old value would have to be stored first, which may cost more than copying it.
       // An update_slice makes its copy in the same pass, so for it half of the elements are too many.
@@ -129,7 +130,7 @@ class Overwriter {
     }
     if (!ir::is_loop(node().op())) return is_large && (is_stored || node().op() == Op::cond);
     const Graph& body = *node().operation.regions.front();
-    return is_large && storage_of(body, body.results[claim.result]) == body.parameters[claim.result];
+    return (is_large || !homes_.is_program) && storage_of(body, body.results[claim.result]) == body.parameters[claim.result];
   }
 
   // Visits each use of the memory of `operand` by the results and the nodes that `wanted` marks, but for
