@@ -162,7 +162,6 @@ Expr expansion(const Operation& operation, const Exprs& operands) {
 
 // The same for any number of results.
 Exprs expansions(const Operation& operation, const Exprs& operands) {
-  if (spectra::covers(operation.op)) return spectra::expand(operation, operands);
   // clang-format off
   switch (operation.op) {
     case Op::solve:
@@ -178,7 +177,7 @@ Exprs expansions(const Operation& operation, const Exprs& operands) {
   // clang-format on
 }
 
-Values expand(const Site& site) {
+Values expand(const Site& site, spectra::Expansions& spectral) {
   Exprs operands = exprs_of(site.builder, site.operands);
   if (site.operation.op == Op::scatter) return {expand_scatter(site.operation, operands).value()};
   // These matter only to derivatives, which have been taken.
@@ -186,7 +185,8 @@ Values expand(const Site& site) {
     return {site.operands.begin(), site.operands.begin() + std::ssize(site.old_node.results)};
   if (info(site.operation.op).kind != OpKind::composite) return site.keep();
   for (Expr& operand : operands) operand = widened(operand);
-  Exprs results = expansions(site.operation, operands);
+  Exprs results = spectra::covers(site.operation.op) ? spectral.of(site.operation, operands)
+                                                     : expansions(site.operation, operands);
   for (std::size_t i = 0; i < results.size(); ++i)
     results[i] = cast(results[i], site.old_graph.type(site.old_node.results[i]).dtype);
   return values_of(results);
@@ -196,7 +196,11 @@ Values expand(const Site& site) {
 }  // namespace formula
 
 Graph expand_composites(const Graph& graph, Guards& guards) {
-  return rewrite(graph, guards, Rule(formula::expand));
+  return rewrite(graph, guards, RuleFactory([](const Graph&) {
+                   return [spectral = formula::spectra::Expansions()](const Site& site) mutable {
+                     return formula::expand(site, spectral);
+                   };
+                 }));
 }
 
 }  // namespace weft::ir

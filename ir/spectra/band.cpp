@@ -35,8 +35,8 @@ struct RowPair {
   Expr starts;  // Whether the first is not coupled to the row before.
   Expr shift;
   Expr opening;  // If so, the same as `first`, but without a wait for the last rotation.
-  Expr before;  // That coupling.
-  Expr bulge;   // What the last rotation left between the row before and the second.
+  Expr before;   // That coupling.
+  Expr bulge;    // What the last rotation left between the row before and the second.
   Expr first;
   Expr coupling;
   Expr second;
@@ -66,11 +66,15 @@ Expr without_negligible(Expr diagonal, Expr couplings) {
 
 Band band_of(const Exprs& state) { return {state[0], state[1], part(state, 2)}; }
 
+// The loops carry a basis as one vector. Otherwise the planner would take its columns for a batch, and find
+// the rotations anew for each block of them.
+Expr as_square(Expr basis, const Size& side) { return split_axis(basis, basis.rank() - 1, side, side); }
+
 // Rotates the row at `place` and the next.
 Expr rotated_rows(Expr basis, Expr place, Expr cosine, Expr sine) {
   const Expr rows = line_at(basis, down, place, min(basis.extent(down), 2));
   const Expr signed_sine = where(equal(places(rows, down), 0), sine, -sine);
-  return with_lines(basis, down, place, cosine * rows + signed_sine * reversed(rows, rows.rank() + down));
+  return with_line(basis, down, place, cosine * rows + signed_sine * reversed(rows, rows.rank() + down));
 }
 
 // The capture is the shift. The carries are the first row's diagonal element and its coupling to the row
@@ -94,10 +98,12 @@ Exprs chase_step(const Step& step, const BandKind& kind) {
                                         .second = line_at(band.diagonal, down, next)});
   Exprs carries{pair.second, pair.coupling};
   for (const PlaneRotation& turn : pair.rotations) carries.insert(carries.end(), {turn.cosine, turn.sine});
-  carries.push_back(with_lines(band.diagonal, down, k, pair.first));
-  carries.push_back(with_lines(band.couplings, down, k, where(starts, 0, pair.rotations.front().length)));
-  for (std::size_t i = 0; i < band.bases.size(); ++i)
-    carries.push_back(rotated_rows(band.bases[i], maximum(k - 1, 0), turns[2 * i], turns[2 * i + 1]));
+  carries.push_back(with_line(band.diagonal, down, k, pair.first));
+  carries.push_back(with_line(band.couplings, down, k, where(starts, 0, pair.rotations.front().length)));
+  for (std::size_t i = 0; i < band.bases.size(); ++i) {
+    const Expr basis = as_square(band.bases[i], band.diagonal.extent(down));
+    carries.push_back(as_vector(rotated_rows(basis, maximum(k - 1, 0), turns[2 * i], turns[2 * i + 1])));
+  }
   return carries;
 }
 
@@ -107,7 +113,8 @@ Exprs sweep_band(const Band& band, const BandKind& kind) {
   const Expr shift = kind.shift(rows_at(diagonal, maximum(last - 1, 0)), rows_at(band.couplings, last),
                                 rows_at(diagonal, last));
   Exprs held{line_at(diagonal, down, diagonal.integer(0)), shift.zeros()};
-  for (int i = 0; i < kind.bases; ++i) held.insert(held.end(), {shift.filled(1, shift.shape()), shift.zeros()});
+  for (int i = 0; i < kind.bases; ++i)
+    held.insert(held.end(), {shift.filled(1, shift.shape()), shift.zeros()});
   Exprs state = part(run_to(last, joined(held, Exprs{diagonal, band.couplings}, band.bases), {shift},
                             [&](const Step& step) { return chase_step(step, kind); }),
                      std::ssize(held));
@@ -118,10 +125,12 @@ Exprs sweep_band(const Band& band, const BandKind& kind) {
 Band diagonalise(Expr diagonal, Expr couplings, const BandKind& kind) {
   const Size side = diagonal.extent(down);
   const Exprs start = joined(Exprs{diagonal, without_negligible(diagonal, couplings)},
-                             Exprs(kind.bases, identities(diagonal, side, side)));
-  return band_of(iterate(
+                             Exprs(kind.bases, as_vector(identities(diagonal, side, side))));
+  Band band = band_of(iterate(
       side * most_sweeps_per_value, start, [](const Exprs& state) { return band_of(state).is_coupled(); },
       [&](const Exprs& state) { return sweep_band(band_of(state), kind); }));
+  for (Expr& basis : band.bases) basis = as_square(basis, side);
+  return band;
 }
 
 // ---- Symmetric ----

@@ -3,8 +3,8 @@
 #include "ir/expr.h"
 
 // The implicit QR algorithm on a real tridiagonal or bidiagonal matrix. A sweep always runs from the first
-// row to the last that is coupled in any matrix, and starts afresh wherever the matrix has split. So all matrices of a batch take the same
-// steps, and each row is read and written once, in order.
+// row to the last that is coupled in any matrix, and starts afresh wherever the matrix has split. So all
+// matrices of a batch take the same steps, and each row is read and written once, in order.
 namespace weft::ir::formula::spectra {
 
 /// Such matrices, with the rotations that have been applied to them.

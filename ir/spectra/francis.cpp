@@ -1,6 +1,6 @@
-// A sweep starts at the first row, and leaves those outside each matrix's last large block as they are. So all
-// matrices of a batch take the same steps. The subdiagonal is kept apart as `couplings`, with zeros where the
-// matrix has split. What the matrix holds below its blocks is never used.
+// A sweep starts at the first row, and leaves those outside each matrix's last large block as they are. So
+// all matrices of a batch take the same steps. The subdiagonal is kept apart as `couplings`, with zeros where
+// the matrix has split. What the matrix holds below its blocks is never used.
 #include "ir/spectra/francis.h"
 
 #include <cmath>
@@ -122,15 +122,16 @@ class BulgeWindow {
   [[nodiscard]] Expr reflect(Expr x, int axis, Expr onto, Expr along) const {
     const auto oriented = [&](Expr column) { return axis == down ? column : matrix_transpose(column); };
     const Expr lines = line_at(x, axis, first_, count_);
-    return with_lines(x, axis, first_,
-                      lines - oriented(along) * fold(Op::reduce_sum, oriented(onto) * lines, axis));
+    return with_line(x, axis, first_,
+                     lines - oriented(along) * fold(Op::reduce_sum, oriented(onto) * lines, axis));
   }
 
   // `h` without the traces of the bulge that rounding leaves.
   [[nodiscard]] Expr cleared(Expr h) const {
     const Expr bulge = bulge_in(h);
     const Expr is_trace = less(0, k_) & less(k_, places(bulge, down) + first_);
-    return op({.op = Op::update_slice, .ints = {h.rank() + down}}, joined(at_bulge(h), Exprs{where(is_trace, 0, bulge)}));
+    return op({.op = Op::update_slice, .ints = {h.rank() + down}},
+              joined(at_bulge(h), Exprs{where(is_trace, 0, bulge)}));
   }
 
  private:
@@ -185,10 +186,10 @@ BlockSchur block_schur(Expr a) {
   const Expr couplings = couplings_of(reduced[0], equal(places(a, down), 0), a.integer(0, i32));
   const Expr basis = matrix_transpose(reflected({{reduced[1], reduced[2]}}, identities(a, side, side)));
   const auto has_large_block = [](const Exprs& state) { return less(0, state[3]); };
-  const Exprs last =
-      iterate(side * most_double_sweeps_per_value,
-              {with_couplings(reduced[0], couplings), basis, couplings, end_of_large_block(couplings), no_stalls},
-              has_large_block, double_sweep);
+  const Exprs last = iterate(
+      side * most_double_sweeps_per_value,
+      {with_couplings(reduced[0], couplings), basis, couplings, end_of_large_block(couplings), no_stalls},
+      has_large_block, double_sweep);
   return {with_couplings(last[0], last[2]), last[1], has_large_block(last)};
 }
 

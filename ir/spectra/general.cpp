@@ -82,7 +82,7 @@ class DiagonalBlocks {
 
   [[nodiscard]] Expr values() const { return values_; }  // A column.
 
-  [[nodiscard]] Expr times(Expr x) const { return mixed(own_, -conj(other_), x); }  // g x.
+  [[nodiscard]] Expr times(Expr x) const { return mixed(own_, -conj(other_), x); }           // g x.
   [[nodiscard]] Expr undone_on(Expr x) const { return mixed(conj(own_), conj(other_), x); }  // g' x.
 
  private:
@@ -96,9 +96,9 @@ class DiagonalBlocks {
   Expr other_;  // What else each of its columns holds.
 };
 
-// One more row of the eigenvectors of a triangular matrix. The carry is what the rows so far add to each of the
-// others. Equal eigenvalues are taken to lie a rounding apart, and a vector that grows for it is scaled back,
-// by a factor that is the second output.
+// One more row of the eigenvectors of a triangular matrix. The carry is what the rows so far add to each of
+// the others. Equal eigenvalues are taken to lie a rounding apart, and a vector that grows for it is scaled
+// back, by a factor that is the second output.
 Exprs substitution_step(const Step& step) {
   const Expr pulls = step.carries[0];
   const Expr values = step.captures[1];
@@ -148,7 +148,8 @@ Exprs general_eigenpairs(Expr a) {
   Expr vectors = blocks.times(triangular_eigenvectors(triangle, values));
   vectors = is_complex(a.dtype())
                 ? multiply(z, vectors)
-                : make_complex(multiply(z, real(vectors)), where(equal(imag(values), 0), 0, multiply(z, imag(vectors))));
+                : make_complex(multiply(z, real(vectors)),
+                               where(equal(imag(values), 0), 0, multiply(z, imag(vectors))));
   vectors = with_unit_columns(scaled(vectors, power_of_two(balance[1], real_type(a.dtype()))));
   const Exprs usual = usual_eigenpairs(blocks.values(), vectors);
   return {problem.values(usual[0]), problem.vectors(usual[1])};

@@ -25,9 +25,11 @@ Exprs hermitian_eigenpairs(Expr a) {
   ScaledMatrices problem(from_lower_triangle(a));
   // The last coupling needs no reflection, unless to make it real.
   const Size steps = max(a.extent(down) - (is_complex(a.dtype()) ? 1 : 2), 0);
-  const Reduction reduced = is_large(a) ? Reduction::of(tridiagonal_in_panels(problem.matrices())) : reduce_by_reflections(problem.matrices(), steps, tridiagonal_step);
+  const Reduction reduced = is_large(a) ? Reduction::of(tridiagonal_in_panels(problem.matrices()))
+                                        : reduce_by_reflections(problem.matrices(), steps, tridiagonal_step);
   const Expr tridiagonal = real(reduced.form);
-  const Band band = (is_large(a) ? divide_symmetric : diagonalise_symmetric)(diagonal_of(tridiagonal), subdiagonal_of(tridiagonal));
+  const Band band = (is_large(a) ? divide_symmetric : diagonalise_symmetric)(diagonal_of(tridiagonal),
+                                                                             subdiagonal_of(tridiagonal));
   problem.fail_where(band.is_coupled());
 
   const Expr order = ascending_order(band.diagonal);

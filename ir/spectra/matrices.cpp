@@ -40,7 +40,7 @@ Expr line_at(Expr x, int axis, Expr place, const Size& count) {
   return op({.op = Op::dynamic_slice, .ints = {x.rank() + axis}, .sizes = {count}}, {x, cast(place, i64)});
 }
 
-Expr with_lines(Expr x, int axis, Expr place, Expr lines) {
+Expr with_line(Expr x, int axis, Expr place, Expr lines) {
   return op({.op = Op::update_slice, .ints = {x.rank() + axis}}, {x, cast(place, i64), lines});
 }
 
@@ -116,10 +116,11 @@ Exprs run_to(Expr last, const Exprs& carries, const Exprs& captures, const StepB
     return joined(Exprs{any_matrix(less_equal(place, ends)), place}, state);
   };
   const auto count = std::ssize(carries);
-  return add_counted_while(
-      with_test(last.integer(0, i32), last, carries), joined(Exprs{last}, captures), [&](const Exprs& all) {
-        return with_test(all[1] + 1, all[2 + count], step({part(all, 2, count), {}, part(all, 3 + count), all[1]}));
-      });
+  return add_counted_while(with_test(last.integer(0, i32), last, carries), joined(Exprs{last}, captures),
+                           [&](const Exprs& all) {
+                             return with_test(all[1] + 1, all[2 + count],
+                                              step({part(all, 2, count), {}, part(all, 3 + count), all[1]}));
+                           });
 }
 
 Exprs iterate(const Size& limit, const Exprs& carries, const std::function<Expr(const Exprs&)>& is_busy,

@@ -21,8 +21,8 @@ Expr fold(Op reduction, Expr x, int axis);
 Expr fold(Op reduction, Expr x);
 /// The row or column at a `place` of rank 0, or `count` of them from there on.
 Expr line_at(Expr x, int axis, Expr place, const Size& count = 1);
-/// `x` with other `lines` there.
-Expr with_lines(Expr x, int axis, Expr place, Expr lines);
+/// `x` with one or more other `lines` there.
+Expr with_line(Expr x, int axis, Expr place, Expr lines);
 /// The rows of `x` that a column of places names, which may differ between matrices.
 Expr rows_at(Expr x, Expr chosen);
 /// The elements of `x` at places that broadcast together.
@@ -37,7 +37,7 @@ Expr subdiagonal_of(Expr x);
 Expr identities(Expr x, const Size& height, const Size& width);
 /// The Hermitian matrices with the lower triangle of `x`, and the real part of its diagonal.
 Expr from_lower_triangle(Expr x);
-/// A row or a column as a vector.
+/// A row, a column or a matrix as a vector.
 inline Expr as_vector(Expr x) { return merge_axes(x, x.rank() - 2, x.rank() - 1); }
 /// matmul, but never in tiles if `a` is small, since those would take the lanes from a batch.
 Expr multiply(Expr a, Expr b);
@@ -74,8 +74,8 @@ struct Pass {
 };
 /// Adds a scan, and gives its last carries and its outputs.
 Exprs run_pass(const Pass& pass, const StepBody& step);
-/// Adds a loop over the places from 0 to the greatest `last` of any matrix, and gives its last carries. A step
-/// must leave a matrix as it is beyond its own.
+/// Adds a loop over the places from 0 to the greatest `last` of any matrix, and gives its last carries. A
+/// step must leave a matrix as it is beyond its own.
 Exprs run_to(Expr last, const Exprs& carries, const Exprs& captures, const StepBody& step);
 /// Adds a loop of at most `limit` steps, which goes on while any matrix `is_busy`, and gives its last
 /// carries. A step must leave the other matrices as they are.

@@ -83,7 +83,8 @@ Expr reflected(const Reflections& sequences, Expr x) {
   for (const auto& [vectors, weights] : sequences | std::views::reverse) {
     const Size skipped = x.extent(down) - vectors.extent(down);
     const Expr rows =
-        run_pass({vectors.extent(0), {lines_from(x, down, skipped)}, {vectors, weights}, {}, true}, step).front();
+        run_pass({vectors.extent(0), {lines_from(x, down, skipped)}, {vectors, weights}, {}, true}, step)
+            .front();
     x = skipped == 0 ? rows : concatenate({slice(x, x.rank() + down, 0, skipped), rows}, x.rank() + down);
   }
   return x;
@@ -91,7 +92,8 @@ Expr reflected(const Reflections& sequences, Expr x) {
 
 Reduction Reduction::of(const Exprs& results) {
   Reduction reduction{results[0], {}};
-  for (std::size_t i = 1; i < results.size(); i += 2) reduction.sides.push_back({{results[i], results[i + 1]}});
+  for (std::size_t i = 1; i < results.size(); i += 2)
+    reduction.sides.push_back({{results[i], results[i + 1]}});
   return reduction;
 }
 
@@ -101,11 +103,12 @@ Reduction reduce_by_reflections(Expr a, const Size& steps, const StepBody& step)
   Reduction reduction = Reduction::of(run_pass({taken, {a}}, step));
   if (!halves) return reduction;
 
-  const Reduction rest =
-      reduce_by_reflections(lines_from(lines_from(reduction.form, down, taken), across, taken), steps - taken, step);
+  const Reduction rest = reduce_by_reflections(
+      lines_from(lines_from(reduction.form, down, taken), across, taken), steps - taken, step);
   reduction.form = op({.op = Op::update_slice, .ints = {a.rank() + down}},
                       {reduction.form, a.integer(taken), a.integer(taken), rest.form});
-  for (std::size_t i = 0; i < rest.sides.size(); ++i) reduction.sides[i] = joined(reduction.sides[i], rest.sides[i]);
+  for (std::size_t i = 0; i < rest.sides.size(); ++i)
+    reduction.sides[i] = joined(reduction.sides[i], rest.sides[i]);
   return reduction;
 }
 

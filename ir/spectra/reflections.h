@@ -64,8 +64,8 @@ struct Reduction {
   /// From the form, and then the vectors and the weights of one sequence for each side.
   static Reduction of(const Exprs& results);
 };
-/// Takes `steps` on `a`. Each gives the next matrix, and then the vector and the weight for each side. It must
-/// leave the rows and columns before its place as they are, but for rounding.
+/// Takes `steps` on `a`. Each gives the next matrix, and then the vector and the weight for each side. It
+/// must leave the rows and columns before its place as they are, but for rounding.
 Reduction reduce_by_reflections(Expr a, const Size& steps, const StepBody& step);
 
 }  // namespace weft::ir::formula::spectra

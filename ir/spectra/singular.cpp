@@ -31,9 +31,11 @@ Exprs tall_triplets(ScaledMatrices& problem, bool complete) {
   const Expr a = problem.matrices();
   const Size height = a.extent(down);
   const Size width = a.extent(across);
-  const Reduction reduced = is_large(a) ? Reduction::of(bidiagonal_in_panels(a)) : reduce_by_reflections(a, width, bidiagonal_step);
+  const Reduction reduced =
+      is_large(a) ? Reduction::of(bidiagonal_in_panels(a)) : reduce_by_reflections(a, width, bidiagonal_step);
   const Expr turned = matrix_transpose(resized(real(reduced.form), width, width));
-  const Band band = (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
+  const Band band =
+      (is_large(a) ? divide_bidiagonal : diagonalise_bidiagonal)(diagonal_of(turned), subdiagonal_of(turned));
   problem.fail_where(band.is_coupled());
 
   const Expr order = ascending_order(-abs(band.diagonal));

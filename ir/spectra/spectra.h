@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <tuple>
+
 #include "ir/expr.h"
 
 // The spectral composites as formulas, on operands of f32 or wider. No graph grows with the side of a matrix,
@@ -8,10 +11,18 @@ namespace weft::ir::formula::spectra {
 
 /// Whether `op` is one of them.
 constexpr bool covers(Op op) { return op >= Op::eigh && op <= Op::expm_frechet; }
-/// The results of any of them.
-Exprs expand(const Operation& operation, const Exprs& operands);
 
-/// Those of Op::eigh. What only the vectors need is dead code without them, here and below.
+/// Expands those of one graph. Equal ones share their loops, which no later pass would merge.
+class Expansions {
+ public:
+  /// The results of any of them.
+  Exprs of(const Operation& operation, const Exprs& operands);
+
+ private:
+  std::map<std::tuple<Op, bool, Values>, Exprs> known_;
+};
+
+/// Those of Op::eigh.
 Exprs hermitian_eigenpairs(Expr a);
 /// Those of Op::eig.
 Exprs general_eigenpairs(Expr a);

@@ -88,8 +88,8 @@ struct ControlOp {
 using Unit = std::variant<Group, ControlOp>;
 
 /// Divides a graph that prepare_graph has made, which must outlive the result, into units in running
-/// order. It does not enter regions. `in_lanes`, where one thread runs all units, an update in place may share
-/// its group.
+/// order. It does not enter regions. `in_lanes`, where one thread runs all units, an update in place may
+/// share its group.
 std::vector<Unit> fuse(const ir::Graph& graph, const Machine& machine, bool in_lanes = false);
 
 }  // namespace weft::jit

@@ -3,6 +3,7 @@
 #include <complex>
 #include <functional>
 #include <numbers>
+#include <ranges>
 
 #include "check.h"
 #include "tests/lazy/blame.h"
@@ -98,6 +99,18 @@ TEST_SUITE("spectra") {
          at = code.find("masked.gather", at + 1))
       ++gathers;
     CHECK(gathers <= 3 + 16 + 2);
+  }
+
+  TEST_CASE("one small matrix is decomposed once, in one kernel, for all that need it") {
+    if (default_device() != Device::cpu()) return;
+    const Tensor a = noise({5, 5});
+    const auto count = [](const std::string& text, const std::string& word) {
+      return std::ranges::distance(text | std::views::split(word)) - 1;
+    };
+    const Tensors results{pinv(a), matrix_rank(a), lstsq(a, a).solution};
+    const std::string graph = dump(results, Stage::optimized);
+    CHECK(count(graph, "= while_loop") == 2);  // The sweeps, and the steps of one.
+    CHECK(count(dump(svd(a).u, Stage::plan), "launch") == 1);
   }
 
   TEST_CASE("least squares gives the shortest solution of a matrix that lacks rank") {

@@ -38,10 +38,12 @@ bool is_used_in_parts(const ir::Graph& graph, ir::Value value) {
   std::set<ir::Value> links{start};
   bool is_read = false;
   for (const ir::Node& node : graph.nodes) {
-    if (std::ranges::none_of(node.operands, [&](ir::Value operand) { return links.contains(operand); })) continue;
+    if (std::ranges::none_of(node.operands, [&](ir::Value operand) { return links.contains(operand); }))
+      continue;
     if (node.op() == ir::Op::dynamic_slice) {
       is_read = true;
-    } else if (node.op() == ir::Op::update_slice || node.op() == ir::Op::donate) {
+    } else if (node.op() == ir::Op::update_slice || node.op() == ir::Op::donate ||
+               node.op() == ir::Op::reshape) {
       links.insert(node.result());
     } else {
       return false;

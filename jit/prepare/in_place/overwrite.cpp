@@ -130,7 +130,8 @@ class Overwriter {
     }
     if (!ir::is_loop(node().op())) return is_large && (is_stored || node().op() == Op::cond);
     const Graph& body = *node().operation.regions.front();
-    return (is_large || !homes_.is_program) && storage_of(body, body.results[claim.result]) == body.parameters[claim.result];
+    return (is_large || !homes_.is_program) &&
+           storage_of(body, body.results[claim.result]) == body.parameters[claim.result];
   }
 
   // Visits each use of the memory of `operand` by the results and the nodes that `wanted` marks, but for
