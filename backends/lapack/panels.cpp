@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <limits>
 #include <numeric>
+#include <vector>
 
 #include "backends/cpu/machine.h"
 #include "ir/matrices.h"
@@ -163,17 +165,30 @@ void cholesky_of(const Item& item) {
 }
 
 template <class T>
-void lu_of(const Item& item) {
+RealOf<T> greater_part(T x) {
+  return std::max(std::abs(std::real(x)), std::abs(std::imag(x)));
+}
+
+// The library multiplies by the reciprocal of a pivot, which for such a one may overflow.
+template <class T>
+bool is_subnormal(T pivot) {
+  return std::fpclassify(greater_part(pivot)) == FP_SUBNORMAL;
+}
+
+// Takes any subnormal number far into the normal range.
+template <class T>
+constexpr RealOf<T> subnormal_lift = static_cast<RealOf<T>>(sizeof(RealOf<T>) == sizeof(float) ? 0x1p64 : 0x1p512);
+
+// The factors of what `a` holds.
+template <class T>
+void lu_in_place(const Item& item, const Panels& panels, Columns<T> a) {
   static const Routine<T> getrf("getrf");
   static const Routine<T> laswp("laswp");
   static const Routine<T> trsm("trsm");
   static const Routine<T> gemm("gemm");
   const std::int64_t m = item.rows(0);
   const std::int64_t steps = std::min(m, item.columns(0));
-  const Panels panels(item);
-  const Columns<T> a{item.result<T>(0), m};
   const Workspace<Int> pivots(steps);
-  copy_to_columns(item, panels, a);
 
   // A pivot of 0 is no failure: the factors hold it.
   const auto factorise = [&](std::int64_t number) {
@@ -203,6 +218,33 @@ void lu_of(const Item& item) {
   for (std::int64_t i = 0; i < steps; ++i) {
     swaps[i] = pivots.get()[i] - 1;
     std::swap(order[i], order[swaps[i]]);
+  }
+}
+
+// To scale a column changes only its part of the upper factor.
+template <class T>
+void lu_of(const Item& item) {
+  const Panels panels(item);
+  const Columns<T> a{item.result<T>(0), item.rows(0)};
+  copy_to_columns(item, panels, a);
+  lu_in_place(item, panels, a);
+  bool needs_scaling = false;
+  for (std::int64_t i = 0; i < std::min(a.height, item.columns(0)); ++i)
+    needs_scaling = needs_scaling || is_subnormal(*a.at(i, i));
+  if (!needs_scaling) return;
+
+  copy_to_columns(item, panels, a);
+  std::vector<RealOf<T>> scales;
+  for (std::int64_t j = 0; j < item.columns(0); ++j) {
+    const std::span column(a.at(0, j), a.height);
+    const bool has_room =
+        std::ranges::all_of(column, [](T x) { return greater_part(x) < std::sqrt(subnormal_lift<T>); });
+    scales.push_back(has_room ? subnormal_lift<T> : 1);
+    for (T& element : column) element *= scales.back();
+  }
+  lu_in_place(item, panels, a);
+  for (std::int64_t j = 0; j < item.columns(0); ++j) {
+    for (T& element : std::span(a.at(0, j), std::min(j + 1, a.height))) element /= scales[j];
   }
 }
 
@@ -289,6 +331,35 @@ class Householder {
   Workspace<T> weights_;  // One for each reflection, or else a triangle for each panel.
 };
 
+// A triangular system. It is copied only to scale the equations whose pivots are subnormal.
+template <class T>
+class Equations {
+ public:
+  Equations(const Item& item, bool is_transposed, bool has_unit_diagonal) : item_(item) {
+    const std::int64_t n = item.rows(1);
+    const std::int64_t k = item.columns(1);
+    for (std::int64_t i = 0; i < n && !has_unit_diagonal; ++i) {
+      if (!is_subnormal(item.operand<T>(0)[i * (n + 1)])) continue;
+      if (matrix_.empty()) {
+        matrix_.assign(item.operand<T>(0), item.operand<T>(0) + n * n);
+        right_side_.assign(item.operand<T>(1), item.operand<T>(1) + n * k);
+      }
+      for (std::int64_t j = 0; j < n; ++j) matrix_[is_transposed ? j * n + i : i * n + j] *= lift;
+      for (std::int64_t j = 0; j < k; ++j) right_side_[i * k + j] *= lift;
+    }
+  }
+
+  [[nodiscard]] const T* matrix() const { return matrix_.empty() ? item_.operand<T>(0) : matrix_.data(); }
+  [[nodiscard]] const T* right_side() const { return matrix_.empty() ? item_.operand<T>(1) : right_side_.data(); }
+
+ private:
+  static constexpr RealOf<T> lift = 1 / std::numeric_limits<RealOf<T>>::epsilon();
+
+  const Item& item_;
+  std::vector<T> matrix_;
+  std::vector<T> right_side_;
+};
+
 // LAPACK sees both sides transposed, so it divides from the right. Each task packs all of the triangle, so
 // there is one for each core.
 template <class T>
@@ -300,18 +371,19 @@ void substitution_of(const Item& item, bool is_transposed) {
   const char diagonal = unit ? 'U' : 'N';
   const std::int64_t n = item.rows(1);
   const std::int64_t k = item.columns(1);
+  const Equations<T> equations(item, is_transposed, unit);
   T* x = item.result<T>(0);
   if (k == 1) {
-    std::copy_n(item.operand<T>(1), n, x);
-    return trsv.blas(triangle, is_transposed ? 'N' : 'T', diagonal, n, item.operand<T>(0), n, x, 1);
+    std::copy_n(equations.right_side(), n, x);
+    return trsv.blas(triangle, is_transposed ? 'N' : 'T', diagonal, n, equations.matrix(), n, x, 1);
   }
   const std::int64_t tasks = item.is_alone() ? cpu::planned_machine().cores : 1;
   const std::int64_t width = parts_in(parts_in(k, tasks), panel_step) * panel_step;
   share_work(parts_in(k, width), static_cast<double>(n * n) * static_cast<double>(k), [&](std::int64_t task) {
     const Span part{task * width, std::min(width, k - task * width)};
     for (std::int64_t i = 0; i < n; ++i)
-      std::copy_n(item.operand<T>(1) + i * k + part.first, part.length, x + i * k + part.first);
-    trsm.blas('R', triangle, is_transposed ? 'T' : 'N', diagonal, part.length, n, T(1), item.operand<T>(0), n,
+      std::copy_n(equations.right_side() + i * k + part.first, part.length, x + i * k + part.first);
+    trsm.blas('R', triangle, is_transposed ? 'T' : 'N', diagonal, part.length, n, T(1), equations.matrix(), n,
               x + part.first, k);
   });
 }

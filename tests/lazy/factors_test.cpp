@@ -1,3 +1,4 @@
+#include <cmath>
 #include <complex>
 #include <filesystem>
 #include <limits>
@@ -197,6 +198,20 @@ TEST_SUITE("factors") {
 
   TEST_CASE("a failure stays in its matrix") {
     for (const int side : {6, 150}) check_failures(side);
+  }
+
+  TEST_CASE("subnormal pivots divide as any others") {
+    for (const auto& [dtype, unit] : {std::pair{f32, 1e-41}, {c64, 1e-41}, {f64, 1e-315}}) {
+      const Tensor wide = drawn({20, 20}, ir::double_type(dtype)) + 8 * eye(20, f64);
+      const Tensor a = (wide * unit).to(dtype);
+      const Tensor identity = eye(20, dtype);
+      evaluate_afresh({a});
+      const auto error = [](const Tensor& x, const Tensor& y) { return max(abs(x - y)).item<double>(); };
+      CHECK(error(solve(a, a), identity) < 1e-3);
+      CHECK(error(solve(matrix_transpose(a), a[0]), identity[0]) < 1e-3);
+      CHECK(error(solve_triangular(a, triu(a)), identity) < 1e-3);
+      CHECK(error(slogdet(a).second, slogdet(wide).second + 20 * std::log(unit)) < 1e-2);
+    }
   }
 
   TEST_CASE("a pivot of cholesky that is NaN spoils all later ones") {
