@@ -14,15 +14,14 @@ namespace {
 using detail::FlatTree;
 using detail::Leaves;
 
-constexpr std::string_view jacobian_name = "jacobian";
-
-// Why the seeded side cannot be complex. hessian is a Jacobian by forward mode, and has no options.
+// Why the seeded side cannot be complex. hessian has no options.
 const char* complex_seed_cause(std::string_view root) {
-  return root == "x"
-             ? "hessian and forward mode need a real argument; pass its real and imaginary parts, or give "
-               "jacobian {.holomorphic = true} if the function is so"
-             : "reverse mode needs a real result; use JacobianMode::forward for a real argument, or "
-               "{.holomorphic = true} if the function is so";
+  if (ir::CallSite::name() == "hessian")
+    return "the argument and the result must be real; take the real and imaginary parts";
+  return root == "x" ? "forward mode needs a real argument; pass its real and imaginary parts, or "
+                       "{.holomorphic = true} if the function is so"
+                     : "reverse mode needs a real result; use JacobianMode::forward for a real argument, or "
+                       "{.holomorphic = true} if the function is so";
 }
 
 void check_jacobian_side(const FlatTree& tree, std::string_view root, bool is_seeded, bool holomorphic) {
@@ -41,13 +40,13 @@ void check_jacobian_side(const FlatTree& tree, std::string_view root, bool is_se
 }
 
 // What `derive` makes of each basis vector of `seeded`, along a new axis 0.
-std::vector<Tensor> over_basis(const FlatTree& seeded, FunctionRef<Leaves(const FlatTree&)> derive,
+std::vector<Tensor> over_basis(std::string_view name, const FlatTree& seeded, FunctionRef<Leaves(const FlatTree&)> derive,
                                SourceLine line) {
   const Tensors like = tensors_of(seeded.leaves);
   const auto at = [&](const Tensor& position) {
     FlatTree seed = seeded;
     {
-      const ir::CallSite site(jacobian_name, line);
+      const ir::CallSite site(name, line);
       seed.leaves = with_tensors(seed.leaves, basis_vector(like, position));
     }
     const Tensors derivative = tensors_of(derive(seed));
@@ -76,11 +75,11 @@ Tensors blocks_of(const Tensor& stacked, const Tensors& seeded, bool come_first)
 
 namespace weft::detail {
 
-std::vector<Leaves> record_jacobian(const TreeFunction& function, const FlatTree& x, JacobianOptions options,
+std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& function, const FlatTree& x, JacobianOptions options,
                                     SourceLine line) {
   const bool is_forward = options.mode == JacobianMode::forward;
   const auto check = [&](const FlatTree& tree, std::string_view root, bool is_seeded) {
-    const ir::CallSite site(lazy::jacobian_name, line);
+    const ir::CallSite site(name, line);
     lazy::check_jacobian_side(tree, root, is_seeded, options.holomorphic);
   };
   check(x, "x", is_forward);
@@ -95,15 +94,15 @@ std::vector<Leaves> record_jacobian(const TreeFunction& function, const FlatTree
     const auto column = [&](const FlatTree& tangent) {
       return record_jvp(checked, x, tangent, line).derivative;
     };
-    stacks = lazy::over_basis(x, column, line);
+    stacks = lazy::over_basis(name, x, column, line);
   } else {
     const Linearised linearised = record_vjp(checked, x, line);
     result.leaves = linearised.result;
     stacks =
-        lazy::over_basis(result, [&](const FlatTree& seed) { return linearised.pullback(seed, line); }, line);
+        lazy::over_basis(name, result, [&](const FlatTree& seed) { return linearised.pullback(seed, line); }, line);
   }
 
-  const ir::CallSite site(lazy::jacobian_name, line);
+  const ir::CallSite site(name, line);
   const lazy::Tensors seeded = lazy::tensors_of(is_forward ? x.leaves : result.leaves);
   std::vector<lazy::Tensors> rows(is_forward ? stacks.size() : seeded.size());
   for (std::size_t i = 0; i < stacks.size(); ++i) {

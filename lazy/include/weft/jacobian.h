@@ -2,6 +2,7 @@
 
 #include <weft/grad.h>
 
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -27,7 +28,8 @@ struct JacobianOptions {
 namespace detail {
 
 /// For each tensor of the result of `function`, the leaves of `x` with its blocks in place of their tensors.
-std::vector<Leaves> record_jacobian(const TreeFunction& function, const FlatTree& x, JacobianOptions options,
+/// Errors begin with `name`.
+std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& function, const FlatTree& x, JacobianOptions options,
                                     SourceLine line);
 
 }  // namespace detail
@@ -38,9 +40,10 @@ class Jacobian {
  public:
   using Transformed = F;  ///< Tells jit whose parameters the arguments convert to.
 
-  /// Wraps `function`.
-  explicit Jacobian(F function, JacobianOptions options = {}, SourceLine line = SourceLine::current())
-      : function_(std::move(function)), options_(options), line_(line) {}
+  /// Wraps `function`. Errors begin with `name`, which must outlive all that it records.
+  explicit Jacobian(F function, JacobianOptions options = {}, SourceLine line = SourceLine::current(),
+                    std::string_view name = "jacobian")
+      : function_(std::move(function)), options_(options), line_(line), name_(name) {}
 
   /// The blocks. If the function returns one Tensor they form a tree like `x`, and if `x` is one Tensor a
   /// tree like the result. Otherwise they form a std::vector, with a tree like `x` for each tensor of the
@@ -55,7 +58,7 @@ class Jacobian {
       return tree;
     };
     const std::vector<detail::Leaves> rows =
-        detail::record_jacobian(noting, detail::flatten(x), options_, line_);
+        detail::record_jacobian(name_, noting, detail::flatten(x), options_, line_);
     if constexpr (std::same_as<typename decltype(call)::Result, Tensor>) {
       return detail::with_leaves(x, rows.front());
     } else if constexpr (std::same_as<Tree, Tensor>) {
@@ -76,6 +79,7 @@ class Jacobian {
   detail::Shared<F> function_;
   JacobianOptions options_;
   SourceLine line_;
+  std::string_view name_;
 };
 
 /// The function that gives the Jacobian of `function`, which takes and returns trees of floats.
@@ -88,7 +92,7 @@ Jacobian<F> jacobian(F function, JacobianOptions options = {}, SourceLine line =
 /// Jacobian by reverse mode.
 template <class F>
 Jacobian<Jacobian<F>> hessian(F function, SourceLine line = SourceLine::current()) {
-  return jacobian(jacobian(std::move(function), {}, line), {.mode = JacobianMode::forward}, line);
+  return Jacobian<Jacobian<F>>(Jacobian<F>(std::move(function), {}, line, "hessian"), {.mode = JacobianMode::forward}, line, "hessian");
 }
 
 }  // namespace weft

@@ -279,11 +279,11 @@ TEST_SUITE("jacobian") {
     const auto position = [](const Tensor& v) { return argmax(v); };
     const auto turned = [](const Tensor& v) { return make_complex(v, v); };
     expect_blame<TypeError>([&] { jacobian(position)(x); }, "jacobian", "result is i64[]");
-    expect_blame<TypeError>([&] { hessian(position)(arange(2)); }, "jacobian", "x is i64[2]");
+    expect_blame<TypeError>([&] { hessian(position)(arange(2)); }, "hessian", "x is i64[2]");
     expect_blame<TypeError>([&] { jacobian(turned)(x); }, "jacobian", "use JacobianMode::forward");
     expect(imag(jacobian(turned, {JacobianMode::forward})(x)), {1, 0, 0, 1});
     const auto power = [](const Tensor& z) { return sum(real(z * conj(z))); };
-    expect_blame<TypeError>([&] { hessian(power)(turned(x)); }, "jacobian", "hessian and forward mode need");
+    expect_blame<TypeError>([&] { hessian(power)(turned(x)); }, "hessian", "must be real");
   }
 }
 
