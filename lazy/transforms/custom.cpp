@@ -3,8 +3,10 @@
 #include <weft/custom.h>
 #include <weft/elementwise.h>
 
+#include <algorithm>
 #include <array>
 
+#include "lazy/ops/promote.h"
 #include "lazy/tracing/agreement.h"
 #include "lazy/tracing/tape.h"
 #include "lazy/transforms/traced_call.h"
@@ -91,6 +93,15 @@ FlatTree call_as_constant(const detail::TreeFunction& function, const FlatTree& 
   return result;
 }
 
+// `leaves` in single precision and weak, or else in double.
+Leaves with_precision(Leaves leaves, bool is_weak) {
+  for_each_tensor(leaves, [&](Tensor& leaf, std::size_t) {
+    const DType single = ir::is_complex(leaf.dtype()) ? c64 : f32;
+    leaf = convert_operand(leaf, is_weak ? single : ir::double_type(single), is_weak);
+  });
+  return leaves;
+}
+
 }  // namespace
 }  // namespace weft::lazy
 
@@ -132,6 +143,12 @@ Leaves record_custom_root(const TreeFunction& function, bool is_fixed_point, con
       ir::fail<TypeError>("{} is {}, but only floats have derivatives",
                           lazy::leaf_path(solution, position, "solution"), ir::describe(lazy::type_of(leaf)));
     });
+  }
+  // A rule has one type, so a weak root is taken in f64, and is rounded as a weak number is.
+  const auto is_weak_single = [](const Tensor& x) { return lazy::is_weak(x) && ir::real_type(x.dtype()) == f32; };
+  if (std::ranges::all_of(lazy::tensors_of(solution.leaves), is_weak_single)) {
+    const FlatTree wide = lazy::holding(solution, lazy::with_precision(solution.leaves, false));
+    return lazy::with_precision(record_custom_root(function, is_fixed_point, wide, linear_solver, line), true);
   }
   const auto fitting = [&](FlatTree tree, std::string_view role) {
     return lazy::checked_like(std::move(tree), role, solution, "solution", op, line);

@@ -28,6 +28,18 @@ Tensor as_matrix(X x) { return reshape(x, {3, 3}) + eye(3); }
 }  // namespace
 
 TEST_SUITE("weak tensors in formulas") {
+  TEST_CASE("a root and its derivative keep the digits of f64") {
+    const OnDevice scope(Device::reference());
+    const auto root = [](X c) {
+      const auto newton = [&](const auto& f, X guess) {
+        return fold([&](X x, X) { return x - f(x) / (2 * x); }, guess, arange(9));
+      };
+      return custom_root([&](X x) { return x * x - c; }, ones_like(c), newton);
+    };
+    expect_all_digits(root);
+    expect(grad([&](X c) { return root(c).to(f64); })(full({}, 0.09)), {1 / 0.6}, 1e-14);
+  }
+
   TEST_CASE("norms, fits, quantiles, histograms and spectrograms keep the digits of f64") {
     const OnDevice scope(Device::reference());
     for (const double order : {2., 1., 3., double{inf}})
