@@ -40,9 +40,21 @@ Vector image_of(const Columns& a, const Vector& x) {
   return image;
 }
 
-Columns matrix_product(const Columns& a, Columns b) {
-  for (Vector& column : b) column = image_of(a, column);
-  return b;
+// An infinity stands for a number that is too large, so its product with 0 is 0.
+Number product_of(Number a, Number b) {
+  const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
+  return {times(a.real(), b.real()) - times(a.imag(), b.imag()),
+          times(a.real(), b.imag()) + times(a.imag(), b.real())};
+}
+
+Columns matrix_product(const Columns& a, const Columns& b) {
+  Columns product(b.size(), Vector(b.size()));
+  for (std::size_t j = 0; j < b.size(); ++j) {
+    for (std::size_t k = 0; k < b.size(); ++k) {
+      for (std::size_t i = 0; i < b.size(); ++i) product[j][i] += product_of(a[k][i], b[j][k]);
+    }
+  }
+  return product;
 }
 
 // The unitary g that has (cosine, sine) at p and q of its column p, and is the identity off those two.
@@ -254,7 +266,7 @@ Columns exponential(Columns a) {
     if (halvings == 0) break;
     Columns square = matrix_product(total, total);
     for (std::size_t j = 0; j < a.size(); ++j) {
-      for (std::size_t i = 0; i < a.size(); ++i) square[j][i] += (apart[i] + apart[j]) * total[j][i];
+      for (std::size_t i = 0; i < a.size(); ++i) square[j][i] += product_of(apart[i] + apart[j], total[j][i]);
     }
     total = std::move(square);
   }

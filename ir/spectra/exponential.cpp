@@ -50,17 +50,43 @@ Varying taylor_series(const Powers& powers) {
 
 // The state is the squarings left, a column `ones`, and the exponential less a diagonal of those. An element
 // keeps its 1 apart while it lies near it. Else a slow mode beside a fast one would be rounded away.
-Exprs squaring_step(const Exprs& state) {
-  const Expr is_busy = less(0, state[0]);
-  const Varying x{state[2], state.size() > 3 ? state[3] : Expr()};
-  const Varying square = x * x + x.times(state[1] + matrix_transpose(state[1]));
+Exprs after_squaring(const Exprs& state, Expr is_busy, const Varying& square) {
   const Expr joining = where(less(0.5, rough_abs(diagonal_of(square.value))), state[1], 0);
-  const Expr is_diagonal = equal(places(x.value, down), places(x.value, across));
+  const Expr is_diagonal = equal(places(state[2], down), places(state[2], across));
   Exprs next{state[0] - 1, state[1] - joining,
-             square.value + cast(where(is_diagonal, joining, 0), x.value.dtype()), square.slope};
+             square.value + cast(where(is_diagonal, joining, 0), state[2].dtype()), square.slope};
   next.resize(state.size());
   for (std::size_t i = 0; i < next.size(); ++i) next[i] = where(is_busy, next[i], state[i]);
   return next;
+}
+
+Varying squared(const Varying& x, Expr ones) { return x * x + x.times(ones + matrix_transpose(ones)); }
+
+Expr has_squarings_left(const Exprs& state) { return less(0, state[0]); }
+
+// An exponential stops at its first infinity. A derivative goes on, and may become NaN.
+Expr squares_plainly(const Exprs& state) {
+  if (state.size() > 3) return has_squarings_left(state);
+  return has_squarings_left(state) & less(greatest_in(state[2]), infinity);
+}
+
+Exprs plain_squaring(const Exprs& state) {
+  return after_squaring(state, squares_plainly(state),
+                        squared({state[2], state.size() > 3 ? state[3] : Expr()}, state[1]));
+}
+
+// An infinity stands for a number that is too large, so its product with 0 is 0, and any other is infinite.
+Exprs overflowed_squaring(const Exprs& state) {
+  const Expr x = state[2];
+  const double huge = real_type(x.dtype()) == f64 ? 1e308 : 3e38;
+  const auto bounded = [&](Expr y) { return where(equal(abs(y), infinity), where(less(y, 0), -huge, y.filled(huge)), y); };
+  const Expr square =
+      squared({is_complex(x.dtype()) ? make_complex(bounded(real(x)), bounded(imag(x))) : bounded(x), {}}, state[1]).value;
+  constexpr double mark = 0x1p40;  // More than any side.
+  const Expr size = rough_abs(x);
+  const Expr marks = where(equal(size, infinity), mark, cast(less(0, size), size.dtype()));
+  const Expr growth = where(less(multiply(marks, marks), mark) & less(size, infinity), 1, size.filled(huge));
+  return after_squaring(state, has_squarings_left(state), {scaled(scaled(square, growth), growth), {}});
 }
 
 }  // namespace
@@ -88,7 +114,8 @@ Expr exponential(Expr a, Expr direction) {
   const Varying series = taylor_series(powers);
   Exprs state{shrinking + halvings, greatest.filled(1, with_last_axes(a, {a.extent(down), 1})), series.value};
   if (direction) state.push_back(series.slope);
-  state = iterate(2048, state, [](const Exprs& now) { return less(0, now[0]); }, squaring_step);
+  state = iterate(2048, state, squares_plainly, plain_squaring);
+  if (!direction) state = iterate(2048, state, has_squarings_left, overflowed_squaring);
   const Expr ones = where(equal(places(a, down), places(a, across)), state[1], 0);
   const Expr result = direction ? state[3] : state[2] + cast(ones, a.dtype());
   return scaled(result, where(is_usable, greatest.filled(1), not_a_number));
