@@ -177,7 +177,8 @@ bool is_subnormal(T pivot) {
 
 // Takes any subnormal number far into the normal range.
 template <class T>
-constexpr RealOf<T> subnormal_lift = static_cast<RealOf<T>>(sizeof(RealOf<T>) == sizeof(float) ? 0x1p64 : 0x1p512);
+constexpr RealOf<T> subnormal_lift =
+    static_cast<RealOf<T>>(sizeof(RealOf<T>) == sizeof(float) ? 0x1p64 : 0x1p512);
 
 // The factors of what `a` holds.
 template <class T>
@@ -350,7 +351,9 @@ class Equations {
   }
 
   [[nodiscard]] const T* matrix() const { return matrix_.empty() ? item_.operand<T>(0) : matrix_.data(); }
-  [[nodiscard]] const T* right_side() const { return matrix_.empty() ? item_.operand<T>(1) : right_side_.data(); }
+  [[nodiscard]] const T* right_side() const {
+    return matrix_.empty() ? item_.operand<T>(1) : right_side_.data();
+  }
 
  private:
   static constexpr RealOf<T> lift = 1 / std::numeric_limits<RealOf<T>>::epsilon();

@@ -79,9 +79,13 @@ Exprs plain_squaring(const Exprs& state) {
 Exprs overflowed_squaring(const Exprs& state) {
   const Expr x = state[2];
   const double huge = real_type(x.dtype()) == f64 ? 1e308 : 3e38;
-  const auto bounded = [&](Expr y) { return where(equal(abs(y), infinity), where(less(y, 0), -huge, y.filled(huge)), y); };
+  const auto bounded = [&](Expr y) {
+    return where(equal(abs(y), infinity), where(less(y, 0), -huge, y.filled(huge)), y);
+  };
   const Expr square =
-      squared({is_complex(x.dtype()) ? make_complex(bounded(real(x)), bounded(imag(x))) : bounded(x), {}}, state[1]).value;
+      squared({is_complex(x.dtype()) ? make_complex(bounded(real(x)), bounded(imag(x))) : bounded(x), {}},
+              state[1])
+          .value;
   constexpr double mark = 0x1p40;  // More than any side.
   const Expr size = rough_abs(x);
   const Expr marks = where(equal(size, infinity), mark, cast(less(0, size), size.dtype()));

@@ -129,16 +129,15 @@ class ImplicitRule {
   [[nodiscard]] const Exprs& results() const { return results_; }
 
   [[nodiscard]] Exprs forward(const Exprs& tangents) const {
-    const Duals arguments{joined(results_, results_, captures_),
-                          joined(Exprs(2 * count_), part(tangents, 2 * count_))};
-    const Exprs change = add_with_tangents(*builder_, residual(), arguments, Mask(count_, true)).tangents;
-    return negated_solution(change, false);
+    const Exprs seeds = materialised(tangents, joined(results_, results_, captures_), varying_);
+    const Graph change = forward_derivative(residual(), varying_, builder_->guards());
+    return negated_solution(derivatives_at_root(change, seeds), false);
   }
 
   [[nodiscard]] Exprs backward(const Exprs& cotangents) const {
-    const Pullback pullback = pull_back(*builder_, residual(), joined(results_, results_, captures_),
-                                        {varying_, Mask(count_, true)});
-    return pullback.backward(negated_solution(cotangents, true));
+    const Exprs seeds = or_all_zeros(negated_solution(cotangents, true), results_);
+    const Graph pullback = reverse_derivative(residual(), varying_, Mask(count_, true), builder_->guards());
+    return spread<Expr>(derivatives_at_root(pullback, seeds), varying_);
   }
 
  private:
@@ -150,6 +149,10 @@ class ImplicitRule {
     Builder& builder = b.front().builder();
     const Exprs arguments = joined(part(point, 0, count_), b, part(point, count_), seeds);
     return exprs_of(builder, replay(builder, section, values_of(arguments)));
+  }
+
+  [[nodiscard]] Exprs derivatives_at_root(const Graph& derivative, const Exprs& seeds) const {
+    return part(add_section(derivative, joined(results_, captures_), results_, seeds), count_);
   }
 
   // The u with J u = -b is itself a root, of J u + b, which has the same Jacobian and so the same solvers.

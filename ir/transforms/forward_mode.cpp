@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "ir/passes/passes.h"
+#include "ir/transforms/distant_ties.h"
 #include "ir/transforms/live.h"
 #include "ir/transforms/modes.h"
 #include "ir/transforms/repeated_values.h"
 #include "ir/transforms/tangents.h"
 #include "ir/transforms/tangents_spectra.h"
+#include "ir/transforms/zeros.h"
 
 namespace weft::ir {
 namespace autodiff {
@@ -39,8 +41,8 @@ Duals separated(const Exprs& all, const Mask& active) {
   return duals;
 }
 
-Duals push_through_regions(Builder& builder, Operation operation, const Duals& operands,
-                           const Ports& active) {
+Duals push_through_regions(Builder& builder, Operation operation, const Duals& operands, const Ports& active,
+                           AtTies at_ties) {
   if (!runs_regions(operation)) {
     const Linearisation rule = linearise(builder, operation, operands.primals, active);
     return {rule.results, rule.forward(operands.tangents)};
@@ -51,7 +53,8 @@ Duals push_through_regions(Builder& builder, Operation operation, const Duals& o
   for (auto& region : operation.regions) {
     Builder inner = region_builder(builder);
     const Exprs arguments = add_parameters(inner, doubled(region->types(region->parameters), parameters));
-    const Duals results = add_with_tangents(inner, *region, separated(arguments, parameters), active.results);
+    const Duals results =
+        add_with_tangents(inner, *region, separated(arguments, parameters), active.results, at_ties);
     const Values all = values_of(interleaved(results, active.results));
     region = std::make_shared<const Graph>(std::move(inner).finish(all));
   }
@@ -62,15 +65,18 @@ Duals push_through_regions(Builder& builder, Operation operation, const Duals& o
 
 }  // namespace
 
-Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted) {
-  return push_forward(builder, graph, arguments, wanted,
-                      [&](const Operation& operation, const Duals& operands, const Ports& active) {
-                        return push_through_regions(builder, operation, operands, active);
-                      });
+Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
+                        AtTies at_ties) {
+  return push_forward(
+      builder, graph, arguments, wanted,
+      [&](const Operation& operation, const Duals& operands, const Ports& active) {
+        return push_through_regions(builder, operation, operands, active, at_ties);
+      },
+      at_ties);
 }
 
 Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
-                   const RegionRule& region_rule) {
+                   const RegionRule& region_rule, AtTies at_ties) {
   Duals all{Exprs(graph.definitions.size()), Exprs(graph.definitions.size())};
   const auto define = [&](const Values& values, const Duals& duals) {
     set_items(values, duals.primals, all.primals);
@@ -90,17 +96,14 @@ Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments,
     builder.set_origin(node.operation.origin);
     const Duals operands = look_up(node.operands);
     if (activity.is_active(node) && node.kind() == OpKind::control) {
-      const Ports active = activity.ports(node);
-      Duals results = region_rule(node.operation, operands, active);
-      const Exprs missing = repeated.missing_tangents(node, operands.primals, active.results, region_rule);
-      for (std::size_t i = 0; i < missing.size(); ++i) {
-        if (missing[i]) results.tangents[i] = results.tangents[i] + missing[i];
-      }
-      define(node.results, results);
+      define(node.results, region_rule(node.operation, operands, activity.ports(node)));
       continue;
     }
     if (with_vectors(node.op()) && activity.is_active(node) && operands.tangents.front()) {
-      define(node.results, repeated.add_spectrum(node, operands.primals.front(), operands.tangents.front()));
+      const Expr a = operands.primals.front();
+      const Expr da = operands.tangents.front();
+      define(node.results, at_ties == AtTies::part ? add_parted_spectrum(graph, node, a, da)
+                                                   : repeated.add_spectrum(node, a, da));
       continue;
     }
     Duals results{add_node(builder, node.operation, operands.primals), Exprs(node.results.size())};
@@ -132,16 +135,20 @@ Graph cleaned(const Graph& graph, Guards& guards) {
 
 Graph forward_derivative(const Graph& graph, const Mask& varying, Guards& guards) {
   using namespace autodiff;
-  Builder builder(guards);
-  const std::vector<Type> types = graph.types(graph.parameters);
-  const Exprs primals = add_parameters(builder, types);
-  const Exprs tangents = add_parameters(builder, flagged(types, varying));
-  const Mask all(graph.results.size(), true);
-  const Duals results = add_with_tangents(builder, graph, {primals, spread<Expr>(tangents, varying)}, all);
-  const Values both =
-      values_of(joined(results.primals, materialised(results.tangents, results.primals, all)));
-  const Graph derivative = cleaned(std::move(builder).finish(both), guards);
-  return cleaned(keep_dropped_zero(derivative, tangents.size(), all.size(), guards), guards);
+  const auto derive = [&](const Graph& function, const Ports& active) {
+    Builder builder(guards);
+    const std::vector<Type> types = function.types(function.parameters);
+    const Exprs primals = add_parameters(builder, types);
+    const Exprs seeds = add_parameters(builder, flagged(types, active.operands));
+    const Duals results =
+        add_with_tangents(builder, function, {primals, spread<Expr>(seeds, active.operands)}, active.results);
+    const Exprs tangents = materialised(results.tangents, results.primals, active.results);
+    const Graph derivative =
+        cleaned(std::move(builder).finish(values_of(joined(results.primals, tangents))), guards);
+    return cleaned(keep_dropped_zero(derivative, seeds.size(), tangents.size(), guards), guards);
+  };
+  return derive_at_ties(with_slopes_at_zero(cleaned(graph, guards), varying, guards),
+                        {varying, Mask(graph.results.size(), true)}, derive, guards);
 }
 
 }  // namespace weft::ir

@@ -17,12 +17,21 @@ struct Duals {
 /// Adds an op with regions and its derivative, given which of its operands and results are active.
 using RegionRule = std::function<Duals(const Operation&, const Duals& operands, const Ports&)>;
 
+/// What an eigenproblem or an SVD does at repeated values. See repeated_values.h.
+enum class AtTies : std::uint8_t {
+  take_limit,  ///< The tangents are true, as far as RepeatedValues follows the factors.
+  /// The tangents of the values part them. The vectors gain a zero, whose derivative by the tangent of the
+  /// matrix is their turning.
+  part
+};
+
 /// Adds the nodes of `graph` to `builder`, each with its tangent if a `wanted` result needs that.
 Duals push_forward(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
-                   const RegionRule& region_rule);
+                   const RegionRule& region_rule, AtTies at_ties = AtTies::take_limit);
 
 /// The same by forward mode throughout.
-Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted);
+Duals add_with_tangents(Builder& builder, const Graph& graph, const Duals& arguments, const Mask& wanted,
+                        AtTies at_ties = AtTies::take_limit);
 
 /// Results that have been added to a graph, and the way back from them.
 struct Pullback {

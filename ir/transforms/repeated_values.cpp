@@ -1,11 +1,8 @@
 #include "ir/transforms/repeated_values.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "ir/axes.h"
-#include "ir/diagnostics.h"
-#include "ir/host_call.h"
 #include "ir/transforms/tangents_spectra.h"
 
 namespace weft::ir::autodiff {
@@ -32,167 +29,134 @@ Expr mixed_derivative(const Operation& operation, const Exprs& x, const Exprs& f
   return push_forward(builder, slope, arguments, {true}, {}).tangents.front();
 }
 
-// If `has_ties`, the results of an op with regions and then their slopes along `parting`, all with their
-// tangents along `turning`. Otherwise zeros.
-Duals second_order_at_ties(const Operation& operation, const Exprs& x, Expr has_ties, const Exprs& parting,
-                           const Exprs& turning, const Mask& wanted, const RegionRule& region_rule) {
-  Builder& builder = has_ties.builder();
-  const auto types_of = [&](const Exprs& values) { return builder.graph().types(values_of(values)); };
-  const Graph alone = without_effects(make_region(
-      builder, types_of(x), [&](const Exprs& at) { return add_node(at.front().builder(), operation, at); }));
-  Mask is_parted;
-  for (const Expr tangent : parting) is_parted.push_back(static_cast<bool>(tangent));
-  Duals arguments{joined(Exprs{has_ties}, x, flagged(parting, is_parted)), joined(Exprs(1), turning)};
-  arguments.tangents.resize(arguments.primals.size());
-
-  const auto slopes = [&](const Exprs& all) {
-    const Duals at{part(all, 1, std::ssize(x)), spread<Expr>(part(all, 1 + std::ssize(x)), is_parted)};
-    const Duals found = add_with_tangents(all.front().builder(), alone, at, wanted);
-    return joined(flagged(found.primals, wanted), materialised(found.tangents, found.primals, wanted));
-  };
-  const auto zeros = [&](const Exprs& all) {
-    Exprs nothing;
-    for (const Type& type : alone.types(flagged(alone.results, wanted)))
-      nothing.push_back(
-          add_node(all.front().builder(), make_full(Literal::from_int(0, type.dtype), type.shape), {})
-              .front());
-    return joined(nothing, nothing);
-  };
-  const Graph guarded = make_region(builder, types_of(arguments.primals),
-                                    [&](const Exprs& all) { return add_cond(all, slopes, zeros); });
-  return push_forward(builder, guarded, arguments, Mask(guarded.results.size(), true), region_rule);
-}
-
-// NaN if `has_ties`, and otherwise 0. As a tangent it must be linear in `turning`.
-Expr unknown_at_ties(Expr has_ties, const Exprs& turning, const Type& type) {
-  Expr total;
-  for (const Expr tangent : turning) {
-    if (tangent) total = total + cast(sum_to(real(tangent), {}), type.dtype);
+// The factorisation that a node is a part of, in f32 at least. The values come with the vectors, which their
+// tangents need anyway.
+struct WholeSpectrum {
+  WholeSpectrum(const Node& node, Expr a) : operation(node.operation) {
+    operation.op = *with_vectors(node.op());
+    if (node.op() == Op::svdvals) operation.ints = {0};
+    results = add_node(a.builder(), operation, {widened(a)});
   }
-  return broadcast(total * where(has_ties, std::numeric_limits<double>::quiet_NaN(), total.zeros()),
-                   type.shape);
+
+  [[nodiscard]] Expr values() const { return results[place_of_values(operation.op)]; }
+
+  Operation operation;
+  Exprs results;
+};
+
+// From an item for each result of the whole, one for each of the node's own, in their types.
+Exprs own_results(const Graph& graph, const Node& node, const Exprs& whole) {
+  Exprs own = part(whole, node.op() == Op::svdvals ? 1 : 0, std::ssize(node.results));
+  for (std::size_t i = 0; i < own.size(); ++i) own[i] = cast(own[i], graph.type(node.results[i]).dtype);
+  return own;
 }
+
+Expr change_of(Expr x) { return x - op(Op::stop_gradient, {x}); }
 
 }  // namespace
 
-// The values come with the vectors, which their tangents need anyway.
-Duals RepeatedValues::add_spectrum(const Node& node, Expr a, Expr da) {
-  Operation whole = node.operation;
-  whole.op = *with_vectors(node.op());
-  if (node.op() == Op::svdvals) whole.ints = {0};
-  const Exprs results = add_node(a.builder(), whole, {widened(a)});
-  const SpectrumTangents found = spectrum_tangents(whole, results, widened(da));
-  spectra_[node.results.front()].has_ties = found.has_ties;
-  Duals duals;
+std::vector<Spectral> spectral_sources(const Graph& graph, const Node& node) {
+  std::vector<Spectral> sources;
   for (std::size_t i = 0; i < node.results.size(); ++i) {
-    const std::size_t source = node.op() == Op::svdvals ? 1 : i;
-    const Type& type = graph_.type(node.results[i]);
-    duals.primals.push_back(cast(results[source], type.dtype));
-    duals.tangents.push_back(cast(found.tangents[source], type.dtype));
-    if (node.results.size() == 1) break;
-    const int axis = type.rank() - (i == 2 ? 2 : 1);  // The third has its vectors in rows.
-    parts_[node.results[i]][node.results.front()] = {axis_bit(axis), cast(found.parting[i], type.dtype),
-                                                     cast(found.turning[i], type.dtype)};
+    const int axis = graph.type(node.results[i]).rank() - (i == 2 ? 2 : 1);  // The third has vectors in rows.
+    sources.push_back({axis_bit(axis), i != place_of_values(node.op())});
   }
-  return duals;
+  return sources;
 }
 
-std::map<Value, std::vector<RepeatedValues::Part>> RepeatedValues::parts_of(const Node& node) const {
-  std::map<Value, std::vector<Part>> spectra;
+Spectral spectral_result(const Graph& graph, const Node& node, const std::vector<Spectral>& operands) {
+  const int rank = graph.type(node.result()).rank();
+  const auto rank_of = [&](int operand) { return graph.type(node.operands[operand]).rank(); };
+  const auto has_axis = [&](int operand, int axis) { return (operands[operand].axes & axis_bit(axis)) != 0; };
+  const bool sums = node.op() == Op::matmul || node.kind() == OpKind::reduction ||
+                    (node.op() == Op::solve && has_axis(1, rank_of(1) - 2));
+  Spectral result;
+  for (int operand = 0; operand < std::ssize(operands); ++operand) {
+    for (int axis = 0; axis < rank_of(operand); ++axis) {
+      if (!has_axis(operand, axis)) continue;
+      if (const auto linked = result_axis(graph, node, operand, axis)) {
+        result.axes |= axis_bit(*linked);
+      } else if (node.op() == Op::reshape || node.op() == Op::window) {
+        result.axes |= axis_bit(rank) - 1;
+      } else if (info(node.op()).axes.kind == AxisRule::Kind::along && rank == rank_of(operand)) {
+        result.axes |= axis_bit(axis);
+      } else if (node.op() == Op::solve && axis == rank_of(operand) - 1) {
+        result.axes |= axis_bit(rank - 2 + operand);
+      } else if (!sums && graph.type(node.operands[operand]).shape[axis] != 1) {
+        result.is_lost = true;
+      }
+    }
+  }
+  if (node.op() == Op::matmul) {
+    // A matrix of values alone, such as diag(w), hands the axis on.
+    for (const int side : {0, 1}) {
+      const Spectral other = operands[1 - side];
+      if (has_axis(side, rank_of(side) - 1 - side) && other.axes != 0 && !other.turns)
+        result.axes |= axis_bit(rank - 1 - side);
+    }
+  }
+  result.turns = result.axes != 0 && std::ranges::any_of(operands, &Spectral::turns);
+  return result;
+}
+
+Expr unknown_slope_at_ties(Op op, Expr values) {
+  const Expr change = real(change_of(values));
+  return cast(where(tied_values(op, values), sqrt(change * change), 0), values.dtype());
+}
+
+// At ties the parting takes the place of the value of `da`, which earlier partings have made.
+Duals add_parted_spectrum(const Graph& graph, const Node& node, Expr a, Expr da) {
+  WholeSpectrum whole(node, a);
+  const Expr has_ties = has_tied_values(node.op(), whole.values());
+  SpectrumTangents found =
+      spectrum_tangents(whole.operation, whole.results, widened(where(has_ties, change_of(da), da)));
+  for (std::size_t i = 0; i < whole.results.size(); ++i) {
+    whole.results[i] = whole.results[i] + found.turning[i];
+    if (found.parting[i]) found.tangents[i] = found.tangents[i] + where(has_ties, found.parting[i], 0);
+  }
+  return {own_results(graph, node, whole.results), own_results(graph, node, found.tangents)};
+}
+
+Duals RepeatedValues::add_spectrum(const Node& node, Expr a, Expr da) {
+  const WholeSpectrum whole(node, a);
+  SpectrumTangents found = spectrum_tangents(whole.operation, whole.results, widened(da));
+  Expr& of_values = found.parting[place_of_values(whole.operation.op)];
+  of_values = of_values + unknown_slope_at_ties(node.op(), whole.values());
+  const Exprs parting = own_results(graph_, node, found.parting);
+  const Exprs turning = own_results(graph_, node, found.turning);
+  const std::vector<Spectral> sources = spectral_sources(graph_, node);
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    parts_[node.results[i]][node.operands.front()] = {sources[i].axes, parting[i], turning[i]};
+  return {own_results(graph_, node, whole.results), own_results(graph_, node, found.tangents)};
+}
+
+Expr RepeatedValues::missing_tangent(const Node& node, const Exprs& operands, Expr result) {
+  std::map<Value, std::vector<Part>> spectra;  // Each with a Part for each operand.
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
     const auto found = parts_.find(node.operands[i]);
     if (found == parts_.end()) continue;
     for (const auto& [spectrum, own] : found->second)
       spectra.try_emplace(spectrum, node.operands.size()).first->second[i] = own;
   }
-  return spectra;
-}
-
-Expr RepeatedValues::missing_tangent(const Node& node, const Exprs& operands, Expr result) {
   Expr missing;
-  for (const auto& [spectrum, parts] : parts_of(node)) {
+  for (const auto& [spectrum, parts] : spectra) {
+    std::vector<Spectral> made;
     Exprs parting;
     Exprs turning;
     for (const Part& operand : parts) {
+      made.push_back({operand.axes, static_cast<bool>(operand.turning)});
       parting.push_back(operand.parting);
       turning.push_back(operand.turning);
     }
     const auto follow = [&](const Exprs& tangents) {
       return has_tangents(tangents) ? tangent_of({node.operation, operands, tangents, result}) : Expr();
     };
-    if (const std::uint64_t axes = spectral_axes(node, parts); axes != 0)
+    if (const std::uint64_t axes = spectral_result(graph_, node, made).axes; axes != 0)
       parts_[node.result()][spectrum] = {axes, follow(parting), follow(turning)};
-    if (!has_tangents(parting) || !has_tangents(turning)) continue;
-    const Expr mixed = mixed_derivative(node.operation, operands, parting, turning);
-    // Beyond a region this may be any op, even one whose second derivative is infinite.
-    const auto [has_ties, has_entered_region] = spectra_.at(spectrum);
-    missing = missing + (mixed && has_entered_region ? where(has_ties, mixed, 0) : mixed);
+    if (has_tangents(parting) && has_tangents(turning))
+      missing = missing + mixed_derivative(node.operation, operands, parting, turning);
   }
   return missing;
-}
-
-Exprs RepeatedValues::missing_tangents(const Node& node, const Exprs& operands, const Mask& wanted,
-                                       const RegionRule& region_rule) {
-  const Values results = flagged(node.results, wanted);
-  Exprs sums(results.size());
-  for (const auto& [spectrum, parts] : parts_of(node)) {
-    Exprs parting;
-    Exprs turning;
-    for (const Part& operand : parts) {
-      parting.push_back(operand.parting);
-      turning.push_back(operand.turning);
-    }
-    Spectrum& source = spectra_.at(spectrum);
-    source.has_entered_region = true;
-    try {
-      const Duals found = second_order_at_ties(node.operation, operands, source.has_ties, parting, turning,
-                                               wanted, region_rule);
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        const std::size_t slope = results.size() + i;
-        sums[i] = sums[i] + found.tangents[slope];
-        // Any axis may count the values. To follow one that does not adds terms that cancel.
-        if (const int rank = graph_.type(results[i]).rank(); rank > 0) {
-          parts_[results[i]][spectrum] = {
-              axis_bit(rank) - 1, has_tangents(parting) ? found.primals[slope] : Expr(), found.tangents[i]};
-        }
-      }
-    } catch (const ValueError&) {
-      // A user's rule has no derivative of its own. That must not cost the derivative at distinct values.
-      if (!has_tangents(parting) || !has_tangents(turning)) continue;
-      for (std::size_t i = 0; i < results.size(); ++i)
-        sums[i] = sums[i] + unknown_at_ties(source.has_ties, turning, graph_.type(results[i]));
-    }
-  }
-  return spread<Expr>(sums, wanted);
-}
-
-std::uint64_t RepeatedValues::spectral_axes(const Node& node, const std::vector<Part>& operands) const {
-  const int rank = graph_.type(node.result()).rank();
-  const auto rank_of = [&](int operand) { return graph_.type(node.operands[operand]).rank(); };
-  const auto has_axis = [&](int operand, int axis) { return (operands[operand].axes & axis_bit(axis)) != 0; };
-  std::uint64_t axes = 0;
-  for (int operand = 0; operand < std::ssize(operands); ++operand) {
-    for (int axis = 0; axis < rank_of(operand); ++axis) {
-      if (!has_axis(operand, axis)) continue;
-      if (const auto linked = result_axis(graph_, node, operand, axis)) {
-        axes |= axis_bit(*linked);
-      } else if (node.op() == Op::reshape || node.op() == Op::window) {
-        axes |= axis_bit(rank) - 1;
-      } else if (info(node.op()).axes.kind == AxisRule::Kind::along && rank == rank_of(operand)) {
-        axes |= axis_bit(axis);
-      } else if (node.op() == Op::solve && axis == rank_of(operand) - 1) {
-        axes |= axis_bit(rank - 2 + operand);
-      }
-    }
-  }
-  if (node.op() != Op::matmul) return axes;
-  // A matrix of values alone, such as diag(w), hands the axis on.
-  for (const int side : {0, 1}) {
-    const Part& other = operands[1 - side];
-    if (has_axis(side, rank_of(side) - 1 - side) && other.parting && !other.turning)
-      axes |= axis_bit(rank - 1 - side);
-  }
-  return axes;
 }
 
 }  // namespace weft::ir::autodiff

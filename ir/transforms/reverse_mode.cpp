@@ -7,8 +7,10 @@
 #include "ir/diagnostics.h"
 #include "ir/passes/passes.h"
 #include "ir/transforms/cotangents.h"
+#include "ir/transforms/distant_ties.h"
 #include "ir/transforms/live.h"
 #include "ir/transforms/modes.h"
+#include "ir/transforms/zeros.h"
 
 namespace weft::ir {
 namespace autodiff {
@@ -141,13 +143,16 @@ Graph with_pullback(const Graph& graph, const Ports& active, Guards& guards, Ori
 // that slices which cover a value between them are seen to.
 Graph reverse_derivative(const Graph& graph, const Mask& varying, const Mask& wanted, Guards& guards) {
   using namespace autodiff;
+  const auto derive = [&](const Graph& function, const Ports& active) {
+    const Graph derivative = with_pullback(function, active, guards, {CallSite::line(), CallSite::name()});
+    return cleaned(keep_dropped_zero(derivative, std::ranges::count(active.results, true),
+                                     std::ranges::count(active.operands, true), guards),
+                   guards);
+  };
+  const Graph smooth = with_slopes_at_zero(cleaned(graph, guards), varying, guards);
   const Graph prepared =
-      split_checkpoints(narrow_updates(cleaned(hoist_invariants(graph, guards), guards), guards), guards);
-  const Graph derivative =
-      with_pullback(prepared, {varying, wanted}, guards, {CallSite::line(), CallSite::name()});
-  return cleaned(keep_dropped_zero(derivative, std::ranges::count(wanted, true),
-                                   std::ranges::count(varying, true), guards),
-                 guards);
+      split_checkpoints(narrow_updates(cleaned(hoist_invariants(smooth, guards), guards), guards), guards);
+  return derive_at_ties(prepared, {varying, wanted}, derive, guards);
 }
 
 }  // namespace weft::ir

@@ -34,12 +34,12 @@ class SpectralGaps {
   }
   [[nodiscard]] Expr over_values(Expr x) const { return divide(x, row_, parting_); }
 
-  // Whether any gap counts, in the whole batch. Singular values tie with 0 too.
-  [[nodiscard]] Expr any(bool also_to_zero) const {
+  // For each value, whether any of its gaps counts.
+  [[nodiscard]] Expr counts(bool also_to_zero) const {
     const Expr one = row_.filled(1);
-    Expr counts = ~equal(over_differences(one), 0);
-    if (also_to_zero) counts = counts | ~equal(over_values(one), 0);
-    return ~equal(sum_to(cast(counts, DType::i64), {}), 0);
+    Expr total = spectra::fold(Op::reduce_sum, spectra::rough_abs(over_differences(one)), down);
+    if (also_to_zero) total = total + over_values(one);
+    return as_vector(less(0, total));
   }
 
  private:
@@ -83,10 +83,8 @@ SpectrumTangents eigenpair_tangents(bool is_hermitian, Expr values, Expr v, Expr
   const Expr d_values = as_vector(spectra::fold(Op::reduce_sum, matrix_transpose(left) * moved, down));
   Expr dv = turned(false);
   if (!is_hermitian) dv = dv - v * cast(real(column_dots(v, dv)), v.dtype());
-  return {{is_hermitian ? real(d_values) : d_values, keeping_phases(v, dv)},
-          {parting, {}},
-          {{}, turned(true)},
-          SpectralGaps(values, parting, true).any(false)};
+  return {
+      {is_hermitian ? real(d_values) : d_values, keeping_phases(v, dv)}, {parting, {}}, {{}, turned(true)}};
 }
 
 // The vectors on one side of an SVD.
@@ -136,10 +134,7 @@ SpectrumTangents triplet_tangents(const Exprs& results, Expr da) {
     const Expr drift = of_ties ? Expr() : phase_drift(v.own, dv);
     return Exprs{u.completed(du - u.own * drift), d_values, adjoint(v.completed(dv - v.own * drift))};
   };
-  return {changes(false, as_vector(real(column_dots(u.own, moved)))),
-          {{}, parting, {}},
-          changes(true, {}),
-          SpectralGaps(values, parting, true).any(true)};
+  return {changes(false, as_vector(real(column_dots(u.own, moved)))), {{}, parting, {}}, changes(true, {})};
 }
 
 // Golub and Pereyra's, for a constant rank. No product is a square of the longer side.
@@ -187,6 +182,13 @@ std::optional<Op> with_vectors(Op op) {
   if (op == Op::svd || op == Op::svdvals) return Op::svd;
   return std::nullopt;
 }
+
+Expr tied_values(Op op, Expr values) {
+  values = widened(values);
+  return SpectralGaps(values, parting_for(values), true).counts(with_vectors(op) == Op::svd);
+}
+
+Expr has_tied_values(Op op, Expr values) { return less(0, sum_to(cast(tied_values(op, values), i64), {})); }
 
 SpectrumTangents spectrum_tangents(const Operation& operation, const Exprs& results, Expr da) {
   return operation.op == Op::svd ? triplet_tangents(results, da)

@@ -37,7 +37,8 @@ std::pair<Tensor, Tensor> finish_histogram(const Tensor& x, const Tensor& bin, c
   const Tensor totals = totals_by_bin(bin, edges.shape(0) - 1, increments(x, options.weights));
   if (!options.density) return {totals, edges};
   const bool counts_are_weak = ir::is_integral(totals.dtype()) && lazy::is_weak(x) && lazy::is_weak(edges);
-  const Tensor exact = counts_are_weak ? lazy::convert_operand(totals, f64, true) : totals.to(ir::is_complex(totals.dtype()) ? c128 : f64);
+  const Tensor exact = counts_are_weak ? lazy::convert_operand(totals, f64, true)
+                                       : totals.to(ir::is_complex(totals.dtype()) ? c128 : f64);
   const DType dtype = lazy::float_type(lazy::Meeting{totals, edges}.dtype());
   return {(exact / diff(edges.to(f64)) / sum(exact)).to(dtype), edges};
 }

@@ -96,9 +96,10 @@ class Norms {
     const auto root = [](const Tensor& x) { return sqrt(x); };
     if (ir::real_type(x_.dtype()) != f64)
       return off_zero(sum_of_squares(x_.to(ir::double_type(x_.dtype()))), root);
-    const Tensor rough = sum_of_squares(x_);
-    const Tensor unit = where(rough > 0x1p600, 0x1p-600,
-                              where(rough < 0x1p-600, lazy::convert_operand(0x1p600, f64, false), 1));
+    const Tensor rough = sum(x_.dtype() == f64 ? abs(x_) : abs(real(x_)) + abs(imag(x_)), axes_, keepdims);
+    const Tensor is_tiny = (rough > 0) & (rough < 0x1p-300);  // Zeros stay as they are, for their Hessian.
+    const Tensor unit =
+        where(rough > 0x1p300, 0x1p-600, where(is_tiny, lazy::convert_operand(0x1p600, f64, false), 1));
     const Tensor scaled = x_.dtype() == f64 ? x_ * unit : make_complex(real(x_) * unit, imag(x_) * unit);
     return off_zero(sum_of_squares(scaled), root) / unit;
   }

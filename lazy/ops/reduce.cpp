@@ -65,7 +65,8 @@ class Reduction {
     if (lazy::is_weak(x_)) return only_in_f64(&Reduction::stddev, ddof);
     // The bounds leave room for a cotangent, which is multiplied by the unit first.
     const auto [offsets, reach] = around_midrange();
-    const Tensor unit = where((reach > 0x1p-100) & (reach < 0x1p100), 1, clip(reach, 0x1p-600, 0x1p600));
+    const Tensor unit =
+        where(((reach > 0x1p-100) | (reach == 0)) & (reach < 0x1p100), 1, clip(reach, 0x1p-600, 0x1p600));
     return root(variance(offsets * keep_axes(1 / unit), ddof)) * unit;
   }
 

@@ -145,10 +145,13 @@ Leaves record_custom_root(const TreeFunction& function, bool is_fixed_point, con
     });
   }
   // A rule has one type, so a weak root is taken in f64, and is rounded as a weak number is.
-  const auto is_weak_single = [](const Tensor& x) { return lazy::is_weak(x) && ir::real_type(x.dtype()) == f32; };
+  const auto is_weak_single = [](const Tensor& x) {
+    return lazy::is_weak(x) && ir::real_type(x.dtype()) == f32;
+  };
   if (std::ranges::all_of(lazy::tensors_of(solution.leaves), is_weak_single)) {
     const FlatTree wide = lazy::holding(solution, lazy::with_precision(solution.leaves, false));
-    return lazy::with_precision(record_custom_root(function, is_fixed_point, wide, linear_solver, line), true);
+    return lazy::with_precision(record_custom_root(function, is_fixed_point, wide, linear_solver, line),
+                                true);
   }
   const auto fitting = [&](FlatTree tree, std::string_view role) {
     return lazy::checked_like(std::move(tree), role, solution, "solution", op, line);

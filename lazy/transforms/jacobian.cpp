@@ -40,8 +40,8 @@ void check_jacobian_side(const FlatTree& tree, std::string_view root, bool is_se
 }
 
 // What `derive` makes of each basis vector of `seeded`, along a new axis 0.
-std::vector<Tensor> over_basis(std::string_view name, const FlatTree& seeded, FunctionRef<Leaves(const FlatTree&)> derive,
-                               SourceLine line) {
+std::vector<Tensor> over_basis(std::string_view name, const FlatTree& seeded,
+                               FunctionRef<Leaves(const FlatTree&)> derive, SourceLine line) {
   const Tensors like = tensors_of(seeded.leaves);
   const auto at = [&](const Tensor& position) {
     FlatTree seed = seeded;
@@ -75,8 +75,8 @@ Tensors blocks_of(const Tensor& stacked, const Tensors& seeded, bool come_first)
 
 namespace weft::detail {
 
-std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& function, const FlatTree& x, JacobianOptions options,
-                                    SourceLine line) {
+std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& function, const FlatTree& x,
+                                    JacobianOptions options, SourceLine line) {
   const bool is_forward = options.mode == JacobianMode::forward;
   const auto check = [&](const FlatTree& tree, std::string_view root, bool is_seeded) {
     const ir::CallSite site(name, line);
@@ -98,8 +98,8 @@ std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& f
   } else {
     const Linearised linearised = record_vjp(checked, x, line);
     result.leaves = linearised.result;
-    stacks =
-        lazy::over_basis(name, result, [&](const FlatTree& seed) { return linearised.pullback(seed, line); }, line);
+    stacks = lazy::over_basis(
+        name, result, [&](const FlatTree& seed) { return linearised.pullback(seed, line); }, line);
   }
 
   const ir::CallSite site(name, line);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <complex>
 #include <functional>
+#include <limits>
 #include <numbers>
 #include <ranges>
 
@@ -153,6 +154,17 @@ TEST_SUITE("spectra") {
     CHECK(u.shape() == Shape{0, 0});
     expect(vh, {1, 0, 0, 1});
     expect(lstsq(zeros({0, 2}, f32), zeros({0}, f32)).solution, {0, 0});
+  }
+
+  TEST_CASE("expm overflows only in the elements that are too large") {
+    constexpr double inf = std::numeric_limits<double>::infinity();
+    constexpr double e = std::numbers::e;
+    const Tensor a =
+        tensor({1e5, 0., 0., 1., 1e5, 1., 0., 1., 1e4, -1., -1., 1e4, 0., 1., 0., 0.}, {4, 2, 2});
+    for (const DType dtype : {f64, c64}) {
+      const Tensor found = expm(a.to(dtype));
+      expect(real(found), {inf, 0, 0, e, inf, inf, 0, e, inf, -inf, -inf, inf, 1, 1, 0, 1}, 1e-5);
+    }
   }
 
   TEST_CASE("expm keeps slow modes beside fast ones, and tiny results") {
@@ -322,6 +334,110 @@ TEST_SUITE("derivatives of spectra") {
     CHECK(distance(vmap(grad(energy))(stack({distinct, eye(3, f64)}))[1], grad(energy)(eye(3, f64))) < 1e-14);
   }
 
+  TEST_CASE("and when they leave the region that holds the factorisation") {
+    const OnDevice scope(Device::reference());
+    using X = const Tensor&;
+    using Pair = std::pair<Tensor, Tensor>;
+    const auto factors = [](X x) {
+      const Eigenpairs found = eigh(x);
+      return Pair{found.eigenvalues, found.eigenvectors};
+    };
+    const auto root = [](const Pair& found) {
+      return matmul(found.second * unsqueeze(sqrt(found.first), -2), dagger(found.second));
+    };
+    const auto carried = [&](const Pair& found, X step) { return factors(root(found) * (step + 2)); };
+    const std::vector<Map> spellings{
+        [&](X x) { return root(checkpoint(factors)(x)); },
+        [&](X x) { return root(checkpoint(checkpoint(factors))(x)); },
+        [&](X x) { return root(factors(sin(trace(x)) * x * 0.1 + root(checkpoint(factors)(x)) * 9)); },
+        [&](X x) {
+          return root(cond(real(x[0][0]) > 0, [&] { return factors(x); }, [&] { return factors(-x); }));
+        },
+        [&](X x) {
+          const auto step = [&](X c, X) { return std::pair{matmul(c, x), factors(c)}; };
+          return root(scan(step, x, arange(2)).second);
+        },
+        [&](X x) { return root(fold(carried, checkpoint(factors)(x), arange(2))); },
+        [&](X x) { return root({eigvalsh(x), checkpoint(factors)(x).second}); },
+        [&](X x) {
+          const auto equation = [&](X y) { return y * 2 - root(checkpoint(factors)(x)); };
+          return custom_root(equation, x, [&](const auto&, X) { return root(factors(x)) / 2; });
+        }};
+    for (std::size_t i = 0; i < spellings.size(); ++i) {
+      INFO("spelling ", i);
+      expect_true_slope(spellings[i], eye(3, f64));
+    }
+    expect_true_slope(spellings[4], with_values(tensor({1., 2., 2.}, f64), {3, 3}, c128, true));
+    const Tensor distinct = with_values(tensor({1., 2., 3.}, f64), {3, 3}, f64, true);
+    const Map energy = [&](X x) { return sum(sin(spellings[0](x))); };
+    expect_true_slope(grad(energy), distinct);
+    const Tensor both = vmap(grad(energy))(stack({distinct, eye(3, f64)}));
+    CHECK(distance(both, stack({grad(energy)(distinct), grad(energy)(eye(3, f64))})) < 1e-14);
+    expect_true_slope(
+        [](X x) {
+          const Svd found = checkpoint([](X a) { return svd(a, {.full_matrices = false}); })(x);
+          return matmul(found.u * tanh(found.s), found.vh);
+        },
+        with_values(tensor({2., 2., 0.}, f64), {5, 3}, f64));
+    expect_true_slope(
+        [](X x) {
+          const Eigenpairs found = checkpoint([](X a) { return eig(a); })(x);
+          return matmul(found.eigenvectors * exp(found.eigenvalues), inv(found.eigenvectors));
+        },
+        eye(3, f64));
+
+    // The way back reads vectors that the first scan has stacked.
+    const auto step = [](X c, X) { return c * sum(log(eigvalsh(c) + 1)); };
+    expect_true_slope(grad([&](X x) { return sum(fold(step, x, arange(2))); }), eye(3, f64));
+  }
+
+  TEST_CASE("and through other factorisations, or from two calls") {
+    const OnDevice scope(Device::reference());
+    using X = const Tensor&;
+    const Tensor m = with_values(tensor({1., 2., 4.}, f64), {3, 3}, f64, true);
+    const auto whitened = [&](X x) {
+      const auto [w, v] = eigh(x);
+      return std::pair{v / sqrt(w), matmul(dagger(v / sqrt(w)), m, v / sqrt(w))};
+    };
+    const std::vector<Map> spellings{
+        [](X x) { return matmul(eigh(x).eigenvectors * log(eigvalsh(x)), dagger(eigh(x).eigenvectors)); },
+        [&](X x) { return eigvalsh(whitened(x).second); },
+        [&](X x) {
+          const auto [basis, inner] = whitened(x);
+          return matmul(basis, expm(-inner), dagger(basis));
+        },
+        [&](X x) {
+          const auto [basis, inner] = whitened(x);
+          return matmul(basis, cholesky_solve(cholesky(inner + eye(3, f64)), dagger(basis)));
+        },
+        [&](X x) { return matmul(inv(dagger(whitened(x).first)), inv(whitened(x).first)); }};
+    for (std::size_t i = 0; i < spellings.size(); ++i) {
+      INFO("spelling ", i);
+      expect_true_slope(spellings[i], eye(3, f64));
+    }
+  }
+
+  TEST_CASE("a limit that is not known is NaN") {
+    const OnDevice scope(Device::reference());
+    using X = const Tensor&;
+    const auto root = [](const Eigenpairs& found) {
+      return matmul(found.eigenvectors * sqrt(found.eigenvalues), dagger(found.eigenvectors));
+    };
+    const Map plain = [&](X x) { return sum(sin(root(eigh(x)))); };
+    const Map distant = [&](X x) { return sum(sin(root(checkpoint([](X a) { return eigh(a); })(x)))); };
+    const Tensor distinct = with_values(tensor({1., 2., 3.}, f64), {3, 3}, f64, true);
+    for (const Map& f : {plain, distant}) {
+      const Tensor second = jvp(vmap(grad(f)), stack({distinct, eye(3, f64)}), ones({2, 3, 3}, f64)).second;
+      CHECK(distance(second[0], jvp(grad(f), distinct, ones({3, 3}, f64)).second) < 1e-13);
+      CHECK(std::isnan(second[1][1][0].item<double>()));
+    }
+    const Map chained = [&](X x) {
+      const auto [w, v] = eigh(x);
+      return sum(matmul(v, root(eigh(matmul(dagger(v * w), v * w))), dagger(v)));
+    };
+    CHECK(std::isnan(grad(chained)(eye(3, f64))[1][0].item<double>()));
+  }
+
   TEST_CASE("a region with no second derivative gives NaN at repeated values, and only there") {
     const OnDevice scope(Device::reference());
     using X = const Tensor&;
@@ -379,7 +495,7 @@ TEST_SUITE("derivatives of spectra") {
     expect(grad([&](const Tensor& x) { return sum(root(x) * weights); })(eye(2, f32)), {0.5, 2, 2, 4}, 1e-6);
 
     const auto in_region = [](const Tensor& x) {
-      const auto [w, v] = eigh(x, {.symmetrize = true});
+      const auto [w, v] = checkpoint([](const Tensor& a) { return eigh(a, {.symmetrize = true}); })(x);
       return checkpoint(
           [](const Tensor& a, const Tensor& b) { return matmul(b * sqrt(a), matrix_transpose(b)); })(w, v);
     };

@@ -81,7 +81,8 @@ TEST_SUITE("statistics and search") {
     expect(histogram(tensor({1.F, not_a_number, inf, 3.F}), 2).second, {1, 2, 3});
     expect(histogram(tensor({0, 1, 1, 4}), tensor({0, 1, 5}), {.density = true}).first, {0.25, 0.1875});
     const Tensor turned = make_complex(tensor({1., 2., 0.}), tensor({1., 0., 3.}));
-    const Tensor shares = histogram(tensor({0., 1., 1.5}), 2, {.weights = turned, .density = true}).first * 75;
+    const Tensor shares =
+        histogram(tensor({0., 1., 1.5}), 2, {.weights = turned, .density = true}).first * 75;
     expect(concatenate({real(shares), imag(shares)}), {28, 72, -4, 4}, 1e-6);
     expect(bincount(tensor({1, 9, 1, 2, 3}), 3), {0, 2, 1});
   }

@@ -29,8 +29,8 @@ namespace detail {
 
 /// For each tensor of the result of `function`, the leaves of `x` with its blocks in place of their tensors.
 /// Errors begin with `name`.
-std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& function, const FlatTree& x, JacobianOptions options,
-                                    SourceLine line);
+std::vector<Leaves> record_jacobian(std::string_view name, const TreeFunction& function, const FlatTree& x,
+                                    JacobianOptions options, SourceLine line);
 
 }  // namespace detail
 
@@ -92,7 +92,8 @@ Jacobian<F> jacobian(F function, JacobianOptions options = {}, SourceLine line =
 /// Jacobian by reverse mode.
 template <class F>
 Jacobian<Jacobian<F>> hessian(F function, SourceLine line = SourceLine::current()) {
-  return Jacobian<Jacobian<F>>(Jacobian<F>(std::move(function), {}, line, "hessian"), {.mode = JacobianMode::forward}, line, "hessian");
+  return Jacobian<Jacobian<F>>(Jacobian<F>(std::move(function), {}, line, "hessian"),
+                               {.mode = JacobianMode::forward}, line, "hessian");
 }
 
 }  // namespace weft
