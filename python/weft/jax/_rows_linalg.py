@@ -1,0 +1,153 @@
+"""Factorisations and solves that weft has ops for."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+from weft import _core
+from weft.jax._forms import Tensors, is_empty, positions
+from weft.jax._rows_reflections import each_matrix, pivoted_qr
+from weft.jax._table import Equation, Tensor, Unsupported, row
+
+
+def _adjoint(a: Tensor) -> Tensor:
+    return _core.conj(_core.matrix_transpose(a))
+
+
+def _counting(shape: tuple[Any, ...]) -> Tensor:
+    """0, 1, 2 and so on along the last axis."""
+    return _core.broadcast_to(_core.arange(shape[-1], _core.i64), shape)
+
+
+@row("cholesky")
+def _cholesky(eqn: Equation, a: Tensor, **_: Any) -> Tensor:
+    """In JAX, all of the factor is NaN unless the matrix is positive definite."""
+    factor = _core.cholesky(a)
+    has_failed = _core.any(_core.isnan(_core.diagonal(factor, 0, -2, -1)), -1)
+    return _core.where(_core.reshape(has_failed, (*a.shape[:-2], 1, 1)), math.nan, factor)
+
+
+@row("triangular_solve")
+def _triangular_solve(
+    eqn: Equation,
+    a: Tensor,
+    b: Tensor,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    conjugate_a: bool,
+    unit_diagonal: bool,
+    **_: Any,
+) -> Tensor:
+    a = _core.conj(a) if conjugate_a else a
+    if transpose_a == left_side:  # x a = b is the transpose of a' x' = b'.
+        a, lower = _core.matrix_transpose(a), not lower
+    x = _core.solve_triangular(
+        a, b if left_side else _core.matrix_transpose(b), lower=lower, unit_diagonal=unit_diagonal
+    )
+    return x if left_side else _core.matrix_transpose(x)
+
+
+def _solve_with_raised_pivots(lower: Tensor, diagonal: Tensor, upper: Tensor, b: Tensor) -> Tensor:
+    """Elimination in which no pivot is below the rounding error of the upper factor, for inverse iteration."""
+    upper = _core.pad(_core.slice(upper, -1, 0, -1), -1, 0, 1)
+    rows = [*(_core.unsqueeze(band, -1) for band in (lower, diagonal, upper)), b]
+    zero = _core.zeros_like(_core.select(rows[0], -2, 0))
+
+    def eliminate(left: Tensors, below: Tensors) -> tuple[Tensors, Tensors]:
+        above = [left[0], left[1], zero, left[2]]
+        swaps = _core.abs(below[0]) > _core.abs(above[0])
+        pivot = [_core.where(swaps, y, x) for x, y in zip(above, below, strict=True)]
+        other = [_core.where(swaps, x, y) for x, y in zip(above, below, strict=True)]
+        share = _core.where(other[0] == 0, 0, other[0] / pivot[0])
+        return [x - share * y for x, y in zip(other[1:], pivot[1:], strict=True)], pivot
+
+    def substitute(known: Tensors, own: Tensors) -> tuple[Tensors, Tensors]:
+        x = (own[3] - own[1] * known[0] - own[2] * known[1]) / own[0]
+        return [x, known[0]], [x]
+
+    first, later = [_core.select(x, -2, 0) for x in rows[1:]], [_core.slice(x, -2, 1) for x in rows]
+    pivots, *rest = _core.scan(eliminate, first, [_core.pad(x, -2, 0, 1) for x in later], axis=-2)[1]
+    greatest = _core.max(_core.abs(_core.concatenate([pivots, *rest[:2]], -1)), [-2, -1], keepdims=True)
+    least = _core.finfo(b.dtype).eps * _core.where(greatest == 0, 1, greatest)
+    pivots = _core.where(_core.abs(pivots) < least, _core.where(pivots == 0, 1, _core.sign(pivots)) * least, pivots)
+    return _core.scan(substitute, [_core.zeros_like(first[2])] * 2, [pivots, *rest], axis=-2, reverse=True)[1][0]
+
+
+@row("tridiagonal_solve")
+def _tridiagonal_solve(eqn: Equation, *operands: Tensor, perturb_singular: bool = False, **_: Any) -> Tensor:
+    if perturb_singular and not is_empty(eqn.shape()):
+        return _solve_with_raised_pivots(*operands)
+    return _core.tridiagonal_solve(*operands)
+
+
+@row("lu")
+def _lu(eqn: Equation, a: Tensor, **_: Any) -> Tensors:
+    factors, pivots = _core.lu_factor(a)
+    places = _core.lu(a, p_indices=True)[0]
+    order = _core.scatter(_core.zeros_like(places), -1, places, _counting(places.shape))
+    return [factors, pivots.to(eqn.dtype(1)), order.to(eqn.dtype(2))]
+
+
+@row("lu_pivots_to_permutation")
+def _lu_pivots_to_permutation(eqn: Equation, pivots: Tensor, **_: Any) -> Tensor:
+    shape = eqn.shape()
+    if is_empty(shape):
+        return _core.zeros(shape, eqn.dtype())
+    rows = positions(shape[-1], len(shape) - 1, len(shape))
+
+    def swap(carry: Tensors, item: Tensors) -> Tensors:
+        first, second = item[0], _core.clip(_core.unsqueeze(item[1], -1).to(_core.i64), 0, shape[-1] - 1)
+        return [
+            _core.gather(carry[0], -1, _core.where(rows == first, second, _core.where(rows == second, first, rows)))
+        ]
+
+    steps = [_core.arange(pivots.shape[-1], _core.i64), _core.moveaxis(pivots, -1, 0)]
+    return _core.fold(swap, [_counting(shape)], steps)[0].to(eqn.dtype())
+
+
+@row("qr")
+def _qr(eqn: Equation, a: Tensor, *, full_matrices: bool, pivoting: bool = False, **_: Any) -> Tensors:
+    if pivoting:
+        return eqn.trace(each_matrix(functools.partial(pivoted_qr, full_matrices=full_matrices), a.ndim - 2), a)
+    return list(_core.qr(a, _core.QrMode.complete if full_matrices else _core.QrMode.reduced))
+
+
+@row("eigh")
+def _eigh(eqn: Equation, a: Tensor, *, lower: bool, subset_by_index: Any, **_: Any) -> Tensors:
+    values, vectors = _core.eigh(a, lower=lower)
+    if subset_by_index is None:
+        return [vectors, values]
+    return [_core.slice(x, -1, *map(eqn.dim, subset_by_index)) for x in (vectors, values)]
+
+
+@row("eig")
+def _eig(
+    eqn: Equation, a: Tensor, *, compute_left_eigenvectors: bool, compute_right_eigenvectors: bool, **_: Any
+) -> Tensors:
+    if not (compute_left_eigenvectors or compute_right_eigenvectors):
+        return [_core.eigvals(a)]
+    values, right = _core.eig(a)
+    results = [values]
+    if compute_left_eigenvectors:
+        left = _adjoint(_core.inv(right))
+        results.append(left / _core.vector_norm(left, axis=-2, keepdims=True))
+    return [*results, right] if compute_right_eigenvectors else results
+
+
+@row("svd")
+def _svd(eqn: Equation, a: Tensor, *, full_matrices: bool, compute_uv: bool, subset_by_index: Any, **_: Any) -> Tensors:
+    if subset_by_index is not None and eqn.out_avals[0].shape[-1] not in eqn.in_avals[0].shape[-2:]:
+        raise Unsupported("subset_by_index, which JAX implements only on a TPU")
+    if not compute_uv:
+        return [_core.svdvals(a)]
+    u, s, vh = _core.svd(a, full_matrices=full_matrices)
+    return [s, u, vh]
+
+
+@row("symmetric_product")
+def _symmetric_product(eqn: Equation, a: Tensor, c: Tensor, *, alpha: float, beta: float, **_: Any) -> Tensor:
+    return alpha * _core.matmul(a, _core.matrix_transpose(a)) + beta * c
