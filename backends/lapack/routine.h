@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <complex>
 #include <concepts>
 #include <cstdint>
@@ -112,13 +113,18 @@ class Workspace {
 /// by strips, so that it uses whole lines of the cache on both sides.
 template <class T>
 void copy_transposed(const T* from, std::int64_t rows, std::int64_t columns, T* to, std::int64_t stride = 0) {
-  constexpr std::int64_t strip = 16;
+  constexpr std::int64_t strip = 8;
   if (stride == 0) stride = columns;
-  for (std::int64_t first = 0; first < rows; first += strip) {
-    const std::int64_t last = std::min(first + strip, rows);
+  const std::int64_t in_strips = rows - rows % strip;
+  for (std::int64_t first = 0; first < in_strips; first += strip) {
     for (std::int64_t j = 0; j < columns; ++j) {
-      for (std::int64_t i = first; i < last; ++i) to[j * rows + i] = from[i * stride + j];
+      std::array<T, strip> column;  // Of a fixed length, so that it is stored as vectors.
+      for (std::int64_t i = 0; i < strip; ++i) column[i] = from[(first + i) * stride + j];
+      std::ranges::copy(column, to + j * rows + first);
     }
+  }
+  for (std::int64_t j = 0; j < columns; ++j) {
+    for (std::int64_t i = in_strips; i < rows; ++i) to[j * rows + i] = from[i * stride + j];
   }
 }
 
