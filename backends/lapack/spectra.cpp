@@ -28,7 +28,8 @@ T give_usual_phase(T* first, std::int64_t length) {
   const std::span vector(first, length);
   const auto square = [](T x) { return std::real(x) * std::real(x) + std::imag(x) * std::imag(x); };
   const auto greater = [](RealOf<T> a, RealOf<T> b) { return std::max(a, b); };
-  const double nearly = 0.99 * 0.99 * std::transform_reduce(first, first + length, RealOf<T>(), greater, square);
+  const double nearly =
+      0.99 * 0.99 * std::transform_reduce(first, first + length, RealOf<T>(), greater, square);
   T& leading = *std::ranges::find_if(vector, [&](T x) { return !(square(x) < nearly); });
   const T phase = conjugate_of(leading) / std::abs(leading);
   for (T& element : vector) element = element * phase + T();

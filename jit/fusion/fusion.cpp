@@ -217,17 +217,29 @@ class Fuser {
   }
 
   // A mask or a bias of all pairs would take memory quadratic in what it is made from. Numbers that one
-  // kernel reads may take only a row.
+  // kernel reads may take only a row, unless it reads them transposed.
   bool is_large_mask(Value value) {
     const ir::Type& type = graph_.type(value);
     const std::vector<Demand>& demands = wants_[value.id].demands;
-    if (type.rank() < 2 || demands.empty() ||
-        costs_[value.id] > (type.dtype == bool_ ? hoisted_cost : 2 * store_cost) ||
-        (type.dtype != bool_ && demands.front().unit == demands.back().unit))
-      return false;
+    if (type.rank() < 2 || demands.empty()) return false;
+    const int cost = costs_[value.id];
+    const bool is_turned =
+        (std::ssize(demands) - 1) * cost <= hoisted_cost &&
+        std::ranges::all_of(demands, [&](const Demand& demand) { return is_transposed(demand); });
+    const bool is_cheap = type.dtype == bool_
+                              ? cost <= hoisted_cost
+                              : cost <= 2 * store_cost && demands.front().unit != demands.back().unit;
+    if (!is_turned && !is_cheap) return false;
     if (spreads_.empty()) spreads_ = spread_of(graph_);
-    return ir::is_worth_recomputing(type.elements(),
-                                    ir::swelling(type.elements(), spreads_[value.id].source));
+    const double swelling = ir::swelling(type.elements(), spreads_[value.id].source);
+    return is_turned ? swelling >= ir::large_swelling : ir::is_worth_recomputing(type.elements(), swelling);
+  }
+
+  // Whether a nest reads each element once, and its rows run along the last axis.
+  bool is_transposed(const Demand& demand) {
+    const std::vector<NestAxis>& kept = nest_of(demand).kept;
+    return kept.size() > 1 && ir::depends_on(element_of(demand).index.back(), kept.front().symbol) &&
+           !ir::depends_on(element_of(demand).index.back(), kept.back().symbol) && !is_repeated(demand);
   }
 
   // Joining its first reader leaves a nest ready for all the others.

@@ -3,6 +3,7 @@
 
 #include "jit/prepare/passes.h"
 #include "jit/prepare/products/contractions.h"
+#include "jit/prepare/products/diagonal_product.h"
 
 namespace weft::jit {
 namespace {
@@ -38,6 +39,7 @@ void survey(const ir::Graph& graph, const Surroundings& region, const std::vecto
 
 ir::Values claim_or_lower(const Target& target, const Offer& offer) {
   ir::Site site = offer.site;
+  if (const auto scaled = scale_by_diagonal(site)) return {*scaled};
   if (ir::Values results = target.claim(offer); !results.empty()) return results;
   if (site.old_node.kind() != ir::OpKind::contraction) return site.keep();
   const DType dtype = site.builder.type(site.operands.front()).dtype;

@@ -52,7 +52,8 @@ std::vector<Tensor> over_basis(std::string_view name, const FlatTree& seeded,
     const Tensors derivative = tensors_of(derive(seed));
     return std::vector<Tensor>(derivative.begin(), derivative.end());
   };
-  return vmap(at, {}, line)(arange(element_total(like), i64, line));
+  // An i32 fills as many lanes as an f32. The work is quadratic, so no Jacobian outgrows it.
+  return vmap(at, {}, line)(arange(element_total(like), i32, line));
 }
 
 // `stacked`, cut along axis 0 into a block for each of `seeded`, whose axes come first or last.

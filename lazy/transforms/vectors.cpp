@@ -209,7 +209,8 @@ Tensors basis_vector(std::span<const Tensor> like, const Tensor& position) {
   Dim start = 0;
   for (const Tensor& model : like) {
     const Dim count(type_of(model).elements());
-    const Tensor is_it = reshape_to(arange(count, i64) + start == position, type_of(model).shape);
+    const Tensor is_it =
+        reshape_to(arange(count, position.dtype()) + start == position, type_of(model).shape);
     const auto number = [&](int value) { return convert_operand(value, model.dtype(), is_weak(model)); };
     tensors.push_back(where(is_it, number(1), number(0)));
     start += count;
