@@ -98,7 +98,7 @@ class DiagonalBlocks {
 
 // One more row of the eigenvectors of a triangular matrix. The carry is what the rows so far add to each of
 // the others. Equal eigenvalues are taken to lie a rounding apart, and a vector that grows for it is scaled
-// back, by a factor that is the second output.
+// back, by a factor that is the second output. The carry may lack its first columns, or its last rows.
 Exprs substitution_step(const Step& step) {
   const Expr pulls = step.carries[0];
   const Expr values = step.captures[1];
@@ -106,8 +106,8 @@ Exprs substitution_step(const Step& step) {
   const Expr gap = values - line_at(values, across, i);
   const Expr least = maximum(rough_abs(values) * spacing(values), WorkingRange::of(values).floor);
   const Expr divisor = where(less(rough_abs(gap), least), cast(least, gap.dtype()), gap);
-  const Expr grown = where(equal(places(pulls, across), i), 1,
-                           line_at(pulls, down, i) * scaled(conj(divisor), 1 / squared_abs(divisor)));
+  const Expr pull = line_at(pulls, down, i + i.integer(max(pulls.extent(down) - pulls.extent(across), 0), i32));
+  const Expr grown = where(equal(places(pulls, across), i), 1, pull * scaled(conj(divisor), 1 / squared_abs(divisor)));
   const Expr factor = 1 / maximum(rough_abs(grown), 1);
   const Expr row = scaled(grown, factor);
   const Expr weights = line_at(step.captures[0], across, i);
@@ -117,12 +117,29 @@ Exprs substitution_step(const Step& step) {
           as_vector(row), as_vector(factor)};
 }
 
+// The rows and the factors of all those steps. The lower rows reach only the right columns, and then only the
+// upper rows are left.
+Exprs substitutions(Expr triangle, Expr values) {
+  const Size side = triangle.extent(down);
+  const auto run = [](const Size& steps, Expr pulls, Expr weights, Expr own_values) {
+    return run_pass({steps, {pulls}, {}, {weights, own_values}, true}, substitution_step);
+  };
+  if (!repays_halving(triangle)) return part(run(side, triangle.zeros(), triangle, values), 1);
+  const Size half = floor_div(side, 2);
+  const int last = triangle.rank() + across;
+  const Expr right = lines_from(triangle, across, half);
+  const Exprs lower = run(side - half, right.zeros(), right, lines_from(values, across, half));
+  const Exprs upper = run(half, pad(corner_of(lower[0], half, side - half), last, half, 0),
+                          corner_of(triangle, half, half), values);
+  return {concatenate({upper[1], pad(lower[1], last, half, 0)}, 0),
+          concatenate({upper[2], pad(lower[2], last, half, 0)}, 0)};
+}
+
 // Those of the upper triangle of `triangle`, whose diagonal is the row of `values`.
 Expr triangular_eigenvectors(Expr triangle, Expr values) {
-  const Size side = triangle.extent(down);
-  const Exprs found = run_pass({side, {triangle.zeros()}, {}, {triangle, values}, true}, substitution_step);
-  const Expr ones = found[2].filled(1, part(found[2].shape(), 1));
-  const Expr rows = run_pass({side, {ones}, part(found, 1)}, [](const Step& step) {
+  const Exprs found = substitutions(triangle, values);
+  const Expr ones = found[1].filled(1, part(found[1].shape(), 1));
+  const Expr rows = run_pass({triangle.extent(down), {ones}, found}, [](const Step& step) {
     return Exprs{step.carries[0] * step.slices[1], scaled(step.slices[0], step.carries[0])};
   })[1];
   return move_axis(rows, 0, rows.rank() + down);

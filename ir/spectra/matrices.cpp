@@ -8,6 +8,7 @@ namespace {
 
 // The planner's limit for an item in lanes.
 constexpr std::int64_t most_elements_in_lanes = 256;
+constexpr std::int64_t shortest_halved_side = 10;
 
 int exponent_bias(DType dtype) { return dtype == f64 ? 1023 : 127; }
 
@@ -30,6 +31,7 @@ Exprs add_counted_while(const Exprs& carries, const Exprs& captures, const Regio
 }  // namespace
 
 bool is_small(Expr a) { return provably_at_most(a.extent(down) * a.extent(across), most_elements_in_lanes); }
+bool repays_halving(Expr a) { return is_small(a) && provably_at_most(shortest_halved_side, a.extent(across)); }
 
 Expr places(Expr x, int axis) { return x.positions(x.extent(axis), x.rank() + axis, x.rank(), i32); }
 Expr last_place(Expr x, int axis) { return x.integer(x.extent(axis) - 1, i32); }
@@ -38,6 +40,10 @@ Expr fold(Op reduction, Expr x) { return reduce_keeping(reduction, x, {x.rank() 
 
 Expr line_at(Expr x, int axis, Expr place, const Size& count) {
   return op({.op = Op::dynamic_slice, .ints = {x.rank() + axis}, .sizes = {count}}, {x, cast(place, i64)});
+}
+
+Expr lines_from(Expr x, int axis, const Size& first) {
+  return slice(x, x.rank() + axis, first, x.extent(axis) - first);
 }
 
 Expr with_line(Expr x, int axis, Expr place, Expr lines) {

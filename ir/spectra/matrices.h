@@ -11,6 +11,8 @@ inline constexpr int across = -1;  ///< The axis along a row.
 
 /// Whether the sides of `a` are constants, and so short that a batch can run in lanes.
 bool is_small(Expr a);
+/// Whether `a` is small, but so wide that what a second loop on a part of it saves repays that code.
+bool repays_halving(Expr a);
 /// 0, 1, 2... along `axis` of `x`, with the rank of `x`.
 Expr places(Expr x, int axis);
 /// The last of those.
@@ -21,6 +23,8 @@ Expr fold(Op reduction, Expr x, int axis);
 Expr fold(Op reduction, Expr x);
 /// The row or column at a `place` of rank 0, or `count` of them from there on.
 Expr line_at(Expr x, int axis, Expr place, const Size& count = 1);
+/// All rows or columns from the `first` on.
+Expr lines_from(Expr x, int axis, const Size& first);
 /// `x` with one or more other `lines` there.
 Expr with_line(Expr x, int axis, Expr place, Expr lines);
 /// The rows of `x` that a column of places names, which may differ between matrices.

@@ -7,13 +7,6 @@
 namespace weft::ir::formula::spectra {
 namespace {
 
-// From this side on, the steps that a smaller matrix saves repay a second loop.
-constexpr std::int64_t shortest_halved_side = 10;
-
-Expr lines_from(Expr x, int axis, const Size& first) {
-  return slice(x, x.rank() + axis, first, x.extent(axis) - first);
-}
-
 Expr nan_where(Expr flags, Expr x) {
   if (!is_complex(x.dtype())) return where(flags, not_a_number, x);
   return make_complex(nan_where(flags, real(x)), nan_where(flags, imag(x)));
@@ -98,7 +91,7 @@ Reduction Reduction::of(const Exprs& results) {
 }
 
 Reduction reduce_by_reflections(Expr a, const Size& steps, const StepBody& step) {
-  const bool halves = is_small(a) && provably_at_most(shortest_halved_side, a.extent(across));
+  const bool halves = repays_halving(a);
   const Size taken = halves ? floor_div(a.extent(across), 2) : steps;
   Reduction reduction = Reduction::of(run_pass({taken, {a}}, step));
   if (!halves) return reduction;
