@@ -106,8 +106,10 @@ Exprs substitution_step(const Step& step) {
   const Expr gap = values - line_at(values, across, i);
   const Expr least = maximum(rough_abs(values) * spacing(values), WorkingRange::of(values).floor);
   const Expr divisor = where(less(rough_abs(gap), least), cast(least, gap.dtype()), gap);
-  const Expr pull = line_at(pulls, down, i + i.integer(max(pulls.extent(down) - pulls.extent(across), 0), i32));
-  const Expr grown = where(equal(places(pulls, across), i), 1, pull * scaled(conj(divisor), 1 / squared_abs(divisor)));
+  const Expr pull =
+      line_at(pulls, down, i + i.integer(max(pulls.extent(down) - pulls.extent(across), 0), i32));
+  const Expr grown =
+      where(equal(places(pulls, across), i), 1, pull * scaled(conj(divisor), 1 / squared_abs(divisor)));
   const Expr factor = 1 / maximum(rough_abs(grown), 1);
   const Expr row = scaled(grown, factor);
   const Expr weights = line_at(step.captures[0], across, i);

@@ -31,7 +31,9 @@ Exprs add_counted_while(const Exprs& carries, const Exprs& captures, const Regio
 }  // namespace
 
 bool is_small(Expr a) { return provably_at_most(a.extent(down) * a.extent(across), most_elements_in_lanes); }
-bool repays_halving(Expr a) { return is_small(a) && provably_at_most(shortest_halved_side, a.extent(across)); }
+bool repays_halving(Expr a) {
+  return is_small(a) && provably_at_most(shortest_halved_side, a.extent(across));
+}
 
 Expr places(Expr x, int axis) { return x.positions(x.extent(axis), x.rank() + axis, x.rank(), i32); }
 Expr last_place(Expr x, int axis) { return x.integer(x.extent(axis) - 1, i32); }

@@ -9,9 +9,16 @@ namespace {
 
 // Beyond this side, straight-line code that carries a wide right side along is too many kernels.
 constexpr std::int64_t largest_side_with_wide_rights = 8;
+// A larger matrix lies in memory on any device, where a gather finds a row sooner than selects do.
+constexpr std::int64_t most_bytes_in_registers = 1024;
 
 // Below a pivot of 0 there are only zeros, which the factors need to stay so.
 Expr divisor_for(Expr pivot) { return where(equal(pivot, 0), 1, pivot); }
+
+// In each matrix, the rows at that matrix's own positions.
+Expr own_rows(Expr x, Expr chosen) {
+  return taken(x, x.rank() + rows, with_rank(cast(chosen, i64), x.rank()));
+}
 
 // The exchange of the first row with the first of those whose element of a column is greatest.
 class RowSwap {
@@ -32,6 +39,8 @@ class RowSwap {
   [[nodiscard]] Expr chosen() const { return chosen_; }
 
   [[nodiscard]] Expr first_row(Expr x) const {
+    if (provably_at_most(most_bytes_in_registers + 1, x.extent(columns) * (height_ * byte_width(x.dtype()))))
+      return own_rows(x, chosen_);
     Expr row = at(x, rows, 0);
     for (int i = 1; i < height_; ++i) row = where(equal(chosen_, i), at(x, rows, i), row);
     return row;
@@ -98,11 +107,6 @@ Exprs lu_unrolled(Expr a) {
   }
   return {join(joined(finished, Exprs{a}), rows), join(swaps, rows),
           join(joined(origins, Exprs{order}), rows)};
-}
-
-// In each matrix, the rows at that matrix's own positions.
-Expr own_rows(Expr x, Expr chosen) {
-  return taken(x, x.rank() + rows, with_rank(cast(chosen, i64), x.rank()));
 }
 
 // The first greatest among the rows from `top` down. With a NaN among them it is `top`, so it always lies
