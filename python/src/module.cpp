@@ -1,5 +1,6 @@
 // weft._core: the public C++ API, one to one.
 #include "python/src/bindings.h"
+#include "python/src/host_call.h"
 
 NB_MODULE(_core, core) {  // NOLINT: the names and the casts are the macro's.
   using namespace weft::python;
@@ -20,6 +21,7 @@ NB_MODULE(_core, core) {  // NOLINT: the names and the casts are the macro's.
   bind_signals(core);
   bind_random(core);
   bind_loops(core);
+  bind_host_call(core);
   bind_transforms(core);
   bind_program(core);
 }

@@ -1,0 +1,156 @@
+"""The stand-in for jax.jit."""
+
+from __future__ import annotations
+
+import functools
+import threading
+import types
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, overload
+
+import jax
+import numpy as np
+from jax._src import array, config, core
+
+from weft import _core
+from weft.jax import _transformed
+from weft.jax._arguments import Signature, Static, aval_of
+from weft.jax._array import Array
+from weft.jax._traces import Trace, Traces, is_tracing_for_weft
+
+_MOST_CALLERS = 4096
+_MOST_FAMILIES = 256
+
+_flatten = jax.tree_util.default_registry.flatten
+_is_outside_transforms = core.trace_state_clean
+_settings = config.trace_context
+_ArrayImpl = array.ArrayImpl
+
+
+class Jitted:
+    """A function that `jit` has wrapped. Any thread may call it."""
+
+    def __init__(self, function: Callable[..., Any], signature: Signature, symbolic: bool) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._signature = signature
+        self._symbolic = symbolic
+        self._lock = threading.RLock()
+        self._families: dict[Any, Traces] = {}
+        self._callers: dict[Any, tuple[Callable[..., Any], Callable[..., Any]]] = {}
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not _is_outside_transforms() or config.disable_jit.value:
+            return self._call_transformed(args, kwargs)
+        static: Static = ()
+        if self._signature.has_static:
+            args, kwargs, static = self._signature.split(args, kwargs)
+        leaves, tree = _flatten((args, kwargs))
+        key = (tree, static, _settings(), *[leaf.aval if type(leaf) is _ArrayImpl else _kind(leaf) for leaf in leaves])
+        try:
+            call, unflatten = self._callers[key]
+        except (KeyError, TypeError):
+            call = None
+        if call is None:
+            trace = self._find(tree, static, leaves)
+            call, unflatten = trace.staged.caller(leaves), trace.out_tree.unflatten
+            with self._lock:
+                _keep(self._callers, key, (call, unflatten), _MOST_CALLERS)
+        return unflatten(call(leaves))
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<weft.jax.jit of {self._function!r}>"
+
+    @property
+    def traces(self) -> list[str]:
+        """The argument types of each trace so far, with its symbols and what it assumes of them."""
+        with self._lock:
+            return [str(trace.staged) for family in self._families.values() for trace in family.all]
+
+    def dump(self, stage: str, /, *args: Any, **kwargs: Any) -> str:
+        """What a call with these arguments runs, at a stage such as "optimized" or "plan". It runs nothing."""
+        args, kwargs, static = self._signature.split(args, kwargs)
+        leaves, tree = _flatten((args, kwargs))
+        pending = self._find(tree, static, leaves).staged.pending([aval_of(leaf).shape for leaf in leaves])
+        return str(_core.dump(pending, _core.Stage[stage]))
+
+    def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
+        """The shapes and dtypes of the results."""
+        return self._signature.in_jax.eval_shape(*args, **kwargs)
+
+    def clear_cache(self) -> None:
+        """Forgets all traces, so that the next call sees what the function captures as it is then."""
+        with self._lock:
+            self._families.clear()
+            self._callers.clear()
+            self._signature.in_jax.clear_cache()
+
+    def _find(self, tree: Any, static: Static, leaves: Sequence[Any]) -> Trace:
+        for place, _, value in static:
+            try:
+                hash(value)
+            except TypeError as error:
+                raise ValueError(f"the static argument {place!r} must be hashable, but is {value!r}") from error
+        avals = [aval_of(leaf) for leaf in leaves]
+        key = (tree, static, _settings(), *[(aval.dtype, aval.weak_type, aval.ndim) for aval in avals])
+        with self._lock:
+            family = self._families.get(key)
+            if family is None:
+                name = getattr(self._function, "__qualname__", repr(self._function))
+                family = Traces(name, functools.partial(self._signature.trace, tree, static), self._symbolic)
+                _keep(self._families, key, family, _MOST_FAMILIES)
+            return family.find(avals)
+
+    def _call_transformed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if config.disable_jit.value or is_tracing_for_weft():
+            return self._signature.in_jax(*args, **kwargs)
+        args, kwargs, static = self._signature.split(args, kwargs)
+        leaves, tree = _flatten((args, kwargs))
+        return _transformed.bind(functools.partial(self._signature.trace, tree, static), leaves)
+
+
+def _kind(leaf: Any) -> Any:
+    """All that a caller depends on of a leaf that is not a plain array of JAX."""
+    kind = type(leaf)
+    if kind is Array:
+        return leaf.aval, None
+    if kind is float or kind is int or kind is bool or kind is complex:
+        return kind
+    return (leaf.shape, leaf.dtype) if kind is np.ndarray else (kind, aval_of(leaf))
+
+
+def _keep(cache: dict[Any, Any], key: Any, value: Any, most: int) -> None:
+    if len(cache) >= most:
+        del cache[next(iter(cache))]
+    cache[key] = value
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Jitted: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    static_argnums: int | Sequence[int] | None = None,
+    static_argnames: str | Iterable[str] | None = None,
+    symbolic: bool = True,
+    donate_argnums: Any = None,
+    donate_argnames: Any = None,
+    keep_unused: bool = False,
+    inline: bool = False,
+) -> Any:
+    """Like `jax.jit`, but the function runs on weft. Without a function, it gives a decorator.
+
+    When a size changes, the function is traced once more with a symbol for it, and that serves all further sizes.
+    `symbolic=False` traces each shape by itself. The last four options change no result, and are ignored.
+    """
+
+    def wrap(function: Callable[..., Any]) -> Jitted:
+        return Jitted(function, Signature(function, static_argnums, static_argnames), symbolic)
+
+    return wrap if function is None else wrap(function)

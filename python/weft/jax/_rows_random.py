@@ -1,0 +1,106 @@
+"""Rows for jax.random. weft's generator is JAX's Threefry-2x32, with each pair of words as one u64."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from weft import _core
+from weft.jax._table import Shape, Tensor, row
+from weft.jax._values import join_words, split_words, unwrap_keys, wrap_keys
+from weft.jax._walk import Step
+
+_threefry = _core.rng.fold_in
+
+
+def _positions(shape: Shape) -> Tensor:
+    """Each element's place in row-major order. A term for each axis shows a loop that the axes are independent."""
+    total = _core.zeros((), _core.u64)
+    for axis, size in enumerate(shape):
+        column = _core.reshape(_core.arange(size, _core.u64), (size,) + (1,) * (len(shape) - axis - 1))
+        total = total + column * math.prod(shape[axis + 1 :])
+    return total
+
+
+def _blocks(eqn: Step, keys: Tensor) -> Tensor:
+    """64 bits for each key and each position along the axes that the result adds."""
+    drawn = eqn.shape()[keys.ndim :]
+    return _threefry(_core.reshape(keys, keys.shape + (1,) * len(drawn)), _positions(drawn))
+
+
+def _impl(eqn: Step) -> Any:
+    return eqn.in_avals[0].dtype._impl
+
+
+def _counts_by_position(eqn: Step) -> bool:
+    return _impl(eqn).name == "threefry2x32" and bool(jax.config.jax_threefry_partitionable)
+
+
+def _each(function: Callable[..., Any], rank: int) -> Callable[..., Any]:
+    return function if rank == 0 else jax.vmap(_each(function, rank - 1))
+
+
+def _trace_for_each_key(eqn: Step, function: Callable[[Any], Any], keys: Tensor) -> Tensor:
+    return eqn.trace(lambda keys: _each(function, keys.ndim)(jax.random.key_data(keys)), keys)[0]
+
+
+@row("random_wrap")
+def _wrap(eqn: Step, words: Tensor, **_: Any) -> Tensor:
+    return wrap_keys(words)
+
+
+@row("random_unwrap")
+def _unwrap(eqn: Step, keys: Tensor, **_: Any) -> Tensor:
+    return unwrap_keys(keys)
+
+
+@row("random_clone")
+def _clone(eqn: Step, keys: Tensor, **_: Any) -> Tensor:
+    return keys
+
+
+@row("random_seed")
+def _seed(eqn: Step, seeds: Tensor, *, impl: Any, **_: Any) -> Tensor:
+    return wrap_keys(eqn.trace(_each(impl.seed, seeds.ndim), seeds)[0])
+
+
+@row("random_split")
+def _split(eqn: Step, keys: Tensor, *, shape: Any, **_: Any) -> Tensor:
+    if _counts_by_position(eqn):
+        return _blocks(eqn, keys)
+    return wrap_keys(_trace_for_each_key(eqn, lambda key: _impl(eqn).split(key, shape), keys))
+
+
+@row("random_fold_in")
+def _fold_in(eqn: Step, keys: Tensor, data: Tensor, **_: Any) -> Tensor:
+    if _impl(eqn).name == "threefry2x32" and data.dtype == _core.u32:
+        return _threefry(keys, data)
+    shape = eqn.out_avals[0].shape
+
+    def fold(keys: Any, data: Any) -> Any:
+        words = jax.numpy.broadcast_to(jax.random.key_data(keys), (*shape, 2))
+        return _each(_impl(eqn).fold_in, len(shape))(words, jax.numpy.broadcast_to(data, shape))
+
+    return wrap_keys(eqn.trace(fold, keys, data)[0])
+
+
+@row("random_bits")
+def _bits(eqn: Step, keys: Tensor, *, bit_width: int, shape: Any, **_: Any) -> Tensor:
+    if not _counts_by_position(eqn):
+        return _trace_for_each_key(eqn, lambda key: _impl(eqn).random_bits(key, bit_width, shape), keys)
+    blocks = _blocks(eqn, keys)
+    high, low = split_words(blocks)
+    return blocks if bit_width == 64 else (high ^ low).to(eqn.dtype())
+
+
+@row("threefry2x32")
+def _threefry2x32(eqn: Step, *words: Tensor, **_: Any) -> tuple[Tensor, Tensor]:
+    return split_words(_threefry(join_words(*words[:2]), join_words(*words[2:])))
+
+
+@row("iota_2x32_shape")
+def _iota_2x32(eqn: Step, **_: Any) -> tuple[Tensor, Tensor]:
+    return split_words(_positions(eqn.shape()))

@@ -1,0 +1,128 @@
+"""A jaxpr as a function that weft has jitted, from arrays of JAX to arrays of JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from weft import _core
+from weft._exported import MissingOps
+from weft.jax import _sizes, _values, _walk
+from weft.jax._array import Array
+from weft.jax._table import Tensor, Unsupported
+
+Shapes = Sequence[Sequence[Any]]
+
+
+class Staged:
+    """Its inputs and outputs are the jaxpr's, but that a key is its data: two u32 along one more axis."""
+
+    def __init__(self, closed: Any) -> None:
+        self.closed = closed
+        self.in_avals: list[Any] = list(closed.in_avals)
+        self.out_avals: list[Any] = list(closed.out_avals)
+        self.symbolic_axes = [
+            (position, axis, size)
+            for position, aval in enumerate(self.in_avals)
+            for axis, size in enumerate(aval.shape)
+            if _sizes.is_symbolic(size)
+        ]
+        names = sorted(set().union(*(_sizes.symbols_in(size) for _, _, size in self.symbolic_axes)))
+        self.guards = _sizes.assumptions(self.symbolic_axes[0][2].scope, names) if names else []
+        self._marks = [(position, axis, str(size)) for position, axis, size in self.symbolic_axes]
+        self._jitted = _core.jit(lambda inputs: (self.record(inputs), None), captures=_core.Captures.frozen)
+
+    def __str__(self) -> str:
+        types = ", ".join(aval.str_short(short_dtypes=True) for aval in self.in_avals)
+        return f"({types})" + (f" where {', '.join(map(str, self.guards))}" if self.guards else "")
+
+    def symbols(self, shapes: Shapes) -> dict[str, Any]:
+        return _sizes.solve((size, shapes[position][axis]) for position, axis, size in self.symbolic_axes)
+
+    def misfit(self, shapes: Shapes) -> str | None:
+        """What inputs of these shapes fail to satisfy, if anything. Asked of Dims, it records guards in weft."""
+        symbols = self.symbols(shapes)
+        for position, (aval, shape) in enumerate(zip(self.in_avals, shapes, strict=True)):
+            if any(_sizes.evaluate(size, symbols) != actual for size, actual in zip(aval.shape, shape, strict=False)):
+                return f"input {position} must have the shape {aval.shape}, but has {tuple(shape)}"
+        return next((f"the sizes must satisfy {guard}" for guard in self.guards if not guard.holds(symbols)), None)
+
+    def record(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Records the ops."""
+        shapes = [tensor.shape for tensor in inputs]
+        if cause := self.misfit(shapes):
+            raise ValueError(cause)
+        operands = [
+            _values.wrap_keys(tensor) if _values.is_key(aval) else tensor
+            for tensor, aval in zip(inputs, self.in_avals, strict=True)
+        ]
+        results = _walk.translate(self.closed, operands, self.symbols(shapes))
+        self._check_ports()
+        for position, aval in enumerate(self.out_avals):
+            if _values.is_key(aval):
+                results[position] = _values.unwrap_keys(results[position])
+        return results
+
+    def _check_ports(self) -> None:
+        missing = MissingOps("JAX")
+        for aval in self.in_avals + self.out_avals:
+            try:
+                _values.held_dtype(aval)
+            except Unsupported as refusal:
+                missing.add("an argument or a result", str(refusal))
+        missing.check()
+
+    def placeholders(self, shapes: Shapes) -> list[Tensor]:
+        """Inputs that hold nothing."""
+        return self._marked(
+            [
+                _core.zeros((*shape, 2), _core.u32)
+                if _values.is_key(aval)
+                else _core.zeros(tuple(shape), _values.dtype_or_bool(aval))
+                for aval, shape in zip(self.in_avals, shapes, strict=True)
+            ]
+        )
+
+    def pending(self, shapes: Shapes) -> list[Tensor]:
+        """The outputs for placeholders. It translates the jaxpr if that is due, and runs nothing."""
+        return self._jitted(self.placeholders(shapes))[0]
+
+    def _marked(self, inputs: list[Any]) -> list[Any]:
+        for position, axis, name in self._marks:
+            given = inputs[position]
+            tensor = given if isinstance(given, _core.Tensor) else _core.from_dlpack(given)
+            inputs[position] = _core.dynamic(tensor, axis, name)
+        return inputs
+
+    def caller(self, examples: Sequence[Any], run: Callable[[list[Any]], Any] | None = None) -> Callable[..., Any]:
+        """The function for a list of arguments just like `examples`, which it may change. It is the warm path."""
+        shapes = [jax.numpy.shape(example) for example in examples]
+        symbols = self.symbols(shapes)
+        converters = [
+            (position, convert)
+            for position, (example, aval) in enumerate(zip(examples, self.in_avals, strict=True))
+            if (convert := _values.host_converter(example, aval))
+        ]
+        if run is None:
+            self.pending(shapes)
+        outlets = [
+            _values.outlet(aval, tuple(_sizes.evaluate(size, symbols) for size in aval.shape))
+            for aval in self.out_avals
+        ]
+        jitted, marked, evaluate = self._jitted, self._marked if self._marks else None, _core.eval
+
+        def call(arguments: list[Any]) -> list[Any]:
+            for position, convert in converters:
+                arguments[position] = convert(arguments[position])
+            results = run(arguments) if run else jitted(marked(arguments) if marked else arguments)[0]
+            if results and not results[-1].is_evaluated:
+                evaluate(results)
+            arrays = []
+            for position, outlet in enumerate(outlets):
+                result = results[position]
+                arrays.append(outlet.to_jax(result.numpy()) if outlet.is_for_jax else Array(result, outlet))
+            return arrays
+
+        return call
