@@ -1,0 +1,74 @@
+"""Symbolic sizes, evaluation, dumps, and tracing a function to a program for C++."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from weft import _core, _tree
+from weft._array import Array, is_foreign, tensor_of
+from weft._exported import Exported, port_names
+from weft._options import choice
+
+Tree = TypeVar("Tree")
+Stage: TypeAlias = Literal["traced", "optimized", "plan", "kernels", "code", "assembly", "dot"]
+
+
+def _is_array(leaf: Any) -> bool:
+    return isinstance(leaf, Array) or is_foreign(leaf)
+
+
+def _tensors(tree: Any) -> list[_core.Tensor]:
+    return [tensor_of(leaf) for leaf in _tree.leaves(tree) if _is_array(leaf)]
+
+
+def dynamic(tree: Any, axis: int, name: str) -> Any:
+    """The same arrays with a symbol as the size along `axis`, so that one compile serves every size.
+
+    The name is a label for dumps and errors, and never says that two sizes are equal.
+    """
+    marked = iter(_core.dynamic(_tensors(tree), axis, name))
+    return _tree.map_leaves(lambda leaf: Array(next(marked)) if _is_array(leaf) else leaf, tree)
+
+
+def eval(*trees: Any) -> None:
+    """Evaluates the arrays in these trees together, which lets them share work."""
+    _core.eval(_tensors(trees))
+
+
+def dump(tree: Any, stage: Stage = "traced") -> str:
+    """The graph that computes the arrays in `tree`, as text. It evaluates nothing."""
+    return _core.dump(_tensors(tree), choice(_core.Stage, stage, "stage"))
+
+
+def _ports(trees: dict[str, Any], is_port: Callable[[Any], bool]) -> dict[str, _core.Tensor]:
+    """The tensors in `trees`, each under a name that is made from its path."""
+    found = [(path, leaf) for name, tree in trees.items() for path, leaf, _ in _tree.matched(tree, tree, name)]
+    paths = [path for path, leaf in found if is_port(leaf)]
+    return dict(zip(port_names(paths), (tensor_of(leaf) for _, leaf in found if is_port(leaf)), strict=True))
+
+
+def export(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Exported:
+    """Traces `function` to a program, whose `save(path)` writes a file for `Program::load` in C++.
+
+    The arrays among the arguments become inputs, named after their parameters and paths, as `params_w`. A size that
+    dynamic() marks may differ from call to call. All else, and what the function captures, is fixed. The outputs are
+    named after the keys or fields of the result, or else `output`, `output_0` and so on.
+    """
+    call = inspect.signature(function).bind(*args, **kwargs)
+    given = dict(call.arguments)
+    examples = _ports(given, _is_array)
+    outputs: list[str] = []
+
+    def traced(inputs: dict[str, _core.Tensor]) -> dict[str, _core.Tensor]:
+        placeholders = (Array(inputs[name]) for name in examples)
+        call.arguments.update(_tree.map_leaves(lambda leaf: next(placeholders) if _is_array(leaf) else leaf, given))
+        result = function(*call.args, **call.kwargs)
+        parts = _tree.branches(result)
+        has_names = parts is not None and all(isinstance(key, str) for key in parts[0])
+        results = _ports({"" if has_names else "output": result}, _tree.is_value)
+        outputs[:] = results
+        return results
+
+    return Exported(_core.Program.trace(traced, examples), list(examples), outputs)
