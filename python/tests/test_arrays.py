@@ -101,7 +101,16 @@ def test_assignment_shows_in_the_same_array_alone():
 
 def test_default_dtypes():
     made = [weft.asarray(value).dtype for value in (True, 1, 1.5, 1j, [1, 2.5], [], np.float64(1), np.ones(1, "u2"))]
-    assert made == [weft.bool, weft.int64, weft.float32, weft.complex64, weft.float32, weft.float32, weft.float64, weft.uint16]
+    assert made == [
+        weft.bool,
+        weft.int64,
+        weft.float32,
+        weft.complex64,
+        weft.float32,
+        weft.float32,
+        weft.float64,
+        weft.uint16,
+    ]
     assert weft.asarray([2**64 - 1, 1], dtype=weft.uint64).tolist() == [2**64 - 1, 1]
     assert (weft.ones(2, dtype=weft.float16) * 0.5).dtype == weft.float16
     assert weft.asarray([weft.asarray(1.0), 2.0]).tolist() == [1, 2]

@@ -115,7 +115,12 @@ def scaled(x):
 def captures():
     """Functions, each with a way to change what it reads."""
     number, array, items, memory = 1.0, weft.asarray([1.0]), [[1.0]], np.ones(1, np.float32)
-    model, space, module, borrowed = Model(), types.SimpleNamespace(a=1), types.ModuleType("m"), weft.from_dlpack(memory)
+    model, space, module, borrowed = (
+        Model(),
+        types.SimpleNamespace(a=1),
+        types.ModuleType("m"),
+        weft.from_dlpack(memory),
+    )
     module.a = 1
 
     def rebind():
@@ -169,7 +174,9 @@ def test_a_function_whose_captures_stay_runs_once(interpreter):
         return weft.sum(scaled(model.apply(pair.total())) * weight * math.pi * np.e * layer.weight)
 
     jitted, runs = weft.jit(weft.grad(loss)), []
-    sys.setprofile(lambda frame, event, _: runs.append(1) if event == "call" and frame.f_code is loss.__code__ else None)
+    sys.setprofile(
+        lambda frame, event, _: runs.append(1) if event == "call" and frame.f_code is loss.__code__ else None
+    )
     try:
         for _ in range(3):
             jitted(Pair(weight, weight))
@@ -276,7 +283,9 @@ def test_export_and_dump(interpreter, tmp_path):
     def predict(params, x, gain):
         return {"y": x * params["w"] * gain + bias, "rows": x.shape[0]}
 
-    exported = weft.export(weft.jit(predict), {"w": weft.ones(100)}, weft.dynamic(weft.ones((2, 1)), 0, "batch"), gain=2)
+    exported = weft.export(
+        weft.jit(predict), {"w": weft.ones(100)}, weft.dynamic(weft.ones((2, 1)), 0, "batch"), gain=2
+    )
     assert (exported.input_names, exported.output_names) == (("params_w", "x"), ("y", "rows"))
     exported.save(tmp_path / "predict.weft")
     x = np.arange(5, dtype=np.float32)[:, None]

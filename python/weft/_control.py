@@ -42,7 +42,9 @@ def scan(
     return with_tensors(init, last), with_tensors(y, stacked)
 
 
-def associative_scan(fn: Callable[[Result, Result], Result], elems: Result, reverse: bool = False, axis: int = 0) -> Result:
+def associative_scan(
+    fn: Callable[[Result, Result], Result], elems: Result, reverse: bool = False, axis: int = 0
+) -> Result:
     """The running `fn(a, b)` along `axis`, which must be associative. It sees single slices, without that axis."""
 
     def combine(left: Tensors, right: Tensors) -> Tensors:
@@ -70,7 +72,9 @@ def while_loop(
     return with_tensors(init_val, _core.while_loop(keep_going, body, tensors(init_val), max_steps=max_steps))
 
 
-def fori_loop(lower: Size | Array, upper: Size | Array, body_fun: Callable[[Array, Carry], Carry], init_val: Carry) -> Carry:
+def fori_loop(
+    lower: Size | Array, upper: Size | Array, body_fun: Callable[[Array, Carry], Carry], init_val: Carry
+) -> Carry:
     """Replaces the carry by `body_fun(i, carry)` for i from `lower` up to `upper`. Arrays as bounds have no gradient."""
     if isinstance(lower, Array) or isinstance(upper, Array):
         start = (Array(tensor_of(lower)), init_val)

@@ -106,7 +106,9 @@ def _axis_of_each_leaf(axes: Any, tree: Any, name: str) -> list[int | None]:
         return [axes] * len(_tree.leaves(tree))
     by_key = dict(zip(*given, strict=True))
     keys, children = _tree.matching_branches(axes, tree, f"vmap: what {name}={axes} applies to")
-    return [axis for key, child in zip(keys, children, strict=True) for axis in _axis_of_each_leaf(by_key[key], child, name)]
+    return [
+        axis for key, child in zip(keys, children, strict=True) for axis in _axis_of_each_leaf(by_key[key], child, name)
+    ]
 
 
 def vmap(fun: Callable[..., Tree], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Tree]:
@@ -134,7 +136,9 @@ def vmap(fun: Callable[..., Tree], in_axes: Any = 0, out_axes: Any = 0) -> Calla
         if _tree.branches(out_axes) is None:
             return call.result(record(out_axes=out_axes))
         record()  # C++ wants an axis for each result beforehand, and only a trace tells how many there are.
-        of_results = zip(_axis_of_each_leaf(out_axes, call.returned, "out_axes"), _tree.leaves(call.returned), strict=True)
+        of_results = zip(
+            _axis_of_each_leaf(out_axes, call.returned, "out_axes"), _tree.leaves(call.returned), strict=True
+        )
         return call.result(record(out_axes=[axis for axis, leaf in of_results if is_value(leaf)]))
 
     return mapped

@@ -54,7 +54,9 @@ def main() -> None:
             print(f"is listed, but passes: {name}")
     counts = Counter(results.values())
     share = counts["passed"] / len(results)
-    print(f"{counts['passed']} of {len(results)} passed ({share:.1%}), {counts['failed']} failed, {counts['skipped']} skipped")
+    print(
+        f"{counts['passed']} of {len(results)} passed ({share:.1%}), {counts['failed']} failed, {counts['skipped']} skipped"
+    )
     sys.exit(1 if new else 0)
 
 
