@@ -89,6 +89,7 @@ nb::object Conversion<Shape>::to(const Shape& value) {
 }
 
 std::optional<Axis> Conversion<Axis>::from(nb::handle object) {
+  if (const Dim* argument_of_jit = unboxed<Dim>(object)) return Axis(argument_of_jit->value(), {});
   const auto axis = is_integer(object) ? maybe<std::int64_t>(object) : std::nullopt;
   return axis ? std::optional(Axis(*axis, {})) : std::nullopt;
 }

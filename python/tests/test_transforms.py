@@ -63,6 +63,8 @@ def test_jit_serves_every_size(is_marked, compiles):
         lambda xp, x, n, rate: xp.reshape(xp.tile(x, (n,)), (n, -1))[n - 1, ::-1],
         lambda xp, x, n, rate: x * x.shape[0] ** -0.5 + 2**n + n**2 + abs(-n) + 1 / n,
         lambda xp, x, n, rate: x / math.sqrt(len(x)) + min(n, 3) + (n > 2.5),
+        lambda xp, x, n, rate: x[: int(0.8 * x.size)] / np.sqrt(x.size) + (2 / n) ** 0.5 + round(-(n / 3)) + (n == 2.0),
+        lambda xp, x, n, rate: xp.sum(xp.expand_dims(x[::n], axis=n % 2), axis=n % 2) + (n << 1) + math.ceil(n / 2),
         lambda xp, x, n, rate: x * (1 - rate**n) + xp.sqrt(rate) - xp.where(rate > 1, 1.0, 0.0),
         lambda xp, x, n, rate: xp.linspace(0, rate, n, endpoint=False) + xp.full(n, -rate) + xp.eye(n, k=n - 2),
         lambda xp, x, n, rate: xp.roll(x, -n) + xp.std(x, correction=rate / 4) + xp.asarray([n, x.size])[1],
@@ -146,8 +148,9 @@ def captures():
     yield lambda x: Model.apply.function(model, x), lambda: setattr(Model, "offset", Model.offset + 1)
 
 
-@pytest.mark.parametrize(("function", "change"), list(captures()))
-def test_jit_sees_captures_as_they_are(interpreter, function, change):
+@pytest.mark.parametrize("case", range(len(list(captures()))))
+def test_jit_sees_captures_as_they_are(interpreter, case):
+    function, change = list(captures())[case]
     jitted, x, seen = weft.jit(function), weft.asarray([3.0]), set()
     for _ in range(3):
         assert jitted(x).tolist() == jitted(x).tolist() == function(x).tolist()
@@ -198,7 +201,7 @@ def test_changing_captured_weights_compile_no_more():
         if i == 3:
             weft.reset_stats()
         weight = step(np.float32([8]))
-    assert (float(weight[0]), weft.stats().compiles) == (8 - 8 / 2**8, 0)
+    assert (weight.tolist(), weft.stats().compiles) == ([8 - 8 / 2**8], 0)
 
 
 def test_assigning_to_an_argument_stays_inside(interpreter):
