@@ -2,6 +2,7 @@
 // host, which compile nothing.
 #include <complex>
 #include <functional>
+#include <numbers>
 #include <string>
 
 #include "check.h"
@@ -221,8 +222,8 @@ struct Problem {
 // In lanes up to 256 elements. Beyond, by LAPACK if there is one.
 const std::vector<Problem> square_problems{{f32, 9}, {c128, 3}, {f64, 17}, {c64, 17}};
 
-void check_eigh(const Batch& batch, const Tensor& given) {
-  const auto [w, v] = eigh(given);
+void check_eigh(const Batch& batch) {
+  const auto [w, v] = eigh(batch.given);
   batch.check({w, v}, [](Matrix a, const std::vector<Matrix>& found) {
     return std::max(eigenpair_error(a, found), from_orthonormal(a.width, a.width, found[1]));
   });
@@ -249,10 +250,7 @@ bool has_no_lapack() { return default_device() == Device::cpu() && is_fresh_proc
 
 TEST_SUITE("spectra") {
   TEST_CASE("eigh is stable on hard matrices") {
-    for (const auto& [dtype, n, width] : square_problems) {
-      const Batch batch(dtype, n, width, true);
-      check_eigh(batch, batch.given);
-    }
+    for (const auto& [dtype, n, width] : square_problems) check_eigh(Batch(dtype, n, width, true));
   }
 
   TEST_CASE("eig is stable on hard matrices") {
@@ -265,12 +263,28 @@ TEST_SUITE("spectra") {
     for (const Problem& problem : problems) check_svd(problem);
   }
 
-  TEST_CASE("without LAPACK, a large eigh is stable, and its plan multiplies matrices") {
+  TEST_CASE("without LAPACK, a large eigh is stable") {
+    if (has_no_lapack()) check_eigh(Batch(c128, 70, 70, true));
+  }
+
+  TEST_CASE("without LAPACK, one blocked plan serves every side") {
     if (!has_no_lapack()) return;
-    const Batch batch(c128, 70, 70, true);
-    const Tensor symbolic = dynamic(dynamic(batch.given, -1, "n"), -2, "n");
-    check_eigh(batch, symbolic);
-    CHECK(dump(eigh(symbolic).eigenvectors, Stage::plan).find("tiled_matmul") != std::string::npos);
+    const auto laplacian = [](int n) {
+      const Tensor a = 2 * eye(n, f64) - (abs(arange(n) - unsqueeze(arange(n), 1)) == 1).to(f64);
+      eval(a);
+      return dynamic(dynamic(a, 0, "n"), 1, "n");
+    };
+    const auto spectrum = jit([](const Tensor& a) { return eigvalsh(a); });
+    CHECK(dump(eigvalsh(laplacian(70)), Stage::plan).find("tiled_matmul") != std::string::npos);
+    eval(spectrum(laplacian(70)));
+    for (const int n : {0, 1, 2, 17, 144, 300}) {
+      const Tensor a = laplacian(n);
+      const NoCompiles ban;
+      const std::vector<double> values = spectrum(a).to_vector<double>();
+      REQUIRE(std::ssize(values) == n);
+      for (int i = 0; i < n; ++i)
+        CHECK(std::abs(values[i] - 2 + 2 * std::cos(std::numbers::pi * (i + 1) / (n + 1))) < 1e-13);
+    }
   }
 
   TEST_CASE("without LAPACK, a large svd is stable") {
