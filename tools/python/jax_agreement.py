@@ -81,6 +81,13 @@ def _eig(params: Mapping[str, Any], a: np.ndarray, actual: Arrays, expected: Arr
 FACTORISATIONS = {"cholesky": _cholesky, "qr": _qr, "eigh": _eigh, "svd": _svd, "eig": _eig}
 
 
+def _with_ties_in_order(params: Mapping[str, Any], results: Arrays) -> Arrays:
+    """A sort that is not stable may leave the elements with equal keys in any order."""
+    keys, axis = results[: params["num_keys"]], params["dimension"]
+    order = np.lexsort(results[::-1], axis)
+    return [*keys, *(np.take_along_axis(x, order, axis) for x in results[len(keys) :])]
+
+
 def _widened(x: np.ndarray) -> np.ndarray:
     return x.astype(np.result_type(x.dtype, np.float64)) if jnp.issubdtype(x.dtype, jnp.inexact) else x
 
@@ -106,6 +113,8 @@ def disagreement(primitive: str, params: Mapping[str, Any], arguments: Arrays, a
         return f"the results are {mine}, and JAX's are {theirs}"
     dtypes = [x.dtype for x in expected]
     actual, expected = [_widened(x) for x in actual], [_widened(x) for x in expected]
+    if primitive == "sort" and not params["is_stable"]:
+        actual, expected = _with_ties_in_order(params, actual), _with_ties_in_order(params, expected)
     if primitive in FACTORISATIONS and expected[0].size:
         pairs = list(FACTORISATIONS[primitive](params, _widened(arguments[0]), actual, expected))
         dtypes = dtypes[:1] * len(pairs)
