@@ -155,7 +155,7 @@ jit::Buffer read(const Loan& loan, const ir::Type& type, const Layout& layout) {
   if (layout.is_dense) return users_buffer(loan, type);
   jit::Buffer dense = jit::allocate_host(type.bytes().value());
   std::byte* target = dense.memory.get();
-  constexpr std::array by_width{gather<1>, gather<2>, gather<4>, gather<8>};
+  constexpr std::array by_width{gather<1>, gather<2>, gather<4>, gather<8>, gather<16>};
   const auto width = static_cast<std::uint64_t>(ir::byte_width(type.dtype));
   by_width[std::countr_zero(width)](loan.first, layout.axes, target);
   return dense;

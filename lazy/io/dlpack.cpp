@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "lazy/io/dlpack_abi.h"
 #include "lazy/record.h"
@@ -50,8 +51,7 @@ Tensor borrow_view(const View& view, std::shared_ptr<const void> owner, SourceLi
 // there.
 template <class Managed>
 struct Export {
-  explicit Export(const Tensor& tensor) : elements(host_buffer(tensor)) {
-    const ir::Type& type = type_of(tensor);
+  Export(jit::Buffer buffer, const ir::Type& type) : elements(std::move(buffer)) {
     ir::Size stride = 1;
     for (int axis = type.rank(); axis-- > 0;) {
       shape[axis] = type.shape[axis].value();
@@ -65,7 +65,13 @@ struct Export {
   }
 
   // The deleter frees it.
-  static Managed* of(const Tensor& tensor) { return &(new Export(tensor))->managed; }
+  static Managed* of(const Tensor& tensor) {
+    jit::Buffer buffer = host_buffer(tensor);
+    return of(std::move(buffer), type_of(tensor));
+  }
+  static Managed* of(jit::Buffer buffer, const ir::Type& type) {
+    return &(new Export(std::move(buffer), type))->managed;
+  }
 
   jit::Buffer elements;
   std::array<std::int64_t, max_rank> shape{};
@@ -100,6 +106,19 @@ DLManagedTensorVersioned* to_dlpack(TensorRef x) {
 DLManagedTensor* to_dlpack_unversioned(TensorRef x) {
   const ir::CallSite site("to_dlpack_unversioned", x.line);
   return reinterpret_cast<DLManagedTensor*>(lazy::dlpack::Export<lazy::dlpack::Unversioned>::of(x));
+}
+
+DLManagedTensor* release_to_dlpack(Tensor x, SourceLine line) {
+  const ir::CallSite site("release_to_dlpack", line);
+  jit::Buffer elements = lazy::host_buffer(x);
+  const ir::Type type = lazy::type_of(x);
+  x = {};
+  if (elements.owner != jit::Buffer::Owner::weft || elements.memory.use_count() > 1) {
+    const jit::Buffer shared = std::exchange(elements, jit::allocate_host(elements.bytes));
+    std::copy_n(shared.memory.get(), shared.bytes, elements.memory.get());
+  }
+  return reinterpret_cast<DLManagedTensor*>(
+      lazy::dlpack::Export<lazy::dlpack::Unversioned>::of(std::move(elements), type));
 }
 
 }  // namespace weft

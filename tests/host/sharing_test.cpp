@@ -1,3 +1,4 @@
+#include <complex>
 #include <cstring>
 #include <numeric>
 
@@ -124,6 +125,25 @@ TEST_SUITE("sharing memory") {
     eval(x);
     CHECK(*static_cast<const float*>(view.data) == 1);
     exported->deleter(exported);
+  }
+
+  TEST_CASE("a released tensor is copied only if another has its elements") {
+    const auto address_after = [](Tensor x) {
+      const Tensor back = from_dlpack(release_to_dlpack(std::move(x)));
+      expect(back, {2, 3});
+      return reinterpret_cast<std::uintptr_t>(back.data<float>().data());
+    };
+    Tensor x = tensor({1.f, 2.f}) + 1;
+    const auto address = reinterpret_cast<std::uintptr_t>(x.data<float>().data());
+    CHECK(address_after(x) != address);
+    CHECK(address_after(std::move(x)) == address);
+    const std::array lent{2.f, 3.f};
+    CHECK(address_after(borrow(lent.data(), {2})) != reinterpret_cast<std::uintptr_t>(lent.data()));
+  }
+
+  TEST_CASE("borrowed c128 may have gaps") {
+    const std::array<std::complex<double>, 3> elements{{{1, 2}, {3, 4}, {5, 6}}};
+    expect(imag(borrow(elements.data(), {2}, std::vector<std::int64_t>{2})), {2, 6});
   }
 
   TEST_CASE("every type comes back through both forms of DLPack") {

@@ -21,5 +21,8 @@ Tensor from_dlpack(DLManagedTensor* source, SourceLine line = SourceLine::curren
 [[nodiscard]] DLManagedTensorVersioned* to_dlpack(TensorRef x);
 /// The same for a consumer that predates DLPack 1.0. That form has no flags, but must not be written either.
 [[nodiscard]] DLManagedTensor* to_dlpack_unversioned(TensorRef x);
+/// Evaluates `x` and gives its elements away, in that older form, to a consumer that may write them. They are
+/// copied only if something else still has them, so pass the last copy of the tensor with std::move.
+[[nodiscard]] DLManagedTensor* release_to_dlpack(Tensor x, SourceLine line = SourceLine::current());
 
 }  // namespace weft
