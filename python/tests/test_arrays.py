@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import pytest
-
 import weft
 
 VALUES = np.arange(24, dtype=np.float32).reshape(2, 3, 4) % 7 - 3
@@ -99,7 +98,17 @@ def test_assignment_shows_in_the_same_array_alone():
         x += weft.ones((2, 3), dtype=weft.int16)
 
 
+def test_assignment_keeps_the_other_elements():
+    x = weft.full(3, 2**60 + 1)
+    x[0] = 2.7
+    x[x == 2] = 3.5
+    x[2:] = [4]
+    assert x.tolist() == [3, 2**60 + 1, 4]
+
+
 def test_default_dtypes():
+    assert weft.asarray([np.full(1, 0.1)]).tolist() == [[0.1]]
+    assert float(weft.asarray(2**70, dtype=weft.float64)) == 2.0**70
     made = [weft.asarray(value).dtype for value in (True, 1, 1.5, 1j, [1, 2.5], [], np.float64(1), np.ones(1, "u2"))]
     assert made == [
         weft.bool,
@@ -149,7 +158,7 @@ def test_repr():
         (lambda x: x[x[0] > 0], IndexError, "does not fit"),
         (lambda x: x + "a", TypeError, "unsupported operand"),
         (lambda x: weft.sin([1.0]), TypeError, "got a list"),
-        (lambda x: weft.asarray(["a"]), TypeError, "no array of numbers"),
+        (lambda x: weft.asarray(["a"]), TypeError, "a str is no number"),
         (lambda x: weft.asarray([1], copy=False), ValueError, "needs a copy"),
         (lambda x: weft.fft.fft(x, norm="unit"), ValueError, "must be one of"),
         (lambda x: weft.repeat(x, weft.asarray([1, -1]), axis=0), ValueError, "negative"),

@@ -1,6 +1,7 @@
 """jit, the loops and the transforms over trees."""
 
 import dataclasses
+import enum
 import functools
 import math
 import random
@@ -11,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-
 import weft
 from weft import _core
 
@@ -124,6 +124,7 @@ def captures():
         weft.from_dlpack(memory),
     )
     module.a = 1
+    marked, choice = weft.dynamic(borrowed, 0, "n"), enum.Enum("Choice", {"a": [1]})
 
     def rebind():
         nonlocal number
@@ -140,6 +141,8 @@ def captures():
     yield lambda x: x * sum(items[0]), lambda: items[0].append(1.0)
     yield lambda x: x * memory, lambda: memory.__iadd__(1)
     yield lambda x: x * borrowed, lambda: memory.__iadd__(1)
+    yield lambda x: x * marked, lambda: memory.__iadd__(1)
+    yield lambda x: x * choice.a.value[0], lambda: choice.a.value.insert(0, len(choice.a.value) + 1)
     yield lambda x: x * space.a, lambda: setattr(space, "a", space.a + 1)
     yield eval("lambda x: x * m.a", {"m": module}), lambda: setattr(module, "a", module.a + 1)
     yield lambda x: scaled(x), lambda: globals().update(GAIN=GAIN + 1)
@@ -164,6 +167,9 @@ def test_jit_sees_hidden_state_and_objects_among_its_arguments(interpreter):
     for function in (lambda x: x + random.random(), lambda x: x + next(counter)):
         jitted = weft.jit(function)
         assert len({float(jitted(x)) for _ in range(3)}) == 3
+    with_set = weft.jit(lambda x: (x, {1}))
+    with_set(x)[1].add(2)
+    assert with_set(x)[1] == {1}
     model = Model()
     before = float(model.apply(x + 1)[0])
     model.weights["w"] += 2

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -108,6 +109,7 @@ def _in_place(op: Callable[[Any, Any], Any]) -> Callable[[Array, ArrayLike], Arr
     return method
 
 
+@functools.cache
 def _kind(dtype: _core.DType) -> str:
     return DTYPE_NAMES[dtype].rstrip("0123456789").replace("bfloat", "float").replace("uint", "int")
 
@@ -195,11 +197,12 @@ class Array:
         tensor, indices = _masks.without_masks(self._tensor, _indices(key))
         return Array(tensor[indices])
 
-    def __setitem__(self, key: Any, value: ArrayLike, /) -> None:
-        old, indices, new = self._tensor, _indices(key), operand(value)
-        if isinstance(new, _core.Tensor):
-            new = cast(new, old.dtype)
-        if len(indices) == 1 and _masks.is_mask(indices[0]) and getattr(new, "ndim", 0) == 0:
+    def __setitem__(self, key: Any, value: ArrayLike | Sequence[Any], /) -> None:
+        old, indices = self._tensor, _indices(key)
+        new = _core.tensor(value) if isinstance(value, (list, tuple)) else operand(value)
+        # The value converts first, since promoting the array to it would round the other elements.
+        new = cast(new, old.dtype) if isinstance(new, _core.Tensor) else _core.full((), new, old.dtype)
+        if len(indices) == 1 and _masks.is_mask(indices[0]) and new.ndim == 0:
             result = _masks.fill(old, indices[0], new)
         else:
             tensor, indices = _masks.without_masks(old, indices)

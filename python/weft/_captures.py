@@ -24,10 +24,8 @@ from weft._array import Array
 # Past this many values, checking them on each call would cost about what running the function does.
 _MOST_VALUES = 4096
 _ABSENT = object()
-_CONSTANTS = (
-    *(type(None), type(Ellipsis), type(NotImplemented), int, float, complex, str, bytes, range, enum.Enum),
-    *(np.number, np.bool_, np.dtype, np.ufunc, _core.Device),
-)
+_IMMUTABLE = frozenset({*map(type, (None, ..., NotImplemented)), bool, int, float, complex, str, bytes, range})
+_IMMUTABLE_BASES = (np.number, np.bool_, np.dtype, np.ufunc, _core.DType, _core.Device)
 # The functions of these packages give what their arguments and closures decide.
 _PURE_PACKAGES = frozenset(
     "weft math cmath operator _operator itertools functools _functools collections dataclasses reprlib typing".split()
@@ -43,6 +41,11 @@ class Wrapper:
 
 class _Opaque(Exception):
     """Something was reached that may change unseen."""
+
+
+def is_constant(value: Any) -> bool:
+    """Whether nothing in `value` can change."""
+    return type(value) in _IMMUTABLE or isinstance(value, _IMMUTABLE_BASES)
 
 
 def _is_pure(module: str | None) -> bool:
@@ -75,17 +78,17 @@ class Watch:
         self._names: list[tuple[dict[str, Any], str, Any]] = []
         self._attributes: list[tuple[Any, str, Any]] = []
         self._contents: list[tuple[Collection[Any], tuple[Any, ...]]] = []
-        self._is_complete = False
+        self.is_complete = False
         seen: dict[int, Any] = {}  # It holds the values, so that no id is used twice.
         pending, count = [root], 0
         try:
             while pending and count < _MOST_VALUES:
                 value = pending.pop()
                 count += 1
-                if id(value) not in seen and value is not _ABSENT and not isinstance(value, _CONSTANTS):
+                if id(value) not in seen and value is not _ABSENT and not is_constant(value):
                     seen[id(value)] = value
                     pending += self._reached_from(value)
-            self._is_complete = not pending
+            self.is_complete = not pending
         except _Opaque:
             pass
 
@@ -103,7 +106,7 @@ class Watch:
         for container, items in self._contents:
             if len(container) != len(items) or not all(map(operator.is_, container, items)):
                 return False
-        return self._is_complete
+        return self.is_complete
 
     def _name(self, namespace: dict[str, Any], name: str) -> Any:
         self._names.append((namespace, name, namespace.get(name, _ABSENT)))
@@ -145,6 +148,8 @@ class Watch:
             yield value.fget
         elif isinstance(value, slice):
             yield from (value.start, value.stop, value.step)
+        elif isinstance(value, enum.Enum):
+            yield from (value.value, type(value))
         elif isinstance(value, types.ModuleType):
             if not _is_pure(value.__name__):
                 raise _Opaque
@@ -162,7 +167,7 @@ class Watch:
         for name, *attributes in _global_paths(self._attribute(function, "__code__")):
             value = self._name(function.__globals__, name)
             if value is _ABSENT:
-                value = function.__builtins__.get(name, _ABSENT)
+                value = getattr(builtins, name, _ABSENT)
             while attributes and isinstance(value, types.ModuleType) and not _is_pure(value.__name__):
                 value = self._name(vars(value), attributes.pop(0))
                 if value is _ABSENT:  # The module may compute it.
@@ -170,7 +175,10 @@ class Watch:
             yield value
 
     def _reached_from_class(self, kind: type) -> Iterator[Any]:
-        if kind.__module__ == "builtins" or _is_pure(kind.__module__) or issubclass(kind, (enum.Enum, np.generic)):
+        if kind.__module__ == "builtins" or _is_pure(kind.__module__) or issubclass(kind, np.generic):
+            return
+        if issubclass(kind, enum.Enum):
+            yield from (*kind, *(member for name, member in vars(kind).items() if not name.startswith("_")))
             return
         if type(kind).__call__ is not type.__call__:
             raise _Opaque

@@ -75,7 +75,7 @@ def while_loop(
 def fori_loop(
     lower: Size | Array, upper: Size | Array, body_fun: Callable[[Array, Carry], Carry], init_val: Carry
 ) -> Carry:
-    """Replaces the carry by `body_fun(i, carry)` for i from `lower` up to `upper`. Arrays as bounds have no gradient."""
+    """Replaces the carry by `body_fun(i, carry)` for i in range(lower, upper). A gradient needs integer bounds."""
     if isinstance(lower, Array) or isinstance(upper, Array):
         start = (Array(tensor_of(lower)), init_val)
         return while_loop(lambda at: at[0] < upper, lambda at: (at[0] + 1, body_fun(*at)), start)[1]

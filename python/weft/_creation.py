@@ -3,38 +3,64 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from weft import _core
-from weft._array import NUMBERS, Array, ArrayLike, Borrowed, Size, default_dtype, operand, placed, tensor_of
+from weft._array import (
+    DTYPE_NAMES,
+    NUMBERS,
+    Array,
+    ArrayLike,
+    Borrowed,
+    Size,
+    default_dtype,
+    operand,
+    placed,
+    tensor_of,
+)
 from weft._core import Device, DType
 from weft._options import choice
 
 Shape: TypeAlias = Size | Sequence[Size]
 
-
-def sizes(shape: Shape) -> tuple[Size, ...]:
-    return tuple(shape) if isinstance(shape, Sequence) else (shape,)
-
-
-def _holds_arrays(value: Any) -> bool:
-    if isinstance(value, (list, tuple)):
-        return not set(map(type, value)) <= {bool, int, float, complex} and any(map(_holds_arrays, value))
-    return isinstance(value, (Array, _core.Tensor, _core.Dim, _core.Scalar))
+_PYTHON_NUMBERS = {bool, int, float, complex}
+_RECORDED = (Array, _core.Tensor, _core.Dim, _core.Scalar)
 
 
-def _from_numbers(value: Any, dtype: DType | None) -> _core.Tensor:
-    """NumPy reads the lists. It is told the dtype, since its own choice would round large integers."""
-    if dtype is not None and _core.isdtype(dtype, _core.TypeKind.integral):
-        return _core.tensor(np.asarray(value, f"{dtype.name[0]}{_core.iinfo(dtype).bits // 8}"))
+def sizes(shape: Any) -> tuple[Size, ...]:
+    """A size, or a sequence or a vector of them, as a tuple. Symbolic ones stay so."""
+    is_several = isinstance(shape, Sequence) or getattr(shape, "ndim", 0) > 0
+    return tuple(
+        each if type(each) is _core.Dim else operator.index(each) for each in (shape if is_several else [shape])
+    )
+
+
+def _types_within(value: Any) -> set[type]:
+    """Those of the elements of nested sequences."""
+    if not isinstance(value, (list, tuple, range)):
+        return {type(value)}
+    kinds = set(map(type, value))
+    return kinds if kinds <= _PYTHON_NUMBERS else set().union(*map(_types_within, value))
+
+
+def _from_sequences(value: Any, dtype: DType | None, device: Device | None) -> _core.Tensor:
+    kinds = _types_within(value)
+    if any(issubclass(kind, _RECORDED) for kind in kinds):
+        return _core.stack([asarray(each, dtype=dtype, device=device)._tensor for each in value])
+    for kind in kinds:
+        if not issubclass(kind, (*NUMBERS, np.generic)) and not hasattr(kind, "__array__"):
+            raise _core.TypeError(f"asarray: a {kind.__name__} is no number")
+    if dtype is not None:
+        # NumPy's own choice of a type would round large integers.
+        read_as = "float64" if dtype == _core.bf16 else DTYPE_NAMES[dtype]
+        return _core.tensor(np.asarray(value, read_as), dtype)
     elements = np.asarray(value)
-    if elements.dtype.kind not in "biufc":
-        raise _core.TypeError(f"asarray: a {type(value).__name__} of {elements.dtype} is no array of numbers")
-    narrowed: dict[str, DType] = {"float64": _core.f32, "complex128": _core.c64}
-    return _core.tensor(elements, narrowed.get(elements.dtype.name) if dtype is None else dtype)
+    narrowed = {"float64": _core.f32, "complex128": _core.c64} if kinds <= _PYTHON_NUMBERS else {}
+    return _core.tensor(elements, narrowed.get(elements.dtype.name))
 
 
 def asarray(
@@ -44,6 +70,8 @@ def asarray(
 
     The memory of another library is copied, unless `copy` is False: see from_dlpack().
     """
+    if dtype is not None and not isinstance(dtype, DType):
+        raise _core.TypeError(f"asarray: {dtype!r} is no dtype of weft's, such as weft.float32")
     if isinstance(obj, Array) and not copy and dtype in (None, obj.dtype) and device in (None, obj.device):
         return obj
     is_python = isinstance(obj, (*NUMBERS, list, tuple, range)) and not isinstance(obj, np.generic)
@@ -53,12 +81,10 @@ def asarray(
             if dtype in (None, shared.dtype) and device in (None, shared.device):
                 return shared
         raise _core.ValueError("asarray: this needs a copy, but copy is False")
-    if isinstance(obj, (Array, _core.Tensor, _core.Dim, _core.Scalar)):
+    if isinstance(obj, _RECORDED):
         tensor = tensor_of(obj)[...] if dtype is None else tensor_of(obj).to(dtype)
-    elif _holds_arrays(obj):
-        tensor = _core.stack([asarray(each, dtype=dtype)._tensor for each in obj])
     else:
-        tensor = _from_numbers(obj, dtype) if is_python else _core.tensor(obj, dtype)
+        tensor = _from_sequences(obj, dtype, device) if is_python else _core.tensor(obj, dtype)
     return placed(tensor, device)
 
 
@@ -182,6 +208,7 @@ def eye(
     """A matrix with ones on the diagonal `k` above the main one, and zeros elsewhere."""
     columns = n_rows if n_cols is None else n_cols
     if _is_set(k, 0):
+        k = max(-(2**62), min(k, 2**62)) if isinstance(k, int) else k
         return placed(_core.tril(_core.triu(_core.ones((n_rows, columns), dtype), k), k), device)
     return placed(_core.eye(n_rows, columns, dtype), device)
 

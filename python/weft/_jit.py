@@ -6,14 +6,14 @@ import functools
 import inspect
 import threading
 import types
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import numpy as np
 
 from weft import _core, _tree
 from weft._array import Array, Number, is_foreign, tensor_of
-from weft._captures import Watch, Wrapper
+from weft._captures import Watch, Wrapper, is_constant
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -39,7 +39,7 @@ def _leaf(value: Any) -> Any:
     return value if isinstance(value, (_core.Dim, _core.Scalar)) or is_foreign(value) else None
 
 
-def _flatten(nodes: Iterable[Any], leaves: list[Any], key: list[Hashable]) -> None:
+def _flatten(nodes: Iterable[Any], leaves: list[Any], key: list[Any]) -> None:
     for node in nodes:
         if type(node) is Array:
             leaves.append(node._tensor)
@@ -61,7 +61,7 @@ class _Static:
         self.value = _tree.map_leaves(lambda leaf: leaf, value)
         self._key = tuple(self._tokens(value))
 
-    def _tokens(self, node: Any) -> Iterator[Hashable]:
+    def _tokens(self, node: Any) -> Iterator[Any]:
         yield type(node)
         if (parts := _tree.branches(node)) is None:
             yield repr(node) if isinstance(node, (float, complex, np.inexact)) else node
@@ -117,9 +117,16 @@ class _Traces:
 
     def __init__(self, function: Callable[..., Any], arguments: Any, is_frozen: bool) -> None:
         blank = _tree.map_leaves(lambda leaf: leaf if _leaf(leaf) is None else _Slot, arguments)
+        self.watch = watch = None if is_frozen else Watch((function, _reachable(blank)))
+
+        def body(leaves: list[Any]) -> tuple[list[Any], Any]:
+            outputs, result = _run(function, blank, leaves)
+            if watch is not None and not all(leaf is _Slot or is_constant(leaf) for leaf in _tree.leaves(result)):
+                watch.is_complete = False  # Each call must make an object of its own.
+            return outputs, result
+
         self._body = functools.partial(_run, function, blank)
-        self.call = _core.jit(self._body, _core.Captures.frozen)
-        self.watch = None if is_frozen else Watch((function, _reachable(blank)))
+        self.call = _core.jit(body, _core.Captures.frozen)
 
     def thaw(self) -> None:
         """From now on the function runs on every call, as in C++, and what changes is passed at run time."""
@@ -145,7 +152,7 @@ class Jitted(Wrapper, Generic[Parameters, Result]):
         self.function = function
         self._static = static
         self._is_frozen = is_frozen
-        self._traces: dict[tuple[Hashable, ...], _Traces] = {}
+        self._traces: dict[tuple[Any, ...], _Traces] = {}
         self._lock = threading.Lock()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Callable[..., Result]:
@@ -158,7 +165,7 @@ class Jitted(Wrapper, Generic[Parameters, Result]):
             positional = [_Static(each) if i in self._static else each for i, each in enumerate(args)]
             named = {name: _Static(each) if name in self._static else each for name, each in kwargs.items()}
         leaves: list[Any] = []
-        tokens: list[Hashable] = []
+        tokens: list[Any] = []
         _flatten(positional, leaves, tokens)
         if named:
             tokens.append(None)
@@ -175,7 +182,7 @@ class Jitted(Wrapper, Generic[Parameters, Result]):
         outputs, blank = traces.call(leaves)
         return _filled(blank, iter(outputs))
 
-    def _add(self, key: tuple[Hashable, ...], arguments: Any) -> _Traces:
+    def _add(self, key: tuple[Any, ...], arguments: Any) -> _Traces:
         traces = _Traces(self.function, arguments, self._is_frozen)
         with self._lock:
             if len(self._traces) >= _MOST_STRUCTURES:

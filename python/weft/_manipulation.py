@@ -59,7 +59,7 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
 def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
     """Inserts axes of length 1, which have these positions in the result."""
     tensor = tensor_of(x)
-    axes = axis if isinstance(axis, tuple) else (axis,)
+    axes = tuple(map(int, sizes(axis)))
     positions = {axis_within(each, tensor.ndim + len(axes), "expand_dims") for each in axes}
     if len(positions) < len(axes):
         raise _core.IndexError(f"expand_dims: {axes} names an axis twice")
@@ -96,12 +96,12 @@ def roll(x: Array, /, shift: Shape, *, axis: Axes = None) -> Array:
     tensor, shifts = tensor_of(x), sizes(shift)
     if axis is None:
         return Array(_core.roll(tensor, sum(shifts)))
-    axes = axis if isinstance(axis, tuple) else (axis,)
+    axes = tuple(map(int, sizes(axis)))
     if len(shifts) not in (1, len(axes)):
         raise _core.ValueError(f"roll: {len(shifts)} shifts for {len(axes)} axes")
     for i, each in enumerate(axes):
         tensor = _core.roll(tensor, shifts[i % len(shifts)], each)
-    return Array(tensor)
+    return Array(tensor if axes else tensor[...])
 
 
 def tile(x: Array, repetitions: Shape, /) -> Array:

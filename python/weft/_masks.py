@@ -35,13 +35,17 @@ def is_mask(index: Any) -> bool:
 
 
 def _check(mask: _core.Tensor, x: _core.Tensor, axis: int) -> None:
-    if mask.shape != x.shape[axis : axis + mask.ndim]:
+    """The standard lets a mask's axis be empty where the array's is not."""
+    sizes = x.shape[axis : axis + mask.ndim]
+    if len(sizes) < mask.ndim or any(ours not in (theirs, 0) for ours, theirs in zip(mask.shape, sizes, strict=True)):
         raise _core.IndexError(f"a mask of shape {mask.shape} does not fit axis {axis} of the shape {x.shape}")
 
 
-def fill(x: _core.Tensor, mask: _core.Tensor, value: Any) -> _core.Tensor:
+def fill(x: _core.Tensor, mask: _core.Tensor, value: _core.Tensor) -> _core.Tensor:
     """`x` with one value wherever `mask` holds. No size depends on data, so this can be traced."""
     _check(mask, x, 0)
+    if mask.shape != x.shape[: mask.ndim]:
+        return x  # The mask is empty.
     return _core.where(mask[(..., *[None] * (x.ndim - mask.ndim))], value, x)
 
 

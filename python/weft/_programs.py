@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from weft import _core, _tree
-from weft._array import Array, is_foreign, tensor_of
+from weft._array import Array, Borrowed, is_foreign, tensor_of
 from weft._exported import Exported, port_names
 from weft._options import choice
 
@@ -29,7 +29,13 @@ def dynamic(tree: Any, axis: int, name: str) -> Any:
     The name is a label for dumps and errors, and never says that two sizes are equal.
     """
     marked = iter(_core.dynamic(_tensors(tree), axis, name))
-    return _tree.map_leaves(lambda leaf: Array(next(marked)) if _is_array(leaf) else leaf, tree)
+
+    def replace(leaf: Any) -> Any:
+        if isinstance(leaf, (Borrowed, _core.Tensor)):
+            return Borrowed(next(marked))  # A mark is no op, and so takes no copy.
+        return Array(next(marked)) if _is_array(leaf) else leaf
+
+    return _tree.map_leaves(replace, tree)
 
 
 def eval(*trees: Any) -> None:

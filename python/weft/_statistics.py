@@ -9,6 +9,7 @@ from typing import Any
 from weft import _core
 from weft._array import Array, ArrayLike, Axes, cast, operand, tensor_of
 from weft._core import DType
+from weft._creation import sizes
 from weft._manipulation import only_axis
 
 
@@ -70,7 +71,7 @@ def _spread(op: Any, x: Array, axis: Axes, correction: float, keepdims: bool) ->
     if isinstance(correction, (int, float)) and correction == int(correction):
         return Array(op(tensor, axis, keepdims, int(correction)))
     biased = op(tensor, axis, keepdims)
-    axes = range(tensor.ndim) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    axes = range(tensor.ndim) if axis is None else sizes(axis)
     count = _core.full((), math.prod(tensor.shape[each] for each in axes), _core.f64)
     ratio = count / _core.maximum(count - operand(correction), 0)
     return Array(biased * (ratio if op is _core.var else _core.sqrt(ratio)).to(biased.dtype))

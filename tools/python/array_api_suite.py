@@ -53,10 +53,8 @@ def main() -> None:
         if results.get(name) == "passed":
             print(f"is listed, but passes: {name}")
     counts = Counter(results.values())
-    share = counts["passed"] / len(results)
-    print(
-        f"{counts['passed']} of {len(results)} passed ({share:.1%}), {counts['failed']} failed, {counts['skipped']} skipped"
-    )
+    passed, failed, skipped = counts["passed"], counts["failed"], counts["skipped"]
+    print(f"{passed} of {len(results)} passed ({passed / len(results):.1%}), {failed} failed, {skipped} skipped")
     sys.exit(1 if new else 0)
 
 
