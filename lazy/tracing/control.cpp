@@ -8,6 +8,7 @@
 #include "lazy/borrowed.h"
 #include "lazy/ops/views.h"
 #include "lazy/tracing/agreement.h"
+#include "lazy/tracing/batched_while.h"
 #include "lazy/tracing/replay.h"
 #include "lazy/tracing/tape.h"
 #include "lazy/tree.h"
@@ -202,7 +203,7 @@ Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const
   const lazy::Tensors last = lazy::record_once(settings, operands, [&](std::span<const Tensor> all) {
     return lazy::record_all(options.max_steps
                                 ? lazy::bounded_loop(traced.body.take(), options, steps)
-                                : layout.replace({.op = ir::Op::while_loop}, traced.body.take()),
+                                : layout.replace({.op = ir::Op::while_loop}, lazy::mark_batched_while(traced.body.take())),
                             all);
   });
   return lazy::with_tensors(init.leaves, std::span(last).subspan(1));
