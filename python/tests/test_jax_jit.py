@@ -10,10 +10,10 @@ import pytest
 
 jax = pytest.importorskip("jax")
 
-import jax.experimental  # noqa: E402
-import jax.extend  # noqa: E402
 import jax.numpy as jnp  # noqa: E402
 from jax import lax, random  # noqa: E402
+from jax.experimental import io_callback  # noqa: E402
+from jax.extend.core import Primitive  # noqa: E402
 
 import weft.jax  # noqa: E402
 from weft import _core  # noqa: E402
@@ -190,6 +190,8 @@ def test_items_of_a_mapped_while_loop_end_apart():
         return lax.while_loop(lambda s: s[0] > 1, lambda s: (s[0] / 2, s[1] + 1), (n, jnp.zeros(2)))
 
     check(jax.vmap(jax.vmap(halve)), np.arange(600.0).reshape(20, 30))
+    if _core.default_device().name() == "cpu":
+        assert "are independent" in weft.jax.jit(jax.vmap(halve)).dump("plan", np.arange(600.0))
 
 
 @jax.custom_vjp
@@ -250,7 +252,7 @@ def test_callbacks_run_once_and_in_order(capsys):
 
         jax.debug.callback(lambda: seen.append("first"))
         total = lax.scan(step, 0, x)[0]
-        return jax.experimental.io_callback(lambda v: np.int32(v + len(seen)), total, total)
+        return io_callback(lambda v: np.int32(v + len(seen)), total, total)
 
     jitted = weft.jax.jit(f)
     assert [jitted(np.arange(1, 4)) for _ in range(2)] == [17, 20]
@@ -294,7 +296,7 @@ def test_an_outer_gradient_sees_custom_rules_and_captures():
 
 
 def test_one_error_lists_all_that_is_missing():
-    first, second = (jax.extend.core.Primitive(name) for name in ("first_unknown", "second_unknown"))
+    first, second = (Primitive(name) for name in ("first_unknown", "second_unknown"))
     for primitive in (first, second):
         primitive.def_abstract_eval(lambda x: x)
 

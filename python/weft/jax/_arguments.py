@@ -50,7 +50,10 @@ class Signature:
         args, kwargs = tree.unflatten(leaves)
         args = list(args)
         for place, _, value in static:
-            (args if isinstance(place, int) else kwargs)[place] = value
+            if isinstance(place, int):
+                args[place] = value
+            else:
+                kwargs[place] = value
         return self.in_jax.trace(*args, **kwargs)
 
 

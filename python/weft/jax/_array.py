@@ -84,11 +84,11 @@ def _forward(name: str) -> Any:
 
 def _complete() -> None:
     """Python looks for operators in the class alone, and jax.Array has abstract methods that hide __getattr__."""
-    for_objects = set(dir(object)) - {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}
-    kept = (for_objects - {"__repr__", "__str__", "__format__"}) | set(vars(Array))
+    of_values = {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "repr", "str", "format")}
+    kept = {*dir(object), "__del__", "__buffer__", "__release_buffer__"} - of_values | set(vars(Array))
     for name in set(dir(array.ArrayImpl)) - kept:
         is_operator = name.startswith("__") and callable(getattr(array.ArrayImpl, name))
-        if (is_operator or not name.startswith("_")) and "buffer__" not in name:
+        if is_operator or not name.startswith("_"):
             setattr(Array, name, _forward(name))
     Array.__abstractmethods__ = frozenset()
 

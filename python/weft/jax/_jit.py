@@ -6,7 +6,7 @@ import functools
 import threading
 import types
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, overload
+from typing import Any
 
 import jax
 import numpy as np
@@ -128,10 +128,6 @@ def _keep(cache: dict[Any, Any], key: Any, value: Any, most: int) -> None:
     cache[key] = value
 
 
-@overload
-def jit(function: Callable[..., Any], /, **options: Any) -> Jitted: ...
-@overload
-def jit(**options: Any) -> Callable[[Callable[..., Any]], Jitted]: ...
 def jit(
     function: Callable[..., Any] | None = None,
     /,

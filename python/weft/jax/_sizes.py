@@ -111,9 +111,13 @@ _WEFT = os.path.dirname(__file__) + os.sep
 _NUMERICAL = tuple(os.path.join(_JAX, "_src", part, "") for part in ("numpy", "scipy", "image", "third_party"))
 
 
+def _has_example(size: Any) -> bool:
+    return isinstance(size.scope, GuardedScope) and bool(size.scope.examples)
+
+
 def _asker(size: Any) -> str | None:
     """The file that compares or hashes `size`, if that has an example and its user does not expect a symbol."""
-    if not (isinstance(size.scope, GuardedScope) and size.scope.examples):
+    if not _has_example(size):
         return None
     file = sys._getframe(2).f_code.co_filename
     # The core of JAX takes "unequal" to mean "not known to be equal". Its numerical functions do not always.
@@ -152,13 +156,25 @@ def _guard_comparisons(expression: Any) -> None:
         try:
             return bool(plain_at_least(size, other, describe))
         except jax.errors.InconclusiveDimensionOperation:
-            scope = (size if is_symbolic(size) else other).scope
-            if not (isinstance(scope, GuardedScope) and scope.examples):
+            symbolic = size if is_symbolic(size) else other
+            if not _has_example(symbolic):
                 raise
-            return scope.ask(size - other, ">=")
+            return bool(symbolic.scope.ask(size - other, ">="))
+
+    def larger(size: Any, number: int) -> Any:
+        return size if size >= number else number
+
+    def smaller(size: Any, number: int) -> Any:
+        return number if size >= number else size
+
+    def extreme(plain: Callable[[Any, Any], Any], choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+        # Left as max(n - 2, 0) and n - min(n, 2), the lengths of x[:-2] and x[2:] would not be seen to be equal.
+        return lambda size, other: (choose if _has_example(size) and not is_symbolic(other) else plain)(size, other)
 
     expression.__eq__, expression.__ne__, expression.__bool__, expression.__hash__ = equal, unequal, truth, hashed
     shape_poly._geq_decision = at_least
+    for name, choose in (("max", larger), ("rmax", larger), ("min", smaller), ("rmin", smaller)):
+        setattr(expression, name, extreme(getattr(expression, name), choose))
 
 
 _guard_comparisons(shape_poly._DimExpr)

@@ -102,6 +102,11 @@ def outlet(aval: Any, shape: tuple[int, ...]) -> Outlet:
     return Outlet(concrete, _array_maker(concrete), is_for_jax=is_key(aval) or aval.dtype == jax.dtypes.float0)
 
 
+@functools.cache
+def _default_sharding() -> Any:
+    return jax.device_put(np.zeros(1), jax.local_devices()[0]).sharding
+
+
 def _array_maker(aval: Any) -> Callable[[np.ndarray], Any]:
     """What turns a result into an array of JAX, which on the CPU shares its memory."""
     if aval.dtype == jax.dtypes.float0:
@@ -110,8 +115,8 @@ def _array_maker(aval: Any) -> Callable[[np.ndarray], Any]:
         make_words = _array_maker(jax.core.ShapedArray((*aval.shape, 2), np.dtype(np.uint32)))
         key_array, impl = jax._src.random.prng.PRNGKeyArray, aval.dtype._impl
         return lambda words: key_array(impl, make_words(words))
-    devices = jax.devices()[:1]
-    sharding = jax.sharding.SingleDeviceSharding(devices[0])
+    sharding = _default_sharding()
+    devices = list(sharding.device_set)
     put, shared = xla_client.batched_device_put, xla_client.HostBufferSemantics.ZERO_COPY
     # jax.device_put comes to the same call, but takes fifteen times as long.
     return lambda array: put(aval, sharding, (array,), devices, False, False, shared, True)
