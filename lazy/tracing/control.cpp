@@ -201,9 +201,9 @@ Leaves record_while_loop(const LoopTest& keep_going, const LoopBody& body, const
   const ir::Size steps = options.max_steps ? lazy::checked_count(*options.max_steps, "max_steps") : -1;
   const std::array<ir::Size, 3> settings{layout.carries, steps, options.checkpoint ? 1 : 0};
   const lazy::Tensors last = lazy::record_once(settings, operands, [&](std::span<const Tensor> all) {
-    return lazy::record_all(options.max_steps
-                                ? lazy::bounded_loop(traced.body.take(), options, steps)
-                                : layout.replace({.op = ir::Op::while_loop}, lazy::mark_batched_while(traced.body.take())),
+    return lazy::record_all(options.max_steps ? lazy::bounded_loop(traced.body.take(), options, steps)
+                                              : layout.replace({.op = ir::Op::while_loop},
+                                                               lazy::mark_batched_while(traced.body.take())),
                             all);
   });
   return lazy::with_tensors(init.leaves, std::span(last).subspan(1));

@@ -28,7 +28,8 @@ class ExportedFunction(Exported):
         self._trace = trace
         self._signature, self._tree, self._static = call
         paths = jax.tree.leaves_with_path(trace.out_tree.unflatten(range(trace.out_tree.num_leaves)))
-        outputs = port_names([_result_name(path) for path, _ in paths] + ["effects"] * bool(trace.staged.closed.effects))
+        token = ["effects"] if trace.staged.closed.effects else []
+        outputs = port_names([_result_name(path) for path, _ in paths] + token)
         inputs = port_names(names)
 
         def record(named: dict[str, Tensor]) -> dict[str, Tensor]:

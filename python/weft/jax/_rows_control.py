@@ -105,7 +105,8 @@ def _cond(
         return eqn.with_token(eqn.call(branch, *eqn.take_token(start)))
 
     bodies = [functools.partial(run, branch) for branch in branches]
-    return eqn.take_token(_core.cond(index > 0, bodies[1], bodies[0]) if len(bodies) == 2 else _core.cond(index, bodies))
+    results = _core.cond(index > 0, bodies[1], bodies[0]) if len(bodies) == 2 else _core.cond(index, bodies)
+    return eqn.take_token(results)
 
 
 @row("platform_index")

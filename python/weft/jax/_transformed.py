@@ -83,7 +83,7 @@ def _is_inexact(aval: Any) -> bool:
 
 def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, callee: _Callee) -> tuple[list[Any], list[Any]]:
     # The tangents have a call of their own, which is linear in them, so that JAX can transpose it.
-    moving = tuple(type(t) is not ad.Zero and _is_inexact(jax.typeof(p)) for p, t in zip(primals, tangents, strict=True))
+    moving = tuple(type(tangent) is not ad.Zero and _is_inexact(jax.typeof(tangent)) for tangent in tangents)
     moved = [_is_inexact(aval) for aval in callee.closed.out_avals]
 
     def push(*arguments: Any) -> list[Any]:
