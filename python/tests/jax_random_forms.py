@@ -1,4 +1,4 @@
-"""Random forms of the primitives with many parameters. Each gives a function of no arguments but arrays, and those."""
+"""Random forms of the primitives with many parameters. Each is a function with its arguments."""
 
 from __future__ import annotations
 
@@ -114,7 +114,8 @@ def reduce_window(random: Random) -> Form:
     )
 
     def with_derivatives(x: jax.Array, tangent: jax.Array) -> Any:
-        y, slope = jax.jvp(window, (x,), (tangent,))
+        # Among ties, XLA's forward mode takes any.
+        y, slope = jax.jvp(window, (x + np.arange(x.size, dtype="f4").reshape(x.shape) / 256,), (tangent,))
         return y, slope, jax.vjp(window, x)[1](slope + 1)
 
     shape = _numbers(random, 2, 6, rank)

@@ -83,7 +83,7 @@ def test_indices_outside_are_clamped_filled_or_dropped() -> None:
         rows = jnp.arange(3.0 * len(i)).reshape(-1, 3)
         return (
             [x[i], x.at[i].get(mode="fill"), x.at[i].set(rows), x.at[i + 100].set(rows), x.at[i].apply(jnp.square)],
-            [x.at[i[0]].set(1), x.at[i[1]].add(1), x.astype("c8").at[i].max(rows + 1j), (x > 0).at[i].min(rows > 4)],
+            [x.at[i[0]].set(1), x.at[i[1]].add(1), (x + 0j).at[i].max(rows + 1j), (x > 0).at[i].min(rows > 4)],
             [lax.dynamic_slice(x, (i[0], i[2]), (2, 2)), lax.dynamic_update_slice(x, rows[:2, :2], (i[2], i[0]))],
         )
 
