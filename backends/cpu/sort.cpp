@@ -28,6 +28,8 @@ constexpr std::int64_t longest_counted_row = 32;
 constexpr std::int64_t shortest_radix_row = 128;
 // Up to one in so many elements, it is faster to select them first.
 constexpr std::int64_t selected_share = 16;
+// So that a selection of very few does not cut its candidates down too often.
+constexpr std::int64_t spare_candidates = 32;
 
 using Ranked = std::pair<std::uint64_t, std::int64_t>;  // A key and a position.
 
@@ -89,6 +91,22 @@ struct SortedRow {
     }
   }
 
+  // The start of `room`, with the first `count` elements among others. Each time that it fills, it is cut down to
+  // the best so far, and the worst of those then turns most elements away with one comparison.
+  [[nodiscard]] std::span<Ranked> candidates(std::span<Ranked> room) const {
+    const std::int64_t capacity = std::min(length, 2 * count + spare_candidates);
+    std::int64_t held = 0;
+    for (; held < capacity; ++held) room[held] = {key_at(held), held};
+    for (std::int64_t i = capacity; i < length;) {
+      std::ranges::nth_element(room.first(held), room.begin() + (count - 1));
+      const std::uint64_t bound = room[count - 1].first;
+      for (held = count; held < capacity && i < length; ++i) {
+        if (const std::uint64_t own = key_at(i); own < bound) room[held++] = {own, i};
+      }
+    }
+    return room.first(held);
+  }
+
   void sort(const Scratch& scratch, int threads) const {
     if (length >= shortest_radix_row && count > length / selected_share && length >> half_word_bits == 0) {
       const std::span words(reinterpret_cast<std::uint64_t*>(scratch.get()), length);
@@ -97,8 +115,7 @@ struct SortedRow {
       for (std::int64_t i = 0; i < count; ++i) put(i, static_cast<std::uint32_t>(words[i]));
       return;
     }
-    const std::span ranked(reinterpret_cast<Ranked*>(scratch.get()), length);
-    for (std::int64_t i = 0; i < length; ++i) ranked[i] = {key_at(i), i};
+    const std::span ranked = candidates({reinterpret_cast<Ranked*>(scratch.get()), static_cast<std::size_t>(length)});
     std::ranges::nth_element(ranked, ranked.begin() + count);
     std::ranges::sort(ranked.first(count));
     for (std::int64_t i = 0; i < count; ++i) put(i, ranked[i].second);

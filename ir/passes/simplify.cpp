@@ -46,6 +46,29 @@ double arithmetic(Op op, double a, double b) {
   }
 }
 
+// The ops of which indices and their masks are made, on integers or bools. Nothing for any other.
+std::optional<std::int64_t> integer_arithmetic(Op op, Literal a, Literal b) {
+  const auto x = static_cast<std::uint64_t>(a.bits);
+  const auto y = static_cast<std::uint64_t>(b.bits);
+  const bool is_less = a.dtype == u64 ? x < y : a.bits < b.bits;
+  // clang-format off
+  switch (op) {
+    case Op::add:        return static_cast<std::int64_t>(x + y);
+    case Op::sub:        return static_cast<std::int64_t>(x - y);
+    case Op::mul:        return static_cast<std::int64_t>(x * y);
+    case Op::minimum:    return is_less ? a.bits : b.bits;
+    case Op::maximum:    return is_less ? b.bits : a.bits;
+    case Op::bit_and:    return a.bits & b.bits;
+    case Op::bit_or:     return a.bits | b.bits;
+    case Op::equal:      return x == y;
+    case Op::not_equal:  return x != y;
+    case Op::less:       return is_less;
+    case Op::less_equal: return is_less || x == y;
+    default:             return std::nullopt;
+  }
+  // clang-format on
+}
+
 class Simplifier {
  public:
   Values operator()(const Site& site) {
@@ -70,27 +93,62 @@ class Simplifier {
            literal_of(full->operation) == Literal::from_double(number, graph().type(value).dtype);
   }
 
+  [[nodiscard]] std::optional<Literal> constant(Value value) const {
+    const Node* full = made_by(value, Op::full);
+    return full != nullptr ? literal_of(full->operation) : std::nullopt;
+  }
+
   Values simplified(Node node, const Type& type) {
     if (type.elements() == 0)
       return unique({make_full(Literal::from_int(0, type.dtype), type.shape), {}, {}});
-    if (const auto number = folded(node, type)) return unique({make_full(*number), {}, {}});
+    if (const auto number = folded(node, type)) return unique({make_full(*number, type.shape), {}, {}});
+    use_constant_operand(node, type);
     absorb_producer(node, type);
     if (const auto same = unchanged_operand(node); same && graph().type(*same) == type) return {*same};
     return unique(std::move(node));
   }
 
-  // Arithmetic on two float constants. Left as it is, one that many layers share would be a launch of its
-  // own.
+  // Arithmetic on two constants. Left as it is, one that many layers share would be a launch of its own.
   [[nodiscard]] std::optional<Literal> folded(const Node& node, const Type& type) const {
-    if (type.rank() != 0 || !is_float(type.dtype) || node.operands.size() != 2) return std::nullopt;
-    const auto constant = [&](Value value) {
-      const Node* full = made_by(value, Op::full);
-      return full != nullptr ? literal_of(full->operation) : std::nullopt;
-    };
+    if (node.operands.size() != 2) return std::nullopt;
     const auto a = constant(node.operands.front());
     const auto b = constant(node.operands.back());
-    const double value = a && b ? arithmetic(node.op(), a->to_double(), b->to_double()) : not_a_number;
+    if (!a || !b) return std::nullopt;
+    if (is_integral(a->dtype)) {
+      const auto value = integer_arithmetic(node.op(), *a, *b);
+      return value ? std::optional(Literal::from_int(*value, type.dtype)) : std::nullopt;
+    }
+    if (type.rank() != 0 || !is_float(type.dtype)) return std::nullopt;
+    const double value = arithmetic(node.op(), a->to_double(), b->to_double());
     return std::isnan(value) ? std::nullopt : std::optional(Literal::from_double(value, type.dtype));
+  }
+
+  // A choice by a constant condition, or a slice from a constant start that lies inside, is a view.
+  void use_constant_operand(Node& node, const Type& type) const {
+    if (node.op() == Op::where) {
+      if (const auto condition = constant(node.operands.front()))
+        node = {{.op = Op::broadcast_to, .sizes = type.shape}, {node.operands[condition->bits != 0 ? 1 : 2]}, {}};
+    } else if (node.op() == Op::dynamic_slice && node.operands.size() == 2) {
+      const int axis = node.operation.axis();
+      const Value whole = node.operands.front();
+      const auto start = constant(node.operands.back());
+      if (start && start->bits >= 0 && provably_at_most(start->bits, graph().type(whole).shape[axis] - type.shape[axis]))
+        node = {{.op = Op::slice, .ints = {axis, 1}, .sizes = {start->bits, type.shape[axis]}}, {whole}, {}};
+    }
+  }
+
+  // The piece that a slice takes back out of a concatenate, as from a list of indices. Other types are left to fusion.
+  [[nodiscard]] std::optional<Value> sliced_piece(const Node& slice) const {
+    const Node* joined = made_by(slice.operands.front(), Op::concatenate);
+    const int axis = slice.operation.axis();
+    if (joined == nullptr || joined->operation.axis() != axis || !is_integer(graph().type(joined->result()).dtype))
+      return std::nullopt;
+    Size start = 0;
+    for (const Value piece : joined->operands) {
+      if (start == slice.operation.start()) return piece;
+      start = start + graph().type(piece).shape[axis];
+    }
+    return std::nullopt;
   }
 
   // Merges the node with the one that made its operand.
@@ -138,7 +196,11 @@ class Simplifier {
       case Op::transpose:
         return when(std::ranges::is_sorted(node.operation.order()), a);
       case Op::slice:
-        return when(node.operation.start() == 0 && node.operation.step() == 1, a);
+        if (node.operation.step() != 1) return std::nullopt;
+        if (const auto piece = sliced_piece(node)) return piece;
+        return when(node.operation.start() == 0, a);
+      case Op::bit_and:
+        return graph().type(a).dtype == bool_ ? either(1) : std::nullopt;
       case Op::add:
         return either(-0.0);
       case Op::mul:

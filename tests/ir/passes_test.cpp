@@ -89,6 +89,35 @@ program(x: f32[n,4]) -> (y: f32[n,4]) {
 })");
   }
 
+  TEST_CASE("a constant index loses its list, its clamp and its mask") {
+    check_pass(cleaned, R"(
+program(x: f32[8], i: i32[1]) -> (y: f32[3], z: f32[3]) {
+  %minus_one = full -1 : i32[1]
+  %list = concatenate i, %minus_one axis=0
+  %last = slice %list axis=0 start=1 length=1
+  %number = reshape %last : i32[]
+  %unsigned = cast %number : u64[]
+  %room = full 5 : u64[]
+  %inside = less_equal %unsigned, %room
+  %clamped = minimum %unsigned, %room
+  %start = cast %clamped : i64[]
+  %window = dynamic_slice x, %start axis=0 length=3
+  %negated = neg %window
+  %y = where %inside, %window, %negated
+  %beyond = add %start, %start
+  %z = dynamic_slice x, %beyond axis=0 length=3
+  return %y, %z
+})",
+               R"(
+program(x: f32[8], i: i32[1]) -> (y: f32[3], z: f32[3]) {
+  %0 = slice x axis=0 start=5 length=3 : f32[3]
+  %1 = neg %0 : f32[3]
+  %2 = full 10 : i64[]
+  %3 = dynamic_slice x, %2 axis=0 length=3 : f32[3]
+  return %1, %3
+})");
+  }
+
   TEST_CASE("what IEEE tells apart stays") {
     check_pass(cleaned, R"(
 program(x: f32[4]) -> (a: f32[4], b: f32[4], c: f32[4], d: f32[4]) {

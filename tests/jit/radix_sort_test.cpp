@@ -17,7 +17,10 @@ TEST_CASE("long sorts order keys that differ only in their last digits, beside f
                        argsort(floats, 0, {.descending = true}),
                        argsort(floats.to(f32)),
                        argsort(reshape(floats, {1000, 3}), 0),
-                       topk(floats, 700).second};
+                       topk(floats, 700).second,
+                       topk(floats, 5).second,
+                       topk(fine, 100, 0, {.largest = false}).second,
+                       topk(arange(3000) / 2, 1).second};
   });
 }
 
