@@ -91,8 +91,8 @@ struct SortedRow {
     }
   }
 
-  // The start of `room`, with the first `count` elements among others. Each time that it fills, it is cut down to
-  // the best so far, and the worst of those then turns most elements away with one comparison.
+  // The start of `room`, with the first `count` elements among others. Each time that it fills, it is cut
+  // down to the best so far, and the worst of those then turns most elements away with one comparison.
   [[nodiscard]] std::span<Ranked> candidates(std::span<Ranked> room) const {
     const std::int64_t capacity = std::min(length, 2 * count + spare_candidates);
     std::int64_t held = 0;
@@ -115,7 +115,8 @@ struct SortedRow {
       for (std::int64_t i = 0; i < count; ++i) put(i, static_cast<std::uint32_t>(words[i]));
       return;
     }
-    const std::span ranked = candidates({reinterpret_cast<Ranked*>(scratch.get()), static_cast<std::size_t>(length)});
+    const std::span ranked =
+        candidates({reinterpret_cast<Ranked*>(scratch.get()), static_cast<std::size_t>(length)});
     std::ranges::nth_element(ranked, ranked.begin() + count);
     std::ranges::sort(ranked.first(count));
     for (std::int64_t i = 0; i < count; ++i) put(i, ranked[i].second);

@@ -127,21 +127,25 @@ class Simplifier {
   void use_constant_operand(Node& node, const Type& type) const {
     if (node.op() == Op::where) {
       if (const auto condition = constant(node.operands.front()))
-        node = {{.op = Op::broadcast_to, .sizes = type.shape}, {node.operands[condition->bits != 0 ? 1 : 2]}, {}};
+        node = {
+            {.op = Op::broadcast_to, .sizes = type.shape}, {node.operands[condition->bits != 0 ? 1 : 2]}, {}};
     } else if (node.op() == Op::dynamic_slice && node.operands.size() == 2) {
       const int axis = node.operation.axis();
       const Value whole = node.operands.front();
       const auto start = constant(node.operands.back());
-      if (start && start->bits >= 0 && provably_at_most(start->bits, graph().type(whole).shape[axis] - type.shape[axis]))
+      if (start && start->bits >= 0 &&
+          provably_at_most(start->bits, graph().type(whole).shape[axis] - type.shape[axis]))
         node = {{.op = Op::slice, .ints = {axis, 1}, .sizes = {start->bits, type.shape[axis]}}, {whole}, {}};
     }
   }
 
-  // The piece that a slice takes back out of a concatenate, as from a list of indices. Other types are left to fusion.
+  // The piece that a slice takes back out of a concatenate, as from a list of indices. Other types are left
+  // to fusion.
   [[nodiscard]] std::optional<Value> sliced_piece(const Node& slice) const {
     const Node* joined = made_by(slice.operands.front(), Op::concatenate);
     const int axis = slice.operation.axis();
-    if (joined == nullptr || joined->operation.axis() != axis || !is_integer(graph().type(joined->result()).dtype))
+    if (joined == nullptr || joined->operation.axis() != axis ||
+        !is_integer(graph().type(joined->result()).dtype))
       return std::nullopt;
     Size start = 0;
     for (const Value piece : joined->operands) {

@@ -14,9 +14,8 @@ import jax.scipy.linalg as linalg
 import jax_random_forms
 import numpy as np
 import pytest
-from jax import lax
-
 import weft.jax
+from jax import lax
 
 EDGES = np.array([-np.nan, -np.inf, -7.0, -2.5, -1.0, -0.5, -0.0, 0.0, 0.49999997, 1.5, 3.0, 3e9, np.inf, np.nan], "f4")
 

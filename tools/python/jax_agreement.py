@@ -1,7 +1,8 @@
 """When weft's result for a case of JAX's catalogue agrees with JAX's.
 
 Shapes, dtypes, integers, bools, NaNs and infinities must be the same. So must the floats of a primitive that moves,
-picks or rounds them. Other floats may differ by a number of spacings (`eps`) of their type, relative to a scale.
+picks or rounds them. Other floats may differ by a number of spacings (`eps`) of the case's coarsest float type,
+relative to a scale.
 """
 
 from __future__ import annotations
@@ -30,6 +31,8 @@ SUMS = set(
 # XLA rounds f16 and bf16 after each step of a formula, and weft once.
 SPACINGS_OF_HALVES = 4
 SPACINGS = 64
+# Against NumPy in extended precision, XLA's atanh of f64 is off by up to 73 spacings, and weft's by a half.
+SPACINGS_OF_ATANH = 128
 
 
 def _adjoint(a: np.ndarray) -> np.ndarray:
@@ -88,17 +91,23 @@ def _with_ties_in_order(params: Mapping[str, Any], results: Arrays) -> Arrays:
     return [*keys, *(np.take_along_axis(x, order, axis) for x in results[len(keys) :])]
 
 
+def _with_ties_as_values(x: np.ndarray, results: Arrays) -> Arrays:
+    """approx_max_k may take any of equal elements, but none twice."""
+    values, positions = results
+    return [values, np.take_along_axis(x, positions, -1), np.diff(np.sort(positions)) > 0]
+
+
 def _widened(x: np.ndarray) -> np.ndarray:
     return x.astype(np.result_type(x.dtype, np.float64)) if jnp.issubdtype(x.dtype, jnp.inexact) else x
 
 
-def _difference(primitive: str, dtype: np.dtype, actual: np.ndarray, expected: np.ndarray) -> str:
+def _difference(primitive: str, dtype: np.dtype | None, actual: np.ndarray, expected: np.ndarray) -> str:
     agree = (actual == expected) | ((actual != actual) & (expected != expected))
-    if jnp.issubdtype(dtype, jnp.inexact) and primitive in FUNCTIONS | SUMS:
+    if expected.dtype.kind in "fc" and primitive in FUNCTIONS | SUMS:
         limits = jnp.finfo(dtype)
         sizes = np.where(np.isfinite(expected), np.abs(expected), 0)
         scale = sizes if primitive in FUNCTIONS else sizes.max()
-        spacings = SPACINGS_OF_HALVES if limits.bits == 16 else SPACINGS
+        spacings = SPACINGS_OF_HALVES if limits.bits == 16 else SPACINGS_OF_ATANH if primitive == "atanh" else SPACINGS
         # XLA flushes subnormal numbers to zero.
         agree |= np.abs(actual - expected) <= spacings * float(limits.eps) * scale + float(limits.tiny)
     if agree.all():
@@ -111,16 +120,15 @@ def disagreement(primitive: str, params: Mapping[str, Any], arguments: Arrays, a
     mine, theirs = ([f"{x.dtype}{list(x.shape)}" for x in results] for results in (actual, expected))
     if mine != theirs:
         return f"the results are {mine}, and JAX's are {theirs}"
-    dtypes = [x.dtype for x in expected]
+    floats = [x.dtype for x in (*arguments, *expected) if jnp.issubdtype(x.dtype, jnp.inexact)]
+    coarsest = max(floats, key=lambda dtype: float(jnp.finfo(dtype).eps), default=None)
     actual, expected = [_widened(x) for x in actual], [_widened(x) for x in expected]
     if primitive == "sort" and not params["is_stable"]:
         actual, expected = _with_ties_in_order(params, actual), _with_ties_in_order(params, expected)
+    if primitive == "approx_top_k":
+        actual, expected = (_with_ties_as_values(_widened(arguments[0]), results) for results in (actual, expected))
     if primitive in FACTORISATIONS and expected[0].size:
         pairs = list(FACTORISATIONS[primitive](params, _widened(arguments[0]), actual, expected))
-        dtypes = dtypes[:1] * len(pairs)
     else:
         pairs = list(zip(actual, expected, strict=True))
-    differences = [
-        _difference(primitive, dtype, *pair) for dtype, pair in zip(dtypes, pairs, strict=True) if pair[1].size
-    ]
-    return "; ".join(filter(None, differences))
+    return "; ".join(filter(None, (_difference(primitive, coarsest, *pair) for pair in pairs if pair[1].size)))

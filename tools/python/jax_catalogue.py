@@ -58,6 +58,7 @@ class Answers:
 def catalogue() -> dict[str, Any]:
     """The cases that JAX implements on the CPU, by distinct names."""
     sys.argv = sys.argv[:1]  # The import reads the command line.
+    np.random.seed(0)  # It also draws some arguments.
     from jax._src.internal_test_util import test_harnesses
 
     cases: dict[str, Any] = {}
@@ -72,9 +73,8 @@ def catalogue() -> dict[str, Any]:
 
 def outcome(case: Any, arguments: Sequence[Any], expected: list[np.ndarray]) -> tuple[str, str]:
     """One of OUTCOMES, and its reason."""
-    from jax_agreement import disagreement
-
     import weft.jax
+    from jax_agreement import disagreement
 
     try:
         actual = as_arrays(weft.jax.jit(lambda *dynamic: case.dyn_fun(*dynamic))(*arguments))

@@ -78,8 +78,8 @@ def placed(x: Tensor, axes: Sequence[int], rank: int) -> Tensor:
 
 
 def positions(length: Dim, axis: int, rank: int) -> Tensor:
-    """0, 1, 2 and so on as i64, along one of `rank` axes."""
-    return placed(_core.arange(length, _core.i64), [axis], rank)
+    """0, 1, 2 and so on as u64, along one of `rank` axes."""
+    return placed(_core.arange(length, _core.u64), [axis], rank)
 
 
 def padded(x: Tensor, axis: int, before: Dim, after: Dim, value: Tensor, between: Dim = 0) -> Tensor:

@@ -6,7 +6,6 @@ start is clamped, and where JAX fills or drops such a window, a mask does that.
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -15,27 +14,51 @@ import numpy as np
 
 from weft import _core
 from weft.jax import _forms
-from weft.jax._forms import Tensors, count, is_empty, other_axes, permuted, placed, positions, reshaped, same
+from weft.jax._forms import (
+    UNSIGNED,
+    Tensors,
+    count,
+    is_empty,
+    is_unsigned,
+    other_axes,
+    permuted,
+    placed,
+    positions,
+    reshaped,
+    same,
+    width,
+)
 from weft.jax._table import Dim, Equation, Shape, Tensor, row
+from weft.jax._values import is_key
 
-Starts: TypeAlias = dict[int, Tensor]  # By axis. A window starts at 0 along any other.
+Starts: TypeAlias = dict[int, Tensor]  # By axis, and 0 along any other. Unsigned ones never count from the end.
 Update: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
-def _signed(index: Tensor) -> Tensor:
-    """As i64. A u64 that does not fit stays beyond every axis."""
-    return (_core.minimum(index, 2**63 - 1) if index.dtype == _core.u64 else index).to(_core.i64)
+def _unsigned(start: Tensor, room: Dim) -> Tensor:
+    """In 32 bits, which take half the lanes, if those hold both `start` and `room`, and otherwise in 64."""
+    return start.to(UNSIGNED[32 if width(start) <= 32 and isinstance(room, int) and room < 2**31 else 64])
 
 
 def _clamped(starts: Starts, shape: Shape, sizes: Shape) -> Starts:
-    """Without the axes that the windows cover whole."""
-    room = {axis: shape[axis] - sizes[axis] for axis in sorted(starts)}
-    return {axis: _core.clip(_signed(starts[axis]), 0, room[axis]) for axis in room if not same(room[axis], 0)}
+    """The nearest starts that lie inside, but none for an axis that the windows cover whole."""
+    clamped = {}
+    for axis, start in starts.items():
+        if not same(room := shape[axis] - sizes[axis], 0):
+            start = start if is_unsigned(start) else _core.maximum(start, 0)
+            clamped[axis] = _core.minimum(_unsigned(start, room), room)
+    return clamped
 
 
-def _inside(starts: Starts, shape: Shape, sizes: Shape) -> Tensor:
-    tests = [(_signed(at) >= 0) & (_signed(at) <= shape[axis] - sizes[axis]) for axis, at in starts.items()]
-    return functools.reduce(operator.and_, tests, _core.ones((), _core.bool_))
+def _brought_inside(starts: Starts, shape: Shape, sizes: Shape, masks: bool) -> tuple[Starts, Tensor]:
+    """Starts that lie inside, and which windows count. With `masks`, one that has to move does not."""
+    inside = _core.ones((), _core.bool_)
+    if masks:
+        # A negative start turns into one beyond the end, so each axis takes one comparison.
+        starts = {axis: _unsigned(start, shape[axis] - sizes[axis]) for axis, start in starts.items()}
+        for axis, start in starts.items():
+            inside = inside & (start <= shape[axis] - sizes[axis])
+    return _clamped(starts, shape, sizes), inside
 
 
 def _partial_axes(shape: Shape, sizes: Shape) -> list[int]:
@@ -77,8 +100,7 @@ def _own_positions(points: Shape, axes: Sequence[int], axes_of_points: Sequence[
 def _key(starts: Starts, shape: Shape, sizes: Shape) -> tuple[tuple[Tensor | slice, ...], int]:
     """NumPy's index for positions along some axes and slices along the others, and where it puts the points' axes."""
     slices = [slice(None) if same(size, whole) else slice(0, size) for size, whole in zip(sizes, shape, strict=True)]
-    # An unsigned index spares the test for counting from the end.
-    key = tuple(starts[axis].to(_core.u64) if axis in starts else slices[axis] for axis in range(len(shape)))
+    key = tuple(starts.get(axis, slices[axis]) for axis in range(len(shape)))
     return key, min(starts) if max(starts) - min(starts) < len(starts) else 0
 
 
@@ -112,7 +134,7 @@ def _gather(
         return _core.zeros(eqn.shape(), x.dtype)
     numbers, points, sizes = dimension_numbers, indices.shape[:-1], tuple(eqn.dim(size) for size in slice_sizes)
     given = _starts_in(indices, numbers.start_index_map)
-    starts = _clamped(given, x.shape, sizes)
+    starts, inside = _brought_inside(given, x.shape, sizes, masks=mode.name == "FILL_OR_DROP")
     starts |= _own_positions(points, numbers.operand_batching_dims, numbers.start_indices_batching_dims)
     offsets = other_axes(x.ndim, (*numbers.collapsed_slice_dims, *numbers.operand_batching_dims))
     windows = reshaped(_read_windows(x, starts, sizes, points), (*points, *(sizes[axis] for axis in offsets)))
@@ -120,9 +142,8 @@ def _gather(
     result = placed(windows, [*point_axes, *numbers.offset_dims], windows.ndim)
     if mode.name != "FILL_OR_DROP":
         return result
-    inside = placed(_core.broadcast_to(_inside(given, x.shape, sizes), points), point_axes, result.ndim)
-    is_key = eqn.out_avals[0].dtype.name.startswith("key")
-    filling = np.uint64(2**64 - 1) if is_key else np.array(fill_value).astype(eqn.out_avals[0].dtype)
+    inside = placed(_core.broadcast_to(inside, points), point_axes, result.ndim)
+    filling = np.uint64(2**64 - 1) if is_key(eqn.out_avals[0]) else np.array(fill_value).astype(eqn.out_avals[0].dtype)
     return _core.where(inside, result, eqn.constant(filling))
 
 
@@ -214,10 +235,9 @@ def _scatter(
     given = _starts_in(indices, numbers.scatter_dims_to_operand_dims)
     # XLA drops a window that lies outside also if it was promised to lie inside.
     drops = mode.name != "CLIP"
-    inside = by_point(_inside(given if drops else {}, x.shape, sizes))
-    starts = _clamped(given, x.shape, sizes)
+    starts, inside = _brought_inside(given, x.shape, sizes, masks=drops)
     starts |= _own_positions(points, numbers.operand_batching_dims, numbers.scatter_indices_batching_dims)
-    starts = {axis: by_point(at) for axis, at in starts.items()}
+    starts, inside = {axis: by_point(at) for axis, at in starts.items()}, by_point(inside)
 
     how, update = _combiner(eqn, update_jaxpr)
     lacks_method = _forms.is_complex(x) and how not in ("set", "add")

@@ -7,7 +7,7 @@ import math
 from typing import Any
 
 from weft import _core
-from weft.jax._forms import Tensors, is_empty, positions
+from weft.jax._forms import Tensors, is_empty
 from weft.jax._rows_reflections import each_matrix, pivoted_qr
 from weft.jax._table import Equation, Tensor, Unsupported, row
 
@@ -97,7 +97,7 @@ def _lu_pivots_to_permutation(eqn: Equation, pivots: Tensor, **_: Any) -> Tensor
     shape = eqn.shape()
     if is_empty(shape):
         return _core.zeros(shape, eqn.dtype())
-    rows = positions(shape[-1], len(shape) - 1, len(shape))
+    rows = _counting(shape)
 
     def swap(carry: Tensors, item: Tensors) -> Tensors:
         first, second = item[0], _core.clip(_core.unsqueeze(item[1], -1).to(_core.i64), 0, shape[-1] - 1)

@@ -36,6 +36,11 @@ def _dot_general(eqn: Equation, x: Tensor, y: Tensor, *, dimension_numbers: Any,
     of_y = [shared.get(axis, x.ndim + axis) for axis in range(y.ndim)]
     of_result = [*x_batch, *other_axes(x.ndim, shared.values()), *(label for label in of_y if label >= x.ndim)]
     x, y = _in_one_type(eqn, x, y)
+    order = eqn.orders_read[0]
+    if order and of_result[order[-1]] == x.ndim - 1:
+        # The gradient by a matrix is the transpose of a product. With the operands swapped, it is made as it is read.
+        swapped = _einsum(y, of_y, x, range(x.ndim), [of_result[axis] for axis in order])
+        return placed(swapped, order, len(order)).to(eqn.dtype())
     return _einsum(x, range(x.ndim), y, of_y, of_result).to(eqn.dtype())
 
 

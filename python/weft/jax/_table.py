@@ -54,6 +54,10 @@ class Equation(Protocol):
     def out_avals(self) -> Sequence[Any]:
         """JAX's abstract values of the results."""
 
+    @property
+    def orders_read(self) -> Sequence[Sequence[int] | None]:
+        """For each result, the permutation of the transpose that alone reads it, or None."""
+
     def shape(self, i: int = 0) -> Shape:
         """The shape of result `i`."""
 

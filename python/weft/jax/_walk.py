@@ -76,11 +76,13 @@ class Walk:
             return self._constant(unread[atom], atom.aval) if atom in unread else values[atom]
 
         outer_line = self._line
-        for equation in _needed_equations(jaxpr):
+        equations = list(_needed_equations(jaxpr))
+        orders = _orders_read(equations, jaxpr.outvars)
+        for equation in equations:
             frame = source_info_util.user_frame(equation.source_info.traceback)
             is_users = frame is not None and not frame.file_name.startswith(os.path.dirname(__file__))
             self._enter_line((frame.file_name, frame.start_line) if is_users else outer_line)
-            results = self._apply(equation, [read(atom) for atom in equation.invars], keeps_shapes)
+            results = self._apply(equation, [read(atom) for atom in equation.invars], keeps_shapes, orders)
             values.update(zip(equation.outvars, results, strict=True))
         self._enter_line(outer_line)
         return [read(atom) for atom in jaxpr.outvars]
@@ -103,8 +105,8 @@ class Walk:
             self._constants[id(value)] = value, tensor
         return tensor
 
-    def _apply(self, equation: Any, operands: list[Tensor], keeps_shapes: bool) -> list[Tensor]:
-        step = Step(self, equation)
+    def _apply(self, equation: Any, operands: list[Tensor], keeps_shapes: bool, orders: Mapping[Any, Any]) -> list[Tensor]:
+        step = Step(self, equation, orders)
         try:
             row = ROWS.get(step.name) or self._row_from_lowering(equation.primitive)
             for aval in (*step.in_avals, *step.out_avals):
@@ -157,13 +159,14 @@ class Walk:
 class Step:
     """The Equation that a row is given, with what the rows for control flow and effects need besides."""
 
-    def __init__(self, walk: Walk, equation: Any) -> None:
+    def __init__(self, walk: Walk, equation: Any, orders: Mapping[Any, Any]) -> None:
         self.walk = walk
         self.name: str = equation.primitive.name
         self.primitive = equation.primitive
         self.has_effects = bool(equation.effects)
         self.in_avals = [atom.aval for atom in equation.invars]
         self.out_avals = [var.aval for var in equation.outvars]
+        self.orders_read = [orders.get(var) for var in equation.outvars]
 
     def shape(self, i: int = 0) -> Shape:
         return self.walk.shape(self.out_avals[i])
@@ -205,6 +208,17 @@ def _needed_equations(jaxpr: Any) -> Iterator[Any]:
             needed.append(equation)
             live.update(atom for atom in equation.invars if not isinstance(atom, core.Literal))
     return reversed(needed)
+
+
+def _orders_read(equations: Sequence[Any], results: Sequence[Any]) -> dict[Any, Any]:
+    """For each variable, the permutation of the transpose that alone reads it, or None."""
+    orders: dict[Any, Any] = {atom: None for atom in results if not isinstance(atom, core.Literal)}
+    for equation in equations:
+        order = equation.params["permutation"] if equation.primitive.name == "transpose" else None
+        for atom in equation.invars:
+            if not isinstance(atom, core.Literal):
+                orders[atom] = None if atom in orders else order
+    return orders
 
 
 def _differs(shape: Shape, aval: Any) -> bool:
