@@ -1,0 +1,281 @@
+"""torch.compile and export, against eager PyTorch. tools/python/torch_opinfo.py checks each op."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+pytest.importorskip("torch")
+
+import torch
+import torch.nn.functional as F
+import weft.torch
+from torch import nn
+from torch._higher_order_ops import cond, scan, while_loop
+from torch._higher_order_ops.map import map as map_over
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+from weft import _core
+from weft.torch import _memory, _table
+from weft.torch._graph import Graph
+
+
+@pytest.fixture(autouse=True)
+def _fresh() -> Iterator[None]:
+    torch.manual_seed(0)
+    _core.reset_stats()
+    yield
+    torch.compiler.reset()
+
+
+def compiled(function: Any, **options: Any) -> Any:
+    return torch.compile(function, backend="weft", fullgraph=True, **options)
+
+
+def run(program: Any, **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+    outputs = program({name: _core.tensor(x) for name, x in inputs.items()})
+    return {name: torch.from_dlpack(x) for name, x in outputs.items()}
+
+
+def test_each_core_op_has_a_row_or_a_decomposition() -> None:
+    missing = set()
+    for name in torch._C._dispatch_get_all_op_names():
+        if name.startswith("aten::"):
+            packet, _, overload = name.removeprefix("aten::").partition(".")
+            op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            if torch.Tag.core in op.tags and not op._schema.is_mutable:
+                missing |= set() if _table.find_row(op) or op in _table.decompositions() else {name}
+    assert missing == {"aten::nonzero"}
+
+
+def test_one_compile_serves_every_size() -> None:
+    def function(x: torch.Tensor, shift: int) -> torch.Tensor:
+        rows = x.flatten(0, 1)[1:] * x.shape[1] ** -0.5 + shift
+        return rows.softmax(-1) + torch.arange(rows.shape[0])[:, None] + rows[: x.shape[0] // 2].sum()
+
+    ours = compiled(function, dynamic=True)
+    for shape, shift in [((4, 5, 6), 7), ((9, 3, 2), 12), ((5, 70, 6), 3)]:
+        x = torch.randn(shape)
+        assert_close(ours(x, shift), function(x, shift), rtol=1e-5, atol=1e-4)
+    assert (_core.stats().traces, _core.stats().compiles) == (1, 1)
+
+
+def test_training_matches_and_updates_buffers() -> None:
+    theirs = nn.Sequential(nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2))
+    model = copy.deepcopy(theirs)
+    ours = compiled(model)
+    for _ in range(2):
+        x = torch.randn(3, 2, 6, 6)
+        for each in (ours, theirs):
+            each.zero_grad()
+            each(x).square().mean().backward()
+            with torch.no_grad():
+                for parameter in each.parameters():
+                    parameter -= 0.1 * parameter.grad
+    assert_close(model.state_dict(), theirs.state_dict())
+
+
+def test_attention_stays_whole_in_both_directions(monkeypatch: pytest.MonkeyPatch) -> None:
+    def function(query: torch.Tensor, key: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+        return F.scaled_dot_product_attention(query, key, key[..., :2], bias).sin().sum()
+
+    calls, attention = [], _core.attention
+
+    def counted(*args: Any, **options: Any) -> Any:
+        calls.append(args)
+        return attention(*args, **options)
+
+    monkeypatch.setattr(_core, "attention", counted)
+    inputs = [torch.randn(shape, requires_grad=True) for shape in [(2, 3, 4), (2, 5, 4), (3, 5)]]
+    assert_close(*(torch.autograd.grad(each(*inputs), inputs) for each in (compiled(function), function)))
+    assert len(calls) == 2
+
+
+def test_changes_in_place_strides_and_aliases() -> None:
+    def function(x: torch.Tensor, image: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        x[1:].mul_(2)
+        y = x + 1
+        return x.t(), y, y[1], x + 1, image.relu(), torch.ones(3)
+
+    ours = compiled(function)
+    image = torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)
+    for _ in range(2):
+        x = torch.randn(3, 4)
+        same = x.clone()
+        results, expected = ours(x, image), function(same, image)
+        assert_close(results, expected, check_stride=True)
+        for each in (results, expected):
+            for result in (each[0], each[2], each[5]):
+                result.add_(5)
+        assert_close((x, results), (same, expected))
+
+
+def _edit_through_numpy(layer: nn.Linear) -> None:
+    layer.weight.detach().numpy()[0, 0] += 1
+
+
+def _replace_data(layer: nn.Linear) -> None:
+    layer.weight.data = torch.randn(32, 32)
+
+
+def _step(layer: nn.Linear) -> None:
+    layer.weight.grad = torch.ones(32, 32)
+    torch.optim.SGD([layer.weight], lr=1).step()
+
+
+def test_a_changed_weight_is_never_stale() -> None:
+    layer, x = nn.Linear(32, 32), torch.randn(2, 32)
+    ours = compiled(layer)
+    changes: list[Callable[[nn.Linear], Any]] = [
+        lambda layer: layer.weight.data.mul_(2),
+        lambda layer: layer.load_state_dict(nn.Linear(32, 32).state_dict()),
+        _step,
+        _edit_through_numpy,
+        _edit_through_numpy,
+        _replace_data,
+        lambda layer: layer.weight.data[3].zero_(),
+    ]
+    with torch.no_grad():
+        ours(x)
+        kept = _memory.weight(layer.weight)
+        ours(x)
+        assert _memory.weight(layer.weight) is kept
+        for change in changes:
+            change(layer)
+            assert_close(ours(x), layer(x))
+
+
+@pytest.mark.parametrize("share", [lambda x: x.numpy(), np.from_dlpack, lambda x: np.from_dlpack(x.detach())])
+def test_a_weight_that_was_shared_earlier_is_compared(share: Callable[[torch.Tensor], Any]) -> None:
+    x = torch.zeros(32, 32)
+    array = share(x)
+    assert _memory.weight(x) is _memory.weight(x)
+    array[5, 7] = 1
+    assert _memory.weight(x).numpy()[5, 7] == 1
+
+
+def test_a_result_never_shows_a_kept_weight() -> None:
+    layer = nn.Linear(32, 32)
+    ours = compiled(lambda: layer.weight.clone())
+    with torch.no_grad():
+        ours().zero_()
+        assert_close(ours(), layer.weight)
+
+
+def test_random_ops_follow_the_seed() -> None:
+    ours = compiled(lambda x: (F.dropout(x, 0.25), torch.randn_like(x), torch.randn_like(x)))
+    x = torch.ones(10000)
+    torch.manual_seed(3)
+    first, second = ours(x), ours(x)
+    torch.manual_seed(3)
+    assert_close(ours(x), first, rtol=0, atol=0)
+    assert not torch.equal(first[0], second[0]) and not torch.equal(first[1], first[2])
+    assert_close(first[0].unique(), torch.tensor([0, 4 / 3]))
+    assert abs(first[0].mean() - 1) < 0.03 and abs(first[1].std() - 1) < 0.03
+
+
+def test_a_checkpoint_draws_the_same_again() -> None:
+    x = torch.ones(100, requires_grad=True)
+    y = compiled(lambda x: checkpoint(lambda x: F.dropout(x), x, use_reentrant=False))(x)
+    y.sum().backward()
+    assert_close(x.grad, y.detach())
+
+
+def test_loops_and_branches() -> None:
+    def function(xs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        last, ys = scan(lambda carry, x: (carry * 0.5 + x, carry * x), xs[0] + 1, xs)
+        steps, grown = while_loop(
+            lambda n, x: x.sum() < 100, lambda n, x: (n + 1, x * 2), (torch.tensor(0), last.abs())
+        )
+        chosen = cond(xs.sum() > 0, lambda x: x.sin(), lambda x: x.cos(), (ys,))
+        return steps, grown, chosen, map_over(lambda x: x * x.sum(), xs)
+
+    def plainly(xs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        last, ys, steps = xs[0] + 1, [], 0
+        for x in xs:
+            last, ys = last * 0.5 + x, [*ys, last * x]
+        while (last.abs() * 2**steps).sum() < 100:
+            steps += 1
+        chosen = torch.stack(ys).sin() if xs.sum() > 0 else torch.stack(ys).cos()
+        return torch.tensor(steps), last.abs() * 2**steps, chosen, xs * xs.sum(1, keepdim=True)
+
+    ours = compiled(function, dynamic=True)
+    for xs in (torch.rand(5, 3), -torch.rand(7, 4)):
+        assert_close(ours(xs), plainly(xs))
+    assert _core.stats().traces == 1
+
+
+def test_associative_scan() -> None:
+    def function(a: torch.Tensor, b: torch.Tensor) -> Any:
+        # PyTorch's wrapper lets only a GPU reach the op.
+        return torch.ops.higher_order.associative_scan(lambda a, b, c, d: [a * c, b * c + d], [a, b], ())
+
+    a, b = torch.rand(5, 3), torch.rand(5, 3)
+    products, states = Graph(make_fx(function, tracing_mode="fake")(a, b))(a, b)
+    assert_close((products, states), (a.cumprod(0), a.cumprod(0) * (b / a.cumprod(0)).cumsum(0)))
+
+
+def test_one_error_lists_all_that_is_missing() -> None:
+    def function(x: torch.Tensor) -> torch.Tensor:
+        return torch.special.airy_ai(x).sum() + torch.linalg.lu(x, pivot=False)[1].sum() + x.nonzero().sum()
+
+    with pytest.raises(weft.torch.UnsupportedError) as caught:
+        compiled(function)(torch.rand(3, 3))
+    assert caught.value.ops == ("aten::linalg_lu.default", "aten::nonzero.default", "aten::special_airy_ai.default")
+    assert f"test_torch.py:{inspect.getsourcelines(function)[1] + 1}" in str(caught.value)
+
+
+def test_errors_in_the_data_are_raised() -> None:
+    def function(x: torch.Tensor, index: torch.Tensor) -> torch.Tensor:
+        return F.embedding(index, torch.linalg.cholesky(x))
+
+    ours = compiled(function)
+    assert_close(ours(torch.eye(3), torch.tensor([2])), torch.eye(3)[2:])
+    for index in (3, -1):
+        with pytest.raises(IndexError, match=f"test_torch.py:{inspect.getsourcelines(function)[1] + 1}"):
+            ours(torch.eye(3), torch.tensor([index]))
+    with pytest.raises(torch.linalg.LinAlgError):
+        ours(-torch.eye(3), torch.tensor([0]))
+
+
+class Counter(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layer = nn.Linear(16, 8)
+        self.register_buffer("seen", torch.zeros(()))
+
+    def forward(self, x: torch.Tensor, extra: torch.Tensor) -> dict[str, torch.Tensor]:
+        self.seen.add_(x.shape[0])
+        return {"scores": self.layer(x).relu() + extra[::2, None]}
+
+
+def test_export_saves_symbols_weights_and_state(tmp_path: Path) -> None:
+    model, batch = Counter(), torch.export.Dim("batch", max=100)
+    examples = torch.randn(4, 16), torch.randn(8)
+    exported = weft.torch.export(torch.export.export(model, examples, dynamic_shapes=({0: batch}, {0: 2 * batch})))
+    assert (exported.input_names, exported.output_names) == (("seen", "x", "extra"), ("output_scores", "new_seen"))
+    assert "test_torch.py:" in exported.dump("traced")
+    exported.save(tmp_path / "model.weft")
+    program = _core.Program.load(str(tmp_path / "model.weft"))
+    for size in (1, 7):
+        x, extra = torch.randn(size, 16), torch.randn(2 * size)
+        outputs = run(program, x=x, extra=extra, seen=model.seen)
+        assert_close(outputs, {"output_scores": model(x, extra)["scores"], "new_seen": model.seen})
+    for rows, extras in [(101, 202), (3, 5)]:
+        with pytest.raises(_core.ShapeError):
+            run(program, x=torch.randn(rows, 16), extra=torch.randn(extras), seen=model.seen)
+
+
+def test_export_of_a_random_module_takes_a_seed() -> None:
+    x = torch.ones(200)
+    exported = weft.torch.export(nn.Dropout(), x)
+    first, again, other = (run(exported.program, input=x, seed=torch.tensor(seed))["output"] for seed in (1, 1, 2))
+    assert torch.equal(first, again) and not torch.equal(first, other)
+    assert first.unique().tolist() == [0, 2]

@@ -1,0 +1,220 @@
+"""A functional FX graph as a function of PyTorch's tensors."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils import _pytree as pytree
+
+from weft import _core as w
+from weft._exported import MissingOps
+from weft.torch import _memory
+from weft.torch._layout import base_of, evaluated, expression_of, is_dense, memory_order
+from weft.torch._table import DTYPES, Tensor, cast
+from weft.torch._translate import Translator, is_random
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Where a tensor's elements lie: in numbers, or in expressions of the graph's symbols."""
+
+    shape: tuple[Any, ...]
+    strides: tuple[Any, ...]
+    offset: Any
+
+    @staticmethod
+    def of(example: torch.Tensor, offset: Any = 0) -> _Layout:
+        shape, strides = (tuple(map(expression_of, each)) for each in (example.shape, example.stride()))
+        return _Layout(shape, strides, expression_of(offset))
+
+    def at(self, symbols: dict[sympy.Expr, sympy.Integer]) -> _Layout:
+        shape, strides = (tuple(evaluated(size, symbols) for size in each) for each in (self.shape, self.strides))
+        return _Layout(shape, strides, evaluated(self.offset, symbols))
+
+
+def _example(node: Any) -> Any:
+    return node.meta.get("val") if isinstance(node, Node) else None
+
+
+def _is_strided(example: Any) -> bool:
+    return isinstance(example, torch.Tensor) and example.layout == torch.strided
+
+
+def marked(x: Tensor, example: torch.Tensor) -> Tensor:
+    """`x` with a symbol wherever PyTorch has one."""
+    for axis, size in enumerate(map(expression_of, example.shape)):
+        if not isinstance(size, int) and size.free_symbols:
+            x = w.dynamic(x, axis, str(size) if size.is_Symbol else "size")
+    return x
+
+
+def check_inputs(examples: Sequence[Any]) -> None:
+    missing = MissingOps("PyTorch")
+    for example in examples:
+        if isinstance(example, torch.Tensor):
+            if example.dtype not in DTYPES:
+                missing.add("input", f"the type {example.dtype}")
+            if example.layout != torch.strided or example.device.type != "cpu":
+                missing.add("input", "a tensor that is not dense and on PyTorch's cpu")
+    missing.check()
+
+
+def _symbol(value: int, name: str) -> Any:
+    """A Dim that is symbolic from the first call on."""
+    size = w.dynamic(w.zeros((0, abs(value)), w.u8), 1, name).shape[1]
+    return size if value >= 0 else -size
+
+
+class Graph:
+    """Runs a graph whose nodes have PyTorch's stand-ins for their values. It is translated by the first call.
+
+    weft computes each result that has memory of its own, with its axes in the order of PyTorch's strides. A result
+    that is a view becomes that view of an input or of such a result, so it copies nothing and aliases as it should.
+    """
+
+    def __init__(self, module: GraphModule, weights: Collection[int] = (), first_saved: int | None = None) -> None:
+        """`weights` are the inputs that seldom change. The outputs from `first_saved` on are only for the way back."""
+        self._module = module
+        self._inputs = module.graph.find_nodes(op="placeholder")
+        self._outputs = pytree.tree_leaves(module.graph.output_node().args)
+        self._is_random = is_random(module)
+        self._is_traced = False
+        self._jitted = w.jit(self._trace, captures=w.Captures.frozen)
+        self._layouts = functools.lru_cache(256)(self._evaluate_layouts)
+
+        positions = {node: position for position, node in enumerate(self._inputs)}
+        self._used = [position for node, position in positions.items() if _example(node) is not None]
+        self._readers = [self._reader(_example(self._inputs[each]), each in weights) for each in self._used]
+
+        # Each output is a source or a view of one. The sources are the inputs, and then what weft computes.
+        self._sources: list[int | None] = []
+        self._views: list[_Layout | None] = []
+        self._missing = MissingOps("PyTorch")
+        bases = [base_of(node) if _is_strided(_example(node)) else node for node in self._outputs]
+        for k, (node, base) in enumerate(zip(self._outputs, bases, strict=True)):
+            if base is not node and free_unbacked_symbols(_example(node)):
+                # Where it lies is not known outside the graph. A copy serves unless its alias can be seen.
+                if k < len(bases[:first_saved]) and (base.op == "placeholder" or bases[:first_saved].count(base) > 1):
+                    self._missing.add("output", "a view at a position that depends on data, unless it is cloned")
+                base = node
+            self._sources.append(positions.setdefault(base, len(positions)) if isinstance(node, Node) else None)
+            if base is node:
+                self._views.append(None)
+            else:
+                offset = _example(node).storage_offset() - _example(base).storage_offset()
+                self._views.append(_Layout.of(_example(node), offset))
+        self._writable = set(self._sources[:first_saved])
+        self._computed = list(positions)[len(self._inputs) :]
+        self._orders = [memory_order(x) if _is_strided(x) else None for x in map(_example, self._computed)]
+        self._find_symbols()
+
+    @staticmethod
+    def _reader(example: Any, is_weight: bool) -> Any:
+        if isinstance(example, torch.Tensor):
+            return _memory.weight if is_weight and _memory.is_worth_keeping(example) else _memory.borrowed
+        return int if isinstance(example, int | torch.SymInt) else w.tensor
+
+    def _find_symbols(self) -> None:
+        """Notes where a call shows the value of each symbol: as (input, method, axis)."""
+        self._symbols: dict[sympy.Expr, tuple[int, str | None, int]] = {}
+        for position, node in enumerate(self._inputs):
+            example = _example(node)
+            found: list[tuple[Any, str | None, int]] = [(example, None, 0)]
+            if _is_strided(example):
+                found = [(size, "size", axis) for axis, size in enumerate(example.shape)]
+                found += [(stride, "stride", axis) for axis, stride in enumerate(example.stride())]
+                found += [(example.storage_offset(), "storage_offset", 0)]
+            for number, method, axis in found:
+                if isinstance(number, torch.SymInt) and not number.node.expr.is_Integer:
+                    self._symbols.setdefault(number.node.expr, (position, method, axis))
+
+    def _symbol_values(self, args: Sequence[Any]) -> tuple[int, ...]:
+        def read(x: Any, method: str | None, axis: int) -> int:
+            return int(
+                x if method is None else x.storage_offset() if method == "storage_offset" else getattr(x, method)(axis)
+            )
+
+        return tuple(read(args[position], method, axis) for position, method, axis in self._symbols.values())
+
+    def _evaluate_layouts(self, values: tuple[int, ...]) -> tuple[list[_Layout | None], list[_Layout | None]]:
+        """Those of the computed tensors, and those of the views."""
+        symbols = dict(zip(self._symbols, map(sympy.Integer, values), strict=True))
+        computed = [
+            None if order is None else _Layout.of(_example(node)).at(symbols)
+            for node, order in zip(self._computed, self._orders, strict=True)
+        ]
+        return computed, [view and view.at(symbols) for view in self._views]
+
+    def _trace(self, leaves: list[Any]) -> tuple[list[Tensor], list[Exception]]:
+        inputs: list[Any] = [None] * len(self._inputs)
+        for position, leaf in zip(self._used, leaves, strict=False):
+            inputs[position] = leaf
+        translator = Translator(leaves[-1] if self._is_random else None, copy.deepcopy(self._missing))
+        results = []
+        computed = translator.translate(self._module, inputs, self._computed)
+        for node, order, value in zip(self._computed, self._orders, computed, strict=True):
+            if order is not None:
+                results.append(w.transpose(value, order))
+            else:
+                kinds = {torch.SymFloat: w.f64, float: w.f64, torch.SymBool: w.bool_, bool: w.bool_}
+                results.append(cast(value, kinds.get(type(_example(node)), w.i64)))
+        return [*results, *([translator.failure] if translator.errors else [])], translator.errors
+
+    def _leaves(self, args: Sequence[Any]) -> list[Any]:
+        if not self._is_traced:
+            check_inputs(args)
+        leaves = [read(args[position]) for position, read in zip(self._used, self._readers, strict=True)]
+        if not self._is_traced:
+            for k, position in enumerate(self._used):
+                example = _example(self._inputs[position])
+                if isinstance(example, torch.Tensor):
+                    leaves[k] = marked(leaves[k], example)
+                elif isinstance(example, torch.SymInt):
+                    leaves[k] = _symbol(leaves[k], "size")
+        if self._is_random:
+            leaves.append(_memory.borrowed(torch.randint(2**63 - 1, (), device="cpu")))
+        return leaves
+
+    def __call__(self, *args: Any) -> list[Any]:
+        results, errors = self._jitted(self._leaves(args))
+        self._is_traced = True
+        if errors and (failure := results.pop().item()):
+            raise type(errors[failure - 1])(*errors[failure - 1].args)
+        layouts, views = self._layouts(self._symbol_values(args))
+        sources = list(args)
+        for result, order, layout in zip(results, self._orders, layouts, strict=True):
+            if order is None or layout is None:
+                sources.append(result.item())
+            else:
+                sources.append(_laid_out(result, order, layout, len(sources) not in self._writable))
+        outputs = []
+        for node, source, view in zip(self._outputs, self._sources, views, strict=True):
+            value = node if source is None else sources[source]
+            if view is not None:
+                value = value.as_strided(view.shape, view.strides, value.storage_offset() + view.offset)
+            outputs.append(value)
+        return outputs
+
+
+def _laid_out(result: Tensor, order: Sequence[int], layout: _Layout, is_read_only: bool) -> torch.Tensor:
+    """`result`, whose axes are in `order`. weft's memory must not be written, so any that may be is a copy."""
+    shown = _memory.shown(result)
+    is_simple = is_dense(layout.shape, layout.strides, order)
+    if is_simple:
+        shown = shown.as_strided(layout.shape, layout.strides)
+        if is_read_only:
+            return shown
+    own = torch.empty_strided(layout.shape, layout.strides, dtype=shown.dtype, device="cpu")
+    if is_simple:
+        return own.copy_(shown)
+    distinct = tuple(slice(0, 1 if stride == 0 else None) for stride in layout.strides)
+    own[distinct] = shown.permute([order.index(axis) for axis in range(len(order))])[distinct]
+    return own
