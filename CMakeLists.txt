@@ -6,6 +6,7 @@ option(WEFT_BUILD_ONNX "Build the importer of ONNX models" ON)
 option(WEFT_BUILD_COMMAND "Build and install the command weft" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PROGRAMS "Build the samples and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+set(WEFT_PYTHON "" CACHE FILEPATH "A Python that has nanobind, for which the target weft_python is built")
 
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/BuildSpeed.cmake)
@@ -56,6 +57,11 @@ target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/ir/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lazy/include>)
 include(cmake/Package.cmake)
+
+# A Python that has been removed since must not break the C++ build.
+if(SKBUILD_PROJECT_NAME STREQUAL PROJECT_NAME OR EXISTS "${WEFT_PYTHON}")
+  add_subdirectory(python)
+endif()
 
 if(WEFT_BUILD_COMMAND OR WEFT_BUILD_PROGRAMS)
   find_package(CLI11 REQUIRED)

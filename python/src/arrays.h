@@ -3,7 +3,11 @@
 #include <nanobind/ndarray.h>
 #include <weft/dlpack.h>
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <type_traits>
+#include <vector>
 
 #include "python/src/calls.h"
 
@@ -27,7 +31,41 @@ struct DLManagedTensorVersioned {
 // Arrays of other libraries, in and out.
 namespace weft::python {
 
-/// Borrows the memory of a buffer, a DLPack capsule or an object with __dlpack__. A Tensor is itself.
+/// What DLPack calls the capsule of each form, until a consumer takes it.
+template <class Managed>
+inline constexpr const char* capsule_name =
+    std::is_same_v<Managed, DLManagedTensor> ? "dltensor" : "dltensor_versioned";
+
+/// What such a capsule holds, and otherwise null.
+template <class Managed>
+Managed* contents_of(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, capsule_name<Managed>) == 0) return nullptr;
+  return static_cast<Managed*>(PyCapsule_GetPointer(capsule, capsule_name<Managed>));
+}
+
+/// The elements of a buffer, a DLPack capsule, an object with __dlpack__ or a Tensor.
+class ForeignArray {
+ public:
+  /// Anything else is a TypeError.
+  ForeignArray(nb::handle array, SourceLine line);
+  ForeignArray(ForeignArray&&) = default;  ///< A copy's view would point into the original.
+
+  /// Without the GIL: a tensor that borrows them.
+  [[nodiscard]] Tensor borrow(SourceLine line) const;
+
+ private:
+  bool view_buffer(nb::handle array);
+  bool view_capsule(nb::handle capsule);
+  bool view_unusual_numpy(nb::handle given);
+  bool view_any(nb::handle array);
+
+  std::optional<Tensor> own_;
+  Held owner_;  // The elements stay where they are while it lives.
+  nb::dlpack::dltensor view_{};
+  std::vector<std::int64_t> shape_and_strides_;  // Of a buffer, which counts them otherwise.
+};
+
+/// A tensor that borrows one of those.
 Tensor borrow_array(nb::handle array, SourceLine line);
 /// A copy of one of those, or of whatever numpy.asarray takes.
 Tensor copy_array(nb::handle array, SourceLine line);
@@ -41,9 +79,6 @@ struct CallDeleter {
 };
 /// Elements that weft shares.
 using Exported = std::unique_ptr<DLManagedTensor, CallDeleter>;
-
-/// Without the GIL: the elements of `x` in memory that nobody else has, and that may be written.
-Exported export_writable(TensorRef x);
 
 /// A read-only numpy.ndarray of `elements`.
 nb::object to_numpy(Exported elements);

@@ -14,13 +14,6 @@ namespace {
 
 using Code = nb::dlpack::dtype_code;
 
-// The elements of another library's array, which stay where they are while `owner` lives.
-struct ForeignArray {
-  nb::object owner;
-  nb::dlpack::dltensor view{};
-  std::vector<std::int64_t> shape_and_strides{};  // Of a buffer, which counts them otherwise.
-};
-
 [[noreturn]] void reject_array(nb::handle array, SourceLine line) {
   const nb::object kind = nb::hasattr(array, "dtype") ? nb::str("an array of {}").format(array.attr("dtype"))
                                                       : nb::str("a {}").format(nb::inst_name(array));
@@ -43,46 +36,6 @@ std::optional<Code> code_of_format(std::string_view format) {
   return std::nullopt;
 }
 
-// NumPy and JAX give a buffer several times faster than a capsule.
-std::optional<ForeignArray> view_buffer(nb::handle array) {
-  if (PyObject_CheckBuffer(array.ptr()) == 0) return std::nullopt;
-  ForeignArray foreign{nb::steal(PyMemoryView_FromObject(array.ptr()))};
-  if (!foreign.owner.is_valid()) {
-    PyErr_Clear();
-    return std::nullopt;
-  }
-  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(foreign.owner.ptr());
-  const std::optional<Code> code = code_of_format(buffer.format);
-  if (!code || buffer.suboffsets != nullptr) return std::nullopt;
-  std::vector<std::int64_t>& numbers = foreign.shape_and_strides;
-  numbers.resize(2 * static_cast<std::size_t>(buffer.ndim));
-  for (int axis = 0; axis < buffer.ndim; ++axis) {
-    if (buffer.strides[axis] % buffer.itemsize != 0) return std::nullopt;
-    numbers[axis] = buffer.shape[axis];
-    numbers[buffer.ndim + axis] = buffer.strides[axis] / buffer.itemsize;
-  }
-  foreign.view = {
-      .data = buffer.buf,
-      .device = {nb::device::cpu::value, 0},
-      .ndim = buffer.ndim,
-      .dtype = {static_cast<std::uint8_t>(*code), static_cast<std::uint8_t>(8 * buffer.itemsize), 1},
-      .shape = numbers.data(),
-      .strides = numbers.data() + buffer.ndim};
-  return foreign;
-}
-
-// The capsule keeps its name, and so calls the deleter itself when it goes.
-std::optional<ForeignArray> view_capsule(nb::handle capsule) {
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor") != 0)
-    return ForeignArray{nb::borrow(capsule),
-                        static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"))->view};
-  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) return std::nullopt;
-  const auto* managed =
-      static_cast<DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor_versioned"));
-  if (managed->major_version != 1) return std::nullopt;
-  return ForeignArray{nb::borrow(capsule), managed->view};
-}
-
 nb::object ask_for_capsule(nb::handle array) {
   try {
     return array.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0));
@@ -92,40 +45,86 @@ nb::object ask_for_capsule(nb::handle array) {
   }
 }
 
-// NumPy offers no bfloat16 in either protocol. Another byte order, or a field of a record, takes a copy.
-std::optional<ForeignArray> view_unusual_numpy(nb::handle given) {
-  const nb::object array = nb::module_::import_("numpy").attr("asarray")(given);
-  const nb::object dtype = array.attr("dtype");
-  const bool is_bf16 = nb::str(dtype.attr("name")).equal(nb::str("bfloat16"));
-  if (!is_bf16) return view_buffer(array.attr("astype")(dtype.attr("newbyteorder")("=")));
-  std::optional<ForeignArray> foreign = view_buffer(array.attr("view")("uint16"));
-  if (foreign) foreign->view.dtype.code = static_cast<std::uint8_t>(Code::Bfloat);
-  return foreign;
-}
-
-std::optional<ForeignArray> view_array(nb::handle array) {
-  if (auto foreign = view_buffer(array)) return foreign;
-  if (PyCapsule_CheckExact(array.ptr())) return view_capsule(array);
-  if (nb::hasattr(array, "__array_interface__")) return view_unusual_numpy(array);
-  if (nb::hasattr(array, "__dlpack__")) return view_capsule(ask_for_capsule(array));
-  return std::nullopt;
-}
-
-Tensor borrow_view(ForeignArray foreign, SourceLine line) {
-  const auto release = [](DLManagedTensor* self) {
-    release_later(static_cast<PyObject*>(self->context));
-    delete self;
-  };
-  return from_dlpack(new DLManagedTensor{foreign.view, foreign.owner.release().ptr(), release}, line);
-}
-
 }  // namespace
 
+ForeignArray::ForeignArray(nb::handle array, SourceLine line) {
+  if (const Tensor* own = unboxed<Tensor>(array)) {
+    own_ = *own;
+  } else if (!view_any(array)) {
+    reject_array(array, line);
+  }
+}
+
+// NumPy and JAX give a buffer several times faster than a capsule.
+bool ForeignArray::view_any(nb::handle array) {
+  if (view_buffer(array)) return true;
+  if (PyCapsule_CheckExact(array.ptr())) return view_capsule(array);
+  if (nb::hasattr(array, "__array_interface__")) return view_unusual_numpy(array);
+  return nb::hasattr(array, "__dlpack__") && view_capsule(ask_for_capsule(array));
+}
+
+bool ForeignArray::view_buffer(nb::handle array) {
+  if (PyObject_CheckBuffer(array.ptr()) == 0) return false;
+  const nb::object memory = nb::steal(PyMemoryView_FromObject(array.ptr()));
+  if (!memory.is_valid()) {
+    PyErr_Clear();
+    return false;
+  }
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(memory.ptr());
+  const std::optional<Code> code = code_of_format(buffer.format);
+  if (!code || buffer.suboffsets != nullptr) return false;
+  shape_and_strides_.resize(2 * static_cast<std::size_t>(buffer.ndim));
+  view_ = {.data = buffer.buf,
+           .device = {nb::device::cpu::value, 0},
+           .ndim = buffer.ndim,
+           .dtype = {static_cast<std::uint8_t>(*code), static_cast<std::uint8_t>(8 * buffer.itemsize), 1},
+           .shape = shape_and_strides_.data(),
+           .strides = shape_and_strides_.data() + buffer.ndim};
+  for (int axis = 0; axis < buffer.ndim; ++axis) {
+    if (buffer.strides[axis] % buffer.itemsize != 0) return false;
+    view_.shape[axis] = buffer.shape[axis];
+    view_.strides[axis] = buffer.strides[axis] / buffer.itemsize;
+  }
+  owner_ = Held(memory);
+  return true;
+}
+
+// The capsule keeps its name, and so calls the deleter itself when it goes.
+bool ForeignArray::view_capsule(nb::handle capsule) {
+  owner_ = Held(capsule);
+  if (const auto* old = contents_of<DLManagedTensor>(capsule.ptr())) {
+    view_ = old->view;
+    return true;
+  }
+  const auto* versioned = contents_of<DLManagedTensorVersioned>(capsule.ptr());
+  if (versioned == nullptr || versioned->major_version != 1) return false;
+  view_ = versioned->view;
+  return true;
+}
+
+// NumPy offers no bfloat16 in either protocol. Another byte order, or a field of a record, takes a copy.
+bool ForeignArray::view_unusual_numpy(nb::handle given) {
+  const nb::object array = nb::module_::import_("numpy").attr("asarray")(given);
+  const nb::object dtype = array.attr("dtype");
+  if (!nb::str(dtype.attr("name")).equal(nb::str("bfloat16")))
+    return view_buffer(array.attr("astype")(dtype.attr("newbyteorder")("=")));
+  const bool is_viewed = view_any(array.attr("view")("uint16"));
+  view_.dtype.code = static_cast<std::uint8_t>(Code::Bfloat);
+  return is_viewed;
+}
+
+Tensor ForeignArray::borrow(SourceLine line) const {
+  if (own_) return *own_;
+  struct Loan : DLManagedTensor {
+    Held owner;
+  };
+  const auto end_loan = [](DLManagedTensor* loan) { delete static_cast<Loan*>(loan); };
+  return from_dlpack(new Loan{{view_, nullptr, end_loan}, owner_}, line);
+}
+
 Tensor borrow_array(nb::handle array, SourceLine line) {
-  if (const Tensor* own = unboxed<Tensor>(array)) return *own;
-  std::optional<ForeignArray> foreign = view_array(array);
-  if (!foreign) reject_array(array, line);
-  return borrow_view(*std::move(foreign), line);
+  const ForeignArray foreign(array, line);
+  return in_library([&] { return foreign.borrow(line); });
 }
 
 Tensor copy_array(nb::handle array, SourceLine line) {

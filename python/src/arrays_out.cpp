@@ -1,7 +1,5 @@
-#include <weft/from_host.h>
-
-#include <array>
 #include <cstdint>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -12,16 +10,11 @@ namespace {
 
 constexpr std::uint64_t dlpack_is_copied = 2;
 
-template <class Managed>
-constexpr const char* capsule_name =
-    std::is_same_v<Managed, DLManagedTensor> ? "dltensor" : "dltensor_versioned";
-
 // A consumer renames the capsule, and calls the deleter itself.
 template <class Managed>
 nb::object capsule_of(std::unique_ptr<Managed, CallDeleter> managed) {
   const auto delete_if_unused = [](PyObject* capsule) {
-    if (PyCapsule_IsValid(capsule, capsule_name<Managed>) != 0)
-      CallDeleter()(static_cast<Managed*>(PyCapsule_GetPointer(capsule, capsule_name<Managed>)));
+    if (auto* unused = contents_of<Managed>(capsule)) CallDeleter()(unused);
   };
   PyObject* capsule = PyCapsule_New(managed.get(), capsule_name<Managed>, delete_if_unused);
   if (capsule == nullptr) throw nb::python_error();
@@ -29,15 +22,7 @@ nb::object capsule_of(std::unique_ptr<Managed, CallDeleter> managed) {
   return nb::steal(capsule);
 }
 
-Tensor private_copy(TensorRef x) {
-  const Exported shared(to_dlpack_unversioned(x));
-  const Shape shape(std::vector(shared->view.shape, shared->view.shape + shared->view.ndim));
-  return detail::copy_from(shared->view.data, x->size().value(), x->dtype(), &shape, x.line);
-}
-
 }  // namespace
-
-Exported export_writable(TensorRef x) { return Exported(to_dlpack_unversioned({private_copy(x), x.line})); }
 
 nb::object to_numpy(Exported elements) {
   nb::dlpack::dltensor view = elements->view;
@@ -55,7 +40,7 @@ nb::object to_capsule(Exported elements) { return capsule_of(std::move(elements)
 
 nb::object to_capsule(const Tensor& x, bool is_versioned, bool is_copy) {
   const SourceLine line = caller_line();
-  const auto source = [&] { return is_copy ? private_copy({x, line}) : x; };
+  const auto source = [&] { return is_copy ? from_dlpack(release_to_dlpack(x, line), line) : x; };
   if (!is_versioned)
     return capsule_of(in_library([&] { return Exported(to_dlpack_unversioned({source(), line})); }));
   auto managed = in_library(

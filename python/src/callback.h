@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -28,21 +29,23 @@ struct Callback {
   }
 };
 
-/// The annotation of what the library hands over.
-template <class Name>
-constexpr auto as_result(const Name& name) {
-  return nb::detail::const_name('$') + name + nb::detail::const_name('!');
-}
+/// The annotation of what the library hands to a callback.
+template <class Parameter>
+inline constexpr auto handed_over = nb::detail::const_name("typing.Any");
+template <>
+inline constexpr auto handed_over<Tensors> = nb::detail::const_name("list[weft._core.Tensor]");
+template <>
+inline constexpr auto handed_over<std::map<std::string, Tensor>> =
+    nb::detail::const_name("dict[str, weft._core.Tensor]");
 
 /// The most common kind.
 using OnTensors = Callback<Tensors, Tensors>;
 
 template <class Result, class... Parameters>
 struct Conversion<Callback<Result, Parameters...>> {
-  static constexpr auto name = nb::detail::const_name("collections.abc.Callable[[") +
-                               nb::detail::concat(as_result(nb::detail::make_caster<Parameters>::Name)...) +
-                               nb::detail::const_name("], ") + nb::detail::make_caster<Result>::Name +
-                               nb::detail::const_name("]");
+  static constexpr auto name =
+      nb::detail::const_name("collections.abc.Callable[[") + nb::detail::concat(handed_over<Parameters>...) +
+      nb::detail::const_name("], ") + nb::detail::make_caster<Result>::Name + nb::detail::const_name("]");
 
   static std::optional<Callback<Result, Parameters...>> from(nb::handle object) {
     if (PyCallable_Check(object.ptr()) == 0) return std::nullopt;

@@ -1,6 +1,4 @@
 // Python that runs in the middle of a graph.
-#include "python/src/host_call.h"
-
 #include <weft/host_op.h>
 
 #include <algorithm>

@@ -1,6 +1,5 @@
 // weft._core: the public C++ API, one to one.
 #include "python/src/bindings.h"
-#include "python/src/host_call.h"
 
 NB_MODULE(_core, core) {  // NOLINT: the names and the casts are the macro's.
   using namespace weft::python;

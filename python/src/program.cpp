@@ -34,9 +34,12 @@ struct FlatProgram {
     if (nb::len(arrays) != inputs.size())
       throw ValueError("the program takes " + std::to_string(inputs.size()) + " arrays, not " +
                        std::to_string(nb::len(arrays)));
-    Named given;
-    for (std::size_t i = 0; i < inputs.size(); ++i) given.emplace(inputs[i], borrow_array(arrays[i], line));
+    std::vector<ForeignArray> foreign;
+    foreign.reserve(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) foreign.emplace_back(arrays[i], line);
     return in_library([&] {
+      Named given;
+      for (std::size_t i = 0; i < inputs.size(); ++i) given.emplace(inputs[i], foreign[i].borrow(line));
       Tensors results = in_order(program(given, line));
       if (!detail::is_tracing()) eval({results, line});
       return finish(std::move(results), line);
@@ -55,14 +58,14 @@ struct FlatProgram {
   }
 };
 
-Exported export_read_only(TensorRef x) { return Exported(to_dlpack_unversioned(x)); }
+DLManagedTensor* share_read_only(Tensor x, SourceLine line) { return to_dlpack_unversioned({x, line}); }
 
-template <Exported (*share)(TensorRef), nb::object (*wrap)(Exported)>
+template <DLManagedTensor* (*share)(Tensor, SourceLine), nb::object (*wrap)(Exported)>
 nb::typed<nb::list, nb::any> call_and_export(const FlatProgram& flat, const Arrays& arrays) {
-  std::vector<Exported> shared = flat.call(arrays, [](const Tensors& results, SourceLine line) {
+  std::vector<Exported> shared = flat.call(arrays, [](Tensors results, SourceLine line) {
     std::vector<Exported> all;
     all.reserve(results.size());
-    for (const Tensor& result : results) all.push_back(share({result, line}));
+    for (Tensor& result : results) all.emplace_back(share(std::move(result), line));
     return all;
   });
   nb::list wrapped;
@@ -97,8 +100,8 @@ void bind_program(nb::module_& core) {
             return flat.call(arrays, [](Tensors results, SourceLine) { return results; });
           },
           "arrays"_a)
-      .def("numpy", call_and_export<export_read_only, to_numpy>, "arrays"_a, "Gives read-only NumPy arrays.")
-      .def("capsules", call_and_export<export_writable, to_capsule>, "arrays"_a,
+      .def("numpy", call_and_export<share_read_only, to_numpy>, "arrays"_a, "Gives read-only NumPy arrays.")
+      .def("capsules", call_and_export<release_to_dlpack, to_capsule>, "arrays"_a,
            "Gives DLPack capsules, whose memory the consumer may write.");
 
   function(
