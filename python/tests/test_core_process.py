@@ -123,4 +123,4 @@ def test_jax_and_pytorch_in_one_process(order: str) -> None:
 def test_the_stub_describes_the_module() -> None:
     script = f"import runpy; runpy.run_path({str(ROOT / 'tools/python/make_core_stub.py')!r}, run_name='__main__')"
     stored = (ROOT / "python/weft/_core.pyi").read_text().strip()
-    assert output_of(script, "") == stored, "run ./dev python tools/python/make_core_stub.py > python/weft/_core.pyi"
+    assert output_of(script, "") == stored, "write it again with tools/python/make_core_stub.py"
