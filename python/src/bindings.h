@@ -22,6 +22,7 @@ void bind_random(nanobind::module_& core);
 void bind_loops(nanobind::module_& core);
 void bind_transforms(nanobind::module_& core);
 void bind_program(nanobind::module_& core);
+void bind_staged(nanobind::module_& core);
 void bind_host_call(nanobind::module_& core);
 
 }  // namespace weft::python

@@ -23,4 +23,5 @@ NB_MODULE(_core, core) {  // NOLINT: the names and the casts are the macro's.
   bind_host_call(core);
   bind_transforms(core);
   bind_program(core);
+  bind_staged(core);
 }

@@ -6,6 +6,7 @@ import pytest
 jax = pytest.importorskip("jax")
 
 import jax.numpy as jnp  # noqa: E402
+
 import weft.jax  # noqa: E402
 from weft import _core  # noqa: E402
 

@@ -11,10 +11,11 @@ import pytest
 jax = pytest.importorskip("jax")
 
 import jax.numpy as jnp  # noqa: E402
-import weft.jax  # noqa: E402
 from jax import lax, random  # noqa: E402
 from jax.experimental import io_callback  # noqa: E402
 from jax.extend.core import Primitive  # noqa: E402
+
+import weft.jax  # noqa: E402
 from weft import _core  # noqa: E402
 
 

@@ -1714,3 +1714,20 @@ def save(path: str | os.PathLike, tensors: Mapping[str, Tensor | complex], compr
 
 @overload
 def save(path: str | os.PathLike, tensors: Mapping[str, Tensor | complex], metadata: Mapping[str, str]) -> None: ...
+
+class StagedCall:
+    """A staged function, for inputs of fixed dtypes and shapes."""
+
+    def run(self, arrays: list[Any]) -> list[Tensor]:
+        """
+        The evaluated results. A dense buffer is taken to have the dtype and the shape of its example.
+        """
+
+class StagedFunction:
+    """What stage() gives."""
+
+    def record(self, inputs: Sequence[Tensor | complex]) -> list[Tensor]: ...
+
+    def for_inputs(self, examples: Sequence[Tensor | complex]) -> StagedCall: ...
+
+def stage(function: Callable[[list[Tensor]], Sequence[Tensor | complex]], dynamic_axes: Sequence[tuple[int, int, str]]) -> StagedFunction: ...

@@ -35,11 +35,10 @@ class Array(jax.Array):
     __hash__ = None  # type: ignore[assignment]
     __array_priority__ = 100
 
-    def __init__(self, tensor: Tensor, outlet: Outlet) -> None:
-        self.aval = outlet.aval
-        self.tensor = tensor
-        self._outlet = outlet
-        self._in_jax = None
+    aval: Any
+    tensor: Tensor
+    _outlet: Outlet
+    _in_jax: Any
 
     shape = property(lambda self: self.aval.shape)
     dtype = property(lambda self: self.aval.dtype)
@@ -69,6 +68,18 @@ class Array(jax.Array):
         if self._in_jax is None:
             self._in_jax = self._outlet.to_jax(self.tensor.numpy())
         return self._in_jax
+
+
+_new = object.__new__
+
+
+def leave(outlet: Outlet, tensor: Tensor) -> Any:
+    """A result as an array. A constructor would take twice as long."""
+    if outlet.is_for_jax:
+        return outlet.to_jax(tensor.numpy())
+    result = _new(Array)
+    result.aval, result.tensor, result._outlet, result._in_jax = outlet.aval, tensor, outlet, None
+    return result
 
 
 def own_array(value: Any) -> Any:

@@ -35,8 +35,10 @@ class ExportedFunction(Exported):
         def record(named: dict[str, Tensor]) -> dict[str, Tensor]:
             return dict(zip(outputs, trace.staged.record([named[name] for name in inputs]), strict=True))
 
-        examples = dict(zip(inputs, trace.staged.placeholders(shapes), strict=True))
-        super().__init__(_core.Program.trace(record, examples), inputs, outputs)
+        examples = trace.staged.placeholders(shapes)
+        for position, axis, name in trace.staged.marks:
+            examples[position] = _core.dynamic(examples[position], axis, name)
+        super().__init__(_core.Program.trace(record, dict(zip(inputs, examples, strict=True))), inputs, outputs)
         self._run = self.program.flat(inputs, outputs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -52,7 +54,7 @@ class ExportedFunction(Exported):
                 raise TypeError(f"{name} must be {expected.str_short()}, but is {given.str_short()}")
         if cause := staged.misfit([aval_of(leaf).shape for leaf in leaves]):
             raise ValueError(cause)
-        return self._trace.out_tree.unflatten(staged.caller(leaves, self._run)(leaves))
+        return self._trace.out_tree.unflatten(staged.caller(leaves, self._run).call(leaves))
 
 
 def export(

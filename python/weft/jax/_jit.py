@@ -22,7 +22,7 @@ _MOST_CALLERS = 4096
 _MOST_FAMILIES = 256
 
 _flatten = jax.tree_util.default_registry.flatten
-_is_outside_transforms = core.trace_state_clean
+_tracing, _no_transform, _disable_jit = core.trace_ctx, core.eval_trace, config.disable_jit
 _settings = config.trace_context
 _ArrayImpl = array.ArrayImpl
 
@@ -37,25 +37,29 @@ class Jitted:
         self._symbolic = symbolic
         self._lock = threading.RLock()
         self._families: dict[Any, Traces] = {}
-        self._callers: dict[Any, tuple[Callable[..., Any], Callable[..., Any]]] = {}
+        self._callers: dict[Any, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not _is_outside_transforms() or config.disable_jit.value:
+        # Every line here counts, since the rest of a small call takes only a few microseconds.
+        if _tracing.trace is not _no_transform or _disable_jit.value:
             return self._call_transformed(args, kwargs)
         static: Static = ()
         if self._signature.has_static:
             args, kwargs, static = self._signature.split(args, kwargs)
         leaves, tree = _flatten((args, kwargs))
-        key = (tree, static, _settings(), *[leaf.aval if type(leaf) is _ArrayImpl else _kind(leaf) for leaf in leaves])
+        kinds = [tree, static]
+        for leaf in leaves:
+            kinds.append(leaf.aval if type(leaf) is _ArrayImpl else _kind(leaf))
+        settings = _settings()
         try:
-            call, unflatten = self._callers[key]
+            its_settings, call, unflatten = self._callers[tuple(kinds)]
         except (KeyError, TypeError):
-            call = None
-        if call is None:
+            its_settings = None
+        if settings != its_settings:  # They are too many to hash.
             trace = self._find(tree, static, leaves)
-            call, unflatten = trace.staged.caller(leaves), trace.out_tree.unflatten
+            call, unflatten = trace.staged.caller(leaves).call, trace.out_tree.unflatten
             with self._lock:
-                _keep(self._callers, key, (call, unflatten), _MOST_CALLERS)
+                _keep(self._callers, tuple(kinds), (settings, call, unflatten), _MOST_CALLERS)
         return unflatten(call(leaves))
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
@@ -105,7 +109,7 @@ class Jitted:
             return family.find(avals)
 
     def _call_transformed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        if config.disable_jit.value or is_tracing_for_weft():
+        if _disable_jit.value or is_tracing_for_weft():
             return self._signature.in_jax(*args, **kwargs)
         args, kwargs, static = self._signature.split(args, kwargs)
         leaves, tree = _flatten((args, kwargs))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import dataclasses
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -10,7 +12,7 @@ import jax
 from weft import _core
 from weft._exported import MissingOps
 from weft.jax import _sizes, _values, _walk
-from weft.jax._array import Array
+from weft.jax._array import Outlet, leave
 from weft.jax._table import Tensor, Unsupported
 
 Shapes = Sequence[Sequence[Any]]
@@ -31,8 +33,9 @@ class Staged:
         ]
         names = sorted(set().union(*(_sizes.symbols_in(size) for _, _, size in self.symbolic_axes)))
         self.guards = _sizes.assumptions(self.symbolic_axes[0][2].scope, names) if names else []
-        self._marks = [(position, axis, str(size)) for position, axis, size in self.symbolic_axes]
-        self._jitted = _core.jit(lambda inputs: (self.record(inputs), None), captures=_core.Captures.frozen)
+        self.marks = [(position, axis, str(size)) for position, axis, size in self.symbolic_axes]
+        weak_self = weakref.proxy(self)  # Python cannot see a cycle through the library.
+        self._in_weft = _core.stage(lambda inputs: weak_self.record(inputs), self.marks)
 
     def __str__(self) -> str:
         types = ", ".join(aval.str_short(short_dtypes=True) for aval in self.in_avals)
@@ -76,28 +79,19 @@ class Staged:
 
     def placeholders(self, shapes: Shapes) -> list[Tensor]:
         """Inputs that hold nothing."""
-        return self._marked(
-            [
-                _core.zeros((*shape, 2), _core.u32)
-                if _values.is_key(aval)
-                else _core.zeros(tuple(shape), _values.dtype_or_bool(aval))
-                for aval, shape in zip(self.in_avals, shapes, strict=True)
-            ]
-        )
+        return [
+            _core.zeros((*shape, 2), _core.u32)
+            if _values.is_key(aval)
+            else _core.zeros(tuple(shape), _values.dtype_or_bool(aval))
+            for aval, shape in zip(self.in_avals, shapes, strict=True)
+        ]
 
     def pending(self, shapes: Shapes) -> list[Tensor]:
         """The outputs for placeholders. It translates the jaxpr if that is due, and runs nothing."""
-        return self._jitted(self.placeholders(shapes))[0]
+        return self._in_weft.record(self.placeholders(shapes))
 
-    def _marked(self, inputs: list[Any]) -> list[Any]:
-        for position, axis, name in self._marks:
-            given = inputs[position]
-            tensor = given if isinstance(given, _core.Tensor) else _core.from_dlpack(given)
-            inputs[position] = _core.dynamic(tensor, axis, name)
-        return inputs
-
-    def caller(self, examples: Sequence[Any], run: Callable[[list[Any]], Any] | None = None) -> Callable[..., Any]:
-        """The function for a list of arguments just like `examples`, which it may change. It is the warm path."""
+    def caller(self, examples: Sequence[Any], program: Callable[[list[Any]], Any] | None = None) -> Caller:
+        """The warm path, for arguments just like `examples`. It runs `program` if there is one."""
         shapes = [jax.numpy.shape(example) for example in examples]
         symbols = self.symbols(shapes)
         converters = [
@@ -105,24 +99,24 @@ class Staged:
             for position, (example, aval) in enumerate(zip(examples, self.in_avals, strict=True))
             if (convert := _values.host_converter(example, aval))
         ]
-        if run is None:
-            self.pending(shapes)
         outlets = [
             _values.outlet(aval, tuple(_sizes.evaluate(size, symbols) for size in aval.shape))
             for aval in self.out_avals
         ]
-        jitted, marked, evaluate = self._jitted, self._marked if self._marks else None, _core.eval
+        return Caller(self, converters, program or self._in_weft.for_inputs(self.placeholders(shapes)).run, outlets)
 
-        def call(arguments: list[Any]) -> list[Any]:
-            for position, convert in converters:
-                arguments[position] = convert(arguments[position])
-            results = run(arguments) if run else jitted(marked(arguments) if marked else arguments)[0]
-            if results and not results[-1].is_evaluated:
-                evaluate(results)
-            arrays = []
-            for position, outlet in enumerate(outlets):
-                result = results[position]
-                arrays.append(outlet.to_jax(result.numpy()) if outlet.is_for_jax else Array(result, outlet))
-            return arrays
 
-        return call
+@dataclasses.dataclass(slots=True)
+class Caller:
+    """A Staged for arguments of certain types and shapes."""
+
+    staged: Staged
+    converters: list[tuple[int, Callable[[Any], Any]]]
+    run: Callable[[list[Any]], list[Tensor]]
+    outlets: list[Outlet]
+
+    def call(self, arguments: list[Any]) -> Iterator[Any]:
+        """The results. It changes the list."""
+        for position, convert in self.converters:
+            arguments[position] = convert(arguments[position])
+        return map(leave, self.outlets, self.run(arguments))

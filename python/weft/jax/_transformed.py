@@ -13,7 +13,7 @@ from jax.interpreters import ad, batching, mlir
 
 from weft.jax import _values, _walk
 from weft.jax._array import own_array
-from weft.jax._staged import Staged
+from weft.jax._staged import Caller, Staged
 from weft.jax._traces import tracing_for_weft
 
 # Its parameter keeps the jaxpr as JAX traced it, with the rules of custom derivatives.
@@ -28,7 +28,7 @@ class _Callee:
         self.closed = closed
         self.function = core.jaxpr_as_fun(closed)
         self._derived: dict[Any, _Callee] = {}
-        self._callers: dict[Any, Callable[..., Any]] = {}
+        self._callers: dict[Any, Caller] = {}
 
     def __repr__(self) -> str:
         return str(self.closed.jaxpr.debug_info.func_name)
@@ -42,7 +42,7 @@ class _Callee:
         key = tuple((type(argument), getattr(argument, "dtype", None)) for argument in arguments)
         if key not in self._callers:
             self._callers[key] = self._staged.caller(arguments)
-        return [own_array(result) for result in self._callers[key](list(arguments))]
+        return [own_array(result) for result in self._callers[key].call(list(arguments))]
 
     def bind_derived(self, key: Any, function: Callable[..., Any], arguments: Sequence[Any]) -> list[Any]:
         """Calls `function`, which `key` stands for among those made of this one."""
