@@ -63,9 +63,12 @@ struct StagedInput {
 StagedInput input_like(const Tensor& example) {
   const DType dtype = example.dtype();
   const int parts = isdtype(dtype, TypeKind::complex_floating) ? 2 : 1;
-  const int bits = dtype == bool_ ? 8 : isdtype(dtype, TypeKind::integral) ? iinfo(dtype).bits : finfo(dtype).bits;
+  const int bits = dtype == bool_                       ? 8
+                   : isdtype(dtype, TypeKind::integral) ? iinfo(dtype).bits
+                                                        : finfo(dtype).bits;
   const Shape shape = example.shape();
-  return {dtype, shape, example.size().value() * parts * bits / 8, !std::ranges::all_of(shape, &Dim::is_static)};
+  return {dtype, shape, example.size().value() * parts * bits / 8,
+          !std::ranges::all_of(shape, &Dim::is_static)};
 }
 
 struct StagedCall {
@@ -84,7 +87,8 @@ struct StagedCall {
       const auto& [dtype, shape, bytes, has_marks] = types[i];
       const bool is_dense = buffers[i].open(arrays[i], bytes);
       needs_marks = needs_marks || (!is_dense && has_marks);
-      inputs.push_back(is_dense ? detail::borrow_from(buffers[i].elements(), dtype, shape, nullptr, nullptr, {})
+      inputs.push_back(is_dense
+                           ? detail::borrow_from(buffers[i].elements(), dtype, shape, nullptr, nullptr, {})
                            : borrow_array(arrays[i], {}));
     }
     return in_library([&] {
@@ -103,7 +107,8 @@ void bind_staged(nb::module_& core) {
            "The evaluated results. A dense buffer is taken to have the dtype and the shape of its example.");
   const nb::class_<StagedFunction> type(core, "StagedFunction", "What stage() gives.");
   method(
-      type, "record", [](const StagedFunction& self, const Tensors& inputs) { return self.jitted(self.marked(inputs)); },
+      type, "record",
+      [](const StagedFunction& self, const Tensors& inputs) { return self.jitted(self.marked(inputs)); },
       "inputs"_a);
   method(
       type, "for_inputs",

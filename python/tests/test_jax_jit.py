@@ -313,4 +313,6 @@ def test_dumps_name_the_python_line():
     def f(x):
         return jnp.tanh(x)
 
-    assert f"test_jax_jit.py:{f.__code__.co_firstlineno + 1}" in weft.jax.jit(f).dump("plan", ramp(3))
+    text = weft.jax.jit(f).dump("optimized", ramp(3))
+    assert f"test_jax_jit.py:{f.__code__.co_firstlineno + 1}" in text
+    assert "full" not in text

@@ -12,7 +12,6 @@ import jax
 import numpy as np
 from jax._src import array, config, core
 
-from weft import _core
 from weft.jax import _transformed
 from weft.jax._arguments import Signature, Static, aval_of
 from weft.jax._array import Array
@@ -78,8 +77,7 @@ class Jitted:
         """What a call with these arguments runs, at a stage such as "optimized" or "plan". It runs nothing."""
         args, kwargs, static = self._signature.split(args, kwargs)
         leaves, tree = _flatten((args, kwargs))
-        pending = self._find(tree, static, leaves).staged.pending([aval_of(leaf).shape for leaf in leaves])
-        return str(_core.dump(pending, _core.Stage[stage]))
+        return self._find(tree, static, leaves).staged.dump(stage, [aval_of(leaf).shape for leaf in leaves])
 
     def eval_shape(self, *args: Any, **kwargs: Any) -> Any:
         """The shapes and dtypes of the results."""

@@ -86,9 +86,14 @@ class Staged:
             for aval, shape in zip(self.in_avals, shapes, strict=True)
         ]
 
-    def pending(self, shapes: Shapes) -> list[Tensor]:
-        """The outputs for placeholders. It translates the jaxpr if that is due, and runs nothing."""
-        return self._in_weft.record(self.placeholders(shapes))
+    def prepare(self, shapes: Shapes) -> None:
+        """Translates the jaxpr for these sizes if that is due, and runs nothing."""
+        self._in_weft.record(self.placeholders(shapes))
+
+    def dump(self, stage: str, shapes: Shapes) -> str:
+        inputs = self.placeholders(shapes)
+        _core.eval(inputs)  # Or they would be part of the graph.
+        return _core.dump(self._in_weft.record(inputs), _core.Stage[stage])
 
     def caller(self, examples: Sequence[Any], program: Callable[[list[Any]], Any] | None = None) -> Caller:
         """The warm path, for arguments just like `examples`. It runs `program` if there is one."""

@@ -66,7 +66,7 @@ class Traces:
                 if not trace.staged.symbolic_axes:
                     return trace
                 with contextlib.suppress(Exception):  # A row may refuse these sizes while they are symbols.
-                    trace.staged.pending(shapes)
+                    trace.staged.prepare(shapes)
                     return trace
         sizes = [size for shape in shapes for size in shape]
         causes = []
@@ -77,7 +77,7 @@ class Traces:
             except Exception as error:  # If the fault is the function's own, the trace below raises it.
                 causes.append((axes, f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0]}"))
         trace = make_trace(self._trace_in_jax, [_values.spec_of(aval) for aval in avals])
-        trace.staged.pending(shapes)
+        trace.staged.prepare(shapes)
         if causes and not self._failed:
             message = f"{self._name} compiles for each shape, since it fails with symbolic sizes. {causes[0][1]}"
             warnings.warn(message, TracePerShapeWarning, stacklevel=4)
@@ -98,7 +98,7 @@ class Traces:
         # Arithmetic on a symbol gives an array of JAX, which may promote where a Python number would not.
         if _types(trace) != _types(self.all[0]):
             raise TypeError("its results get other dtypes")
-        trace.staged.pending([aval.shape for aval in avals])
+        trace.staged.prepare([aval.shape for aval in avals])
         return trace
 
 

@@ -142,7 +142,7 @@ def _call_back(*operands: Any, callee: _Callee) -> list[Any]:
         .trace(*(_values.spec_of(core.physical_aval(aval)) for aval in in_avals))
         .jaxpr
     )
-    plain._staged.pending([aval.shape for aval in plain.closed.in_avals])  # So that a refusal comes now.
+    plain._staged.prepare([aval.shape for aval in plain.closed.in_avals])  # So that a refusal comes now.
     specs = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in plain.closed.out_avals]
     return wrap(jax.pure_callback(plain.run, specs, *unwrap(operands)), out_avals)
 

@@ -77,7 +77,8 @@ def constant(value: Any, dtype: Any = None) -> Tensor:
         return _core.zeros(array.shape, held)
     # A number would lose the payload of a NaN, which bitcast shows.
     if array.size == 1 and array == array:
-        return _core.full(array.shape, _core.tensor(array.item(), held), held)
+        number = _core.tensor(array.item(), held)
+        return _core.reshape(number, array.shape) if array.ndim else number
     return _core.tensor(array)
 
 

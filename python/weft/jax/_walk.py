@@ -105,7 +105,9 @@ class Walk:
             self._constants[id(value)] = value, tensor
         return tensor
 
-    def _apply(self, equation: Any, operands: list[Tensor], keeps_shapes: bool, orders: Mapping[Any, Any]) -> list[Tensor]:
+    def _apply(
+        self, equation: Any, operands: list[Tensor], keeps_shapes: bool, orders: Mapping[Any, Any]
+    ) -> list[Tensor]:
         step = Step(self, equation, orders)
         try:
             row = ROWS.get(step.name) or self._row_from_lowering(equation.primitive)
