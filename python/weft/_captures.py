@@ -11,6 +11,7 @@ import builtins
 import dis
 import enum
 import functools
+import itertools
 import operator
 import types
 from collections.abc import Collection, Iterator
@@ -77,7 +78,9 @@ class Watch:
     def __init__(self, root: Any) -> None:
         self._names: list[tuple[dict[str, Any], str, Any]] = []
         self._attributes: list[tuple[Any, str, Any]] = []
-        self._contents: list[tuple[Collection[Any], tuple[Any, ...]]] = []
+        self._containers: list[Collection[Any]] = []
+        self._lengths: list[int] = []
+        self._contents: list[Any] = []  # Of all the containers in a row.
         self.is_complete = False
         seen: dict[int, Any] = {}  # It holds the values, so that no id is used twice.
         pending, count = [root], 0
@@ -103,10 +106,10 @@ class Watch:
                     return False
         except ValueError:  # A variable of a closure has been deleted.
             return False
-        for container, items in self._contents:
-            if len(container) != len(items) or not all(map(operator.is_, container, items)):
-                return False
-        return self.is_complete
+        if list(map(len, self._containers)) != self._lengths:
+            return False
+        contents = itertools.chain.from_iterable(self._containers)
+        return self.is_complete and (not self._contents or all(map(operator.is_, contents, self._contents)))
 
     def _name(self, namespace: dict[str, Any], name: str) -> Any:
         self._names.append((namespace, name, namespace.get(name, _ABSENT)))
@@ -122,8 +125,11 @@ class Watch:
     def _items(self, container: Collection[Any]) -> tuple[Any, ...]:
         if len(container) > _MOST_VALUES:
             raise _Opaque
-        self._contents.append((container, tuple(container)))
-        return self._contents[-1][1]
+        items = tuple(container)
+        self._containers.append(container)
+        self._lengths.append(len(items))
+        self._contents += items
+        return items
 
     def _reached_from(self, value: Any) -> Iterator[Any]:
         """Notes what can be assigned in `value`, and gives the values that it leads to."""
@@ -197,7 +203,8 @@ class Watch:
             elif kind in (list, set):
                 yield from self._items(value)
             elif kind is dict:
-                yield from (*self._items(value.keys()), *self._items(value.values()))
+                yield from self._items(value.values())
+                yield from self._items(value.keys()) if value else ()
             elif kind.__module__ == "builtins" or _is_pure(kind.__module__):
                 raise _Opaque  # Its state is its own, as that of an iterator or of borrowed memory.
             elif kind is not types.SimpleNamespace:

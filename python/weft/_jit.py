@@ -7,7 +7,7 @@ import inspect
 import threading
 import types
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from weft._captures import Watch, Wrapper, is_constant
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Builder: TypeAlias = Callable[[Iterator[Any]], Any]
 
 _MOST_STRUCTURES = 64
 _LEAF = ...  # In a key, it stands for what is passed at run time.
@@ -40,18 +41,26 @@ def _leaf(value: Any) -> Any:
 
 
 def _flatten(nodes: Iterable[Any], leaves: list[Any], key: list[Any]) -> None:
+    """Every warm call runs this, so the usual kinds of node come first, and make no call."""
     for node in nodes:
-        if type(node) is Array:
+        kind = type(node)
+        if kind is Array:
             leaves.append(node._tensor)
             key.append(_LEAF)
+        elif kind is np.ndarray or kind is float:
+            leaves.append(node)
+            key.append(_LEAF)
+        elif kind is dict:
+            key += kind, tuple(node)
+            _flatten(node.values(), leaves, key)
         elif (parts := _tree.branches(node)) is not None:
-            key += type(node), parts[0]
+            key += kind, parts[0]
             _flatten(parts[1], leaves, key)
         elif (leaf := _leaf(node)) is not None:
             leaves.append(leaf)
             key.append(_LEAF)
         else:
-            key += type(node), node
+            key += kind, node
 
 
 class _Static:
@@ -77,27 +86,30 @@ class _Static:
         return isinstance(other, _Static) and self._key == other._key
 
 
-def _seen_inside(leaf: Any) -> Any:
-    if isinstance(leaf, _core.Tensor):
+def _wrapped(leaf: Any) -> Any:
+    if type(leaf) is _core.Tensor:
         return Array(leaf)
     return Number(leaf) if isinstance(leaf, _core.Scalar) else leaf
 
 
-def _filled(blank: Any, leaves: Iterator[Any]) -> Any:
+def _builder(blank: Any) -> Builder:
+    """The function that puts values into the slots of a copy of `blank`. A warm call then need not look at the tree."""
     if blank is _Slot:
-        leaf = next(leaves)
-        return Array(leaf) if type(leaf) is _core.Tensor else _seen_inside(leaf)
+        return next
     if type(blank) is _Static:
-        return _filled(blank.value, leaves)
+        return _builder(blank.value)
     parts = _tree.branches(blank)
     if parts is None:
-        return blank
-    return _tree.with_children(blank, parts[0], [_filled(child, leaves) for child in parts[1]])
+        return lambda _: blank
+    keys, children = parts[0], [_builder(child) for child in parts[1]]
+    if type(blank) is dict and all(child is next for child in children):
+        return lambda values: dict(zip(keys, values, strict=False))
+    return lambda values: _tree.with_children(blank, keys, [child(values) for child in children])
 
 
-def _run(function: Callable[..., Any], blank: Any, leaves: list[Any]) -> tuple[list[Any], Any]:
-    """Calls `function` with `leaves` in the slots of `blank`, and takes the result apart."""
-    args, kwargs = _filled(blank, iter(leaves))
+def _run(function: Callable[..., Any], arguments: Builder, leaves: list[Any]) -> tuple[list[Any], Any]:
+    """Calls `function` with `leaves` in its arguments. Gives the leaves of the result, and that with slots for them."""
+    args, kwargs = arguments(map(_wrapped, leaves))
     outputs: list[Any] = []
 
     def take(leaf: Any) -> Any:
@@ -118,14 +130,15 @@ class _Traces:
     def __init__(self, function: Callable[..., Any], arguments: Any, is_frozen: bool) -> None:
         blank = _tree.map_leaves(lambda leaf: leaf if _leaf(leaf) is None else _Slot, arguments)
         self.watch = watch = None if is_frozen else Watch((function, _reachable(blank)))
+        build = _builder(blank)
 
-        def body(leaves: list[Any]) -> tuple[list[Any], Any]:
-            outputs, result = _run(function, blank, leaves)
+        def body(leaves: list[Any]) -> tuple[list[Any], Builder]:
+            outputs, result = _run(function, build, leaves)
             if watch is not None and not all(leaf is _Slot or is_constant(leaf) for leaf in _tree.leaves(result)):
                 watch.is_complete = False  # Each call must make an object of its own.
-            return outputs, result
+            return outputs, _builder(result)
 
-        self._body = functools.partial(_run, function, blank)
+        self._body = body
         self.call = _core.jit(body, _core.Captures.frozen)
 
     def thaw(self) -> None:
@@ -179,8 +192,8 @@ class Jitted(Wrapper, Generic[Parameters, Result]):
             traces = self._add(key, (positional, named))
         if traces.watch is not None and not traces.watch.is_unchanged():
             traces.thaw()
-        outputs, blank = traces.call(leaves)
-        return _filled(blank, iter(outputs))
+        outputs, build = traces.call(leaves)
+        return build(map(_wrapped, outputs))
 
     def _add(self, key: tuple[Any, ...], arguments: Any) -> _Traces:
         traces = _Traces(self.function, arguments, self._is_frozen)

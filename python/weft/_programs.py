@@ -40,7 +40,7 @@ def dynamic(tree: Any, axis: int, name: str) -> Any:
 
 def eval(*trees: Any) -> None:
     """Evaluates the arrays in these trees together, which lets them share work."""
-    _core.eval(_tensors(trees))
+    _core.eval(trees[0]._tensor if len(trees) == 1 and type(trees[0]) is Array else _tensors(trees))
 
 
 def dump(tree: Any, stage: Stage = "traced") -> str:
