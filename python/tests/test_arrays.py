@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+
 import weft
 
 VALUES = np.arange(24, dtype=np.float32).reshape(2, 3, 4) % 7 - 3
