@@ -76,6 +76,8 @@ class Factorisation(enum.Enum):
     eigh = 1
 
 class DType(enum.Enum):
+    bool_ = 0
+
     u8 = 1
 
     i8 = 2
@@ -103,6 +105,8 @@ class DType(enum.Enum):
     c64 = 13
 
     c128 = 14
+
+bool_: DType = DType.bool_
 
 u8: DType = DType.u8
 

@@ -25,7 +25,7 @@ CORRECTIONS = (
 
 def stub() -> str:
     core = importlib.import_module("weft._core")
-    generator = StubGen(core)
+    generator = StubGen(core, include_private=True)  # It takes `bool_` for private.
     generator.put(core)
     text: str = generator.get()
     for pattern, replacement in CORRECTIONS:
