@@ -67,8 +67,8 @@ class ForeignArray {
 
 /// A tensor that borrows one of those.
 Tensor borrow_array(nb::handle array, SourceLine line);
-/// A copy of one of those, or of whatever numpy.asarray takes.
-Tensor copy_array(nb::handle array, SourceLine line);
+/// A copy of one of those, or of nested lists, whose numbers must fit the type `for_lists`.
+Tensor copy_array(nb::handle array, std::optional<DType> for_lists, SourceLine line);
 
 /// Calls the deleter of a DLPack tensor.
 struct CallDeleter {

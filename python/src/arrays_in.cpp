@@ -127,14 +127,15 @@ Tensor borrow_array(nb::handle array, SourceLine line) {
   return in_library([&] { return foreign.borrow(line); });
 }
 
-Tensor copy_array(nb::handle array, SourceLine line) {
+Tensor copy_array(nb::handle array, std::optional<DType> for_lists, SourceLine line) {
   const bool is_list = PyList_Check(array.ptr()) || PyTuple_Check(array.ptr());
   const Tensor borrowed =
       borrow_array(is_list ? nb::module_::import_("numpy").attr("asarray")(array) : nb::borrow(array), line);
   return in_library([&] {
     const Exported dense(to_dlpack_unversioned({borrowed, line}));
     const Shape shape = borrowed.shape();
-    return detail::copy_from(dense->view.data, borrowed.size().value(), borrowed.dtype(), &shape, line);
+    return detail::copy_from(dense->view.data, borrowed.size().value(), borrowed.dtype(), &shape,
+                             is_list && for_lists ? detail::As(*for_lists, line) : line);
   });
 }
 

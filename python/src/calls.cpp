@@ -25,6 +25,7 @@ struct Process {
   std::mutex mutex;  // For `dropped`.
   std::vector<PyObject*> dropped;
   std::atomic<bool> has_dropped = false;
+  std::atomic<bool> is_release_scheduled = false;  // Python's queue of pending calls is short, and shared.
 };
 // Never destroyed, since the library's own statics and daemon threads outlive this module's.
 Process& process = *new Process;
@@ -46,14 +47,19 @@ auto unless_ended(const Work& may_take_gil) noexcept {
   }
 }
 
-int release_dropped(void* /*unused*/ = nullptr) {
-  if (!process.has_dropped.exchange(false)) return 0;
+void release_dropped() {
+  if (!process.has_dropped.exchange(false)) return;
   std::vector<PyObject*> objects;
   {
     const std::lock_guard lock(process.mutex);
     objects.swap(process.dropped);
   }
   for (PyObject* object : objects) Py_DECREF(object);
+}
+
+int release_as_scheduled(void* /*unused*/) {
+  process.is_release_scheduled = false;
+  release_dropped();
   return 0;
 }
 
@@ -164,7 +170,9 @@ void release_later(PyObject* object) noexcept {
     const std::lock_guard lock(process.mutex);
     process.dropped.push_back(object);
   }
-  if (!process.has_dropped.exchange(true)) Py_AddPendingCall(release_dropped, nullptr);
+  process.has_dropped = true;
+  if (!process.is_release_scheduled.exchange(true) && Py_AddPendingCall(release_as_scheduled, nullptr) != 0)
+    process.is_release_scheduled = false;
 }
 
 void prepare_calls() {

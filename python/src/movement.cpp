@@ -79,13 +79,14 @@ void bind_movement(nb::module_& core) {
   function(core, "zeros_like", zeros_like, "x"_a, "dtype"_a = nb::none());
   function(core, "ones_like", ones_like, "x"_a, "dtype"_a = nb::none());
   function(core, "full_like", full_like, "x"_a, "value"_a, "dtype"_a = nb::none());
+  // This form comes first, since nanobind would take a NumPy integer for the number of a dtype.
+  function(core, "arange",
+           overload_cast<const Dim&, const Dim&, int, std::optional<DType>, SourceLine>(arange), "start"_a,
+           "stop"_a, "step"_a, "dtype"_a = nb::none());
   function(core, "arange", overload_cast<const Dim&, std::optional<DType>, SourceLine>(arange), "stop"_a,
            "dtype"_a = nb::none());
   function(core, "arange", overload_cast<const Dim&, const Dim&, std::optional<DType>, SourceLine>(arange),
            "start"_a, "stop"_a, "dtype"_a = nb::none());
-  function(core, "arange",
-           overload_cast<const Dim&, const Dim&, int, std::optional<DType>, SourceLine>(arange), "start"_a,
-           "stop"_a, "step"_a, "dtype"_a = nb::none());
   function(core, "linspace", linspace, "start"_a, "stop"_a, "count"_a, "dtype"_a = nb::none());
   function(core, "eye", overload_cast<const Dim&, std::optional<DType>, SourceLine>(eye), "side"_a,
            "dtype"_a = nb::none());

@@ -70,6 +70,7 @@ void bind_indexing(nb::module_& core, TensorClass& type) {
   method(
       selection, "max", [](const Selection& self, const Operand& value) { return self.max(value); },
       "value"_a);
+  type.attr("__iter__") = nb::none();  // Otherwise a tensor would pass for the list of its rows.
   type.def("at", select_elements, "index"_a.none());
   type.def(
       "__getitem__",
@@ -178,7 +179,7 @@ Tensor make_tensor(nb::handle value, std::optional<DType> dtype) {
   if (const auto number = maybe<Scalar>(value); number && PyObject_CheckBuffer(value.ptr()) == 0)
     return in_library([&] { return dtype ? tensor(*number, {*dtype, line}) : tensor(*number, line); });
   const Tensor* own = unboxed<Tensor>(value);
-  const Tensor copy = own != nullptr ? *own : copy_array(value, line);
+  const Tensor copy = own != nullptr ? *own : copy_array(value, dtype, line);
   return in_library([&] { return copy.to(dtype.value_or(copy.dtype()), line); });
 }
 

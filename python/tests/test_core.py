@@ -142,6 +142,7 @@ def test_a_saved_program_loads_again(tmp_path: Path) -> None:
     [
         (lambda: c.ones((2,)) + c.ones((3,)), c.ShapeError, ValueError),
         (lambda: ~c.ones((2,)), c.TypeError, TypeError),
+        (lambda: c.tensor([300], c.u8), c.ValueError, ValueError),
         (lambda: c.arange(0, 1, 0), c.ValueError, ValueError),
         (lambda: c.ones((2,))[c.tensor(2)].item(), c.IndexError, IndexError),
         (lambda: c.grad(lambda xs: xs[0] if xs[0] else -xs[0], [1.0]), c.TraceError, TypeError),
@@ -170,6 +171,12 @@ def test_an_exception_of_a_body_comes_back_as_itself() -> None:
         c.vmap(lambda xs: c.checkpoint(body, xs), [c.ones((2,))])
     assert caught.value is error
     assert (c.tensor(1) + 1).item() == 2
+
+
+def test_an_argument_is_not_taken_for_another_kind() -> None:
+    assert c.arange(0, 5, np.int64(2)).numpy().tolist() == [0, 2, 4]
+    with pytest.raises(TypeError, match="must return tensors"):
+        c.vmap(lambda xs: xs[0], [c.ones((2, 3))])
 
 
 def test_dumps_name_the_line_or_the_one_that_was_set() -> None:
