@@ -33,6 +33,9 @@ struct Boxed {
 /// another kind; and `to`.
 template <class T>
 struct Conversion;
+/// Whether `T` has one.
+template <class T>
+concept Convertible = requires { Conversion<T>::name; };
 
 #define WEFT_CONVERSION(Type, argument, result)                         \
   template <>                                                           \
@@ -80,7 +83,7 @@ const T* unboxed(nb::handle object) {
 namespace nanobind::detail {
 
 template <class T>
-struct type_caster<T, std::enable_if_t<(sizeof(weft::python::Conversion<T>::name) > 0), int>> {
+struct type_caster<T, std::enable_if_t<weft::python::Convertible<T>, int>> {
   using Conversion = weft::python::Conversion<T>;
   using Value = T;
   static constexpr auto Name = Conversion::name;

@@ -81,7 +81,7 @@ int traverse_jitted(PyObject* self, visitproc visit, void* arg) {
 }
 
 std::pair<JitLeaves, Held> call_jitted(const JittedFunction& self,
-                                       nb::typed<nb::sequence, nb::any> arguments) {
+                                       const nb::typed<nb::sequence, nb::any>& arguments) {
   const SourceLine line = caller_line();
   JitLeaves leaves;
   for (const nb::handle argument : arguments) {
