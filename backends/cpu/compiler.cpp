@@ -13,12 +13,14 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <map>
 #include <mutex>
 
@@ -164,6 +166,29 @@ void fence_odd_vectors(llvm::Module& module) {
   }
 }
 
+// Loop strength reduction takes time that grows faster than the square of a loop's addresses. With thousands
+// of them it is most of the compile, and registers would hold few of the pointers that it makes.
+class WithoutStrengthReduction : public llvm::OptPassGate {
+ public:
+  static bool suits(llvm::Module& module) {
+    constexpr std::ptrdiff_t most_addresses = 3000;
+    return std::ranges::any_of(module, [](llvm::Function& function) {
+      return llvm::count_if(llvm::instructions(function), [](const llvm::Instruction& instruction) {
+               return llvm::isa<llvm::GetElementPtrInst>(instruction);
+             }) > most_addresses;
+    });
+  }
+
+  // NOLINTBEGIN: none says override, since which shouldRunPass is virtual depends on LLVM's version.
+  bool isEnabled() const { return true; }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef /*unit*/) const { return allows(pass); }
+  bool shouldRunPass(llvm::StringRef pass, llvm::StringRef /*unit*/) { return allows(pass); }
+  // NOLINTEND
+
+ private:
+  static bool allows(llvm::StringRef pass) { return pass != "Loop Strength Reduction"; }
+};
+
 // One kernel as a module.
 class Compilation {
  public:
@@ -206,6 +231,7 @@ class Compilation {
   }
 
   std::string generate(llvm::CodeGenFileType type) {
+    if (WithoutStrengthReduction::suits(module_)) context_.setOptPassGate(gate_);
     ir::ensure(!machine_->addPassesToEmitFile(generator_, out_, nullptr, type),
                "LLVM cannot generate code for this host");
     generator_.run(module_);
@@ -223,6 +249,7 @@ class Compilation {
 
   VectorUnit unit_;
   TargetMachines::Lease machine_;
+  WithoutStrengthReduction gate_;
   llvm::LLVMContext context_;
   llvm::Module module_;
   ir::Size scratch_bytes_;
