@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -82,20 +83,16 @@ def test_training_matches_and_updates_buffers() -> None:
     assert_close(model.state_dict(), theirs.state_dict())
 
 
-def test_attention_stays_whole_in_both_directions(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_attention_and_norm_stay_whole_in_both_directions(monkeypatch: pytest.MonkeyPatch) -> None:
     def function(query: torch.Tensor, key: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-        return F.scaled_dot_product_attention(query, key, key[..., :2], bias).sin().sum()
+        return F.scaled_dot_product_attention(F.rms_norm(query, [4], key[0, 0]), key, key[..., :2], bias).sin().sum()
 
-    calls, attention = [], _core.attention
-
-    def counted(*args: Any, **options: Any) -> Any:
-        calls.append(args)
-        return attention(*args, **options)
-
-    monkeypatch.setattr(_core, "attention", counted)
+    spies = {name: mock.Mock(wraps=getattr(_core, name)) for name in ("attention", "rms_norm")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(_core, name, spy)
     inputs = [torch.randn(shape, requires_grad=True) for shape in [(2, 3, 4), (2, 5, 4), (3, 5)]]
     assert_close(*(torch.autograd.grad(each(*inputs), inputs) for each in (compiled(function), function)))
-    assert len(calls) == 2
+    assert [spy.call_count for spy in spies.values()] == [2, 2]
 
 
 def test_changes_in_place_strides_and_aliases() -> None:

@@ -89,9 +89,9 @@ def milliseconds(model: Any, inputs: dict[str, torch.Tensor]) -> float:
 
 
 def through_file(model: torch.nn.Module, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
-    if hasattr(model, "config"):
-        model.config.use_cache = False
-    exported = weft.torch.export(model, kwargs=inputs)
+    # torch.export cannot return a cache of keys and values.
+    settings = {"use_cache": False} if "input_ids" in inputs else {}
+    exported = weft.torch.export(model, kwargs=inputs | settings)
     with tempfile.TemporaryDirectory() as folder:
         exported.save(f"{folder}/model.weft")
         program = _core.Program.load(f"{folder}/model.weft")

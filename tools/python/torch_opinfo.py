@@ -25,11 +25,15 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 from weft.torch import UnsupportedError
-from weft.torch._attention import whole_attention
 from weft.torch._graph import Graph
 from weft.torch._table import decompositions
 from weft.torch._translate import is_random
+from weft.torch._whole import whole_attention, whole_rms_norm
 
+# What the backend puts in their place.
+WHOLE = {"nn.functional.scaled_dot_product_attention": whole_attention, "nn.functional.rms_norm": whole_rms_norm}
+
+HALVES = (torch.float16, torch.bfloat16)
 TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2, torch.float32: 2e-4, torch.complex64: 2e-4}
 
 # Their elements are whatever the memory held.
@@ -66,6 +70,22 @@ SHARED: dict[str, Callable[..., list[torch.Tensor]]] = {
 }
 
 
+# These give values and their positions, and do not say which of equal elements they take.
+SELECTIONS = ("topk", "kthvalue", "median", "nanmedian")
+
+
+def holds_at(x: torch.Tensor, values: torch.Tensor, positions: torch.Tensor) -> bool:
+    """Whether `x` has `values` at `positions` along one of its axes."""
+    for axis in range(x.ndim):
+        index = positions if positions.ndim == x.ndim else positions.unsqueeze(axis)
+        fits = (
+            all(k == axis or size == x.shape[k] for k, size in enumerate(index.shape)) and index.max() < x.shape[axis]
+        )
+        if fits and torch.equal(x.gather(axis, index).flatten(), values.flatten()):
+            return True
+    return False
+
+
 def function_of(op: Any, sample: Any, backward: bool) -> tuple[Callable[..., list[Any]], list[torch.Tensor]]:
     """The sample as a function of its tensors, and those. With `backward` it also gives their gradients."""
     leaves, tree = pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
@@ -76,9 +96,7 @@ def function_of(op: Any, sample: Any, backward: bool) -> tuple[Callable[..., lis
         if backward:
             given = {k: x.detach().requires_grad_(leaves[k].requires_grad) for k, x in given.items()}
         first, args, kwargs = pytree.tree_unflatten([given.get(k, leaf) for k, leaf in enumerate(leaves)], tree)
-        call = op.op
-        if op.name.endswith("scaled_dot_product_attention") and torch._guards.detect_fake_mode(tensors):
-            call = whole_attention
+        call = WHOLE.get(op.name, op.op) if torch._guards.detect_fake_mode(tensors) else op.op
         results = pytree.tree_leaves(call(first, *args, **kwargs))
         if not backward:
             return results
@@ -132,7 +150,17 @@ def verdict(op: Any, sample: Any, options: Any) -> tuple[str, str]:
     # An op with an effect adds an input that only orders it.
     originals += [None] * (len(module.graph.find_nodes(op="placeholder")) - len(originals))
     try:
-        compare(op.name, Graph(module)(*originals), expected, module, options)
+        results = Graph(module)(*originals)
+        if op.name in SELECTIONS and len(results) == 2 and results[0].numel() and holds_at(originals[0], *results):
+            expected[1] = results[1]
+        try:
+            compare(op.name, results, expected, module, options)
+        except AssertionError:
+            if not any(x.dtype in HALVES for x in tensors):
+                raise
+            # Some of PyTorch's kernels round to 16 bits at each step. Its result in float32 is then the better one.
+            exact = function(*(x.float() if x.dtype in HALVES else x for x in tensors))
+            compare(op.name, results, [x.to(y.dtype) for x, y in zip(exact, expected, strict=True)], module, options)
     except UnsupportedError as error:
         return "refused", " ".join(str(error).split("\n")[1:])
     except Exception as error:

@@ -10,9 +10,9 @@ from functorch.compile import make_boxed_func, min_cut_rematerialization_partiti
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx import GraphModule
 
-from weft.torch._attention import claim_attention
 from weft.torch._graph import Graph
 from weft.torch._table import decompositions, name_of
+from weft.torch._whole import keep_whole
 
 
 def _describe_repeated_draws(module: GraphModule) -> None:
@@ -47,7 +47,7 @@ def _inference(module: GraphModule, examples: Sequence[Any]) -> Callable[..., An
 
 def backend(module: GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
     """What `torch.compile(model, backend="weft")` calls for each graph that Dynamo captures."""
-    claim_attention(module)
+    keep_whole(module)
     return aot_autograd(
         fw_compiler=_forward,
         bw_compiler=_backward,

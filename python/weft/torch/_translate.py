@@ -116,6 +116,8 @@ class Translator:
             return self._conform(function(Call(self, node, values, example), *args, **kwargs), example, node)
         except Unsupported as refusal:
             self._refuse(node, str(refusal))
+        except w.TypeError as refusal:  # PyTorch has accepted these types, so it is weft that lacks them.
+            self._refuse(node, str(refusal).split(": ", 1)[-1])
         except _Abandoned:
             pass
         finally:

@@ -12,7 +12,7 @@ from weft import _core as w
 from weft._exported import Unsupported
 from weft.torch._ops.elementwise import scaled
 from weft.torch._sizes import constant
-from weft.torch._table import Call, Operand, Size, Tensor, cast, gradients, product, row
+from weft.torch._table import Call, Operand, Size, Tensor, cast, gradients, product, row, widened
 
 row("mm", "bmm", "mv", "dot", "_int_mm")(lambda call, a, b, *_: w.matmul(cast(a, call.dtype), cast(b, call.dtype)))
 
@@ -25,7 +25,7 @@ def _plus(call: Call, x: Tensor, term: Tensor, beta: Operand, alpha: Operand) ->
 
 @row("addmm.default", "addmv", "baddbmm.default")
 def _add_product(call: Call, x: Tensor, a: Tensor, b: Tensor, beta: Operand, alpha: Operand) -> Tensor:
-    return _plus(call, x, w.matmul(a, b), beta, alpha)
+    return _plus(call, x, w.matmul(widened(a), widened(b)), beta, alpha)
 
 
 row("addbmm")(lambda call, x, a, b, beta, alpha: _plus(call, x, w.einsum("bij,bjk->ik", [a, b]), beta, alpha))
@@ -170,7 +170,7 @@ row("linalg_matrix_exp")(lambda call, a: w.expm(a))
 
 @row("linalg_pinv.atol_rtol_tensor")
 def _pinv(call: Call, a: Tensor, atol: Tensor | None, rtol: Tensor | None, hermitian: bool) -> Tensor:
-    a = w.tril(a) + _adjoint(w.tril(a, -1)) if hermitian else a
+    a = w.tril(a, -1) + _adjoint(w.tril(a, -1)) + w.real(w.triu(w.tril(a))) if hermitian else a
     if rtol is None:
         rtol = cast(w.maximum(cast(a.shape[-2], w.i64), a.shape[-1]), w.f64) * w.finfo(a.dtype).eps
         rtol = rtol if atol is None else w.where(atol > 0, 0, rtol)

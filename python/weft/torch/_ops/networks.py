@@ -140,7 +140,17 @@ def _rms_norm(call: Call, x: Tensor, shape: Sequence[Size], gain: Tensor | None,
     return [w.rms_norm(x, w.ones(shape, x.dtype) if gain is None else gain, epsilon), scale]
 
 
-row("rms_norm")(lambda call, *operands: _rms_norm(call, *operands)[0])
+row("rms_norm", "weft::rms_norm")(lambda call, *operands: _rms_norm(call, *operands)[0])
+
+
+@row("weft::rms_norm_backward")
+def _rms_norm_backward(call: Call, cotangent: Tensor, x: Tensor, shape: Any, gain: Tensor, epsilon: float) -> Any:
+    inputs = [widened(each) for each in (x, gain) if each is not None]
+
+    def forward(x: Tensor, gain: Tensor | None = None) -> Tensor:
+        return cast(_rms_norm(call, x, shape, gain, epsilon)[0], cotangent.dtype)
+
+    return gradients(forward, inputs, cotangent)
 
 
 def _by_channel(x: Tensor, gain: Tensor | None, bias: Tensor | None) -> Tensor:

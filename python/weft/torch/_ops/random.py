@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,6 +70,11 @@ def _random_slope(
     slope = _uniform(call, x.shape) * (high - low) + low if training else (low + high) / 2
     factor = w.where(x <= 0, slope, cast(1, x.dtype))
     return [x * factor, factor if training else noise]
+
+
+@row("geometric")
+def _trials(call: Call, x: Tensor, p: float, _: Any) -> Tensor:
+    return w.floor(w.rng.exponential(_key(call), x.shape, w.f64) / -math.log1p(-p)) + 1
 
 
 @row("multinomial")

@@ -32,8 +32,9 @@ def _convolve(x: Tensor, filters: Tensor, *settings: Any) -> Tensor:
 
 @row("convolution")
 def _convolution(call: Call, x: Tensor, filters: Tensor, bias: Tensor | None, *settings: Any) -> Tensor:
-    result = _convolve(x, filters, *settings)
-    return result if bias is None else result + along(bias, 1, result.ndim)
+    if bias is None:
+        return _convolve(x, filters, *settings)
+    return _convolve(widened(x), widened(filters), *settings) + along(bias, 1, x.ndim)
 
 
 @row("convolution_backward")

@@ -1,0 +1,124 @@
+"""Keeps attention and RMS norm whole. PyTorch takes apart each form for which it has no fused kernel on the CPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch.fx import GraphModule
+
+_scaled_dot_product = torch.nn.functional.scaled_dot_product_attention
+
+# They exist only in graphs, so they need shapes and a gradient, and no kernel.
+_library = torch.library.Library("weft", "DEF")
+_OPERANDS = "Tensor query, Tensor key, Tensor value, Tensor? mask, bool causal, float? scale"
+_library.define(f"attention({_OPERANDS}) -> Tensor")
+_library.define(f"attention_backward(Tensor cotangent, {_OPERANDS}, bool for_mask) -> Tensor[]")
+
+
+@torch.library.register_fake("weft::attention", lib=_library)
+def _result(query: Any, key: Any, value: Any, mask: Any, causal: bool, scale: float | None) -> torch.Tensor:
+    # The views that follow rely on PyTorch's own strides.
+    groups = min(query.ndim, key.ndim) > 2 and query.shape[-3] != 1 and query.shape[-3] != key.shape[-3]
+    like = _scaled_dot_product(query, key, value, mask, is_causal=causal, enable_gqa=bool(groups))
+    return like.new_empty_strided(like.shape, like.stride())
+
+
+@torch.library.register_fake("weft::attention_backward", lib=_library)
+def _gradients(cotangent: Any, query: Any, key: Any, value: Any, mask: Any, *options: Any) -> list[torch.Tensor]:
+    return [torch.empty_like(x) for x in (query, key, value, mask)[: 4 if options[-1] else 3]]
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+    ctx.save_for_backward(*inputs[:4])
+    ctx.options = inputs[4:]
+
+
+def _backward(ctx: Any, cotangent: torch.Tensor) -> tuple[Any, ...]:
+    for_mask = len(ctx.needs_input_grad) > 3 and ctx.needs_input_grad[3]
+    results = torch.ops.weft.attention_backward(cotangent, *ctx.saved_tensors, *ctx.options, for_mask)
+    return (*results, None, None, None)[:6]
+
+
+torch.library.register_autograd("weft::attention", _backward, setup_context=_save, lib=_library)
+
+
+def _must_see_inside() -> bool:
+    """Autocast and the transforms of torch.func have rules only for PyTorch's own ops."""
+    return bool(torch.is_autocast_enabled("cpu") or torch._C._are_functorch_transforms_active())
+
+
+def whole_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attn_mask: torch.Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> torch.Tensor:
+    """scaled_dot_product_attention as one op, unless it has dropout."""
+    if dropout_p != 0 or _must_see_inside():
+        return _scaled_dot_product(
+            query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
+        )
+    return torch.ops.weft.attention(query, key, value, attn_mask, bool(is_causal), scale)
+
+
+_NORM_OPERANDS = "Tensor x, SymInt[] shape, Tensor? gain, float? epsilon"
+_library.define(f"rms_norm({_NORM_OPERANDS}) -> Tensor")
+_library.define(f"rms_norm_backward(Tensor cotangent, {_NORM_OPERANDS}) -> Tensor[]")
+
+
+@torch.library.register_fake("weft::rms_norm", lib=_library)
+def _normed(*operands: Any) -> torch.Tensor:
+    return torch.empty_like(torch.rms_norm(*operands))
+
+
+@torch.library.register_fake("weft::rms_norm_backward", lib=_library)
+def _norm_gradients(cotangent: Any, x: Any, shape: Any, gain: Any, epsilon: float | None) -> list[torch.Tensor]:
+    return [torch.empty_like(each) for each in (x, gain) if each is not None]
+
+
+def _save_for_norm(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
+    ctx.save_for_backward(inputs[0], inputs[2])
+    ctx.options = inputs[1], inputs[3]
+
+
+def _norm_backward(ctx: Any, cotangent: torch.Tensor) -> tuple[Any, ...]:
+    (x, gain), (shape, epsilon) = ctx.saved_tensors, ctx.options
+    results = torch.ops.weft.rms_norm_backward(cotangent, x, shape, gain, epsilon)
+    return results[0], None, None if gain is None else results[1], None
+
+
+torch.library.register_autograd("weft::rms_norm", _norm_backward, setup_context=_save_for_norm, lib=_library)
+
+
+def whole_rms_norm(
+    input: torch.Tensor, normalized_shape: Any, weight: torch.Tensor | None = None, eps: float | None = None
+) -> torch.Tensor:
+    """rms_norm as one op, where weft's takes its operands."""
+    is_plain = input.is_floating_point() and not _must_see_inside()
+    return (torch.ops.weft.rms_norm if is_plain else torch.rms_norm)(input, normalized_shape, weight, eps)
+
+
+_WHOLE = {
+    _scaled_dot_product: whole_attention,
+    torch.rms_norm: whole_rms_norm,
+    torch.nn.functional.rms_norm: whole_rms_norm,
+}
+
+
+def keep_whole(module: GraphModule) -> None:
+    """Rewrites a graph of Dynamo's, in place."""
+    for each in module.modules():
+        if isinstance(each, GraphModule):
+            for theirs, ours in _WHOLE.items():
+                for node in each.graph.find_nodes(op="call_function", target=theirs):
+                    with each.graph.inserting_after(node):
+                        whole = each.graph.call_function(ours, node.args, node.kwargs)
+                    node.replace_all_uses_with(whole, propagate_meta=True)
+                    each.graph.erase_node(node)
+            each.recompile()
