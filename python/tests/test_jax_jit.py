@@ -148,6 +148,14 @@ def test_a_branch_on_a_size_is_taken_as_for_a_number(f):
         np.testing.assert_allclose(jitted(ramp(n)), f(ramp(n)), rtol=1e-6)
 
 
+@pytest.mark.parametrize("f", [lambda x: x * (1 / x.shape[0] ** 6), lambda x: x * (1 / 2 ** x.shape[0])])
+@pytest.mark.filterwarnings("ignore::weft.jax.TracePerShapeWarning")
+def test_arithmetic_on_a_size_does_not_overflow(f):
+    jitted = weft.jax.jit(f)
+    for n in (2, 3, 50, 4):
+        np.testing.assert_allclose(jitted(ramp(n)), f(ramp(n)), rtol=1e-6)
+
+
 def test_sizes_that_depend_on_each_other_share_a_symbol():
     f = weft.jax.jit(lambda edges, heights: jnp.diff(edges) @ heights)
     for n in (3, 5, 9, 20):
@@ -192,6 +200,10 @@ def test_items_of_a_mapped_while_loop_end_apart():
     check(jax.vmap(jax.vmap(halve)), np.arange(600.0).reshape(20, 30))
     if _core.default_device().name() == "cpu":
         assert "are independent" in weft.jax.jit(jax.vmap(halve)).dump("plan", np.arange(600.0))
+
+
+def test_collectives_over_an_axis_of_vmap():
+    check(jax.vmap(lambda x: (x - lax.pmean(x, "i"), lax.pmax(x, "i"), lax.pmin(x, "i")), axis_name="i"), ramp(4, 3))
 
 
 @jax.custom_vjp

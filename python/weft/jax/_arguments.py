@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import jax
+import numpy as np
 
 Static: TypeAlias = tuple[tuple[int | str, type, Any], ...]
 
@@ -67,6 +68,8 @@ def aval_of(leaf: Any) -> Any:
     try:
         return jax.typeof(leaf)
     except TypeError as error:
+        if isinstance(leaf, np.ndarray):
+            raise
         raise TypeError(
             f"an argument of type {type(leaf).__name__} is no array or number of JAX; "
             "name it in static_argnums or static_argnames"

@@ -6,6 +6,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import jax
+
 from weft import _core
 from weft.jax._table import Tensor, Unsupported, row
 from weft.jax._walk import Step
@@ -134,7 +136,19 @@ def _stop_gradient(eqn: Step, x: Tensor, **_: Any) -> Tensor:
 
 @row("dim_as_value")
 def _dim_as_value(eqn: Step, *, dim: Any, **_: Any) -> Tensor:
-    return _core.tensor(eqn.dim(dim)).to(eqn.dtype())
+    size, limits = eqn.dim(dim), _core.iinfo(eqn.dtype())
+    if limits.bits < 64 and not limits.min <= size <= limits.max:  # Python would have computed with it exactly.
+        raise Unsupported(f"{dim} does not fit {limits.bits} bits")
+    return _core.tensor(size).to(eqn.dtype())
+
+
+@row("psum", "psum_invariant", "pmax", "pmin")
+def _collective(eqn: Step, *operands: Tensor, axes: Sequence[Any], axis_index_groups: Any = None, **_: Any) -> Any:
+    """Once vmap has put a position in place of an axis's name, these are plain reductions."""
+    if axis_index_groups is not None or not all(isinstance(axis, int) for axis in axes):
+        raise Unsupported("across devices")
+    reduce = {"pmax": jax.lax.reduce_max, "pmin": jax.lax.reduce_min}.get(eqn.name, jax.lax.reduce_sum)
+    return eqn.trace(lambda *arrays: [reduce(array, tuple(axes)) for array in arrays], *operands)
 
 
 @row("create_token", "after_all")

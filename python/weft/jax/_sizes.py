@@ -128,6 +128,7 @@ def _asker(size: Any) -> str | None:
 def _guard_comparisons(expression: Any) -> None:
     """JAX has no hook for this. Dimensions of any other scope behave as before."""
     plain_equal, plain_hash, plain_at_least = expression.__eq__, expression.__hash__, shape_poly._geq_decision
+    plain_as_exponent = expression.__rpow__
 
     def can_subtract(size: Any, other: Any) -> bool:
         return other.scope is size.scope if is_symbolic(other) else jax._src.core.is_constant_dim(other)
@@ -161,6 +162,11 @@ def _guard_comparisons(expression: Any) -> None:
                 raise
             return bool(symbolic.scope.ask(size - other, ">="))
 
+    def as_exponent(size: Any, base: Any, modulo: Any = None) -> Any:
+        if _has_example(size) and (isinstance(base, int) or is_symbolic(base)):
+            raise jax.errors.InconclusiveDimensionOperation(f"{base} ** {size} would overflow as an array")
+        return plain_as_exponent(size, base, modulo)
+
     def larger(size: Any, number: int) -> Any:
         return size if size >= number else number
 
@@ -172,7 +178,7 @@ def _guard_comparisons(expression: Any) -> None:
         return lambda size, other: (choose if _has_example(size) and not is_symbolic(other) else plain)(size, other)
 
     expression.__eq__, expression.__ne__, expression.__bool__, expression.__hash__ = equal, unequal, truth, hashed
-    shape_poly._geq_decision = at_least
+    expression.__rpow__, shape_poly._geq_decision = as_exponent, at_least
     for name, choose in (("max", larger), ("rmax", larger), ("min", smaller), ("rmin", smaller)):
         setattr(expression, name, extreme(getattr(expression, name), choose))
 

@@ -68,7 +68,7 @@ def constant(value: Any, dtype: Any = None) -> Tensor:
     """A copy of an array or a number. That of a single element is compiled in."""
     if is_key(value):
         held_dtype(value)
-        return wrap_keys(constant(jax.random.key_data(value)))
+        return wrap_keys(constant(value._base_array))
     array = np.asarray(value, dtype)
     if array.dtype == jax.dtypes.float0:
         return _core.zeros(array.shape, _core.bool_)
