@@ -14,8 +14,9 @@ import jax.scipy.linalg as linalg
 import jax_random_forms
 import numpy as np
 import pytest
-import weft.jax
 from jax import lax
+
+import weft.jax
 
 EDGES = np.array([-np.nan, -np.inf, -7.0, -2.5, -1.0, -0.5, -0.0, 0.0, 0.49999997, 1.5, 3.0, 3e9, np.inf, np.nan], "f4")
 
@@ -72,7 +73,8 @@ def test_floats_at_their_edges() -> None:
 def test_special_functions() -> None:
     def results(a: jax.Array, x: jax.Array) -> Any:
         slopes = jax.grad(lambda a, x: (lax.igamma(a, x) + lax.digamma(x)).sum(), (0, 1))(a + 0.5, abs(x))
-        return lax.zeta(a + 1.5, abs(x)), lax.zeta(a, x), lax.polygamma(a, x), lax.igammac(a, x), slopes
+        phases = lax.cumlogsumexp(a + 1j * x)
+        return lax.zeta(a + 1.5, abs(x)), lax.zeta(a, x), lax.polygamma(a, x), lax.igammac(a, x), slopes, phases
 
     assert_agrees(results, *np.meshgrid([0.0, 1, 2, 5], [-3.3, -0.6, 0.01, 1.0, 7.5, 300]), tolerance=1e-9)
 
@@ -87,6 +89,15 @@ def test_indices_outside_are_clamped_filled_or_dropped() -> None:
         )
 
     assert_agrees(results, noise(4, 3), np.array([9, 3, -9, 0, 3, 4]))
+
+
+def test_constant_indices_and_weight_gradients_are_plain_ops() -> None:
+    interior = weft.jax.export(lambda u: u.at[1:-1, 1:-1].set(u[2:, :-2]), noise(9, 9)).dump("optimized")
+    assert "update_slice" in interior and not any(op in interior for op in ("where", "scatter", "minimum"))
+    gradient = jax.grad(lambda w, x: jnp.tanh(x @ w).sum())
+    last_op = weft.jax.export(gradient, noise(3, 2), noise(4, 3)).dump("optimized").split(" = ")[-1]
+    assert not last_op.startswith("transpose")
+    assert_agrees(gradient, noise(3, 2), noise(4, 3), tolerance=1e-12)
 
 
 def test_reductions_by_any_function() -> None:
@@ -154,3 +165,13 @@ def test_one_program_serves_all_sizes() -> None:
     for rows, count in (1, 1), (6, 4):
         arguments = noise(rows, 3), np.arange(count, dtype="i4") * 3
         assert_same(program(*arguments), jax.jit(results)(*arguments), 1e-12)
+
+
+@pytest.mark.skipif(not hasattr(lax, "sinpi"), reason="JAX 0.12 added them")
+def test_functions_of_half_turns_and_of_base_two() -> None:
+    def results(x: jax.Array) -> Any:
+        names = "sinpi cospi tanpi asinpi acospi atanpi log2 log2p1 exp2m1".split()
+        values = [getattr(lax, name)(x) for name in names] + [lax.atan2pi(x, x[::-1]), lax.fmuladd(x, x, x)]
+        return values, [jnp.signbit(value) & ~jnp.isnan(value) for value in values]
+
+    assert_agrees(results, EDGES, tolerance=1e-6)

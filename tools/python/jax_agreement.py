@@ -18,6 +18,7 @@ Pairs: TypeAlias = Iterator[tuple[np.ndarray, np.ndarray]]
 
 # The scale of these is each element itself.
 FUNCTIONS = set(
+    "acospi asinpi atan2pi atanpi cospi exp2 exp2m1 log2 log2p1 sinpi tanpi "
     "abs acos acosh asin asinh atan atan2 atanh bessel_i0e bessel_i1e cbrt cos cosh div erf erf_inv erfc exp expm1 "
     "integer_pow log log1p logistic mul pow random_uniform rsqrt sign sin sinh sqrt tan tanh".split()
 )

@@ -21,6 +21,9 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax_agreement import disagreement
+
+import weft.jax
 
 OUTCOMES = ("pass", "refused", "wrong")
 
@@ -73,9 +76,6 @@ def catalogue() -> dict[str, Any]:
 
 def outcome(case: Any, arguments: Sequence[Any], expected: list[np.ndarray]) -> tuple[str, str]:
     """One of OUTCOMES, and its reason."""
-    import weft.jax
-    from jax_agreement import disagreement
-
     try:
         actual = as_arrays(weft.jax.jit(lambda *dynamic: case.dyn_fun(*dynamic))(*arguments))
     except weft.jax.UnsupportedError as error:
@@ -92,7 +92,6 @@ def main() -> int:
     parser.add_argument("--sample", type=int, help="run at most so many cases of each primitive, evenly spread")
     parser.add_argument("--x32", action="store_true", help="leave JAX's 64-bit types off, and their cases out")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "weft-jax-catalogue")
-    parser.add_argument("--answers-only", action="store_true", help="only fill the cache")
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", not options.x32)
     jax.config.update("jax_platforms", "cpu")
@@ -112,7 +111,7 @@ def main() -> int:
             expected = answers.of(name, case, arguments)
             if isinstance(expected, str):
                 print(f"left out, since JAX fails: {name}: {expected[:200]}", flush=True)
-            elif not options.answers_only:
+            else:
                 result, reason = outcome(case, arguments, expected)
                 counts[group][result] += 1
                 if result != "pass":

@@ -14,7 +14,7 @@ from weft.jax._table import Equation, Tensor, row
 
 _SAME_NAME = (
     "abs acos acosh asin asinh atan atanh cbrt ceil cos cosh digamma erf erfc exp exp2 expm1 floor imag lgamma log "
-    "log1p nextafter real rsqrt sin sinh sqrt square tan tanh"
+    "log1p log2 nextafter real rsqrt sin sinh sqrt square tan tanh"
 ).split()
 
 _WITHOUT_PARAMETERS: dict[str, Callable[..., Tensor]] = {
@@ -23,6 +23,7 @@ _WITHOUT_PARAMETERS: dict[str, Callable[..., Tensor]] = {
     "add_any": operator.add,
     "sub": operator.sub,
     "neg": operator.neg,
+    "fmuladd": lambda x, y, z: x * y + z,
     "max": _forms.maximum,
     "min": _forms.minimum,
     "clamp": lambda low, x, high: _forms.minimum(_forms.maximum(x, low), high),

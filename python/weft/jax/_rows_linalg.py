@@ -121,7 +121,8 @@ def _eigh(eqn: Equation, a: Tensor, *, lower: bool, subset_by_index: Any, **_: A
     values, vectors = _core.eigh(a, lower=lower)
     if subset_by_index is None:
         return [vectors, values]
-    return [_core.slice(x, -1, *map(eqn.dim, subset_by_index)) for x in (vectors, values)]
+    start, stop = map(eqn.dim, subset_by_index)
+    return [_core.slice(x, -1, start, stop) for x in (vectors, values)]
 
 
 @row("eig")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+from jax._src.random import core as samplers
 
 from weft import _core
 from weft.jax._table import Shape, Tensor, row
@@ -104,3 +105,17 @@ def _threefry2x32(eqn: Step, *words: Tensor, **_: Any) -> tuple[Tensor, Tensor]:
 @row("iota_2x32_shape")
 def _iota_2x32(eqn: Step, **_: Any) -> tuple[Tensor, Tensor]:
     return split_words(_positions(eqn.shape()))
+
+
+# JAX 0.12 lowers these through functions that it makes for each equation. Before, the walk finds their lowering.
+if hasattr(samplers, "_random_gamma_decomp"):
+
+    @row("random_gamma", "random_poisson")
+    def _by_rejection(eqn: Step, keys: Tensor, parameter: Tensor, **params: Any) -> Tensor:
+        params.pop("out_sharding")
+        draw = getattr(samplers, f"_{eqn.name}_decomp")(*eqn.in_avals, *eqn.out_avals, **params)
+        return eqn.trace(lambda keys, parameter: draw(jax.random.key_data(keys), parameter), keys, parameter)[0]
+
+    @row("random_gamma_grad")
+    def _gamma_grad(eqn: Step, shapes: Tensor, draws: Tensor, **_: Any) -> Tensor:
+        return eqn.trace(jax.lax.random_gamma_grad, shapes, draws)[0]

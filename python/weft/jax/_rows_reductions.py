@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -71,6 +72,15 @@ def _arg_extreme(eqn: Equation, x: Tensor, *, axes: Sequence[int], **_: Any) -> 
     return (_core.argmax if eqn.name == "argmax" else _core.argmin)(x, list(axes)).to(eqn.dtype())
 
 
+def _logaddexp_of_complex(x: Tensor, y: Tensor) -> Tensor:
+    larger = _forms.maximum(x, y)
+    return larger + _core.log1p(_core.exp(_forms.minimum(x, y) - larger))
+
+
+def _with_principal_phase(x: Tensor) -> Tensor:
+    return _core.make_complex(_core.real(x), _core.remainder(_core.imag(x) + math.pi, math.tau) - math.pi)
+
+
 _RUNNING = {
     "cumsum": _core.cumsum,
     "cumprod": _core.cumprod,
@@ -78,15 +88,16 @@ _RUNNING = {
     "cummin": _core.cummin,
     "cumlogsumexp": _core.logcumsumexp,
 }
-_RUNNING_COMPLEX = {"cummax": _forms.maximum, "cummin": _forms.minimum}
+_RUNNING_COMPLEX = {"cummax": _forms.maximum, "cummin": _forms.minimum, "cumlogsumexp": _logaddexp_of_complex}
 
 
 @row(*_RUNNING)
 def _running(eqn: Equation, x: Tensor, *, axis: int, reverse: bool, **_: Any) -> Tensor:
     x = _core.flip(x, axis) if reverse else x
     if is_complex(x) and eqn.name in _RUNNING_COMPLEX:
-        choose = _RUNNING_COMPLEX[eqn.name]
-        (totals,) = _core.associative_scan(lambda a, b: [choose(a[0], b[0])], [x], axis=axis)
+        combine = _RUNNING_COMPLEX[eqn.name]
+        (totals,) = _core.associative_scan(lambda a, b: [combine(a[0], b[0])], [x], axis=axis)
+        totals = _with_principal_phase(totals) if eqn.name == "cumlogsumexp" else totals
     else:
         totals = _RUNNING[eqn.name](x, axis).to(x.dtype)
     return _core.flip(totals, axis) if reverse else totals

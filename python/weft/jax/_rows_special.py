@@ -1,8 +1,9 @@
-"""Special functions of several operands."""
+"""Special functions that take more than a change of name."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
@@ -82,3 +83,34 @@ def _polygamma(eqn: Equation, order: Tensor, x: Tensor, **_: Any) -> Tensor:
     size = _core.exp(_core.lgamma(n + 1)) * _hurwitz_zeta(n + 1, x)
     value = _core.where(n == 0, _core.digamma(x), _core.where(_core.remainder(n, 2) == 0, -size, size).to(x.dtype))
     return _core.where((n < 0) | (n != _core.floor(n)), math.nan, value)
+
+
+def _half_turns(x: Tensor) -> tuple[Tensor, Tensor]:
+    """sin(pi |x|) and cos(pi x) in f64. Whole turns go first, which is exact, and so are the zeros."""
+    size = _core.abs(x.to(_core.f64))
+    whole = _core.round(size)
+    rest, sign = size - whole, 1 - 2 * _core.remainder(whole, 2)
+    sine, cosine = _core.sin(math.pi * rest), _core.sin(math.pi * (0.5 - _core.abs(rest)))
+    return _core.where(sine == 0, 0, sign * sine), _core.where(cosine == 0, 0, sign * cosine)
+
+
+@row("sinpi", "cospi", "tanpi")
+def _of_half_turns(eqn: Equation, x: Tensor, **_: Any) -> Tensor:
+    sine, cosine = _half_turns(x)
+    sine = _core.where(_core.signbit(x), -sine, sine)
+    return {"sinpi": sine, "cospi": cosine, "tanpi": sine / cosine}[eqn.name].to(x.dtype)
+
+
+_IN_F64: dict[str, Callable[..., Tensor]] = {
+    "asinpi": lambda x: _core.asin(x) / math.pi,
+    "acospi": lambda x: _core.acos(x) / math.pi,
+    "atanpi": lambda x: _core.atan(x) / math.pi,
+    "atan2pi": lambda y, x: _core.atan2(y, x) / math.pi,
+    "log2p1": lambda x: _core.where(_core.abs(x) < 0.5, _core.log1p(x) / math.log(2), _core.log2(1 + x)),
+    "exp2m1": lambda x: _core.where(_core.abs(x) < 1, _core.expm1(x * math.log(2)), _core.exp2(x) - 1),
+}
+
+
+@row(*_IN_F64)
+def _in_f64(eqn: Equation, *operands: Tensor, **_: Any) -> Tensor:
+    return _IN_F64[eqn.name](*(x.to(_core.f64) for x in operands)).to(eqn.dtype())
