@@ -163,10 +163,21 @@ def test_sizes_that_depend_on_each_other_share_a_symbol():
     assert len(f.traces) == 2
 
 
+def test_a_symbolic_stencil_has_one_symbol_and_fixed_offsets():
+    f = weft.jax.jit(lambda u: u.at[1:-1, 1:-1].set(u[:-2, 1:-1] + u[2:, 1:-1]))
+    for n in (4, 5, 40):
+        u = ramp(n, n)
+        np.testing.assert_array_equal(np.asarray(f(u))[1:-1, 1:-1], u[:-2, 1:-1] + u[2:, 1:-1])
+    text = f.dump("optimized", u)
+    assert (len(f.traces), "f32[n,n]" in text) == (2, True)
+    if _core.default_device().name() == "cpu":
+        assert "dynamic_slice" not in text
+
+
 def test_a_function_that_needs_numbers_says_so_once():
     f = weft.jax.jit(lambda x: sum(x[i] for i in range(x.shape[0])))
     assert f(np.ones(2)) == 2
-    with pytest.warns(weft.jax.TracePerShapeWarning, match="compiles for each shape") as caught:
+    with pytest.warns(weft.jax.TracePerShapeWarning, match=r"compiles for each shape.*test_jax_jit.py:\d+") as caught:
         assert (f(np.ones(3)), f(np.ones(4))) == (3, 4)
     assert (len(caught), f.traces) == (1, ["(f32[2])", "(f32[3])", "(f32[4])"])
 

@@ -11,7 +11,7 @@ import jax
 
 from weft import _core
 from weft._exported import MissingOps
-from weft.jax import _sizes, _values, _walk
+from weft.jax import _forms, _sizes, _values, _walk
 from weft.jax._array import Outlet, leave
 from weft.jax._table import Tensor, Unsupported
 
@@ -61,7 +61,13 @@ class Staged:
             _values.wrap_keys(tensor) if _values.is_key(aval) else tensor
             for tensor, aval in zip(inputs, self.in_avals, strict=True)
         ]
-        results = _walk.translate(self.closed, operands, self.symbols(shapes))
+        symbols = self.symbols(shapes)
+        # Each axis comes with a symbol of its own. The planner takes two as one only where an op has needed that.
+        for position in {position for position, _, _ in self.symbolic_axes}:
+            shape = tuple(_sizes.evaluate(size, symbols) for size in self.in_avals[position].shape)
+            if not all(map(_forms.same, shape, operands[position].shape)):
+                operands[position] = _core.broadcast_to(operands[position], shape)
+        results = _walk.translate(self.closed, operands, symbols)
         self._check_ports()
         for position, aval in enumerate(self.out_avals):
             if _values.is_key(aval):

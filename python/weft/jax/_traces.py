@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import os
 import threading
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -75,7 +77,7 @@ class Traces:
                 if axes not in self._failed:
                     return self._keep(self._trace_with_symbols(avals, axes), sizes)
             except Exception as error:  # If the fault is the function's own, the trace below raises it.
-                causes.append((axes, f"{type(error).__name__}: {(str(error).strip().splitlines() or [''])[0]}"))
+                causes.append((axes, _describe(error)))
         trace = make_trace(self._trace_in_jax, [_values.spec_of(aval) for aval in avals])
         trace.staged.prepare(shapes)
         if causes and not self._failed:
@@ -100,6 +102,15 @@ class Traces:
             raise TypeError("its results get other dtypes")
         trace.staged.prepare([aval.shape for aval in avals])
         return trace
+
+
+def _describe(error: Exception) -> str:
+    """With the innermost line that is neither JAX's nor weft's."""
+    libraries = (os.path.dirname(jax.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
+    where = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{where}{type(error).__name__}: {first_line}"
 
 
 def _types(trace: Trace) -> list[Any]:
