@@ -18,6 +18,9 @@ file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/python SYMBOLIC)
 target_include_directories(weft_python PRIVATE ${root})
 target_link_libraries(weft_python PRIVATE weft::weft ${CMAKE_DL_LIBS})
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH $ORIGIN)
+# A RUNPATH would hide the interpreter's own RPATH. Under conda the system's C++ runtime would then be loaded, which is
+# too old for a PyTorch that is imported later.
+target_link_options(weft_python PRIVATE LINKER:--disable-new-dtags)
 
 if(SKBUILD)
   # A wheel has no links, so the library is one file that is named as its soname is.
