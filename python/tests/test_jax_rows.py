@@ -107,7 +107,8 @@ def test_reductions_by_any_function() -> None:
     def results(x: jax.Array) -> Any:
         pair, start = (x, jnp.arange(x.size).reshape(x.shape)), (-np.inf, -1)
         windows = lax.reduce_window(pair, start, later_best, (2, 20), (1, 9), "SAME")
-        return lax.reduce(pair, start, later_best, (0,)), lax.reduce(pair, start, later_best, (0, 1)), windows
+        offset = lax.reduce_window(pair[1], 100, lax.add, (1, 3), (1, 1), [(0, 0), (1, 2)], (1, 2))
+        return [lax.reduce(pair, start, later_best, axes) for axes in ((0,), (0, 1))], windows, offset
 
     assert_agrees(results, noise(3, 40))
 
@@ -147,6 +148,13 @@ def test_schur_form(dtype: str) -> None:
         assert not np.tril(t, -2).any()
         complex_pairs = 0 if dtype == "c16" else np.sum(np.linalg.eigvals(a).imag > 0)
         assert np.count_nonzero(np.diag(t, -1)) == complex_pairs
+
+
+def test_left_eigenvectors_of_a_defective_matrix() -> None:
+    matrices = np.stack([np.eye(3, k=1), noise(3, 3)])
+    values, left, _ = map(np.asarray, weft.jax.jit(lax.linalg.eig)(matrices))
+    np.testing.assert_allclose(left.conj().mT @ matrices, values[..., None] * left.conj().mT, atol=1e-13)
+    np.testing.assert_allclose(np.linalg.norm(left, axis=-2), 1)
 
 
 def test_one_program_serves_all_sizes() -> None:

@@ -125,6 +125,24 @@ def _eigh(eqn: Equation, a: Tensor, *, lower: bool, subset_by_index: Any, **_: A
     return [_core.slice(x, -1, start, stop) for x in (vectors, values)]
 
 
+def _left_eigenvectors(a: Tensor, values: Tensor, right: Tensor) -> Tensor:
+    """The rows of the inverse of `right` pair up with it also where values repeat, but not if it is singular."""
+    if is_empty(a.shape):
+        return right
+    dual = _adjoint(_core.inv(right))
+    dual = dual / _core.vector_norm(dual, axis=-2, keepdims=True)
+    residuals = _core.abs(_core.matmul(_adjoint(dual), a) - _core.unsqueeze(values, -1) * _adjoint(dual))
+    rounding = _core.finfo(a.dtype).eps * _core.sum(_core.abs(a), [-2, -1], keepdims=True)
+    holds = _core.all(residuals <= 4 * rounding, [-2, -1], keepdims=True)
+
+    def from_transpose() -> Tensors:
+        own, vectors = _core.eig(_core.matrix_transpose(a))
+        nearest = _core.argmin(_core.abs(_core.unsqueeze(own, -1) - _core.unsqueeze(values, -2)), -2, keepdims=True)
+        return [_core.where(holds, dual, _core.conj(_core.gather(vectors, -1, _core.broadcast_to(nearest, a.shape))))]
+
+    return _core.cond(_core.all(holds), lambda: [dual], from_transpose)[0]
+
+
 @row("eig")
 def _eig(
     eqn: Equation, a: Tensor, *, compute_left_eigenvectors: bool, compute_right_eigenvectors: bool, **_: Any
@@ -134,8 +152,7 @@ def _eig(
     values, right = _core.eig(a)
     results = [values]
     if compute_left_eigenvectors:
-        left = _adjoint(_core.inv(right))
-        results.append(left / _core.vector_norm(left, axis=-2, keepdims=True))
+        results.append(_left_eigenvectors(a, values, right))
     return [*results, right] if compute_right_eigenvectors else results
 
 

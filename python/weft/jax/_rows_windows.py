@@ -69,7 +69,14 @@ def _reduce_window(eqn: Equation, *operands: Tensor, jaxpr: Any, **params: Any) 
         return [_core.zeros(eqn.shape(), x.dtype) for x in arrays]
     windows = _Windows(eqn, params)
     views = [windows.of(x, start) for x, start in zip(arrays, starts, strict=True)]
-    return [reshaped(x, eqn.shape()) for x in windows.fold(_forms.by_element(eqn, jaxpr), starts, views)]
+    is_element = windows.of(_core.ones(arrays[0].shape, _core.bool_), _core.zeros((), _core.bool_))
+
+    def combine(held: Tensors, tap: Tensors) -> Tensors:
+        """It skips the padding, which tells if a start is no identity."""
+        combined = _forms.by_element(eqn, jaxpr)(held, tap[1:])
+        return [_core.where(tap[0], new, old) for new, old in zip(combined, held, strict=True)]
+
+    return [reshaped(x, eqn.shape()) for x in windows.fold(combine, starts, [is_element, *views])]
 
 
 def _selected(windows: _Windows, x: Tensor, select_prim: Any, companions: Tensor) -> Tensor:
