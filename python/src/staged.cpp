@@ -80,19 +80,24 @@ struct StagedCall {
       throw ValueError("the call takes " + std::to_string(types.size()) + " arrays, not " +
                        std::to_string(arrays.size()));
     std::vector<DenseBuffer> buffers(types.size());
-    Tensors inputs;
-    inputs.reserve(types.size());
+    std::vector<std::pair<std::size_t, ForeignArray>> others;
     bool needs_marks = false;
     for (std::size_t i = 0; i < types.size(); ++i) {
-      const auto& [dtype, shape, bytes, has_marks] = types[i];
-      const bool is_dense = buffers[i].open(arrays[i], bytes);
-      needs_marks = needs_marks || (!is_dense && has_marks);
-      inputs.push_back(is_dense
-                           ? detail::borrow_from(buffers[i].elements(), dtype, shape, nullptr, nullptr, {})
-                           : borrow_array(arrays[i], {}));
+      if (buffers[i].open(arrays[i], types[i].bytes)) continue;
+      others.emplace_back(i, ForeignArray(arrays[i], {}));
+      needs_marks = needs_marks || types[i].has_marks;
     }
     return in_library([&] {
-      Tensors results = needs_marks ? function.jitted(function.marked(inputs)) : function.jitted(inputs);
+      Tensors inputs;
+      inputs.reserve(types.size());
+      auto other = others.begin();
+      for (std::size_t i = 0; i < types.size(); ++i) {
+        const bool is_dense = other == others.end() || other->first != i;
+        inputs.push_back(is_dense ? detail::borrow_from(buffers[i].elements(), types[i].dtype, types[i].shape,
+                                                        nullptr, nullptr, {})
+                                  : (other++)->second.borrow({}));
+      }
+      Tensors results = function.jitted(needs_marks ? function.marked(std::move(inputs)) : std::move(inputs));
       eval(results);
       return results;
     });

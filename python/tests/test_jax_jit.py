@@ -233,6 +233,10 @@ def test_custom_derivatives_checkpoints_and_solves():
     check(jax.value_and_grad(f), ramp(5))
 
 
+def test_conjugate_gradients():
+    check(lambda b: jax.scipy.sparse.linalg.cg(lambda v: 3 * v + jnp.roll(v, 1) + jnp.roll(v, -1), b)[0], ramp(5))
+
+
 def test_refs_inside_a_function():
     def f(x):
         total = jax.new_ref(x)

@@ -25,6 +25,12 @@ def _weft_call(eqn: Step, *operands: Tensor, callee: Any) -> list[Tensor]:
     return eqn.trace(callee.function, *operands)
 
 
+@row("call_hi_primitive")
+def _expand(eqn: Step, *operands: Tensor, **params: Any) -> list[Tensor]:
+    """JAX expands most of these before weft sees them, but not those in the jaxprs of a linear solve."""
+    return eqn.trace(functools.partial(eqn.primitive.to_lojax, **params), *operands)
+
+
 @row("remat2", "checkpoint")
 def _remat(eqn: Step, *operands: Tensor, jaxpr: Any, differentiated: bool, prevent_cse: Any, **_: Any) -> list[Tensor]:
     if not (differentiated and prevent_cse):
