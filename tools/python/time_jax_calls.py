@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+
 import weft.jax
 
 CALLS_IN_A_ROW = 20
