@@ -63,10 +63,16 @@ int release_as_scheduled(void* /*unused*/) {
   return 0;
 }
 
+// One run of some work on the main thread.
+struct Attempt {
+  std::stop_source interrupt;
+  bool is_repeatable = !graphs_may_print;  // Whether nobody could tell if it started again.
+};
+
 // While one lives, this thread is in the library and does not have the GIL.
 class InLibrary {
  public:
-  explicit InLibrary(std::stop_source* on_interrupt) : on_interrupt_(on_interrupt), outer_(innermost) {
+  explicit InLibrary(Attempt* attempt) : attempt_(attempt), outer_(innermost) {
     innermost = this;
     enter();
   }
@@ -78,8 +84,8 @@ class InLibrary {
   InLibrary& operator=(const InLibrary&) = delete;
 
   void enter() {
-    if (on_interrupt_ != nullptr) {
-      stop_on_interrupt(*on_interrupt_);
+    if (attempt_ != nullptr) {
+      stop_on_interrupt(attempt_->interrupt, attempt_->is_repeatable);
     } else {
       ++process.others_in_library;
     }
@@ -87,7 +93,7 @@ class InLibrary {
   }
 
   void leave() {
-    if (on_interrupt_ != nullptr) {
+    if (attempt_ != nullptr) {
       ignore_interrupt();
     } else {
       --process.others_in_library;
@@ -95,10 +101,16 @@ class InLibrary {
     unless_ended([this] { PyEval_RestoreThread(state_); });
   }
 
+  void begin_callback() {
+    if (attempt_ == nullptr) return;
+    if (attempt_->interrupt.stop_requested()) throw CancelledError("the call was interrupted");
+    attempt_->is_repeatable = false;
+  }
+
   static inline constinit thread_local InLibrary* innermost = nullptr;
 
  private:
-  std::stop_source* on_interrupt_;  // Null off the main thread, where Python handles no signals.
+  Attempt* attempt_;  // Null off the main thread, where Python handles no signals.
   InLibrary* outer_;
   PyThreadState* state_ = nullptr;
 };
@@ -118,10 +130,10 @@ class BackInPython {
 };
 
 // Returns false if `stop` has cancelled the work.
-bool run_until(std::stop_source& stop, bool is_interruptible, const std::function<void()>& work) {
+bool run_until(const std::stop_source& stop, Attempt* attempt, const std::function<void()>& work) {
   try {
     const Cancellable cancellable(stop.get_token());
-    const InLibrary inside(is_interruptible ? &stop : nullptr);
+    const InLibrary inside(attempt);
     work();
     return true;
   } catch (const CancelledError&) {
@@ -141,12 +153,17 @@ void end_other_threads() {
 
 void run_in_library(const std::function<void()>& work) {
   if (is_main_thread()) {
-    for (bool is_done = false; !is_done;) {
+    for (bool may_start = true;;) {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      std::stop_source interrupt;
-      is_done = run_until(interrupt, true, work);
+      if (!may_start) {
+        PyErr_SetNone(PyExc_KeyboardInterrupt);
+        throw nb::python_error();
+      }
+      Attempt attempt;
+      if (run_until(attempt.interrupt, &attempt, work)) break;
+      may_start = attempt.is_repeatable;
     }
-  } else if (must_end() || !run_until(process.exit, false, work)) {
+  } else if (must_end() || !run_until(process.exit, nullptr, work)) {
     PyErr_SetNone(PyExc_SystemExit);
     throw nb::python_error();
   }
@@ -155,6 +172,7 @@ void run_in_library(const std::function<void()>& work) {
 
 void in_python(const std::function<void()>& work) {
   const BackInPython back;
+  InLibrary::innermost->begin_callback();
   work();
 }
 

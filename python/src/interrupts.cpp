@@ -1,7 +1,7 @@
 #include "python/src/interrupts.h"
 
-#include <Python.h>
 #include <dlfcn.h>
+#include <nanobind/nanobind.h>
 
 #include <atomic>
 #include <csignal>
@@ -15,10 +15,13 @@ using SignalHandler = void (*)(int);
 constinit std::atomic<SignalHandler> pythons_handler = nullptr;
 constinit std::atomic<std::stop_source*> source_to_stop = nullptr;
 constinit std::atomic<int> running_handlers = 0;
+constinit std::atomic<bool> lets_one_pass = false;
+constinit bool has_own_handler = false;
 
 // The request neither allocates nor waits: the source is offered only while its callbacks stay as they are.
 void handle_interrupt(int signal) {
   pythons_handler.load()(signal);
+  if (lets_one_pass.exchange(false)) return;
   ++running_handlers;
   if (std::stop_source* source = source_to_stop.exchange(nullptr)) source->request_stop();
   --running_handlers;
@@ -42,6 +45,8 @@ void precede_pythons_handler() {
     foreign = current;
     return;
   }
+  const nanobind::module_ signals = nanobind::module_::import_("_signal");
+  has_own_handler = !signals.attr("getsignal")(SIGINT).is(signals.attr("default_int_handler"));
   pythons_handler = current;
   action.sa_handler = handle_interrupt;
   sigaction(SIGINT, &action, nullptr);
@@ -49,8 +54,9 @@ void precede_pythons_handler() {
 
 }  // namespace
 
-void stop_on_interrupt(std::stop_source& source) noexcept {
+void stop_on_interrupt(std::stop_source& source, bool is_repeatable) noexcept {
   precede_pythons_handler();
+  lets_one_pass = has_own_handler && !is_repeatable;
   source_to_stop = &source;
 }
 

@@ -7,6 +7,7 @@
 
 #include "python/src/callback.h"
 #include "python/src/define.h"
+#include "python/src/interrupts.h"
 
 namespace weft::python {
 
@@ -70,6 +71,7 @@ void bind_loops(nb::module_& core) {
   function(
       core, "debug_print",
       [](const std::string& format, const std::vector<Operand>& values, SourceLine line) {
+        graphs_may_print = true;
         debug_print({format, line}, values);
       },
       "format"_a, "values"_a = nb::tuple());

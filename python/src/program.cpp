@@ -13,6 +13,7 @@
 #include "python/src/arrays.h"
 #include "python/src/callback.h"
 #include "python/src/define.h"
+#include "python/src/interrupts.h"
 
 namespace weft::python {
 namespace {
@@ -111,9 +112,19 @@ void bind_program(nb::module_& core) {
       },
       "function"_a, "examples"_a);
   function(
-      type, "parse", [](const std::string& text, SourceLine line) { return Program::parse(text, line); },
+      type, "parse",
+      [](const std::string& text, SourceLine line) {
+        graphs_may_print = true;
+        return Program::parse(text, line);
+      },
       "text"_a);
-  function(type, "load", overload_cast<const Path&, SourceLine>(Program::load), "path"_a);
+  function(
+      type, "load",
+      [](const Path& path, SourceLine line) {
+        graphs_may_print = true;
+        return Program::load(path, line);
+      },
+      "path"_a);
   method(
       type, "specialize",
       [](const Program& self, const Named& examples, SourceLine line) {

@@ -1,6 +1,8 @@
 // Dim and Scalar.
+#include <cmath>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <sstream>
 #include <string>
 
@@ -48,7 +50,7 @@ nb::object current_number(nb::handle value) {
 
 // Binds the operator `name` and its reflection, for numbers of any kind, as `body(left, right)`.
 template <class Body>
-void bind_for_numbers(nb::handle type, const std::string& name, bool is_reflected_too, const Body& body) {
+void bind_for_numbers(nb::handle type, const std::string& name, bool is_reflected_too, Body body) {
   for (const bool is_reflected : {false, true}) {
     if (is_reflected && !is_reflected_too) break;
     const auto call = [body, is_reflected](nb::handle self, nb::handle other) -> nb::object {
@@ -76,6 +78,35 @@ void bind_scalar_operator(nb::handle type, const std::string& name) {
   });
 }
 
+// A Scalar has no pow, but a decay such as 0.9 ** step must not trace for each step. So this multiplies the
+// squares of `base` that the bits of `exponent` select. The guards are on its range alone.
+std::optional<Scalar> power_by_squares(double base, const Dim& exponent) {
+  if (exponent < 0) return std::nullopt;
+  const std::int64_t bound = std::int64_t{1} << (exponent < (1 << 16) ? 16 : 40);
+  Scalar product = 1.0;
+  std::int64_t place = 1;
+  for (; place < bound; place *= 2) {
+    const double square = std::pow(base, static_cast<double>(place));
+    if (!std::isfinite(square)) break;
+    const Dim bit = exponent / place % 2;
+    product *= Scalar(bit) * square + Scalar(1 - bit);
+  }
+  return exponent < place ? std::optional(product) : std::nullopt;
+}
+
+nb::object power_of_numbers(nb::handle base, nb::handle exponent) {
+  const nb::object power = python_operator("pow");
+  if (const Dim* count = unboxed<Dim>(exponent); count != nullptr && PyFloat_Check(base.ptr())) {
+    const double number = PyFloat_AsDouble(base.ptr());
+    if (const auto product = in_library([&] { return power_by_squares(number, *count); })) {
+      nb::object result = nb::cast(*product);
+      result.attr(formula_attribute) = nb::make_tuple(power, base, exponent);
+      return result;
+    }
+  }
+  return power(current_number(base), current_number(exponent));
+}
+
 // Code that works with an int must go on working once that has become a symbol. So what has no symbolic form
 // takes the current values.
 void bind_on_current_values(nb::handle type) {
@@ -84,7 +115,8 @@ void bind_on_current_values(nb::handle type) {
       return python_operator(name)(current_number(left), current_number(right));
     });
   };
-  for (const char* name : {"pow", "floordiv", "mod", "divmod", "lshift", "rshift", "and", "or", "xor"})
+  bind_for_numbers(type, "pow", true, power_of_numbers);
+  for (const char* name : {"floordiv", "mod", "divmod", "lshift", "rshift", "and", "or", "xor"})
     binary(name, true);
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"}) binary(name, false);
 
@@ -94,7 +126,8 @@ void bind_on_current_values(nb::handle type) {
     };
     nb::cpp_function_def(call, nb::scope(type), nb::name(name), nb::is_method());
   };
-  for (const char* name : {"__abs__", "__ceil__", "__floor__", "__round__", "__trunc__"}) unary(name);
+  for (const char* name : {"__abs__", "__ceil__", "__floor__", "__invert__", "__round__", "__trunc__"})
+    unary(name);
   const auto define = [type](const char* name, const auto& call) {
     nb::cpp_function_def(call, nb::scope(type), nb::name(name), nb::is_method());
   };

@@ -175,3 +175,11 @@ def test_errors(call, error, text):
 def test_importing_weft_imports_no_peer():
     code = "import sys, weft; assert not {'jax', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_lists_lose_no_digits():
+    assert weft.asarray([weft.asarray(1.0, dtype=weft.float64), 0.1]).tolist() == [1, 0.1]
+    assert weft.asarray([weft.asarray(1.0), 0.1]).dtype == weft.float32
+    assert weft.asarray([2**63 + 1, 1]).tolist() == [2**63 + 1, 1]
+    with pytest.raises(OverflowError):
+        weft.asarray([2**63, -1])

@@ -70,6 +70,32 @@ def test_work_goes_on_if_the_handler_raises_nothing() -> None:
     assert output_of(script) == "2"
 
 
+@pytest.mark.parametrize("effect", ['c.debug_print("once", [])', 'print("once", flush=True)'])
+def test_a_handler_that_raises_nothing_repeats_nothing(effect: str) -> None:
+    script = f"""
+        import numpy as np
+
+        def endless(leaves):
+            {effect}
+            return count_to(leaves[0]), None
+
+        def keep_interrupting():
+            while True:
+                time.sleep(0.2)
+                os.kill(os.getpid(), signal.SIGINT)
+
+        call = c.jit(endless, c.Captures.live)
+        call([np.array(1)])
+        signal.signal(signal.SIGINT, lambda *_: None)
+        threading.Thread(target=keep_interrupting, daemon=True).start()
+        try:
+            call([np.array(-1)])
+        except KeyboardInterrupt:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """
+    assert output_of(script) == "once\nonce"
+
+
 def test_the_interpreter_exits_while_daemon_threads_compute_and_trace() -> None:
     script = """
         import numpy as np
@@ -115,6 +141,11 @@ def test_jax_and_pytorch_in_one_process(order: str) -> None:
             assert (jax.numpy.from_dlpack(product) == jax.numpy.from_dlpack(ours) @ theirs).all()
             assert torch.from_dlpack(product).data_ptr() == product.numpy().ctypes.data
             assert c.from_dlpack(theirs).numpy().ctypes.data == theirs.unsafe_buffer_pointer()
+        x = weft.asarray([1.0, 2.0])
+        for tensor in (torch.from_dlpack(x), torch.as_tensor(x)):
+            tensor += 1
+            assert (tensor.tolist(), x.tolist()) == ([2, 3], [1, 2])
+        assert torch.from_dlpack(x, copy=False).data_ptr() == x.__array__().ctypes.data
         print(c.det(c.eye(200) * 1.0).item(), torch.eye(200).det().item())
     """
     assert output_of(script, "") == "1.0 1.0"

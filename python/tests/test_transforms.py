@@ -1,5 +1,6 @@
 """jit, the loops and the transforms over trees."""
 
+import collections
 import dataclasses
 import enum
 import functools
@@ -68,6 +69,7 @@ def test_jit_serves_every_size(is_marked, compiles):
         lambda xp, x, n, rate: xp.sum(xp.expand_dims(x[::n], axis=n % 2), axis=n % 2) + (n << 1) + math.ceil(n / 2),
         lambda xp, x, n, rate: x * (1 - rate**n) + xp.sqrt(rate) - xp.where(rate > 1, 1.0, 0.0),
         lambda xp, x, n, rate: xp.linspace(0, rate, n, endpoint=False) + xp.full(n, -rate) + xp.eye(n, k=n - 2),
+        lambda xp, x, n, rate: xp.sum(xp.arange(0, 1, 0.5**n)) + xp.sum(xp.arange(n / 2)),
         lambda xp, x, n, rate: xp.roll(x, -n) + xp.std(x, correction=rate / 4) + xp.asarray([n, x.size])[1],
     ],
 )
@@ -163,6 +165,99 @@ def test_jit_sees_captures_as_they_are(interpreter, case):
     assert len(seen) == 3
 
 
+def test_jit_sees_attributes_and_methods_in_odd_places(interpreter):
+    class Meta(type):
+        by = 1
+
+    class Made(metaclass=Meta):
+        pass
+
+    class Base(enum.Enum):
+        def __call__(self):
+            return level.by
+
+    class Partial(functools.partial):
+        def __call__(self):
+            return level.by
+
+    class Half(np.float32):
+        def read(self):
+            return level.by
+
+    class Tripled(Model):
+        offset = 3
+
+    x, level, model, member = weft.ones(()), types.SimpleNamespace(by=1), Model(), Base("Kind", "a").a
+    holders = [functools.partial(abs), weft.jit(abs), weft.grad(abs), member]
+    readers = [member, Partial(abs), Half(0).read, functools.partial(np.frompyfunc(lambda _: level.by, 1, 1), 0)]
+    cases = [(read, level) for read in readers] + [(lambda: Made.by, Meta)]
+    for read, holder in cases + [(lambda of=each: of.by, each) for each in holders]:
+        jitted = weft.jit(lambda x, read=read: x * read())
+        for holder.by in (1, 2, 3):
+            assert float(jitted(x)) == holder.by
+    jitted = weft.jit(lambda x: x * model.offset)
+    assert float(jitted(x)) == Model.offset
+    model.__class__ = Tripled
+    assert float(jitted(x)) == 3
+
+
+def test_a_change_that_is_undone_between_calls_happens_on_each(interpreter):
+    log = []
+    jitted = weft.jit(lambda x: log.append("called") or x)
+    for _ in range(3):
+        jitted(weft.ones(()))
+        assert log.pop() == "called"
+
+
+def test_dicts_with_attributes_are_arguments(interpreter):
+    class Bunch(dict):
+        def __init__(self, **items):
+            super().__init__(items)
+            self.__dict__ = self
+
+    class Mirrored(dict):
+        def __init__(self, **items):
+            super().__init__(w=items["w"])
+            vars(self).update(items)
+
+    product = weft.jit(lambda given: given.w * given.by)
+    for kind in (Bunch, Mirrored):
+        assert [int(product(kind(w=weft.asarray(w), by=by))) for w, by in [(1, 2), (3, 2), (3, 4)]] == [2, 6, 12]
+        assert float(weft.grad(lambda given: given.w**2)(kind(w=3.0))["w"]) == 6
+    missing = weft.jit(lambda given: given["absent"])
+    assert [missing(collections.defaultdict(kind)) for kind in (int, str)] == [0, ""]
+
+
+def test_a_decay_by_a_changing_int_is_traced_once(interpreter):
+    x = weft.ones((), dtype=weft.float64)
+    decayed = weft.jit(lambda x, n: x * (1 - 0.999**n))
+    weft.reset_stats()
+    for n in (2, 3, 4, 5, 1000, 65535):
+        assert float(decayed(x, n)) == pytest.approx(1 - 0.999**n, rel=1e-12)
+    assert weft.stats().traces == 1
+    assert decayed(weft.ones((), dtype=weft.bfloat16), 7).dtype == weft.bfloat16
+    power = weft.jit(lambda x, base, n: x * base**n + math.floor(0.5 ** abs(n)) * ~n, static_argnums=1)
+    for base, n in [(0.0, 0), (0.0, 3), (2.0, -3), (2.0, 1023), (10.0, 300), (-1.0, 2**20 + 1), (0.5, 2**50)]:
+        assert float(power(x, base, n)) == pytest.approx(base**n - (n == 0), rel=1e-14)
+
+
+def test_a_body_cannot_assign_to_an_array_outside_it(interpreter):
+    total = weft.zeros(1)
+
+    def count(*carry):
+        total[0] += 1
+        return 0
+
+    for run in (lambda: weft.fori_loop(0, 3, count, 0), lambda: weft.cond(False, count, lambda: 1)):
+        with pytest.raises(weft.TraceError, match="from outside"):
+            run()
+    assert weft.fori_loop(0, 3, lambda _, carry: carry.__iadd__(1), total).tolist() == [3]
+    total += 1
+    assert total.tolist() == [1]
+    with pytest.raises(TypeError, match="float argument"):
+        weft.jit(lambda rate: rate.__setitem__(..., 5))(1.0)
+
+
 def test_jit_sees_hidden_state_and_objects_among_its_arguments(interpreter):
     x, counter = weft.zeros(()), iter(range(9))
     for function in (lambda x: x + random.random(), lambda x: x + next(counter)):
@@ -179,9 +274,10 @@ def test_jit_sees_hidden_state_and_objects_among_its_arguments(interpreter):
 
 def test_a_function_whose_captures_stay_runs_once(interpreter):
     weight, model, layer = weft.asarray([2.0]), Model(), Layer(2.0)
+    mode = enum.IntEnum("Mode", "train test").train
 
     def loss(pair):
-        return weft.sum(scaled(model.apply(pair.total())) * weight * math.pi * np.e * layer.weight)
+        return weft.sum(scaled(model.apply(pair.total())) * weight * math.pi * np.e * layer.weight * mode.value)
 
     jitted, runs = weft.jit(weft.grad(loss)), []
     sys.setprofile(

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import importlib
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from weft import _core, _masks
+from weft import _bodies, _core, _masks
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -103,7 +104,7 @@ def _in_place(op: Callable[[Any, Any], Any]) -> Callable[[Array, ArrayLike], Arr
             raise _core.TypeError("an in-place operator cannot store its {} result in an array of {}".format(*names))
         if new.shape != old.shape:
             raise _core.ShapeError(f"an in-place operator cannot change the shape {old.shape} to {new.shape}")
-        self._tensor = cast(new, old.dtype)
+        self._assign(cast(new, old.dtype))
         return self
 
     return method
@@ -143,12 +144,13 @@ class Array:
     No two arrays share elements that can change: assigning to one never shows in a slice of it, or the reverse.
     """
 
-    __slots__ = ("_tensor", "__weakref__")
+    __slots__ = ("_tensor", "_born", "__weakref__")
     __array_priority__ = 100  # NumPy's operators then defer to ours.
 
     def __init__(self, tensor: _core.Tensor) -> None:
         """For weft's own use. Make arrays with asarray() and the other creation functions."""
         self._tensor = tensor
+        self._born = _bodies.clock
 
     @property
     def dtype(self) -> _core.DType:
@@ -209,7 +211,11 @@ class Array:
             result = tensor.at(indices).set(new)
             if result.ndim > old.ndim:
                 result = result[0]
-        self._tensor = cast(result, old.dtype)
+        self._assign(cast(result, old.dtype))
+
+    def _assign(self, tensor: _core.Tensor) -> None:
+        _bodies.check_assignment(self._born)
+        self._tensor = tensor
 
     def __len__(self) -> int:
         if self.ndim == 0:
@@ -260,6 +266,9 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        # PyTorch ignores that memory is read-only, and asks for it just as NumPy does.
+        if copy is None and sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "torch":
+            copy = True
         return self._tensor.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device, copy=copy)
 
     def __dlpack_device__(self, /) -> tuple[int, int]:
@@ -375,6 +384,9 @@ class Number(Array):
 
     def __neg__(self, /) -> Array:
         return Number(self._scalar * -1)
+
+    def _assign(self, tensor: _core.Tensor) -> None:
+        raise _core.TypeError("a float argument of a jitted function has no elements to assign to")
 
     __add__ = __radd__ = _arithmetic(operator.add)
     __mul__ = __rmul__ = _arithmetic(operator.mul)

@@ -7,15 +7,17 @@ NumPy array, a random generator or a clock, proves nothing.
 
 from __future__ import annotations
 
+import abc
 import builtins
 import dis
 import enum
 import functools
 import itertools
 import operator
+import re
 import types
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Generic
 
 import numpy as np
 
@@ -26,10 +28,12 @@ from weft._array import Array
 _MOST_VALUES = 4096
 _ABSENT = object()
 _IMMUTABLE = frozenset({*map(type, (None, ..., NotImplemented)), bool, int, float, complex, str, bytes, range})
-_IMMUTABLE_BASES = (np.number, np.bool_, np.dtype, np.ufunc, _core.DType, _core.Device)
+_IMMUTABLE_BASES = (np.dtype, _core.DType, _core.Device)
+_IMMUTABLE_TYPE_FLAG = 1 << 8
 # The functions of these packages give what their arguments and closures decide.
 _PURE_PACKAGES = frozenset(
-    "weft math cmath operator _operator itertools functools _functools collections dataclasses reprlib typing".split()
+    "weft math cmath operator _operator itertools functools _functools "
+    "abc collections dataclasses enum reprlib typing".split()
 )
 _IMPURE_BUILTINS = frozenset("__import__ breakpoint eval exec globals id input locals open print".split())
 
@@ -37,6 +41,7 @@ _IMPURE_BUILTINS = frozenset("__import__ breakpoint eval exec globals id input l
 class Wrapper:
     """A callable that gives what its `function` does, whatever else it holds."""
 
+    __slots__ = ("function",)
     function: Any
 
 
@@ -46,6 +51,10 @@ class _Opaque(Exception):
 
 def is_constant(value: Any) -> bool:
     """Whether nothing in `value` can change."""
+    if isinstance(value, np.ufunc):
+        return not value.__name__.endswith("(vectorized)")  # Such a one calls Python.
+    if isinstance(value, (np.number, np.bool_)):
+        return type(value) is value.dtype.type
     return type(value) in _IMMUTABLE or isinstance(value, _IMMUTABLE_BASES)
 
 
@@ -131,12 +140,17 @@ class Watch:
         self._contents += items
         return items
 
+    def _public_values(self, namespace: Mapping[str, Any]) -> Iterator[Any]:
+        """For an object whose private attributes are a library's bookkeeping."""
+        self._items(namespace.values())
+        return (value for name, value in namespace.items() if not name.startswith("_"))
+
     def _reached_from(self, value: Any) -> Iterator[Any]:
         """Notes what can be assigned in `value`, and gives the values that it leads to."""
         if type(value) is Array:
             self._attribute(value, "_tensor")
         elif isinstance(value, Wrapper):
-            yield value.function
+            yield from (value.function, *self._public_values(vars(value)))
         elif isinstance(value, types.FunctionType):
             yield from self._reached_from_function(value)
         elif isinstance(value, types.MethodType):
@@ -146,16 +160,16 @@ class Watch:
                 raise _Opaque
             if value.__self__ is not builtins:
                 yield value.__self__  # Its module, or the object whose method it is.
-        elif isinstance(value, functools.partial):
-            yield from (value.func, value.args, value.keywords)
-        elif isinstance(value, (staticmethod, classmethod)):
+        elif type(value) is functools.partial:
+            yield from (value.func, value.args, value.keywords, vars(value))
+        elif type(value) in (staticmethod, classmethod):
             yield value.__func__
-        elif isinstance(value, property):
-            yield value.fget
+        elif type(value) is property:
+            yield from (value.fget, value.fset, value.fdel)
         elif isinstance(value, slice):
             yield from (value.start, value.stop, value.step)
         elif isinstance(value, enum.Enum):
-            yield from (value.value, type(value))
+            yield from (value.value, type(value), *self._public_values(vars(value)))
         elif isinstance(value, types.ModuleType):
             if not _is_pure(value.__name__):
                 raise _Opaque
@@ -167,13 +181,14 @@ class Watch:
     def _reached_from_function(self, function: types.FunctionType) -> Iterator[Any]:
         yield from (self._attribute(cell, "cell_contents") for cell in function.__closure__ or ())
         if _is_pure(function.__globals__.get("__name__")):
+            yield from self._public_values(vars(function)) if vars(function) else ()
             return
         yield from (self._attribute(function, name) for name in ("__defaults__", "__kwdefaults__"))
         yield vars(function)
         for name, *attributes in _global_paths(self._attribute(function, "__code__")):
             value = self._name(function.__globals__, name)
             if value is _ABSENT:
-                value = getattr(builtins, name, _ABSENT)
+                value = self._name(vars(builtins), name)
             while attributes and isinstance(value, types.ModuleType) and not _is_pure(value.__name__):
                 value = self._name(vars(value), attributes.pop(0))
                 if value is _ABSENT:  # The module may compute it.
@@ -181,16 +196,18 @@ class Watch:
             yield value
 
     def _reached_from_class(self, kind: type) -> Iterator[Any]:
-        if kind.__module__ == "builtins" or _is_pure(kind.__module__) or issubclass(kind, np.generic):
+        is_built_in = kind.__module__ == "builtins" or issubclass(kind, np.generic)
+        if (is_built_in and kind.__flags__ & _IMMUTABLE_TYPE_FLAG) or _is_pure(kind.__module__):
             return
-        if issubclass(kind, enum.Enum):
-            yield from (*kind, *(member for name, member in vars(kind).items() if not name.startswith("_")))
-            return
-        if type(kind).__call__ is not type.__call__:
+        if issubclass(kind, type) and "__call__" in vars(kind):
             raise _Opaque
-        yield from kind.__bases__
+        yield from (type(kind), *kind.__bases__)
         self._items(vars(kind).values())
         fields = getattr(kind, "_fields", ())
+        if issubclass(kind, enum.Enum):
+            yield from kind
+            inherited = ("__format__", "__repr__", "__str__", "__reduce_ex__")
+            fields = [name for name in vars(kind) if name in inherited or re.fullmatch("_[^_].*_", name)]
         for name, member in vars(kind).items():
             is_note = name.startswith("__") and name.endswith("__") and not callable(member)
             if not (is_note or name in fields or name == "_abc_impl" or isinstance(member, types.MemberDescriptorType)):
@@ -198,6 +215,8 @@ class Watch:
 
     def _reached_from_object(self, value: Any) -> Iterator[Any]:
         for kind in type(value).__mro__[:-1]:
+            if kind in (abc.ABC, Generic):
+                continue
             if kind in (tuple, frozenset):
                 yield from value
             elif kind in (list, set):
@@ -205,11 +224,12 @@ class Watch:
             elif kind is dict:
                 yield from self._items(value.values())
                 yield from self._items(value.keys()) if value else ()
-            elif kind.__module__ == "builtins" or _is_pure(kind.__module__):
+            elif kind.__module__ in ("builtins", "numpy") or _is_pure(kind.__module__):
                 raise _Opaque  # Its state is its own, as that of an iterator or of borrowed memory.
             elif kind is not types.SimpleNamespace:
                 yield kind
                 slots = (name for name, member in vars(kind).items() if isinstance(member, types.MemberDescriptorType))
                 yield from (self._attribute(value, name) for name in slots)
         if hasattr(value, "__dict__"):
+            self._attribute(value, "__class__")
             yield self._attribute(value, "__dict__")

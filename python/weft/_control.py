@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from weft import _core
+from weft import _bodies, _core
 from weft._array import Array, ArrayLike, Size, cast, tensor_of
 from weft._tree import own_arrays, tensors, tensors_like, with_tensors
 
@@ -30,6 +30,7 @@ def scan(
     sequences = tensors(xs) + ([] if length is None else [_core.arange(length)])
     y = None
 
+    @_bodies.body()
     def body(carry: Tensors, x: Tensors) -> tuple[Tensors, Tensors]:
         nonlocal y
         step = f(with_tensors(init, carry), with_tensors(xs, x))
@@ -47,6 +48,7 @@ def associative_scan(
 ) -> Result:
     """The running `fn(a, b)` along `axis`, which must be associative. It sees single slices, without that axis."""
 
+    @_bodies.body()
     def combine(left: Tensors, right: Tensors) -> Tensors:
         combined = fn(with_tensors(elems, left), with_tensors(elems, right))
         return tensors_like(elems, combined, "associative_scan: the result")
@@ -63,9 +65,11 @@ def while_loop(
 ) -> Carry:
     """Replaces the carry by `body_fun(carry)` while `cond_fun(carry)` holds. A gradient needs `max_steps`."""
 
+    @_bodies.body()
     def keep_going(carry: Tensors) -> _core.Tensor:
         return tensor_of(cond_fun(with_tensors(init_val, carry)))
 
+    @_bodies.body()
     def body(carry: Tensors) -> Tensors:
         return tensors_like(init_val, body_fun(with_tensors(init_val, carry)), "while_loop: the new carry")
 
@@ -87,6 +91,7 @@ def _choose(record: Callable[[list[Any]], Tensors], functions: Sequence[Any], op
     results: list[Any] = []
 
     def flat(function: Callable[..., Any]) -> Callable[[], Tensors]:
+        @_bodies.body()
         def branch() -> Tensors:
             results.append(function(*own_arrays(operands)))
             return tensors_like(results[0], results[-1], f"{op}: the result of a branch")

@@ -50,7 +50,9 @@ def _types_within(value: Any) -> set[type]:
 def _from_sequences(value: Any, dtype: DType | None, device: Device | None) -> _core.Tensor:
     kinds = _types_within(value)
     if any(issubclass(kind, _RECORDED) for kind in kinds):
-        return _core.stack([asarray(each, dtype=dtype, device=device)._tensor for each in value])
+        # A float stays weak, so that it loses nothing beside float64.
+        parts = (Array(tensor_of(each)) if type(each) is float and dtype is None else each for each in value)
+        return _core.stack([asarray(each, dtype=dtype, device=device)._tensor for each in parts])
     for kind in kinds:
         if not issubclass(kind, (*NUMBERS, np.generic)) and not hasattr(kind, "__array__"):
             raise _core.TypeError(f"asarray: a {kind.__name__} is no number")
@@ -59,6 +61,8 @@ def _from_sequences(value: Any, dtype: DType | None, device: Device | None) -> _
         read_as = "float64" if dtype == _core.bf16 else DTYPE_NAMES[dtype]
         return _core.tensor(np.asarray(value, read_as), dtype)
     elements = np.asarray(value)
+    if int in kinds and kinds <= {bool, int} and elements.dtype.kind == "f":
+        elements = np.asarray(value, np.uint64)
     narrowed = {"float64": _core.f32, "complex128": _core.c64} if kinds <= _PYTHON_NUMBERS else {}
     return _core.tensor(elements, narrowed.get(elements.dtype.name))
 
@@ -120,6 +124,8 @@ def arange(
 
 
 def _bound(value: Any) -> Any:
+    if isinstance(value, _core.Scalar):
+        return float(value)
     return value.item() if isinstance(value, (Array, np.generic)) else value
 
 

@@ -55,6 +55,8 @@ def _flatten(nodes: Iterable[Any], leaves: list[Any], key: list[Any]) -> None:
             _flatten(node.values(), leaves, key)
         elif (parts := _tree.branches(node)) is not None:
             key += kind, parts[0]
+            if isinstance(node, dict) and (beside := _tree.attributes(node)):
+                key.append(_Static(beside))
             _flatten(parts[1], leaves, key)
         elif (leaf := _leaf(node)) is not None:
             leaves.append(leaf)
@@ -76,6 +78,8 @@ class _Static:
             yield repr(node) if isinstance(node, (float, complex, np.inexact)) else node
         else:
             yield parts[0]
+            if isinstance(node, dict) and type(node) is not dict:
+                yield from self._tokens(_tree.attributes(node))
             for child in parts[1]:
                 yield from self._tokens(child)
 
@@ -134,8 +138,11 @@ class _Traces:
 
         def body(leaves: list[Any]) -> tuple[list[Any], Builder]:
             outputs, result = _run(function, build, leaves)
-            if watch is not None and not all(leaf is _Slot or is_constant(leaf) for leaf in _tree.leaves(result)):
-                watch.is_complete = False  # Each call must make an object of its own.
+            if watch is not None and watch.is_complete:
+                # Each call must make objects of its own, and its own changes, even if those are undone in between.
+                is_plain = all(leaf is _Slot or is_constant(leaf) for leaf in _tree.leaves(result))
+                if not (is_plain and watch.is_unchanged()):
+                    watch.is_complete = False
             return outputs, _builder(result)
 
         self._body = body
@@ -154,11 +161,14 @@ def _reachable(blank: Any) -> tuple[Any, ...]:
     parts = _tree.branches(blank)
     if parts is None:
         return () if blank is _Slot else (blank,)
-    return type(blank), *parts[0], *(each for child in parts[1] for each in _reachable(child))
+    beside = _tree.attributes(blank).values() if isinstance(blank, dict) else ()
+    return type(blank), *parts[0], *beside, *(each for child in parts[1] for each in _reachable(child))
 
 
 class Jitted(Wrapper, Generic[Parameters, Result]):
     """A function that jit() has wrapped. Any thread may call it."""
+
+    __slots__ = ("_static", "_is_frozen", "_traces", "_lock", "__dict__", "__weakref__")
 
     def __init__(self, function: Callable[Parameters, Result], static: Collection[int | str], is_frozen: bool) -> None:
         functools.update_wrapper(self, function, updated=())

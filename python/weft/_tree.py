@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import dataclasses
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
@@ -28,6 +29,17 @@ def branches(node: Any) -> Branches | None:
     return None
 
 
+def attributes(node: dict[Any, Any]) -> dict[str, Any]:
+    """What an instance of a subclass of dict holds beside its items. A copy with other children keeps that."""
+    if isinstance(node, collections.defaultdict):
+        return {"default_factory": node.default_factory, **_namespace(node)}
+    return {name: value for name, value in _namespace(node).items() if name not in node}
+
+
+def _namespace(node: Any) -> dict[str, Any]:
+    return vars(node) if type(node).__dictoffset__ else {}
+
+
 def with_children(node: Any, keys: Iterable[Any], children: list[Any]) -> Any:
     kind = type(node)
     if kind is tuple or kind is list:
@@ -37,9 +49,13 @@ def with_children(node: Any, keys: Iterable[Any], children: list[Any]) -> Any:
     if isinstance(node, tuple):
         return kind._make(children)
     result = copy.copy(node)
-    assign: Callable[..., None] = kind.__setitem__ if isinstance(node, dict) else object.__setattr__
+    if _namespace(node) is node:
+        object.__setattr__(result, "__dict__", result)
     for key, child in zip(keys, children, strict=True):
-        assign(result, key, child)
+        if isinstance(node, dict):
+            result[key] = child
+        if not isinstance(node, dict) or key in _namespace(node):  # Some dicts show their items as attributes too.
+            object.__setattr__(result, key, child)
     return result
 
 
