@@ -79,3 +79,10 @@ def test_bad_shapes_are_refused():
         weft.jax.export(jnp.sin, jax.ShapeDtypeStruct(jax.export.symbolic_shape("a*b"), "f4"))
     with pytest.raises(ValueError, match="must have the shape"):
         weft.jax.export(jnp.sin, np.ones((2, 3), "f4"), shapes="n, n")
+
+
+def test_a_float_is_not_cut_to_fit_an_integer_input():
+    exported = weft.jax.export(jnp.multiply, np.ones(2, "i4"), 2)
+    assert exported(np.ones(2, "i4"), 3).tolist() == [3, 3]
+    with pytest.raises(TypeError, match="must be .*int32"):
+        exported(np.ones(2, "i4"), 2.5)

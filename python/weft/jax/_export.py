@@ -50,7 +50,8 @@ class ExportedFunction(Exported):
         staged = self._trace.staged
         for name, leaf, expected in zip(self.input_names, leaves, staged.in_avals, strict=True):
             given = aval_of(leaf)
-            if given.ndim != expected.ndim or (given.dtype != expected.dtype and not given.weak_type):
+            fits = given.weak_type and jax.dtypes.result_type(leaf, expected.dtype) == expected.dtype
+            if given.ndim != expected.ndim or (given.dtype != expected.dtype and not fits):
                 raise TypeError(f"{name} must be {expected.str_short()}, but is {given.str_short()}")
         if cause := staged.misfit([aval_of(leaf).shape for leaf in leaves]):
             raise ValueError(cause)
@@ -101,7 +102,7 @@ def _result_name(path: Sequence[Any]) -> str:
 
 def _example_shapes(staged: Staged) -> list[tuple[int, ...]]:
     """Shapes that the trace allows. Its symbols are large and unlike if they can be, so that no row meets an edge."""
-    names = sorted(set().union(*(_sizes.symbols_in(size) for _, _, size in staged.symbolic_axes)))
+    names = staged.names
     unlike = [[base + step * i for i in range(len(names))] for base, step in ((120, 24), (5040, -120), (1 << 16, 0))]
     small = itertools.product([*range(2, 66), 1, *(1 << bits for bits in range(7, 21))], repeat=len(names))
     for values in itertools.chain(unlike, itertools.islice(small, _MOST_GUESSES)):

@@ -9,6 +9,8 @@ from typing import Any
 import jax
 
 from weft import _core
+from weft.jax._any_length import associative_scan_p
+from weft.jax._symbols import real_as_value
 from weft.jax._table import Tensor, Unsupported, row
 from weft.jax._walk import Step
 
@@ -71,6 +73,12 @@ def _scan(eqn: Step, *operands: Tensor, jaxpr: Any, length: Any, reverse: bool, 
 
     last, ys = _core.scan(step, eqn.with_token(init), xs or [_core.arange(eqn.dim(length))], reverse=bool(reverse))
     return eqn.take_token(last) + list(ys)
+
+
+@row(associative_scan_p.name)
+def _associative_scan(eqn: Step, *operands: Tensor, jaxpr: Any, reverse: bool) -> list[Tensor]:
+    consts, xs = operands[: -len(eqn.out_avals)], operands[-len(eqn.out_avals) :]
+    return _core.associative_scan(lambda a, b: eqn.call(jaxpr, *consts, *a, *b), xs, reverse=reverse)
 
 
 @row("while")
@@ -146,6 +154,11 @@ def _dim_as_value(eqn: Step, *, dim: Any, **_: Any) -> Tensor:
     if limits.bits < 64 and not limits.min <= size <= limits.max:  # Python would have computed with it exactly.
         raise Unsupported(f"{dim} does not fit {limits.bits} bits")
     return _core.tensor(size).to(eqn.dtype())
+
+
+@row(real_as_value.name)
+def _real_as_value(eqn: Step, *, real: Any) -> Tensor:
+    return _core.full((), real.value.evaluate(eqn.walk.symbols), eqn.dtype())
 
 
 @row("psum", "psum_invariant", "pmax", "pmin")

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-import os
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -97,6 +95,7 @@ class GuardedScope(jax.export.SymbolicScope):
     def __init__(self, constraints: Iterable[str] = ()) -> None:
         self.examples: dict[str, int] = {}
         self.guards: dict[Guard, None] = {}
+        self.was_spelled = False  # Whether the name of a symbol has gone into some text of the user's.
         super().__init__(tuple(constraints))
 
     def ask(self, size: Any, relation: str) -> bool:
@@ -104,83 +103,3 @@ class GuardedScope(jax.export.SymbolicScope):
         if is_symbolic(size):
             self.guards[Guard(size, relation, answer)] = None
         return answer
-
-
-_JAX = os.path.dirname(jax.__file__) + os.sep
-_WEFT = os.path.dirname(__file__) + os.sep
-_NUMERICAL = tuple(os.path.join(_JAX, "_src", part, "") for part in ("numpy", "scipy", "image", "third_party"))
-
-
-def _has_example(size: Any) -> bool:
-    return isinstance(size.scope, GuardedScope) and bool(size.scope.examples)
-
-
-def _asker(size: Any) -> str | None:
-    """The file that compares or hashes `size`, if that has an example and its user does not expect a symbol."""
-    if not _has_example(size):
-        return None
-    file = sys._getframe(2).f_code.co_filename
-    # The core of JAX takes "unequal" to mean "not known to be equal". Its numerical functions do not always.
-    expects_symbols = file.startswith((_JAX, _WEFT, "<string>")) and not file.startswith(_NUMERICAL)
-    return None if expects_symbols else file
-
-
-def _guard_comparisons(expression: Any) -> None:
-    """JAX has no hook for this. Dimensions of any other scope behave as before."""
-    plain_equal, plain_hash, plain_at_least = expression.__eq__, expression.__hash__, shape_poly._geq_decision
-    plain_as_exponent = expression.__rpow__
-
-    def can_subtract(size: Any, other: Any) -> bool:
-        return other.scope is size.scope if is_symbolic(other) else jax._src.core.is_constant_dim(other)
-
-    def equal(size: Any, other: Any) -> bool:
-        if _asker(size) and can_subtract(size, other):
-            return bool(size.scope.ask(size - other, "=="))
-        return bool(plain_equal(size, other))
-
-    def unequal(size: Any, other: Any) -> bool:
-        if _asker(size) and can_subtract(size, other):
-            return not size.scope.ask(size - other, "==")
-        return not plain_equal(size, other)
-
-    def truth(size: Any) -> bool:
-        return not (_asker(size) and size.scope.ask(size, "=="))
-
-    def hashed(size: Any) -> int:
-        file = _asker(size)
-        if file and not file.startswith(_JAX):  # A table would be searched for the symbol, and not for its value.
-            size.scope.ask(size - evaluate(size, size.scope.examples), "==")
-            return hash(evaluate(size, size.scope.examples))
-        return int(plain_hash(size))
-
-    def at_least(size: Any, other: Any, describe: Callable[[], str]) -> bool:
-        try:
-            return bool(plain_at_least(size, other, describe))
-        except jax.errors.InconclusiveDimensionOperation:
-            symbolic = size if is_symbolic(size) else other
-            if not _has_example(symbolic):
-                raise
-            return bool(symbolic.scope.ask(size - other, ">="))
-
-    def as_exponent(size: Any, base: Any, modulo: Any = None) -> Any:
-        if _has_example(size) and (isinstance(base, int) or is_symbolic(base)):
-            raise jax.errors.InconclusiveDimensionOperation(f"{base} ** {size} would overflow as an array")
-        return plain_as_exponent(size, base, modulo)
-
-    def larger(size: Any, number: int) -> Any:
-        return size if size >= number else number
-
-    def smaller(size: Any, number: int) -> Any:
-        return number if size >= number else size
-
-    def extreme(plain: Callable[[Any, Any], Any], choose: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-        # Left as max(n - 2, 0) and n - min(n, 2), the lengths of x[:-2] and x[2:] would not be seen to be equal.
-        return lambda size, other: (choose if _has_example(size) and not is_symbolic(other) else plain)(size, other)
-
-    expression.__eq__, expression.__ne__, expression.__bool__, expression.__hash__ = equal, unequal, truth, hashed
-    expression.__rpow__, shape_poly._geq_decision = as_exponent, at_least
-    for name, choose in (("max", larger), ("rmax", larger), ("min", smaller), ("rmin", smaller)):
-        setattr(expression, name, extreme(getattr(expression, name), choose))
-
-
-_guard_comparisons(shape_poly._DimExpr)

@@ -31,11 +31,15 @@ class Staged:
             for axis, size in enumerate(aval.shape)
             if _sizes.is_symbolic(size)
         ]
-        names = sorted(set().union(*(_sizes.symbols_in(size) for _, _, size in self.symbolic_axes)))
-        self.guards = _sizes.assumptions(self.symbolic_axes[0][2].scope, names) if names else []
+        self.names = sorted(set().union(*(_sizes.symbols_in(size) for _, _, size in self.symbolic_axes)))
         self.marks = [(position, axis, str(size)) for position, axis, size in self.symbolic_axes]
         weak_self = weakref.proxy(self)  # Python cannot see a cycle through the library.
         self._in_weft = _core.stage(lambda inputs: weak_self.record(inputs), self.marks)
+
+    @property
+    def guards(self) -> list[_sizes.Guard]:
+        """They grow when a row traces a function in JAX that compares sizes."""
+        return _sizes.assumptions(self.symbolic_axes[0][2].scope, self.names) if self.names else []
 
     def __str__(self) -> str:
         types = ", ".join(aval.str_short(short_dtypes=True) for aval in self.in_avals)
@@ -69,6 +73,8 @@ class Staged:
                 operands[position] = _core.broadcast_to(operands[position], shape)
         results = _walk.translate(self.closed, operands, symbols)
         self._check_ports()
+        if cause := self.misfit(shapes):
+            raise ValueError(cause)
         for position, aval in enumerate(self.out_avals):
             if _values.is_key(aval):
                 results[position] = _values.unwrap_keys(results[position])

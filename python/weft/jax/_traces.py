@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from weft.jax import _sizes, _values, _walk
+from weft.jax import _sizes, _values, _walk, _witness
 from weft.jax._staged import Staged
 
 _MOST_TRACES = 64
@@ -71,14 +71,17 @@ class Traces:
                     trace.staged.prepare(shapes)
                     return trace
         sizes = [size for shape in shapes for size in shape]
+        guesses = _generalizations([*self._seen, sizes]) if self._may_generalize and self.all else []
+        guesses = [axes for axes in guesses if axes not in self._failed]
+        with contextlib.ExitStack() as stack:
+            turns = stack.enter_context(_witness.watching()) if guesses else set()
+            trace = make_trace(self._trace_in_jax, [_values.spec_of(aval) for aval in avals])
         causes = []
-        for axes in _generalizations([*self._seen, sizes]) if self._may_generalize and self.all else ():
+        for axes in guesses:
             try:
-                if axes not in self._failed:
-                    return self._keep(self._trace_with_symbols(avals, axes), sizes)
-            except Exception as error:  # If the fault is the function's own, the trace below raises it.
+                return self._keep(self._trace_with_symbols(avals, axes, trace, turns), sizes)
+            except Exception as error:
                 causes.append((axes, _describe(error)))
-        trace = make_trace(self._trace_in_jax, [_values.spec_of(aval) for aval in avals])
         trace.staged.prepare(shapes)
         if causes and not self._failed:
             message = f"{self._name} compiles for each shape, since it fails with symbolic sizes. {causes[0][1]}"
@@ -91,15 +94,20 @@ class Traces:
         self._seen.append(sizes)
         return trace
 
-    def _trace_with_symbols(self, avals: Sequence[Any], axes: tuple[str, ...]) -> Trace:
+    def _trace_with_symbols(
+        self, avals: Sequence[Any], axes: Sequence[str], plain: Trace, turns: _witness.Turns
+    ) -> Trace:
+        """`plain` is the trace with numbers for the same sizes, which took those turns."""
         scope = _sizes.GuardedScope()
         flat = jax.export.symbolic_shape(",".join(axes), scope=scope)
         scope.examples = _sizes.solve(zip(flat, [size for aval in avals for size in aval.shape], strict=True))
         rest = iter(flat)
-        trace = make_trace(self._trace_in_jax, [_values.spec_of(a, [next(rest) for _ in a.shape]) for a in avals])
-        # Arithmetic on a symbol gives an array of JAX, which may promote where a Python number would not.
-        if _types(trace) != _types(self.all[0]):
-            raise TypeError("its results get other dtypes")
+        with _witness.watching() as its_turns:
+            trace = make_trace(self._trace_in_jax, [_values.spec_of(a, [next(rest) for _ in a.shape]) for a in avals])
+        if scope.was_spelled or trace.out_tree != plain.out_tree:
+            raise TypeError("it puts a size into text, or into the structure of its results")
+        _witness.check_turns(its_turns, turns)
+        _witness.check_jaxprs(trace.staged.closed, plain.staged.closed, scope.examples)
         trace.staged.prepare([aval.shape for aval in avals])
         return trace
 
@@ -111,10 +119,6 @@ def _describe(error: Exception) -> str:
     where = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
     first_line = str(error).strip().partition("\n")[0]
     return f"{where}{type(error).__name__}: {first_line}"
-
-
-def _types(trace: Trace) -> list[Any]:
-    return [(aval.dtype, aval.weak_type) for aval in trace.staged.out_avals]
 
 
 def _generalizations(calls: Sequence[Sequence[int]]) -> list[tuple[str, ...]]:
