@@ -14,6 +14,8 @@ namespace {
 constexpr double largest_in_series = std::numbers::sqrt2;
 // The series is a polynomial in this power, whose coefficients are sums of the lower ones.
 constexpr int stored_powers = 4;
+// More than the norm of any finite matrix asks for.
+constexpr int most_squarings = 2048;
 
 // Matrices with their derivatives, which are empty if none is wanted.
 struct Varying {
@@ -64,15 +66,20 @@ Varying squared(const Varying& x, Expr ones) { return x * x + x.times(ones + mat
 
 Expr has_squarings_left(const Exprs& state) { return less(0, state[0]); }
 
-// An exponential stops at its first infinity. A derivative goes on, and may become NaN.
-Expr squares_plainly(const Exprs& state) {
-  if (state.size() > 3) return has_squarings_left(state);
-  return has_squarings_left(state) & less(greatest_in(state[2]), infinity);
-}
-
-Exprs plain_squaring(const Exprs& state) {
-  return after_squaring(state, squares_plainly(state),
-                        squared({state[2], state.size() > 3 ? state[3] : Expr()}, state[1]));
+// Squares until the first infinity, or a sum that comes near. A derivative goes on, and may become NaN. One
+// more carry keeps the verdict, so that each step takes it once.
+Exprs after_plain_squarings(const Exprs& start) {
+  const auto count = std::ssize(start);
+  const auto step = [&](const Exprs& now) {
+    const Varying x{now[2], count > 3 ? now[3] : Expr()};
+    Exprs next = after_squaring(part(now, 0, count), now.back(), squared(x, now[1]));
+    // By columns first, since one long chain of additions would wait on itself.
+    const Expr total = fold(Op::reduce_sum, fold(Op::reduce_sum, rough_abs(next[2]), down), across);
+    next.push_back(x.slope ? has_squarings_left(next) : has_squarings_left(next) & is_finite(total));
+    return next;
+  };
+  const auto goes_on = [](const Exprs& now) { return now.back(); };
+  return part(iterate(most_squarings, joined(start, Exprs{has_squarings_left(start)}), goes_on, step), 0, count);
 }
 
 // An infinity stands for a number that is too large, so its product with 0 is 0, and any other is infinite.
@@ -118,8 +125,8 @@ Expr exponential(Expr a, Expr direction) {
   const Varying series = taylor_series(powers);
   Exprs state{shrinking + halvings, greatest.filled(1, with_last_axes(a, {a.extent(down), 1})), series.value};
   if (direction) state.push_back(series.slope);
-  state = iterate(2048, state, squares_plainly, plain_squaring);
-  if (!direction) state = iterate(2048, state, has_squarings_left, overflowed_squaring);
+  state = after_plain_squarings(state);
+  if (!direction) state = iterate(most_squarings, state, has_squarings_left, overflowed_squaring);
   const Expr ones = where(equal(places(a, down), places(a, across)), state[1], 0);
   const Expr result = direction ? state[3] : state[2] + cast(ones, a.dtype());
   return scaled(result, where(is_usable, greatest.filled(1), not_a_number));

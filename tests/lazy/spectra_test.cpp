@@ -167,6 +167,11 @@ TEST_SUITE("spectra") {
     }
   }
 
+  TEST_CASE("expm goes on where only the sum of a power's elements overflows") {
+    const Tensor found = expm(kron(eye(8), tensor({{-2.f, 3e38f}, {0.f, -2.f}})));
+    expect(dynamic_slice(found, {14, 14}, {1, 2}) / tensor({1.f, 3e38f}) * std::exp(2), {1, 1}, 1e-5);
+  }
+
   TEST_CASE("expm keeps slow modes beside fast ones, and tiny results") {
     const Tensor a = tensor({{{-1e6f, 0.f}, {1.f, -1.f}},
                              {{-50.f, 0.f}, {0.f, -50.f}},
