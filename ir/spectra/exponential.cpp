@@ -79,7 +79,8 @@ Exprs after_plain_squarings(const Exprs& start) {
     return next;
   };
   const auto goes_on = [](const Exprs& now) { return now.back(); };
-  return part(iterate(most_squarings, joined(start, Exprs{has_squarings_left(start)}), goes_on, step), 0, count);
+  return part(iterate(most_squarings, joined(start, Exprs{has_squarings_left(start)}), goes_on, step), 0,
+              count);
 }
 
 // An infinity stands for a number that is too large, so its product with 0 is 0, and any other is infinite.
