@@ -16,13 +16,14 @@ pytest.importorskip("torch")
 
 import torch
 import torch.nn.functional as F
-import weft.torch
 from torch import nn
 from torch._higher_order_ops import cond, scan, while_loop
 from torch._higher_order_ops.map import map as map_over
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
+
+import weft.torch
 from weft import _core
 from weft.torch import _memory, _table
 from weft.torch._graph import Graph
@@ -112,6 +113,17 @@ def test_changes_in_place_strides_and_aliases() -> None:
             for result in (each[0], each[2], each[5]):
                 result.add_(5)
         assert_close((x, results), (same, expected))
+
+
+def test_a_view_as_another_type_aliases_its_input() -> None:
+    def function(z: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        half = z[z.shape[0] // 2 :]
+        return half.imag, half.conj(), half.real.view(torch.int32)
+
+    z = torch.randn(6, dtype=torch.complex64)
+    results = compiled(function, dynamic=True)(z)
+    z.mul_(2)
+    assert_close(results, function(z))
 
 
 def _edit_through_numpy(layer: nn.Linear) -> None:

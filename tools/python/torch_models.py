@@ -18,6 +18,7 @@ from typing import Any
 
 import torch
 import transformers
+
 import weft.torch
 from weft import _core
 

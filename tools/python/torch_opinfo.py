@@ -24,6 +24,7 @@ from torch._subclasses.functional_tensor import FunctionalTensorMode, dispatch_f
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
+
 from weft.torch import UnsupportedError
 from weft.torch._graph import Graph
 from weft.torch._table import decompositions

@@ -6,19 +6,19 @@ import copy
 import functools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy
 import torch
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import free_symbols
 from torch.utils import _pytree as pytree
 
 from weft import _core as w
 from weft._exported import MissingOps
 from weft.torch import _memory
 from weft.torch._layout import base_of, evaluated, expression_of, is_dense, memory_order
-from weft.torch._table import DTYPES, Tensor, cast
+from weft.torch._table import DTYPES, Tensor, cast, name_of
 from weft.torch._translate import Translator, is_random
 
 
@@ -39,6 +39,27 @@ class _Layout:
         shape, strides = (tuple(evaluated(size, symbols) for size in each) for each in (self.shape, self.strides))
         return _Layout(shape, strides, evaluated(self.offset, symbols))
 
+    def view(self, base: torch.Tensor) -> torch.Tensor:
+        return base.as_strided(self.shape, self.strides, base.storage_offset() + self.offset)
+
+
+@dataclass(frozen=True)
+class _Retyping:
+    """A view that reads the same memory as other numbers."""
+
+    node: Node
+
+    def at(self, symbols: Any) -> _Retyping:
+        return self
+
+    def view(self, base: torch.Tensor) -> torch.Tensor:
+        return self.node.target(base, *self.node.args[1:])
+
+
+_Step: TypeAlias = _Layout | _Retyping
+_RETYPINGS = [f"aten::{name}.default" for name in ("view_as_real", "view_as_complex", "_conj", "_neg_view")]
+_RETYPINGS.append("aten::view.dtype")
+
 
 def _example(node: Any) -> Any:
     return node.meta.get("val") if isinstance(node, Node) else None
@@ -46,6 +67,21 @@ def _example(node: Any) -> Any:
 
 def _is_strided(example: Any) -> bool:
     return isinstance(example, torch.Tensor) and example.layout == torch.strided
+
+
+def _view_chain(node: Any) -> tuple[Any, list[_Step]]:
+    """The node that owns the memory of an output, and the views that lead from it to the output."""
+    steps: list[_Step] = []
+    while _is_strided(_example(node)):
+        base = base_of(node)
+        if base is not node:
+            offset = _example(node).storage_offset() - _example(base).storage_offset()
+            steps.insert(0, _Layout.of(_example(node), offset))
+        if name_of(base.target) not in _RETYPINGS:
+            return base, steps
+        steps.insert(0, _Retyping(base))
+        node = base.args[0]
+    return node, steps
 
 
 def marked(x: Tensor, example: torch.Tensor) -> Tensor:
@@ -94,27 +130,26 @@ class Graph:
         self._used = [position for node, position in positions.items() if _example(node) is not None]
         self._readers = [self._reader(_example(self._inputs[each]), each in weights) for each in self._used]
 
+        self._find_symbols()
+        known = {symbol for expression in self._symbols for symbol in expression.free_symbols}
+
         # Each output is a source or a view of one. The sources are the inputs, and then what weft computes.
         self._sources: list[int | None] = []
-        self._views: list[_Layout | None] = []
+        self._views: list[list[_Step]] = []
         self._missing = MissingOps("PyTorch")
-        bases = [base_of(node) if _is_strided(_example(node)) else node for node in self._outputs]
-        for k, (node, base) in enumerate(zip(self._outputs, bases, strict=True)):
-            if base is not node and free_unbacked_symbols(_example(node)):
+        chains = [_view_chain(node) for node in self._outputs]
+        seen = [base for base, _ in chains[:first_saved]]
+        for k, (node, (base, steps)) in enumerate(zip(self._outputs, chains, strict=True)):
+            if steps and not free_symbols(_example(node)) <= known:
                 # Where it lies is not known outside the graph. A copy serves unless its alias can be seen.
-                if k < len(bases[:first_saved]) and (base.op == "placeholder" or bases[:first_saved].count(base) > 1):
+                if k < len(seen) and (base.op == "placeholder" or seen.count(base) > 1):
                     self._missing.add("output", "a view at a position that depends on data, unless it is cloned")
-                base = node
+                base, steps = node, []
             self._sources.append(positions.setdefault(base, len(positions)) if isinstance(node, Node) else None)
-            if base is node:
-                self._views.append(None)
-            else:
-                offset = _example(node).storage_offset() - _example(base).storage_offset()
-                self._views.append(_Layout.of(_example(node), offset))
+            self._views.append(steps)
         self._writable = set(self._sources[:first_saved])
         self._computed = list(positions)[len(self._inputs) :]
         self._orders = [memory_order(x) if _is_strided(x) else None for x in map(_example, self._computed)]
-        self._find_symbols()
 
     @staticmethod
     def _reader(example: Any, is_weight: bool) -> Any:
@@ -144,14 +179,14 @@ class Graph:
 
         return tuple(read(args[position], method, axis) for position, method, axis in self._symbols.values())
 
-    def _evaluate_layouts(self, values: tuple[int, ...]) -> tuple[list[_Layout | None], list[_Layout | None]]:
+    def _evaluate_layouts(self, values: tuple[int, ...]) -> tuple[list[_Layout | None], list[list[_Step]]]:
         """Those of the computed tensors, and those of the views."""
         symbols = dict(zip(self._symbols, map(sympy.Integer, values), strict=True))
         computed = [
             None if order is None else _Layout.of(_example(node)).at(symbols)
             for node, order in zip(self._computed, self._orders, strict=True)
         ]
-        return computed, [view and view.at(symbols) for view in self._views]
+        return computed, [[step.at(symbols) for step in steps] for steps in self._views]
 
     def _trace(self, leaves: list[Any]) -> tuple[list[Tensor], list[Exception]]:
         inputs: list[Any] = [None] * len(self._inputs)
@@ -196,10 +231,12 @@ class Graph:
             else:
                 sources.append(_laid_out(result, order, layout, len(sources) not in self._writable))
         outputs = []
-        for node, source, view in zip(self._outputs, self._sources, views, strict=True):
+        for node, source, steps in zip(self._outputs, self._sources, views, strict=True):
             value = node if source is None else sources[source]
-            if view is not None:
-                value = value.as_strided(view.shape, view.strides, value.storage_offset() + view.offset)
+            for step in steps:
+                value = step.view(value)
+            if source is not None and steps and value.dtype != sources[source].dtype:
+                value = value.detach()  # AOTAutograd would replay its views on a base of the other type.
             outputs.append(value)
         return outputs
 

@@ -59,7 +59,7 @@ class Translator:
 
     def __init__(self, seed: Tensor | None, missing: MissingOps | None = None) -> None:
         self.symbols = Symbols()
-        self.key = None if seed is None else cast(seed, w.u64)
+        self.key: Tensor = None if seed is None else cast(seed, w.u64)
         self.draws = 0
         # What the graph's checks of its data raise, and which of them has failed first: counted from 1, or 0.
         self.errors: list[Exception] = []

@@ -111,8 +111,12 @@ def _encoder_layer(call: Call, x: Tensor, *rest: Any) -> Tensor:
     def feed_forward(x: Tensor) -> Tensor:
         return w.linear((w.gelu if uses_gelu else w.relu)(w.linear(x, *rest[13:15])), *rest[15:17])
 
-    for block, norm in [(attend, rest[9:11]), (feed_forward, rest[11:13])]:
-        x = x + block(w.layer_norm(x, *norm, epsilon)) if norm_first else w.layer_norm(x + block(x), *norm, epsilon)
+    for block, (gain, bias) in [(attend, rest[9:11]), (feed_forward, rest[11:13])]:
+        x = (
+            x + block(w.layer_norm(x, gain, bias, epsilon))
+            if norm_first
+            else w.layer_norm(x + block(x), gain, bias, epsilon)
+        )
     return x
 
 
@@ -137,7 +141,8 @@ def _layer_norm(
 def _rms_norm(call: Call, x: Tensor, shape: Sequence[Size], gain: Tensor | None, epsilon: float | None) -> list[Tensor]:
     epsilon = torch.finfo(torch.float64 if x.dtype == w.f64 else torch.float32).eps if epsilon is None else epsilon
     scale = w.rsqrt(w.mean(w.square(widened(x)), list(range(-len(shape), 0)), keepdims=True) + epsilon)
-    return [w.rms_norm(x, w.ones(shape, x.dtype) if gain is None else gain, epsilon), scale]
+    gain = w.ones(shape, x.dtype) if gain is None else gain
+    return [w.rms_norm(x, gain, epsilon) if epsilon >= 0 else x * scale * gain, scale]
 
 
 row("rms_norm", "weft::rms_norm")(lambda call, *operands: _rms_norm(call, *operands)[0])
