@@ -175,14 +175,26 @@ bool is_subnormal(T pivot) {
   return std::fpclassify(greater_part(pivot)) == FP_SUBNORMAL;
 }
 
-// Takes any subnormal number far into the normal range.
+// What getrf does, but by division.
 template <class T>
-constexpr RealOf<T> subnormal_lift =
-    static_cast<RealOf<T>>(sizeof(RealOf<T>) == sizeof(float) ? 0x1p64 : 0x1p512);
+void eliminate(std::int64_t rows, std::int64_t columns, Columns<T> a, Int* pivots) {
+  for (std::int64_t k = 0; k < std::min(rows, columns); ++k) {
+    T* column = a.at(0, k);
+    const std::int64_t best =
+        std::ranges::max_element(column + k, column + rows, {}, greater_part<T>) - column;
+    pivots[k] = static_cast<Int>(best + 1);
+    for (std::int64_t j = 0; j < columns; ++j) std::swap(*a.at(k, j), *a.at(best, j));
+    if (column[k] == T(0)) continue;
+    for (std::int64_t i = k + 1; i < rows; ++i) column[i] /= column[k];
+    for (std::int64_t j = k + 1; j < columns; ++j) {
+      for (std::int64_t i = k + 1; i < rows; ++i) *a.at(i, j) -= column[i] * *a.at(k, j);
+    }
+  }
+}
 
 // The factors of what `a` holds.
 template <class T>
-void lu_in_place(const Item& item, const Panels& panels, Columns<T> a) {
+void lu_in_place(const Item& item, const Panels& panels, Columns<T> a, bool divides) {
   static const Routine<T> getrf("getrf");
   static const Routine<T> laswp("laswp");
   static const Routine<T> trsm("trsm");
@@ -195,7 +207,12 @@ void lu_in_place(const Item& item, const Panels& panels, Columns<T> a) {
   const auto factorise = [&](std::int64_t number) {
     const Span panel = panels[number];
     Int* own = pivots.get() + panel.first;
-    getrf(m - panel.first, panel.length, a.at(panel.first, panel.first), m, own);
+    T* corner = a.at(panel.first, panel.first);
+    if (divides) {
+      eliminate(m - panel.first, panel.length, Columns<T>{corner, m}, own);
+    } else {
+      getrf(m - panel.first, panel.length, corner, m, own);
+    }
     for (Int& pivot : std::span(own, panels.diagonal(number).length)) pivot += static_cast<Int>(panel.first);
     return true;
   };
@@ -222,30 +239,16 @@ void lu_in_place(const Item& item, const Panels& panels, Columns<T> a) {
   }
 }
 
-// To scale a column changes only its part of the upper factor.
 template <class T>
 void lu_of(const Item& item) {
   const Panels panels(item);
   const Columns<T> a{item.result<T>(0), item.rows(0)};
   copy_to_columns(item, panels, a);
-  lu_in_place(item, panels, a);
-  bool needs_scaling = false;
-  for (std::int64_t i = 0; i < std::min(a.height, item.columns(0)); ++i)
-    needs_scaling = needs_scaling || is_subnormal(*a.at(i, i));
-  if (!needs_scaling) return;
-
-  copy_to_columns(item, panels, a);
-  std::vector<RealOf<T>> scales;
-  for (std::int64_t j = 0; j < item.columns(0); ++j) {
-    const std::span column(a.at(0, j), a.height);
-    const bool has_room =
-        std::ranges::all_of(column, [](T x) { return greater_part(x) < std::sqrt(subnormal_lift<T>); });
-    scales.push_back(has_room ? subnormal_lift<T> : 1);
-    for (T& element : column) element *= scales.back();
-  }
-  lu_in_place(item, panels, a);
-  for (std::int64_t j = 0; j < item.columns(0); ++j) {
-    for (T& element : std::span(a.at(0, j), std::min(j + 1, a.height))) element /= scales[j];
+  lu_in_place(item, panels, a, false);
+  for (std::int64_t i = 0; i < std::min(a.height, item.columns(0)); ++i) {
+    if (!is_subnormal(*a.at(i, i))) continue;
+    copy_to_columns(item, panels, a);
+    return lu_in_place(item, panels, a, true);
   }
 }
 

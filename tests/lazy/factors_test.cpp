@@ -214,6 +214,15 @@ TEST_SUITE("factors") {
     }
   }
 
+  TEST_CASE("the pivots of a graded matrix fall through the subnormals to 0") {
+    const Tensor grades = exp(arange(50, f64) * (-69. / 49));
+    const Tensor a = (unsqueeze(grades, 1) * rng::normal(rng::key(0), {50, 50}).to(f64) * grades).to(f32);
+    const auto [p, l, u] = lu(a);
+    CHECK(all(abs(l) <= 1).item<bool>());
+    CHECK(all(abs(matmul(p, matmul(l, u)) - a) <= 1e-4 * matmul(p, matmul(abs(l), abs(u))) + 1e-42)
+              .item<bool>());
+  }
+
   TEST_CASE("a pivot of cholesky that is NaN spoils all later ones") {
     const Tensor place = arange(20);
     for (const DType dtype : {f32, f64}) {
