@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -43,7 +44,7 @@ class DenseBuffer {
   // Whether `array` has one of that size.
   bool open(nb::handle array, std::int64_t bytes) {
     if (PyObject_CheckBuffer(array.ptr()) == 0) return false;
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_C_CONTIGUOUS) == 0) return view_.len == bytes;
+    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_SIMPLE) == 0) return view_.len == bytes;
     PyErr_Clear();
     return false;
   }
@@ -79,7 +80,7 @@ struct StagedCall {
     if (arrays.size() != types.size())
       throw ValueError("the call takes " + std::to_string(types.size()) + " arrays, not " +
                        std::to_string(arrays.size()));
-    std::vector<DenseBuffer> buffers(types.size());
+    std::deque<DenseBuffer> buffers(types.size());  // One large block would make malloc merge its free ones.
     std::vector<std::pair<std::size_t, ForeignArray>> others;
     bool needs_marks = false;
     for (std::size_t i = 0; i < types.size(); ++i) {

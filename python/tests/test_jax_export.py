@@ -86,3 +86,8 @@ def test_a_float_is_not_cut_to_fit_an_integer_input():
     assert exported(np.ones(2, "i4"), 3).tolist() == [3, 3]
     with pytest.raises(TypeError, match="must be .*int32"):
         exported(np.ones(2, "i4"), 2.5)
+
+
+def test_a_function_that_treats_a_symbol_otherwise_is_refused():
+    with pytest.raises(TypeError, match=r"test_jax_export.py:\d+ takes another way"):
+        weft.jax.export(lambda x: x * (2 if type(x.shape[0]) is int else 3), np.ones(2), shapes="n")

@@ -47,6 +47,12 @@ def test_pytrees_keywords_and_weak_types():
     check(f, {"a": jnp.asarray(ramp(3)), "b": [ramp(3, dtype="f8"), True]}, 1.5, half=jnp.ones(2, jnp.bfloat16))
 
 
+def test_arrays_that_are_not_dense_keep_their_order():
+    f, x = weft.jax.jit(lambda x: x + 1), ramp(4, 6)
+    for given in (x, np.asfortranarray(x), x[::-1], jnp.asarray(x).T.T):
+        np.testing.assert_array_equal(f(given), np.asarray(given) + 1)
+
+
 def test_x64_is_part_of_the_key():
     f = weft.jax.jit(lambda x, i: (x / 3, i + 1))
     assert [y.dtype for y in f(np.ones(2), 1)] == [np.float32, np.int32]

@@ -1,5 +1,6 @@
 """A trace with symbolic sizes gives the answers of one with numbers."""
 
+import copy
 import numbers
 import warnings
 
@@ -44,7 +45,8 @@ def length_or_zero(x):
 def test_a_symbol_passes_for_a_number():
     def f(x, n):
         kinds = isinstance(n, int), isinstance(n, numbers.Integral), np.isscalar(n), isinstance(1 / n, float)
-        return x * sum(kinds), n == jnp.arange(n) + 1, (n + 1e-9 - n) * 1e9, jnp.where(x > 0, -(n / 3), x * (1 / n))
+        floats = (n + 1e-9 - n) * 1e9, jnp.where(x > 0, -(n / 3), x * (1 / n) ** 2)
+        return x * sum(kinds), n == jnp.arange(n) + 1, floats
 
     assert count_traces(of_length(f), (2, 3, 12)) == 2
 
@@ -55,6 +57,7 @@ def test_a_symbol_passes_for_a_number():
         lambda x, n: x * (2 if type(n) is int and n > 6 else 3),
         lambda x, n: x * length_or_zero(x),
         lambda x, n: x * (n == 5000.0),
+        lambda x, n: x * (copy.deepcopy(n) > 6),
         lambda x, n: x * len(f"{x.shape}"),
         lambda x, n: x * 0.9999**n,
         lambda x, n: x * (1e20 / n**6),

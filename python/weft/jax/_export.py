@@ -79,6 +79,8 @@ def export(
     leaves, tree = jax.tree.flatten((args, kwargs))
     specs = [_values.spec_of(aval_of(leaf)) for leaf in leaves]
     sizes = [spec.shape for spec in specs]
+    trace_in_jax = functools.partial(signature.trace, tree, static)
+    trace = make_trace(trace_in_jax, specs, watch=shapes is not None)
     if shapes is not None:
         scope = _sizes.GuardedScope(constraints)
         named = jax.tree.leaves(jax.export.symbolic_args_specs(tree.unflatten(specs)[0], shapes, scope=scope))
@@ -86,10 +88,13 @@ def export(
         scope.examples = _sizes.solve(
             axis for spec, shape in zip(specs, sizes, strict=True) for axis in zip(spec.shape, shape, strict=True)
         )
+        plain, trace = trace, make_trace(trace_in_jax, specs, watch=True)
+        if cause := trace.staged.misfit(sizes):
+            raise ValueError(cause)
+        trace.check_against(plain, scope.examples)
     elif tuple(constraints):
         raise ValueError("constraints need shapes; or give them to jax.export.symbolic_shape")
-    trace = make_trace(functools.partial(signature.trace, tree, static), specs)
-    if shapes is None:
+    else:
         sizes = _example_shapes(trace.staged)
     names = trace.staged.closed.jaxpr.debug_info.arg_names or ["input"] * len(leaves)
     return ExportedFunction(trace, names, sizes, (signature, tree, static))

@@ -45,8 +45,8 @@ class Jitted:
         static: Static = ()
         if self._signature.has_static:
             args, kwargs, static = self._signature.split(args, kwargs)
-        leaves, tree = _flatten((args, kwargs))
-        kinds = [tree, static]
+        leaves, tree = _flatten((args, kwargs) if kwargs else args)
+        kinds = [tree, static, not kwargs]
         for leaf in leaves:
             kinds.append(leaf.aval if type(leaf) is _ArrayImpl else _kind(leaf))
         settings = _settings()
@@ -55,7 +55,7 @@ class Jitted:
         except (KeyError, TypeError):
             its_settings = None
         if settings != its_settings:  # They are too many to hash.
-            trace = self._find(tree, static, leaves)
+            trace = self._find(_flatten((args, kwargs))[1], static, leaves)
             call, unflatten = trace.staged.caller(leaves).call, trace.out_tree.unflatten
             with self._lock:
                 _keep(self._callers, tuple(kinds), (settings, call, unflatten), _MOST_CALLERS)

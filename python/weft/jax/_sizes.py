@@ -98,6 +98,9 @@ class GuardedScope(jax.export.SymbolicScope):
         self.was_spelled = False  # Whether the name of a symbol has gone into some text of the user's.
         super().__init__(tuple(constraints))
 
+    def __deepcopy__(self, _: Any) -> GuardedScope:
+        return self  # A copy would keep its guards to itself.
+
     def ask(self, size: Any, relation: str) -> bool:
         answer = Guard(size, relation).holds(self.examples)
         if is_symbolic(size):

@@ -108,6 +108,8 @@ def _arithmetic(name: str, is_reflected: bool, plain: Callable[..., Any] | None)
             return plain(size, other)
         if name in _IN_DOUBLES and (is_integer or type(other) in (float, np.float64, Real)):
             return Real(operation, (other, size) if is_reflected else (size, other))
+        if name == "pow" and not is_reflected and type(other) is int and other == 2:
+            return size * size
         if plain and name not in ("truediv", "pow") and isinstance(other, (bool, np.integer)):
             return plain(size, other)
         if not isinstance(other, jax.Array) and (name == "pow" or _is_users(_asker())):

@@ -27,6 +27,14 @@ class TracePerShapeWarning(UserWarning):
 class Trace(NamedTuple):
     staged: Staged
     out_tree: Any
+    turns: _witness.Turns  # Empty unless the trace was watched.
+
+    def check_against(self, plain: Trace, symbols: dict[str, int]) -> None:
+        """Raises unless this trace is like `plain`, which had these values in place of the symbols. Watch both."""
+        if self.out_tree != plain.out_tree:
+            raise TypeError("a symbolic size changes the structure of the results")
+        _witness.check_turns(self.turns, plain.turns)
+        _witness.check_jaxprs(self.staged.closed, plain.staged.closed, symbols)
 
 
 @contextlib.contextmanager
@@ -43,10 +51,11 @@ def is_tracing_for_weft() -> bool:
     return bool(getattr(_thread, "is_tracing", False))
 
 
-def make_trace(trace_in_jax: Callable[[Sequence[Any]], Any], specs: Sequence[Any]) -> Trace:
-    with tracing_for_weft():
+def make_trace(trace_in_jax: Callable[[Sequence[Any]], Any], specs: Sequence[Any], watch: bool) -> Trace:
+    with tracing_for_weft(), contextlib.ExitStack() as stack:
+        turns = stack.enter_context(_witness.watching()) if watch else set()
         traced = trace_in_jax(specs)
-        return Trace(Staged(_walk.plain_jaxpr(traced)), traced.out_tree)
+        return Trace(Staged(_walk.plain_jaxpr(traced)), traced.out_tree, turns)
 
 
 class Traces:
@@ -73,13 +82,11 @@ class Traces:
         sizes = [size for shape in shapes for size in shape]
         guesses = _generalizations([*self._seen, sizes]) if self._may_generalize and self.all else []
         guesses = [axes for axes in guesses if axes not in self._failed]
-        with contextlib.ExitStack() as stack:
-            turns = stack.enter_context(_witness.watching()) if guesses else set()
-            trace = make_trace(self._trace_in_jax, [_values.spec_of(aval) for aval in avals])
+        trace = make_trace(self._trace_in_jax, [_values.spec_of(aval) for aval in avals], watch=bool(guesses))
         causes = []
         for axes in guesses:
             try:
-                return self._keep(self._trace_with_symbols(avals, axes, trace, turns), sizes)
+                return self._keep(self._trace_with_symbols(avals, axes, trace), sizes)
             except Exception as error:
                 causes.append((axes, _describe(error)))
         trace.staged.prepare(shapes)
@@ -94,27 +101,23 @@ class Traces:
         self._seen.append(sizes)
         return trace
 
-    def _trace_with_symbols(
-        self, avals: Sequence[Any], axes: Sequence[str], plain: Trace, turns: _witness.Turns
-    ) -> Trace:
-        """`plain` is the trace with numbers for the same sizes, which took those turns."""
+    def _trace_with_symbols(self, avals: Sequence[Any], axes: Sequence[str], plain: Trace) -> Trace:
         scope = _sizes.GuardedScope()
         flat = jax.export.symbolic_shape(",".join(axes), scope=scope)
         scope.examples = _sizes.solve(zip(flat, [size for aval in avals for size in aval.shape], strict=True))
         rest = iter(flat)
-        with _witness.watching() as its_turns:
-            trace = make_trace(self._trace_in_jax, [_values.spec_of(a, [next(rest) for _ in a.shape]) for a in avals])
-        if scope.was_spelled or trace.out_tree != plain.out_tree:
-            raise TypeError("it puts a size into text, or into the structure of its results")
-        _witness.check_turns(its_turns, turns)
-        _witness.check_jaxprs(trace.staged.closed, plain.staged.closed, scope.examples)
+        specs = [_values.spec_of(aval, [next(rest) for _ in aval.shape]) for aval in avals]
+        trace = make_trace(self._trace_in_jax, specs, watch=True)
+        if scope.was_spelled:
+            raise TypeError("a size goes into text")
+        trace.check_against(plain, scope.examples)
         trace.staged.prepare([aval.shape for aval in avals])
         return trace
 
 
 def _describe(error: Exception) -> str:
     """With the innermost line that is neither JAX's nor weft's."""
-    libraries = (os.path.dirname(jax.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
+    libraries = (os.path.dirname(jax.__file__) + os.sep, os.path.dirname(__file__) + os.sep, contextlib.__file__)
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)]
     where = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
     first_line = str(error).strip().partition("\n")[0]

@@ -65,13 +65,13 @@ def check_jaxprs(with_symbols: Any, with_numbers: Any, symbols: dict[str, int]) 
         return [(a.dtype, a.weak_type, [_sizes.evaluate(size, symbols) for size in a.shape]) for a in closed.out_avals]
 
     if results(with_symbols) != results(with_numbers):
-        raise TypeError("its results get other types")
+        raise TypeError("a symbolic size changes the types of the results")
     expected = _dtypes_by_call(with_numbers.jaxpr)
     if any(expected.get(call, dtype) != dtype for call, dtype in _dtypes_by_call(with_symbols.jaxpr).items()):
-        raise TypeError("its values get other dtypes")
+        raise TypeError("a symbolic size changes a dtype; unlike an integer of NumPy, it is weakly typed")
     for _, equation in _equations(with_symbols.jaxpr):
         if "callback" in equation.params and _holds_symbol(equation.params["callback"]):
-            raise TypeError("a callback captures a size")
+            raise TypeError("a callback captures a symbolic size")
 
 
 def _equations(jaxpr: Any, outer: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
