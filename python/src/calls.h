@@ -17,8 +17,8 @@ namespace nb = nanobind;
 /// The innermost Python line outside the weft package, or the one that set_source_line gave.
 SourceLine caller_line();
 
-/// Runs `work` without the GIL. Ctrl-C cancels it, and it starts again if the signal's handler raises
-/// nothing.
+/// Runs `work` without the GIL. Ctrl-C cancels it, and if the signal's handler raises nothing, it starts
+/// again. Work that may have had an effect runs on through the first signal instead.
 void run_in_library(const std::function<void()>& work);
 
 /// The same, for work with a result.
