@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import ctypes
 import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -170,6 +171,40 @@ def test_a_weight_that_was_shared_earlier_is_compared(share: Callable[[torch.Ten
     assert _memory.weight(x).numpy()[5, 7] == 1
 
 
+def test_a_kept_weight_can_be_resized_and_written_through_its_address() -> None:
+    x = torch.zeros(32, 32).t()
+    address = x.data_ptr()
+    assert _memory.weight(x) is _memory.weight(x)
+    ctypes.c_float.from_address(address + 4).value = 1
+    assert _memory.weight(x).numpy()[1, 0] == 1
+    x.resize_(64, 32).fill_(2)
+    assert (_memory.weight(x).numpy() == 2).all()
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_inputs_may_overlap_in_new_ways(dynamic: bool) -> None:
+    def function(a: torch.Tensor, b: torch.Tensor, factor: float) -> torch.Tensor:
+        a.mul_(factor)
+        return a + b
+
+    ours = compiled(function, dynamic=dynamic)
+    for starts in [(0, 8), (2, 3), (3, 2), (4, 4), (7, 2)]:
+        x, same = torch.arange(12.0), torch.arange(12.0)
+        result, expected = (f(*(t[k : k + 4] for k in starts), 2.5) for f, t in [(ours, x), (function, same)])
+        assert_close((result, x), (expected, same))
+
+
+def test_the_gradient_reads_a_buffer_as_it_was() -> None:
+    def function(queue: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
+        loss = (queue[1:].clone() * gain).sum()
+        queue.add_(1)
+        return loss
+
+    gain = torch.ones(3, requires_grad=True)
+    compiled(function)(torch.arange(4.0), gain).backward()
+    assert_close(gain.grad, torch.tensor([1.0, 2, 3]))
+
+
 def test_a_result_never_shows_a_kept_weight() -> None:
     layer = nn.Linear(32, 32)
     ours = compiled(lambda: layer.weight.clone())
@@ -188,6 +223,17 @@ def test_random_ops_follow_the_seed() -> None:
     assert not torch.equal(first[0], second[0]) and not torch.equal(first[1], first[2])
     assert_close(first[0].unique(), torch.tensor([0, 4 / 3]))
     assert abs(first[0].mean() - 1) < 0.03 and abs(first[1].std() - 1) < 0.03
+
+
+def test_two_draws_differ_in_training() -> None:
+    def function(x: torch.Tensor) -> torch.Tensor:
+        return x * (torch.randn_like(x) - torch.randn_like(x))
+
+    x = torch.ones(10000, requires_grad=True)
+    y = compiled(function, mode="reduce-overhead")(x)
+    y.sum().backward()
+    assert abs(y.var() - 2) < 0.1
+    assert_close(x.grad, y.detach())
 
 
 def test_a_checkpoint_draws_the_same_again() -> None:
@@ -229,6 +275,25 @@ def test_associative_scan() -> None:
     a, b = torch.rand(5, 3), torch.rand(5, 3)
     products, states = Graph(make_fx(function, tracing_mode="fake")(a, b))(a, b)
     assert_close((products, states), (a.cumprod(0), a.cumprod(0) * (b / a.cumprod(0)).cumsum(0)))
+
+
+@pytest.mark.parametrize("options", [{"bidirectional": True}, {"bias": False, "batch_first": True}])
+def test_lstm_and_its_gradient(options: dict[str, Any]) -> None:
+    def results(model: Any) -> Any:
+        ys, (_, cell) = model(x)
+        return ys, cell, torch.autograd.grad(ys.sin().sum() + cell.sum(), list(layer.parameters()))
+
+    layer, x = nn.LSTM(4, 5, **options), torch.randn(3, 2, 4)
+    with torch._dynamo.config.patch(allow_rnn=True):
+        assert_close(results(compiled(layer)), results(layer))
+
+
+def test_interpolation_of_bytes_is_refused() -> None:
+    layer, x = nn.Upsample(size=(5, 7), mode="bilinear"), torch.rand(1, 1, 3, 3) * 255
+    assert_close(run(weft.torch.export(layer, x).program, input=x)["output"], layer(x), rtol=1e-5, atol=1e-3)
+    for attempt in (compiled(layer), lambda x: weft.torch.export(layer, x)):
+        with pytest.raises(weft.torch.UnsupportedError, match="interpolate_uint8"):
+            attempt(x.byte())
 
 
 def test_one_error_lists_all_that_is_missing() -> None:
@@ -288,3 +353,15 @@ def test_export_of_a_random_module_takes_a_seed() -> None:
     first, again, other = (run(exported.program, input=x, seed=torch.tensor(seed))["output"] for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
     assert first.unique().tolist() == [0, 2]
+
+
+def test_export_of_attention_with_dropout() -> None:
+    class Attention(nn.Module):
+        def forward(self, x: torch.Tensor, dropout: float = 0.25) -> torch.Tensor:
+            return F.scaled_dot_product_attention(x, x, torch.eye(40)[None], dropout_p=dropout, is_causal=True)
+
+    x = torch.rand(1, 40, 4)
+    weights = Attention()(x, 0)
+    result = run(weft.torch.export(Attention(), x).program, x=x, seed=torch.tensor(1))["output"]
+    assert_close(result, torch.where(result != 0, weights / 0.75, 0))
+    assert abs(result.count_nonzero() / weights.count_nonzero() - 0.75) < 0.06

@@ -16,6 +16,7 @@ from weft.torch._layout import expression_of, hint
 from weft.torch._memory import snapshot
 from weft.torch._table import DTYPES, Tensor, cast, decompositions, find_row, is_tensor
 from weft.torch._translate import Translator, is_random
+from weft.torch._whole import interpolations
 
 _CHANGES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKind.USER_INPUT_MUTATION)
 
@@ -23,7 +24,7 @@ _CHANGES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION, OutputKin
 def _lowered(program: ExportedProgram) -> ExportedProgram:
     """The program in the ops that have rows, with no op that works in place."""
     table = {op: rewrite for op, rewrite in torch.export.default_decompositions().items() if find_row(op) is None}
-    return program.run_decompositions(decompositions() | table)
+    return program.run_decompositions(decompositions() | table | interpolations())
 
 
 def _example(value: Any) -> Tensor:

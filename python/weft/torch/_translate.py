@@ -36,15 +36,19 @@ def all_nodes(module: GraphModule) -> Iterator[Node]:
             yield from each.graph.nodes
 
 
+def _draws(node: Node) -> bool:
+    name = name_of(node.target)
+    if name == "aten::scaled_dot_product_attention.default":
+        return bool(schema_arguments(node.target, node.args, node.kwargs)[4])  # Its dropout.
+    if name in ("prims::normal.default", "prims::uniform.default", "higher_order::run_and_save_rng_state"):
+        return True
+    # The rows of the other forms of attention take no dropout.
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()) and "attention" not in name
+
+
 def is_random(module: GraphModule) -> bool:
     """Whether a graph needs a seed."""
-    return any(
-        torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-        and "attention" not in name_of(node.target)  # Its row takes no dropout.
-        or name_of(node.target) in ("prims::normal.default", "prims::uniform.default")
-        or name_of(node.target) == "higher_order::run_and_save_rng_state"
-        for node in all_nodes(module)
-    )
+    return any(map(_draws, all_nodes(module)))
 
 
 def source_line(node: Node) -> tuple[str, int] | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -104,7 +106,33 @@ def whole_rms_norm(
     return (torch.ops.weft.rms_norm if is_plain else torch.rms_norm)(input, normalized_shape, weight, eps)
 
 
+_library.define("interpolate_uint8(Tensor result) -> Tensor")
+torch.library.register_fake("weft::interpolate_uint8", torch.empty_like, lib=_library)
+
+
+def _marked_if_bytes(result: torch.Tensor) -> torch.Tensor:
+    """PyTorch's decompositions round uint8 otherwise than its kernels, so it goes through an op that is refused."""
+    return torch.ops.weft.interpolate_uint8(result) if result.dtype == torch.uint8 else result
+
+
+def _interpolate(input: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
+    result = torch.nn.functional.interpolate(input, *args, **options)
+    mode = args[2] if len(args) > 2 else options.get("mode")
+    return _marked_if_bytes(result) if mode in ("bilinear", "bicubic") else result
+
+
+def interpolations() -> dict[Any, Callable[..., Any]]:
+    """The same for an exported program, as decompositions."""
+
+    def rewrite(op: Any, x: torch.Tensor, *args: Any, **options: Any) -> torch.Tensor:
+        return _marked_if_bytes(torch._decomp.decomposition_table[op](x, *args, **options).to(x.dtype))
+
+    packets = torch.ops.aten.upsample_bilinear2d, torch.ops.aten.upsample_bicubic2d
+    return {op: functools.partial(rewrite, op) for packet in packets for op in (packet.default, packet.vec)}
+
+
 _WHOLE = {
+    torch.nn.functional.interpolate: _interpolate,
     _scaled_dot_product: whole_attention,
     torch.rms_norm: whole_rms_norm,
     torch.nn.functional.rms_norm: whole_rms_norm,

@@ -9,6 +9,7 @@ from weft.torch._ops import (  # noqa: F401
     movement,
     networks,
     random,
+    recurrent,
     reductions,
     windows,
 )

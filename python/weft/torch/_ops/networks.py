@@ -37,15 +37,30 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, causal: 
     return w.attention(query, key, value, mask=mask, causal=causal, scale=scale)
 
 
+def _scores(query: Tensor, key: Tensor, mask: Tensor, causal: bool, scale: float | None) -> Tensor:
+    """What the softmax of attention takes."""
+    query = widened(query)
+    factor = w.rsqrt(cast(query.shape[-1], query.dtype)) if scale is None else scale
+    scores = w.matmul(query, w.matrix_transpose(widened(_for_each_query_head(key, query)))) * factor
+    hiding = _hiding_later_keys(query, key, mask) if causal else mask
+    if hiding is None:
+        return scores
+    return w.where(hiding, scores, -math.inf) if hiding.dtype == w.bool_ else scores + hiding
+
+
 row("weft::attention")(lambda call, *operands: _attention(*operands))
 
 
 @row("scaled_dot_product_attention")
 def _scaled_dot_product(call: Call, query: Tensor, key: Tensor, value: Tensor, mask: Tensor, *options: Any) -> Tensor:
     dropout, causal, scale, _ = options
-    if dropout:
-        raise Unsupported("dropout, which model.eval() turns off")
-    return _attention(query, key, value, mask, causal, scale)
+    if not dropout:
+        return _attention(query, key, value, mask, causal, scale)
+    scores = _scores(query, key, mask, causal, scale)
+    weights = w.where(w.all(scores == -math.inf, -1, keepdims=True), 0, w.softmax(scores))
+    kept = w.rng.bernoulli(call.key(), 1 - dropout, weights.shape)
+    weights = w.where(kept, weights * (0 if dropout == 1 else 1 / (1 - dropout)), 0)
+    return w.matmul(weights, widened(_for_each_query_head(value, query)))
 
 
 @row("weft::attention_backward")
@@ -67,12 +82,7 @@ def _flash(
     if dropout:
         raise Unsupported("dropout")
     # The second result serves PyTorch's own gradient. It is computed only if something else reads it.
-    factor = w.rsqrt(cast(query.shape[-1], call.wide)) if scale is None else scale
-    scores = w.matmul(widened(query), w.matrix_transpose(widened(_for_each_query_head(key, query)))) * factor
-    hiding = _hiding_later_keys(query, key, mask) if causal else mask
-    if hiding is not None:
-        scores = w.where(hiding, scores, -math.inf) if hiding.dtype == w.bool_ else scores + hiding
-    totals = w.logsumexp(scores, -1)
+    totals = w.logsumexp(_scores(query, key, mask, causal, scale), -1)
     return _attention(query, key, value, mask, causal, scale), w.where(totals == -math.inf, 0, totals)
 
 
@@ -217,6 +227,11 @@ row("grid_sampler_2d", "grid_sampler_3d")(lambda call, *operands: _sample(*opera
 @row("grid_sampler_2d_backward", "grid_sampler_3d_backward")
 def _sample_backward(call: Call, cotangent: Tensor, x: Tensor, grid: Tensor, *options: Any) -> list[Tensor]:
     return gradients(lambda x, grid: _sample(x, grid, *options[:3]), [x, grid], cotangent)
+
+
+@row("weft::interpolate_uint8")
+def _interpolate_bytes(call: Call, _: Tensor) -> Tensor:
+    raise Unsupported("bilinear or bicubic mode, unless the image is converted to float first")
 
 
 def _triangle(distance: Tensor) -> Tensor:
