@@ -183,3 +183,16 @@ def test_lists_lose_no_digits():
     assert weft.asarray([2**63 + 1, 1]).tolist() == [2**63 + 1, 1]
     with pytest.raises(OverflowError):
         weft.asarray([2**63, -1])
+
+
+@pytest.mark.parametrize("function", [weft.zeros, weft.arange, weft.eye, weft.asarray, weft.ones_like, weft.sum])
+def test_a_dtype_of_numpy_is_named_as_the_cause(function):
+    with pytest.raises(TypeError, match="such as weft.float32"):
+        function(3, dtype=np.float32)
+
+
+def test_an_exported_program_can_be_called():
+    exported = weft.export(lambda x, y: {"gap": x - y}, weft.ones(2), weft.ones(2))
+    assert exported(np.float32([5, 7]), y=weft.ones(2))["gap"].tolist() == [4, 6]
+    with pytest.raises(TypeError, match="each of"):
+        exported(weft.ones(2), x=weft.ones(2))

@@ -91,3 +91,24 @@ def test_a_float_is_not_cut_to_fit_an_integer_input():
 def test_a_function_that_treats_a_symbol_otherwise_is_refused():
     with pytest.raises(TypeError, match=r"test_jax_export.py:\d+ takes another way"):
         weft.jax.export(lambda x: x * (2 if type(x.shape[0]) is int else 3), np.ones(2), shapes="n")
+
+
+def test_a_filter_takes_any_length():
+    taps = np.float32([1, 2, 4])
+
+    def filters(x):
+        return jnp.convolve(x, taps, "same"), jnp.correlate(x, taps)
+
+    exported = weft.jax.export(filters, np.ones(9, "f4"), shapes="n")
+    for length in (3, 20):
+        x = np.arange(length, dtype="f4")
+        for ours, theirs in zip(exported(x), (np.convolve(x, taps, "same"), np.correlate(x, taps)), strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+    with pytest.raises(ValueError, match="3"):
+        exported(taps[:2])  # The operands would change places.
+
+
+@pytest.mark.parametrize("shapes", [("n", None), ("n, _",)])
+def test_shapes_must_fit_the_examples(shapes):
+    with pytest.raises(ValueError, match="an entry for each axis"):
+        weft.jax.export(jnp.add, np.ones((8, 2), "f4"), np.ones(2, "f4"), shapes=shapes)

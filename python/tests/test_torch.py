@@ -290,7 +290,7 @@ def test_lstm_and_its_gradient(options: dict[str, Any]) -> None:
 
 def test_interpolation_of_bytes_is_refused() -> None:
     layer, x = nn.Upsample(size=(5, 7), mode="bilinear"), torch.rand(1, 1, 3, 3) * 255
-    assert_close(run(weft.torch.export(layer, x).program, input=x)["output"], layer(x), rtol=1e-5, atol=1e-3)
+    assert_close(torch.from_dlpack(weft.torch.export(layer, x)(x)["output"]), layer(x), rtol=1e-5, atol=1e-3)
     for attempt in (compiled(layer), lambda x: weft.torch.export(layer, x)):
         with pytest.raises(weft.torch.UnsupportedError, match="interpolate_uint8"):
             attempt(x.byte())
@@ -365,3 +365,19 @@ def test_export_of_attention_with_dropout() -> None:
     result = run(weft.torch.export(Attention(), x).program, x=x, seed=torch.tensor(1))["output"]
     assert_close(result, torch.where(result != 0, weights / 0.75, 0))
     assert abs(result.count_nonzero() / weights.count_nonzero() - 0.75) < 0.06
+
+
+class Gap(nn.Module):
+    def forward(self, a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return (a - 2 * b).squeeze()
+
+
+def test_export_keeps_inputs_apart_that_had_one_example() -> None:
+    x, sizes = torch.ones(3), torch.export.ShapesCollection()
+    sizes[x] = {0: torch.export.Dim("rows", min=2)}
+    exported = weft.torch.export(Gap(), x, kwargs={"b": x}, dynamic_shapes=sizes)
+    assert exported(torch.tensor([5.0, 6]), x[:2])["output"].tolist() == [3, 4]
+    with pytest.raises(_core.ShapeError, match="rows"):
+        exported(x[:1], x[:1])  # squeeze would give another rank.
+    with pytest.raises(ValueError, match="example of two inputs"):
+        weft.torch.export(torch.export.export(Gap(), (x, x)))

@@ -8,7 +8,7 @@ import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 Size: TypeAlias = int | _core.Dim
 Axes: TypeAlias = int | tuple[int, ...] | None
 ArrayLike: TypeAlias = "Array | bool | int | float | complex | _core.Dim | _core.Scalar | np.ndarray | np.generic"
+_DTypeT = TypeVar("_DTypeT", bound=_core.DType | None)
 
 NUMBERS = (int, float, complex, _core.Dim, _core.Scalar)
 DTYPE_NAMES = {
@@ -76,9 +77,16 @@ def default_dtype(number: Any) -> _core.DType | None:
     return _core.c64 if isinstance(number, complex) else None
 
 
+def checked(dtype: _DTypeT) -> _DTypeT:
+    """`dtype`, unless it is another library's."""
+    if dtype is not None and not isinstance(dtype, _core.DType):
+        raise _core.TypeError(f"{dtype!r} is no dtype of weft's, such as weft.float32")
+    return dtype
+
+
 def cast(tensor: _core.Tensor, dtype: _core.DType | None) -> _core.Tensor:
     """Converts only where the dtype differs, since to() would make a weak tensor strong."""
-    return tensor if dtype is None or tensor.dtype == dtype else tensor.to(dtype)
+    return tensor if dtype is None or tensor.dtype == dtype else tensor.to(checked(dtype))
 
 
 def placed(tensor: _core.Tensor, device: _core.Device | None) -> Array:

@@ -17,6 +17,7 @@ from weft._array import (
     ArrayLike,
     Borrowed,
     Size,
+    checked,
     default_dtype,
     operand,
     placed,
@@ -74,8 +75,7 @@ def asarray(
 
     The memory of another library is copied, unless `copy` is False: see from_dlpack().
     """
-    if dtype is not None and not isinstance(dtype, DType):
-        raise _core.TypeError(f"asarray: {dtype!r} is no dtype of weft's, such as weft.float32")
+    checked(dtype)
     if isinstance(obj, Array) and not copy and dtype in (None, obj.dtype) and device in (None, obj.device):
         return obj
     is_python = isinstance(obj, (*NUMBERS, list, tuple, range)) and not isinstance(obj, np.generic)
@@ -117,10 +117,10 @@ def arange(
     if any(isinstance(each, float) for each in (first, last, stride)):
         first, last, stride = float(first), float(last), float(stride)
         values = _core.arange(math.ceil((last - first) / stride), _core.f64) * stride + first
-        return placed(values.to(_core.f32 if dtype is None else dtype), device)
+        return placed(values.to(_core.f32 if dtype is None else checked(dtype)), device)
     steps = _core.arange(-((first - last) // stride))
     values = steps * _wrapped(stride) + _wrapped(first) if _is_set(first, 0) or _is_set(stride, 1) else steps
-    return placed(values if dtype is None else values.to(dtype), device)
+    return placed(values if dtype is None else values.to(checked(dtype)), device)
 
 
 def _bound(value: Any) -> Any:
@@ -158,10 +158,10 @@ def linspace(
         values = (1 - share) * ends[0] + share * ends[1]
     elif isinstance(first, complex) or isinstance(last, complex):
         parts = [_core.linspace(a, b, count, _core.f64) for a, b in ((first.real, last.real), (first.imag, last.imag))]
-        values = _core.make_complex(*parts).to(_core.c64 if dtype is None else dtype)
+        values = _core.make_complex(*parts).to(_core.c64 if dtype is None else checked(dtype))
     else:
-        values = _core.linspace(first, last, count, dtype)
-    values = values if dtype is None else values.to(dtype)
+        values = _core.linspace(first, last, count, checked(dtype))
+    values = values if dtype is None else values.to(checked(dtype))
     return placed(values if endpoint else values[:num], device)
 
 
@@ -170,17 +170,17 @@ def full(shape: Shape, fill_value: ArrayLike, *, dtype: DType | None = None, dev
     value = operand(fill_value)
     if dtype is None and isinstance(value, NUMBERS):
         dtype = default_dtype(value)
-    return placed(_core.full(sizes(shape), value, dtype), device)
+    return placed(_core.full(sizes(shape), value, checked(dtype)), device)
 
 
 def zeros(shape: Shape, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """Zeros, which take no memory until they are read."""
-    return placed(_core.zeros(sizes(shape), dtype), device)
+    return placed(_core.zeros(sizes(shape), checked(dtype)), device)
 
 
 def ones(shape: Shape, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """Ones, which take no memory until they are read."""
-    return placed(_core.ones(sizes(shape), dtype), device)
+    return placed(_core.ones(sizes(shape), checked(dtype)), device)
 
 
 def _like(tensor: _core.Tensor, x: Array, device: Device | None) -> Array:
@@ -191,17 +191,17 @@ def _like(tensor: _core.Tensor, x: Array, device: Device | None) -> Array:
 
 def full_like(x: Array, /, fill_value: ArrayLike, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """`fill_value` with the shape of `x`, and with its dtype and device unless others are given."""
-    return _like(_core.full_like(tensor_of(x), operand(fill_value), dtype), x, device)
+    return _like(_core.full_like(tensor_of(x), operand(fill_value), checked(dtype)), x, device)
 
 
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """Zeros with the shape of `x`, and with its dtype and device unless others are given."""
-    return _like(_core.zeros_like(tensor_of(x), dtype), x, device)
+    return _like(_core.zeros_like(tensor_of(x), checked(dtype)), x, device)
 
 
 def ones_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """Ones with the shape of `x`, and with its dtype and device unless others are given."""
-    return _like(_core.ones_like(tensor_of(x), dtype), x, device)
+    return _like(_core.ones_like(tensor_of(x), checked(dtype)), x, device)
 
 
 empty = zeros
@@ -215,8 +215,8 @@ def eye(
     columns = n_rows if n_cols is None else n_cols
     if _is_set(k, 0):
         k = max(-(2**62), min(k, 2**62)) if isinstance(k, int) else k
-        return placed(_core.tril(_core.triu(_core.ones((n_rows, columns), dtype), k), k), device)
-    return placed(_core.eye(n_rows, columns, dtype), device)
+        return placed(_core.tril(_core.triu(_core.ones((n_rows, columns), checked(dtype)), k), k), device)
+    return placed(_core.eye(n_rows, columns, checked(dtype)), device)
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from weft import _core
-from weft._array import DTYPE_NAMES, NUMBERS, Array, operand, placed, tensor_of
+from weft._array import DTYPE_NAMES, NUMBERS, Array, checked, operand, placed, tensor_of
 from weft._core import Device, DType
 
 Kind: TypeAlias = DType | str | tuple[DType | str, ...]
@@ -48,7 +48,7 @@ def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | Non
     """The elements as `dtype`. Floats truncate and saturate to integers, with NaN as 0."""
     if not copy and isinstance(x, Array) and x.dtype == dtype and device in (None, x.device):
         return x
-    return placed(tensor_of(x).to(dtype), device)
+    return placed(tensor_of(x).to(checked(dtype)), device)
 
 
 def can_cast(from_: DType | Array, to: DType, /) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from weft import _core
+from weft._array import Array, tensor_of
 
 
 class Unsupported(Exception):
@@ -82,6 +83,14 @@ class Exported:
     def dump(self, stage: str = "optimized", sizes: Mapping[str, int] | None = None) -> str:
         """The program at a stage of compiling, such as "plan", with the symbols in `sizes` as constants."""
         return str(self.program.dump(_core.Stage[stage], dict(sizes or {})))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The outputs by their names, for any library's arrays in the order of `input_names` or by those names."""
+        given = dict(zip(self.input_names, args, strict=False), **kwargs)
+        if len(args) + len(kwargs) != len(self.input_names) or given.keys() != set(self.input_names):
+            raise TypeError(f"the program takes each of {self.input_names} once")
+        outputs = self.run([tensor_of(given[name]) for name in self.input_names])
+        return dict(zip(self.output_names, map(Array, outputs), strict=True))
 
     def run(self, inputs: Sequence[Any]) -> list[_core.Tensor]:
         """The outputs for one tensor for each of `input_names`, in the order of `output_names`."""

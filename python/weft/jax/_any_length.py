@@ -1,4 +1,4 @@
-"""Two functions that JAX builds from the value of a length, in forms that serve a symbolic one.
+"""Functions that JAX builds from the value of a length, in forms that serve a symbolic one.
 
 For a length that is a number, or a symbol that is not weft's, JAX's own code runs.
 """
@@ -6,6 +6,8 @@ For a length that is a number, or a symbol that is not weft's, JAX's own code ru
 from __future__ import annotations
 
 import functools
+import inspect
+import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +16,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax._src import core
 from jax._src.lax import lax as inner_lax
-from jax._src.numpy import hijax
+from jax._src.numpy import hijax, lax_numpy
 from jax.interpreters import batching
 
 from weft.jax import _symbols
@@ -27,6 +29,7 @@ associative_scan_p.def_abstract_eval(lambda *operands, jaxpr, **_: operands[-len
 # What jnp.searchsorted calls depends on the version of JAX.
 _SEARCH = "searchsorted_via_expand" if hasattr(hijax, "searchsorted_via_expand") else "searchsorted"
 _plain_scan, _plain_search = lax.associative_scan, getattr(hijax, _SEARCH)
+_plain_convolve = lax_numpy._conv
 
 
 @functools.wraps(_plain_scan)
@@ -90,6 +93,16 @@ def _search(sorted_arr: Any, query: Any, /, **options: Any) -> Any:
     return lax.while_loop(lambda state: state[0] > 0, halve, start)[2]
 
 
+def _convolve(x: Any, y: Any, *args: Any, **options: Any) -> Any:
+    """JAX's own code for convolve and correlate, which only lacks a len() that can give a symbol."""
+    if not any(map(_symbols.is_guarded, (*jnp.shape(x), *jnp.shape(y)))):
+        return _plain_convolve(x, y, *args, **options)
+    plain = inspect.unwrap(_plain_convolve)
+    names = plain.__globals__ | {"len": lambda array: array.shape[0]}
+    return types.FunctionType(plain.__code__, names, argdefs=plain.__defaults__)(x, y, *args, **options)
+
+
 batching.primitive_batchers[associative_scan_p] = _batch_scan
 lax.associative_scan = _associative_scan
+lax_numpy._conv = _convolve
 setattr(hijax, _SEARCH, _search)

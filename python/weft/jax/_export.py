@@ -83,7 +83,16 @@ def export(
     trace = make_trace(trace_in_jax, specs, watch=shapes is not None)
     if shapes is not None:
         scope = _sizes.GuardedScope(constraints)
-        named = jax.tree.leaves(jax.export.symbolic_args_specs(tree.unflatten(specs)[0], shapes, scope=scope))
+        positional = tree.unflatten(specs)[0]
+        try:
+            named = jax.tree.leaves(jax.export.symbolic_args_specs(positional, shapes, scope=scope))
+            if any(spec.ndim != like.ndim for spec, like in zip(specs, named, strict=False)):
+                raise ValueError("the ranks differ")
+        except ValueError as error:
+            raise ValueError(
+                f"shapes={shapes!r} does not fit the shapes {jax.tree.map(lambda x: x.shape, positional)}. "
+                f'Each needs None, or a text with an entry for each axis, such as "n, _". The cause: {error}'
+            ) from None
         specs[: len(named)] = [_values.spec_of(spec, like.shape) for spec, like in zip(specs, named, strict=False)]
         scope.examples = _sizes.solve(
             axis for spec, shape in zip(specs, sizes, strict=True) for axis in zip(spec.shape, shape, strict=True)

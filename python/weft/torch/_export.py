@@ -27,6 +27,26 @@ def _lowered(program: ExportedProgram) -> ExportedProgram:
     return program.run_decompositions(decompositions() | table | interpolations())
 
 
+def _captured(
+    module: torch.nn.Module, examples: Any, kwargs: Any = None, dynamic_shapes: Any = None, **options: Any
+) -> ExportedProgram:
+    """PyTorch takes examples that share memory for one input, so each gets its own."""
+    if hasattr(dynamic_shapes, "dynamic_shapes"):  # A collection, which knows the examples by their identity.
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(module, examples, kwargs)
+    seen = {x.untyped_storage() for x in (*module.parameters(), *module.buffers()) if x.layout == torch.strided}
+
+    def separate(x: torch.Tensor) -> torch.Tensor:
+        if x.layout != torch.strided:
+            return x
+        if x.untyped_storage() in seen:
+            return x.detach().clone()
+        seen.add(x.untyped_storage())
+        return x
+
+    examples, kwargs = pytree.tree_map_only(torch.Tensor, separate, (examples, kwargs))
+    return torch.export.export(module, examples, kwargs, dynamic_shapes=dynamic_shapes, **options)
+
+
 def _example(value: Any) -> Tensor:
     """An integer input is a tensor of rank 0."""
     if not isinstance(value, torch.Tensor):
@@ -63,9 +83,15 @@ def export(model: ExportedProgram | torch.nn.Module, *examples: Any, **options: 
     that checks its data has the i64 output `failed_check`, which is 0 if all is well.
     """
     if not isinstance(model, ExportedProgram):
-        model = torch.export.export(model, examples, **options)
+        model = _captured(model, examples, **options)
     elif examples or options:
         raise TypeError("export: an ExportedProgram takes no examples and no options")
+    shown = [id(x) for x in pytree.tree_leaves(model.example_inputs) if isinstance(x, torch.Tensor)]
+    if len(set(shown) - set(map(id, model.state_dict.values()))) != len(shown):
+        raise ValueError(
+            "export: one tensor was the example of two inputs, or also a weight, so PyTorch's program reads one for "
+            "both. Give torch.export.export a clone for each, or give weft.torch.export the module"
+        )
     program = _lowered(model)
     module, signature = program.graph_module, program.graph_signature
     values = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]

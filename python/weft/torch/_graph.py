@@ -84,11 +84,20 @@ def _view_chain(node: Any) -> tuple[Any, list[_Step]]:
     return node, steps
 
 
+def _label(size: torch.SymInt) -> str:
+    """The name that the user gave to a `torch.export.Dim`, or else PyTorch's own."""
+    symbol, facts = size.node.expr, size.node.shape_env
+    if not symbol.is_Symbol:
+        return "size"
+    given = (facts.source_name_to_debug_name.get(source.name, "") for source in facts.var_to_sources.get(symbol, ()))
+    return next(filter(str.isidentifier, given), str(symbol))
+
+
 def marked(x: Tensor, example: torch.Tensor) -> Tensor:
     """`x` with a symbol wherever PyTorch has one."""
-    for axis, size in enumerate(map(expression_of, example.shape)):
-        if not isinstance(size, int) and size.free_symbols:
-            x = w.dynamic(x, axis, str(size) if size.is_Symbol else "size")
+    for axis, size in enumerate(example.shape):
+        if isinstance(size, torch.SymInt) and size.node.expr.free_symbols:
+            x = w.dynamic(x, axis, _label(size))
     return x
 
 

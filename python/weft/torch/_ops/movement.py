@@ -55,10 +55,10 @@ def _view_as(call: Call, x: Tensor, _: Any) -> Tensor:
 
 @row("squeeze", "prims::squeeze")
 def _squeeze(call: Call, x: Tensor, axes: int | Sequence[int] | None = None) -> Tensor:
-    if call.result.ndim == x.ndim:
-        return x
     axes = range(x.ndim) if axes is None else [axes] if isinstance(axes, int) else axes
-    return w.squeeze(x, [axis for axis in axes if x.shape[axis] == 1])
+    # Each comparison records a guard, so that an exported program refuses a size of 1 that it would not drop.
+    ones = [axis for axis in axes if x.ndim and x.shape[axis] == 1]
+    return x if call.result.ndim == x.ndim else w.squeeze(x, ones)
 
 
 @row("expand")
