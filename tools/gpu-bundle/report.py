@@ -147,7 +147,8 @@ def record(trial: Trial, entries: list[Entry], out: Path) -> bool:
     with results.editing(out / "race.json") as kept:
         kept["trials"][trial.spec] = {"sizes": trial.sizes, "times": times, "faults": faults, "is_right": is_right}
     shown = "  ".join(f"{who} {its['warm_ms']:.4g}" for who, its in times.items())
-    print(f"{trial.spec:26} {'' if is_right else 'WRONG OR MISSING  '}{shown} ms", *(f"({who} failed)" for who in faults))
+    verdict = "" if is_right else "WRONG OR MISSING  "
+    print(f"{trial.spec:26} {verdict}{shown} ms", *(f"({who} failed)" for who in faults))
     return is_right
 
 
