@@ -50,7 +50,7 @@ nb::object current_number(nb::handle value) {
 
 // Binds the operator `name` and its reflection, for numbers of any kind, as `body(left, right)`.
 template <class Body>
-void bind_for_numbers(nb::handle type, const std::string& name, bool is_reflected_too, Body body) {
+void bind_for_numbers(nb::handle type, const std::string& name, bool is_reflected_too, const Body& body) {
   for (const bool is_reflected : {false, true}) {
     if (is_reflected && !is_reflected_too) break;
     const auto call = [body, is_reflected](nb::handle self, nb::handle other) -> nb::object {
