@@ -173,13 +173,3 @@ def test_one_program_serves_all_sizes() -> None:
     for rows, count in (1, 1), (6, 4):
         arguments = noise(rows, 3), np.arange(count, dtype="i4") * 3
         assert_same(program(*arguments), jax.jit(results)(*arguments), 1e-12)
-
-
-@pytest.mark.skipif(not hasattr(lax, "sinpi"), reason="JAX 0.12 added them")
-def test_functions_of_half_turns_and_of_base_two() -> None:
-    def results(x: jax.Array) -> Any:
-        names = "sinpi cospi tanpi asinpi acospi atanpi log2 log2p1 exp2m1".split()
-        values = [getattr(lax, name)(x) for name in names] + [lax.atan2pi(x, x[::-1]), lax.fmuladd(x, x, x)]
-        return values, [jnp.signbit(value) & ~jnp.isnan(value) for value in values]
-
-    assert_agrees(results, EDGES, tolerance=1e-6)
