@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-CODES = dict(bool="BOOL", uint8="U8", int8="I8", int16="I16", int32="I32", uint32="U32", int64="I64", uint64="U64",
+CODES = dict(bool="BOOL", uint8="U8", int8="I8", int16="I16", int32="I32", uint16="U16", uint32="U32", int64="I64", uint64="U64",
              float16="F16", bfloat16="BF16", float32="F32", float64="F64")
 
 
