@@ -401,3 +401,10 @@ def test_export_and_dump(interpreter, tmp_path):
     assert weft.export(lambda a: (a, -a), bias).output_names == ("output_0", "output_1")
     text = weft.dump({"y": weft.tanh(weft.dynamic(bias, 0, "width"))})
     assert "tanh" in text and "width" in text and "test_transforms.py" in text
+
+
+def test_jit_sees_an_attribute_that_is_set_on_weft_itself(monkeypatch):
+    scaled = weft.jit(lambda x: x * weft.pi)
+    assert float(scaled(weft.ones(()))) == pytest.approx(3.14159265)
+    monkeypatch.setattr(weft, "pi", 3.0)
+    assert float(scaled(weft.ones(()))) == 3

@@ -189,7 +189,7 @@ class Watch:
             value = self._name(function.__globals__, name)
             if value is _ABSENT:
                 value = self._name(vars(builtins), name)
-            while attributes and isinstance(value, types.ModuleType) and not _is_pure(value.__name__):
+            while attributes and isinstance(value, types.ModuleType):
                 value = self._name(vars(value), attributes.pop(0))
                 if value is _ABSENT:  # The module may compute it.
                     raise _Opaque
